@@ -1,0 +1,3 @@
+//! Collective algorithms, and the one engine that runs their schedules.
+
+pub mod schedule;

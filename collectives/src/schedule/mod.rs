@@ -1,0 +1,118 @@
+//! What one rank does in one run of a collective.
+//!
+//! A schedule is a list of steps, each of which waits only for earlier ones. A step works through
+//! its bytes in segments, so a schedule does not grow with the count, and a step can follow another
+//! segment by segment.
+//!
+//! The n-th send to a peer with some tag meets that peer's n-th receive or fold from this rank
+//! with that tag, and both have the same length. Such a pair is an *edge*. What a schedule may
+//! assume of an edge:
+//!
+//! - Up to [`SLOT_MAX`] bytes, a send finishes without the receiver, unless the sender is two or
+//!   more runs ahead of it.
+//! - Past that, a segment of a send may finish only once the receiving step has taken it.
+
+/// The longest edge that goes through a standing slot, in bytes.
+pub const SLOT_MAX: usize = 4096;
+
+/// One of a collective's two buffers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Buffer {
+    /// The input, which a schedule only reads.
+    Send,
+    /// The result, which a schedule may also use for partial results.
+    Recv,
+}
+
+/// Where a step's bytes start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// In which buffer.
+    pub buffer: Buffer,
+    /// How many bytes into it.
+    pub offset: usize,
+}
+
+/// The other end of an edge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Peer {
+    /// Its rank in the team: never this rank's own.
+    pub rank: usize,
+    /// Tells apart edges between the same two ranks.
+    pub tag: u32,
+}
+
+/// What a step does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// Sends bytes.
+    Send {
+        /// The receiver.
+        to: Peer,
+        /// The source.
+        from: Place,
+    },
+    /// Receives bytes.
+    Recv {
+        /// The sender.
+        from: Peer,
+        /// The destination.
+        into: Place,
+    },
+    /// Receives elements and reduces them with this rank's own.
+    Fold {
+        /// The sender.
+        from: Peer,
+        /// The other operand: either `into` itself, or apart from it.
+        with: Place,
+        /// The destination.
+        into: Place,
+        /// Whether the received elements are the left operand.
+        theirs_first: bool,
+    },
+    /// Copies bytes within this rank, between places that do not overlap.
+    Copy {
+        /// The source.
+        from: Place,
+        /// The destination.
+        into: Place,
+    },
+}
+
+/// A step's wait for an earlier one of the same run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct After {
+    /// The earlier step's index.
+    pub step: usize,
+    /// Whether segment k waits only for that step's segment k (or for all of it, if it has fewer).
+    /// Otherwise every segment waits for all of it.
+    pub by_segment: bool,
+}
+
+/// One transfer, reduction or copy.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    /// What it does.
+    pub action: Action,
+    /// To how many bytes. With none, an edge still carries the news that its sender got this far.
+    pub len: usize,
+    /// What it waits for.
+    pub after: Vec<After>,
+}
+
+/// One rank's part in a collective.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Schedule {
+    /// The algorithm's name.
+    pub algorithm: &'static str,
+    /// The steps. Each waits only for earlier ones.
+    pub steps: Vec<Step>,
+    /// Bytes in a segment: whole elements, at least [`SLOT_MAX`], and the same on every rank.
+    pub segment: usize,
+    /// Bytes in the send buffer.
+    pub send_len: usize,
+    /// Bytes in the receive buffer.
+    pub recv_len: usize,
+    /// Whether no rank can finish a run before all have started it. The same on every rank.
+    pub synchronizing: bool,
+}

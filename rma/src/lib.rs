@@ -1,0 +1,1 @@
+//! Typed one-sided access to exposed memory.

@@ -1,0 +1,1 @@
+//! One-sided communication and persistent collectives over RDMA and shared memory.

@@ -1,0 +1,154 @@
+//! What the protocols ask of a network lane.
+
+use crate::{Error, Rank, Raw, Result, Stats};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+/// A lane's number for its connection to one rank. Numbers count up from zero.
+pub(crate) type Channel = usize;
+
+/// What peers may do to registered memory. The local device may always read it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Rights {
+    /// The local device may write it. Remote writes and atomics imply this.
+    pub local_write: bool,
+    /// Peers may read it.
+    pub remote_read: bool,
+    /// Peers may write it.
+    pub remote_write: bool,
+    /// Peers may run atomics on it.
+    pub remote_atomic: bool,
+}
+
+/// Registered memory. It stays pinned until it is given back to `deregister`, or the lane closes.
+#[derive(Debug)]
+pub(crate) struct Registration {
+    pub local_key: u64,
+    pub start: RemoteAddress,
+}
+
+/// A byte of a peer's registered memory.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RemoteAddress {
+    pub address: u64,
+    pub key: u64,
+}
+
+/// A one-sided operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rdma {
+    /// Copies local bytes to the peer.
+    Write,
+    /// Copies the peer's bytes here.
+    Read,
+    /// Adds to an aligned 8-byte word of the peer, and fetches what it held.
+    FetchAdd(u64),
+    /// Replaces such a word if it holds `expected`, and fetches what it held.
+    CompareSwap {
+        /// The value to compare with.
+        expected: u64,
+        /// The value to store.
+        new: u64,
+    },
+}
+
+/// A one-sided operation with its operands. `local` is not empty.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Transfer {
+    pub op: Rdma,
+    pub local: Raw,
+    /// The key of `local`. Without one, the lane copies through its own buffers.
+    pub local_key: Option<u64>,
+    pub remote: RemoteAddress,
+}
+
+/// Something that a poll found.
+pub(crate) enum Event<'a> {
+    /// `rank` connected first. This comes before any other event of the channel.
+    Opened { channel: Channel, rank: Rank },
+    /// A frame arrived. Everything that the peer wrote on this channel before it is visible.
+    Frame { channel: Channel, head: &'a [u8], body: &'a [u8] },
+    /// The operation that was given `serial` is complete, and so are all earlier ones.
+    Completed { channel: Channel, serial: u64 },
+    /// The channel is dead and touches no memory any more. What is given to it later is discarded.
+    Broken { channel: Channel, error: Error },
+}
+
+/// Reliable, ordered channels with one-sided operations.
+///
+/// Nothing here waits or queues: a call takes what fits now, and the caller tries the rest after
+/// a poll. An `Err` means that the whole lane has failed. Dropping the lane closes every channel
+/// and then ends every registration, so that afterwards the device reaches no memory.
+pub(crate) trait Network: Send {
+    /// What peers pass to `connect`.
+    fn address(&self) -> Vec<u8>;
+
+    /// Whether the device has 8-byte atomics.
+    fn has_atomics(&self) -> bool;
+
+    /// The longest write that is cheaper without its local key, because it travels inline.
+    fn inline_max(&self) -> usize;
+
+    /// Starts to connect to `rank`, which has no channel yet and may be this rank itself. The
+    /// channel takes nothing until the connection stands.
+    fn connect(&mut self, rank: Rank, address: &[u8]) -> Result<Channel>;
+
+    /// Pins `memory`, which is not empty. An error here leaves the lane usable.
+    ///
+    /// # Safety
+    /// `memory` must stay valid for the accesses in `rights` until it is deregistered.
+    unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Registration>;
+
+    /// Unpins memory that no unfinished operation uses.
+    fn deregister(&mut self, registration: Registration);
+
+    /// Copies a frame out, if there is room. With a `serial`, the frame also waits for earlier
+    /// reads and atomics, and completes once the peer's device has it.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads during the call.
+    unsafe fn send(
+        &mut self,
+        channel: Channel,
+        head: &[u8],
+        body: Raw,
+        serial: Option<u64>,
+    ) -> Result<bool>;
+
+    /// Starts as much of `transfer` as there is room for, and returns how many bytes that was.
+    /// If that was the last of it, `serial` completes with it; but a write without a local key has
+    /// been copied by then, and reports nothing.
+    ///
+    /// # Safety
+    /// `transfer.local` must be valid until the operation completes, the channel breaks or the
+    /// lane is dropped.
+    unsafe fn transfer(
+        &mut self,
+        channel: Channel,
+        transfer: &Transfer,
+        serial: u64,
+    ) -> Result<usize>;
+
+    /// Starts, if there is room, an operation that completes once all earlier writes are visible
+    /// in the peer's memory. It needs no CPU there, so it also tells a dead peer from a slow one.
+    fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool>;
+
+    /// Reports what has happened, and returns whether anything had.
+    fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
+
+    /// Wakes the peer's agent. A ring may be lost, so the caller repeats it.
+    fn ring(&mut self, channel: Channel) -> Result<()>;
+
+    /// Repeats handshakes that are overdue, and returns whether any is still unanswered.
+    fn tick(&mut self, now: Duration) -> Result<bool>;
+
+    /// Descriptors that turn readable when the lane has an event for the agent.
+    fn event_fds(&self) -> Result<Vec<OwnedFd>>;
+
+    /// Consumes pending events, and asks for the next: a ring or a handshake, or with `everything`
+    /// any completion. What arrived before this call raises no event, so poll after it.
+    fn arm(&mut self, everything: bool) -> Result<()>;
+
+    /// Adds this lane's counts to `stats`.
+    fn count(&self, stats: &mut Stats);
+}

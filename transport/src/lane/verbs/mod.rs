@@ -1,0 +1,3 @@
+//! The verbs lane.
+
+pub(crate) mod device;

@@ -1,0 +1,23 @@
+//! Counts of what a rank has done.
+
+/// What one rank has done since it started. Tests use these to pin the cost of an operation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Frames put into the mailboxes of this node's ranks.
+    pub shm_frames: u64,
+    /// Work requests posted to reliable connections.
+    pub work_requests: u64,
+    /// Bytes that this rank's NIC wrote to peers or read from them.
+    pub rdma_bytes: u64,
+    /// Payload bytes that the CPU copied into or out of a mailbox, slot or bounce buffer.
+    pub staged_bytes: u64,
+    /// Memory registrations with the device.
+    pub registrations: u64,
+    /// Reliable connections made.
+    pub connections: u64,
+    /// Times that a waiting thread gave up its core.
+    pub yields: u64,
+    /// Times that the agent woke and made progress for this rank.
+    pub agent_rounds: u64,
+}
