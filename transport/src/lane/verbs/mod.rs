@@ -1,3 +1,31 @@
-//! The verbs lane.
+//! The verbs lane: reliable connections, made on first use, over one shared receive queue.
+//!
+//! Everything here is written against [`device::Device`], so the code that runs on a NIC is the
+//! code that runs on `sim`.
 
+mod connection;
 pub(crate) mod device;
+mod handshake;
+mod lane;
+mod nic;
+mod pool;
+mod send_queue;
+mod sizes;
+mod wire;
+mod work;
+
+#[allow(unused_imports)]
+pub(crate) use lane::VerbsLane;
+
+use crate::settings::Settings;
+use crate::{Result, error};
+use device::Device;
+
+/// Opens the port that `settings` name, or else the first active one.
+pub(crate) fn open_device(_: &Settings) -> Result<Box<dyn Device>> {
+    Err(error!(
+        Device,
+        "this build of farside has no verbs. Rebuild it with the cargo feature `verbs`, or run on \
+         one node with FARSIDE_TRANSPORT=shm"
+    ))
+}

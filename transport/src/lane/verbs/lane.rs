@@ -1,0 +1,324 @@
+//! The lane: its channels, and what it does with each completion.
+//!
+//! What the lane owes its peers (hellos and credits) is paid at the end of the poll that made room
+//! for it, before the caller can take that room. So no amount of traffic starves it.
+
+use super::connection::Connection;
+use super::device::{Completion, Device, GRH_LEN};
+use super::handshake::Retry;
+use super::nic::Nic;
+use super::wire::{Address, Header, Hello, RING, Stage};
+use super::work::{FLUSHED, Work, explain};
+use crate::lane::network::{
+    Channel, Event, Network, Registration, RemoteAddress, Rights, Transfer,
+};
+use crate::settings::Settings;
+use crate::{Error, Rank, Raw, Result, Stats, error};
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+/// The most completions that one poll handles.
+const BATCH: usize = 32;
+
+/// A [`Network`] on one port of an RDMA device. A peer costs nothing until it is connected.
+pub(crate) struct VerbsLane {
+    pub(super) nic: Nic,
+    pub(super) rank: Rank,
+    pub(super) size: usize,
+    pub(super) job: u64,
+    /// By channel.
+    pub(super) connections: Vec<Connection>,
+    pub(super) channels: HashMap<Rank, Channel>,
+    /// Channels that were not ready at the last tick.
+    pub(super) retries: Vec<Retry>,
+    /// Channels that owe a hello or credits. It has the capacity for all.
+    pub(super) debtors: Vec<Channel>,
+    /// Channels that have broken since the last poll.
+    failures: Vec<(Channel, Error)>,
+    completions: [Completion; BATCH],
+    inline_max: usize,
+}
+
+impl VerbsLane {
+    /// Opens the lane of `rank`, in the job `job` of `size` ranks.
+    pub fn open(
+        device: Box<dyn Device>,
+        rank: Rank,
+        size: usize,
+        job: u64,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let mut nic = Nic::open(device, size, settings)?;
+        // Only creating a queue pair tells how much it takes inline.
+        let sample = nic.device.create_queue_pair(nic.sizes.send_depth)?;
+        nic.device.destroy_queue_pair(sample.number);
+        Ok(Self {
+            nic,
+            rank,
+            size,
+            job,
+            connections: Vec::new(),
+            channels: HashMap::new(),
+            retries: Vec::new(),
+            debtors: Vec::new(),
+            failures: Vec::new(),
+            completions: [Completion::default(); BATCH],
+            inline_max: sample.inline,
+        })
+    }
+
+    #[inline]
+    fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<()> {
+        match Work::of(done.id) {
+            Work::Request { channel, .. } if done.status != 0 => {
+                self.fail(channel, explain(done.status));
+            }
+            Work::Request { channel, sequence } => {
+                let connection = &mut self.connections[channel];
+                if !connection.is_broken()
+                    && let Some(serial) = connection.queue.retire(&mut self.nic, sequence)
+                {
+                    sink(Event::Completed { channel, serial });
+                }
+            }
+            Work::FrameIn(buffer) => {
+                if done.status != 0 {
+                    self.blame(done.queue_pair, &explain(done.status));
+                } else if self.deliver(buffer, done, sink).is_none() {
+                    self.blame(done.queue_pair, "the peer sent a frame that breaks the protocol");
+                }
+                self.nic.expect_frame(buffer)?;
+            }
+            // Any other failure is a stranger's datagram that did not fit.
+            Work::DatagramIn(buffer) if done.status != FLUSHED => {
+                let len = if done.status == 0 { done.len } else { 0 };
+                // SAFETY: the receive has completed, and the hello is a copy.
+                let bytes = unsafe { self.nic.datagrams_in.received(buffer, len) };
+                let hello = bytes.get(GRH_LEN..).and_then(Hello::decode);
+                self.nic.expect_datagram(buffer)?;
+                if let Some(hello) = hello {
+                    self.hear(&hello, sink)?;
+                }
+            }
+            Work::DatagramOut(buffer) if done.status == 0 => {
+                self.nic.datagrams_out.give_back(buffer);
+            }
+            Work::DatagramIn(_) | Work::DatagramOut(_) => {
+                let (device, cause) = (self.nic.device.describe(), explain(done.status));
+                return Err(error!(Device, "datagrams have failed on {device}: {cause}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// Passes on a received frame, or returns `None` if it breaks the protocol.
+    #[inline]
+    fn deliver(
+        &mut self,
+        buffer: u32,
+        done: Completion,
+        sink: &mut impl FnMut(Event<'_>),
+    ) -> Option<()> {
+        // SAFETY: the receive has completed, and is posted again only after this call.
+        let bytes = unsafe { self.nic.frames_in.received(buffer, done.len) };
+        let (header, head, body) = Header::split(bytes)?;
+        let (channel, window) = (header.channel as Channel, self.nic.sizes.window);
+        let connection = self.connections.get_mut(channel)?;
+        if connection.queue.queue_pair.number != done.queue_pair {
+            return None;
+        }
+        if connection.is_broken() {
+            return Some(());
+        }
+        connection.stage = Some(Stage::Ready);
+        if !connection.book(header, window) {
+            return None;
+        }
+        if !head.is_empty() {
+            sink(Event::Frame { channel, head, body });
+        }
+        if connection.owes_credits(window) {
+            self.list_debtor(channel);
+        }
+        Some(())
+    }
+
+    pub(super) fn list_debtor(&mut self, channel: Channel) {
+        if !std::mem::replace(&mut self.connections[channel].listed, true) {
+            self.debtors.push(channel);
+        }
+    }
+
+    /// Sends the hellos and credits that are owed, as far as there is room.
+    pub(super) fn pay_debts(&mut self) -> Result<()> {
+        let mut unpaid = 0;
+        for at in 0..self.debtors.len() {
+            let channel = self.debtors[at];
+            if self.pay(channel)? {
+                self.connections[channel].listed = false;
+            } else {
+                self.debtors[unpaid] = channel;
+                unpaid += 1;
+            }
+        }
+        self.debtors.truncate(unpaid);
+        Ok(())
+    }
+
+    fn pay(&mut self, channel: Channel) -> Result<bool> {
+        let connection = &self.connections[channel];
+        if connection.owes_hello
+            && !connection.is_broken()
+            && !self.nic.datagrams_out.is_exhausted()
+        {
+            self.greet(channel);
+        }
+        let connection = &mut self.connections[channel];
+        if connection.is_broken() {
+            return Ok(true);
+        }
+        let credited = !connection.owes_credits(self.nic.sizes.window)
+            || connection.return_credits(&mut self.nic)?;
+        Ok(credited && !connection.owes_hello)
+    }
+
+    /// Breaks a channel, unless it is broken already. The next poll reports it.
+    #[cold]
+    pub(super) fn fail(&mut self, channel: Channel, cause: impl Display) {
+        let connection = &mut self.connections[channel];
+        if connection.stage.take().is_some() {
+            connection.queue.close(&mut self.nic);
+            let (ours, rank, device) = (self.rank, connection.rank, self.nic.device.describe());
+            let error = error!(
+                PeerFailed(rank),
+                "rank {ours} cannot reach rank {rank} through {device}: {cause}"
+            );
+            self.failures.push((channel, error));
+        }
+    }
+
+    /// Breaks the channel of a queue pair.
+    #[cold]
+    fn blame(&mut self, queue_pair: u32, cause: &str) {
+        let owns = |it: &Connection| !it.is_broken() && it.queue.queue_pair.number == queue_pair;
+        if let Some(channel) = self.connections.iter().position(owns) {
+            self.fail(channel, cause);
+        }
+    }
+}
+
+impl Network for VerbsLane {
+    fn address(&self) -> Vec<u8> {
+        self.nic.address.encode()
+    }
+
+    fn has_atomics(&self) -> bool {
+        self.nic.limits.atomics
+    }
+
+    fn inline_max(&self) -> usize {
+        self.inline_max
+    }
+
+    fn connect(&mut self, rank: Rank, address: &[u8]) -> Result<Channel> {
+        debug_assert!(rank < self.size && !self.channels.contains_key(&rank));
+        self.call(rank, Address::decode(rank, address)?)
+    }
+
+    unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Registration> {
+        // SAFETY: the caller's contract.
+        let keys = unsafe { self.nic.device.register(memory, rights) }?;
+        self.nic.stats.registrations += 1;
+        let start = RemoteAddress { address: memory.address(), key: keys.remote.into() };
+        Ok(Registration { local_key: keys.local.into(), start })
+    }
+
+    fn deregister(&mut self, registration: Registration) {
+        self.nic.device.deregister(registration.local_key as u32);
+    }
+
+    #[inline]
+    unsafe fn send(
+        &mut self,
+        channel: Channel,
+        head: &[u8],
+        body: Raw,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        // SAFETY: the caller's contract.
+        unsafe { self.connections[channel].send(&mut self.nic, head, body, serial) }
+    }
+
+    #[inline]
+    unsafe fn transfer(
+        &mut self,
+        channel: Channel,
+        transfer: &Transfer,
+        serial: u64,
+    ) -> Result<usize> {
+        // SAFETY: the caller's contract. The queue is closed before the channel is reported broken.
+        unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }
+    }
+
+    #[inline]
+    fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool> {
+        self.connections[channel].flush(&mut self.nic, serial)
+    }
+
+    fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
+        let count = self.nic.device.poll(&mut self.completions)?;
+        let freed = count == 0 && self.nic.forget_orphans();
+        for at in 0..count {
+            self.complete(self.completions[at], sink)?;
+        }
+        if !self.debtors.is_empty() {
+            self.pay_debts()?;
+        }
+        let failed = !self.failures.is_empty();
+        if failed {
+            self.failures
+                .drain(..)
+                .for_each(|(channel, error)| sink(Event::Broken { channel, error }));
+        }
+        Ok(count > 0 || freed || failed)
+    }
+
+    fn ring(&mut self, channel: Channel) -> Result<()> {
+        // Until a connection stands, its hellos wake the peer.
+        if self.connections[channel].is_ready() {
+            self.nic.send_datagram(&self.connections[channel].address, RING)?;
+        }
+        // The caller may be waiting for room that is held by sends to other peers, which stall
+        // while those peers' receive queues are empty.
+        if self.nic.bounces.is_exhausted() || !self.nic.has_room() {
+            for holder in self.connections.iter().filter(|it| it.queue.is_busy()) {
+                self.nic.send_datagram(&holder.address, RING)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tick(&mut self, now: Duration) -> Result<bool> {
+        self.repeat_hellos(now)?;
+        Ok(!self.retries.is_empty() || !self.failures.is_empty())
+    }
+
+    fn event_fds(&self) -> Result<Vec<OwnedFd>> {
+        self.nic.device.event_fds()
+    }
+
+    fn arm(&mut self, everything: bool) -> Result<()> {
+        self.nic.device.arm(everything)
+    }
+
+    fn count(&self, stats: &mut Stats) {
+        let ours = &self.nic.stats;
+        stats.work_requests += ours.work_requests;
+        stats.rdma_bytes += ours.rdma_bytes;
+        stats.staged_bytes += ours.staged_bytes;
+        stats.registrations += ours.registrations;
+        stats.connections += ours.connections;
+    }
+}

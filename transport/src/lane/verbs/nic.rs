@@ -1,0 +1,124 @@
+//! The device, with the buffers and the completion queue room that all connections share.
+
+use super::device::{Device, GRH_LEN, Limits, Receives};
+use super::pool::Pool;
+use super::sizes::Sizes;
+use super::wire::{Address, FRAME_MAX};
+use super::work::Work;
+use crate::lane::network::Rights;
+use crate::settings::Settings;
+use crate::{Error, Raw, Result, Stats, error};
+
+/// The longest datagram, which is the smallest MTU.
+const DATAGRAM_MAX: usize = 256;
+
+/// The bytes that a flush reads.
+const PROBE_LEN: usize = 8;
+
+pub(super) struct Nic {
+    /// First, so that it is dropped before the pools that it reaches.
+    pub device: Box<dyn Device>,
+    pub frames_in: Pool,
+    pub bounces: Pool,
+    pub datagrams_in: Pool,
+    pub datagrams_out: Pool,
+    /// Two words: peers' flushes read the first, and ours read into the second.
+    pub probes: Pool,
+    pub limits: Limits,
+    pub sizes: Sizes,
+    pub address: Address,
+    /// Requests that may still yield a completion. At most `sizes.requests`.
+    pub outstanding: u32,
+    /// Those of them that no signalled request follows, so that only a new request can free them.
+    pub uncovered: u32,
+    /// Those of them whose queue pair is gone. Their completions may still wait to be polled.
+    pub orphans: u32,
+    pub stats: Stats,
+}
+
+impl Nic {
+    /// Creates the shared queues and fills those that receive.
+    pub fn open(mut device: Box<dyn Device>, ranks: usize, settings: &Settings) -> Result<Self> {
+        let limits = device.limits();
+        let sizes = Sizes::new(&limits, settings, ranks).ok_or_else(|| {
+            error!(
+                Device,
+                "{} lacks the queues, RDMA reads or {FRAME_MAX}-byte messages that farside needs \
+                 ({limits:?}). Choose another with FARSIDE_DEVICE",
+                device.describe()
+            )
+        })?;
+        let mut port = device.port();
+        port.mtu = port.mtu.min(settings.mtu.unwrap_or(u32::MAX));
+        let address = Address { port, queue_pair: device.create_queues(sizes.shared)? };
+
+        let mut stats = Stats::default();
+        let mut pool = |count, stride, rights| {
+            stats.registrations += 1;
+            // SAFETY: no work is posted until the pool is in a `Nic`, which drops the device first.
+            unsafe { Pool::new(&mut *device, count, stride, rights) }.map_err(|cause| {
+                let remedy = "FARSIDE_RECV_DEPTH and FARSIDE_SEND_DEPTH size these buffers";
+                Error::new(cause.kind(), format!("{cause}. {remedy}"))
+            })
+        };
+        let mut nic = Self {
+            frames_in: pool(sizes.shared.receives, FRAME_MAX, Pool::PRIVATE)?,
+            bounces: pool(sizes.bounces, FRAME_MAX, Pool::PRIVATE)?,
+            datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Pool::PRIVATE)?,
+            datagrams_out: pool(sizes.shared.datagrams, DATAGRAM_MAX, Pool::PRIVATE)?,
+            probes: pool(2, PROBE_LEN, Rights { remote_read: true, ..Pool::PRIVATE })?,
+            device,
+            limits,
+            sizes,
+            address,
+            outstanding: 0,
+            uncovered: 0,
+            orphans: 0,
+            stats,
+        };
+        (0..sizes.shared.receives).try_for_each(|buffer| nic.expect_frame(buffer))?;
+        (0..sizes.shared.datagrams).try_for_each(|buffer| nic.expect_datagram(buffer))?;
+        Ok(nic)
+    }
+
+    /// Gives a buffer of `frames_in` to the device.
+    #[inline]
+    pub fn expect_frame(&mut self, buffer: u32) -> Result<()> {
+        let (id, into) = (Work::FrameIn(buffer).id(), self.frames_in.buffer(buffer));
+        // SAFETY: the buffer is registered, outlasts the device, and is read only on completion.
+        unsafe { self.device.post_receive(Receives::Shared, id, into) }
+    }
+
+    /// Gives a buffer of `datagrams_in` to the device.
+    pub fn expect_datagram(&mut self, buffer: u32) -> Result<()> {
+        let (id, into) = (Work::DatagramIn(buffer).id(), self.datagrams_in.buffer(buffer));
+        // SAFETY: the buffer is registered, outlasts the device, and is read only on completion.
+        unsafe { self.device.post_receive(Receives::Datagram, id, into) }
+    }
+
+    /// Sends a datagram. If `datagrams_out` is exhausted, it is lost.
+    pub fn send_datagram(&mut self, to: &Address, bytes: &[u8]) -> Result<()> {
+        let Some(buffer) = self.datagrams_out.take() else { return Ok(()) };
+        let (id, from) =
+            (Work::DatagramOut(buffer).id(), self.datagrams_out.part(buffer, bytes.len()));
+        // SAFETY: the buffer is registered, was free, and is given back only on completion.
+        let posted = unsafe {
+            from.bytes.copy_from(Raw::of(bytes));
+            self.device.post_datagram(id, &to.port, to.queue_pair, from)
+        };
+        posted.inspect_err(|_| self.datagrams_out.give_back(buffer))
+    }
+
+    /// Whether the completion queue has room for one more request.
+    #[inline]
+    pub fn has_room(&self) -> bool {
+        self.outstanding < self.sizes.requests
+    }
+
+    /// Notes that the completion queue was found empty, and returns whether that made room.
+    #[inline]
+    pub fn forget_orphans(&mut self) -> bool {
+        self.outstanding -= self.orphans;
+        std::mem::take(&mut self.orphans) > 0
+    }
+}

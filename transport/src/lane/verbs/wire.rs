@@ -1,0 +1,275 @@
+//! What one lane sends to another. All numbers are little-endian.
+//!
+//! Decoding checks everything that can be checked without knowing the receiver's state. Frames
+//! carry no version, because they flow only after both ends have accepted the other's [`Hello`].
+
+use super::device::Port;
+use crate::lane::{BODY_MAX, HEAD_MAX};
+use crate::{Rank, Result, error};
+
+const VERSION: u8 = 1;
+
+/// Queue pair numbers and packet sequence numbers have 24 bits.
+pub(super) const NUMBER_MAX: u32 = (1 << 24) - 1;
+
+/// The longest frame on the wire.
+pub(super) const FRAME_MAX: usize = Header::LEN + HEAD_MAX + BODY_MAX;
+
+/// A datagram that is no [`Hello`], and so does nothing but wake its receiver.
+pub(super) const RING: &[u8] = b"ring";
+
+/// Where a rank receives datagrams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Address {
+    pub port: Port,
+    pub queue_pair: u32,
+}
+
+impl Address {
+    pub fn encode(&self) -> Vec<u8> {
+        let Port { lid, gid, global, mtu } = self.port;
+        let fields: [&[u8]; _] = [
+            &[VERSION, global.into()],
+            &lid.to_le_bytes(),
+            &mtu.to_le_bytes(),
+            &self.queue_pair.to_le_bytes(),
+            &gid,
+        ];
+        fields.concat()
+    }
+
+    /// Decodes what `rank` published.
+    pub fn decode(rank: Rank, bytes: &[u8]) -> Result<Self> {
+        let mut fields = Fields(bytes);
+        Self::read(&mut fields).filter(|_| fields.0.is_empty()).ok_or_else(|| {
+            error!(
+                Mismatch,
+                "rank {rank} published no verbs address of version {VERSION}. Run the same build \
+                 of farside, with the same FARSIDE_TRANSPORT, on every rank"
+            )
+        })
+    }
+
+    fn read(fields: &mut Fields<'_>) -> Option<Self> {
+        let [version, global] = fields.bytes()?;
+        let (lid, mtu, queue_pair) = (fields.u16()?, fields.u32()?, fields.number()?);
+        let port = Port { lid, gid: fields.bytes()?, global: global == 1, mtu };
+        (version == VERSION && global <= 1 && mtu.is_power_of_two() && (256..=4096).contains(&mtu))
+            .then_some(Self { port, queue_pair })
+    }
+}
+
+/// How far one end of a connection has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It has a queue pair, which is not connected.
+    Calling,
+    /// Its queue pair can receive, but the other end's may not.
+    Listening,
+    /// It knows that both can receive, so it may send.
+    Ready,
+}
+
+/// What one end tells the other about its half of a connection. It never changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Offer {
+    /// Its number for the channel, which frames to it carry.
+    pub channel: u32,
+    pub queue_pair: u32,
+    pub first_psn: u32,
+    /// Reads and atomics that it serves at a time.
+    pub responder_reads: u8,
+    /// Frames that it takes before it returns a credit.
+    pub window: u16,
+    /// A word of its memory that a flush may read.
+    pub probe_address: u64,
+    pub probe_key: u32,
+}
+
+/// The one message of the handshake.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Hello {
+    pub address: Address,
+    pub job: u64,
+    pub from: Rank,
+    pub to: Rank,
+    pub stage: Stage,
+    pub offer: Offer,
+}
+
+impl Hello {
+    pub fn encode(&self) -> Vec<u8> {
+        let offer = &self.offer;
+        let fields: [&[u8]; _] = [
+            &self.address.encode(),
+            &self.job.to_le_bytes(),
+            &(self.from as u64).to_le_bytes(),
+            &(self.to as u64).to_le_bytes(),
+            &[self.stage as u8, offer.responder_reads],
+            &offer.channel.to_le_bytes(),
+            &offer.queue_pair.to_le_bytes(),
+            &offer.first_psn.to_le_bytes(),
+            &offer.window.to_le_bytes(),
+            &offer.probe_address.to_le_bytes(),
+            &offer.probe_key.to_le_bytes(),
+        ];
+        fields.concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut fields = Fields(bytes);
+        let address = Address::read(&mut fields)?;
+        let (job, from, to) = (fields.u64()?, fields.rank()?, fields.rank()?);
+        let [stage, responder_reads] = fields.bytes()?;
+        let stage = *[Stage::Calling, Stage::Listening, Stage::Ready].get(usize::from(stage))?;
+        let offer = Offer {
+            responder_reads,
+            channel: fields.u32()?,
+            queue_pair: fields.number()?,
+            first_psn: fields.number()?,
+            window: fields.u16()?,
+            probe_address: fields.u64()?,
+            probe_key: fields.u32()?,
+        };
+        (fields.0.is_empty() && responder_reads > 0 && offer.window > 0).then_some(Self {
+            address,
+            job,
+            from,
+            to,
+            stage,
+            offer,
+        })
+    }
+}
+
+/// The first word of every send on a reliable connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Header {
+    /// The receiver's number for the channel.
+    pub channel: u32,
+    /// Credits that go back to the receiver.
+    pub credits: u16,
+    /// The bytes of the head that follows. Without a head, the send only returns credits.
+    pub head_len: u16,
+}
+
+impl Header {
+    pub const LEN: usize = 8;
+
+    #[inline]
+    pub fn encode(self) -> [u8; Self::LEN] {
+        let Self { channel, credits, head_len } = self;
+        (u64::from(channel) | u64::from(credits) << 32 | u64::from(head_len) << 48).to_le_bytes()
+    }
+
+    /// Splits what was received into its header, head and body.
+    #[inline]
+    pub fn split(bytes: &[u8]) -> Option<(Self, &[u8], &[u8])> {
+        let mut fields = Fields(bytes);
+        let header =
+            Self { channel: fields.u32()?, credits: fields.u16()?, head_len: fields.u16()? };
+        let (head, body) = fields.0.split_at_checked(header.head_len.into())?;
+        let body_max = if head.is_empty() { 0 } else { BODY_MAX };
+        (head.len() <= HEAD_MAX && head.len().is_multiple_of(8) && body.len() <= body_max)
+            .then_some((header, head, body))
+    }
+}
+
+/// Bytes that are still to be decoded.
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn bytes<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (first, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*first)
+    }
+
+    fn u16(&mut self) -> Option<u16> {
+        self.bytes().map(u16::from_le_bytes)
+    }
+
+    fn u32(&mut self) -> Option<u32> {
+        self.bytes().map(u32::from_le_bytes)
+    }
+
+    fn u64(&mut self) -> Option<u64> {
+        self.bytes().map(u64::from_le_bytes)
+    }
+
+    fn number(&mut self) -> Option<u32> {
+        self.u32().filter(|&number| number <= NUMBER_MAX)
+    }
+
+    fn rank(&mut self) -> Option<Rank> {
+        self.u64()?.try_into().ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    const PORT: Port = Port { lid: 0x0102, gid: [7; 16], global: true, mtu: 1024 };
+    const ADDRESS: Address = Address { port: PORT, queue_pair: 0x03_0405 };
+    const OFFER: Offer = Offer {
+        channel: 3,
+        queue_pair: 77,
+        first_psn: NUMBER_MAX,
+        responder_reads: 16,
+        window: 64,
+        probe_address: 1 << 40,
+        probe_key: 9,
+    };
+    const HELLO: Hello =
+        Hello { address: ADDRESS, job: !1, from: 5, to: 6, stage: Stage::Listening, offer: OFFER };
+
+    #[test]
+    fn an_address_is_little_endian_and_checked() {
+        let bytes = ADDRESS.encode();
+        assert_eq!(bytes[..12], [1, 1, 2, 1, 0, 4, 0, 0, 5, 4, 3, 0]);
+        assert_eq!(Address::decode(0, &bytes).unwrap(), ADDRESS);
+
+        // The version, the flag, the MTU and the top of the queue pair number.
+        for at in [0, 1, 4, 11] {
+            let mut bad = bytes.clone();
+            bad[at] += 1;
+            assert_eq!(Address::decode(0, &bad).unwrap_err().kind(), ErrorKind::Mismatch);
+        }
+        assert!(Address::decode(4, &[]).unwrap_err().to_string().contains("rank 4"));
+        assert!(Address::decode(4, &HELLO.encode()).is_err());
+    }
+
+    #[test]
+    fn only_a_whole_and_usable_hello_decodes() {
+        let bytes = HELLO.encode();
+        assert_eq!(Hello::decode(&bytes), Some(HELLO));
+        assert!((0..bytes.len()).all(|len| Hello::decode(&bytes[..len]).is_none()));
+        assert_eq!(Hello::decode(&[&bytes[..], &[0]].concat()), None);
+        assert_eq!(Hello::decode(RING), None);
+        for offer in [
+            Offer { window: 0, ..OFFER },
+            Offer { responder_reads: 0, ..OFFER },
+            Offer { first_psn: NUMBER_MAX + 1, ..OFFER },
+        ] {
+            assert_eq!(Hello::decode(&Hello { offer, ..HELLO }.encode()), None);
+        }
+    }
+
+    #[test]
+    fn a_frame_splits_only_within_its_limits() {
+        let split = |head_len, rest| {
+            let header = Header { channel: 0x0102_0304, credits: 0x0506, head_len };
+            let bytes = [&header.encode()[..], &vec![0; rest]].concat();
+            Header::split(&bytes).map(|(got, head, body)| (got == header, head.len(), body.len()))
+        };
+        assert_eq!(split(0, 0), Some((true, 0, 0)));
+        assert_eq!(split(8, 11), Some((true, 8, 3)));
+        assert_eq!(split(56, 56 + BODY_MAX), Some((true, 56, BODY_MAX)));
+        for (head_len, rest) in [(0, 1), (4, 4), (16, 8), (64, 64), (8, 9 + BODY_MAX)] {
+            assert_eq!(split(head_len, rest), None);
+        }
+        assert_eq!(Header::split(&[0; 7]), None);
+    }
+}
