@@ -1,1 +1,25 @@
 //! Element types and reduction kernels.
+//!
+//! An [`Element`] and an [`Op`] name a reduction. [`Kernel::new`] turns the pair into the fastest
+//! loop that this processor can run, once, so that applying it costs one indirect call.
+//!
+//! ```
+//! use farside_datatype::{Element, Kernel, Op};
+//!
+//! let sum = Kernel::new(Element::F64, Op::Sum)?;
+//! let mut total = [1.0, 2.0];
+//! sum.accumulate(&mut total, &[10.0, 20.0])?;
+//! assert_eq!(total, [11.0, 22.0]);
+//! # Ok::<(), farside_datatype::Error>(())
+//! ```
+
+mod element;
+mod error;
+mod kernel;
+mod op;
+
+pub use element::{Element, Scalar};
+pub use error::Error;
+pub use half::{bf16, f16};
+pub use kernel::{Isa, Kernel};
+pub use op::Op;

@@ -1,0 +1,93 @@
+//! The types that reductions work on.
+//!
+//! Invariant: an element's number goes on the wire, so it never changes and is never reused.
+//! Zero is no element, so that zeroed memory does not decode.
+
+use std::fmt;
+
+use bytemuck::Pod;
+use half::{bf16, f16};
+
+use crate::Error;
+
+/// A Rust type that reductions work on. No other crate can implement it.
+pub trait Scalar: Pod + Send + Sync + Sealed {
+    /// The element with this type's size and meaning.
+    const ELEMENT: Element;
+}
+
+/// Public only in name: the crate does not export it.
+pub trait Sealed {}
+
+macro_rules! scalar {
+    ($type:ty, $element:expr) => {
+        impl Sealed for $type {}
+        impl Scalar for $type {
+            const ELEMENT: Element = $element;
+        }
+        const _: () = assert!(<$type>::ELEMENT.size() == size_of::<$type>());
+    };
+}
+
+macro_rules! elements {
+    ($($name:ident = $number:literal: $type:ident,)*) => {
+        /// The type of the values in a buffer. `as u8` gives its stable number, and `try_from`
+        /// takes it back.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        #[repr(u8)]
+        pub enum Element {
+            $(#[doc = concat!("`", stringify!($type), "`")] $name = $number,)*
+        }
+
+        impl Element {
+            /// Every element, in the order of their numbers.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// The size of one value, in bytes.
+            #[inline]
+            pub const fn size(self) -> usize {
+                match self {
+                    $(Self::$name => size_of::<$type>(),)*
+                }
+            }
+        }
+
+        impl fmt::Display for Element {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self {
+                    $(Self::$name => stringify!($type),)*
+                })
+            }
+        }
+
+        $(scalar!($type, Element::$name);)*
+    };
+}
+
+elements! {
+    I8 = 1: i8,
+    I16 = 2: i16,
+    I32 = 3: i32,
+    I64 = 4: i64,
+    U8 = 5: u8,
+    U16 = 6: u16,
+    U32 = 7: u32,
+    U64 = 8: u64,
+    F16 = 9: f16,
+    Bf16 = 10: bf16,
+    F32 = 11: f32,
+    F64 = 12: f64,
+}
+
+scalar!(isize, if isize::BITS == 64 { Element::I64 } else { Element::I32 });
+scalar!(usize, if usize::BITS == 64 { Element::U64 } else { Element::U32 });
+
+impl TryFrom<u8> for Element {
+    type Error = Error;
+
+    fn try_from(number: u8) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|&&element| element as u8 == number);
+        found.copied().ok_or(Error::UnknownElement(number))
+    }
+}

@@ -1,0 +1,102 @@
+//! What each operation does to two values.
+//!
+//! Invariant: nothing here calls out or needs a branch, so a block of values becomes a few vector
+//! instructions. Each `if` only chooses between values that are cheap to compute.
+
+use half::{bf16, f16};
+
+use super::short_float::ShortFloat;
+
+/// An operation on values of type `T`.
+pub trait Combine<T> {
+    fn combine(a: T, b: T) -> T;
+}
+
+pub struct Sum;
+pub struct Prod;
+pub struct Min;
+pub struct Max;
+pub struct BitAnd;
+pub struct BitOr;
+pub struct BitXor;
+pub struct And;
+pub struct Or;
+pub struct Xor;
+
+/// Implements each listed operation for each listed type, which its body knows as `T`.
+macro_rules! define {
+    ($($type:ty),+ => $operations:tt) => {$(
+        const _: () = {
+            type T = $type;
+            define!($operations);
+        };
+    )+};
+    ({ $($op:ident($a:ident, $b:ident) = $body:expr;)+ }) => {$(
+        impl Combine<T> for $op {
+            #[inline(always)]
+            fn combine($a: T, $b: T) -> T {
+                $body
+            }
+        }
+    )+};
+}
+
+/// The bits of `T`'s positive quiet NaN with no payload. `f32::NAN` promises no particular bits.
+macro_rules! quiet_nan {
+    () => {
+        T::INFINITY.to_bits() | 1 << (T::MANTISSA_DIGITS - 2)
+    };
+}
+
+define!(u8, u16, u32, u64 => {
+    Sum(a, b) = a.wrapping_add(b);
+    Prod(a, b) = a.wrapping_mul(b);
+    BitAnd(a, b) = a & b;
+    BitOr(a, b) = a | b;
+    BitXor(a, b) = a ^ b;
+    And(a, b) = T::from((a != 0) & (b != 0));
+    Or(a, b) = T::from((a != 0) | (b != 0));
+    Xor(a, b) = T::from((a != 0) ^ (b != 0));
+});
+
+define!(i8, i16, i32, i64, u8, u16, u32, u64 => {
+    Min(a, b) = a.min(b);
+    Max(a, b) = a.max(b);
+});
+
+// Choosing in both orders gives the same value twice, except for zeros of opposite signs. Merging
+// the two choices' bits then settles the sign.
+define!(f32, f64 => {
+    Sum(a, b) = a + b;
+    Prod(a, b) = a * b;
+    Min(a, b) = {
+        let (x, y) = (if a < b { a } else { b }, if b < a { b } else { a });
+        let nan = a.is_nan() | b.is_nan();
+        T::from_bits(if nan { quiet_nan!() } else { x.to_bits() | y.to_bits() })
+    };
+    Max(a, b) = {
+        let (x, y) = (if a > b { a } else { b }, if b > a { b } else { a });
+        let nan = a.is_nan() | b.is_nan();
+        T::from_bits(if nan { quiet_nan!() } else { x.to_bits() & y.to_bits() })
+    };
+});
+
+// An f32 has more than twice the digits of these, so rounding to it first changes no result.
+define!(f16, bf16 => {
+    Sum(a, b) = T::narrow(a.widen() + b.widen());
+    Prod(a, b) = T::narrow(a.widen() * b.widen());
+    Min(a, b) = {
+        let least = ordered(ordered(a.to_bits() as i16).min(ordered(b.to_bits() as i16)));
+        T::from_bits(if a.is_nan() | b.is_nan() { quiet_nan!() } else { least as u16 })
+    };
+    Max(a, b) = {
+        let most = ordered(ordered(a.to_bits() as i16).max(ordered(b.to_bits() as i16)));
+        T::from_bits(if a.is_nan() | b.is_nan() { quiet_nan!() } else { most as u16 })
+    };
+});
+
+/// Maps a 16-bit float's bits to an integer that sorts as the float does, and back again.
+#[inline(always)]
+fn ordered(bits: i16) -> i16 {
+    bits ^ ((bits >> 15) & i16::MAX)
+}
