@@ -1,6 +1,20 @@
 //! How ranks learn who they are and find each other, before any lane is open.
 
+mod alone;
+mod detect;
+mod ledger;
+#[doc(hidden)]
+pub mod line;
+mod link;
+mod mapping;
+mod pmi;
+#[cfg(test)]
+mod tests;
+
 use crate::{Rank, Result};
+use detect::Launcher;
+use link::Link;
+use pmi::Pmi;
 
 /// The largest record that a rank may publish, in bytes.
 pub const RECORD_MAX: usize = 256;
@@ -25,4 +39,24 @@ pub trait Bootstrap: Send {
 
     /// Tells the launcher that this rank ended in good order. Dropping without it means failure.
     fn finish(&mut self) -> Result<()>;
+}
+
+/// Joins the job that this process was started in.
+///
+/// The launcher must speak PMI-1, as `farside run`, Hydra's `mpiexec` and `srun --mpi=pmi2` do.
+/// A process that has no launcher is a job of one rank.
+///
+/// # Errors
+///
+/// [`ErrorKind::Launcher`](crate::ErrorKind::Launcher) if the process was started as one of several
+/// by some other launcher, if the launcher cannot be reached, or if this process has joined it before.
+pub fn from_env() -> Result<Box<dyn Bootstrap>> {
+    let var = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
+    Ok(match Launcher::detect(var)? {
+        Launcher::None => Box::new(alone::Alone::default()),
+        Launcher::Descriptor { fd, rank, size } => {
+            Box::new(Pmi::join(Link::inherit(fd)?, rank, size)?)
+        }
+        Launcher::Port { address, id } => Box::new(Pmi::introduce(Link::connect(&address)?, id)?),
+    })
 }

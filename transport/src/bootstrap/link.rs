@@ -1,0 +1,122 @@
+//! The connection to a PMI-1 launcher, with one request in flight.
+//!
+//! Invariant: a process opens at most one, and its socket is never closed. Hydra kills a rank the
+//! moment it hangs up unfinished, which would be before `main` has printed the error that made it
+//! give up. So the launcher learns of a failure when the process exits, or when it panics.
+
+use super::line::{Line, Reader};
+use crate::{Error, Result, error};
+use rustix::io::FdFlags;
+use rustix::net::{Shutdown, SocketType, sockopt};
+use std::fmt::Display;
+use std::net::TcpStream;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// Slurm takes a request in one read of 1024 bytes.
+const REQUEST_MAX: usize = 1023;
+
+pub(super) struct Link {
+    socket: BorrowedFd<'static>,
+    reader: Reader,
+}
+
+impl Link {
+    /// Takes over the socket that `PMI_FD` names, and keeps it from this process's children.
+    pub fn inherit(fd: RawFd) -> Result<Self> {
+        claim()?;
+        let stale = || {
+            error!(
+                Launcher,
+                "PMI_FD={fd} is not a socket inherited from a launcher. A wrapper must leave that \
+                 descriptor open. If a rank started this process, or no launcher did, unset the \
+                 PMI_* variables"
+            )
+        };
+        // SAFETY: F_GETFD touches no memory, and fails on a number that is not open.
+        if unsafe { libc::fcntl(fd, libc::F_GETFD) } != 0 {
+            return Err(stale());
+        }
+        // SAFETY: `fd` is open and lacks close-on-exec, which std sets on all that it opens. PMI
+        // gives it to the process's one client, which `claim` made us, and we never close it.
+        let socket = unsafe { BorrowedFd::borrow_raw(fd) };
+        if sockopt::socket_type(socket) != Ok(SocketType::STREAM) {
+            return Err(stale());
+        }
+        rustix::io::fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(lost)?;
+        rustix::io::ioctl_fionbio(socket, false).map_err(lost)?;
+        Ok(Self { socket, reader: Reader::default() })
+    }
+
+    /// Connects to the `host:port` that `PMI_PORT` names.
+    pub fn connect(address: &str) -> Result<Self> {
+        claim()?;
+        let socket = TcpStream::connect(address).map_err(|cause| {
+            error!(
+                Launcher,
+                "cannot reach the launcher at PMI_PORT={address:?}: {cause}. If no launcher \
+                 started this process, unset the PMI_* variables"
+            )
+        })?;
+        Ok(Self::over(socket.into()))
+    }
+
+    pub fn over(socket: OwnedFd) -> Self {
+        let socket: &'static OwnedFd = Box::leak(Box::new(socket));
+        Self { socket: socket.as_fd(), reader: Reader::default() }
+    }
+
+    /// Sends `request` and returns its `reply`, which must be a success.
+    pub fn call(&mut self, request: Line, reply: &str) -> Result<Line> {
+        let reply = self.ask(&request, reply)?;
+        match reply.refusal() {
+            None => Ok(reply),
+            Some(why) => {
+                Err(error!(Launcher, "the launcher failed PMI's {}: {why}", request.command()))
+            }
+        }
+    }
+
+    /// Sends `request` and returns its `reply`, which may be a refusal.
+    pub fn ask(&mut self, request: &Line, reply: &str) -> Result<Line> {
+        if request.wire_len() > REQUEST_MAX {
+            return Err(error!(Launcher, "PMI request {request} exceeds {REQUEST_MAX} bytes"));
+        }
+        request.send(self.socket).map_err(lost)?;
+        self.expect(reply)
+    }
+
+    /// The next line, whose command must be `command`.
+    pub fn expect(&mut self, command: &str) -> Result<Line> {
+        match self.reader.receive(self.socket).map_err(lost)? {
+            Some(line) if line.command() == command => Ok(line),
+            Some(line) => Err(error!(Launcher, "the launcher sent {line}, not PMI's {command}")),
+            None => Err(lost("it hung up")),
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            // The panic is already printed. This can fail only if the launcher has gone.
+            let _ = rustix::net::shutdown(self.socket, Shutdown::Both);
+        }
+    }
+}
+
+fn claim() -> Result<()> {
+    static CLAIMED: AtomicBool = AtomicBool::new(false);
+    if CLAIMED.swap(true, Ordering::Relaxed) {
+        return Err(error!(
+            Launcher,
+            "this process has already used its connection to the launcher, and PMI allows one. \
+             Initialize farside once, and share the result"
+        ));
+    }
+    Ok(())
+}
+
+fn lost(cause: impl Display) -> Error {
+    error!(Launcher, "lost the connection to the launcher: {cause}")
+}
