@@ -1,3 +1,4 @@
 //! Collective algorithms, and the one engine that runs their schedules.
 
+pub mod algorithms;
 pub mod schedule;

@@ -12,6 +12,11 @@
 //!   more runs ahead of it.
 //! - Past that, a segment of a send may finish only once the receiving step has taken it.
 
+mod builder;
+mod hazards;
+
+pub use builder::{Builder, Bytes};
+
 /// The longest edge that goes through a standing slot, in bytes.
 pub const SLOT_MAX: usize = 4096;
 

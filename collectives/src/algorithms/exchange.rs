@@ -1,0 +1,76 @@
+//! Neighbour exchange: a rank swaps one block with each of its neighbours.
+//!
+//! Invariant: every side that has another rank as its neighbour has an edge each way, even if it is
+//! empty, so that planning can find neighbours that disagree on a length. No step waits for
+//! another, and a rank waits for its neighbours only.
+
+use super::Shape;
+use crate::schedule::Buffer::{Recv, Send};
+use crate::schedule::{Builder, Peer, Schedule};
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+
+/// One direction in which a rank may have a neighbour.
+///
+/// The n-th side that sends to a rank with some tag fills that rank's n-th side that receives from
+/// this one with that tag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Side {
+    /// The neighbour, which may be this rank. With none, the side's blocks are left untouched.
+    pub rank: Option<usize>,
+    /// Bytes in the side's block of the send buffer.
+    pub send_len: usize,
+    /// Bytes in the side's block of the receive buffer.
+    pub recv_len: usize,
+    /// The tag of the block that it sends.
+    pub send_tag: u32,
+    /// The tag of the block that it receives.
+    pub recv_tag: u32,
+}
+
+/// A neighbour alltoall(v). In both buffers the blocks lie back to back, in the order of `sides`.
+///
+/// # Panics
+/// If the sides whose neighbour is this rank do not pair up by tag, with equal lengths.
+pub fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
+    let send_len = sides.iter().map(|side| side.send_len).sum();
+    let recv_len = sides.iter().map(|side| side.recv_len).sum();
+    let mut b = Builder::new("exchange", shape.segment(1), send_len, recv_len);
+
+    let mut to_self = BTreeMap::<u32, VecDeque<_>>::new();
+    for (to, block) in blocks(sides, |side| (side.send_len, side.send_tag)) {
+        if to.rank == shape.rank {
+            to_self.entry(to.tag).or_default().push_back(block);
+        } else if block.is_empty() {
+            b.signal(to, None);
+        } else {
+            b.send(to, Send.at(block));
+        }
+    }
+    for (from, block) in blocks(sides, |side| (side.recv_len, side.recv_tag)) {
+        if from.rank == shape.rank {
+            let source = to_self.get_mut(&from.tag).and_then(VecDeque::pop_front);
+            let source = source.expect("a side receives from its own rank, and none sends to it");
+            b.copy(Send.at(source), Recv.at(block));
+        } else if block.is_empty() {
+            b.wait(from, None);
+        } else {
+            b.recv(from, Recv.at(block));
+        }
+    }
+    // Both loops met as many sides with this rank as their neighbour, so `to_self` is used up.
+    b.finish()
+}
+
+/// The peer and the block in one buffer of each side that has a neighbour.
+fn blocks(
+    sides: &[Side],
+    len_and_tag: fn(&Side) -> (usize, u32),
+) -> impl Iterator<Item = (Peer, Range<usize>)> {
+    let mut end = 0;
+    sides.iter().filter_map(move |side| {
+        let (len, tag) = len_and_tag(side);
+        end += len;
+        Some((Peer { rank: side.rank?, tag }, end - len..end))
+    })
+}

@@ -1,0 +1,222 @@
+//! Turns a straight-line program into a schedule.
+//!
+//! Invariant: in whatever order the schedule's steps run, each reads the bytes that it would have
+//! read in the order of the calls here. Steps that share no bytes, or only read them, stay
+//! independent.
+
+use super::hazards::Hazards;
+use super::{Action, After, Buffer, Peer, Place, Schedule, Step};
+use std::ops::Range;
+
+/// Consecutive bytes of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bytes {
+    place: Place,
+    len: usize,
+}
+
+impl Buffer {
+    /// The bytes of this buffer in `range`.
+    pub fn at(self, range: Range<usize>) -> Bytes {
+        Bytes { place: Place { buffer: self, offset: range.start }, len: range.len() }
+    }
+}
+
+impl Bytes {
+    fn range(self) -> Range<usize> {
+        self.place.offset..self.place.offset + self.len
+    }
+
+    fn is_apart_from(self, other: Bytes) -> bool {
+        self.place.buffer != other.place.buffer
+            || self.range().end <= other.range().start
+            || other.range().end <= self.range().start
+    }
+}
+
+/// A rank alone stands for its edges with tag 0.
+impl From<usize> for Peer {
+    fn from(rank: usize) -> Self {
+        Self { rank, tag: 0 }
+    }
+}
+
+/// A schedule under construction.
+///
+/// A call that would move no bytes adds no step: empty edges come only from [`signal`] and
+/// [`wait`]. A call panics if it goes past a buffer's end, writes the send buffer, or has operands
+/// of unequal length.
+///
+/// [`signal`]: Self::signal
+/// [`wait`]: Self::wait
+#[derive(Debug)]
+pub struct Builder {
+    schedule: Schedule,
+    /// Of the receive buffer. The send buffer has none, since nothing writes it.
+    hazards: Hazards,
+}
+
+impl Builder {
+    /// Begins a schedule with no steps, which does not claim to synchronize.
+    pub fn new(algorithm: &'static str, segment: usize, send_len: usize, recv_len: usize) -> Self {
+        let steps = Vec::new();
+        Self {
+            schedule: Schedule {
+                algorithm,
+                steps,
+                segment,
+                send_len,
+                recv_len,
+                synchronizing: false,
+            },
+            hazards: Hazards::default(),
+        }
+    }
+
+    /// Sets [`Schedule::synchronizing`].
+    pub fn synchronizing(mut self, claim: bool) -> Self {
+        self.schedule.synchronizing = claim;
+        self
+    }
+
+    /// Sends `from` to a peer.
+    pub fn send(&mut self, to: impl Into<Peer>, from: Bytes) {
+        self.add(Action::Send { to: to.into(), from: from.place }, from.len, Some(from), None);
+    }
+
+    /// Fills `into` from a peer.
+    pub fn recv(&mut self, from: impl Into<Peer>, into: Bytes) {
+        self.add(Action::Recv { from: from.into(), into: into.place }, into.len, None, Some(into));
+    }
+
+    /// Reduces a peer's elements with `with`, giving `into`. The two are the same or apart.
+    pub fn fold(&mut self, from: impl Into<Peer>, with: Bytes, into: Bytes, theirs_first: bool) {
+        let action =
+            Action::Fold { from: from.into(), with: with.place, into: into.place, theirs_first };
+        // A write already waits for all that a read of the same bytes would.
+        self.add(action, into.len, (with != into).then_some(with), Some(into));
+    }
+
+    /// Copies `from` to `into`, which is apart from it.
+    pub fn copy(&mut self, from: Bytes, into: Bytes) {
+        let action = Action::Copy { from: from.place, into: into.place };
+        self.add(action, into.len, Some(from), Some(into));
+    }
+
+    /// Sends on an empty edge, once step `after` has finished.
+    pub fn signal(&mut self, to: impl Into<Peer>, after: Option<usize>) {
+        let from = Place { buffer: Buffer::Send, offset: 0 };
+        self.add_empty(Action::Send { to: to.into(), from }, after);
+    }
+
+    /// Receives on an empty edge, once step `after` has finished. Returns the new step's index.
+    pub fn wait(&mut self, from: impl Into<Peer>, after: Option<usize>) -> usize {
+        let into = Place { buffer: Buffer::Recv, offset: 0 };
+        self.add_empty(Action::Recv { from: from.into(), into }, after)
+    }
+
+    /// The schedule.
+    pub fn finish(self) -> Schedule {
+        self.schedule
+    }
+
+    fn add_empty(&mut self, action: Action, after: Option<usize>) -> usize {
+        let index = self.schedule.steps.len();
+        assert!(after.is_none_or(|step| step < index), "step {index} waits for a later one");
+        let after = after.map(|step| After { step, by_segment: false }).into_iter().collect();
+        self.schedule.steps.push(Step { action, len: 0, after });
+        index
+    }
+
+    fn add(&mut self, action: Action, len: usize, reads: Option<Bytes>, writes: Option<Bytes>) {
+        for bytes in reads.into_iter().chain(writes) {
+            let limit = match bytes.place.buffer {
+                Buffer::Send => self.schedule.send_len,
+                Buffer::Recv => self.schedule.recv_len,
+            };
+            assert!(bytes.len == len, "{action:?} has operands of unequal length");
+            assert!(bytes.range().end <= limit, "{action:?} of {len} bytes goes past {limit}");
+        }
+        if len == 0 {
+            return;
+        }
+        let step = self.schedule.steps.len();
+        let mut after = Vec::new();
+        if let Some(source) = reads.filter(|bytes| bytes.place.buffer == Buffer::Recv) {
+            self.hazards.read(step, source.range(), &mut after);
+        }
+        if let Some(target) = writes {
+            assert!(target.place.buffer == Buffer::Recv, "{action:?} writes the send buffer");
+            assert!(reads.is_none_or(|source| source.is_apart_from(target)), "{action:?} overlaps");
+            self.hazards.write(step, target.range(), &mut after);
+        }
+        // Of two waits for one step, the one for all of it sorts first and stays.
+        after.sort_unstable_by_key(|wait| (wait.step, wait.by_segment));
+        after.dedup_by_key(|wait| wait.step);
+        self.schedule.steps.push(Step { action, len, after });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::schedule::Buffer::{Recv, Send};
+    use crate::schedule::SLOT_MAX;
+
+    /// Each step's waits, as (step, by_segment).
+    fn waits(program: impl FnOnce(&mut Builder)) -> Vec<Vec<(usize, bool)>> {
+        let mut builder = Builder::new("test", SLOT_MAX, 100, 100);
+        program(&mut builder);
+        let of = |step: &Step| step.after.iter().map(|wait| (wait.step, wait.by_segment)).collect();
+        builder.finish().steps.iter().map(of).collect()
+    }
+
+    #[test]
+    fn a_read_waits_for_the_writers_of_its_bytes() {
+        let waits = waits(|b| {
+            b.recv(1, Recv.at(0..10));
+            b.recv(1, Recv.at(10..20));
+            b.recv(1, Recv.at(20..30));
+            b.send(2, Recv.at(0..20));
+            b.send(2, Send.at(0..20));
+        });
+        assert_eq!(waits, [vec![], vec![], vec![], vec![(0, true), (1, false)], vec![]]);
+    }
+
+    #[test]
+    fn a_write_waits_for_the_readers_or_else_the_writer() {
+        let waits = waits(|b| {
+            b.recv(1, Recv.at(0..20));
+            b.send(2, Recv.at(0..10));
+            b.send(3, Recv.at(5..10));
+            b.fold(1, Recv.at(0..10), Recv.at(0..10), true);
+            b.recv(1, Recv.at(10..20));
+        });
+        assert_eq!(waits[3..], [vec![(1, true), (2, false)], vec![(0, false)]]);
+    }
+
+    #[test]
+    fn one_misaligned_access_makes_the_wait_whole() {
+        let waits = waits(|b| {
+            b.recv(1, Recv.at(0..20));
+            b.copy(Recv.at(0..10), Recv.at(10..20));
+        });
+        assert_eq!(waits[1], [(0, false)]);
+    }
+
+    #[test]
+    fn only_signals_make_empty_edges() {
+        let waits = waits(|b| {
+            b.send(1, Send.at(7..7));
+            let heard = b.wait(1, None);
+            b.signal(2, Some(heard));
+        });
+        assert_eq!(waits, [vec![], vec![(0, false)]]);
+    }
+
+    #[test]
+    #[should_panic(expected = "writes the send buffer")]
+    fn the_send_buffer_is_read_only() {
+        waits(|b| b.recv(1, Send.at(0..1)));
+    }
+}
