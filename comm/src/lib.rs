@@ -1,1 +1,5 @@
 //! Communicators and process topologies.
+
+mod grid;
+
+pub use grid::{Boundary, Grid};
