@@ -1,0 +1,30 @@
+//! Checks the algorithms by running all ranks' schedules on symbolic bytes.
+//!
+//! | Module | What it checks |
+//! |---|---|
+//! | `team` | Steps are well formed, and each edge has two ends of equal length. |
+//! | `executor` | Results, rank order, equal trees, slots and deadlock, over three runs. |
+//! | `causality` | No order has a race, and a schedule that claims to synchronize does. |
+//!
+//! `algorithms` puts the real schedules through them, and `faults` broken ones.
+
+mod algorithms;
+mod case;
+mod causality;
+mod executor;
+mod faults;
+mod memory;
+mod team;
+
+/// The outcome of a check, with the fault in words.
+type Verdict<T = ()> = Result<T, String>;
+
+/// Returns the formatted fault unless the condition holds.
+macro_rules! ensure {
+    ($holds:expr, $($fault:tt)+) => {
+        if !$holds {
+            return Err(format!($($fault)+));
+        }
+    };
+}
+use ensure;
