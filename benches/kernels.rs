@@ -5,7 +5,7 @@
 
 use std::hint::black_box;
 
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput};
 use farside_datatype::{Isa, Kernel, Op, Scalar, bf16, f16};
 
 /// One word, and sizes that fit the first, second and last level of cache.
@@ -44,13 +44,13 @@ fn reduce<T: Scalar>(criterion: &mut Criterion, op: Op, value: T) {
     }
 }
 
-fn kernels(criterion: &mut Criterion) {
+fn main() {
+    let criterion = &mut Criterion::default().configure_from_args();
+    copy(criterion);
     reduce(criterion, Op::Sum, 1f64);
     reduce(criterion, Op::Max, 1f32);
     reduce(criterion, Op::Sum, 1u8);
     reduce(criterion, Op::Sum, f16::ONE);
     reduce(criterion, Op::Sum, bf16::ONE);
+    criterion.final_summary();
 }
-
-criterion_group!(benches, copy, kernels);
-criterion_main!(benches);
