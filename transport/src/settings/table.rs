@@ -1,0 +1,163 @@
+//! One row for each variable. Invariant: a row accepts whatever it shows.
+
+use super::{LaneChoice, Settings};
+use std::fmt::Display;
+use std::ops::RangeBounds;
+use std::str::FromStr;
+
+/// The value that leaves a choice to farside.
+const AUTO: &str = "auto";
+
+const LANES: [(&str, LaneChoice); 3] =
+    [(AUTO, LaneChoice::Auto), ("shm", LaneChoice::Shm), ("verbs", LaneChoice::Verbs)];
+
+/// The definition of one environment variable.
+#[derive(Debug)]
+pub struct Variable {
+    /// Its name.
+    pub name: &'static str,
+    /// The values that it accepts, in words.
+    pub accepts: &'static str,
+    /// What it does.
+    pub help: &'static str,
+    parse: fn(&mut Settings, &str) -> Option<()>,
+    show: fn(&Settings) -> String,
+}
+
+impl Variable {
+    /// Its value in `settings`, as a user would write it.
+    pub fn value(&self, settings: &Settings) -> String {
+        (self.show)(settings)
+    }
+
+    /// Its value when it is not set.
+    pub fn default_value(&self) -> String {
+        self.value(&Settings::default())
+    }
+
+    /// Gives it the value `text`, if it accepts that.
+    pub(super) fn set(&self, settings: &mut Settings, text: &str) -> Option<()> {
+        (self.parse)(settings, text)
+    }
+}
+
+/// Every variable that farside reads.
+pub static VARIABLES: &[Variable] = &[
+    Variable {
+        name: "FARSIDE_TRANSPORT",
+        accepts: "auto, shm or verbs",
+        help: "The lane between ranks. With auto it is shared memory within a node and verbs \
+               between nodes. A named lane carries all traffic, or start-up fails.",
+        parse: |s, text| {
+            let lane = LANES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
+            lane.map(|&(_, lane)| s.transport = lane)
+        },
+        show: |s| or_auto(LANES.iter().find(|lane| lane.1 == s.transport).map(|lane| lane.0)),
+    },
+    Variable {
+        name: "FARSIDE_NODE_SIZE",
+        accepts: "auto, or a number from 1",
+        help: "Treats each run of this many ranks as a node, to mix shared memory and the \
+               network on one machine.",
+        parse: |s, text| auto_or(text, |text| number(text, 1..)).map(|n| s.node_size = n),
+        show: |s| or_auto(s.node_size),
+    },
+    Variable {
+        name: "FARSIDE_SPIN",
+        accepts: "0 to 1000000000 (microseconds)",
+        help: "How long a waiting thread polls and yields before it sleeps.",
+        parse: |s, text| number(text, ..=1_000_000_000).map(|n| s.spin = n),
+        show: |s| s.spin.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_DEVICE",
+        accepts: "auto, or a name such as mlx5_0",
+        help: "The RDMA device, as ibv_devices lists it.",
+        parse: |s, text| auto_or(text, device_name).map(|name| s.device = name),
+        show: |s| or_auto(s.device.as_ref()),
+    },
+    Variable {
+        name: "FARSIDE_PORT",
+        accepts: "auto, or 1 to 255",
+        help: "The port of the device.",
+        parse: |s, text| auto_or(text, |text| number(text, 1..)).map(|n| s.port = n),
+        show: |s| or_auto(s.port),
+    },
+    Variable {
+        name: "FARSIDE_GID_INDEX",
+        accepts: "auto, or 0 to 255",
+        help: "The entry of the port's GID table. On RoCE it selects the address and the version.",
+        parse: |s, text| auto_or(text, |text| number(text, ..)).map(|n| s.gid_index = n),
+        show: |s| or_auto(s.gid_index),
+    },
+    Variable {
+        name: "FARSIDE_PKEY",
+        accepts: "auto, or hex from 0x0001 to 0xffff, except 0x8000",
+        help: "The InfiniBand partition key. It is hex with or without 0x.",
+        parse: |s, text| auto_or(text, partition_key).map(|key| s.pkey = key),
+        show: |s| or_auto(s.pkey.map(|key| format!("{key:#06x}"))),
+    },
+    Variable {
+        name: "FARSIDE_SERVICE_LEVEL",
+        accepts: "0 to 15",
+        help: "The InfiniBand service level.",
+        parse: |s, text| number(text, ..=15).map(|n| s.service_level = n),
+        show: |s| s.service_level.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_TRAFFIC_CLASS",
+        accepts: "0 to 255",
+        help: "The traffic class of routed packets. On RoCE v2 its upper six bits are the DSCP.",
+        parse: |s, text| number(text, ..).map(|n| s.traffic_class = n),
+        show: |s| s.traffic_class.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_MTU",
+        accepts: "auto, 256, 512, 1024, 2048 or 4096",
+        help: "The path MTU in bytes. With auto it is the lower of the two ports' active MTUs.",
+        parse: |s, text| auto_or(text, mtu).map(|n| s.mtu = n),
+        show: |s| or_auto(s.mtu),
+    },
+    Variable {
+        name: "FARSIDE_SEND_DEPTH",
+        accepts: "1 to 65536",
+        help: "How many work requests may be in flight to one peer over verbs, if the device \
+               allows.",
+        parse: |s, text| number(text, 1..=65536).map(|n| s.send_depth = n),
+        show: |s| s.send_depth.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_RECV_DEPTH",
+        accepts: "1 to 65536",
+        help: "How many buffers are posted to the shared receive queue, if the device allows.",
+        parse: |s, text| number(text, 1..=65536).map(|n| s.recv_depth = n),
+        show: |s| s.recv_depth.to_string(),
+    },
+];
+
+fn auto_or<T>(text: &str, parse: fn(&str) -> Option<T>) -> Option<Option<T>> {
+    if text.eq_ignore_ascii_case(AUTO) { Some(None) } else { parse(text).map(Some) }
+}
+
+fn or_auto(value: Option<impl Display>) -> String {
+    value.map_or_else(|| AUTO.into(), |value| value.to_string())
+}
+
+fn number<T: FromStr + PartialOrd>(text: &str, range: impl RangeBounds<T>) -> Option<T> {
+    text.parse().ok().filter(|n| range.contains(n))
+}
+
+/// The kernel allows 63 bytes. Case is kept, since some names have capitals.
+fn device_name(text: &str) -> Option<String> {
+    (text.len() < 64 && text.bytes().all(|byte| byte.is_ascii_graphic())).then(|| text.into())
+}
+
+/// The top bit is membership; the rest names the partition, and zero names none.
+fn partition_key(text: &str) -> Option<u16> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    u16::from_str_radix(digits, 16).ok().filter(|key| key & 0x7fff != 0)
+}
+
+fn mtu(text: &str) -> Option<u32> {
+    number::<u32>(text, 256..=4096).filter(|bytes| bytes.is_power_of_two())
+}
