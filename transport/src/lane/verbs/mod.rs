@@ -6,6 +6,8 @@
 mod connection;
 pub(crate) mod device;
 mod handshake;
+#[cfg(feature = "verbs")]
+mod ibverbs;
 mod lane;
 mod nic;
 mod pool;
@@ -17,13 +19,20 @@ mod work;
 #[allow(unused_imports)]
 pub(crate) use lane::VerbsLane;
 
+use crate::Result;
 use crate::settings::Settings;
-use crate::{Result, error};
 use device::Device;
 
 /// Opens the port that `settings` name, or else the first active one.
+#[cfg(feature = "verbs")]
+pub(crate) fn open_device(settings: &Settings) -> Result<Box<dyn Device>> {
+    Ok(Box::new(ibverbs::Ibverbs::open(settings)?))
+}
+
+/// Fails, for want of libibverbs.
+#[cfg(not(feature = "verbs"))]
 pub(crate) fn open_device(_: &Settings) -> Result<Box<dyn Device>> {
-    Err(error!(
+    Err(crate::error!(
         Device,
         "this build of farside has no verbs. Rebuild it with the cargo feature `verbs`, or run on \
          one node with FARSIDE_TRANSPORT=shm"

@@ -1,0 +1,226 @@
+//! A real [`Device`], through libibverbs, which is loaded when the program starts if it is there.
+//!
+//! Each verbs object has one owner, which keeps alive whatever the object was made from. The
+//! wrappers report the system's errors, and this file says what they mean for the user.
+
+mod choose;
+mod completion_queue;
+mod context;
+mod domain;
+mod handle;
+mod port;
+mod queue_pair;
+mod receive_queue;
+mod request;
+
+use super::device::{
+    self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
+};
+use crate::lane::network::Rights;
+use crate::settings::Settings;
+use crate::{Error, Raw, Result, error};
+use completion_queue::CompletionQueue;
+use domain::{AddressHandle, Domain, MemoryRegion};
+use port::LocalPort;
+use queue_pair::{QueuePair, SharedQueues};
+use rdma_mummy_sys as sys;
+use receive_queue::ReceiveQueue;
+use request::{with_datagram, with_request};
+use rustix::process::{Resource, getrlimit};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+
+/// Inline sizes to ask for, in turn, because no query tells what a device takes. The first fills
+/// a 256-byte work request of mlx5.
+const INLINE_SIZES: [u32; 3] = [220, 96, 48];
+
+/// The fields are dropped in order: queue pairs before the routes and memory that they use.
+pub(super) struct Ibverbs {
+    reliable: BTreeMap<u32, QueuePair>,
+    datagram: Option<QueuePair>,
+    routes: HashMap<Port, AddressHandle>,
+    regions: HashMap<u32, MemoryRegion>,
+    domain: Arc<Domain>,
+    port: LocalPort,
+}
+
+impl Ibverbs {
+    pub fn open(settings: &Settings) -> Result<Self> {
+        let port = LocalPort::find(settings)?;
+        // On older kernels, a fork can take pinned pages away from the parent unless they are kept
+        // from the child. It is too late for that if another library has registered memory
+        // already, and then that library's choice stands.
+        // SAFETY: neither call has a precondition.
+        unsafe {
+            if sys::ibv_is_fork_initialized() == sys::IBV_FORK_DISABLED {
+                sys::ibv_fork_init();
+            }
+        }
+        let domain = Domain::new(&port.context)
+            .map_err(|cause| fault(&port, "allocate a protection domain", &cause))?;
+        Ok(Self {
+            reliable: BTreeMap::new(),
+            datagram: None,
+            routes: HashMap::new(),
+            regions: HashMap::new(),
+            domain: Arc::new(domain),
+            port,
+        })
+    }
+
+    #[inline]
+    fn datagram(&self) -> &QueuePair {
+        self.datagram.as_ref().expect("the shared queues are created first")
+    }
+
+    #[inline]
+    fn shared(&self) -> &Arc<SharedQueues> {
+        &self.datagram().shared
+    }
+}
+
+impl Device for Ibverbs {
+    fn describe(&self) -> String {
+        self.port.to_string()
+    }
+
+    fn limits(&self) -> Limits {
+        self.port.limits()
+    }
+
+    fn port(&self) -> Port {
+        self.port.public()
+    }
+
+    fn create_queues(&mut self, depths: Depths) -> Result<u32> {
+        let create = || {
+            let shared = Arc::new(SharedQueues {
+                receives: ReceiveQueue::new(&self.domain, depths.receives)?,
+                completions: CompletionQueue::new(&self.port.context, depths.completions)?,
+                domain: Arc::clone(&self.domain),
+            });
+            QueuePair::datagram(&shared, &self.port, depths.datagrams)
+        };
+        let created = create().map_err(|cause| pin_fault(&self.port, "create queues", &cause))?;
+        Ok(self.datagram.insert(created).number())
+    }
+
+    unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Keys> {
+        // SAFETY: the caller's contract.
+        let region =
+            unsafe { MemoryRegion::new(&self.domain, memory, rights) }.map_err(|cause| {
+                pin_fault(&self.port, &format!("register {} bytes", memory.len()), &cause)
+            })?;
+        let keys = region.keys();
+        self.regions.insert(keys.local, region);
+        Ok(keys)
+    }
+
+    fn deregister(&mut self, key: u32) {
+        self.regions.remove(&key);
+    }
+
+    fn create_queue_pair(&mut self, depth: u32) -> Result<device::QueuePair> {
+        let create = |inline| QueuePair::reliable(self.shared(), &self.port, depth, inline);
+        let created = INLINE_SIZES
+            .iter()
+            .find_map(|&inline| create(inline).ok())
+            .map_or_else(|| create(0), Ok)
+            .map_err(|cause| pin_fault(&self.port, "create a queue pair", &cause))?;
+        let (number, inline) = (created.number(), created.inline as usize);
+        self.reliable.insert(number, created);
+        Ok(device::QueuePair { number, inline })
+    }
+
+    fn connect(&mut self, queue_pair: u32, path: &Path) -> Result<()> {
+        let connected = self.reliable[&queue_pair].connect(&self.port, path);
+        connected.map_err(|cause| fault(&self.port, "connect a queue pair", &cause))
+    }
+
+    fn destroy_queue_pair(&mut self, queue_pair: u32) {
+        self.reliable.remove(&queue_pair);
+    }
+
+    unsafe fn post(&mut self, queue_pair: u32, request: &Request) -> Result<()> {
+        // SAFETY: the buffer is valid by the caller's contract.
+        with_request(request, |work| unsafe { self.reliable[&queue_pair].post(work) })
+            .map_err(|cause| fault(&self.port, "post a request", &cause))
+    }
+
+    unsafe fn post_datagram(
+        &mut self,
+        id: u64,
+        to: &Port,
+        number: u32,
+        from: Buffer,
+    ) -> Result<()> {
+        if let Entry::Vacant(entry) = self.routes.entry(*to) {
+            let route = AddressHandle::new(&self.domain, self.port.route(to));
+            entry.insert(route.map_err(|cause| fault(&self.port, "find a route", &cause))?);
+        }
+        // SAFETY: the buffer is valid by the caller's contract, and routes outlast queue pairs.
+        with_datagram(id, &self.routes[to], number, from, |work| unsafe {
+            self.datagram().post(work)
+        })
+        .map_err(|cause| fault(&self.port, "post a datagram", &cause))
+    }
+
+    unsafe fn post_receive(&mut self, queue: Receives, id: u64, into: Buffer) -> Result<()> {
+        // SAFETY: the caller's contract.
+        let posted = unsafe {
+            match queue {
+                Receives::Shared => self.shared().receives.post(id, into),
+                Receives::Datagram => self.datagram().post_receive(id, into),
+            }
+        };
+        posted.map_err(|cause| fault(&self.port, "post a receive", &cause))
+    }
+
+    fn poll(&mut self, completions: &mut [Completion]) -> Result<usize> {
+        let polled = self.shared().completions.poll(completions);
+        polled.map_err(|cause| fault(&self.port, "poll for completions", &cause))
+    }
+
+    fn event_fds(&self) -> Result<Vec<OwnedFd>> {
+        let fds = [self.shared().completions.event_fd(), self.port.context.event_fd()];
+        let copies: io::Result<_> = fds.iter().map(|fd| fd.try_clone_to_owned()).collect();
+        copies.map_err(|cause| error!(Resource, "cannot copy the descriptors of verbs: {cause}"))
+    }
+
+    fn arm(&mut self, everything: bool) -> Result<()> {
+        let events = self.port.context.consume_events();
+        let armed = events.and_then(|()| self.shared().completions.arm(everything));
+        armed.map_err(|cause| fault(&self.port, "wait for events", &cause))
+    }
+}
+
+#[cold]
+fn fault(port: &LocalPort, action: &str, cause: &io::Error) -> Error {
+    error!(Device, "cannot {action} on {port}: {cause}")
+}
+
+/// The failure of an action that pins memory.
+#[cold]
+fn pin_fault(port: &LocalPort, action: &str, cause: &io::Error) -> Error {
+    match (cause.raw_os_error(), getrlimit(Resource::Memlock).current) {
+        (Some(libc::ENOMEM | libc::EPERM), Some(limit)) => error!(
+            Resource,
+            "cannot {action} on {port}: {cause}. The locked-memory limit (RLIMIT_MEMLOCK) is \
+             {limit} bytes, for all queues and registrations together. Raise it with `ulimit -l` \
+             (Docker: `--ulimit memlock=-1`), or register less"
+        ),
+        (Some(libc::ENOMEM), None) => error!(
+            Resource,
+            "cannot {action} on {port}: the node or the device has run out of memory"
+        ),
+        (Some(libc::EFAULT), _) => error!(
+            Argument,
+            "cannot {action} on {port}: the memory is unmapped, read-only, or of a kind that \
+             cannot be pinned, such as a shared mapping of a file"
+        ),
+        _ => fault(port, action, cause),
+    }
+}

@@ -1,0 +1,39 @@
+//! The receive queue that all reliable queue pairs share.
+
+use super::domain::Domain;
+use super::handle::{Handle, check, zeroed};
+use super::request::with_receive;
+use crate::lane::verbs::device::Buffer;
+use rdma_mummy_sys as sys;
+use std::io;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+pub(super) struct ReceiveQueue {
+    handle: Handle<sys::ibv_srq>,
+    _domain: Arc<Domain>,
+}
+
+impl ReceiveQueue {
+    pub fn new(domain: &Arc<Domain>, depth: u32) -> io::Result<Self> {
+        let mut wanted = zeroed!(ibv_srq_init_attr);
+        (wanted.attr.max_wr, wanted.attr.max_sge) = (depth, 1);
+        // SAFETY: the domain is live, and the queue is new.
+        let handle = unsafe { Handle::new(sys::ibv_create_srq(domain.ptr(), &mut wanted)) }?;
+        Ok(Self { handle, _domain: Arc::clone(domain) })
+    }
+
+    pub fn ptr(&self) -> *mut sys::ibv_srq {
+        self.handle.ptr()
+    }
+
+    /// # Safety
+    /// The buffer must be left to the device until the receive completes.
+    #[inline]
+    pub unsafe fn post(&self, id: u64, into: Buffer) -> io::Result<()> {
+        // SAFETY: the queue is live, and the buffer the device's by the contract.
+        with_receive(id, into, |work| unsafe {
+            check(sys::ibv_post_srq_recv(self.ptr(), work, &mut null_mut()))
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! Work requests in the layout of libibverbs. Each points to its one buffer's description, so it
+//! lives only for the call that posts it.
+
+use super::domain::AddressHandle;
+use super::handle::zeroed;
+use crate::lane::network::Rdma;
+use crate::lane::verbs::device::{Buffer, Request, Verb};
+use rdma_mummy_sys::{self as sys, ibv_send_flags as Flags, ibv_wr_opcode as opcode};
+
+/// What datagrams must present to be received. Keys with the top bit set are privileged.
+pub(super) const QKEY: u32 = 0x0fa2_51de;
+
+#[inline]
+pub(super) fn with_request<T>(
+    request: &Request,
+    post: impl FnOnce(&mut sys::ibv_send_wr) -> T,
+) -> T {
+    let mut piece = piece(request.buffer);
+    let mut work = zeroed!(ibv_send_wr);
+    (work.wr_id, work.sg_list, work.num_sge) = (request.id, &raw mut piece, 1);
+    let flag = |wanted, flag: Flags| if wanted { flag.0 } else { 0 };
+    work.send_flags = flag(request.signalled, Flags::IBV_SEND_SIGNALED)
+        | flag(request.fenced, Flags::IBV_SEND_FENCE)
+        | flag(request.buffer.key.is_none(), Flags::IBV_SEND_INLINE);
+    (work.opcode, work.wr) = match request.verb {
+        Verb::Send => (opcode::IBV_WR_SEND, work.wr),
+        Verb::Rdma { op, address: remote_addr, key: rkey } => {
+            let rdma = sys::wr_t { rdma: sys::rdma_t { remote_addr, rkey } };
+            let atomic = |compare_add, swap| sys::wr_t {
+                atomic: sys::atomic_t { remote_addr, compare_add, swap, rkey },
+            };
+            match op {
+                Rdma::Write => (opcode::IBV_WR_RDMA_WRITE, rdma),
+                Rdma::Read => (opcode::IBV_WR_RDMA_READ, rdma),
+                Rdma::FetchAdd(addend) => (opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, atomic(addend, 0)),
+                Rdma::CompareSwap { expected, new } => {
+                    (opcode::IBV_WR_ATOMIC_CMP_AND_SWP, atomic(expected, new))
+                }
+            }
+        }
+    };
+    post(&mut work)
+}
+
+/// A signalled, solicited datagram to queue pair `number` at the end of `route`.
+pub(super) fn with_datagram<T>(
+    id: u64,
+    route: &AddressHandle,
+    number: u32,
+    buffer: Buffer,
+    post: impl FnOnce(&mut sys::ibv_send_wr) -> T,
+) -> T {
+    with_request(
+        &Request { id, verb: Verb::Send, buffer, signalled: true, fenced: false },
+        |work| {
+            work.send_flags |= Flags::IBV_SEND_SOLICITED.0;
+            work.wr.ud = sys::ud_t { ah: route.ptr(), remote_qpn: number, remote_qkey: QKEY };
+            post(work)
+        },
+    )
+}
+
+#[inline]
+pub(super) fn with_receive<T>(
+    id: u64,
+    into: Buffer,
+    post: impl FnOnce(&mut sys::ibv_recv_wr) -> T,
+) -> T {
+    let (next, sg_list) = (std::ptr::null_mut(), &mut piece(into));
+    post(&mut sys::ibv_recv_wr { wr_id: id, next, sg_list, num_sge: 1 })
+}
+
+#[inline]
+fn piece(Buffer { bytes, key }: Buffer) -> sys::ibv_sge {
+    sys::ibv_sge { addr: bytes.address(), length: bytes.len() as u32, lkey: key.unwrap_or(0) }
+}
