@@ -13,6 +13,9 @@ mod raw;
 
 pub mod settings;
 
+#[cfg(feature = "sim")]
+pub mod sim;
+
 mod stats;
 
 pub use error::{Error, ErrorKind, Result};
