@@ -1,3 +1,24 @@
 //! The `farside` command.
 
-fn main() {}
+mod failure;
+mod info;
+mod run;
+
+use clap::Parser;
+use std::process::ExitCode;
+
+/// Starts and inspects farside jobs.
+#[derive(Parser)]
+#[command(name = "farside", version)]
+enum Command {
+    Run(run::Args),
+    Info(info::Args),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Run(args) => run::main(&args),
+        Command::Info(args) => info::main(&args),
+    };
+    result.unwrap_or_else(failure::Failure::report)
+}

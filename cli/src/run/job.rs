@@ -1,0 +1,197 @@
+//! The event loop that follows a job from its start to its last rank's exit.
+//!
+//! Invariant: once a rank has failed or the job has been stopped, there is a deadline, at which
+//! every rank that is left is killed. The loop blocks nowhere but in `epoll`.
+
+use super::output::Output;
+use super::server::Server;
+use super::signals::{Caught, Signals};
+use super::spawn::Process;
+use super::tree;
+use super::verdict::Verdict;
+use crate::failure::{Failure, Result};
+use farside_transport::Rank;
+use nix::sys::signal::{Signal, raise};
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::io::Errno;
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+/// How long ranks have to exit by themselves.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// How long an interrupted launcher waits for its output to be taken.
+const LAST_WORDS: Duration = Duration::from_secs(1);
+
+// An event's token is a rank, with one of these in its low bits.
+const KINDS: u64 = 4;
+const REQUEST: u64 = 0;
+const EXIT: u64 = 1;
+const SIGNAL: u64 = 2;
+const OUTPUT_LOST: u64 = 3;
+
+pub struct Job {
+    running: BTreeMap<Rank, Process>,
+    verdict: Verdict,
+    server: Server,
+    output: Output,
+    signals: Signals,
+    interrupt: Option<Signal>,
+    /// The launcher is ending the ranks, so how they end is no fault of theirs.
+    stopping: bool,
+    deadline: Option<Instant>,
+}
+
+impl Job {
+    pub fn new(ranks: Vec<Process>, server: Server, output: Output, signals: Signals) -> Self {
+        Self {
+            verdict: Verdict::new(ranks.len()),
+            running: ranks.into_iter().enumerate().collect(),
+            server,
+            output,
+            signals,
+            interrupt: None,
+            stopping: false,
+            deadline: None,
+        }
+    }
+
+    pub fn run(mut self) -> Result<ExitCode> {
+        let epoll = self.watch()?;
+        let mut events = Vec::with_capacity(64);
+        while !self.running.is_empty() {
+            let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
+            let timeout = left.map(TryInto::try_into).transpose()?;
+            match epoll::wait(&epoll, spare_capacity(&mut events), timeout.as_ref()) {
+                Ok(_) | Err(Errno::INTR) => {}
+                Err(error) => return Err(error.into()),
+            }
+            // Signals come first, or ranks that die of the same Ctrl-C would be blamed.
+            while let Some(caught) = self.signals.pending()? {
+                self.on_signal(caught);
+            }
+            // Events come in the order in which they happened, which tells who failed first.
+            for token in events.drain(..).map(|event| event.data.u64()) {
+                let rank = (token / KINDS) as Rank;
+                match token % KINDS {
+                    REQUEST => self.on_request(rank),
+                    EXIT => self.on_exit(rank)?,
+                    OUTPUT_LOST => self.stop(Some(Signal::SIGTERM)),
+                    _ => {}
+                }
+            }
+            if self.deadline.is_some_and(|at| at <= Instant::now()) {
+                self.kill();
+            }
+        }
+        self.finish()
+    }
+
+    fn watch(&self) -> Result<OwnedFd> {
+        let epoll = epoll::create(CreateFlags::CLOEXEC)?;
+        let add = |fd: BorrowedFd, rank: Rank, kind, flags| {
+            let token = EventData::new_u64(rank as u64 * KINDS + kind);
+            epoll::add(&epoll, fd, token, EventFlags::IN | flags)
+        };
+        add(self.signals.as_fd(), 0, SIGNAL, EventFlags::empty())?;
+        add(self.output.lost(), 0, OUTPUT_LOST, EventFlags::ONESHOT)?;
+        for (&rank, process) in &self.running {
+            // Edge-triggered, so that a socket once served keeps no place in the order of events.
+            let socket = self.server.socket(rank).expect("nobody has hung up yet");
+            add(socket.as_fd(), rank, REQUEST, EventFlags::ET)?;
+            add(process.exited.as_fd(), rank, EXIT, EventFlags::ONESHOT)?;
+        }
+        Ok(epoll)
+    }
+
+    fn on_request(&mut self, rank: Rank) {
+        self.server.serve(rank);
+        self.judge_faults();
+    }
+
+    fn on_exit(&mut self, rank: Rank) -> Result<()> {
+        let status = self.running.remove(&rank).expect("a rank exits once").child.wait()?;
+        self.server.serve(rank);
+        self.server.hang_up(rank);
+        self.judge_faults();
+        self.judge(|verdict| verdict.exit(rank, status));
+        Ok(())
+    }
+
+    fn on_signal(&mut self, Caught { signal, typed }: Caught) {
+        if self.interrupt.is_none() {
+            self.interrupt = Some(signal);
+            self.output.say(format!("ending the job on {signal}"));
+            self.stop((!typed).then_some(signal));
+        } else if signal == Signal::SIGINT {
+            self.kill();
+        }
+    }
+
+    fn judge_faults(&mut self) {
+        for (rank, fault) in self.server.take_faults() {
+            self.judge(|verdict| verdict.fault(rank, fault));
+        }
+    }
+
+    fn judge(&mut self, news: impl FnOnce(&mut Verdict) -> Option<String>) {
+        if self.stopping {
+            return;
+        }
+        if let Some(message) = news(&mut self.verdict) {
+            self.output.say(message);
+        }
+        if self.verdict.any_failed() {
+            self.start_grace();
+        }
+    }
+
+    fn start_grace(&mut self) {
+        self.deadline.get_or_insert_with(|| Instant::now() + GRACE);
+    }
+
+    /// Stops judging the ranks, and sends them `signal`.
+    fn stop(&mut self, signal: Option<Signal>) {
+        for rank in Vec::from_iter(self.running.keys().copied()) {
+            self.judge(|verdict| verdict.overdue(rank));
+        }
+        self.stopping = true;
+        self.start_grace();
+        if let Some(signal) = signal {
+            tree::signal(self.running.values().map(|process| process.child.id()), signal);
+        }
+    }
+
+    fn kill(&mut self) {
+        self.stop(Some(Signal::SIGKILL));
+        self.deadline = None;
+        match self.running.len() {
+            0 => {}
+            1 => self.output.say("killed 1 rank that was still running".into()),
+            count => self.output.say(format!("killed {count} ranks that were still running")),
+        }
+    }
+
+    fn finish(self) -> Result<ExitCode> {
+        if let Some(signal) = self.interrupt {
+            let _ = self.output.finish(LAST_WORDS);
+            self.signals.release()?;
+            // Dying of the signal tells a shell to abandon its loop or script too.
+            raise(signal)?;
+            return Ok((128 + signal as u8).into());
+        }
+        self.signals.release()?;
+        let failed = self.verdict.status();
+        match self.output.finish(Duration::MAX) {
+            Ok(()) => Ok(failed.unwrap_or(0).into()),
+            Err(Errno::PIPE) => Ok(failed.unwrap_or(128 + Signal::SIGPIPE as u8).into()),
+            Err(cause) => Err(Failure {
+                message: format!("cannot write the job's output: {cause}"),
+                status: failed.unwrap_or(1),
+            }),
+        }
+    }
+}

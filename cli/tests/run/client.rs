@@ -1,0 +1,102 @@
+//! The library's client against the real server. Each test starts itself again as the ranks.
+
+use crate::harness::*;
+use farside_transport::ErrorKind;
+use farside_transport::bootstrap::{RECORD_MAX, from_env};
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
+use std::process::Command;
+
+const ROLE: &str = "TEST_IS_A_RANK";
+
+fn is_rank() -> bool {
+    std::env::var_os(ROLE).is_some()
+}
+
+/// Runs the calling test alone in a new process, behind the words of `launcher`.
+fn again(launcher: &[&str]) -> Command {
+    let mut again = command("env", launcher);
+    let test = std::thread::current().name().unwrap().to_owned();
+    again.arg(std::env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
+    again.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env(ROLE, "1");
+    again
+}
+
+fn ranks(size: &str) -> Ended {
+    run(&mut again(&[FARSIDE, "run", "-n", size]))
+}
+
+#[test]
+fn ranks_exchange_records() {
+    if !is_rank() {
+        for (size, ended) in [(1, run(&mut again(&[]))), (1, ranks("1")), (17, ranks("17"))] {
+            assert_eq!(ended.succeeded().text().matches(&format!("one of {size}\n")).count(), size);
+        }
+        return;
+    }
+    let mut job = from_env().unwrap();
+    let everyone = Vec::from_iter(0..job.size());
+    assert_eq!(job.node_ranks().unwrap().unwrap(), everyone);
+    for (name, len) in [("short", 1), ("long", RECORD_MAX)] {
+        job.publish(name, &vec![job.rank() as u8; len]).unwrap();
+        for &peer in &everyone {
+            assert_eq!(job.lookup(name, peer).unwrap(), vec![peer as u8; len]);
+        }
+    }
+    job.finish().unwrap();
+    println!("one of {}", job.size());
+}
+
+#[test]
+fn the_connection_is_used_once_and_not_inherited() {
+    if !is_rank() {
+        assert!(ranks("1").succeeded().text().contains("1 passed"));
+        return;
+    }
+    let mut job = from_env().unwrap();
+    assert!(from_env().err().unwrap().to_string().contains("already used its connection"));
+    run(&mut shell("[ ! -e /proc/$$/fd/$PMI_FD ]")).succeeded();
+    job.finish().unwrap();
+}
+
+#[test]
+fn a_panic_fails_the_ranks_that_wait() {
+    if !is_rank() {
+        let ended = ranks("3").expect(101, "rank 1 exited with status 101");
+        assert_eq!(ended.text().matches("rank 1 has left the job").count(), 2);
+        return;
+    }
+    let mut job = from_env().unwrap();
+    assert_ne!(job.rank(), 1);
+    let error = job.publish("card", b"x").unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Launcher);
+    println!("{error}");
+    std::process::exit(2);
+}
+
+#[test]
+fn a_launcher_that_cannot_be_used_is_an_error() {
+    if is_rank() {
+        // As in a C program.
+        // SAFETY: restoring a default action installs no handler.
+        unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+        return eprintln!("{}", from_env().err().unwrap());
+    }
+    let fails = |vars: &str| again(&Vec::from_iter(vars.split(' ')));
+    run(&mut fails("OMPI_COMM_WORLD_SIZE=4")).expect(0, "Open MPI");
+    run(&mut fails("PMI_FD=99 PMI_RANK=0 PMI_SIZE=2")).expect(0, "PMI_FD=99 is not a socket");
+    run(&mut fails("PMI_FD=0 PMI_RANK=0 PMI_SIZE=2")).expect(0, "PMI_FD=0 is not a socket");
+    run(&mut fails("PMI_PORT=portless PMI_ID=0")).expect(0, "cannot reach the launcher");
+
+    let closed = std::os::fd::OwnedFd::from(std::os::unix::net::UnixStream::pair().unwrap().0);
+    run(fails("PMI_FD=0 PMI_RANK=0 PMI_SIZE=2").stdin(closed)).expect(0, "lost the connection");
+
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let running =
+        start(&mut fails(&format!("PMI_PORT={} PMI_ID=5", listener.local_addr().unwrap())));
+    assert!(soon_readable(&listener));
+    let mut socket = listener.accept().unwrap().0;
+    assert_eq!(BufReader::new(&socket).lines().next().unwrap().unwrap(), "cmd=initack pmiid=5");
+    socket.write_all(b"cmd=initack\ncmd=set size=2\ncmd=set rank=2\ncmd=set debug=0\n").unwrap();
+    running.end().expect(0, "rank 2 of a job of 2");
+}

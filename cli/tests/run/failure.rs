@@ -1,0 +1,56 @@
+//! What happens when a rank fails.
+
+use crate::harness::*;
+
+/// Runs `fault` on rank 1 while ranks 0 and 2 go to a barrier, which must fail them.
+fn beside_a_barrier(fault: &str) -> Ended {
+    let others = "init; call barrier_in; echo $reply; exit 9";
+    let ended = run(&mut job(3, &format!("if [ $r = 1 ]; then {fault}; else {others}; fi")));
+    assert_eq!(ended.sorted_lines(), ["cmd=barrier_out rc=-1 msg=rank_1_has_left_the_job"; 2]);
+    assert_eq!(ended.err.matches("rank 1 ").count(), 1, "{}", ended.err);
+    ended
+}
+
+#[test]
+fn the_first_failure_is_named_and_gives_the_status() {
+    for (fault, status, cause) in [
+        ("exit 3", 3, "exited with status 3"),
+        ("init; exit 3", 3, "exited with status 3"),
+        ("init; kill -KILL $$", 137, "was killed by SIGKILL"),
+        ("init; call abort exitcode=7", 7, "aborted with code 7"),
+        ("init; send abort exitcode=256", 1, "aborted with code 256"),
+        ("init; send abort", 1, "aborted"),
+        ("init", 1, "left the job without finalizing"),
+        ("true", 1, "left while other ranks wait for it"),
+        ("init; call finalize", 1, "left while other ranks wait for it"),
+        ("init; exec {PMI_FD}>&-; sleep 0.3; exit 5", 5, "exited with status 5"),
+        ("call get_maxes", 1, "broke the PMI protocol: \"cmd=get_maxes\""),
+        ("init; call get $(printf %05000d) 2>&-", 1, "broke the PMI protocol: a line is longer"),
+        ("init; yes cmd=get_maxes >&$PMI_FD 2>&-", 1, "broke the PMI protocol: it does not read"),
+    ] {
+        beside_a_barrier(fault).expect(status, &format!("farside: rank 1 {cause}"));
+    }
+}
+
+#[test]
+fn the_others_may_finish_their_work() {
+    let ended = run(&mut job(2, "[ $r = 0 ] && exit 3; sleep 0.5; echo saved"));
+    assert_eq!(ended.text(), "saved\n");
+    assert_eq!(ended.expect(3, "").err, "farside: rank 0 exited with status 3\n");
+}
+
+#[test]
+fn those_that_stay_are_killed_with_what_they_started() {
+    let script =
+        "trap '' TERM; [ $r = 0 ] && { init; exec {PMI_FD}>&-; }; sleep 100 & echo $!; wait";
+    let mut running = start(&mut job(2, script));
+    let sleepers = [running.announced(), running.announced()];
+    running.end().expect(1, "rank 0 left the job without finalizing\nfarside: killed 2 ranks");
+    assert!(sleepers.into_iter().all(soon_readable));
+}
+
+#[test]
+fn statuses_survive_an_ignored_sigchld() {
+    let script = r#"env --ignore-signal=CHLD "$0" run -n 1 sh -c 'exit 6'"#;
+    run(&mut shell(script)).expect(6, "rank 0 exited with status 6");
+}
