@@ -8,7 +8,7 @@ use super::server::Server;
 use super::signals::{Caught, Signals};
 use super::spawn::Process;
 use super::tree;
-use super::verdict::Verdict;
+use super::verdict::{Fault, Verdict};
 use crate::failure::{Failure, Result};
 use farside_transport::Rank;
 use nix::sys::signal::{Signal, raise};
@@ -133,6 +133,9 @@ impl Job {
 
     fn judge_faults(&mut self) {
         for (rank, fault) in self.server.take_faults() {
+            if let (Fault::Abort(_), Some(process)) = (&fault, self.running.get(&rank)) {
+                tree::signal([process.child.id()].into_iter(), Signal::SIGKILL);
+            }
             self.judge(|verdict| verdict.fault(rank, fault));
         }
     }

@@ -92,7 +92,11 @@ impl Server {
 
     fn answer(&mut self, rank: Rank, request: &Line) {
         let reply = match (self.clients[rank].stage, request.command()) {
-            (_, "abort") => return self.expel(rank, Fault::Abort(request.parse("exitcode"))),
+            (_, "abort") => {
+                // The rank waits to be killed. On a reply or a hang-up, MPI_Abort would return.
+                self.faults.push((rank, Fault::Abort(request.parse("exitcode"))));
+                return self.leave(rank);
+            }
             (_, "init") => self.init(rank, request),
             (Stage::Joined, "get_maxes") => Line::new("maxes")
                 .with("kvsname_max", NAME_MAX)

@@ -20,7 +20,7 @@ use std::process::{Child, Command, Stdio};
 const DESCRIPTORS_PER_RANK: u64 = 4;
 const DESCRIPTORS_BESIDES: u64 = 16;
 
-/// A rank that has not been waited for.
+/// A rank that has not been waited for, so its id cannot be reused.
 pub struct Process {
     pub child: Child,
     /// Readable once it has exited.

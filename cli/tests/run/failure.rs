@@ -17,7 +17,7 @@ fn the_first_failure_is_named_and_gives_the_status() {
         ("exit 3", 3, "exited with status 3"),
         ("init; exit 3", 3, "exited with status 3"),
         ("init; kill -KILL $$", 137, "was killed by SIGKILL"),
-        ("init; call abort exitcode=7", 7, "aborted with code 7"),
+        ("init; call abort exitcode=7; echo survived", 7, "aborted with code 7"),
         ("init; send abort exitcode=256", 1, "aborted with code 256"),
         ("init; send abort", 1, "aborted"),
         ("init", 1, "left the job without finalizing"),
