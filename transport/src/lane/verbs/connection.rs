@@ -132,11 +132,12 @@ impl Connection {
         };
         let header =
             Header { channel: self.peer.channel, credits: self.owed, head_len: head.len() as u16 };
-        // SAFETY: the buffer is ours, and the body readable by the contract. The stack is copied
-        // during the post, and a bounce buffer is held by its slot.
+        let head_part = buffer.bytes.slice(Header::LEN, head.len());
+        // SAFETY: the buffer is ours and holds header and head, and the body is readable by the
+        // contract. The stack is copied during the post, and a bounce buffer is held by its slot.
         unsafe {
-            buffer.bytes.copy_from(Raw::of(&header.encode()));
-            buffer.bytes.skip(Header::LEN).copy_from(Raw::of(head));
+            buffer.bytes.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
+            head_part.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
             buffer.bytes.skip(Header::LEN + head.len()).copy_from(body);
             self.queue.post(nic, Verb::Send, buffer, serial.is_some(), slot)?;
         }

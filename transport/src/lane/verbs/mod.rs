@@ -13,6 +13,8 @@ mod nic;
 mod pool;
 mod send_queue;
 mod sizes;
+#[cfg(test)]
+mod tests;
 mod wire;
 mod work;
 
