@@ -3,6 +3,7 @@
 //! Invariant: an element's number goes on the wire, so it never changes and is never reused.
 //! Zero is no element, so that zeroed memory does not decode.
 
+use std::any::TypeId;
 use std::fmt;
 
 use bytemuck::Pod;
@@ -43,6 +44,16 @@ macro_rules! elements {
         impl Element {
             /// Every element, in the order of their numbers.
             pub const ALL: &[Self] = &[$(Self::$name),*];
+
+            /// The element that `T` is, if it is a [`Scalar`].
+            pub fn of<T: 'static>() -> Option<Self> {
+                let known = [
+                    $((TypeId::of::<$type>(), Self::$name),)*
+                    (TypeId::of::<usize>(), usize::ELEMENT),
+                    (TypeId::of::<isize>(), isize::ELEMENT),
+                ];
+                known.into_iter().find_map(|(id, element)| (id == TypeId::of::<T>()).then_some(element))
+            }
 
             /// The size of one value, in bytes.
             #[inline]

@@ -1,6 +1,10 @@
 //! What a rank needs from the operating system in order to wait. The simulator supplies its own,
 //! so that time and the order of threads follow from a seed.
 
+mod os;
+
+pub(crate) use os::OsHost;
+
 use crate::Result;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU32;

@@ -1,27 +1,54 @@
-//! Reaching a peer.
-#![allow(dead_code)]
+//! Reaching a peer, in two levels.
+//!
+//! Below are the lanes, which only move bytes: shared memory, and verbs on a real or simulated
+//! device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys, put, get,
+//! signals, atomics and tagged messages. An endpoint never waits. A [`Transport`] guards it, drives
+//! it while a thread waits, and leaves it to an agent thread while the program computes.
+//!
+//! Programs use this through the `farside` crate.
 
 pub mod bootstrap;
-
-mod error;
-
-mod host;
-
-mod lane;
-
-mod raw;
-
 pub mod settings;
-
 #[cfg(feature = "sim")]
 pub mod sim;
 
+mod agent;
+mod census;
+mod endpoint;
+mod error;
+mod frame;
+mod gate;
+mod host;
+mod job;
+mod key;
+mod lane;
+mod memory;
+mod progress;
+mod raw;
+mod region;
+mod remote;
+mod service;
 mod stats;
+mod task;
+mod transport;
+mod wait;
 
+pub use endpoint::{
+    Attachment, Endpoint, Envelope, Exposure, GrantId, Local, MESSAGE_MAX, RegionId, Ticket,
+};
 pub use error::{Error, ErrorKind, Result};
+pub use frame::Signal;
 pub use host::Host;
+pub use job::Job;
+pub use key::{Access, Key};
+pub use memory::Memory;
 pub use raw::Raw;
+pub use region::Region;
+pub use remote::Remote;
+pub use service::{Call, Service};
 pub use stats::Stats;
+pub use task::{Task, TaskId};
+pub use transport::Transport;
 
 /// The number of a process in its job, from zero.
 pub type Rank = usize;

@@ -1,11 +1,73 @@
 //! The lanes. A lane only moves bytes: every protocol is written once, above them.
 
 pub(crate) mod network;
+pub(crate) mod shm;
 
 pub(crate) mod verbs;
+
+use crate::frame::Frame;
+use crate::{Raw, Result};
+use network::{Channel, Network};
+use shm::ShmLane;
+use verbs::VerbsLane;
 
 /// The most bytes in a frame's head. A head is a whole number of 8-byte words, at least one.
 pub(crate) const HEAD_MAX: usize = 56;
 
 /// Every lane carries a frame whose body has this many bytes.
 pub(crate) const BODY_MAX: usize = 8192;
+
+/// The way to one peer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Route {
+    /// The mailbox of this member of the node.
+    Shm(usize),
+    Network(Channel),
+}
+
+impl Route {
+    /// The longest body of one frame.
+    #[inline]
+    pub fn body_max(self) -> usize {
+        match self {
+            Self::Shm(_) => ShmLane::BODY_MAX,
+            Self::Network(_) => BODY_MAX,
+        }
+    }
+}
+
+/// The lanes of one rank. Shared memory is always open, if only for the rank itself.
+pub(crate) struct Lanes {
+    pub shm: ShmLane,
+    pub network: Option<VerbsLane>,
+}
+
+impl Lanes {
+    /// The lane of a [`Route::Network`].
+    #[inline]
+    pub fn network(&mut self) -> &mut VerbsLane {
+        self.network.as_mut().expect("routes exist only while their lane is open")
+    }
+
+    /// As [`Network::send`]. A mailbox has the frame at once, and reports no `serial`.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads during the call.
+    #[inline]
+    pub unsafe fn send(
+        &mut self,
+        route: Route,
+        frame: &Frame,
+        body: Raw,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        let head = frame.encode();
+        // SAFETY: the same contract.
+        unsafe {
+            match route {
+                Route::Shm(member) => Ok(self.shm.send(member, head.bytes(), body)),
+                Route::Network(channel) => self.network().send(channel, head.bytes(), body, serial),
+            }
+        }
+    }
+}

@@ -28,7 +28,7 @@ pub(crate) struct Registration {
 }
 
 /// A byte of a peer's registered memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RemoteAddress {
     pub address: u64,
     pub key: u64,

@@ -4,6 +4,7 @@
 //! code that runs on `sim`.
 
 mod connection;
+#[cfg_attr(not(any(feature = "verbs", feature = "sim")), allow(dead_code))]
 pub(crate) mod device;
 mod handshake;
 #[cfg(feature = "verbs")]

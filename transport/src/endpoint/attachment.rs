@@ -1,0 +1,215 @@
+//! The regions of other ranks that this one may use.
+//!
+//! An attachment settles how a region is reached and what may be done to it, so an operation only
+//! checks its range. When the owner takes the grant back, the attachment dies, and the owner is told
+//! after everything that was started on it.
+
+use super::link::{LinkId, Links, Ticket, Work};
+use super::{Endpoint, State};
+use crate::frame::{Frame, Grant, Reach, Spot};
+use crate::lane::Route;
+use crate::lane::network::RemoteAddress;
+use crate::lane::shm::arena::Mapping;
+use crate::{Access, Key, Rank, Raw, Result, error};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Names a grant to the rank that it was made to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GrantId(pub u64);
+
+/// A region that this rank may use, until it is detached or revoked.
+pub struct Attachment {
+    pub(super) path: Path,
+    pub(super) link: LinkId,
+    pub(super) grant: Grant,
+    owner: Rank,
+    /// Changed only inside the library, so it cannot change during an operation.
+    live: AtomicBool,
+    _mapping: Option<Mapping>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Path {
+    Mapped(Raw),
+    Nic(RemoteAddress),
+    Served,
+}
+
+impl Attachment {
+    /// The rank whose memory it is.
+    pub fn owner(&self) -> Rank {
+        self.owner
+    }
+
+    /// The region's size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.grant.len as usize
+    }
+
+    /// What the owner allows.
+    pub fn access(&self) -> Access {
+        self.grant.access
+    }
+
+    /// The label that the owner gave it.
+    pub fn label(&self) -> u32 {
+        self.grant.label
+    }
+
+    /// Whether it can still be used.
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.live.load(Relaxed)
+    }
+
+    /// The region's bytes, if loads and stores reach them. They may be used only while the caller
+    /// holds the endpoint and has seen [`Attachment::is_live`] since it last made progress.
+    #[inline]
+    pub fn mapped(&self) -> Option<Raw> {
+        match self.path {
+            Path::Mapped(bytes) => Some(bytes),
+            Path::Nic(_) | Path::Served => None,
+        }
+    }
+
+    #[inline]
+    pub(super) fn spot(&self, offset: usize) -> Spot {
+        Spot { region: self.grant.region, offset: offset as u64 }
+    }
+}
+
+enum Entry {
+    Offered(Grant, LinkId),
+    /// Revoked before it was claimed.
+    Withdrawn(Grant, LinkId),
+    Claimed(Arc<Attachment>),
+}
+
+/// By owner and grant.
+#[derive(Default)]
+pub(super) struct Attachments(HashMap<(Rank, u64), Entry>);
+
+fn say_detached(links: &mut Links, link: LinkId, grant: &Grant) {
+    links.tell_last(link, Frame::Detach { region: grant.region, grant: grant.id });
+}
+
+impl Attachments {
+    pub fn offer(&mut self, owner: Rank, link: LinkId, grant: Grant) {
+        self.0.insert((owner, grant.id), Entry::Offered(grant, link));
+    }
+
+    /// Gives a grant back. If it is unknown, that has happened already.
+    pub fn revoke(&mut self, links: &mut Links, link: LinkId, grant: u64) {
+        let name = (links[link].rank, grant);
+        match self.0.remove(&name) {
+            Some(Entry::Offered(grant, link)) => {
+                say_detached(links, link, &grant);
+                self.0.insert(name, Entry::Withdrawn(grant, link));
+            }
+            Some(Entry::Claimed(attachment)) => {
+                attachment.live.store(false, Relaxed);
+                say_detached(links, attachment.link, &attachment.grant);
+            }
+            Some(Entry::Withdrawn(..)) | None => {}
+        }
+    }
+
+    /// Gives every grant back, because the program is over.
+    pub fn return_all(&mut self, links: &mut Links) {
+        let claimed = self.0.values().filter_map(|entry| match entry {
+            Entry::Claimed(attachment) => Some((attachment.link, attachment.grant.id)),
+            Entry::Offered(..) | Entry::Withdrawn(..) => None,
+        });
+        let mut claimed: Vec<_> = claimed.collect();
+        claimed.sort_unstable(); // so that a simulated run follows from its seed
+        claimed.into_iter().for_each(|(link, grant)| self.revoke(links, link, grant));
+    }
+
+    /// Kills every attachment without a word to its owner.
+    pub fn clear(&mut self) {
+        for (_, entry) in self.0.drain() {
+            if let Entry::Claimed(attachment) = entry {
+                attachment.live.store(false, Relaxed);
+            }
+        }
+    }
+}
+
+impl State {
+    /// A way to a region that is not through the NIC.
+    fn path_on_cpu(&mut self, link: LinkId, grant: &Grant) -> (Path, Option<Mapping>) {
+        match (self.links[link].route, grant.reach) {
+            (Route::Shm(member), _) if member == self.node.index() => {
+                (self.regions.whole(grant.region).map_or(Path::Served, Path::Mapped), None)
+            }
+            (Route::Shm(member), Reach::Mapped(offset)) => {
+                // If the address space is short, the owner's library can still do the work.
+                match self.node.members()[member].map(offset, grant.len as usize) {
+                    Ok(mapping) => (Path::Mapped(mapping.bytes()), Some(mapping)),
+                    Err(_) => (Path::Served, None),
+                }
+            }
+            _ => (Path::Served, None),
+        }
+    }
+}
+
+impl Endpoint {
+    /// Asks a key's owner for a grant, whose id will go to `answer`, or 0 if it refuses.
+    ///
+    /// # Safety
+    /// `answer` must be 8 bytes that are valid until the ticket is done or this has closed.
+    pub(crate) unsafe fn ask(&mut self, key: Key, answer: Raw) -> Result<(Rank, Ticket)> {
+        let (owner, region, secret) = key.open(self.state.me.job, self.state.me.size)?;
+        let link = self.link_to(owner)?;
+        // SAFETY: the request names no memory, and the caller vouches for `answer`.
+        unsafe {
+            self.submit(link, Work::bare(Frame::Attach { region, secret }))?;
+            Ok((owner, self.state.links.expect_reply(link, answer)))
+        }
+    }
+
+    /// Takes up a grant that `owner` has made to this rank. If the owner has revoked it since, the
+    /// attachment is dead.
+    pub fn claim(&mut self, owner: Rank, id: GrantId) -> Result<Arc<Attachment>> {
+        self.check()?;
+        let name = (owner, id.0);
+        let (grant, mut link, live) = match self.state.attachments.0.get(&name) {
+            Some(&Entry::Offered(grant, link)) => (grant, link, true),
+            Some(&Entry::Withdrawn(grant, link)) => (grant, link, false),
+            Some(Entry::Claimed(_)) | None => {
+                return Err(error!(
+                    Key,
+                    "rank {owner} does not know this key: it is corrupt, or its region was revoked"
+                ));
+            }
+        };
+        let (path, _mapping) = match grant.reach {
+            _ if !live => (Path::Served, None),
+            Reach::Nic(start) => {
+                link = self.network_link_to(owner)?;
+                (Path::Nic(start), None)
+            }
+            Reach::Mapped(_) | Reach::Served => self.state.path_on_cpu(link, &grant),
+        };
+        let attachment =
+            Arc::new(Attachment { path, link, grant, owner, live: live.into(), _mapping });
+        self.state.attachments.0.remove(&name);
+        if live {
+            self.state.attachments.0.insert(name, Entry::Claimed(attachment.clone()));
+        }
+        Ok(attachment)
+    }
+
+    /// Gives an attachment back. What was started on it still takes effect.
+    pub fn detach(&mut self, attachment: &Attachment) {
+        if attachment.is_live() {
+            let State { attachments, links, .. } = &mut self.state;
+            attachments.revoke(links, attachment.link, attachment.grant.id);
+            self.pump();
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The service queue: what this rank does with each frame that arrives.
+//!
+//! A peer checks its own requests, so one that fails the checks here means that the peer or the
+//! wire is broken. It changes nothing, and fails the job.
+
+use super::State;
+use super::ending::peer_failed;
+use super::link::{Body, LinkId, Work};
+use crate::frame::{Frame, Spot};
+use crate::key::Usage;
+use crate::lane::BODY_MAX;
+use crate::lane::network::Event;
+use crate::service::{Call, word};
+use crate::{Raw, error};
+
+impl State {
+    #[inline]
+    pub(super) fn observe(&mut self, event: Event<'_>) {
+        match event {
+            Event::Opened { channel, rank } => drop(self.add_link(rank, channel)),
+            Event::Frame { channel, head, body } => {
+                self.receive(self.links.of_channel(channel), head, body);
+            }
+            Event::Completed { channel, serial } => {
+                let id = self.links.of_channel(channel);
+                let link = &mut self.links[id];
+                link.heard |= serial > link.completed;
+                link.completed = link.completed.max(serial);
+            }
+            // A peer that has seen the whole job leave may close before our last words reach it.
+            Event::Broken { channel, .. } if self.leaving => {
+                let id = self.links.of_channel(channel);
+                self.links[id].gone = true;
+            }
+            Event::Broken { error, .. } => drop(self.fault.get_or_insert(error)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn receive(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
+        self.links[link].heard = true;
+        let frame = Frame::decode(head);
+        if frame.and_then(|frame| self.handle(link, frame, body)).is_none() {
+            let rank = self.links[link].rank;
+            self.fault.get_or_insert_with(|| {
+                error!(
+                    PeerFailed(rank),
+                    "rank {rank} sent a request that makes no sense ({frame:?}). Check that all \
+                     ranks run the same build, and that none writes out of bounds"
+                )
+            });
+        }
+    }
+
+    /// Returns `None` if the frame is invalid.
+    #[inline]
+    fn handle(&mut self, link: LinkId, frame: Frame, body: &[u8]) -> Option<()> {
+        match frame {
+            Frame::Message { context, tag } => self.store_message(link, context, tag, body),
+            Frame::Attach { region, secret } => self.answer_attach(link, region, secret),
+            Frame::Grant(grant) => self.attachments.offer(self.links[link].rank, link, grant),
+            Frame::Revoke { grant } => self.attachments.revoke(&mut self.links, link, grant),
+            Frame::Detach { region, grant } => {
+                self.regions.detach(region, grant, self.links.emptied(link))?;
+            }
+            Frame::Put(to) => self.write(to, body)?,
+            Frame::Get { from, len } => {
+                let bytes = self.regions.bytes(from, len, Usage::Get)?;
+                // SAFETY: the region outlives the peer's grant, and all that is queued before the
+                // peer detaches.
+                unsafe { self.links.queue(link, Work::Frame(Frame::Reply, Body::Borrowed(bytes))) };
+            }
+            Frame::Signal { data, word: at, signal } => {
+                // SAFETY: an exposed region is valid, and behind no reference if peers may write.
+                let word = unsafe { word(self.regions.bytes(at, 8, Usage::Put)?) }?;
+                if !body.is_empty() {
+                    self.write(data, body)?;
+                }
+                signal.apply(word);
+            }
+            Frame::Serve { service, target, len, operands, output_len } => {
+                let service = self.services.iter().find(|known| known.id == service)?;
+                let target = self.regions.bytes(target, len, Usage::Atomic)?;
+                let mut output = self.links.buffer();
+                output.resize(usize::try_from(output_len).ok().filter(|&len| len <= BODY_MAX)?, 0);
+                let call = Call {
+                    target,
+                    operands,
+                    input: Raw::of(body),
+                    output: Raw::of_mut(&mut output),
+                };
+                // SAFETY: the three ranges are valid, the target as for a signal.
+                unsafe { (service.run)(call) }.then_some(())?;
+                if !output.is_empty() {
+                    self.links.reply(link, output);
+                }
+            }
+            Frame::Flush => self.links.tell(link, Frame::Reply),
+            Frame::Reply => self.links[link].take_reply(body).then_some(())?,
+            Frame::Left => {
+                // A rank of this node may have a second link, for the NIC's atomics.
+                let on_node = self.node.index_of(self.links[link].rank);
+                self.departed += usize::from(on_node.is_none_or(|first| first == link));
+                self.links[link].left = true;
+            }
+            Frame::Failed(rank) => drop(self.fault.get_or_insert_with(|| peer_failed(rank))),
+        }
+        Some(())
+    }
+
+    #[inline]
+    fn write(&mut self, to: Spot, body: &[u8]) -> Option<()> {
+        let bytes = self.regions.bytes(to, body.len() as u64, Usage::Put)?;
+        // SAFETY: an exposed region is valid, and behind no reference if peers may write.
+        unsafe { bytes.copy_from(Raw::of(body)) };
+        Some(())
+    }
+}

@@ -1,0 +1,147 @@
+//! How an endpoint closes: together with the whole job, or alone after a fault.
+
+use super::link::Ticket;
+use super::{Endpoint, Envelope, State};
+use crate::frame::Frame;
+use crate::lane::Route;
+use crate::lane::network::{Event, Network};
+use crate::lane::shm::mailbox::{Fate, sleeper};
+use crate::{Error, ErrorKind, Rank, Raw, Result, error};
+use std::time::Duration;
+
+/// The context of the job's last barrier.
+pub(super) const FAREWELL: u64 = u64::MAX;
+
+/// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
+const LAST_WORDS: Duration = Duration::from_millis(100);
+
+pub(super) fn peer_failed(rank: Rank) -> Error {
+    error!(
+        PeerFailed(rank),
+        "rank {rank} failed, and the job with it. See its output for the cause"
+    )
+}
+
+impl Endpoint {
+    /// Tells every peer, now and when it connects, not to wait for this rank's program.
+    pub(crate) fn leave(&mut self) -> Result<()> {
+        self.check()?;
+        self.state.revoke_all();
+        self.state.attachments.return_all(&mut self.state.links);
+        for link in self.state.links.ids() {
+            self.state.links.tell(link, Frame::Left);
+        }
+        self.state.leaving = true;
+        self.pump();
+        Ok(())
+    }
+
+    /// Another rank, if all others are known to have left.
+    pub(crate) fn last_to_leave(&self) -> Option<Rank> {
+        let State { links, me, .. } = &self.state;
+        let left =
+            links.ids().map(|id| &links[id]).filter(|link| link.left && link.rank != me.rank);
+        (self.state.departed + 1 >= me.size).then(|| left.map(|link| link.rank).next_back())?
+    }
+
+    /// Sends one round of the last barrier.
+    pub(crate) fn bid_farewell(&mut self, to: Rank, round: u64) -> Result<Ticket> {
+        let link = self.link_to(to)?;
+        Ok(self.state.links.tell_last(link, Frame::Message { context: FAREWELL, tag: round }))
+    }
+
+    /// Whether that round has come from `peer`.
+    pub(crate) fn has_farewell(&mut self, peer: Rank, round: u64) -> Result<bool> {
+        let from = Envelope { peer, context: FAREWELL, tag: round };
+        let arrived = self.take_message(from, |_| Ok(()))?.is_some();
+        if !arrived && self.is_gone(peer)? {
+            return Err(
+                self.fail(error!(PeerFailed(peer), "rank {peer} died as the job was ending"))
+            );
+        }
+        Ok(arrived)
+    }
+
+    /// Whether the connection to `peer` has broken since this rank left.
+    pub(crate) fn is_gone(&mut self, peer: Rank) -> Result<bool> {
+        let link = self.link_to(peer)?;
+        Ok(self.state.links[link].gone)
+    }
+
+    /// Closes after the last barrier.
+    pub(crate) fn finish(&mut self) -> Result<()> {
+        self.check()?;
+        for link in self.state.links.ids() {
+            self.state.links[link].left = true;
+        }
+        self.close(
+            Fate::Finished,
+            error!(Ended, "the job has ended, so nothing can be sent in it"),
+        );
+        self.bootstrap.finish()
+    }
+
+    /// Closes because of `fault`, unless it has closed already. Returns what calls will now give.
+    #[cold]
+    pub(crate) fn fail(&mut self, fault: Error) -> Error {
+        if let Err(earlier) = self.check() {
+            return earlier;
+        }
+        let culprit = match fault.kind() {
+            ErrorKind::PeerFailed(rank) => rank,
+            _ => self.state.me.rank,
+        };
+        let _ = self.tell_network(culprit); // the lane itself may be what failed
+        self.close(Fate::Failed(culprit), fault.clone());
+        fault
+    }
+
+    fn tell_network(&mut self, culprit: Rank) -> Result<()> {
+        let Self { lanes, state, .. } = self;
+        let Some(network) = &mut lanes.network else { return Ok(()) };
+        let links = state.links.ids().map(|id| &state.links[id]);
+        let alive = links.filter(|link| link.rank != culprit && !link.gone);
+        let mut untold: Vec<_> = alive
+            .filter_map(|link| match link.route {
+                Route::Network(channel) => Some((channel, false)),
+                Route::Shm(_) => None,
+            })
+            .collect();
+        let (head, host) = (Frame::Failed(culprit).encode(), state.node.host());
+        let deadline = host.now() + LAST_WORDS;
+        // Under a simulator, time stands still while this rank runs.
+        let polls = if host.is_parallel() { usize::MAX } else { 1000 };
+        for _ in (0..polls).take_while(|_| host.now() < deadline) {
+            for (channel, sent) in untold.iter_mut().filter(|(_, sent)| !sent) {
+                // SAFETY: there is no body.
+                *sent =
+                    unsafe { network.send(*channel, head.bytes(), Raw::EMPTY, Some(u64::MAX)) }?;
+            }
+            network.poll(&mut |event| {
+                if let Event::Completed { channel, serial: u64::MAX }
+                | Event::Broken { channel, .. } = event
+                {
+                    untold.retain(|&(other, _)| other != channel);
+                }
+            })?;
+            if untold.is_empty() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Afterwards no lane touches any memory, and no attachment works.
+    fn close(&mut self, fate: Fate, error: Error) {
+        self.state.closed = Some(error);
+        if let Some(network) = self.lanes.network.take() {
+            network.count(&mut self.stats);
+        }
+        self.state.links.clear();
+        self.state.attachments.clear();
+        self.settle_regions();
+        let node = &self.state.node;
+        node.me().mailbox().set_fate(fate);
+        (0..node.members().len()).for_each(|member| node.alert(member, sleeper::WAITER));
+    }
+}

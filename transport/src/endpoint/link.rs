@@ -1,0 +1,404 @@
+//! What this rank has asked of each peer, and how far that has got.
+//!
+//! Work for a peer is numbered as it is submitted, and goes to the lane in that order. What the
+//! lane has no room for waits in the link's outbox, so submitting never waits. Completions and
+//! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
+
+use crate::frame::Frame;
+use crate::lane::network::{Channel, Network, Rdma, Transfer};
+use crate::lane::{Lanes, Route};
+use crate::{Rank, Raw, Result};
+use std::collections::{HashMap, VecDeque};
+use std::ops::{Index, IndexMut};
+
+pub(crate) type LinkId = usize;
+
+/// The most emptied buffers that are kept for reuse.
+const SPARES_MAX: usize = 64;
+
+/// Stands for an operation that was started. Dropping it has no effect.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    link: u32,
+    stage: Stage,
+    number: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    /// The lane has taken the work.
+    Sent,
+    /// The lane has reported it complete.
+    Completed,
+    /// The peer's reply is in place.
+    Answered,
+}
+
+impl Ticket {
+    /// An operation that is complete.
+    pub const DONE: Self = Self { link: 0, stage: Stage::Sent, number: 0 };
+
+    /// Whether the operation was complete when this was issued.
+    #[inline]
+    pub(crate) fn was_instant(self) -> bool {
+        self.number == 0
+    }
+}
+
+pub(crate) enum Body {
+    /// The submitter keeps it valid until the work is sent.
+    Borrowed(Raw),
+    /// At most [`crate::lane::BODY_MAX`] bytes.
+    Owned(Vec<u8>),
+}
+
+pub(crate) enum Work {
+    /// A frame, or several if the body is long.
+    Frame(Frame, Body),
+    /// A frame that follows all earlier reads and atomics, and is complete once it has arrived.
+    Fenced(Frame),
+    Transfer(Transfer),
+    /// See [`Network::flush`].
+    Flush,
+}
+
+impl Work {
+    pub fn bare(frame: Frame) -> Self {
+        Self::Frame(frame, Body::Borrowed(Raw::EMPTY))
+    }
+
+    #[inline]
+    fn last_stage(&self, route: Route) -> Stage {
+        match (self, route) {
+            (_, Route::Shm(_))
+            | (
+                Self::Frame(..) | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
+                _,
+            ) => Stage::Sent,
+            _ => Stage::Completed,
+        }
+    }
+
+    /// Gives the lane as much as it takes, and returns whether that was all.
+    ///
+    /// # Safety
+    /// The memory that the work names must be valid until its ticket is done.
+    #[inline]
+    unsafe fn start(&mut self, lanes: &mut Lanes, route: Route, number: u64) -> Result<bool> {
+        // SAFETY: the caller's promise covers every call to a lane here.
+        unsafe {
+            match (self, route) {
+                (Self::Frame(frame, Body::Borrowed(body)), _) => loop {
+                    let part = body.take(route.body_max());
+                    let sent = lanes.send(route, frame, part, None)?;
+                    if !sent || part.len() == body.len() {
+                        return Ok(sent);
+                    }
+                    *body = body.skip(part.len());
+                    frame.skip(part.len());
+                },
+                (Self::Frame(frame, Body::Owned(body)), _) => {
+                    lanes.send(route, frame, Raw::of(body), None)
+                }
+                (Self::Fenced(frame), _) => lanes.send(route, frame, Raw::EMPTY, Some(number)),
+                (Self::Transfer(transfer), Route::Network(channel)) => {
+                    let taken = lanes.network().transfer(channel, transfer, number)?;
+                    transfer.local = transfer.local.skip(taken);
+                    transfer.remote.address = transfer.remote.address.wrapping_add(taken as u64);
+                    Ok(transfer.local.is_empty())
+                }
+                (Self::Flush, Route::Network(channel)) => lanes.network().flush(channel, number),
+                (Self::Transfer(_) | Self::Flush, Route::Shm(_)) => {
+                    unreachable!("only a network link has RDMA")
+                }
+            }
+        }
+    }
+}
+
+/// What it takes to be sure that earlier puts have arrived. Each covers those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unflushed {
+    Nothing,
+    /// A round trip to the peer's NIC.
+    Rdma,
+    /// A round trip to the peer's library.
+    Served,
+}
+
+pub(crate) struct Link {
+    pub rank: Rank,
+    pub route: Route,
+    outbox: VecDeque<Work>,
+    submitted: u64,
+    pub completed: u64,
+    /// Where the replies that are still to come will go, oldest first.
+    replies: VecDeque<Raw>,
+    answered: u64,
+    /// What puts since the last flush need.
+    pub unflushed: Unflushed,
+    /// Whether it is in [`Links::written`].
+    pub listed: bool,
+    /// The last flush, and what it was for.
+    pub flush: (Ticket, Unflushed),
+    /// Whether something waits for the peer's library, since the last nudge.
+    pub wanted: bool,
+    /// Whether anything came from the peer since the last nudge.
+    pub heard: bool,
+    /// Whether the peer's program is over.
+    pub left: bool,
+    /// Whether the connection broke while the job was ending.
+    pub gone: bool,
+}
+
+impl Link {
+    fn new(rank: Rank, route: Route) -> Self {
+        Self {
+            rank,
+            route,
+            outbox: VecDeque::new(),
+            submitted: 0,
+            completed: 0,
+            replies: VecDeque::new(),
+            answered: 0,
+            unflushed: Unflushed::Nothing,
+            listed: false,
+            flush: (Ticket::DONE, Unflushed::Nothing),
+            wanted: false,
+            heard: false,
+            left: false,
+            gone: false,
+        }
+    }
+
+    #[inline]
+    fn sent(&self) -> u64 {
+        self.submitted - self.outbox.len() as u64
+    }
+
+    /// Whether this rank waits for room or for a reply.
+    pub fn is_held_up(&self) -> bool {
+        !self.outbox.is_empty() || !self.replies.is_empty()
+    }
+
+    /// Puts the next part of a reply in place. Returns false if nothing asked for it.
+    #[inline]
+    pub fn take_reply(&mut self, part: &[u8]) -> bool {
+        let Some(rest) = self.replies.front_mut().filter(|rest| rest.len() >= part.len()) else {
+            return false;
+        };
+        // SAFETY: `Links::expect_reply` has the caller keep this valid until it is answered.
+        unsafe { rest.copy_from(Raw::of(part)) };
+        *rest = rest.skip(part.len());
+        if rest.is_empty() {
+            self.replies.pop_front();
+            self.answered += 1;
+        }
+        true
+    }
+}
+
+/// One link for each rank of the node, this one included, then one for each network channel.
+pub(crate) struct Links {
+    all: Vec<Link>,
+    first_channel: LinkId,
+    by_rank: HashMap<Rank, LinkId>,
+    /// Those with something in their outbox.
+    backlogged: Vec<LinkId>,
+    /// Those written to since everything was last flushed.
+    pub written: Vec<LinkId>,
+    spares: Vec<Vec<u8>>,
+}
+
+impl Links {
+    pub fn new(node: impl Iterator<Item = Rank>) -> Self {
+        let all: Vec<_> = node.zip(0..).map(|(rank, i)| Link::new(rank, Route::Shm(i))).collect();
+        Self {
+            first_channel: all.len(),
+            all,
+            by_rank: HashMap::new(),
+            backlogged: Vec::new(),
+            written: Vec::new(),
+            spares: Vec::new(),
+        }
+    }
+
+    pub fn add(&mut self, rank: Rank, channel: Channel) -> LinkId {
+        let id = self.of_channel(channel);
+        assert_eq!(id, self.all.len(), "channels are numbered in order");
+        self.all.push(Link::new(rank, Route::Network(channel)));
+        self.by_rank.insert(rank, id);
+        id
+    }
+
+    #[inline]
+    pub fn of_channel(&self, channel: Channel) -> LinkId {
+        self.first_channel + channel
+    }
+
+    pub fn over_network(&self, rank: Rank) -> Option<LinkId> {
+        self.by_rank.get(&rank).copied()
+    }
+
+    pub fn ids(&self) -> std::ops::Range<LinkId> {
+        0..self.all.len()
+    }
+
+    /// An empty vector, from an earlier frame or message if there is one.
+    #[inline]
+    pub fn buffer(&mut self) -> Vec<u8> {
+        self.spares.pop().unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn recycle(&mut self, mut buffer: Vec<u8>) {
+        if self.spares.len() < SPARES_MAX {
+            buffer.clear();
+            self.spares.push(buffer);
+        }
+    }
+
+    /// Starts `work` now if there is room, and queues the rest.
+    ///
+    /// # Safety
+    /// The memory that it names must be valid until the ticket is done or the links are cleared.
+    #[inline]
+    pub unsafe fn submit(
+        &mut self,
+        lanes: &mut Lanes,
+        id: LinkId,
+        mut work: Work,
+    ) -> Result<Ticket> {
+        let link = &mut self.all[id];
+        let number = link.submitted + 1;
+        // SAFETY: the same contract, here and below.
+        if link.outbox.is_empty() && unsafe { work.start(lanes, link.route, number)? } {
+            link.submitted = number;
+            return Ok(match work.last_stage(link.route) {
+                Stage::Sent => Ticket::DONE,
+                stage => Ticket { link: id as u32, stage, number },
+            });
+        }
+        // SAFETY: as above.
+        Ok(unsafe { self.queue(id, work) })
+    }
+
+    /// Queues `work` for the next [`Links::pump`].
+    ///
+    /// # Safety
+    /// As for [`Links::submit`].
+    pub unsafe fn queue(&mut self, id: LinkId, work: Work) -> Ticket {
+        let link = &mut self.all[id];
+        if link.outbox.is_empty() {
+            self.backlogged.push(id);
+        }
+        let stage = work.last_stage(link.route);
+        link.outbox.push_back(work);
+        link.submitted += 1;
+        Ticket { link: id as u32, stage, number: link.submitted }
+    }
+
+    /// Queues a frame with no body.
+    pub fn tell(&mut self, id: LinkId, frame: Frame) {
+        // SAFETY: the work names no memory.
+        unsafe { self.queue(id, Work::bare(frame)) };
+    }
+
+    /// Queues a frame that follows everything that this rank has started on the link.
+    pub fn tell_last(&mut self, id: LinkId, frame: Frame) -> Ticket {
+        // SAFETY: the work names no memory.
+        unsafe { self.queue(id, Work::Fenced(frame)) }
+    }
+
+    /// Queues a reply of at most one frame.
+    pub fn reply(&mut self, id: LinkId, body: Vec<u8>) {
+        // SAFETY: the work owns its memory.
+        unsafe { self.queue(id, Work::Frame(Frame::Reply, Body::Owned(body))) };
+    }
+
+    /// Notes that the request which was just submitted will be answered by `into.len()` bytes.
+    ///
+    /// # Safety
+    /// `into` must be valid for writes until the ticket is done or the links are cleared.
+    #[inline]
+    pub unsafe fn expect_reply(&mut self, id: LinkId, into: Raw) -> Ticket {
+        let link = &mut self.all[id];
+        link.replies.push_back(into);
+        let number = link.answered + link.replies.len() as u64;
+        Ticket { link: id as u32, stage: Stage::Answered, number }
+    }
+
+    /// Done once the lane has taken all that is now in the outbox.
+    pub fn emptied(&self, id: LinkId) -> Ticket {
+        Ticket { link: id as u32, stage: Stage::Sent, number: self.all[id].submitted }
+    }
+
+    #[inline]
+    pub fn is_done(&self, ticket: Ticket) -> bool {
+        ticket.was_instant() || {
+            let link = &self.all[ticket.link as usize];
+            ticket.number
+                <= match ticket.stage {
+                    Stage::Sent => link.sent(),
+                    Stage::Completed => link.completed,
+                    Stage::Answered => link.answered,
+                }
+        }
+    }
+
+    #[inline]
+    pub fn is_backlogged(&self) -> bool {
+        !self.backlogged.is_empty()
+    }
+
+    /// Moves queued work to the lanes, and returns whether any was finished.
+    pub fn pump(&mut self, lanes: &mut Lanes) -> Result<bool> {
+        let mut moved = false;
+        for index in (0..self.backlogged.len()).rev() {
+            let id = self.backlogged[index];
+            loop {
+                let link = &mut self.all[id];
+                let number = link.sent() + 1;
+                let Some(work) = link.outbox.front_mut() else {
+                    self.backlogged.swap_remove(index);
+                    break;
+                };
+                // SAFETY: whoever queued the work keeps its memory valid.
+                if !unsafe { work.start(lanes, link.route, number)? } {
+                    break;
+                }
+                if let Some(Work::Frame(_, Body::Owned(buffer))) = link.outbox.pop_front() {
+                    self.recycle(buffer);
+                }
+                moved = true;
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Forgets all queued work and expected replies. Their tickets are never done.
+    pub fn clear(&mut self) {
+        self.backlogged.clear();
+        for link in &mut self.all {
+            link.submitted = link.sent();
+            link.outbox.clear();
+            link.replies.clear();
+        }
+    }
+}
+
+impl Index<LinkId> for Links {
+    type Output = Link;
+
+    #[inline]
+    fn index(&self, id: LinkId) -> &Link {
+        &self.all[id]
+    }
+}
+
+impl IndexMut<LinkId> for Links {
+    #[inline]
+    fn index_mut(&mut self, id: LinkId) -> &mut Link {
+        &mut self.all[id]
+    }
+}

@@ -1,0 +1,215 @@
+//! One rank's protocols, written once above the lanes. Nothing here ever waits.
+
+mod access;
+mod attachment;
+mod dispatch;
+mod ending;
+mod link;
+mod message;
+mod nudge;
+mod region;
+
+pub use access::Local;
+pub use attachment::{Attachment, GrantId};
+pub use link::Ticket;
+pub use message::{Envelope, MESSAGE_MAX};
+pub(crate) use nudge::Urgency;
+pub use region::{Exposure, RegionId};
+
+use crate::bootstrap::Bootstrap;
+use crate::frame::Frame;
+use crate::lane::network::Network;
+use crate::lane::shm::mailbox::sleeper;
+use crate::lane::shm::node::Node;
+use crate::lane::{Lanes, Route};
+use crate::{Error, Rank, Result, Service, Stats, error};
+use attachment::Attachments;
+use link::{LinkId, Links, Work};
+use message::Inbox;
+use region::Regions;
+use std::sync::Arc;
+
+/// The name under which a rank publishes its network address.
+pub(crate) const NETWORK_RECORD: &str = "network";
+
+/// Who a rank is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Identity {
+    pub job: u64,
+    pub rank: Rank,
+    pub size: usize,
+}
+
+/// A rank's state, as seen by the one thread that is inside the library.
+///
+/// Its operations start work and return a [`Ticket`]. Once any fault has closed the endpoint,
+/// nothing touches the memory of unfinished operations, and every call gives that fault.
+pub struct Endpoint {
+    lanes: Lanes,
+    state: State,
+    bootstrap: Box<dyn Bootstrap>,
+    /// The counts that no lane keeps.
+    pub(crate) stats: Stats,
+}
+
+/// Everything that an arriving frame may change. Answers wait in outboxes until the poll is over.
+struct State {
+    me: Identity,
+    node: Arc<Node>,
+    links: Links,
+    regions: Regions,
+    attachments: Attachments,
+    inbox: Inbox,
+    services: Vec<Service>,
+    /// Whether the program is over, and only waits for the other ranks.
+    leaving: bool,
+    /// How many other ranks have said the same of theirs.
+    departed: usize,
+    /// A fault that was found during a poll.
+    fault: Option<Error>,
+    closed: Option<Error>,
+}
+
+impl Endpoint {
+    pub(crate) fn new(
+        me: Identity,
+        node: Arc<Node>,
+        lanes: Lanes,
+        bootstrap: Box<dyn Bootstrap>,
+        services: &[Service],
+    ) -> Self {
+        let state = State {
+            me,
+            links: Links::new(node.members().iter().map(|member| member.rank)),
+            node,
+            regions: Regions::default(),
+            attachments: Attachments::default(),
+            inbox: Inbox::default(),
+            services: [&[Service::FETCH_ADD, Service::COMPARE_SWAP], services].concat(),
+            leaving: false,
+            departed: 0,
+            fault: None,
+            closed: None,
+        };
+        Self { lanes, state, bootstrap, stats: Stats::default() }
+    }
+
+    /// Fails if the job has failed or ended.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.state.closed.as_ref().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
+    /// Whether an operation is locally complete: its source may be reused, its result read.
+    #[inline]
+    pub fn is_done(&self, ticket: Ticket) -> bool {
+        self.state.links.is_done(ticket)
+    }
+
+    /// Counts bytes that a layer above copied through a buffer of its own.
+    #[inline]
+    pub fn count_staged(&mut self, bytes: usize) {
+        self.stats.staged_bytes += bytes as u64;
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let mut stats = self.stats;
+        self.lanes.shm.count(&mut stats);
+        if let Some(network) = &self.lanes.network {
+            network.count(&mut stats);
+        }
+        stats
+    }
+
+    #[inline]
+    pub(crate) fn is_backlogged(&self) -> bool {
+        self.state.links.is_backlogged()
+    }
+
+    /// Handles what has arrived and starts what was queued. Returns whether anything happened.
+    #[inline]
+    pub(crate) fn poll(&mut self) -> bool {
+        let Self { lanes, state, .. } = self;
+        if state.closed.is_some() {
+            return false;
+        }
+        let mut busy = lanes.shm.poll(|member, head, body| state.receive(member, head, body));
+        if let Some(network) = &mut lanes.network {
+            let polled = network.poll(&mut |event| state.observe(event));
+            busy |= state.note(polled);
+        }
+        if busy || state.links.is_backlogged() {
+            busy |= self.pump();
+        }
+        busy
+    }
+
+    /// Sends what is queued, and acts on what frames and faults have left to do.
+    fn pump(&mut self) -> bool {
+        let moved = self.state.links.pump(&mut self.lanes);
+        let moved = self.state.note(moved);
+        self.settle_regions();
+        if let Some(fault) = self.state.fault.take() {
+            self.fail(fault);
+        }
+        moved
+    }
+
+    /// # Safety
+    /// The memory that `work` names must be valid until the ticket is done or this has closed.
+    #[inline]
+    unsafe fn submit(&mut self, link: LinkId, work: Work) -> Result<Ticket> {
+        // SAFETY: the same contract, because closing clears the links.
+        let submitted = unsafe { self.state.links.submit(&mut self.lanes, link, work) };
+        submitted.map_err(|fault| self.fail(fault))
+    }
+
+    /// The link for frames to `rank`. It starts to connect if need be.
+    #[inline]
+    fn link_to(&mut self, rank: Rank) -> Result<LinkId> {
+        self.check()?;
+        self.state.node.index_of(rank).map_or_else(|| self.network_link_to(rank), Ok)
+    }
+
+    fn network_link_to(&mut self, rank: Rank) -> Result<LinkId> {
+        if let Some(link) = self.state.links.over_network(rank) {
+            return Ok(link);
+        }
+        let size = self.state.me.size;
+        let Some(network) = self.lanes.network.as_mut().filter(|_| rank < size) else {
+            return Err(error!(Argument, "there is no rank {rank} in a job of {size}"));
+        };
+        let address = self.bootstrap.lookup(NETWORK_RECORD, rank);
+        match address.and_then(|address| network.connect(rank, &address)) {
+            Ok(channel) => Ok(self.state.add_link(rank, channel)),
+            Err(fault) => Err(self.fail(fault)),
+        }
+    }
+
+    /// Wakes a peer that may be waiting for a store to its mapped memory.
+    #[inline]
+    fn alert(&self, link: LinkId) {
+        if let Route::Shm(member) = self.state.links[link].route {
+            self.state.node.alert(member, sleeper::ANY);
+        }
+    }
+}
+
+impl State {
+    fn add_link(&mut self, rank: Rank, channel: usize) -> LinkId {
+        let link = self.links.add(rank, channel);
+        if self.leaving {
+            self.links.tell(link, Frame::Left);
+        }
+        link
+    }
+
+    /// Keeps a lane's fault for after the poll, and counts it as news.
+    #[inline]
+    fn note(&mut self, outcome: Result<bool>) -> bool {
+        outcome.unwrap_or_else(|fault| {
+            self.fault.get_or_insert(fault);
+            true
+        })
+    }
+}

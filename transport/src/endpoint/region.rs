@@ -1,0 +1,283 @@
+//! The memory that this rank exposes.
+//!
+//! A peer uses a region under a *grant*. To revoke a region, its owner takes every grant back; each
+//! peer's library finishes what it had started and detaches. The memory is released only when no
+//! grant is left and none of this rank's own operations still uses it.
+
+use super::link::{LinkId, Ticket};
+use super::{Endpoint, GrantId, Local, State};
+use crate::frame::{Frame, Grant, Reach, Spot};
+use crate::key::Usage;
+use crate::lane::Route;
+use crate::lane::network::{Network, Registration, Rights};
+use crate::{Access, Key, Memory, Rank, Raw, Result};
+use slab::Slab;
+use std::hash::{BuildHasher, RandomState};
+
+/// How to expose memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Exposure {
+    /// What peers may do.
+    pub access: Access,
+    /// A number that peers see when they attach, such as a code for the element type.
+    pub label: u32,
+    /// Whether to register it with the NIC. Without that, other nodes go through this rank's CPU.
+    pub register: bool,
+}
+
+/// Names an exposed region to its owner's endpoint.
+#[derive(Debug)]
+pub struct RegionId(u64);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Open,
+    /// The owner waits to have the memory back.
+    Revoking,
+    /// The memory is dropped once nothing can reach it.
+    Released,
+}
+
+struct Region {
+    /// The index in the table, under a serial number that makes stale ids miss.
+    id: u64,
+    memory: Memory,
+    exposure: Exposure,
+    registration: Option<Registration>,
+    grants: Vec<(u64, LinkId)>,
+    /// Operations of this rank that use the memory and that no grant covers.
+    uses: Vec<Ticket>,
+    phase: Phase,
+}
+
+#[derive(Default)]
+pub(super) struct Regions {
+    table: Slab<Region>,
+    /// Indices of the regions that are not open.
+    closing: Vec<usize>,
+    serial: u64,
+    secrets: RandomState,
+    warned: bool,
+}
+
+fn index(id: u64) -> usize {
+    id as u32 as usize
+}
+
+impl Regions {
+    fn next_serial(&mut self) -> u64 {
+        self.serial += 1;
+        self.serial
+    }
+
+    #[inline]
+    fn find(&mut self, id: u64) -> Option<&mut Region> {
+        self.table.get_mut(index(id)).filter(|region| region.id == id)
+    }
+
+    fn own(&mut self, id: &RegionId) -> &mut Region {
+        self.find(id.0).expect("a region id is used with its own endpoint, until it is reclaimed")
+    }
+
+    /// The bytes that a peer names, if it may use them so.
+    #[inline]
+    pub fn bytes(&mut self, at: Spot, len: u64, usage: Usage) -> Option<Raw> {
+        let region = self.find(at.region).filter(|region| region.exposure.access.allows(usage))?;
+        region.memory.bytes().get(at.offset.try_into().ok()?, len.try_into().ok()?)
+    }
+
+    /// All the bytes of a region, for its owner's own attachment.
+    pub fn whole(&mut self, id: u64) -> Option<Raw> {
+        Some(self.find(id)?.memory.bytes())
+    }
+
+    /// Ends a grant. Replies that are queued before `replied` may still read the region.
+    pub fn detach(&mut self, id: u64, grant: u64, replied: Ticket) -> Option<()> {
+        let region = self.find(id)?;
+        let index = region.grants.iter().position(|&(known, _)| known == grant)?;
+        region.grants.swap_remove(index);
+        region.uses.push(replied);
+        Some(())
+    }
+
+    /// The links whose detaching an owner waits for.
+    pub fn holdouts(&self) -> impl Iterator<Item = LinkId> {
+        let closing = self.closing.iter().map(|&index| &self.table[index]);
+        let awaited = closing.filter(|region| region.phase == Phase::Revoking);
+        awaited.flat_map(|region| region.grants.iter().map(|&(_, link)| link))
+    }
+}
+
+impl State {
+    pub(super) fn answer_attach(&mut self, link: LinkId, id: u64, secret: u64) {
+        let valid = self.regions.secrets.hash_one(id) == secret
+            && self.regions.find(id).is_some_and(|region| region.phase == Phase::Open);
+        let grant = if valid { self.grant(link, id) } else { 0 };
+        self.links.reply(link, grant.to_le_bytes().into());
+    }
+
+    fn grant(&mut self, link: LinkId, id: u64) -> u64 {
+        let grant = self.regions.next_serial();
+        let region = &mut self.regions.table[index(id)];
+        let Exposure { access, label, .. } = region.exposure;
+        let nic = region.registration.as_ref().map(|registration| registration.start);
+        let reach = match (self.links[link].route, nic) {
+            // A NIC's atomics do not exclude a CPU's, so even this node's ranks use the NIC.
+            (_, Some(start)) if access == Access::Counter => Reach::Nic(start),
+            (Route::Network(_), Some(start)) => Reach::Nic(start),
+            (Route::Network(_), None) => Reach::Served,
+            (Route::Shm(_), _) => {
+                region.memory.offset_in(self.node.arena()).map_or(Reach::Served, Reach::Mapped)
+            }
+        };
+        let bytes = region.memory.bytes();
+        let (len, skew) = (bytes.len() as u64, (bytes.ptr().addr() % 8) as u8);
+        region.grants.push((grant, link));
+        region.uses.retain(|&ticket| !self.links.is_done(ticket));
+        let details = Grant { id: grant, region: id, len, label, access, skew, reach };
+        self.links.tell(link, Frame::Grant(details));
+        grant
+    }
+
+    fn close_region(&mut self, index: usize, phase: Phase) {
+        let region = &mut self.regions.table[index];
+        if std::mem::replace(&mut region.phase, phase) == Phase::Open {
+            self.regions.closing.push(index);
+            if self.closed.is_none() {
+                for &(grant, link) in &region.grants {
+                    self.links.tell(link, Frame::Revoke { grant });
+                }
+            }
+        }
+    }
+
+    /// Whether no peer, device or operation can reach the region any more.
+    fn is_quiet(&self, region: &Region) -> bool {
+        match &self.closed {
+            None => region.grants.is_empty() && region.uses.iter().all(|&u| self.links.is_done(u)),
+            // The lanes are shut, which leaves only the mappings of ranks that may still be running.
+            Some(_) if region.memory.offset_in(self.node.arena()).is_some() => {
+                region.grants.iter().all(|&(_, link)| {
+                    let link = &self.links[link];
+                    link.left
+                        || link.rank == self.me.rank
+                        || matches!(link.route, Route::Network(_))
+                })
+            }
+            Some(_) => true,
+        }
+    }
+
+    /// Takes back the grants of every region that is still open, because the program is over.
+    pub(super) fn revoke_all(&mut self) {
+        let open = self.regions.table.iter().filter(|(_, region)| region.phase == Phase::Open);
+        for index in open.map(|(index, _)| index).collect::<Vec<_>>() {
+            self.close_region(index, Phase::Revoking);
+        }
+    }
+}
+
+impl Endpoint {
+    /// Lets peers that have the key use `memory`. It involves no other rank.
+    ///
+    /// Memory that cannot be registered still works, more slowly; that draws one warning.
+    pub fn expose(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
+        let registration = self.register(memory.bytes(), exposure).unwrap_or_else(|cause| {
+            if !std::mem::replace(&mut self.state.regions.warned, true) {
+                let rank = self.state.me.rank;
+                eprintln!("farside: rank {rank} will copy instead of using RDMA: {cause}");
+            }
+            None
+        });
+        let regions = &mut self.state.regions;
+        let id = regions.next_serial() << 32 | regions.table.vacant_key() as u64;
+        let (grants, uses, phase) = (Vec::new(), Vec::new(), Phase::Open);
+        regions.table.insert(Region { id, memory, exposure, registration, grants, uses, phase });
+        RegionId(id)
+    }
+
+    fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Registration>> {
+        let Exposure { access, register, .. } = exposure;
+        let counter = access == Access::Counter;
+        let Some(network) = &mut self.lanes.network else { return Ok(None) };
+        if !register || bytes.is_empty() || counter && !network.has_atomics() {
+            return Ok(None);
+        }
+        let rights = Rights {
+            local_write: true,
+            remote_read: access.allows(Usage::Get),
+            remote_write: access.allows(Usage::Put),
+            remote_atomic: counter,
+        };
+        // SAFETY: the region keeps its memory until `remove` has deregistered it.
+        unsafe { network.register(bytes, rights) }.map(Some)
+    }
+
+    /// What peers need in order to attach.
+    pub fn key(&self, region: &RegionId) -> Key {
+        let State { me, regions, .. } = &self.state;
+        Key::new(me.job, me.rank, region.0, regions.secrets.hash_one(region.0))
+    }
+
+    /// The region as the source or destination of this rank's own operations.
+    pub fn local(&mut self, region: &RegionId) -> Local {
+        let region = self.state.regions.own(region);
+        Local {
+            bytes: region.memory.bytes(),
+            key: region.registration.as_ref().map(|r| r.local_key),
+        }
+    }
+
+    /// Attaches `rank` unasked. It can [claim](Endpoint::claim) the grant as soon as it has
+    /// received a later message from this rank, even if the region is revoked by then.
+    pub fn grant(&mut self, region: &RegionId, rank: Rank) -> Result<GrantId> {
+        let link = self.link_to(rank)?;
+        let id = self.state.regions.own(region).id;
+        let grant = self.state.grant(link, id);
+        self.pump();
+        Ok(GrantId(grant))
+    }
+
+    /// Starts to take the region out of every peer's reach.
+    pub fn revoke(&mut self, region: &RegionId) {
+        let id = self.state.regions.own(region).id;
+        self.state.close_region(index(id), Phase::Revoking);
+        self.pump();
+    }
+
+    /// The memory of a revoked region, once nothing can reach it. That ends `region`.
+    pub(crate) fn reclaim(&mut self, region: &RegionId) -> Option<Memory> {
+        let index = index(self.state.regions.own(region).id);
+        self.state.is_quiet(&self.state.regions.table[index]).then(|| self.remove(index))
+    }
+
+    /// Revokes the region, and drops its memory once no peer can reach it and `uses` are done.
+    pub fn release(&mut self, region: RegionId, uses: impl IntoIterator<Item = Ticket>) {
+        self.state.regions.own(&region).uses.extend(uses);
+        self.state.close_region(index(region.0), Phase::Released);
+        self.pump();
+    }
+
+    /// Drops the released regions that have fallen quiet.
+    pub(super) fn settle_regions(&mut self) {
+        for at in (0..self.state.regions.closing.len()).rev() {
+            let index = self.state.regions.closing[at];
+            let region = &self.state.regions.table[index];
+            // After a failure the arena makes this safe: it never hands out the same pages again.
+            let unreachable = self.state.closed.is_some() || self.state.is_quiet(region);
+            if region.phase == Phase::Released && unreachable {
+                self.remove(index);
+            }
+        }
+    }
+
+    fn remove(&mut self, index: usize) -> Memory {
+        let region = self.state.regions.table.remove(index);
+        self.state.regions.closing.retain(|&other| other != index);
+        if let (Some(network), Some(registration)) = (&mut self.lanes.network, region.registration)
+        {
+            network.deregister(registration);
+        }
+        region.memory
+    }
+}

@@ -1,0 +1,244 @@
+//! What ranks say to each other, on any lane.
+//!
+//! A frame is a head of little-endian 64-bit words and a body of bytes. The first word holds the
+//! kind in its low byte and one small argument in the next. A link delivers its frames in order.
+
+use crate::lane::HEAD_MAX;
+use crate::lane::network::RemoteAddress;
+use crate::{Access, Rank};
+
+const WORDS_MAX: usize = HEAD_MAX / 8;
+
+/// A byte of an exposed region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Spot {
+    pub region: u64,
+    pub offset: u64,
+}
+
+/// A change to an 8-byte word that tells its owner that data has arrived.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    /// Stores the value, after the data that it travels with. Flushes do not cover either.
+    Set(u64),
+    /// Adds the value, after everything that this rank has put to the owner so far.
+    Add(u64),
+}
+
+/// How an origin reaches a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// By requests to the owner.
+    Served,
+    /// By mapping the owner's arena from this offset.
+    Mapped(u64),
+    /// Through the owner's NIC.
+    Nic(RemoteAddress),
+}
+
+/// An owner's leave for one peer to use a region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Grant {
+    /// Never 0, and never used twice by one owner.
+    pub id: u64,
+    pub region: u64,
+    pub len: u64,
+    pub label: u32,
+    pub access: Access,
+    /// How far the region starts past a multiple of 8.
+    pub skew: u8,
+    pub reach: Reach,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Frame {
+    /// The body is a tagged message.
+    Message {
+        context: u64,
+        tag: u64,
+    },
+    /// Asks for a grant. The reply is its id, or 0.
+    Attach {
+        region: u64,
+        secret: u64,
+    },
+    Grant(Grant),
+    /// Takes a grant back.
+    Revoke {
+        grant: u64,
+    },
+    /// The sender has done with a grant, asked or not.
+    Detach {
+        region: u64,
+        grant: u64,
+    },
+    /// The body goes there.
+    Put(Spot),
+    /// The reply is `len` bytes from there.
+    Get {
+        from: Spot,
+        len: u64,
+    },
+    /// The body, if any, goes to `data`, and then `word` changes.
+    Signal {
+        data: Spot,
+        word: Spot,
+        signal: Signal,
+    },
+    /// The body is the input of a service, and the reply its output.
+    Serve {
+        service: u8,
+        target: Spot,
+        len: u64,
+        operands: [u64; 2],
+        output_len: u64,
+    },
+    /// The reply is empty, and says that all earlier frames have taken effect.
+    Flush,
+    /// The body is the next part of the answer to the oldest open request.
+    Reply,
+    /// The sender's program is over, and sends no more messages.
+    Left,
+    /// That rank has failed, and with it the job.
+    Failed(Rank),
+}
+
+/// An encoded head.
+pub(crate) struct Head {
+    words: [u64; WORDS_MAX],
+    count: usize,
+}
+
+impl Head {
+    #[inline]
+    fn new<const N: usize>(kind: u8, small: u64, rest: [u64; N]) -> Self {
+        let mut words = [0; WORDS_MAX];
+        words[0] = (u64::from(kind) | small << 8).to_le();
+        words[1..=N].copy_from_slice(&rest.map(u64::to_le));
+        Self { words, count: N + 1 }
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.words[..self.count])
+    }
+}
+
+impl Frame {
+    #[inline]
+    pub fn encode(&self) -> Head {
+        match *self {
+            Self::Message { context, tag } => Head::new(1, 0, [context, tag]),
+            Self::Attach { region, secret } => Head::new(2, 0, [region, secret]),
+            Self::Grant(Grant { id, region, len, label, access, skew, reach }) => {
+                let (way, at, key) = match reach {
+                    Reach::Served => (0, 0, 0),
+                    Reach::Mapped(offset) => (1, offset, 0),
+                    Reach::Nic(start) => (2, start.address, start.key),
+                };
+                let details = u64::from(label) << 32 | u64::from(skew) << 8 | access as u64;
+                Head::new(3, way, [id, region, len, details, at, key])
+            }
+            Self::Revoke { grant } => Head::new(4, 0, [grant]),
+            Self::Detach { region, grant } => Head::new(5, 0, [region, grant]),
+            Self::Put(to) => Head::new(6, 0, [to.region, to.offset]),
+            Self::Get { from, len } => Head::new(7, 0, [from.region, from.offset, len]),
+            Self::Signal { data, word, signal } => {
+                let (adds, value) = match signal {
+                    Signal::Set(value) => (0, value),
+                    Signal::Add(value) => (1, value),
+                };
+                Head::new(8, adds, [data.region, data.offset, word.region, word.offset, value])
+            }
+            Self::Serve { service, target, len, operands: [a, b], output_len } => {
+                Head::new(9, service.into(), [target.region, target.offset, len, a, b, output_len])
+            }
+            Self::Flush => Head::new(10, 0, []),
+            Self::Reply => Head::new(11, 0, []),
+            Self::Left => Head::new(12, 0, []),
+            Self::Failed(rank) => Head::new(13, 0, [rank as u64]),
+        }
+    }
+
+    #[inline]
+    pub fn decode(head: &[u8]) -> Option<Self> {
+        let (chunks @ [_, ..], []) = head.as_chunks::<8>() else { return None };
+        let mut words = [0; WORDS_MAX];
+        let words = words.get_mut(..chunks.len())?;
+        words.iter_mut().zip(chunks).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
+        let spot = |region, offset| Spot { region, offset };
+        Some(match (words[0] as u8, words[0] >> 8, &words[1..]) {
+            (1, 0, &[context, tag]) => Self::Message { context, tag },
+            (2, 0, &[region, secret]) => Self::Attach { region, secret },
+            (3, way, &[id, region, len, details, address, key]) => {
+                let reach = match way {
+                    0 => Reach::Served,
+                    1 => Reach::Mapped(address),
+                    2 => Reach::Nic(RemoteAddress { address, key }),
+                    _ => return None,
+                };
+                let access = *Access::ALL.get(usize::from(details as u8))?;
+                let (label, skew) = ((details >> 32) as u32, (details >> 8) as u8);
+                Self::Grant(Grant { id, region, len, label, access, skew, reach })
+            }
+            (4, 0, &[grant]) => Self::Revoke { grant },
+            (5, 0, &[region, grant]) => Self::Detach { region, grant },
+            (6, 0, &[region, offset]) => Self::Put(spot(region, offset)),
+            (7, 0, &[region, offset, len]) => Self::Get { from: spot(region, offset), len },
+            (8, adds @ (0 | 1), &[region, offset, word_region, word_offset, value]) => {
+                Self::Signal {
+                    data: spot(region, offset),
+                    word: spot(word_region, word_offset),
+                    signal: if adds == 1 { Signal::Add(value) } else { Signal::Set(value) },
+                }
+            }
+            (9, service, &[region, offset, len, a, b, output_len]) => Self::Serve {
+                service: service.try_into().ok()?,
+                target: spot(region, offset),
+                len,
+                operands: [a, b],
+                output_len,
+            },
+            (10, 0, []) => Self::Flush,
+            (11, 0, []) => Self::Reply,
+            (12, 0, []) => Self::Left,
+            (13, 0, &[rank]) => Self::Failed(rank.try_into().ok()?),
+            _ => return None,
+        })
+    }
+
+    /// Turns this into the frame for the rest of a long body, of which `sent` bytes have gone.
+    pub fn skip(&mut self, sent: usize) {
+        match self {
+            Self::Put(to) => to.offset += sent as u64,
+            Self::Reply => {}
+            _ => unreachable!("only puts and replies are longer than a frame"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_decodes_encodes_to_the_same_frame() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut kinds = std::collections::BTreeSet::new();
+        for _ in 0..100_000 {
+            let mut head = vec![random.u8(..16), random.u8(..4), 0, 0, 0, 0, 0, 0];
+            head.resize_with(random.usize(..=HEAD_MAX + 9), || random.u8(..3));
+            if let Some(frame) = Frame::decode(&head) {
+                assert_eq!(Frame::decode(frame.encode().bytes()), Some(frame));
+                kinds.insert(head[0]);
+            }
+        }
+        assert!(kinds.into_iter().eq(1..=13));
+    }
+
+    #[test]
+    fn heads_are_little_endian() {
+        let head = Frame::Revoke { grant: 0x0102 }.encode();
+        assert_eq!(head.bytes(), [4, 0, 0, 0, 0, 0, 0, 0, 2, 1, 0, 0, 0, 0, 0, 0]);
+    }
+}

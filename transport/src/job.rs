@@ -1,0 +1,128 @@
+//! A rank's life in its job, from start-up to the last barrier.
+
+use crate::agent::Agent;
+use crate::bootstrap::{self, Bootstrap};
+use crate::census::Census;
+use crate::endpoint::{Identity, NETWORK_RECORD};
+use crate::gate::Gate;
+use crate::host::OsHost;
+use crate::lane::Lanes;
+use crate::lane::network::Network;
+use crate::lane::shm::ShmLane;
+use crate::lane::shm::node::{Home, Node};
+use crate::lane::verbs::device::Device;
+use crate::lane::verbs::{VerbsLane, open_device};
+use crate::progress::{Core, Shared};
+use crate::settings::{LaneChoice, Settings};
+use crate::{Endpoint, Host, Result, Service, Transport, error};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// The most ranks that can share memory.
+const NODE_MAX: usize = 1 << 16;
+
+/// This process's part in a job.
+///
+/// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
+pub struct Job(Transport);
+
+impl Job {
+    /// Joins the job that a launcher started, or starts a job of one rank. Collective.
+    pub fn start(services: &[Service]) -> Result<Self> {
+        let (settings, warnings) = Settings::from_env()?;
+        let bootstrap = bootstrap::from_env()?;
+        if bootstrap.rank() == 0 {
+            warnings.iter().for_each(|warning| eprintln!("farside: {warning}"));
+        }
+        Self::assemble(bootstrap, Arc::new(OsHost::new()), &settings, services, open_device)
+    }
+
+    /// Joins a simulated job, whose ranks reach each other over verbs.
+    #[cfg(feature = "sim")]
+    pub fn start_simulated(node: crate::sim::Node, services: &[Service]) -> Result<Self> {
+        let settings = Settings { transport: LaneChoice::Verbs, spin: 40, ..Settings::default() };
+        Self::assemble(node.bootstrap, node.host, &settings, services, |_| Ok(node.device))
+    }
+
+    fn assemble(
+        mut bootstrap: Box<dyn Bootstrap>,
+        host: Arc<dyn Host>,
+        settings: &Settings,
+        services: &[Service],
+        open_device: impl FnOnce(&Settings) -> Result<Box<dyn Device>>,
+    ) -> Result<Self> {
+        let (rank, size) = (bootstrap.rank(), bootstrap.size());
+        let nonce = RandomState::new().hash_one(rank);
+        let home = Home::new(nonce)?;
+        let census = Census::take(&mut *bootstrap, settings, nonce, home.address())?;
+        let on_node = census.node.len();
+        if on_node > NODE_MAX {
+            return Err(error!(Resource, "a node holds at most {NODE_MAX} ranks, not {on_node}"));
+        }
+        let node = Arc::new(Node::new(home, rank, &census.node, host.clone())?);
+
+        let network = match (settings.transport, on_node == size) {
+            (LaneChoice::Auto | LaneChoice::Shm, true) => None,
+            (LaneChoice::Shm, false) => {
+                return Err(error!(
+                    Setting,
+                    "FARSIDE_TRANSPORT is shm, but only {on_node} of {size} ranks share a node with \
+                     rank {rank}. Unset it, or run on one node without FARSIDE_NODE_SIZE"
+                ));
+            }
+            (LaneChoice::Auto, false) | (LaneChoice::Verbs, _) => {
+                let lane =
+                    VerbsLane::open(open_device(settings)?, rank, size, census.job, settings)?;
+                bootstrap.publish(NETWORK_RECORD, &lane.address())?;
+                Some(lane)
+            }
+        };
+        // SAFETY: the node is new, and this is its only lane.
+        let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
+        let me = Identity { job: census.job, rank, size };
+        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, services);
+        let events = endpoint.event_fds()?;
+        let job = Self(Transport(Arc::new(Shared {
+            gate: Gate::new(Core::new(endpoint, node.clone())),
+            node,
+            rank,
+            size,
+            crowded: census.crowded || !host.is_parallel(),
+            patience: Duration::from_micros(settings.spin),
+        })));
+        let mut agent = Agent::new(job.0.0.clone());
+        host.start_agent(events, Box::new(move || agent.round()))?;
+        Ok(job)
+    }
+
+    /// The way to the job's other ranks. It can outlive the job, and then gives errors.
+    pub fn transport(&self) -> &Transport {
+        &self.0
+    }
+
+    /// Ends the job in good order. Collective: until all ranks have called it, this one goes on
+    /// serving them. A peer that waits for something that this rank never did gets an error.
+    pub fn finish(self) -> Result<()> {
+        let transport = &self.0;
+        let (rank, size) = (transport.rank(), transport.size());
+        transport.with(Endpoint::leave)?;
+        for round in 0..size.next_power_of_two().ilog2().into() {
+            let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
+            let sent = transport.with(|endpoint| endpoint.bid_farewell(to, round))?;
+            transport.wait(|endpoint| Ok(endpoint.has_farewell(from, round)?.then_some(())))?;
+            transport.wait(|e| Ok((e.is_done(sent) || e.is_gone(to)?).then_some(())))?;
+        }
+        transport.with(Endpoint::finish)
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        let Shared { node, rank, .. } = &*self.0.0;
+        let fault = error!(PeerFailed(*rank), "rank {rank} gave up on the job");
+        self.0.with(|endpoint| endpoint.fail(fault));
+        node.me().ring();
+        node.host().join_agent();
+    }
+}

@@ -1,0 +1,66 @@
+//! What names an exposed region to other ranks.
+
+use crate::{Rank, Result, error};
+use bytemuck::{Pod, Zeroable};
+
+/// The version of everything that ranks send each other. Ranks of one job must agree on it.
+pub(crate) const WIRE_VERSION: u8 = 1;
+
+/// Thirty-two bytes that name a job, one of its ranks, and a region that this rank exposed.
+///
+/// A key is plain data: send it by any means. Its owner checks it when a peer attaches, so a
+/// corrupt or stale key gives an error and reaches no memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Key([[u8; 8]; 4]);
+
+impl Key {
+    pub(crate) fn new(job: u64, owner: Rank, region: u64, secret: u64) -> Self {
+        Self([job, owner as u64, region, secret].map(u64::to_le_bytes))
+    }
+
+    /// The owner, the region and its secret.
+    pub(crate) fn open(self, this_job: u64, size: usize) -> Result<(Rank, u64, u64)> {
+        let [job, owner, region, secret] = self.0.map(u64::from_le_bytes);
+        if job != this_job || owner >= size as u64 {
+            return Err(error!(
+                Key,
+                "the key is corrupt or from another job: get it from its owner"
+            ));
+        }
+        Ok((owner as Rank, region, secret))
+    }
+}
+
+/// What peers may do with an exposed region.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Access {
+    /// Get.
+    Read,
+    /// Get, put, signals and atomics. The atomics run on a CPU of the owner's node.
+    Write,
+    /// Atomics on 8-byte integers, and nothing else. Where the job uses a NIC that has atomics,
+    /// all of them go through it and need no CPU at the owner.
+    Counter,
+}
+
+impl Access {
+    pub(crate) const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Counter];
+
+    #[inline]
+    pub(crate) fn allows(self, usage: Usage) -> bool {
+        matches!(
+            (self, usage),
+            (Self::Write, _) | (Self::Read, Usage::Get) | (Self::Counter, Usage::Atomic)
+        )
+    }
+}
+
+/// The kinds of operation that an [`Access`] tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Usage {
+    Get,
+    Put,
+    Atomic,
+}

@@ -1,0 +1,117 @@
+//! The memory that a rank shares with its node: one sparse memfd, which leaves nothing behind.
+//!
+//! Allocation only ever moves forward in the file, and freeing punches a hole. So an offset is
+//! never used twice, and a late access through a peer's old mapping reaches nobody's data.
+
+use crate::{Raw, Result, error};
+use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::process::{Resource, getrlimit};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Allocations from this size are first compared with the memory that the node has left.
+const CHECKED_FROM: usize = 16 << 20;
+
+pub(crate) struct Arena {
+    file: OwnedFd,
+    end: AtomicU64,
+}
+
+impl Arena {
+    pub fn new() -> Result<Arc<Self>> {
+        let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
+            .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
+            .map_err(|e| error!(Resource, "cannot create shared memory: {e}. See `ulimit -n`"))?;
+        Ok(Arc::new(Self { file, end: AtomicU64::new(0) }))
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// Zeroed, page-aligned memory. Its pages exist on return, so no access can raise SIGBUS.
+    pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Segment> {
+        let refuse = |why: String| error!(Resource, "cannot allocate {len} bytes: {why}");
+        if len >= CHECKED_FROM
+            && let Some(free) = available_memory().filter(|&free| free < len)
+        {
+            return Err(refuse(format!("this node has {free} free. Use less, or more nodes")));
+        }
+        let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
+            .ok_or_else(|| refuse("no address space is that large".into()))?;
+        let offset = self.end.fetch_add(pages as u64, Relaxed);
+        if let Some(limit) = getrlimit(Resource::Fsize).current
+            && limit < offset.saturating_add(pages as u64)
+        {
+            return Err(refuse(format!(
+                "the file-size limit is {limit}. Raise it with `ulimit -f`"
+            )));
+        }
+        let mapping = Mapping::new(self.file(), offset, pages)
+            .map_err(|e| refuse(format!("{e}. See `ulimit -v` and vm.max_map_count")))?;
+        let segment = Segment { arena: self.clone(), offset, mapping };
+        retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
+            .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
+        Ok(segment)
+    }
+}
+
+fn available_memory() -> Option<usize> {
+    let table = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = table.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    line.split_whitespace().next()?.parse::<usize>().ok()?.checked_mul(1024)
+}
+
+/// A part of this rank's arena.
+pub(crate) struct Segment {
+    arena: Arc<Arena>,
+    offset: u64,
+    mapping: Mapping,
+}
+
+impl Segment {
+    /// Where it lies in `arena`, if that is where it came from.
+    pub fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
+        Arc::ptr_eq(arena, &self.arena).then_some(self.offset)
+    }
+
+    pub fn bytes(&self) -> Raw {
+        self.mapping.bytes()
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        // If this fails, the pages stay until the process ends.
+        let _ = fs::fallocate(&self.arena.file, punch, self.offset, self.bytes().len() as u64);
+    }
+}
+
+/// A part of some rank's arena, mapped here.
+pub(crate) struct Mapping(Raw);
+
+impl Mapping {
+    pub fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
+        let start =
+            unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, offset) }?;
+        Ok(Self(Raw::new(start.cast(), len)))
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> Raw {
+        self.0
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this is the range that `new` mapped, and users of `bytes` keep `self` alive.
+        let _ = unsafe { mm::munmap(self.0.ptr().cast(), self.0.len()) };
+    }
+}

@@ -1,0 +1,105 @@
+//! The first pages of every arena: the rank's queue, and what its node needs to know of its state.
+//!
+//! Waking needs no fence from the sender. It stores its data and then loads `alarm`, and the two
+//! may pass each other. So a sleeper that has only just set the alarm sleeps briefly and looks
+//! again, by when the data has arrived or the alarm is seen. No sleep is endless in any case.
+
+use super::queue::{Line, Queue};
+use crate::Rank;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+/// All zeroes is a fresh mailbox.
+#[repr(C)]
+pub(crate) struct Mailbox {
+    /// Who wants waking, in the low bits, under a count of wake-ups. Waiters sleep on this word.
+    alarm: Line<AtomicU32>,
+    activity: Line<AtomicU32>,
+    fate: Line<AtomicU64>,
+    /// Shows a peer that it opened the right file.
+    pub(super) nonce: AtomicU64,
+    pub(super) queue: Queue,
+}
+
+/// Bits of the alarm.
+pub(crate) mod sleeper {
+    /// A thread of the program, on the futex.
+    pub const WAITER: u32 = 1;
+    /// The agent, on its bell.
+    pub const AGENT: u32 = 2;
+    pub const ANY: u32 = WAITER | AGENT;
+}
+
+/// Whether ringing a rank's agent could help.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Activity {
+    /// Only unread frames need it.
+    Idle,
+    /// It has started work that others may wait for.
+    Engaged,
+    /// One of its threads is making progress already.
+    Waiting,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Running,
+    Finished,
+    /// It stopped because that rank, which may be itself, failed.
+    Failed(Rank),
+}
+
+impl Mailbox {
+    pub fn alarm(&self) -> &AtomicU32 {
+        &self.alarm.0
+    }
+
+    /// Asks to be woken. Returns the alarm's value, and whether the request is new.
+    pub fn set_alarm(&self, sleeper: u32) -> (u32, bool) {
+        let before = self.alarm.0.fetch_or(sleeper, SeqCst);
+        (before | sleeper, before & sleeper == 0)
+    }
+
+    pub fn clear_alarm(&self, sleeper: u32) {
+        self.alarm.0.fetch_and(!sleeper, Relaxed);
+    }
+
+    /// Which of `sleepers` asked to be woken. The caller must now wake them.
+    #[inline]
+    pub fn take_alarm(&self, sleepers: u32) -> u32 {
+        if self.alarm.0.load(Relaxed) & sleepers == 0 {
+            return 0;
+        }
+        let rung = |alarm: u32| Some(alarm.wrapping_add(sleeper::ANY + 1) & !sleepers);
+        self.alarm.0.fetch_update(SeqCst, Relaxed, rung).map_or(0, |before| before & sleepers)
+    }
+
+    #[inline]
+    pub fn set_activity(&self, activity: Activity) {
+        self.activity.0.store(activity as u32, Relaxed);
+    }
+
+    /// Whether the rank has work to do and no thread of the program to do it.
+    pub fn needs_agent(&self) -> bool {
+        let activity = self.activity.0.load(Relaxed);
+        activity == Activity::Engaged as u32
+            || activity == Activity::Idle as u32 && self.queue.is_unread()
+    }
+
+    pub fn set_fate(&self, fate: Fate) {
+        let word = match fate {
+            Fate::Running => 0,
+            Fate::Finished => 1,
+            Fate::Failed(rank) => 2 + rank as u64,
+        };
+        self.fate.0.store(word, Release);
+    }
+
+    pub fn fate(&self) -> Fate {
+        match self.fate.0.load(Acquire) {
+            0 => Fate::Running,
+            1 => Fate::Finished,
+            word => Fate::Failed((word - 2) as Rank),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The shared-memory lane. Frames go through mailboxes; memory that the library allocated is mapped
+//! by the node's ranks and needs no lane at all.
+
+pub(crate) mod arena;
+pub(crate) mod mailbox;
+pub(crate) mod node;
+mod queue;
+
+use crate::{Raw, Stats};
+use mailbox::sleeper;
+use node::Node;
+use queue::{Position, Writer};
+use std::sync::Arc;
+
+pub(crate) struct ShmLane {
+    node: Arc<Node>,
+    writers: Vec<Writer>,
+    read: Position,
+    frames: u64,
+    staged_bytes: u64,
+}
+
+impl ShmLane {
+    /// The longest body of a frame.
+    pub const BODY_MAX: usize = queue::BODY_MAX;
+
+    /// # Safety
+    /// A node has one lane, which is the only reader of its mailbox.
+    pub unsafe fn new(node: Arc<Node>) -> Self {
+        let writers = node.members().iter().map(|_| Writer::default()).collect();
+        Self { node, writers, read: Position::default(), frames: 0, staged_bytes: 0 }
+    }
+
+    /// Copies a frame into a member's mailbox, if there is room.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads.
+    #[inline]
+    pub unsafe fn send(&mut self, member: usize, head: &[u8], body: Raw) -> bool {
+        let queue = &self.node.members()[member].mailbox().queue;
+        let from = self.node.index() as u16;
+        // SAFETY: the caller vouches for `body`.
+        let sent = unsafe { queue.push(&mut self.writers[member], from, head, body) };
+        if sent {
+            self.frames += 1;
+            self.staged_bytes += body.len() as u64;
+            self.node.alert(member, sleeper::ANY);
+        }
+        sent
+    }
+
+    /// Hands waiting frames to `sink` as (member, head, body), and returns whether there were any.
+    #[inline]
+    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &[u8])) -> bool {
+        let deliver = |from: u16, head: &[u8], body: &[u8]| {
+            self.staged_bytes += body.len() as u64;
+            sink(from.into(), head, body);
+        };
+        // SAFETY: by the contract of `new`, this is the only reader.
+        unsafe { self.node.me().mailbox().queue.drain(&mut self.read, deliver) }
+    }
+
+    pub fn count(&self, stats: &mut Stats) {
+        stats.shm_frames += self.frames;
+        stats.staged_bytes += self.staged_bytes;
+    }
+}

@@ -1,0 +1,266 @@
+//! A queue of frames from every rank of a node to one. Its size does not depend on their number.
+//!
+//! It is a ring of cells, one cache line for each frame, and a ring of bytes for bodies that do not
+//! fit their cell. A writer claims space in both with one compare-and-swap on `tail`, fills it, and
+//! stores the cell's label with Release. The reader loads labels with Acquire, in order, and stores
+//! `head` with Release when it is done with their space. Writers load `head` with Acquire and never
+//! claim more than a ring past it, so no byte has two owners.
+
+use crate::Raw;
+use crate::lane::HEAD_MAX;
+use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+const CELLS: u32 = 1024;
+const BULK: u32 = 256 << 10;
+/// The longest body. Several fit the ring, so a writer and the reader can copy at the same time.
+pub(super) const BODY_MAX: usize = 32 << 10;
+/// The reader makes room after this many frames at the latest.
+const BATCH: usize = 64;
+
+/// All zeroes is an empty queue.
+#[repr(C)]
+pub(super) struct Queue {
+    tail: Line<AtomicU64>,
+    head: Line<AtomicU64>,
+    cells: [Cell; CELLS as usize],
+    bulk: UnsafeCell<[u8; BULK as usize]>,
+}
+
+// SAFETY: the protocol above gives each byte outside the atomics one owner at a time.
+unsafe impl Sync for Queue {}
+
+/// Keeps its content from sharing a cache line, or a prefetched pair of lines, with anything else.
+#[repr(C, align(128))]
+pub(super) struct Line<T>(pub T);
+
+#[repr(C, align(64))]
+struct Cell {
+    label: AtomicU64,
+    bytes: UnsafeCell<[u8; HEAD_MAX]>,
+}
+
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+struct Label {
+    /// Differs from what the cell held a lap earlier.
+    lap: u8,
+    head_len: u8,
+    from: u16,
+    body_len: u32,
+}
+
+/// Cells and bulk bytes since the start. Both wrap.
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct Position {
+    cell: u32,
+    bulk: u32,
+}
+
+impl Position {
+    #[inline]
+    fn lap(self) -> u8 {
+        ((self.cell / CELLS) as u8).wrapping_add(1)
+    }
+
+    /// Where a frame at this position has its body in the bulk ring, if it needs that, and the
+    /// position after it. A body never wraps around the ring's end.
+    #[inline]
+    fn place(self, head_len: usize, body_len: usize) -> (Option<usize>, Self) {
+        let cell = self.cell.wrapping_add(1);
+        if head_len + body_len <= HEAD_MAX {
+            return (None, Self { cell, ..self });
+        }
+        let (len, room) = ((body_len as u32).next_multiple_of(64), BULK - self.bulk % BULK);
+        let start = self.bulk.wrapping_add(if len > room { room } else { 0 });
+        (Some((start % BULK) as usize), Self { cell, bulk: start.wrapping_add(len) })
+    }
+
+    #[inline]
+    fn is_within_a_ring_of(self, head: Self) -> bool {
+        self.cell.wrapping_sub(head.cell) <= CELLS && self.bulk.wrapping_sub(head.bulk) <= BULK
+    }
+}
+
+/// A writer's last sight of `head`, which saves it from reading the reader's line for each frame.
+#[derive(Default)]
+pub(super) struct Writer {
+    head: Position,
+    /// The tail after this writer's last frame. `head` holds only while nobody else has written,
+    /// because others may have taken the positions all the way round.
+    tail: u64,
+}
+
+impl Queue {
+    #[inline]
+    fn parts(&self, at: Position, bulk: Option<usize>, head: usize, body: usize) -> (Raw, Raw) {
+        let cell = Raw::new(self.cell(at).bytes.get().cast(), HEAD_MAX);
+        let body = match bulk {
+            Some(offset) => Raw::new(self.bulk.get().cast(), BULK as usize).slice(offset, body),
+            None => cell.slice(head, body),
+        };
+        (cell.slice(0, head), body)
+    }
+
+    #[inline]
+    fn cell(&self, at: Position) -> &Cell {
+        &self.cells[(at.cell % CELLS) as usize]
+    }
+
+    /// Adds a frame, if there is room.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads.
+    #[inline]
+    pub unsafe fn push(&self, writer: &mut Writer, from: u16, head: &[u8], body: Raw) -> bool {
+        assert!(head.len() <= HEAD_MAX && body.len() <= BODY_MAX);
+        let mut tail = self.tail.0.load(Relaxed);
+        let (at, bulk) = loop {
+            let at: Position = bytemuck::cast(tail);
+            let (bulk, next) = at.place(head.len(), body.len());
+            if tail != writer.tail || !next.is_within_a_ring_of(writer.head) {
+                writer.head = bytemuck::cast(self.head.0.load(Acquire));
+                if !next.is_within_a_ring_of(writer.head) {
+                    return false; // full, or `tail` was stale: either way the caller tries again
+                }
+            }
+            match self.tail.0.compare_exchange_weak(tail, bytemuck::cast(next), Relaxed, Relaxed) {
+                Ok(_) => {
+                    writer.tail = bytemuck::cast(next);
+                    break (at, bulk);
+                }
+                Err(newer) => tail = newer,
+            }
+        };
+        let (head_to, body_to) = self.parts(at, bulk, head.len(), body.len());
+        // SAFETY: the swap made this space ours, and the caller vouches for `body`. The cell comes
+        // last, because the reader is polling its line.
+        unsafe {
+            body_to.copy_from(body);
+            head_to.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
+        }
+        let label =
+            Label { lap: at.lap(), head_len: head.len() as u8, from, body_len: body.len() as u32 };
+        self.cell(at).label.store(bytemuck::cast(label), Release);
+        true
+    }
+
+    /// Hands waiting frames to `sink` as (sender, head, body), and returns whether there were any.
+    ///
+    /// # Safety
+    /// The caller must be the only reader, and `at` where its last call left it.
+    #[inline]
+    pub unsafe fn drain(&self, at: &mut Position, mut sink: impl FnMut(u16, &[u8], &[u8])) -> bool {
+        for count in 0..BATCH {
+            let label: Label = bytemuck::cast(self.cell(*at).label.load(Acquire));
+            if label.lap != at.lap() {
+                return count > 0;
+            }
+            let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
+            let (bulk, next) = at.place(head_len, body_len);
+            let (head, body) = self.parts(*at, bulk, head_len, body_len);
+            // SAFETY: `parts` checked the bounds, and the label says that the writer is done. No
+            // writer returns to these bytes until `head` has passed them.
+            let view = |raw: Raw| unsafe { std::slice::from_raw_parts(raw.ptr(), raw.len()) };
+            sink(label.from, view(head), view(body));
+            *at = next;
+            self.head.0.store(bytemuck::cast(next), Release);
+        }
+        true
+    }
+
+    /// Whether frames wait for the reader. Any rank may ask.
+    pub fn is_unread(&self) -> bool {
+        self.head.0.load(Relaxed) != self.tail.0.load(Relaxed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::VecDeque;
+
+    /// A queue whose positions are about to wrap.
+    fn queue() -> (Box<Queue>, Position) {
+        // SAFETY: all zeroes is a valid queue.
+        let queue = unsafe {
+            Box::from_raw(
+                std::alloc::alloc_zeroed(std::alloc::Layout::new::<Queue>()).cast::<Queue>(),
+            )
+        };
+        let at = Position { cell: 0u32.wrapping_sub(3 * CELLS), bulk: 0u32.wrapping_sub(BULK) };
+        queue.head.0.store(bytemuck::cast(at), Relaxed);
+        queue.tail.0.store(bytemuck::cast(at), Relaxed);
+        (queue, at)
+    }
+
+    fn body(random: &mut fastrand::Rng) -> Vec<u8> {
+        let longest = *random.choice(&[0, 48, 49, 300, BODY_MAX]).unwrap();
+        vec![random.u8(..); random.usize(..=longest)]
+    }
+
+    #[test]
+    fn it_behaves_as_a_list() {
+        let ((queue, mut at), mut random) = (queue(), fastrand::Rng::with_seed(1));
+        let mut writers: [Writer; 3] = Default::default();
+        let (mut model, mut refusals) = (VecDeque::new(), 0);
+        for serial in 0..30_000u64 {
+            let (from, body) = (random.u16(..3), body(&mut random));
+            let writer = &mut writers[usize::from(from)];
+            // SAFETY: the body is a live vector.
+            if unsafe { queue.push(writer, from, &serial.to_le_bytes(), Raw::of(&body)) } {
+                model.push_back((from, serial.to_le_bytes().to_vec(), body));
+            } else {
+                assert!(!model.is_empty(), "an empty queue takes any frame");
+                refusals += 1;
+            }
+            if random.u8(..80) == 0 {
+                let check = |from, head: &[u8], body: &[u8]| {
+                    assert_eq!(model.pop_front(), Some((from, head.to_vec(), body.to_vec())));
+                };
+                // SAFETY: this is the only reader.
+                unsafe { queue.drain(&mut at, check) };
+                assert_eq!(queue.is_unread(), !model.is_empty());
+            }
+        }
+        assert!(refusals > 100);
+    }
+
+    #[test]
+    fn concurrent_writers_keep_their_order() {
+        const EACH: u64 = 5000;
+        let (queue, mut at) = queue();
+        std::thread::scope(|scope| {
+            for from in 0..3 {
+                let queue = &queue;
+                scope.spawn(move || {
+                    let (mut writer, mut random) =
+                        (Writer::default(), fastrand::Rng::with_seed(from));
+                    for serial in 0..EACH {
+                        let (head, body) = (serial.to_le_bytes(), body(&mut random));
+                        // SAFETY: the body is a live vector.
+                        while !unsafe {
+                            queue.push(&mut writer, from as u16, &head, Raw::of(&body))
+                        } {
+                            std::thread::yield_now();
+                        }
+                    }
+                });
+            }
+            let mut expected = [0, 1, 2].map(|seed| (0u64, fastrand::Rng::with_seed(seed)));
+            while expected.iter().any(|(serial, _)| *serial < EACH) {
+                let check = |from: u16, head: &[u8], got: &[u8]| {
+                    let (serial, random) = &mut expected[usize::from(from)];
+                    assert_eq!((head, got), (&serial.to_le_bytes()[..], &body(random)[..]));
+                    *serial += 1;
+                };
+                // SAFETY: this is the only reader.
+                if !unsafe { queue.drain(&mut at, check) } {
+                    std::thread::yield_now();
+                }
+            }
+        });
+    }
+}

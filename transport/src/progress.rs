@@ -1,0 +1,114 @@
+//! A rank's state behind its gate, and one round of progress on it.
+
+use crate::endpoint::Urgency;
+use crate::gate::Gate;
+use crate::lane::shm::mailbox::{Activity, sleeper};
+use crate::lane::shm::node::Node;
+use crate::task::Tasks;
+use crate::{Endpoint, Rank, error};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// What all handles of a rank share.
+pub(crate) struct Shared {
+    pub gate: Gate<Core>,
+    pub node: Arc<Node>,
+    pub rank: Rank,
+    pub size: usize,
+    /// Whether polling without yielding would keep another rank from its core.
+    pub crowded: bool,
+    /// How long a waiter goes on polling after the last sign of progress.
+    pub patience: Duration,
+}
+
+pub(crate) struct Core {
+    pub endpoint: Endpoint,
+    pub tasks: Tasks,
+    node: Arc<Node>,
+    /// Threads of the program that are in a long wait.
+    pub waiters: usize,
+    /// Rounds of progress so far. The agent sees from it whether the program has been back.
+    pub rounds: u64,
+    /// When a program that only ever tests may next nudge its peers.
+    pub next_test_nudge: Duration,
+    next_probe: Duration,
+    activity: Activity,
+}
+
+/// The time between probes of a silent connection.
+const PROBE_INTERVAL: Duration = Duration::from_secs(1);
+
+impl Core {
+    pub fn new(endpoint: Endpoint, node: Arc<Node>) -> Self {
+        Self {
+            endpoint,
+            tasks: Tasks::default(),
+            next_probe: node.host().now() + PROBE_INTERVAL,
+            node,
+            waiters: 0,
+            rounds: 0,
+            next_test_nudge: Duration::ZERO,
+            activity: Activity::Idle,
+        }
+    }
+
+    /// Advances everything once, and returns whether anything happened.
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        self.rounds += 1;
+        let busy = self.endpoint.poll() | self.tasks.advance(&mut self.endpoint);
+        if busy {
+            self.announce();
+            self.node.alert(self.node.index(), sleeper::WAITER); // it may have been theirs
+        }
+        busy
+    }
+
+    /// Shows the node whether this rank's agent is worth ringing.
+    #[inline]
+    pub fn announce(&mut self) {
+        let activity = if self.waiters > 0 {
+            Activity::Waiting
+        } else if self.tasks.any_active() || self.endpoint.is_backlogged() {
+            Activity::Engaged
+        } else {
+            Activity::Idle
+        };
+        if std::mem::replace(&mut self.activity, activity) != activity {
+            self.node.me().mailbox().set_activity(activity);
+        }
+    }
+
+    /// Wakes the peers that this rank waits for. Returns whether a connection is being made.
+    pub fn nudge(&mut self, mut urgency: Urgency, now: Duration) -> bool {
+        if urgency == Urgency::Probe {
+            if now >= self.next_probe {
+                self.next_probe = now + PROBE_INTERVAL;
+            } else {
+                urgency = Urgency::Network;
+            }
+        }
+        self.tasks.name_peers(&mut self.endpoint);
+        self.endpoint.nudge(urgency)
+    }
+}
+
+/// Fails the job if it is dropped, which happens only when a panic passes through the library.
+/// Unfinished operations may be using memory that the unwinding is about to free.
+pub(crate) struct Tripwire<'a>(pub &'a Shared);
+
+impl Tripwire<'_> {
+    #[inline]
+    pub fn disarm(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Tripwire<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        let rank = self.0.rank;
+        let fault = error!(PeerFailed(rank), "rank {rank} panicked while it was communicating");
+        self.0.gate.visit().endpoint.fail(fault);
+    }
+}

@@ -1,0 +1,120 @@
+//! The owner's safe handle on exposed memory.
+
+use crate::endpoint::{Exposure, RegionId};
+use crate::service::word;
+use crate::{Access, Key, Memory, Raw, Result, Transport, error};
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::fence;
+
+/// Exposed memory. Dropping it revokes it without waiting; the memory is freed when that is done.
+pub struct Region {
+    transport: Transport,
+    /// Present until it is revoked.
+    id: Option<RegionId>,
+    key: Key,
+    bytes: Raw,
+    access: Access,
+}
+
+impl Region {
+    pub(crate) fn new(transport: Transport, memory: Memory, exposure: Exposure) -> Self {
+        let bytes = memory.bytes();
+        let (key, id) = transport.with(|endpoint| {
+            let id = endpoint.expose(memory, exposure);
+            (endpoint.key(&id), id)
+        });
+        Self { transport, id: Some(id), key, bytes, access: exposure.access }
+    }
+
+    /// What peers need in order to attach.
+    pub fn key(&self) -> Key {
+        self.key
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The bytes, if nobody can change them.
+    pub fn as_slice(&self) -> Option<&[u8]> {
+        // SAFETY: the memory lives as long as `self`, and nobody may write it.
+        let bytes = || unsafe { std::slice::from_raw_parts(self.bytes.ptr(), self.bytes.len()) };
+        (self.access == Access::Read).then(bytes)
+    }
+
+    fn part(&self, offset: usize, len: usize) -> Result<Raw> {
+        self.bytes.get(offset, len).ok_or_else(|| {
+            error!(Argument, "{len} bytes at {offset} are outside this region of {}", self.size())
+        })
+    }
+
+    /// Copies bytes out. Those that a peer is writing meanwhile are unspecified.
+    pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
+        let part = self.part(offset, into.len())?;
+        // SAFETY: the memory lives as long as `self`.
+        unsafe { Raw::of_mut(into).copy_from(part) };
+        Ok(())
+    }
+
+    /// Copies bytes in. Those that a peer is reading or writing meanwhile are unspecified.
+    pub fn write(&self, offset: usize, from: &[u8]) -> Result<()> {
+        if self.access == Access::Read {
+            return Err(error!(
+                Access,
+                "a region with Access::Read cannot change: revoke it first"
+            ));
+        }
+        let part = self.part(offset, from.len())?;
+        // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
+        unsafe { part.copy_from(Raw::of(from)) };
+        fence(SeqCst);
+        Ok(())
+    }
+
+    /// Waits until signals or atomics make `ready` true of the word at `offset`, and returns the
+    /// word. The data of those signals is then visible.
+    pub fn wait_until(&self, offset: usize, ready: impl Fn(u64) -> bool) -> Result<u64> {
+        if self.access != Access::Write {
+            let access = self.access;
+            return Err(error!(
+                Access,
+                "waiting on a word needs Access::Write, not Access::{access:?}"
+            ));
+        }
+        // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
+        let word = unsafe { word(self.part(offset, 8)?) }
+            .ok_or_else(|| error!(Argument, "a word needs an address that is a multiple of 8"))?;
+        self.transport.wait(|endpoint| {
+            let forsaken = endpoint.last_to_leave();
+            match (word.load(Acquire), forsaken) {
+                (value, _) if ready(value) => Ok(Some(value)),
+                (value, Some(rank)) => Err(error!(
+                    PeerLeft(rank),
+                    "every other rank has finished, and the word that this one waits on is {value}"
+                )),
+                (_, None) => Ok(None),
+            }
+        })
+    }
+
+    /// Waits until no peer can reach the memory, and returns it. Peers' programs need not take part.
+    ///
+    /// This fails only for library memory, if the job has failed while a rank of this node had it
+    /// mapped. That memory is dropped.
+    pub fn revoke(mut self) -> Result<Memory> {
+        let id = self.id.as_ref().expect("only this takes the id");
+        self.transport.with(|endpoint| endpoint.revoke(id));
+        let memory = self.transport.wait(|endpoint| Ok(endpoint.reclaim(id)))?;
+        self.id = None;
+        Ok(memory)
+    }
+}
+
+impl Drop for Region {
+    fn drop(&mut self) {
+        if let Some(id) = self.id.take() {
+            self.transport.with(|endpoint| endpoint.release(id, []));
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! An origin's safe handle on another rank's memory. Each call is locally complete on return.
+
+use crate::{
+    Attachment, Endpoint, GrantId, Key, Local, Raw, Result, Signal, Ticket, Transport, error,
+};
+use std::ops::Deref;
+use std::sync::Arc;
+
+/// A region that this rank has attached. Dropping it detaches; earlier puts still arrive.
+pub struct Remote {
+    transport: Transport,
+    attachment: Arc<Attachment>,
+}
+
+impl Remote {
+    pub(crate) fn attach(transport: Transport, key: Key) -> Result<Self> {
+        let mut answer = [0; 8];
+        let into = Raw::of_mut(&mut answer);
+        // SAFETY: `answer` outlives the wait for the ticket.
+        let (owner, ticket) = transport.with(|endpoint| unsafe { endpoint.ask(key, into) })?;
+        transport.complete(ticket)?;
+        let grant = GrantId(u64::from_le_bytes(answer));
+        let attachment = transport.with(|endpoint| endpoint.claim(owner, grant))?;
+        Ok(Self { transport, attachment })
+    }
+
+    /// Runs an operation on `bytes` to its local completion.
+    ///
+    /// # Safety
+    /// `bytes` must be valid during the call, for writes too if `written`.
+    #[inline]
+    unsafe fn transfer(
+        &self,
+        bytes: Raw,
+        written: bool,
+        start: impl FnOnce(&mut Endpoint, Local) -> Result<Ticket>,
+    ) -> Result<()> {
+        if self.attachment.mapped().is_some() {
+            return self.transport.complete(self.transport.with(|e| start(e, bytes.into()))?);
+        }
+        let (started, pinned) = self.transport.with(|endpoint| {
+            // SAFETY: they are unpinned below, and a panic in between closes the endpoint.
+            let (local, pinned) = unsafe { endpoint.pin(&self.attachment, bytes, written) };
+            (start(endpoint, local), pinned)
+        });
+        let outcome = started.and_then(|ticket| self.transport.complete(ticket));
+        if let Some(pinned) = pinned {
+            self.transport.with(|endpoint| endpoint.unpin(pinned));
+        }
+        outcome
+    }
+
+    /// Copies `bytes` to `offset`. They are certain to be there only after a flush or a signal.
+    #[inline]
+    pub fn put(&self, offset: usize, bytes: &[u8]) -> Result<()> {
+        // SAFETY: the attachment is this endpoint's, and `transfer` completes within the borrow.
+        unsafe { self.transfer(Raw::of(bytes), false, |e, from| e.put(self, offset, from)) }
+    }
+
+    /// Fills `bytes` from `offset`.
+    #[inline]
+    pub fn get(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: as for `put`.
+        unsafe { self.transfer(Raw::of_mut(bytes), true, |e, into| e.get(self, offset, into)) }
+    }
+
+    /// Puts `bytes`, and then adds `amount` to the word at `at` of `words`, a region of the same
+    /// owner. Once the owner sees that, it sees all that this rank has put to it.
+    #[inline]
+    pub fn put_signal(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<()> {
+        if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
+            return Err(error!(Argument, "the data and its signal belong to different jobs"));
+        }
+        // SAFETY: as for `put`, for both attachments.
+        unsafe {
+            self.transfer(Raw::of(bytes), false, |endpoint, from| {
+                endpoint.put_signal((self, offset), from, (words, at), Signal::Add(amount))
+            })
+        }
+    }
+
+    #[inline]
+    fn fetch(&self, start: impl FnOnce(&mut Endpoint, Raw) -> Result<Ticket>) -> Result<u64> {
+        let mut before = 0u64;
+        let into = Raw::of_mut(bytemuck::bytes_of_mut(&mut before));
+        self.transport.complete(self.transport.with(|endpoint| start(endpoint, into))?)?;
+        Ok(before)
+    }
+
+    /// Adds to the word at `offset`, wrapping, and returns what it held.
+    #[inline]
+    pub fn fetch_add(&self, offset: usize, value: u64) -> Result<u64> {
+        // SAFETY: the attachment is this endpoint's, and `fetch` keeps `before` until completion.
+        self.fetch(|endpoint, before| unsafe { endpoint.fetch_add((self, offset), value, before) })
+    }
+
+    /// Stores `new` if the word at `offset` holds `expected`, and returns what it held.
+    #[inline]
+    pub fn compare_swap(&self, offset: usize, expected: u64, new: u64) -> Result<u64> {
+        // SAFETY: as for `fetch_add`.
+        self.fetch(|e, before| unsafe { e.compare_swap((self, offset), [expected, new], before) })
+    }
+
+    /// Waits until all that this rank has put to the owner is in the owner's memory.
+    #[inline]
+    pub fn flush(&self) -> Result<()> {
+        self.transport.complete(self.transport.with(|endpoint| endpoint.flush(self))?)
+    }
+}
+
+impl Deref for Remote {
+    type Target = Attachment;
+
+    #[inline]
+    fn deref(&self) -> &Attachment {
+        &self.attachment
+    }
+}
+
+impl Drop for Remote {
+    fn drop(&mut self) {
+        self.transport.with(|endpoint| endpoint.detach(&self.attachment));
+    }
+}

@@ -1,0 +1,143 @@
+//! The handle through which the layers above use a rank's endpoint.
+
+use crate::endpoint::{Envelope, Exposure};
+use crate::progress::Shared;
+use crate::{
+    Endpoint, Key, Memory, Rank, Raw, Region, Remote, Result, Stats, Task, TaskId, Ticket,
+};
+use std::sync::Arc;
+
+/// A rank's way to its peers. Clones share it, and any thread may use it.
+///
+/// Only one thread is inside the library at a time. That costs two plain stores until a second
+/// thread of the program takes part, and a mutex from then on.
+#[derive(Clone)]
+pub struct Transport(pub(crate) Arc<Shared>);
+
+impl Transport {
+    /// This process's rank.
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.0.rank
+    }
+
+    /// The number of ranks in the job.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// Whether every rank of the job shares memory with every other. All ranks agree on it.
+    pub fn is_one_node(&self) -> bool {
+        self.0.node.members().len() == self.size()
+    }
+
+    /// What this rank has done so far.
+    pub fn stats(&self) -> Stats {
+        self.with(|endpoint| endpoint.stats())
+    }
+
+    /// Zeroed, page-aligned memory that the ranks of this node can map.
+    pub fn allocate(&self, len: usize) -> Result<Memory> {
+        match len {
+            0 => Ok(Memory::EMPTY),
+            _ => Ok(Memory::library(self.0.node.arena().allocate(len)?, len)),
+        }
+    }
+
+    /// Lets peers use `memory`, as [`Endpoint::expose`] does, until the result is revoked or dropped.
+    pub fn expose(&self, memory: Memory, exposure: Exposure) -> Region {
+        Region::new(self.clone(), memory, exposure)
+    }
+
+    /// Asks a key's owner for access. The owner's program need not take part.
+    pub fn attach(&self, key: Key) -> Result<Remote> {
+        Remote::attach(self.clone(), key)
+    }
+
+    /// Completes, in their owners' memory, all puts that this rank has made so far.
+    pub fn flush_all(&self) -> Result<()> {
+        self.with(Endpoint::flush_all)?.into_iter().try_for_each(|ticket| self.complete(ticket))
+    }
+
+    /// Sends a message of at most [`crate::MESSAGE_MAX`] bytes. It does not wait for the receive.
+    #[inline]
+    pub fn send(&self, to: Envelope, bytes: &[u8]) -> Result<()> {
+        // SAFETY: `bytes` outlives the wait for the ticket.
+        self.complete(self.with(|endpoint| unsafe { endpoint.send_message(to, Raw::of(bytes)) })?)
+    }
+
+    /// Waits for a message, and hands it to `read`. If that fails, the message stays.
+    #[inline]
+    pub fn recv<R>(&self, from: Envelope, mut read: impl FnMut(&[u8]) -> Result<R>) -> Result<R> {
+        self.wait(|endpoint| endpoint.take_message(from, &mut read))
+    }
+
+    /// Runs `work` inside the library, where it must not use a `Transport` or its handles.
+    #[inline]
+    pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {
+        work(&mut self.0.gate.enter().endpoint)
+    }
+
+    /// Makes progress until `ready` gives a value or an error, or the job fails.
+    #[inline]
+    pub fn wait<R>(&self, mut ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>) -> Result<R> {
+        self.0.wait(|core| ready(&mut core.endpoint))
+    }
+
+    /// Waits until an operation is locally complete. After an error too, it uses no memory any more.
+    #[inline]
+    pub fn complete(&self, ticket: Ticket) -> Result<()> {
+        if ticket.was_instant() { Ok(()) } else { self.complete_later(ticket) }
+    }
+
+    #[inline(never)]
+    fn complete_later(&self, ticket: Ticket) -> Result<()> {
+        self.wait(|endpoint| Ok(endpoint.is_done(ticket).then_some(())))
+    }
+
+    /// Hands over a task, to be advanced whenever it is active.
+    pub fn add_task<T: Task>(&self, task: T) -> TaskId<T> {
+        self.0.gate.enter().tasks.add(task)
+    }
+
+    /// Takes a task back, and lets `end` tidy up after it. `id` must not be used again.
+    pub fn remove_task<T: Task>(&self, id: &TaskId<T>, end: impl FnOnce(T, &mut Endpoint)) {
+        let core = &mut *self.0.gate.enter();
+        end(core.tasks.remove(id), &mut core.endpoint);
+        core.announce();
+    }
+
+    /// As [`Transport::with`], for a task.
+    #[inline]
+    pub fn with_task<T: Task, R>(
+        &self,
+        id: &TaskId<T>,
+        work: impl FnOnce(&mut T, &mut Endpoint) -> R,
+    ) -> R {
+        let core = &mut *self.0.gate.enter();
+        let result = core.tasks.with(id, |task| work(task, &mut core.endpoint));
+        core.announce();
+        result
+    }
+
+    /// Makes progress until `ready` is true of a task or gives an error, or the job fails.
+    #[inline]
+    pub fn wait_task<T: Task>(
+        &self,
+        id: &TaskId<T>,
+        ready: impl Fn(&T) -> Result<bool>,
+    ) -> Result<()> {
+        self.0.wait(|core| Ok(core.tasks.with(id, |task| ready(task))?.then_some(())))
+    }
+
+    /// Makes one round of progress, and returns whether `ready` is true of a task.
+    #[inline]
+    pub fn test_task<T: Task>(
+        &self,
+        id: &TaskId<T>,
+        ready: impl Fn(&T) -> Result<bool>,
+    ) -> Result<bool> {
+        self.0.test(|core| core.tasks.with(id, |task| ready(task)))
+    }
+}

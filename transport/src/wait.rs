@@ -1,0 +1,141 @@
+//! The one way to wait: spin briefly, then yield, then sleep.
+//!
+//! A waiter drives all of its rank's progress. It leaves the gate between polls, so the agent and
+//! other threads can get in. At growing intervals it nudges the peers that it waits for, which also
+//! finds those that have died. When ranks outnumber cores, it yields from the start.
+
+use crate::Result;
+use crate::endpoint::Urgency;
+use crate::gate::Pass;
+use crate::lane::shm::mailbox::sleeper;
+use crate::progress::{Core, Shared, Tripwire};
+use std::time::Duration;
+
+/// Idle polls between two looks at the clock.
+const BURST: u32 = 64;
+/// How long a waiter spins before it yields, and before its first nudge.
+const SPIN: Duration = Duration::from_micros(16);
+/// The longest time between nudges, and so the longest sleep.
+const NUDGE_MAX: Duration = Duration::from_millis(100);
+/// Network peers are rung only after this long, because a ring costs them a wake-up even when it
+/// is not needed. It is also the time between the nudges of a waiter that sees progress.
+const RING_AFTER: Duration = Duration::from_micros(300);
+/// The first sleep after setting the alarm. See the mailbox for why it is short.
+const DOZE: Duration = Duration::from_micros(100);
+
+impl Shared {
+    /// Makes progress until `ready` gives a value or an error, or the job fails.
+    #[inline]
+    pub fn wait<R>(&self, mut ready: impl FnMut(&mut Core) -> Result<Option<R>>) -> Result<R> {
+        let tripwire = Tripwire(self);
+        let mut long = None;
+        let mut idle = 0;
+        let mut core = self.gate.enter();
+        let outcome = loop {
+            let busy = core.progress();
+            match ready(&mut core) {
+                Ok(Some(value)) => break Ok(value),
+                Ok(None) => {}
+                Err(error) => break Err(error),
+            }
+            if let Err(closed) = core.endpoint.check() {
+                break Err(closed);
+            }
+            idle += 1;
+            if idle < BURST && !self.crowded && long.is_none() {
+                drop(core);
+            } else {
+                long.get_or_insert_with(|| LongWait::begin(self, &mut core)).pause(core, busy);
+            }
+            core = self.gate.enter();
+        };
+        if long.is_some() {
+            core.waiters -= 1;
+            core.announce();
+            if core.waiters == 0 {
+                self.node.me().mailbox().clear_alarm(sleeper::WAITER);
+            }
+        }
+        tripwire.disarm();
+        outcome
+    }
+
+    /// Makes one round of progress, and asks `ready`. A program that only ever tests still wakes
+    /// its peers, notices their death, and shares its core.
+    #[inline]
+    pub fn test(&self, ready: impl FnOnce(&mut Core) -> Result<bool>) -> Result<bool> {
+        let mut core = self.gate.enter();
+        core.progress();
+        if ready(&mut core)? {
+            return Ok(true);
+        }
+        let now = self.node.host().now();
+        if now >= core.next_test_nudge {
+            core.next_test_nudge = now + 4 * RING_AFTER;
+            core.nudge(Urgency::Probe, now);
+        }
+        core.endpoint.check()?;
+        drop(core);
+        if self.crowded {
+            self.node.host().yield_now();
+        }
+        Ok(false)
+    }
+}
+
+/// A wait that has outlasted its first polls.
+struct LongWait<'a> {
+    shared: &'a Shared,
+    began: Duration,
+    last_progress: Duration,
+    next_nudge: Duration,
+    interval: Duration,
+    /// The alarm's value and the longest sleep, once a sleep is prepared.
+    armed: Option<(u32, Duration)>,
+}
+
+impl<'a> LongWait<'a> {
+    #[cold]
+    fn begin(shared: &'a Shared, core: &mut Core) -> Self {
+        core.waiters += 1;
+        core.announce();
+        let now = shared.node.host().now();
+        let next_nudge = now + SPIN;
+        Self { shared, began: now, last_progress: now, next_nudge, interval: SPIN, armed: None }
+    }
+
+    #[inline(never)]
+    fn pause(&mut self, mut core: Pass<'_, Core>, busy: bool) {
+        let Shared { node, crowded, patience, gate, .. } = self.shared;
+        let (host, mailbox) = (node.host(), node.me().mailbox());
+        let now = host.now();
+        if busy {
+            (self.last_progress, self.armed) = (now, None);
+            self.interval = self.interval.min(RING_AFTER);
+            self.next_nudge = self.next_nudge.min(now + RING_AFTER);
+        }
+        if now >= self.next_nudge {
+            let urgency =
+                if now - self.began < RING_AFTER { Urgency::Node } else { Urgency::Probe };
+            core.nudge(urgency, now);
+            self.interval = (4 * self.interval).min(NUDGE_MAX);
+            self.next_nudge = now + self.interval;
+        }
+
+        let idle = now - self.last_progress;
+        if let Some((alarm, longest)) = self.armed.take() {
+            core.endpoint.stats.yields += 1;
+            drop(core);
+            host.sleep(mailbox.alarm(), alarm, longest.min(self.next_nudge - now));
+        } else if idle >= *patience && !busy {
+            // What arrived before this raises no alarm, so the sleep comes after one more poll.
+            let (alarm, is_new) = mailbox.set_alarm(sleeper::WAITER);
+            self.armed = Some((alarm, if is_new { DOZE } else { NUDGE_MAX }));
+            core.endpoint.arm(true);
+        } else if *crowded || idle >= SPIN || gate.is_awaited() {
+            core.endpoint.stats.yields += 1;
+            drop(core);
+            host.yield_now();
+        }
+    }
+}
