@@ -1,0 +1,101 @@
+//! Short edges. The sender needs no permission: it writes into a standing slot on the receiver's
+//! board, and stamps it with the run's number.
+//!
+//! Runs take the slots in turn. If the sender cannot finish a run before the receiver has started
+//! it, two slots are enough: by then the receiver has emptied the slot of the run before. Otherwise
+//! there are more, and the receiver returns credit for them, half at a time.
+
+use super::edge::{LINE, Sink, Wire};
+use farside_transport::{Endpoint, Local, Result, Signal, Ticket};
+
+const CACHE_LINE: usize = 64;
+/// The word of the sender's board that holds the last run that was taken.
+const CREDIT: usize = 0;
+
+/// The slots of one edge. Both ends compute the same.
+#[derive(Clone, Copy)]
+pub(super) struct Slots {
+    /// A power of two.
+    count: u64,
+    size: usize,
+    /// Where the payload lies behind the stamp. If it does not fit the stamp's cache line, it keeps
+    /// out of it, so that the polling receiver does not steal the line in mid-copy.
+    payload: usize,
+    credited: bool,
+}
+
+impl Slots {
+    pub fn new(len: usize, credited: bool) -> Self {
+        let payload = if 8 + len <= CACHE_LINE { 8 } else { CACHE_LINE };
+        let size = (payload + len).next_multiple_of(LINE);
+        Self { count: if credited { 8 } else { 2 }, size, payload, credited }
+    }
+
+    /// The bytes that they take on the receiver's board.
+    pub fn board_len(self) -> usize {
+        self.count as usize * self.size
+    }
+
+    #[inline]
+    fn stamp(self, run: u64) -> usize {
+        (run & (self.count - 1)) as usize * self.size
+    }
+}
+
+pub(super) struct SlotSender {
+    pub wire: Wire,
+    slots: Slots,
+    from: Local,
+    /// The last run that was sent.
+    sent: u64,
+    pub ticket: Ticket,
+}
+
+impl SlotSender {
+    pub fn new(wire: Wire, slots: Slots, from: Local) -> Self {
+        Self { wire, slots, from, sent: 0, ticket: Ticket::DONE }
+    }
+
+    /// Returns whether the step is finished.
+    #[inline]
+    pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
+        let Self { wire, slots, .. } = self;
+        if self.sent < run {
+            if !wire.peer.is_live() || slots.credited && wire.load(CREDIT) + slots.count < run {
+                return Ok(false);
+            }
+            let stamp = wire.theirs + slots.stamp(run);
+            let (slot, word) = ((&*wire.peer, stamp + slots.payload), (&*wire.peer, stamp));
+            // SAFETY: by the engine's invariant.
+            self.ticket = unsafe { endpoint.put_signal(slot, self.from, word, Signal::Set(run)) }?;
+            self.sent = run;
+        }
+        Ok(endpoint.is_done(self.ticket))
+    }
+}
+
+pub(super) struct SlotReceiver {
+    pub wire: Wire,
+    pub slots: Slots,
+    pub sink: Sink,
+}
+
+impl SlotReceiver {
+    /// Returns whether the step is finished.
+    #[inline]
+    pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
+        let Self { wire, slots, sink } = self;
+        let stamp = slots.stamp(run);
+        if wire.load(stamp) != run {
+            return Ok(false);
+        }
+        let payload = wire.mine.slice(stamp + slots.payload, sink.into.bytes().len());
+        // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
+        unsafe { sink.absorb(0, payload) };
+        endpoint.count_staged(payload.len());
+        if slots.credited && run.is_multiple_of(slots.count / 2) {
+            wire.store(endpoint, CREDIT, run)?;
+        }
+        Ok(true)
+    }
+}
