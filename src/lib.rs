@@ -1,1 +1,72 @@
 //! One-sided communication and persistent collectives over RDMA and shared memory.
+//!
+//! A program is a *job* of several processes, its *ranks*. Start them with `farside run -n 4 PROGRAM`
+//! or your cluster's launcher; without a launcher, a program is a job of one rank.
+//!
+//! ```
+//! use farside::{Op::Sum, Result};
+//!
+//! fn main() -> Result<()> {
+//!     farside::run(|world| {
+//!         let mut total = world.plan_allreduce::<f64>(1, Sum)?; // decide once
+//!         for step in 0..10 {
+//!             total.send_buf()?[0] = f64::from(step);
+//!             total.start()?; // then only move bytes
+//!             assert_eq!(total.wait()?[0], f64::from(step) * world.size() as f64);
+//!         }
+//!         Ok(())
+//!     })
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | Run a collective again and again | [`Plan`], and [`Comm::plan_allreduce`] with its siblings |
+//! | Swap halos with neighbours | [`Comm::cartesian`], [`Exchange`] |
+//! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
+//! | Send a key, or other small data | [`Comm::send`], [`Comm::recv`] |
+//!
+//! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
+//! threads; a program that uses just one does not pay for that.
+
+#![forbid(unsafe_code)]
+
+mod cart;
+mod comm;
+mod exchange;
+mod plan;
+
+pub use bytemuck::Pod;
+pub use cart::Cart;
+pub use comm::Comm;
+pub use exchange::{Exchange, Faces};
+pub use farside_comm::Boundary;
+pub use farside_datatype::{Op, Scalar, bf16, f16};
+pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
+pub use farside_transport::{Access, Error, ErrorKind, Key, MESSAGE_MAX, Rank, Result, Stats};
+pub use plan::Plan;
+
+use farside_transport::Job;
+
+/// Joins the job, runs `main` with the communicator of all its ranks, and ends the job.
+///
+/// If `main` succeeds, this waits until it has on every rank, and serves them meanwhile. If it
+/// fails or panics, this returns at once, and the other ranks get an error that names this one.
+/// A process joins its launcher's job only once.
+pub fn run<R, E: From<Error>>(main: impl FnOnce(&Comm) -> Result<R, E>) -> Result<R, E> {
+    run_in(Job::start(&[])?, main)
+}
+
+/// As [`run`], in a job that the caller has joined, such as a simulated one.
+#[doc(hidden)]
+pub fn run_in<R, E: From<Error>>(
+    job: Job,
+    main: impl FnOnce(&Comm) -> Result<R, E>,
+) -> Result<R, E> {
+    let world = Comm::world(job.transport().clone());
+    // If `main` fails, the job must fail before `world` is dropped, so that peers learn the cause.
+    let job = job;
+    let value = main(&world)?;
+    job.finish()?;
+    Ok(value)
+}

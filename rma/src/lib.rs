@@ -1,1 +1,15 @@
 //! Typed one-sided access to exposed memory.
+//!
+//! One rule keeps this safe even if a value is forgotten: what outlives a call is moved in, and
+//! what is borrowed is finished with before the call returns. While a peer may write memory, it is
+//! reached by copies and atomics, never by a reference.
+
+mod region;
+mod remote;
+mod shape;
+mod storage;
+
+pub use region::{Region, with_exposed};
+pub use remote::Remote;
+pub use shape::Word;
+pub use storage::{Buffer, Storage};

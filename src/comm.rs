@@ -1,0 +1,203 @@
+//! The communicator, from which everything else is made.
+
+use crate::{
+    Access, Boundary, Buffer, Cart, Key, Op, Plan, Pod, Rank, Region, Remote, Result, Scalar,
+    Stats, Storage,
+};
+use farside_collectives::{Collective, Team};
+use farside_comm::Communicator;
+use farside_transport::{Transport, error};
+
+/// A set of ranks, with a context that keeps their messages and collectives apart from others'.
+///
+/// Calls that say *collective* must be made by all its ranks, in the same order and with the same
+/// arguments. Planning compares them with the ranks that it exchanges data with.
+pub struct Comm(pub(crate) Communicator);
+
+impl Comm {
+    pub(crate) fn world(transport: Transport) -> Self {
+        Self(Communicator::world(transport))
+    }
+
+    /// The layer below, for the tests of that layer.
+    #[doc(hidden)]
+    #[inline]
+    pub fn team(&self) -> &Team {
+        self.0.team()
+    }
+
+    #[inline]
+    fn transport(&self) -> &Transport {
+        self.team().transport()
+    }
+
+    /// This process's number, from 0.
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.team().rank()
+    }
+
+    /// The number of ranks.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.team().size()
+    }
+
+    /// Counts of what this rank has done, in all communicators.
+    pub fn stats(&self) -> Stats {
+        self.transport().stats()
+    }
+
+    /// Lays the ranks out as a grid, in row-major order. A 0 in `dims` is chosen to make the grid
+    /// as even as possible. Collective.
+    pub fn cartesian<const D: usize>(
+        &self,
+        dims: [usize; D],
+        boundaries: [Boundary; D],
+    ) -> Result<Cart<D>> {
+        let (comm, grid) = self.0.cartesian(&dims, &boundaries)?;
+        Ok(Cart::new(Self(comm), grid))
+    }
+}
+
+/// Messages.
+impl Comm {
+    /// Sends up to [`MESSAGE_MAX`](crate::MESSAGE_MAX) bytes, without waiting for the receive.
+    /// Messages from one rank with one tag arrive in order.
+    #[inline]
+    pub fn send<T: Pod>(&self, to: Rank, tag: u64, values: &[T]) -> Result<()> {
+        self.transport().send(self.team().envelope(to, tag), bytemuck::cast_slice(values))
+    }
+
+    /// Receives a message that is exactly one `T`, which may be an array. A message of another
+    /// size is an error, and stays to be received.
+    #[inline]
+    pub fn recv<T: Pod>(&self, from: Rank, tag: u64) -> Result<T> {
+        self.transport().recv(self.team().envelope(from, tag), |bytes| {
+            bytemuck::try_pod_read_unaligned(bytes).map_err(|_| {
+                let (sent, wanted) = (bytes.len(), size_of::<T>());
+                error!(Mismatch, "rank {from} sent {sent} bytes with tag {tag}, not {wanted}")
+            })
+        })
+    }
+
+    /// Receives a message into the start of `values`, and returns how many it filled. A message
+    /// that is too long, or not whole elements, is an error and stays to be received.
+    #[inline]
+    pub fn recv_into<T: Pod>(&self, from: Rank, tag: u64, values: &mut [T]) -> Result<usize> {
+        let (count, size) = (values.len(), size_of::<T>());
+        let room: &mut [u8] = bytemuck::cast_slice_mut(values);
+        self.transport().recv(self.team().envelope(from, tag), |bytes| {
+            let sent = bytes.len();
+            let part =
+                room.get_mut(..sent).filter(|_| sent.is_multiple_of(size)).ok_or_else(|| {
+                    error!(
+                        Mismatch,
+                        "rank {from} sent {sent} bytes with tag {tag}, which are not up to {count} \
+                     elements of {size} bytes"
+                    )
+                })?;
+            part.copy_from_slice(bytes);
+            Ok(sent / size.max(1))
+        })
+    }
+}
+
+/// One-sided access. None of these calls is collective.
+impl Comm {
+    /// `len` zeroed elements that, once exposed, this node's ranks reach by loads and stores.
+    pub fn allocate<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::new(self.transport(), len)
+    }
+
+    /// Lets every rank that has the [key](Region::key) use a `Vec` or [`Buffer`], in place.
+    ///
+    /// ```
+    /// # farside::run(|world| {
+    /// let counter = world.expose(vec![0u64], farside::Access::Counter);
+    /// let remote = world.attach::<u64>(counter.key())?; // usually on another rank
+    /// assert_eq!(remote.fetch_add(0, 5)?, 0);
+    /// assert_eq!(counter.revoke()?, [5]);
+    /// assert!(remote.fetch_add(0, 1).is_err());
+    /// # farside::Result::Ok(()) }).unwrap();
+    /// ```
+    pub fn expose<T: Pod, S: Storage<T>>(&self, storage: S, access: Access) -> Region<T, S> {
+        Region::expose(self.transport(), storage, access)
+    }
+
+    /// Exposes borrowed elements while `work` runs, and revokes them when it returns or panics.
+    ///
+    /// The region cannot leave the closure:
+    ///
+    /// ```compile_fail
+    /// # farside::run(|world| {
+    /// let mut tile = [0.0; 4];
+    /// let escaped = world.with_exposed(&mut tile, farside::Access::Write, |region| region);
+    /// # farside::Result::Ok(()) }).unwrap();
+    /// ```
+    pub fn with_exposed<T: Pod, R>(
+        &self,
+        elements: &mut [T],
+        access: Access,
+        work: impl FnOnce(&Region<T, ()>) -> R,
+    ) -> R {
+        farside_rma::with_exposed(self.transport(), elements, access, work)
+    }
+
+    /// Gains access to the region that `key` names, which must hold `T`. Its owner's library checks
+    /// the key; its owner's program need not take part.
+    ///
+    /// A peer can put any bytes, so types with invalid values are ruled out:
+    ///
+    /// ```compile_fail,E0277
+    /// # fn attach(world: &farside::Comm, key: farside::Key) {
+    /// let flags = world.attach::<bool>(key);
+    /// # }
+    /// ```
+    pub fn attach<T: Pod>(&self, key: Key) -> Result<Remote<T>> {
+        Remote::attach(self.transport(), key)
+    }
+
+    /// Waits until all that this rank has put is in its owners' memory. It costs by the number of
+    /// ranks that were written to.
+    pub fn flush_all(&self) -> Result<()> {
+        self.transport().flush_all()
+    }
+}
+
+/// Collectives. Planning waits for the ranks that this one will exchange data with.
+impl Comm {
+    /// Returns once every rank has called it. It does not flush puts. Collective.
+    pub fn barrier(&self) -> Result<()> {
+        self.0.barrier()
+    }
+
+    /// Plans a barrier: no rank finishes a run before all have started it. Collective.
+    pub fn plan_barrier(&self) -> Result<Plan<()>> {
+        Plan::new(self.team(), Collective::Barrier)
+    }
+
+    /// Plans to copy `len` elements from `root`, which has only a send buffer, to the other ranks,
+    /// which have only a receive buffer. Collective.
+    pub fn plan_broadcast<T: Pod>(&self, len: usize, root: Rank) -> Result<Plan<T>> {
+        Plan::new(self.team(), Collective::Broadcast { root, bytes: bytes_of::<T>(len)? })
+    }
+
+    /// Plans to give every rank `len` elements from each, in order of rank. Collective.
+    pub fn plan_allgather<T: Pod>(&self, len: usize) -> Result<Plan<T>> {
+        Plan::new(self.team(), Collective::Allgather { bytes: bytes_of::<T>(len)? })
+    }
+
+    /// Plans to combine the ranks' `len` elements, one by one. Every rank gets the same bits, in
+    /// every run of the same job layout. Collective.
+    pub fn plan_allreduce<T: Scalar>(&self, len: usize, op: Op) -> Result<Plan<T>> {
+        Plan::new(self.team(), Collective::Allreduce { count: len, element: T::ELEMENT, op })
+    }
+}
+
+pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
+    let size = size_of::<T>();
+    len.checked_mul(size).ok_or_else(|| {
+        error!(Argument, "{len} elements of {size} bytes are more than any memory holds")
+    })
+}
