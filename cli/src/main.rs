@@ -1,5 +1,6 @@
 //! The `farside` command.
 
+mod bench;
 mod failure;
 mod info;
 mod run;
@@ -7,18 +8,20 @@ mod run;
 use clap::Parser;
 use std::process::ExitCode;
 
-/// Starts and inspects farside jobs.
+/// Starts, inspects and measures farside jobs.
 #[derive(Parser)]
 #[command(name = "farside", version)]
 enum Command {
     Run(run::Args),
     Info(info::Args),
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(args) => run::main(&args),
         Command::Info(args) => info::main(&args),
+        Command::Bench(args) => bench::main(&args),
     };
     result.unwrap_or_else(failure::Failure::report)
 }
