@@ -1,7 +1,7 @@
 //! A persistent collective: its phases, and who owns its buffers in each.
 
 use crate::engine::Engine;
-use farside_transport::{Error, Raw, Result, TaskId, Transport, error};
+use farside_transport::{Error, Raw, Result, TaskHandle, Transport, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -27,8 +27,7 @@ enum Phase {
 /// stays in its phase, so a buffer that peers may still reach is never lent again. Dropping a plan
 /// never waits, in any phase; partners that still need it get an error.
 pub struct Plan {
-    transport: Transport,
-    engine: TaskId<Engine>,
+    engine: TaskHandle<Engine>,
     send: Raw,
     recv: Raw,
     phase: Phase,
@@ -38,7 +37,7 @@ impl Plan {
     /// # Safety
     /// `send` and `recv` must be the engine's buffers.
     pub(crate) unsafe fn new(transport: Transport, engine: Engine, send: Raw, recv: Raw) -> Self {
-        Self { engine: transport.add_task(engine), transport, send, recv, phase: Phase::Idle }
+        Self { engine: TaskHandle::new(transport, engine), send, recv, phase: Phase::Idle }
     }
 
     #[inline]
@@ -48,9 +47,8 @@ impl Plan {
 
     #[cold]
     fn out_of_phase(&self, call: &str) -> Error {
-        let sound = self.transport.with_task(&self.engine, |engine, endpoint| {
-            endpoint.check().and_then(|()| engine.check())
-        });
+        let sound =
+            self.engine.with(|engine, endpoint| endpoint.check().and_then(|()| engine.check()));
         let (when, remedy) = match self.phase {
             Phase::Idle => ("before start", "start"),
             Phase::Receiving => ("between start_recv and start", "start"),
@@ -93,7 +91,7 @@ impl Plan {
     pub fn start_recv(&mut self) -> Result<()> {
         self.allow("start_recv", &[Phase::Idle])?;
         self.phase = Phase::Receiving;
-        self.transport.with_task(&self.engine, Engine::start_recv)
+        self.engine.with(Engine::start_recv)
     }
 
     /// Hands over the send buffer, and does what can be done at once. It never waits.
@@ -101,14 +99,14 @@ impl Plan {
     pub fn start(&mut self) -> Result<()> {
         self.allow("start", &[Phase::Idle, Phase::Receiving])?;
         self.phase = Phase::Started;
-        self.transport.with_task(&self.engine, Engine::start)
+        self.engine.with(Engine::start)
     }
 
     /// Whether the receive buffer is filled and the user's. Before `start` it is not.
     #[inline]
     pub fn test_recv(&mut self) -> Result<bool> {
         if self.phase != Phase::Received {
-            let received = self.transport.test_task(&self.engine, Engine::has_received)?;
+            let received = self.engine.test(Engine::has_received)?;
             if received && self.phase == Phase::Started {
                 self.phase = Phase::Received;
             }
@@ -121,7 +119,7 @@ impl Plan {
     pub fn wait_recv(&mut self) -> Result<&mut [u8]> {
         self.allow("wait_recv", &[Phase::Started, Phase::Received])?;
         if self.phase == Phase::Started {
-            self.transport.wait_task(&self.engine, Engine::has_received)?;
+            self.engine.wait(Engine::has_received)?;
             self.phase = Phase::Received;
         }
         self.recv_buf()
@@ -132,15 +130,9 @@ impl Plan {
     pub fn wait(&mut self) -> Result<&mut [u8]> {
         self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received])?;
         if self.phase != Phase::Idle {
-            self.transport.wait_task(&self.engine, Engine::has_finished)?;
+            self.engine.wait(Engine::has_finished)?;
             self.phase = Phase::Idle;
         }
         self.recv_buf()
-    }
-}
-
-impl Drop for Plan {
-    fn drop(&mut self) {
-        self.transport.remove_task(&self.engine, Engine::dismantle);
     }
 }

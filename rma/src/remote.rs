@@ -76,7 +76,7 @@ impl<T: Pod> Remote<T> {
         self.bytes.get(self.offset(index, values.len())?, cast_slice_mut(values))
     }
 
-    /// Waits until all that this rank has put to the owner, in any region, is in its memory.
+    /// Waits until all that this rank has put to the region is in its owner's memory.
     #[inline]
     pub fn flush(&self) -> Result<()> {
         self.bytes.flush()

@@ -8,12 +8,14 @@
 //! The agent lifts the bar when it leaves. A second thread of the program leaves it in place, so
 //! from then on the gate is an ordinary mutex and nobody calls `membarrier` again.
 
+use parking_lot::RawMutex;
+use parking_lot::lock_api::RawMutex as _;
 use rustix::thread::{MembarrierCommand, membarrier};
 use std::cell::UnsafeCell;
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 pub(crate) struct Gate<T> {
@@ -22,7 +24,7 @@ pub(crate) struct Gate<T> {
     inside: AtomicBool,
     /// Written with the mutex held.
     barred: AtomicBool,
-    mutex: Mutex<()>,
+    mutex: RawMutex,
     /// The thread that holds the mutex, or 0.
     holder: AtomicUsize,
     /// Threads that wait for the mutex.
@@ -36,13 +38,17 @@ unsafe impl<T: Send> Sync for Gate<T> {}
 /// Sole access to a gate's value.
 pub(crate) struct Pass<'a, T> {
     gate: &'a Gate<T>,
-    /// Absent on the owner's fast path. It also keeps a pass on its thread.
-    lock: Option<Lock<'a>>,
+    way: Way,
+    on_its_thread: PhantomData<*mut T>,
 }
 
-struct Lock<'a> {
-    _guard: MutexGuard<'a, ()>,
-    lifts_bar: bool,
+/// How a thread got in, and so how it must leave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Way {
+    Fast,
+    Locked,
+    /// It also set the bar, and will lift it.
+    Barring,
 }
 
 /// A number that no other live thread has.
@@ -59,7 +65,7 @@ impl<T> Gate<T> {
             owner: this_thread(),
             inside: AtomicBool::new(false),
             barred: AtomicBool::new(!can_bias),
-            mutex: Mutex::new(()),
+            mutex: RawMutex::INIT,
             holder: AtomicUsize::new(0),
             queued: AtomicUsize::new(0),
             value: UnsafeCell::new(value),
@@ -76,16 +82,21 @@ impl<T> Gate<T> {
             self.inside.store(true, Relaxed);
             compiler_fence(SeqCst); // `membarrier` in `lock` makes this a full fence
             if !self.barred.load(Acquire) {
-                return Pass { gate: self, lock: None };
+                return self.pass(Way::Fast);
             }
             self.inside.store(false, Release);
         }
-        Pass { gate: self, lock: Some(self.lock(false)) }
+        self.pass(self.lock(false))
     }
 
     /// Enters for a short visit, after which the owner is as fast as before.
     pub fn visit(&self) -> Pass<'_, T> {
-        Pass { gate: self, lock: Some(self.lock(true)) }
+        self.pass(self.lock(true))
+    }
+
+    #[inline]
+    fn pass(&self, way: Way) -> Pass<'_, T> {
+        Pass { gate: self, way, on_its_thread: PhantomData }
     }
 
     /// Whether a thread waits to enter. Whoever loops inside should then make way.
@@ -95,14 +106,14 @@ impl<T> Gate<T> {
     }
 
     #[cold]
-    fn lock(&self, visiting: bool) -> Lock<'_> {
+    fn lock(&self, visiting: bool) -> Way {
         let me = this_thread();
         let nested =
             self.holder.load(Relaxed) == me || me == self.owner && self.inside.load(Relaxed);
         assert!(!nested, "farside was called from inside one of its own callbacks");
 
         self.queued.fetch_add(1, Relaxed);
-        let guard = self.mutex.lock().unwrap_or_else(PoisonError::into_inner);
+        self.mutex.lock();
         self.queued.fetch_sub(1, Relaxed);
         self.holder.store(me, Relaxed);
 
@@ -119,27 +130,29 @@ impl<T> Gate<T> {
                 thread::yield_now();
             }
         }
-        Lock { _guard: guard, lifts_bar: must_bar && visiting }
+        if must_bar && visiting { Way::Barring } else { Way::Locked }
     }
 
     #[cold]
-    fn unlock(&self, lock: Lock<'_>) {
+    fn unlock(&self, way: Way) {
         if this_thread() == self.owner {
             self.inside.store(false, Release);
         }
-        if lock.lifts_bar {
+        if way == Way::Barring {
             self.barred.store(false, Release);
         }
         self.holder.store(0, Relaxed);
+        // SAFETY: a pass that came by `lock` holds the mutex, and is dropped once, on its thread.
+        unsafe { self.mutex.unlock() };
     }
 }
 
 impl<T> Drop for Pass<'_, T> {
     #[inline]
     fn drop(&mut self) {
-        match self.lock.take() {
-            None => self.gate.inside.store(false, Release),
-            Some(lock) => self.gate.unlock(lock),
+        match self.way {
+            Way::Fast => self.gate.inside.store(false, Release),
+            way => self.gate.unlock(way),
         }
     }
 }
@@ -183,7 +196,7 @@ mod tests {
             }
         });
         assert_eq!(*gate.enter(), own + 2000);
-        assert!(gate.enter().lock.is_none(), "the owner is fast again");
+        assert_eq!(gate.enter().way, Way::Fast, "the owner is fast again");
     }
 
     #[test]
@@ -196,7 +209,7 @@ mod tests {
             work();
         });
         assert_eq!(*gate.visit(), 150_000);
-        assert!(gate.enter().lock.is_some());
+        assert_eq!(gate.enter().way, Way::Locked);
     }
 
     #[test]

@@ -47,7 +47,7 @@ pub use region::Region;
 pub use remote::Remote;
 pub use service::{Call, Service};
 pub use stats::Stats;
-pub use task::{Task, TaskId};
+pub use task::{Task, TaskHandle};
 pub use transport::Transport;
 
 /// The number of a process in its job, from zero.

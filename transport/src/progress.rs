@@ -2,7 +2,7 @@
 
 use crate::endpoint::Urgency;
 use crate::gate::Gate;
-use crate::lane::shm::mailbox::{Activity, sleeper};
+use crate::lane::shm::mailbox::{Activity, MappedMailbox, sleeper};
 use crate::lane::shm::node::Node;
 use crate::task::Tasks;
 use crate::{Endpoint, Rank, error};
@@ -25,6 +25,7 @@ pub(crate) struct Core {
     pub endpoint: Endpoint,
     pub tasks: Tasks,
     node: Arc<Node>,
+    mailbox: MappedMailbox,
     /// Threads of the program that are in a long wait.
     pub waiters: usize,
     /// Rounds of progress so far. The agent sees from it whether the program has been back.
@@ -32,7 +33,6 @@ pub(crate) struct Core {
     /// When a program that only ever tests may next nudge its peers.
     pub next_test_nudge: Duration,
     next_probe: Duration,
-    activity: Activity,
 }
 
 /// The time between probes of a silent connection.
@@ -44,11 +44,11 @@ impl Core {
             endpoint,
             tasks: Tasks::default(),
             next_probe: node.host().now() + PROBE_INTERVAL,
+            mailbox: node.me().mailbox().clone(),
             node,
             waiters: 0,
             rounds: 0,
             next_test_nudge: Duration::ZERO,
-            activity: Activity::Idle,
         }
     }
 
@@ -59,7 +59,9 @@ impl Core {
         let busy = self.endpoint.poll() | self.tasks.advance(&mut self.endpoint);
         if busy {
             self.announce();
-            self.node.alert(self.node.index(), sleeper::WAITER); // it may have been theirs
+            if self.mailbox.has_alarm(sleeper::WAITER) {
+                self.node.alert(self.node.index(), sleeper::WAITER); // it may have been theirs
+            }
         }
         busy
     }
@@ -74,9 +76,7 @@ impl Core {
         } else {
             Activity::Idle
         };
-        if std::mem::replace(&mut self.activity, activity) != activity {
-            self.node.me().mailbox().set_activity(activity);
-        }
+        self.mailbox.set_activity(activity);
     }
 
     /// Wakes the peers that this rank waits for. Returns whether a connection is being made.

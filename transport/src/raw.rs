@@ -99,7 +99,7 @@ impl Raw {
     ///
     /// # Safety
     /// `source` must be valid for reads and this range for writes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn copy_from(self, source: Self) {
         assert!(source.len <= self.len, "a copy fits its destination");
         if source.len == 8 && (self.ptr.addr() | source.ptr.addr()).is_multiple_of(8) {

@@ -1,10 +1,13 @@
 //! An origin's safe handle on another rank's memory. Each call is locally complete on return.
 
+use crate::key::Usage;
+use crate::lane::network::Rights;
 use crate::{
     Attachment, Endpoint, GrantId, Key, Local, Raw, Result, Signal, Ticket, Transport, error,
 };
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::{Ordering::SeqCst, fence};
 
 /// A region that this rank has attached. Dropping it detaches; earlier puts still arrive.
 pub struct Remote {
@@ -24,24 +27,32 @@ impl Remote {
         Ok(Self { transport, attachment })
     }
 
+    /// Runs `work` on the bytes that an operation names, if loads and stores reach them. Being
+    /// inside the library keeps the attachment from being revoked meanwhile.
+    #[inline(always)]
+    fn shortcut(&self, usage: Usage, offset: usize, len: usize, work: impl FnOnce(Raw)) -> bool {
+        let _inside = self.transport.0.gate.enter();
+        self.attachment.shortcut(usage, offset, len).map(work).is_some()
+    }
+
     /// Runs an operation on `bytes` to its local completion.
     ///
     /// # Safety
     /// `bytes` must be valid during the call, for writes too if `written`.
-    #[inline]
+    #[inline(never)]
     unsafe fn transfer(
         &self,
         bytes: Raw,
         written: bool,
         start: impl FnOnce(&mut Endpoint, Local) -> Result<Ticket>,
     ) -> Result<()> {
-        if self.attachment.mapped().is_some() {
-            return self.transport.complete(self.transport.with(|e| start(e, bytes.into()))?);
-        }
         let (started, pinned) = self.transport.with(|endpoint| {
-            // SAFETY: they are unpinned below, and a panic in between closes the endpoint.
-            let (local, pinned) = unsafe { endpoint.pin(&self.attachment, bytes, written) };
-            (start(endpoint, local), pinned)
+            let pinned = self.attachment.is_through_nic().then(|| {
+                // SAFETY: they are unpinned below, and a panic in between closes the endpoint.
+                unsafe { endpoint.pin(bytes, Rights { local_write: written, ..Rights::default() }) }
+            });
+            let pinned = pinned.flatten();
+            (start(endpoint, pinned.as_ref().map_or(bytes.into(), |pinned| pinned.local)), pinned)
         });
         let outcome = started.and_then(|ticket| self.transport.complete(ticket));
         if let Some(pinned) = pinned {
@@ -53,15 +64,27 @@ impl Remote {
     /// Copies `bytes` to `offset`. They are certain to be there only after a flush or a signal.
     #[inline]
     pub fn put(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        // SAFETY: the attachment is this endpoint's, and `transfer` completes within the borrow.
-        unsafe { self.transfer(Raw::of(bytes), false, |e, from| e.put(self, offset, from)) }
+        let from = Raw::of(bytes);
+        // SAFETY: the attachment is this endpoint's, and either way completes within the borrow.
+        unsafe {
+            if self.shortcut(Usage::Put, offset, from.len(), |to| to.copy_from(from)) {
+                return Ok(());
+            }
+            self.transfer(from, false, move |endpoint, from| endpoint.put(self, offset, from))
+        }
     }
 
     /// Fills `bytes` from `offset`.
     #[inline]
     pub fn get(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
+        let into = Raw::of_mut(bytes);
         // SAFETY: as for `put`.
-        unsafe { self.transfer(Raw::of_mut(bytes), true, |e, into| e.get(self, offset, into)) }
+        unsafe {
+            if self.shortcut(Usage::Get, offset, into.len(), |from| into.copy_from(from)) {
+                return Ok(());
+            }
+            self.transfer(into, true, move |endpoint, into| endpoint.get(self, offset, into))
+        }
     }
 
     /// Puts `bytes`, and then adds `amount` to the word at `at` of `words`, a region of the same
@@ -85,7 +108,7 @@ impl Remote {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn fetch(&self, start: impl FnOnce(&mut Endpoint, Raw) -> Result<Ticket>) -> Result<u64> {
         let mut before = 0u64;
         let into = Raw::of_mut(bytemuck::bytes_of_mut(&mut before));
@@ -107,9 +130,18 @@ impl Remote {
         self.fetch(|e, before| unsafe { e.compare_swap((self, offset), [expected, new], before) })
     }
 
-    /// Waits until all that this rank has put to the owner is in the owner's memory.
+    /// Waits until all that this rank has put to the region, signals included, is there.
     #[inline]
     pub fn flush(&self) -> Result<()> {
+        if self.attachment.is_stored_to() {
+            fence(SeqCst);
+            return Ok(());
+        }
+        self.flush_link()
+    }
+
+    #[inline(never)]
+    fn flush_link(&self) -> Result<()> {
         self.transport.complete(self.transport.with(|endpoint| endpoint.flush(self))?)
     }
 }

@@ -1,12 +1,15 @@
 //! Work of the layers above that goes on in the background, such as a started collective.
+//!
+//! A task lives on the heap from its handle's creation to its handle's drop. It is touched only by
+//! the thread that is inside the gate: through the handle, or through the list of active tasks.
 
-use crate::Endpoint;
-use slab::Slab;
-use std::any::Any;
-use std::marker::PhantomData;
+use crate::progress::Core;
+use crate::wait::BURST;
+use crate::{Endpoint, Result, Transport};
+use std::ptr::NonNull;
 
 /// A state machine that every wait advances, and the agent too. It must never wait itself.
-pub trait Task: Any + Send {
+pub trait Task: Send + 'static {
     /// Does all that can be done now, and returns whether that was anything.
     fn advance(&mut self, endpoint: &mut Endpoint) -> bool;
 
@@ -15,75 +18,156 @@ pub trait Task: Any + Send {
 
     /// Calls [`Endpoint::want`] for each peer that it waits for.
     fn name_peers(&self, endpoint: &mut Endpoint);
+
+    /// Gives back what it has from the endpoint, before it is dropped.
+    fn end(&mut self, endpoint: &mut Endpoint);
 }
 
-/// Names a task of type `T` to the transport that holds it.
-pub struct TaskId<T>(usize, PhantomData<fn() -> T>);
-
-struct Entry {
-    task: Box<dyn Task>,
+struct Entry<T: ?Sized> {
+    /// Whether it is counted in [`Tasks::active`].
+    counted: bool,
+    /// Whether it is in [`Tasks::listed`].
     listed: bool,
+    task: T,
 }
 
 #[derive(Default)]
 pub(crate) struct Tasks {
-    table: Slab<Entry>,
-    /// Every active task, so that idle ones cost nothing.
-    active: Vec<usize>,
+    /// Every active task, and those that have been since the last round of progress.
+    listed: Vec<NonNull<Entry<dyn Task>>>,
+    active: usize,
+    total: usize,
+}
+
+// SAFETY: the pointers are to tasks, which are `Send`.
+unsafe impl Send for Tasks {}
+
+impl<T: Task + ?Sized> Entry<T> {
+    /// Brings a count of active tasks up to date with this one.
+    #[inline]
+    fn recount(&mut self, active: &mut usize) {
+        let is_active = self.task.is_active();
+        *active = *active + usize::from(is_active) - usize::from(self.counted);
+        self.counted = is_active;
+    }
 }
 
 impl Tasks {
-    pub fn add<T: Task>(&mut self, task: T) -> TaskId<T> {
-        let id =
-            TaskId(self.table.insert(Entry { task: Box::new(task), listed: false }), PhantomData);
-        self.active.reserve(self.table.len());
-        self.with(&id, |_| ());
-        id
-    }
-
-    pub fn remove<T: Task>(&mut self, id: &TaskId<T>) -> T {
-        self.active.retain(|&index| index != id.0);
-        let task: Box<dyn Any> = self.table.remove(id.0).task;
-        *task.downcast().expect("a task id is used with its own transport")
-    }
-
-    #[inline]
-    pub fn with<T: Task, R>(&mut self, id: &TaskId<T>, work: impl FnOnce(&mut T) -> R) -> R {
-        let entry = &mut self.table[id.0];
-        let task: &mut dyn Any = &mut *entry.task;
-        let task = task.downcast_mut::<T>().expect("a task id is used with its own transport");
-        let result = work(task);
-        if task.is_active() != entry.listed {
-            entry.listed = !entry.listed;
-            if entry.listed {
-                self.active.push(id.0);
-            } else {
-                self.active.retain(|&index| index != id.0);
-            }
-        }
-        result
-    }
-
     #[inline]
     pub fn any_active(&self) -> bool {
-        !self.active.is_empty()
+        self.active != 0
     }
 
     #[inline]
     pub fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
         let mut busy = false;
-        self.active.retain(|&index| {
-            let entry = &mut self.table[index];
-            if entry.task.advance(endpoint) {
+        self.listed.retain_mut(|entry| {
+            // SAFETY: a listed entry is alive, and `&mut self` is had only inside the gate.
+            let entry = unsafe { entry.as_mut() };
+            if entry.counted && entry.task.advance(endpoint) {
                 busy = true;
-                entry.listed = entry.task.is_active();
+                entry.recount(&mut self.active);
             }
+            entry.listed = entry.counted;
             entry.listed
         });
         busy
     }
 
-    pub fn name_peers(&self, endpoint: &mut Endpoint) {
-        self.active.iter().for_each(|&index| self.table[index].task.name_peers(endpoint));
+    pub fn name_peers(&mut self, endpoint: &mut Endpoint) {
+        // SAFETY: as for `advance`.
+        let entries = self.listed.iter().map(|entry| unsafe { entry.as_ref() });
+        entries.filter(|entry| entry.counted).for_each(|entry| entry.task.name_peers(endpoint));
+    }
+}
+
+/// The owner's way to a task. Dropping it ends the task.
+pub struct TaskHandle<T: Task> {
+    transport: Transport,
+    entry: NonNull<Entry<T>>,
+}
+
+// SAFETY: the task is `Send`, and only the thread inside the gate touches it.
+unsafe impl<T: Task> Send for TaskHandle<T> {}
+// SAFETY: as for `Send`.
+unsafe impl<T: Task> Sync for TaskHandle<T> {}
+
+impl<T: Task> TaskHandle<T> {
+    /// Hands over a task, to be advanced whenever it is active.
+    pub fn new(transport: Transport, task: T) -> Self {
+        let entry =
+            NonNull::from(Box::leak(Box::new(Entry { counted: false, listed: false, task })));
+        let handle = Self { transport, entry };
+        let mut core = handle.transport.0.gate.enter();
+        let tasks = &mut core.tasks;
+        tasks.total += 1;
+        tasks.listed.reserve(tasks.total); // so that starting never allocates
+        handle.lend(&mut core, |_, _| ());
+        drop(core);
+        handle
+    }
+
+    /// `core` is that of this handle's transport.
+    #[inline(always)]
+    fn lend<R>(&self, core: &mut Core, work: impl FnOnce(&mut T, &mut Endpoint) -> R) -> R {
+        // SAFETY: the entry lives as long as `self`. `core` shows that this thread is inside the
+        // gate, and `work` cannot reach the list of tasks.
+        let entry = unsafe { &mut *self.entry.as_ptr() };
+        let result = work(&mut entry.task, &mut core.endpoint);
+        entry.recount(&mut core.tasks.active);
+        if entry.counted && !entry.listed {
+            entry.listed = true;
+            core.tasks.listed.push(self.entry);
+        }
+        core.announce();
+        result
+    }
+
+    /// As [`Transport::with`], with the task too.
+    #[inline(always)]
+    pub fn with<R>(&self, work: impl FnOnce(&mut T, &mut Endpoint) -> R) -> R {
+        self.lend(&mut self.transport.0.gate.enter(), work)
+    }
+
+    /// Makes progress until `ready` is true of the task or gives an error, or the job fails.
+    #[inline(always)]
+    pub fn wait(&self, ready: impl Fn(&T) -> Result<bool>) -> Result<()> {
+        // Most waits are short, so the first polls skip the other tasks and stay inside the gate.
+        let polls = if self.transport.0.crowded { 0 } else { BURST };
+        let finished = self.with(|task, endpoint| {
+            for _ in 0..polls {
+                if ready(task)? {
+                    return Ok(true);
+                }
+                if !task.advance(endpoint) && endpoint.has_news() {
+                    break;
+                }
+            }
+            ready(task)
+        })?;
+        if finished { Ok(()) } else { self.wait_longer(&ready) }
+    }
+
+    #[inline(never)]
+    fn wait_longer(&self, ready: &dyn Fn(&T) -> Result<bool>) -> Result<()> {
+        self.transport.0.wait(|core| Ok(self.lend(core, |task, _| ready(task))?.then_some(())))
+    }
+
+    /// Makes one round of progress, and returns whether `ready` is true of the task.
+    pub fn test(&self, ready: impl Fn(&T) -> Result<bool>) -> Result<bool> {
+        self.transport.0.test(|core| self.lend(core, |task, _| ready(task)))
+    }
+}
+
+impl<T: Task> Drop for TaskHandle<T> {
+    fn drop(&mut self) {
+        let core = &mut *self.transport.0.gate.enter();
+        core.tasks.listed.retain(|entry| entry.addr() != self.entry.addr());
+        // SAFETY: `new` leaked this box, and it is no longer listed.
+        let mut entry = unsafe { Box::from_raw(self.entry.as_ptr()) };
+        core.tasks.active -= usize::from(entry.counted);
+        core.tasks.total -= 1;
+        entry.task.end(&mut core.endpoint);
+        core.announce();
     }
 }

@@ -2,9 +2,7 @@
 
 use crate::endpoint::{Envelope, Exposure};
 use crate::progress::Shared;
-use crate::{
-    Endpoint, Key, Memory, Rank, Raw, Region, Remote, Result, Stats, Task, TaskId, Ticket,
-};
+use crate::{Endpoint, Key, Memory, Rank, Raw, Region, Remote, Result, Stats, Ticket};
 use std::sync::Arc;
 
 /// A rank's way to its peers. Clones share it, and any thread may use it.
@@ -74,7 +72,7 @@ impl Transport {
     }
 
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {
         work(&mut self.0.gate.enter().endpoint)
     }
@@ -94,50 +92,5 @@ impl Transport {
     #[inline(never)]
     fn complete_later(&self, ticket: Ticket) -> Result<()> {
         self.wait(|endpoint| Ok(endpoint.is_done(ticket).then_some(())))
-    }
-
-    /// Hands over a task, to be advanced whenever it is active.
-    pub fn add_task<T: Task>(&self, task: T) -> TaskId<T> {
-        self.0.gate.enter().tasks.add(task)
-    }
-
-    /// Takes a task back, and lets `end` tidy up after it. `id` must not be used again.
-    pub fn remove_task<T: Task>(&self, id: &TaskId<T>, end: impl FnOnce(T, &mut Endpoint)) {
-        let core = &mut *self.0.gate.enter();
-        end(core.tasks.remove(id), &mut core.endpoint);
-        core.announce();
-    }
-
-    /// As [`Transport::with`], for a task.
-    #[inline]
-    pub fn with_task<T: Task, R>(
-        &self,
-        id: &TaskId<T>,
-        work: impl FnOnce(&mut T, &mut Endpoint) -> R,
-    ) -> R {
-        let core = &mut *self.0.gate.enter();
-        let result = core.tasks.with(id, |task| work(task, &mut core.endpoint));
-        core.announce();
-        result
-    }
-
-    /// Makes progress until `ready` is true of a task or gives an error, or the job fails.
-    #[inline]
-    pub fn wait_task<T: Task>(
-        &self,
-        id: &TaskId<T>,
-        ready: impl Fn(&T) -> Result<bool>,
-    ) -> Result<()> {
-        self.0.wait(|core| Ok(core.tasks.with(id, |task| ready(task))?.then_some(())))
-    }
-
-    /// Makes one round of progress, and returns whether `ready` is true of a task.
-    #[inline]
-    pub fn test_task<T: Task>(
-        &self,
-        id: &TaskId<T>,
-        ready: impl Fn(&T) -> Result<bool>,
-    ) -> Result<bool> {
-        self.0.test(|core| core.tasks.with(id, |task| ready(task)))
     }
 }

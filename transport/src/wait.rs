@@ -11,8 +11,8 @@ use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Core, Shared, Tripwire};
 use std::time::Duration;
 
-/// Idle polls between two looks at the clock.
-const BURST: u32 = 64;
+/// Polls before the first look at the clock.
+pub(crate) const BURST: u32 = 64;
 /// How long a waiter spins before it yields, and before its first nudge.
 const SPIN: Duration = Duration::from_micros(16);
 /// The longest time between nudges, and so the longest sleep.

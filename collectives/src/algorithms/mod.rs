@@ -20,7 +20,7 @@ pub use broadcast::broadcast;
 pub use exchange::{Side, exchange};
 
 /// Bytes in a segment on one node, before rounding to elements: few enough to stay in cache.
-pub const NODE_SEGMENT: usize = 32 << 10;
+pub const NODE_SEGMENT: usize = 128 << 10;
 
 /// Bytes in a segment across nodes, before rounding to elements: enough to hide a message's cost.
 pub const NETWORK_SEGMENT: usize = 256 << 10;

@@ -99,6 +99,18 @@ impl Edge {
     }
 }
 
+/// Points each fold to the first send that takes just its result and waits for nothing else.
+fn add_echoes(schedule: &Schedule, steps: &mut [Step]) {
+    for (index, send) in schedule.steps.iter().enumerate().rev() {
+        if let (Action::Send { from, .. }, [after]) = (send.action, &send.after[..])
+            && let fold = &schedule.steps[after.step]
+            && matches!(fold.action, Action::Fold { into, .. } if into == from && fold.len == send.len)
+        {
+            steps[after.step].echo = Some(index);
+        }
+    }
+}
+
 /// What a partner has described: its board, and its ends by (whether it sends, tag).
 struct Partner {
     board: Arc<Attachment>,
@@ -134,7 +146,14 @@ impl Assembly<'_> {
                 Action::Recv { .. } | Action::Fold { .. } | Action::Copy { .. } => true,
             };
             let segments = step.len.div_ceil(self.schedule.segment).max(1) as u64;
-            Ok(Step { mover, after: step.after[..].into(), segments, done: 0, uses_recv })
+            Ok(Step {
+                mover,
+                after: step.after[..].into(),
+                segments,
+                done: 0,
+                uses_recv,
+                echo: None,
+            })
         });
         let mut steps = steps.collect::<Result<Vec<_>>>()?;
         let unmet = |partner: &Partner| partner.ends.values().any(|ends| !ends.is_empty());
@@ -142,6 +161,7 @@ impl Assembly<'_> {
             return Err(self.disagreement(rank));
         }
         self.add_landings(&mut steps)?;
+        add_echoes(self.schedule, &mut steps);
         Ok(steps)
     }
 

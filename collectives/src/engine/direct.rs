@@ -8,9 +8,10 @@
 //!
 //! A fold never permits, because it must have the operand apart from its result. It reduces
 //! straight from the sender's buffer if that is mapped, and otherwise reads it into a landing area.
+//! If its result is then to be written to a mapped buffer, it *echoes* it there in the same pass.
 
 use super::edge::{Sink, Stride, Wire};
-use farside_transport::{Attachment, Endpoint, Local, Result, Signal, Ticket};
+use farside_transport::{Attachment, Endpoint, Local, Raw, Result, Signal, Ticket};
 use std::sync::Arc;
 
 /// Words of the sender's board: a run, and a count of segments.
@@ -34,25 +35,41 @@ pub(super) struct DirectSender {
     from: Local,
     /// Absent if the receiver folds.
     into: Option<FarEnd>,
-    /// The run that the next two belong to.
+    /// The run that the next three belong to.
     run: u64,
     writes: bool,
     /// Segments written or offered so far.
     begun: u64,
+    /// Segments up to which a fold has done the writing already.
+    echoed: u64,
     pub ticket: Ticket,
 }
 
 impl DirectSender {
     pub fn new(wire: Wire, from: Local, into: Option<FarEnd>) -> Self {
-        Self { wire, from, into, run: 0, writes: false, begun: 0, ticket: Ticket::DONE }
+        Self { wire, from, into, run: 0, writes: false, begun: 0, echoed: 0, ticket: Ticket::DONE }
+    }
+
+    /// Settles, once in each run, whether to write or to offer.
+    fn decide(&mut self, run: u64) {
+        if self.run != run {
+            (self.run, self.begun, self.echoed) = (run, 0, 0);
+            self.writes = self.wire.load(PERMITTED) == run;
+        }
+    }
+
+    /// The receiver's bytes, if the fold that is about to compute `segment` is to echo it there.
+    fn take_echo(&mut self, run: u64, segment: u64) -> Option<Raw> {
+        self.decide(run);
+        let into = self.into.as_ref().filter(|into| self.writes && into.buffer.is_live())?;
+        let bytes = into.buffer.mapped().filter(|_| self.begun.max(self.echoed) == segment)?;
+        self.echoed = segment + 1;
+        Some(bytes.slice(into.offset, self.from.bytes().len()))
     }
 
     /// Returns how many segments are finished.
     pub fn advance(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
-        if self.run != stride.run {
-            (self.run, self.begun) = (stride.run, 0);
-            self.writes = self.wire.load(PERMITTED) == stride.run;
-        }
+        self.decide(stride.run);
         let Some(into) = self.into.as_ref().filter(|_| self.writes) else {
             if self.begun < stride.allowed {
                 self.wire.store(endpoint, OFFERED, stride.base() + stride.allowed)?;
@@ -65,7 +82,8 @@ impl DirectSender {
         }
         let before = self.begun;
         if before < stride.allowed && into.buffer.is_live() && self.wire.peer.is_live() {
-            let (offset, len) = stride.bytes(before..stride.allowed, self.from.bytes().len());
+            let unwritten = before.max(self.echoed)..stride.allowed;
+            let (offset, len) = stride.bytes(unwritten, self.from.bytes().len());
             let (to, from) = ((&*into.buffer, into.offset + offset), self.from.slice(offset, len));
             let word = (&*self.wire.peer, self.wire.theirs + WRITTEN);
             let written = Signal::Set(stride.base() + stride.allowed);
@@ -116,8 +134,13 @@ impl DirectReceiver {
         Ok(())
     }
 
-    /// Returns how many segments are finished.
-    pub fn advance(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+    /// Returns how many segments are finished. `echo` sends exactly what this folds.
+    pub fn advance(
+        &mut self,
+        endpoint: &mut Endpoint,
+        stride: Stride,
+        echo: Option<&mut DirectSender>,
+    ) -> Result<u64> {
         let offered = stride.count(self.wire.load(OFFERED)).min(stride.allowed);
         if offered == 0 {
             if self.opened != stride.run && stride.allowed == stride.segments {
@@ -130,8 +153,11 @@ impl DirectReceiver {
                 // A fold stops after each segment, so that later steps find it in the cache.
                 let end = if self.sink.fold.is_some() { stride.done + 1 } else { offered };
                 let (offset, len) = stride.bytes(stride.done..end, self.sink.into.bytes().len());
+                let echo = echo.and_then(|sender| sender.take_echo(stride.run, stride.done));
                 // SAFETY: by the engine's invariant. The attachment is live, and the bytes on offer.
-                unsafe { self.sink.absorb(offset, theirs.slice(self.from.offset + offset, len)) };
+                unsafe {
+                    self.sink.absorb(offset, theirs.slice(self.from.offset + offset, len), echo)
+                };
                 end
             }
             (Some(_), _) => stride.done,
@@ -182,7 +208,7 @@ impl DirectReceiver {
             let (offset, turn, landed) = place(folded);
             if endpoint.is_done(self.tickets[turn]) {
                 // SAFETY: by the engine's invariant. The read is complete.
-                unsafe { self.sink.absorb(offset, landed.bytes()) };
+                unsafe { self.sink.absorb(offset, landed.bytes(), None) };
                 folded += 1;
             }
         }

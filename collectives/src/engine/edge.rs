@@ -65,7 +65,7 @@ impl Stride {
     /// The offset and length of some segments of a step with `len` bytes.
     #[inline]
     pub fn bytes(self, segments: Range<u64>, len: usize) -> (usize, usize) {
-        let offset = segments.start as usize * self.segment;
+        let offset = len.min(segments.start as usize * self.segment);
         (offset, len.min(segments.end as usize * self.segment) - offset)
     }
 }
@@ -85,12 +85,13 @@ pub(super) struct Sink {
 }
 
 impl Sink {
-    /// Copies or reduces `incoming`, which belongs at `offset`.
+    /// Copies or reduces `incoming`, which belongs at `offset`. A fold also stores its result at
+    /// that offset of `echo`.
     ///
     /// # Safety
     /// `incoming` must be valid for reads, and the engine's invariant must hold.
-    #[inline]
-    pub unsafe fn absorb(&self, offset: usize, incoming: Raw) {
+    #[inline(always)]
+    pub unsafe fn absorb(&self, offset: usize, incoming: Raw, echo: Option<Raw>) {
         let into = self.into.bytes().slice(offset, incoming.len());
         // SAFETY: the same contract. A schedule's operand is its destination, or apart from it.
         unsafe {
@@ -99,7 +100,10 @@ impl Sink {
                 Some(Fold { kernel, with, theirs_first }) => {
                     let (ours, theirs) = (with.slice(offset, into.len()).ptr(), incoming.ptr());
                     let (left, right) = if theirs_first { (theirs, ours) } else { (ours, theirs) };
-                    kernel.apply(left, right, into.ptr(), into.len());
+                    match echo.map(|echo| echo.slice(offset, into.len()).ptr()) {
+                        None => kernel.apply(left, right, into.ptr(), into.len()),
+                        Some(echo) => kernel.apply_twice(left, right, into.ptr(), echo, into.len()),
+                    }
                 }
             }
         }

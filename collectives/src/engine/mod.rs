@@ -40,6 +40,8 @@ struct Step {
     segments: u64,
     done: u64,
     uses_recv: bool,
+    /// For a fold, a later step that only sends its result.
+    echo: Option<usize>,
 }
 
 impl Step {
@@ -180,7 +182,7 @@ impl Engine {
     }
 
     /// Works on one step, and returns whether it finished any segment.
-    #[inline]
+    #[inline(always)]
     fn advance_step(&mut self, endpoint: &mut Endpoint, index: usize) -> Result<bool> {
         let step = &self.steps[index];
         let (done, segments) = (step.done, step.segments);
@@ -189,12 +191,18 @@ impl Engine {
             return Ok(false);
         }
         let stride = Stride { run: self.run, segment: self.segment, segments, done, allowed };
-        let step = &mut self.steps[index];
+        let (step, later) = self.steps[index..].split_first_mut().expect("it was just read");
         step.done = match &mut step.mover {
             Mover::SlotSender(edge) => edge.advance(endpoint, stride.run)?.into(),
             Mover::SlotReceiver(edge) => edge.advance(endpoint, stride.run)?.into(),
             Mover::DirectSender(edge) => edge.advance(endpoint, stride)?,
-            Mover::DirectReceiver(edge) => edge.advance(endpoint, stride)?,
+            Mover::DirectReceiver(edge) => match step
+                .echo
+                .map(|at| &mut later[at - index - 1].mover)
+            {
+                Some(Mover::DirectSender(echo)) => edge.advance(endpoint, stride, Some(echo))?,
+                _ => edge.advance(endpoint, stride, None)?,
+            },
             Mover::Copy { from, into } => {
                 let (offset, len) = stride.bytes(done..allowed, from.len());
                 // SAFETY: by the module's invariant.
@@ -213,15 +221,60 @@ impl Engine {
         Ok(self.steps[index].done != done)
     }
 
-    #[inline]
-    fn try_advance(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
-        let mut busy = false;
-        if self.stage == Stage::Receiving {
-            for index in 0..self.early.len() {
-                busy |= self.advance_step(endpoint, self.early[index])?;
+    /// Short edges mostly finish in the order of their steps. Then all that a step waits for is
+    /// behind it, and needs no look. Returns whether any finished.
+    #[inline(always)]
+    fn advance_in_order(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+        let (first, run) = (self.first, self.run);
+        while let Some(step) = self.steps.get_mut(self.first).filter(|step| step.done == 0) {
+            let finished = match &mut step.mover {
+                Mover::SlotSender(edge) => edge.advance(endpoint, run)?,
+                Mover::SlotReceiver(edge) => edge.advance(endpoint, run)?,
+                _ => false,
+            };
+            if !finished {
+                break;
             }
-            return Ok(busy);
+            step.done = 1;
+            self.receiving -= usize::from(step.uses_recv);
+            self.first += 1;
         }
+        Ok(self.first != first)
+    }
+
+    #[inline(always)]
+    fn try_advance(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+        if self.stage != Stage::Running {
+            return self.advance_early(endpoint);
+        }
+        let mut busy = self.advance_in_order(endpoint)?;
+        match &self.steps[self.first..] {
+            [] => {}
+            [Step { mover: Mover::SlotReceiver(edge), done: 0, .. }]
+                if edge.wire.peer.is_live() =>
+            {
+                return Ok(busy);
+            }
+            _ => busy |= self.advance_any(endpoint)?,
+        }
+        if self.first == self.steps.len() {
+            (self.stage, busy) = (Stage::Idle, true);
+        }
+        Ok(busy)
+    }
+
+    #[inline(never)]
+    fn advance_early(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+        let mut busy = false;
+        for index in 0..self.early.len() {
+            busy |= self.advance_step(endpoint, self.early[index])?;
+        }
+        Ok(busy)
+    }
+
+    #[inline(never)]
+    fn advance_any(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+        let mut busy = false;
         loop {
             let mut moved = false;
             for index in self.first..self.steps.len() {
@@ -229,11 +282,7 @@ impl Engine {
                 let step = &self.steps[index];
                 self.first += usize::from(self.first == index && step.done == step.segments);
             }
-            if self.first == self.steps.len() {
-                self.stage = Stage::Idle;
-                return Ok(true);
-            }
-            // Steps wait only for earlier ones, so only a step with segments left needs another pass.
+            // Steps wait only for earlier ones, so only further segments need another pass.
             busy |= moved;
             if !moved || !self.is_segmented {
                 return Ok(busy);
@@ -258,16 +307,10 @@ impl Engine {
         self.holdings.regions.iter().for_each(|region| endpoint.revoke(region));
         self.failure.get_or_insert(endpoint.check().err().unwrap_or(error)).clone()
     }
-
-    pub fn dismantle(self, endpoint: &mut Endpoint) {
-        let mut in_flight: Vec<_> = self.steps.iter().flat_map(Step::in_flight).collect();
-        in_flight.retain(|&ticket| !endpoint.is_done(ticket));
-        self.holdings.give_back(endpoint, &in_flight);
-    }
 }
 
 impl Task for Engine {
-    #[inline]
+    #[inline(always)]
     fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
         self.try_advance(endpoint).unwrap_or_else(|error| {
             self.fail(endpoint, error);
@@ -278,6 +321,12 @@ impl Task for Engine {
     #[inline]
     fn is_active(&self) -> bool {
         self.stage != Stage::Idle && self.failure.is_none()
+    }
+
+    fn end(&mut self, endpoint: &mut Endpoint) {
+        let mut in_flight: Vec<_> = self.steps.iter().flat_map(Step::in_flight).collect();
+        in_flight.retain(|&ticket| !endpoint.is_done(ticket));
+        std::mem::take(&mut self.holdings).give_back(endpoint, &in_flight);
     }
 
     fn name_peers(&self, endpoint: &mut Endpoint) {

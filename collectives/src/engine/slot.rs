@@ -57,7 +57,7 @@ impl SlotSender {
     }
 
     /// Returns whether the step is finished.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
         let Self { wire, slots, .. } = self;
         if self.sent < run {
@@ -82,7 +82,7 @@ pub(super) struct SlotReceiver {
 
 impl SlotReceiver {
     /// Returns whether the step is finished.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
         let Self { wire, slots, sink } = self;
         let stamp = slots.stamp(run);
@@ -91,7 +91,7 @@ impl SlotReceiver {
         }
         let payload = wire.mine.slice(stamp + slots.payload, sink.into.bytes().len());
         // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
-        unsafe { sink.absorb(0, payload) };
+        unsafe { sink.absorb(0, payload, None) };
         endpoint.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {
             wire.store(endpoint, CREDIT, run)?;

@@ -10,7 +10,7 @@ use super::{Attachment, Endpoint};
 use crate::frame::{Frame, Signal};
 use crate::key::Usage;
 use crate::lane::BODY_MAX;
-use crate::lane::network::{Network, Rdma, Registration, RemoteAddress, Rights, Transfer};
+use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
 use crate::service::{Call, word};
 use crate::{Error, Raw, Result, Service, error};
 use std::sync::atomic::Ordering::{Release, SeqCst};
@@ -19,9 +19,6 @@ use std::sync::atomic::{AtomicU64, fence};
 /// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
 /// costs less than a second work request.
 const RIDES_WITH_SIGNAL: usize = 1024;
-
-/// From this size, registering memory for one operation costs less than copying it.
-const WORTH_PINNING: usize = 128 << 10;
 
 /// Memory of this rank that an operation reads or writes.
 #[derive(Clone, Copy, Debug)]
@@ -66,8 +63,7 @@ impl Signal {
 impl Endpoint {
     #[inline]
     fn admit(&self, to: &Attachment, usage: Usage, offset: usize, len: usize) -> Result<()> {
-        let inside = offset <= to.size() && len <= to.size() - offset;
-        if to.is_live() && to.access().allows(usage) && inside {
+        if to.admits(usage, offset, len) {
             return Ok(());
         }
         Err(self.refusal(to, usage, offset, len))
@@ -165,8 +161,32 @@ impl Endpoint {
     ///
     /// # Safety
     /// See the module's documentation.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn put_signal(
+        &mut self,
+        data: (&Attachment, usize),
+        from: Local,
+        (words, at): (&Attachment, usize),
+        signal: Signal,
+    ) -> Result<Ticket> {
+        // SAFETY: the shortcuts check the ranges, and the caller vouches for `from`.
+        unsafe {
+            if let Some(target) = data.0.shortcut(Usage::Put, data.1, from.bytes.len())
+                && let Some(word) = words.shortcut(Usage::Put, at, 8).and_then(|bytes| word(bytes))
+                && data.0.link == words.link
+                && !(matches!(signal, Signal::Add(_)) && self.has_puts_under_way(words.link))
+            {
+                target.copy_from(from.bytes);
+                signal.apply(word);
+                self.alert(words);
+                return Ok(Ticket::DONE);
+            }
+            self.put_signal_by_frame(data, from, (words, at), signal)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn put_signal_by_frame(
         &mut self,
         (to, offset): (&Attachment, usize),
         from: Local,
@@ -183,20 +203,13 @@ impl Endpoint {
                 "the data goes to rank {data}, but its signal to rank {word}"
             ));
         }
-        let adds = matches!(signal, Signal::Add(_));
+        if matches!(signal, Signal::Add(_)) {
+            self.mark_written(to.link, Path::Served);
+            to.use_frames();
+            words.use_frames();
+        }
         // SAFETY: both ranges were admitted, and the caller vouches for `from`.
         unsafe {
-            if let (Path::Mapped(_), Path::Mapped(bytes)) = (to.path, words.path)
-                && !(adds && self.has_puts_under_way(to.link))
-            {
-                self.write(to, offset, from)?;
-                signal.apply(word(bytes.slice(at, 8)).expect("the word is aligned"));
-                self.alert(to.link);
-                return Ok(Ticket::DONE);
-            }
-            if adds {
-                self.mark_written(to.link, Path::Served);
-            }
             let frame = Frame::Signal { data: to.spot(offset), word: words.spot(at), signal };
             if len <= if matches!(to.path, Path::Served) { BODY_MAX } else { RIDES_WITH_SIGNAL } {
                 return self.send(to.link, frame, from.bytes);
@@ -250,8 +263,29 @@ impl Endpoint {
         unsafe { self.atomic(word, on_nic, &Service::COMPARE_SWAP, [expected, new], before) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn atomic(
+        &mut self,
+        (to, offset): (&Attachment, usize),
+        on_nic: Rdma,
+        on_cpu: &Service,
+        operands: [u64; 2],
+        before: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: the shortcut checks the range, and the caller vouches for `before`.
+        unsafe {
+            if let Some(target) = to.shortcut(Usage::Atomic, offset, 8)
+                && (on_cpu.run)(Call { target, operands, input: Raw::EMPTY, output: before })
+            {
+                self.alert(to);
+                return Ok(Ticket::DONE);
+            }
+            self.distant_atomic((to, offset), on_nic, on_cpu, operands, before)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn distant_atomic(
         &mut self,
         (to, offset): (&Attachment, usize),
         on_nic: Rdma,
@@ -316,7 +350,7 @@ impl Endpoint {
                 }) {
                     return Err(error!(Argument, "service {} refused its arguments", service.id));
                 }
-                self.alert(to.link);
+                self.alert(to);
                 return Ok(Ticket::DONE);
             }
             let (service, target) = (service.id, to.spot(offset));
@@ -354,31 +388,6 @@ impl Endpoint {
         let transfer = Transfer { op, local: bytes, local_key: key.filter(|_| !inline), remote };
         // SAFETY: the caller vouches for `bytes`.
         unsafe { self.submit(link, Work::Transfer(transfer)) }
-    }
-
-    /// Registers `bytes` for one operation on `with`, if that pays. Failing costs only speed.
-    ///
-    /// # Safety
-    /// `bytes` must stay valid until they are unpinned or this has closed.
-    #[inline]
-    pub(crate) unsafe fn pin(
-        &mut self,
-        with: &Attachment,
-        bytes: Raw,
-        local_write: bool,
-    ) -> (Local, Option<Registration>) {
-        let worth = bytes.len() >= WORTH_PINNING && matches!(with.path, Path::Nic(_));
-        let network = self.lanes.network.as_mut().filter(|_| worth);
-        let rights = Rights { local_write, ..Rights::default() };
-        // SAFETY: the same contract.
-        let pinned = network.and_then(|network| unsafe { network.register(bytes, rights) }.ok());
-        (Local { bytes, key: pinned.as_ref().map(|pinned| pinned.local_key) }, pinned)
-    }
-
-    pub(crate) fn unpin(&mut self, pinned: Registration) {
-        if let Some(network) = &mut self.lanes.network {
-            network.deregister(pinned);
-        }
     }
 
     #[inline]

@@ -7,13 +7,15 @@
 use super::link::{LinkId, Links, Ticket, Work};
 use super::{Endpoint, State};
 use crate::frame::{Frame, Grant, Reach, Spot};
+use crate::key::Usage;
 use crate::lane::Route;
 use crate::lane::network::RemoteAddress;
 use crate::lane::shm::arena::Mapping;
+use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
 use crate::{Access, Key, Rank, Raw, Result, error};
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 /// Names a grant to the rank that it was made to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +29,14 @@ pub struct Attachment {
     owner: Rank,
     /// Changed only inside the library, so it cannot change during an operation.
     live: AtomicBool,
+    /// For each [`Usage`], what [`Attachment::shortcut`] must stay under: 0 if there is none.
+    limits: [AtomicUsize; 3],
+    /// The start of the region, if it is mapped.
+    start: Raw,
+    /// Whether it is live, and stores have been the only way that it was written.
+    stored_to: AtomicBool,
+    /// The owner's mailbox, if the region is mapped.
+    mailbox: Option<MappedMailbox>,
     _mapping: Option<Mapping>,
 }
 
@@ -76,6 +86,46 @@ impl Attachment {
     }
 
     #[inline]
+    pub(super) fn admits(&self, usage: Usage, offset: usize, len: usize) -> bool {
+        let inside = offset <= self.size() && len <= self.size() - offset;
+        self.is_live() && self.access().allows(usage) && inside
+    }
+
+    /// The bytes that an operation names, if they are mapped and it is allowed. This is all that
+    /// the fastest operations need. The bytes may be used as those of [`Attachment::mapped`].
+    #[inline(always)]
+    pub(crate) fn shortcut(&self, usage: Usage, offset: usize, len: usize) -> Option<Raw> {
+        let inside = offset.checked_add(len)? < self.limits[usage as usize].load(Relaxed);
+        inside.then(|| Raw::new(self.start.ptr().wrapping_add(offset), len))
+    }
+
+    pub(crate) fn is_through_nic(&self) -> bool {
+        matches!(self.path, Path::Nic(_))
+    }
+
+    /// Whether a fence is all that it takes to flush it.
+    #[inline]
+    pub(crate) fn is_stored_to(&self) -> bool {
+        self.stored_to.load(Relaxed)
+    }
+
+    /// Notes that a frame writes to it.
+    pub(super) fn use_frames(&self) {
+        self.stored_to.store(false, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(super) fn has_sleepers(&self) -> bool {
+        self.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_alarm(sleeper::ANY))
+    }
+
+    fn kill(&self) {
+        self.live.store(false, Relaxed);
+        self.stored_to.store(false, Relaxed);
+        self.limits.iter().for_each(|limit| limit.store(0, Relaxed));
+    }
+
+    #[inline]
     pub(super) fn spot(&self, offset: usize) -> Spot {
         Spot { region: self.grant.region, offset: offset as u64 }
     }
@@ -110,7 +160,7 @@ impl Attachments {
                 self.0.insert(name, Entry::Withdrawn(grant, link));
             }
             Some(Entry::Claimed(attachment)) => {
-                attachment.live.store(false, Relaxed);
+                attachment.kill();
                 say_detached(links, attachment.link, &attachment.grant);
             }
             Some(Entry::Withdrawn(..)) | None => {}
@@ -132,7 +182,7 @@ impl Attachments {
     pub fn clear(&mut self) {
         for (_, entry) in self.0.drain() {
             if let Entry::Claimed(attachment) = entry {
-                attachment.live.store(false, Relaxed);
+                attachment.kill();
             }
         }
     }
@@ -195,8 +245,26 @@ impl Endpoint {
             }
             Reach::Mapped(_) | Reach::Served => self.state.path_on_cpu(link, &grant),
         };
-        let attachment =
-            Arc::new(Attachment { path, link, grant, owner, live: live.into(), _mapping });
+        let (mapped, mailbox) = match (path, self.state.links[link].route) {
+            (Path::Mapped(bytes), Route::Shm(member)) => {
+                (Some(bytes), Some(self.state.node.members()[member].mailbox().clone()))
+            }
+            _ => (None, None),
+        };
+        let limit =
+            |usage| mapped.filter(|_| grant.access.allows(usage)).map_or(0, |b| b.len() + 1);
+        let attachment = Arc::new(Attachment {
+            path,
+            link,
+            grant,
+            owner,
+            live: live.into(),
+            limits: [Usage::Get, Usage::Put, Usage::Atomic].map(|usage| limit(usage).into()),
+            start: mapped.unwrap_or(Raw::EMPTY),
+            stored_to: mapped.is_some().into(),
+            mailbox,
+            _mapping,
+        });
         self.state.attachments.0.remove(&name);
         if live {
             self.state.attachments.0.insert(name, Entry::Claimed(attachment.clone()));

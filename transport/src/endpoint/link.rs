@@ -19,8 +19,8 @@ const SPARES_MAX: usize = 64;
 /// Stands for an operation that was started. Dropping it has no effect.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
-    link: u32,
-    stage: Stage,
+    /// The link and the stage. Two whole words travel in registers; mixed fields stall the CPU.
+    place: usize,
     number: u64,
 }
 
@@ -36,7 +36,12 @@ enum Stage {
 
 impl Ticket {
     /// An operation that is complete.
-    pub const DONE: Self = Self { link: 0, stage: Stage::Sent, number: 0 };
+    pub const DONE: Self = Self { place: 0, number: 0 };
+
+    #[inline]
+    fn new(link: LinkId, stage: Stage, number: u64) -> Self {
+        Self { place: link << 2 | stage as usize, number }
+    }
 
     /// Whether the operation was complete when this was issued.
     #[inline]
@@ -276,7 +281,7 @@ impl Links {
             link.submitted = number;
             return Ok(match work.last_stage(link.route) {
                 Stage::Sent => Ticket::DONE,
-                stage => Ticket { link: id as u32, stage, number },
+                stage => Ticket::new(id, stage, number),
             });
         }
         // SAFETY: as above.
@@ -295,7 +300,7 @@ impl Links {
         let stage = work.last_stage(link.route);
         link.outbox.push_back(work);
         link.submitted += 1;
-        Ticket { link: id as u32, stage, number: link.submitted }
+        Ticket::new(id, stage, link.submitted)
     }
 
     /// Queues a frame with no body.
@@ -325,24 +330,20 @@ impl Links {
         let link = &mut self.all[id];
         link.replies.push_back(into);
         let number = link.answered + link.replies.len() as u64;
-        Ticket { link: id as u32, stage: Stage::Answered, number }
+        Ticket::new(id, Stage::Answered, number)
     }
 
     /// Done once the lane has taken all that is now in the outbox.
     pub fn emptied(&self, id: LinkId) -> Ticket {
-        Ticket { link: id as u32, stage: Stage::Sent, number: self.all[id].submitted }
+        Ticket::new(id, Stage::Sent, self.all[id].submitted)
     }
 
     #[inline]
     pub fn is_done(&self, ticket: Ticket) -> bool {
         ticket.was_instant() || {
-            let link = &self.all[ticket.link as usize];
-            ticket.number
-                <= match ticket.stage {
-                    Stage::Sent => link.sent(),
-                    Stage::Completed => link.completed,
-                    Stage::Answered => link.answered,
-                }
+            let link = &self.all[ticket.place >> 2];
+            // In the order of `Stage`.
+            ticket.number <= [link.sent(), link.completed, link.answered][ticket.place & 3]
         }
     }
 

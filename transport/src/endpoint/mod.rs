@@ -7,6 +7,7 @@ mod ending;
 mod link;
 mod message;
 mod nudge;
+mod pinning;
 mod region;
 
 pub use access::Local;
@@ -126,6 +127,12 @@ impl Endpoint {
         self.state.links.is_backlogged()
     }
 
+    /// Whether a poll might find something. A network can be asked only by polling it.
+    #[inline]
+    pub(crate) fn has_news(&self) -> bool {
+        self.lanes.shm.has_frame() || self.lanes.network.is_some() || self.is_backlogged()
+    }
+
     /// Handles what has arrived and starts what was queued. Returns whether anything happened.
     #[inline]
     pub(crate) fn poll(&mut self) -> bool {
@@ -186,10 +193,12 @@ impl Endpoint {
         }
     }
 
-    /// Wakes a peer that may be waiting for a store to its mapped memory.
-    #[inline]
-    fn alert(&self, link: LinkId) {
-        if let Route::Shm(member) = self.state.links[link].route {
+    /// Wakes the owner of mapped memory, which may be waiting for a store to it.
+    #[inline(always)]
+    fn alert(&self, owner: &Attachment) {
+        if owner.has_sleepers()
+            && let Route::Shm(member) = self.state.links[owner.link].route
+        {
             self.state.node.alert(member, sleeper::ANY);
         }
     }

@@ -4,8 +4,11 @@
 //! may pass each other. So a sleeper that has only just set the alarm sleeps briefly and looks
 //! again, by when the data has arrived or the alarm is seen. No sleep is endless in any case.
 
+use super::arena::Mapping;
 use super::queue::{Line, Queue};
-use crate::Rank;
+use crate::{Rank, Raw};
+use std::ops::Deref;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
@@ -19,6 +22,31 @@ pub(crate) struct Mailbox {
     /// Shows a peer that it opened the right file.
     pub(super) nonce: AtomicU64,
     pub(super) queue: Queue,
+}
+
+/// Some rank's mailbox, mapped here. Clones share the mapping.
+#[derive(Clone)]
+pub(crate) struct MappedMailbox {
+    /// The start of the mapping, without a visit to the heap.
+    start: Raw,
+    _mapping: Arc<Mapping>,
+}
+
+impl MappedMailbox {
+    pub(super) fn new(mapping: Mapping) -> Self {
+        Self { start: mapping.bytes().slice(0, size_of::<Mailbox>()), _mapping: Arc::new(mapping) }
+    }
+}
+
+impl Deref for MappedMailbox {
+    type Target = Mailbox;
+
+    #[inline(always)]
+    fn deref(&self) -> &Mailbox {
+        // SAFETY: the mapping is page-aligned, long enough and lives as long as `self`. Any bytes
+        // are a valid mailbox, and all of it is atomics or cells.
+        unsafe { &*self.start.ptr().cast() }
+    }
 }
 
 /// Bits of the alarm.
@@ -64,12 +92,13 @@ impl Mailbox {
         self.alarm.0.fetch_and(!sleeper, Relaxed);
     }
 
-    /// Which of `sleepers` asked to be woken. The caller must now wake them.
     #[inline]
+    pub fn has_alarm(&self, sleepers: u32) -> bool {
+        self.alarm.0.load(Relaxed) & sleepers != 0
+    }
+
+    /// Which of `sleepers` asked to be woken. The caller must now wake them.
     pub fn take_alarm(&self, sleepers: u32) -> u32 {
-        if self.alarm.0.load(Relaxed) & sleepers == 0 {
-            return 0;
-        }
         let rung = |alarm: u32| Some(alarm.wrapping_add(sleeper::ANY + 1) & !sleepers);
         self.alarm.0.fetch_update(SeqCst, Relaxed, rung).map_or(0, |before| before & sleepers)
     }

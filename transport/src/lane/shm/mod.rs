@@ -7,13 +7,14 @@ pub(crate) mod node;
 mod queue;
 
 use crate::{Raw, Stats};
-use mailbox::sleeper;
+use mailbox::{MappedMailbox, sleeper};
 use node::Node;
 use queue::{Position, Writer};
 use std::sync::Arc;
 
 pub(crate) struct ShmLane {
     node: Arc<Node>,
+    inbox: MappedMailbox,
     writers: Vec<Writer>,
     read: Position,
     frames: u64,
@@ -28,7 +29,8 @@ impl ShmLane {
     /// A node has one lane, which is the only reader of its mailbox.
     pub unsafe fn new(node: Arc<Node>) -> Self {
         let writers = node.members().iter().map(|_| Writer::default()).collect();
-        Self { node, writers, read: Position::default(), frames: 0, staged_bytes: 0 }
+        let inbox = node.me().mailbox().clone();
+        Self { node, inbox, writers, read: Position::default(), frames: 0, staged_bytes: 0 }
     }
 
     /// Copies a frame into a member's mailbox, if there is room.
@@ -49,6 +51,11 @@ impl ShmLane {
         sent
     }
 
+    #[inline]
+    pub fn has_frame(&self) -> bool {
+        self.inbox.queue.label(self.read).is_some()
+    }
+
     /// Hands waiting frames to `sink` as (member, head, body), and returns whether there were any.
     #[inline]
     pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &[u8])) -> bool {
@@ -57,7 +64,7 @@ impl ShmLane {
             sink(from.into(), head, body);
         };
         // SAFETY: by the contract of `new`, this is the only reader.
-        unsafe { self.node.me().mailbox().queue.drain(&mut self.read, deliver) }
+        unsafe { self.inbox.queue.drain(&mut self.read, deliver) }
     }
 
     pub fn count(&self, stats: &mut Stats) {

@@ -4,7 +4,7 @@
 //! processes of the same user.
 
 use super::arena::{Arena, Mapping, Segment};
-use super::mailbox::{Fate, Mailbox, sleeper};
+use super::mailbox::{Fate, Mailbox, MappedMailbox, sleeper};
 use crate::{Error, Host, Rank, Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
@@ -64,7 +64,7 @@ fn no_descriptor(cause: impl std::fmt::Display) -> Error {
 /// A rank of the node, which may be this one.
 pub(crate) struct Member {
     pub rank: Rank,
-    mailbox: Mapping,
+    mailbox: MappedMailbox,
     arena: OwnedFd,
     bell: OwnedFd,
     /// Readable once the process has ended.
@@ -90,7 +90,8 @@ impl Member {
             process.and_then(|pid| pidfd_open(pid, PidfdFlags::empty())).map_err(failed)?;
         let (arena, bell) =
             (open(address.arena).map_err(failed)?, open(address.bell).map_err(failed)?);
-        let mailbox = map(&arena, 0, size_of::<Mailbox>()).map_err(failed)?;
+        let mailbox =
+            map(&arena, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
         let member = Self { rank, mailbox, arena, bell, process };
         if member.mailbox().nonce.load(Relaxed) != address.nonce {
             return Err(unreachable(&"another process has taken its place"));
@@ -99,10 +100,8 @@ impl Member {
     }
 
     #[inline]
-    pub fn mailbox(&self) -> &Mailbox {
-        // SAFETY: the mapping is page-aligned, long enough and lives as long as `self`. Any bytes
-        // are a valid mailbox, and all of it is atomics or cells.
-        unsafe { &*self.mailbox.bytes().ptr().cast() }
+    pub fn mailbox(&self) -> &MappedMailbox {
+        &self.mailbox
     }
 
     /// Maps a part of its arena.
@@ -179,6 +178,13 @@ impl Node {
     #[inline]
     pub fn alert(&self, member: usize, sleepers: u32) {
         let member = &self.members[member];
+        if member.mailbox().has_alarm(sleepers) {
+            self.wake(member, sleepers);
+        }
+    }
+
+    #[cold]
+    fn wake(&self, member: &Member, sleepers: u32) {
         let asleep = member.mailbox().take_alarm(sleepers);
         if asleep & sleeper::WAITER != 0 {
             self.host.wake(member.mailbox().alarm());

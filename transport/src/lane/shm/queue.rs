@@ -43,7 +43,7 @@ struct Cell {
 
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-struct Label {
+pub(super) struct Label {
     /// Differs from what the cell held a lap earlier.
     lap: u8,
     head_len: u8,
@@ -147,6 +147,13 @@ impl Queue {
         true
     }
 
+    /// The label of the frame at the reader's position, once it is there.
+    #[inline]
+    pub fn label(&self, at: Position) -> Option<Label> {
+        let label: Label = bytemuck::cast(self.cell(at).label.load(Acquire));
+        (label.lap == at.lap()).then_some(label)
+    }
+
     /// Hands waiting frames to `sink` as (sender, head, body), and returns whether there were any.
     ///
     /// # Safety
@@ -154,10 +161,7 @@ impl Queue {
     #[inline]
     pub unsafe fn drain(&self, at: &mut Position, mut sink: impl FnMut(u16, &[u8], &[u8])) -> bool {
         for count in 0..BATCH {
-            let label: Label = bytemuck::cast(self.cell(*at).label.load(Acquire));
-            if label.lap != at.lap() {
-                return count > 0;
-            }
+            let Some(label) = self.label(*at) else { return count > 0 };
             let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
             let (bulk, next) = at.place(head_len, body_len);
             let (head, body) = self.parts(*at, bulk, head_len, body_len);
