@@ -1,8 +1,8 @@
 //! What this crate refuses, and why.
 
-use crate::{Element, Isa, Op};
+use crate::{Element, Isa, Layout, Op};
 
-/// A reduction that cannot be made or applied.
+/// A reduction or a layout that cannot be made or applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -39,4 +39,92 @@ pub enum Error {
     /// A number names no operation.
     #[error("no reduction has the number {0}: check that all ranks run one version of farside")]
     UnknownOp(u8),
+    /// A layout's size, bounds or extent, or those of several instances, overflow an `isize`.
+    #[error(
+        "a layout's size or reach exceeds {} bytes: check its counts, strides and displacements",
+        isize::MAX
+    )]
+    Overflow,
+    /// A layout nests deeper than [`Layout::MAX_DEPTH`].
+    #[error(
+        "a layout nests more than {} levels deep: list its parts side by side in one structure",
+        Layout::MAX_DEPTH
+    )]
+    TooDeep,
+    /// An element's size and alignment do not go together.
+    #[error(
+        "an element of {size} bytes cannot be aligned to {align}: \
+         give a power of two that divides its size"
+    )]
+    Alignment {
+        /// The size, in bytes.
+        size: usize,
+        /// The alignment, in bytes.
+        align: usize,
+    },
+    /// A subarray has no dimensions, or its description disagrees on how many.
+    #[error(
+        "a subarray has {sizes} sizes, {subsizes} subsizes and {starts} starts: \
+         give one of each for every dimension, and at least one dimension"
+    )]
+    Dimensions {
+        /// The number of sizes.
+        sizes: usize,
+        /// The number of subsizes.
+        subsizes: usize,
+        /// The number of starts.
+        starts: usize,
+    },
+    /// A subarray reaches outside its array.
+    #[error(
+        "a subarray of {subsize} from {start} does not fit dimension {dimension}, of size {size}: \
+         starts count from 0"
+    )]
+    Subarray {
+        /// The index of the dimension.
+        dimension: usize,
+        /// The array's size in it.
+        size: usize,
+        /// The subarray's size in it.
+        subsize: usize,
+        /// The subarray's start in it.
+        start: usize,
+    },
+    /// A layout reaches outside the slice that it was applied to.
+    #[error(
+        "a layout reaches bytes {start}..{end} of a slice of {len} bytes: \
+         check the count and the displacements"
+    )]
+    OutOfBounds {
+        /// The lowest displacement.
+        start: isize,
+        /// Just past the highest.
+        end: isize,
+        /// The slice's size, in bytes.
+        len: usize,
+    },
+    /// A buffer is too short for the packed data.
+    #[error(
+        "the packed data take {needed} bytes, but their buffer has {len}: \
+         give a longer buffer or a lower count"
+    )]
+    ShortBuffer {
+        /// The packed size.
+        needed: usize,
+        /// The buffer's size.
+        len: usize,
+    },
+    /// A range of packed bytes goes past their end.
+    #[error(
+        "{len} bytes from offset {offset} go past the end of {size} packed bytes: \
+         give a shorter buffer or a higher count"
+    )]
+    PastEnd {
+        /// Where the range starts.
+        offset: usize,
+        /// Its length.
+        len: usize,
+        /// The packed size.
+        size: usize,
+    },
 }

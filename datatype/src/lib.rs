@@ -1,4 +1,6 @@
-//! Element types and reduction kernels.
+//! Element types, reduction kernels and layouts.
+//!
+//! A [`Layout`] describes data that is not contiguous, and packs and unpacks it.
 //!
 //! An [`Element`] and an [`Op`] name a reduction. [`Kernel::new`] turns the pair into the fastest
 //! loop that this processor can run, once, so that applying it costs one indirect call.
@@ -16,10 +18,12 @@
 mod element;
 mod error;
 mod kernel;
+mod layout;
 mod op;
 
 pub use element::{Element, Scalar};
 pub use error::Error;
 pub use half::{bf16, f16};
 pub use kernel::{Isa, Kernel};
+pub use layout::{Blocks, Layout, Order};
 pub use op::Op;

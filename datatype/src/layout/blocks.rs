@@ -1,0 +1,110 @@
+//! A layout's runs of memory, one at a time, for gather lists and transfers block by block.
+//!
+//! Invariant: `ahead` holds the runs that follow packed byte `offset`, as far as they have been
+//! found. When it runs out the map is searched again from its root, so no stack is needed.
+
+use std::iter::FusedIterator;
+
+use super::Layout;
+use super::map::{Map, Shape};
+
+/// The iterator of [`Layout::blocks`]. It gives the displacement and length of each run in packed
+/// order. No run is empty, and none begins where the one before it ends.
+#[derive(Clone)]
+pub struct Blocks<'a> {
+    layout: &'a Layout,
+    offset: usize,
+    end: usize,
+    /// The run that starts at `offset`, if that is before `end`.
+    run: (isize, usize),
+    ahead: Siblings<'a>,
+}
+
+/// The runs that follow one in its parent.
+#[derive(Clone)]
+enum Siblings<'a> {
+    /// `left` more runs of `len` bytes, each `stride` after the one before, which is `at`.
+    Repeated { at: isize, len: usize, stride: isize, left: usize },
+    /// The leading runs among the rest of a list that is `at`.
+    Listed { at: isize, parts: &'a [Map] },
+}
+
+impl Siblings<'_> {
+    const NONE: Self = Self::Listed { at: 0, parts: &[] };
+
+    #[inline]
+    fn next(&mut self) -> Option<(isize, usize)> {
+        match self {
+            Self::Repeated { at, len, stride, left } => {
+                *left = left.checked_sub(1)?;
+                *at = at.wrapping_add(*stride);
+                Some((*at, *len))
+            }
+            Self::Listed { at, parts } => {
+                let part = parts.split_off_first().filter(|part| part.is_run())?;
+                Some((at.wrapping_add(part.at), part.size))
+            }
+        }
+    }
+}
+
+impl<'a> Blocks<'a> {
+    pub(super) fn new(layout: &'a Layout, count: usize, offset: usize) -> Self {
+        let end = layout.packed_size(count).expect("the packed size fits an isize");
+        let mut blocks = Self { layout, offset, end, run: (0, 0), ahead: Siblings::NONE };
+        if offset < end {
+            match layout.as_contiguous(count) {
+                Some(at) => blocks.run = (at.wrapping_add_unsigned(offset), end - offset),
+                None => blocks.seek(),
+            }
+        }
+        blocks
+    }
+
+    /// Finds the run that holds packed byte `offset`, and its siblings.
+    fn seek(&mut self) {
+        // Steps into the copy of `inner` that holds byte `skip` of `size`.
+        let enter = |at: isize, skip: usize, size: usize, stride: isize, inner: &'a Map| {
+            let (index, len) = (skip / inner.size, inner.size);
+            let at = at.wrapping_add(stride.wrapping_mul(index as isize));
+            let left = size / len - index - 1;
+            (inner, at, skip % len, Siblings::Repeated { at, len, stride, left })
+        };
+        let root = &self.layout.0.map;
+        let (mut map, mut at, mut skip, mut ahead) =
+            enter(root.at, self.offset, self.end, self.layout.extent(), root);
+        loop {
+            (map, at, skip, ahead) = match &map.shape {
+                Shape::Run => break,
+                Shape::Repeat(repeat) => enter(at, skip, map.size, repeat.stride, &repeat.inner),
+                Shape::List(list) => {
+                    let (parts, skip) = list.seek(skip);
+                    let ahead = Siblings::Listed { at, parts: &parts[1..] };
+                    (&parts[0], at.wrapping_add(parts[0].at), skip, ahead)
+                }
+            };
+        }
+        (self.run, self.ahead) = ((at.wrapping_add_unsigned(skip), map.size - skip), ahead);
+    }
+}
+
+impl Iterator for Blocks<'_> {
+    type Item = (isize, usize);
+
+    #[inline]
+    fn next(&mut self) -> Option<(isize, usize)> {
+        let (at, mut len) = (self.run.0, 0);
+        while self.offset < self.end && self.run.0 == at.wrapping_add_unsigned(len) {
+            len += self.run.1;
+            self.offset += self.run.1;
+            match self.ahead.next() {
+                Some(run) => self.run = run,
+                None if self.offset < self.end => self.seek(),
+                None => {}
+            }
+        }
+        (len > 0).then_some((at, len))
+    }
+}
+
+impl FusedIterator for Blocks<'_> {}

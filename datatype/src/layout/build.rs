@@ -1,0 +1,153 @@
+//! The constructors of layouts (MPI 5.0, sections 5.1.2, 5.1.3 and 5.1.7).
+//!
+//! Invariant: each is made of repeating, listing and resizing, and those check for overflow before
+//! they touch a map or a signature.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::bounds::{Bounds, Interval, scale};
+use super::{Layout, Map, Parts, Signature};
+use crate::Error::{self, Overflow};
+
+/// The order in which a multidimensional array is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Order {
+    /// The last index varies fastest.
+    C,
+    /// The first index varies fastest.
+    Fortran,
+}
+
+/// Every constructor that returns a `Result` fails if a size, bound or extent would overflow an
+/// `isize`, or if the layout would nest deeper than [`MAX_DEPTH`](Self::MAX_DEPTH).
+impl Layout {
+    /// One `T`, as one indivisible element.
+    pub fn of<T: Pod>() -> Self {
+        Self::basic(size_of::<T>(), align_of::<T>()).expect("every Rust type has such a layout")
+    }
+
+    /// One indivisible element, or nothing if `size` is 0. Fails unless `align` is a power of two
+    /// that divides `size`.
+    pub fn basic(size: usize, align: usize) -> Result<Self, Error> {
+        if !align.is_power_of_two() || !size.is_multiple_of(align) {
+            return Err(Error::Alignment { size, align });
+        }
+        let bounds = match size.try_into().or(Err(Overflow))? {
+            0 => Bounds::EMPTY,
+            high => Bounds { data: Some(Interval { low: 0, high }), markers: None, align },
+        };
+        Self::new(Map::run(size), Signature::Uniform(size), bounds)
+    }
+
+    /// `count` instances of `inner`.
+    pub fn contiguous(count: usize, inner: &Self) -> Result<Self, Error> {
+        inner.repeat(count, inner.extent())
+    }
+
+    /// `count` blocks of `block` instances of `inner`, which start `stride` of its extents apart.
+    pub fn vector(count: usize, block: usize, stride: isize, inner: &Self) -> Result<Self, Error> {
+        let stride = if count > 1 && block > 0 { inner.extents(stride)? } else { 0 };
+        Self::strided(count, block, stride, inner)
+    }
+
+    /// Like [`vector`](Self::vector), with `stride` in bytes.
+    pub fn strided(count: usize, block: usize, stride: isize, inner: &Self) -> Result<Self, Error> {
+        Self::contiguous(if count > 0 { block } else { 0 }, inner)?.repeat(count, stride)
+    }
+
+    /// For each `(len, displacement)`, that many instances of `inner`, that many of its extents
+    /// from the base.
+    pub fn indexed(blocks: &[(usize, isize)], inner: &Self) -> Result<Self, Error> {
+        let blocks = blocks.iter().filter(|&&(len, _)| len > 0);
+        let blocks = blocks.map(|&(len, at)| Ok((len, inner.extents(at)?)));
+        Self::indexed_bytes(&blocks.collect::<Result<Vec<_>, _>>()?, inner)
+    }
+
+    /// Like [`indexed`](Self::indexed), with displacements in bytes.
+    pub fn indexed_bytes(blocks: &[(usize, isize)], inner: &Self) -> Result<Self, Error> {
+        Self::list(blocks.iter().map(|&(len, at)| (len, at, inner)))
+    }
+
+    /// For each `(len, displacement, layout)`, that many instances of the layout, that many bytes
+    /// from the base. The extent is padded as a C struct's is, unless a field was resized.
+    pub fn structure(fields: &[(usize, isize, Self)]) -> Result<Self, Error> {
+        Self::list(fields.iter().map(|(len, at, layout)| (*len, *at, layout)))
+    }
+
+    /// The box of `subsizes` that begins at `starts` in an array of `sizes` instances of `inner`.
+    /// Its bounds are those of the whole array. Fails unless the three slices have one length,
+    /// which is not 0, and the box lies within the array.
+    pub fn subarray(
+        sizes: &[usize],
+        subsizes: &[usize],
+        starts: &[usize],
+        order: Order,
+        inner: &Self,
+    ) -> Result<Self, Error> {
+        let rank = sizes.len();
+        if rank == 0 || subsizes.len() != rank || starts.len() != rank {
+            let (subsizes, starts) = (subsizes.len(), starts.len());
+            return Err(Error::Dimensions { sizes: rank, subsizes, starts });
+        }
+        let (mut layout, mut stride, mut corner) = (inner.clone(), inner.extent(), 0isize);
+        for step in 0..rank {
+            let dimension = if order == Order::C { rank - 1 - step } else { step };
+            let (size, subsize, start) = (sizes[dimension], subsizes[dimension], starts[dimension]);
+            if subsize > size || start > size - subsize {
+                return Err(Error::Subarray { dimension, size, subsize, start });
+            }
+            layout = layout.repeat(subsize, stride)?;
+            corner = scale(start, stride).and_then(|by| corner.checked_add(by)).ok_or(Overflow)?;
+            stride = scale(size, stride).ok_or(Overflow)?;
+        }
+        Self::indexed_bytes(&[(1, corner)], &layout)?.resized(0, stride)
+    }
+
+    /// The same bytes, with the given bounds in place of any that it had. `extent` may be zero or
+    /// negative. Whatever is built from resized layouts takes its bounds from them alone.
+    pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Self, Error> {
+        let Parts { map, signature, bounds, .. } = &*self.0;
+        let high = lower_bound.checked_add(extent).ok_or(Overflow)?;
+        let markers = Some(Interval { low: lower_bound, high });
+        Self::new(map.clone(), signature.clone(), Bounds { markers, ..*bounds })
+    }
+
+    /// `count` copies, `stride` bytes apart.
+    fn repeat(&self, count: usize, stride: isize) -> Result<Self, Error> {
+        let Parts { map, signature, bounds, .. } = &*self.0;
+        self.packed_size(count).ok_or(Overflow)?;
+        let bounds = bounds.repeat(count, stride).ok_or(Overflow)?;
+        Self::new(map.clone().repeat(count, stride), signature.clone(), bounds)
+    }
+
+    /// Blocks of `(len, displacement in bytes, layout)`.
+    fn list<'a>(
+        blocks: impl Iterator<Item = (usize, isize, &'a Self)> + Clone,
+    ) -> Result<Self, Error> {
+        let (mut size, mut bounds, mut maps) = (0isize, Bounds::EMPTY, Vec::new());
+        for (len, at, layout) in blocks.clone() {
+            let bytes = layout.packed_size(len);
+            size = bytes.and_then(|bytes| size.checked_add_unsigned(bytes)).ok_or(Overflow)?;
+            let block = layout.0.bounds.repeat(len, layout.extent());
+            bounds = bounds.union(block.and_then(|block| block.shift(at)).ok_or(Overflow)?);
+            maps.push(layout.0.map.clone().repeat(len, layout.extent()).shift(at));
+        }
+        let signatures = blocks.map(|(len, _, layout)| (len * layout.size(), &layout.0.signature));
+        Self::new(Map::list(maps), Signature::list(signatures), bounds)
+    }
+
+    fn new(map: Map, signature: Signature, bounds: Bounds) -> Result<Self, Error> {
+        let (lower_bound, extent) = bounds.settle().ok_or(Overflow)?;
+        if map.depth().max(signature.depth()) > Self::MAX_DEPTH {
+            return Err(Error::TooDeep);
+        }
+        Ok(Self(Arc::new(Parts { map, signature, bounds, lower_bound, extent })))
+    }
+
+    /// `count` extents, in bytes.
+    fn extents(&self, count: isize) -> Result<isize, Error> {
+        count.checked_mul(self.extent()).ok_or(Overflow)
+    }
+}

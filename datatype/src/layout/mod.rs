@@ -1,0 +1,156 @@
+//! Layouts: where the bytes of a value lie in memory, and in which order they travel.
+//!
+//! A [`Layout`] is MPI's type map (MPI 5.0, section 5.1), kept as three separate summaries: `map`
+//! says where the bytes are, `signature` where one element ends and the next begins, and `bounds`
+//! how instances follow one another. `build` makes all three; `pack` and `blocks` walk the map.
+//!
+//! Invariant: the size, every bound and both extents fit an `isize`, and neither tree is deeper
+//! than [`Layout::MAX_DEPTH`].
+
+mod blocks;
+mod bounds;
+mod build;
+mod copy;
+mod map;
+mod pack;
+mod signature;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use self::blocks::Blocks;
+use self::bounds::Bounds;
+pub use self::build::Order;
+use self::map::Map;
+use self::signature::Signature;
+
+/// A sequence of elements, each at a displacement in bytes from some base: an MPI type map.
+///
+/// Its *packed* form is those elements' bytes, in sequence and without gaps. Of several
+/// *instances*, each lies one [`extent`](Self::extent) after the one before.
+///
+/// A layout takes memory by the length of its description, however many elements that describes,
+/// and its clones share that memory.
+///
+/// ```
+/// use farside_datatype::Layout;
+///
+/// let matrix = [[1u8, 2, 3], [4, 5, 6]];
+/// let column = Layout::vector(2, 1, 3, &Layout::of::<u8>())?;
+/// let mut transposed = [0; 6];
+/// column.resized(0, 1)?.pack_into(&matrix, 3, &mut transposed)?;
+/// assert_eq!(transposed, [1, 4, 2, 5, 3, 6]);
+/// # Ok::<(), farside_datatype::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Layout(Arc<Parts>);
+
+struct Parts {
+    map: Map,
+    signature: Signature,
+    bounds: Bounds,
+    lower_bound: isize,
+    extent: isize,
+}
+
+impl Layout {
+    /// How deep layouts may nest. Levels that collapse, such as `resized` or a contiguous run of
+    /// contiguous runs, do not count; a vector may count as two.
+    pub const MAX_DEPTH: usize = 128;
+
+    /// The packed bytes of one instance.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.map.size
+    }
+
+    /// The packed bytes of `count` instances, or `None` if that overflows an `isize`.
+    #[inline]
+    pub fn packed_size(&self, count: usize) -> Option<usize> {
+        self.size().checked_mul(count).filter(|&bytes| isize::try_from(bytes).is_ok())
+    }
+
+    /// Where an instance nominally begins: at its lowest byte, unless it was
+    /// [`resized`](Self::resized).
+    #[inline]
+    pub fn lower_bound(&self) -> isize {
+        self.0.lower_bound
+    }
+
+    /// The lower bound plus the extent.
+    #[inline]
+    pub fn upper_bound(&self) -> isize {
+        self.0.lower_bound + self.0.extent
+    }
+
+    /// The distance from one instance to the next: the true extent, rounded up to the strictest
+    /// alignment of any element, unless the layout or a part of it was [`resized`](Self::resized).
+    #[inline]
+    pub fn extent(&self) -> isize {
+        self.0.extent
+    }
+
+    /// The displacement of the lowest byte, or 0 if there is none.
+    #[inline]
+    pub fn true_lower_bound(&self) -> isize {
+        self.0.bounds.data.map_or(0, |data| data.low)
+    }
+
+    /// The distance from the lowest byte to just past the highest. Never negative.
+    #[inline]
+    pub fn true_extent(&self) -> isize {
+        self.0.bounds.data.map_or(0, |data| data.high - data.low)
+    }
+
+    /// The least range of displacements that holds every byte of `count` instances (`0..0` if they
+    /// have none). `None` if its ends, its length or their packed size overflow an `isize`.
+    #[inline]
+    pub fn span(&self, count: usize) -> Option<Range<isize>> {
+        if self.packed_size(count)? == 0 {
+            return Some(0..0);
+        }
+        let all = self.0.bounds.data?.repeat(count, self.extent())?;
+        all.length().map(|_| all.low..all.high)
+    }
+
+    /// If `count` instances lie in memory just as they are packed, the displacement of that one
+    /// run. No bytes at all count as a run.
+    #[inline]
+    pub fn as_contiguous(&self, count: usize) -> Option<isize> {
+        let Parts { map, extent, .. } = &*self.0;
+        if map.is_run() && (map.size as isize == *extent || count <= 1 || map.size == 0) {
+            Some(map.at)
+        } else {
+            (count == 0).then_some(0)
+        }
+    }
+
+    /// The number of elements in the first `bytes` packed bytes of as many instances as that takes.
+    /// `None` if those end inside an element, or if the layout is empty and `bytes` is not 0.
+    pub fn elements_in(&self, bytes: usize) -> Option<u64> {
+        match self.size() {
+            0 => (bytes == 0).then_some(0),
+            _ => self.0.signature.elements_in(bytes).map(|elements| elements as u64),
+        }
+    }
+
+    /// The runs of memory that hold `count` instances, from byte `offset` of their packed form on.
+    ///
+    /// # Panics
+    ///
+    /// If [`packed_size`](Self::packed_size) overflows.
+    pub fn blocks(&self, count: usize, offset: usize) -> Blocks<'_> {
+        Blocks::new(self, count, offset)
+    }
+}
+
+impl fmt::Debug for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Layout")
+            .field("size", &self.size())
+            .field("lower_bound", &self.lower_bound())
+            .field("extent", &self.extent())
+            .finish_non_exhaustive()
+    }
+}
