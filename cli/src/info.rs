@@ -18,12 +18,13 @@ pub fn main(_: &Args) -> Result<ExitCode> {
     warnings.iter().for_each(tell);
     let entries = VARIABLES.iter().map(|variable| {
         format!(
-            "{}={}\n    {}\n    Accepts {}. The default is {}.\n",
+            "{}={}\n    {}\n    Accepts {}. The default is {}.{}\n",
             variable.name,
             variable.value(&settings),
             variable.help,
             variable.accepts,
-            variable.default_value()
+            variable.default_value(),
+            if variable.must_match { " All ranks must agree on it." } else { "" }
         )
     });
     match std::io::stdout().write_all(entries.collect::<Vec<_>>().join("\n").as_bytes()) {

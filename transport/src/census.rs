@@ -3,7 +3,7 @@
 use crate::bootstrap::Bootstrap;
 use crate::key::WIRE_VERSION;
 use crate::lane::shm::node::Address;
-use crate::settings::{LaneChoice, Settings};
+use crate::settings::{LaneChoice, Settings, VARIABLES, Variable};
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 use rustix::thread::sched_getaffinity;
@@ -11,14 +11,17 @@ use std::os::unix::fs::MetadataExt;
 
 const RECORD: &str = "rank";
 
+/// The most settings that can be marked as having to match.
+const AGREED_MAX: usize = 12;
+
 /// What each rank publishes.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Record {
     version: u8,
-    transport: u8,
-    unused: [u8; 6],
-    node_size: [u8; 8],
+    unused: [u8; 3],
+    /// A fingerprint of each setting that must match, in the table's order.
+    agreed: [[u8; 3]; AGREED_MAX],
     /// Rank 0's is the job's.
     nonce: [u8; 8],
     /// Equal for ranks that can open each other's descriptors.
@@ -64,9 +67,8 @@ impl Census {
         let may_use = |cpu: usize| allowed.is_none_or(|set| set.is_set(cpu));
         let mine = Record {
             version: WIRE_VERSION,
-            transport: settings.transport as u8,
-            unused: [0; 6],
-            node_size: (settings.node_size.unwrap_or(0) as u64).to_le_bytes(),
+            unused: [0; 3],
+            agreed: fingerprints(settings),
             nonce: nonce.to_le_bytes(),
             host: HostId::here()
                 .map_err(|e| error!(Resource, "farside needs /proc mounted: {e}"))?,
@@ -108,14 +110,30 @@ impl Record {
         let theirs = bytemuck::try_pod_read_unaligned::<Self>(&bootstrap.lookup(RECORD, rank)?);
         let differ = |what| error!(Mismatch, "ranks {rank} and {me} must have the same {what}");
         match theirs {
-            Ok(theirs) if theirs.version == self.version => match theirs {
-                _ if theirs.transport != self.transport => Err(differ("FARSIDE_TRANSPORT")),
-                _ if theirs.node_size != self.node_size => Err(differ("FARSIDE_NODE_SIZE")),
-                _ => Ok(theirs),
-            },
+            Ok(theirs) if theirs.version == self.version => {
+                match must_match().enumerate().find(|&(i, _)| theirs.agreed[i] != self.agreed[i]) {
+                    Some((_, variable)) => Err(differ(variable.name)),
+                    None => Ok(theirs),
+                }
+            }
             _ => Err(differ("version of farside")),
         }
     }
+}
+
+fn must_match() -> impl Iterator<Item = &'static Variable> {
+    VARIABLES.iter().filter(|variable| variable.must_match)
+}
+
+/// FNV-1a, since ranks that were built by different compilers must get the same result.
+fn fingerprints(settings: &Settings) -> [[u8; 3]; AGREED_MAX] {
+    let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    let mut prints = [[0; 3]; AGREED_MAX];
+    for (i, variable) in must_match().enumerate() {
+        let [low @ .., _] = variable.value(settings).bytes().fold(0x811c_9dc5, mix).to_le_bytes();
+        prints[i] = low;
+    }
+    prints
 }
 
 /// Whether the ranks that may run on any of `mine` outnumber all the CPUs that they may run on.

@@ -3,6 +3,7 @@
 //! [`VARIABLES`] defines each one. Parsing, error messages, `farside info --env` and the table in
 //! `docs/settings.md` all follow from it.
 
+pub mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;

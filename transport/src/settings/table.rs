@@ -1,4 +1,6 @@
 //! One row for each variable. Invariant: a row accepts whatever it shows.
+//!
+//! A row reads a size or a switch with [`syntax`](super::syntax).
 
 use super::{LaneChoice, Settings};
 use std::fmt::Display;
@@ -20,6 +22,8 @@ pub struct Variable {
     pub accepts: &'static str,
     /// What it does.
     pub help: &'static str,
+    /// Whether all ranks of a job must give it the same value. Start-up checks that they do.
+    pub must_match: bool,
     parse: fn(&mut Settings, &str) -> Option<()>,
     show: fn(&Settings) -> String,
 }
@@ -48,6 +52,7 @@ pub static VARIABLES: &[Variable] = &[
         accepts: "auto, shm or verbs",
         help: "The lane between ranks. With auto it is shared memory within a node and verbs \
                between nodes. A named lane carries all traffic, or start-up fails.",
+        must_match: true,
         parse: |s, text| {
             let lane = LANES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
             lane.map(|&(_, lane)| s.transport = lane)
@@ -59,6 +64,7 @@ pub static VARIABLES: &[Variable] = &[
         accepts: "auto, or a number from 1",
         help: "Treats each run of this many ranks as a node, to mix shared memory and the \
                network on one machine.",
+        must_match: true,
         parse: |s, text| auto_or(text, |text| number(text, 1..)).map(|n| s.node_size = n),
         show: |s| or_auto(s.node_size),
     },
@@ -66,6 +72,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_SPIN",
         accepts: "0 to 1000000000 (microseconds)",
         help: "How long a waiting thread polls and yields before it sleeps.",
+        must_match: false,
         parse: |s, text| number(text, ..=1_000_000_000).map(|n| s.spin = n),
         show: |s| s.spin.to_string(),
     },
@@ -73,6 +80,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_DEVICE",
         accepts: "auto, or a name such as mlx5_0",
         help: "The RDMA device, as ibv_devices lists it.",
+        must_match: false,
         parse: |s, text| auto_or(text, device_name).map(|name| s.device = name),
         show: |s| or_auto(s.device.as_ref()),
     },
@@ -80,6 +88,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_PORT",
         accepts: "auto, or 1 to 255",
         help: "The port of the device.",
+        must_match: false,
         parse: |s, text| auto_or(text, |text| number(text, 1..)).map(|n| s.port = n),
         show: |s| or_auto(s.port),
     },
@@ -87,6 +96,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_GID_INDEX",
         accepts: "auto, or 0 to 255",
         help: "The entry of the port's GID table. On RoCE it selects the address and the version.",
+        must_match: false,
         parse: |s, text| auto_or(text, |text| number(text, ..)).map(|n| s.gid_index = n),
         show: |s| or_auto(s.gid_index),
     },
@@ -94,6 +104,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_PKEY",
         accepts: "auto, or hex from 0x0001 to 0xffff, except 0x8000",
         help: "The InfiniBand partition key. It is hex with or without 0x.",
+        must_match: false,
         parse: |s, text| auto_or(text, partition_key).map(|key| s.pkey = key),
         show: |s| or_auto(s.pkey.map(|key| format!("{key:#06x}"))),
     },
@@ -101,6 +112,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_SERVICE_LEVEL",
         accepts: "0 to 15",
         help: "The InfiniBand service level.",
+        must_match: false,
         parse: |s, text| number(text, ..=15).map(|n| s.service_level = n),
         show: |s| s.service_level.to_string(),
     },
@@ -108,6 +120,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_TRAFFIC_CLASS",
         accepts: "0 to 255",
         help: "The traffic class of routed packets. On RoCE v2 its upper six bits are the DSCP.",
+        must_match: false,
         parse: |s, text| number(text, ..).map(|n| s.traffic_class = n),
         show: |s| s.traffic_class.to_string(),
     },
@@ -115,6 +128,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_MTU",
         accepts: "auto, 256, 512, 1024, 2048 or 4096",
         help: "The path MTU in bytes. With auto it is the lower of the two ports' active MTUs.",
+        must_match: false,
         parse: |s, text| auto_or(text, mtu).map(|n| s.mtu = n),
         show: |s| or_auto(s.mtu),
     },
@@ -123,6 +137,7 @@ pub static VARIABLES: &[Variable] = &[
         accepts: "1 to 65536",
         help: "How many work requests may be in flight to one peer over verbs, if the device \
                allows.",
+        must_match: false,
         parse: |s, text| number(text, 1..=65536).map(|n| s.send_depth = n),
         show: |s| s.send_depth.to_string(),
     },
@@ -130,6 +145,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_RECV_DEPTH",
         accepts: "1 to 65536",
         help: "How many buffers are posted to the shared receive queue, if the device allows.",
+        must_match: false,
         parse: |s, text| number(text, 1..=65536).map(|n| s.recv_depth = n),
         show: |s| s.recv_depth.to_string(),
     },
