@@ -87,6 +87,46 @@ impl Remote {
         }
     }
 
+    /// Copies `pieces`, end to end, to `offset`, as one [`Remote::put`] of them all would. Over a
+    /// network they share work requests, as many to each as the device allows.
+    pub fn put_gather(&self, offset: usize, pieces: &[&[u8]]) -> Result<()> {
+        let from = pieces.iter().map(|piece| Raw::of(piece));
+        // SAFETY: as for `put`.
+        unsafe { self.transfer_all(from, false, |e, from| e.put_gather(self, offset, from)) }
+    }
+
+    /// Fills `pieces`, one after the other, from `offset`.
+    pub fn get_scatter(&self, offset: usize, pieces: &mut [&mut [u8]]) -> Result<()> {
+        let into = pieces.iter_mut().map(|piece| Raw::of_mut(piece));
+        // SAFETY: as for `put`.
+        unsafe { self.transfer_all(into, true, |e, into| e.get_scatter(self, offset, into)) }
+    }
+
+    /// As [`Remote::transfer`], for several pieces.
+    unsafe fn transfer_all(
+        &self,
+        pieces: impl Iterator<Item = Raw>,
+        written: bool,
+        start: impl FnOnce(&mut Endpoint, &[Local]) -> Result<Ticket>,
+    ) -> Result<()> {
+        let rights = Rights { local_write: written, ..Rights::default() };
+        let mut locals: Vec<_> = pieces.map(Local::from).collect();
+        let mut pins = Vec::new();
+        let started = self.transport.with(|endpoint| {
+            for local in locals.iter_mut().filter(|_| self.attachment.is_through_nic()) {
+                // SAFETY: they are unpinned below, and a panic in between closes the endpoint.
+                if let Some(pinned) = unsafe { endpoint.pin(local.bytes(), rights) } {
+                    *local = pinned.local;
+                    pins.push(pinned);
+                }
+            }
+            start(endpoint, &locals)
+        });
+        let outcome = started.and_then(|ticket| self.transport.complete(ticket));
+        self.transport.with(|endpoint| pins.into_iter().for_each(|pinned| endpoint.unpin(pinned)));
+        outcome
+    }
+
     /// Puts `bytes`, and then adds `amount` to the word at `at` of `words`, a region of the same
     /// owner. Once the owner sees that, it sees all that this rank has put to it.
     #[inline]

@@ -62,7 +62,13 @@ impl Signal {
 
 impl Endpoint {
     #[inline]
-    fn admit(&self, to: &Attachment, usage: Usage, offset: usize, len: usize) -> Result<()> {
+    pub(super) fn admit(
+        &self,
+        to: &Attachment,
+        usage: Usage,
+        offset: usize,
+        len: usize,
+    ) -> Result<()> {
         if to.admits(usage, offset, len) {
             return Ok(());
         }
@@ -391,7 +397,7 @@ impl Endpoint {
     }
 
     #[inline]
-    fn mark_written(&mut self, id: LinkId, path: Path) {
+    pub(super) fn mark_written(&mut self, id: LinkId, path: Path) {
         let needs = match path {
             Path::Mapped(_) => return,
             Path::Nic(_) => Unflushed::Rdma,

@@ -5,6 +5,7 @@
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
 use crate::frame::Frame;
+use crate::lane::gather::Gather;
 use crate::lane::network::{Channel, Network, Rdma, Transfer};
 use crate::lane::{Lanes, Route};
 use crate::{Rank, Raw, Result};
@@ -63,6 +64,7 @@ pub(crate) enum Work {
     /// A frame that follows all earlier reads and atomics, and is complete once it has arrived.
     Fenced(Frame),
     Transfer(Transfer),
+    Gather(Box<Gather>),
     /// See [`Network::flush`].
     Flush,
 }
@@ -80,6 +82,7 @@ impl Work {
                 Self::Frame(..) | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
                 _,
             ) => Stage::Sent,
+            (Self::Gather(gather), _) if !gather.reports => Stage::Sent,
             _ => Stage::Completed,
         }
     }
@@ -112,8 +115,11 @@ impl Work {
                     transfer.remote.address = transfer.remote.address.wrapping_add(taken as u64);
                     Ok(transfer.local.is_empty())
                 }
+                (Self::Gather(gather), Route::Network(channel)) => {
+                    lanes.network().gather(channel, gather, number)
+                }
                 (Self::Flush, Route::Network(channel)) => lanes.network().flush(channel, number),
-                (Self::Transfer(_) | Self::Flush, Route::Shm(_)) => {
+                (Self::Transfer(_) | Self::Gather(_) | Self::Flush, Route::Shm(_)) => {
                     unreachable!("only a network link has RDMA")
                 }
             }

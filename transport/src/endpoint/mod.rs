@@ -4,6 +4,7 @@ mod access;
 mod attachment;
 mod dispatch;
 mod ending;
+mod gather;
 mod link;
 mod message;
 mod nudge;

@@ -1,5 +1,6 @@
 //! The lanes. A lane only moves bytes: every protocol is written once, above them.
 
+pub(crate) mod gather;
 pub(crate) mod network;
 pub(crate) mod shm;
 

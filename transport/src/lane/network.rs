@@ -1,5 +1,6 @@
 //! What the protocols ask of a network lane.
 
+use super::gather::{Gather, Piece};
 use crate::{Error, Rank, Raw, Result, Stats};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -128,6 +129,34 @@ pub(crate) trait Network: Send {
         transfer: &Transfer,
         serial: u64,
     ) -> Result<usize>;
+
+    /// Starts as much of `gather` as there is room for, advances it, and returns whether that was
+    /// all. Then `serial`, which is not 0, completes with it if it [reports](Gather::reports).
+    ///
+    /// This default makes a transfer of each piece.
+    ///
+    /// # Safety
+    /// As for [`Network::transfer`], for each piece.
+    unsafe fn gather(
+        &mut self,
+        channel: Channel,
+        gather: &mut Gather,
+        serial: u64,
+    ) -> Result<bool> {
+        while let Some(&Piece { bytes: local, key: local_key }) = gather.pieces.front() {
+            let transfer = Transfer { op: gather.op, local, local_key, remote: gather.remote };
+            let reports = gather.op == Rdma::Read || local_key.is_some();
+            let ends = reports && gather.pieces.len() == 1;
+            // An earlier piece repeats the serial before, which by then is true.
+            // SAFETY: the same contract.
+            let taken = unsafe { self.transfer(channel, &transfer, serial - u64::from(!ends)) }?;
+            gather.advance(taken);
+            if ends || taken < local.len() {
+                return Ok(taken == local.len());
+            }
+        }
+        if gather.reports { self.flush(channel, serial) } else { Ok(true) }
+    }
 
     /// Starts, if there is room, an operation that completes once all earlier writes are visible
     /// in the peer's memory. It needs no CPU there, so it also tells a dead peer from a slow one.

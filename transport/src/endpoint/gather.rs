@@ -1,0 +1,78 @@
+//! Puts from several local pieces and gets into several, under the contract of [`super::access`].
+
+use super::attachment::Path;
+use super::link::{Ticket, Work};
+use super::{Attachment, Endpoint, Local};
+use crate::Result;
+use crate::key::Usage;
+use crate::lane::gather::{Gather, Piece};
+use crate::lane::network::{Rdma, RemoteAddress};
+
+impl Endpoint {
+    /// Starts to copy `pieces`, end to end, to `offset` of a region. The ticket is for local
+    /// completion.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::put`], for each piece.
+    pub unsafe fn put_gather(
+        &mut self,
+        to: &Attachment,
+        offset: usize,
+        pieces: &[Local],
+    ) -> Result<Ticket> {
+        self.admit(to, Usage::Put, offset, total(pieces))?;
+        self.mark_written(to.link, to.path);
+        // SAFETY: the same contract, and the range was admitted.
+        unsafe { self.gather(Rdma::Write, to, offset, pieces) }
+    }
+
+    /// Starts to fill `pieces`, one after the other, from `offset` of a region.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::get`], for each piece.
+    pub unsafe fn get_scatter(
+        &mut self,
+        from: &Attachment,
+        offset: usize,
+        pieces: &[Local],
+    ) -> Result<Ticket> {
+        self.admit(from, Usage::Get, offset, total(pieces))?;
+        // SAFETY: the same contract, and the range was admitted.
+        unsafe { self.gather(Rdma::Read, from, offset, pieces) }
+    }
+
+    unsafe fn gather(
+        &mut self,
+        op: Rdma,
+        region: &Attachment,
+        mut offset: usize,
+        pieces: &[Local],
+    ) -> Result<Ticket> {
+        if let Path::Nic(start) = region.path
+            && total(pieces) != 0
+        {
+            let address = start.address.wrapping_add(offset as u64);
+            let pieces = pieces.iter().map(|&Local { bytes, key }| Piece { bytes, key });
+            let gather = Gather::new(op, pieces, RemoteAddress { address, ..start });
+            // SAFETY: the caller vouches for the pieces.
+            return unsafe { self.submit(region.link, Work::Gather(Box::new(gather))) };
+        }
+        // A link finishes work of one kind in order, so the last ticket stands for all.
+        let mut last = Ticket::DONE;
+        for &piece in pieces.iter().filter(|piece| !piece.bytes.is_empty()) {
+            // SAFETY: the caller vouches for the piece.
+            last = unsafe {
+                match op {
+                    Rdma::Write => self.put(region, offset, piece),
+                    _ => self.get(region, offset, piece),
+                }
+            }?;
+            offset += piece.bytes.len();
+        }
+        Ok(last)
+    }
+}
+
+fn total(pieces: &[Local]) -> usize {
+    pieces.iter().fold(0, |sum, piece| sum.saturating_add(piece.bytes.len()))
+}

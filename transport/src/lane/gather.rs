@@ -1,0 +1,44 @@
+//! A write from several local pieces to one remote range, or a read from one range into several.
+
+use super::network::{Rdma, RemoteAddress};
+use crate::Raw;
+use std::collections::VecDeque;
+
+/// Local memory for a part of a [`Gather`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Piece {
+    pub bytes: Raw,
+    /// Without a key, the lane copies through its own buffers.
+    pub key: Option<u64>,
+}
+
+/// What is left of such an operation. Invariant: no piece is empty, and `remote` is where the
+/// first belongs.
+#[derive(Debug)]
+pub(crate) struct Gather {
+    /// A write or a read.
+    pub op: Rdma,
+    pub pieces: VecDeque<Piece>,
+    pub remote: RemoteAddress,
+    /// Whether it reports its completion. A write of pieces without keys is complete once copied.
+    pub reports: bool,
+}
+
+impl Gather {
+    pub fn new(op: Rdma, pieces: impl Iterator<Item = Piece>, remote: RemoteAddress) -> Self {
+        debug_assert!(matches!(op, Rdma::Write | Rdma::Read));
+        let pieces: VecDeque<_> = pieces.filter(|piece| !piece.bytes.is_empty()).collect();
+        let reports = op == Rdma::Read || pieces.iter().any(|piece| piece.key.is_some());
+        Self { op, pieces, remote, reports }
+    }
+
+    /// Drops the first `count` bytes, which lie in the first piece.
+    pub fn advance(&mut self, count: usize) {
+        self.remote.address = self.remote.address.wrapping_add(count as u64);
+        let first = &mut self.pieces[0].bytes;
+        *first = first.skip(count);
+        if first.is_empty() {
+            self.pieces.pop_front();
+        }
+    }
+}
