@@ -134,6 +134,7 @@ impl Endpoint {
     /// Afterwards no lane touches any memory, and no attachment works.
     fn close(&mut self, fate: Fate, error: Error) {
         self.state.closed = Some(error);
+        self.state.node.arena().keep_pages();
         if let Some(network) = self.lanes.network.take() {
             network.count(&mut self.stats);
         }

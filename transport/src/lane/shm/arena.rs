@@ -10,7 +10,7 @@ use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Allocations from this size are first compared with the memory that the node has left.
 const CHECKED_FROM: usize = 16 << 20;
@@ -18,6 +18,7 @@ const CHECKED_FROM: usize = 16 << 20;
 pub(crate) struct Arena {
     file: OwnedFd,
     end: AtomicU64,
+    keeps_pages: AtomicBool,
 }
 
 impl Arena {
@@ -25,11 +26,17 @@ impl Arena {
         let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
             .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
             .map_err(|e| error!(Resource, "cannot create shared memory: {e}. See `ulimit -n`"))?;
-        Ok(Arc::new(Self { file, end: AtomicU64::new(0) }))
+        Ok(Arc::new(Self { file, end: AtomicU64::new(0), keeps_pages: false.into() }))
     }
 
     pub fn file(&self) -> BorrowedFd<'_> {
         self.file.as_fd()
+    }
+
+    /// Stops punching holes, because this rank is leaving while others may still read its mailbox
+    /// and regions. The pages go when the last rank closes the file.
+    pub fn keep_pages(&self) {
+        self.keeps_pages.store(true, Relaxed);
     }
 
     /// Zeroed, page-aligned memory. Its pages exist on return, so no access can raise SIGBUS.
@@ -85,6 +92,9 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
+        if self.arena.keeps_pages.load(Relaxed) {
+            return;
+        }
         let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         // If this fails, the pages stay until the process ends.
         let _ = fs::fallocate(&self.arena.file, punch, self.offset, self.bytes().len() as u64);
