@@ -208,16 +208,21 @@ impl Node {
         if self.members.len() == 1 {
             return None;
         }
-        let mut processes: Vec<_> =
-            self.members.iter().map(|member| PollFd::new(&member.process, PollFlags::IN)).collect();
-        let _ = poll(&mut processes, Some(&Timespec::default()));
-        // A rank records its fate before its process ends, so the fate is read second.
-        self.members.iter().zip(&processes).find_map(|(member, process)| {
-            match member.mailbox().fate() {
-                Fate::Failed(rank) => Some((rank, false)),
-                Fate::Running if !process.revents().is_empty() => Some((member.rank, true)),
-                Fate::Running | Fate::Finished => None,
-            }
-        })
+        self.members.chunks(POLL_BATCH).find_map(first_casualty)
     }
+}
+
+/// The processes that one system call looks at. They fit the stack, as no wait may allocate.
+const POLL_BATCH: usize = 64;
+
+fn first_casualty(members: &[Member]) -> Option<(Rank, bool)> {
+    let watch = |index: usize| PollFd::new(&members[index % members.len()].process, PollFlags::IN);
+    let mut processes: [_; POLL_BATCH] = std::array::from_fn(watch);
+    let _ = poll(&mut processes[..members.len()], Some(&Timespec::default()));
+    // A rank records its fate before its process ends, so the fate is read second.
+    members.iter().zip(&processes).find_map(|(member, process)| match member.mailbox().fate() {
+        Fate::Failed(rank) => Some((rank, false)),
+        Fate::Running if !process.revents().is_empty() => Some((member.rank, true)),
+        Fate::Running | Fate::Finished => None,
+    })
 }
