@@ -91,7 +91,8 @@ impl Region {
                 (value, _) if ready(value) => Ok(Some(value)),
                 (value, Some(rank)) => Err(error!(
                     PeerLeft(rank),
-                    "every other rank has finished, and the word that this one waits on is {value}"
+                    "rank {rank} has finished, like all the others, and the word that this rank waits \
+                     on is still {value}"
                 )),
                 (_, None) => Ok(None),
             }
