@@ -133,6 +133,8 @@ impl Engine {
     pub fn start(&mut self, endpoint: &mut Endpoint) -> Result<()> {
         if self.stage == Stage::Idle {
             self.begin(endpoint, false)?;
+        } else if let Err(closed) = endpoint.check() {
+            return Err(self.fail(endpoint, closed));
         }
         self.check()?;
         self.stage = Stage::Running;
