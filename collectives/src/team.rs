@@ -14,6 +14,7 @@ pub struct Team {
     /// Even: the user's messages have this one, and planning has the next.
     context: u64,
     children: AtomicU64,
+    plans: AtomicU64,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
 }
@@ -25,7 +26,8 @@ impl Team {
     }
 
     fn new(transport: Transport, context: u64) -> Self {
-        Self { transport, context, children: AtomicU64::new(0), planning: Mutex::new(()) }
+        let (children, plans, planning) = Default::default();
+        Self { transport, context, children, plans, planning }
     }
 
     /// The same ranks with a new context. It needs no communication: every rank hashes the same
@@ -60,8 +62,11 @@ impl Team {
         Envelope { peer, context: self.context, tag }
     }
 
-    pub(crate) fn planning_envelope(&self, peer: Rank) -> Envelope {
-        Envelope { peer, context: self.context | 1, tag: 0 }
+    /// Addresses the messages of the next plan. Each has its own tag, so what a failed one leaves
+    /// unread never reaches another.
+    pub(crate) fn next_planning(&self) -> impl Fn(Rank) -> Envelope + use<> {
+        let (context, tag) = (self.context | 1, self.plans.fetch_add(1, Relaxed));
+        move |peer| Envelope { peer, context, tag }
     }
 
     /// Plans a collective on buffers in library memory. It waits for this rank's partners only.

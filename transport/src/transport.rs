@@ -71,6 +71,15 @@ impl Transport {
         self.wait(|endpoint| endpoint.take_message(from, &mut read))
     }
 
+    /// Waits until any rank has sent a message with the context and tag of `expected`, and returns
+    /// that rank. The message stays. Until then it fails as a receive of `expected` would.
+    pub fn await_sender(&self, expected: Envelope) -> Result<Rank> {
+        self.wait(|endpoint| match endpoint.first_sender(expected.context, expected.tag) {
+            None => endpoint.take_message(expected, |_| unreachable!("nobody has sent one")),
+            sender => Ok(sender),
+        })
+    }
+
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {

@@ -199,27 +199,32 @@ impl Assembly<'_> {
         Ok(descriptions)
     }
 
-    /// Every description that is sent is answered by one that is received, even after an error, so
-    /// that the next plan does not take it for its own.
+    /// Ranks that disagree may wait for each other in a circle. So descriptions are read as they
+    /// come, even from a rank that is no partner, and the first that differs ends the planning.
     fn swap(&mut self, mine: BTreeMap<Rank, Description>) -> Result<BTreeMap<Rank, Partner>> {
-        let team = self.team;
+        let (transport, envelope) = (self.team.transport(), self.team.next_planning());
         for (&rank, description) in &mine {
-            description.send(team.transport(), team.planning_envelope(rank))?;
+            description.send(transport, envelope(rank))?;
         }
-        let partners: Vec<_> = mine.keys().map(|&rank| Ok((rank, self.meet(rank)?))).collect();
-        partners.into_iter().collect()
+        let mut partners = BTreeMap::new();
+        while let Some(&awaited) = mine.keys().find(|rank| !partners.contains_key(*rank)) {
+            let rank = transport.await_sender(envelope(awaited)).map_err(|cause| match cause.kind() {
+                ErrorKind::PeerLeft(rank) => error!(
+                    PeerLeft(rank),
+                    "rank {rank} finished without joining {}. Every rank must call each collective",
+                    self.name
+                ),
+                _ => cause,
+            })?;
+            partners.insert(rank, self.meet(rank, Description::recv(transport, envelope(rank))?)?);
+            if !mine.contains_key(&rank) {
+                return Err(self.disagreement(rank));
+            }
+        }
+        Ok(partners)
     }
 
-    fn meet(&mut self, rank: Rank) -> Result<Partner> {
-        let (team, name) = (self.team, &self.name);
-        let theirs = Description::recv(team.transport(), team.planning_envelope(rank));
-        let theirs = theirs.map_err(|cause| match cause.kind() {
-            ErrorKind::PeerLeft(_) => error!(
-                PeerLeft(rank),
-                "rank {rank} finished without joining {name}. Every rank must call each collective"
-            ),
-            _ => cause,
-        })?;
+    fn meet(&mut self, rank: Rank, theirs: Description) -> Result<Partner> {
         let mut partner = Partner { board: self.claim(rank, theirs.board)?, ends: BTreeMap::new() };
         for end in theirs.ends {
             end.buffer.map(|(grant, _)| self.claim(rank, grant)).transpose()?;
@@ -230,7 +235,7 @@ impl Assembly<'_> {
                 Mismatch,
                 "rank {} planned {}, but rank {rank} planned {}. All ranks must plan the same \
                  collectives in the same order",
-                team.rank(),
+                self.team.rank(),
                 self.name,
                 theirs.name
             ));

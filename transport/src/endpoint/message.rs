@@ -52,6 +52,12 @@ impl Endpoint {
         unsafe { self.submit(link, Work::Frame(frame, Body::Borrowed(bytes))) }
     }
 
+    /// Who sent the oldest message with this context and tag.
+    pub(crate) fn first_sender(&self, context: u64, tag: u64) -> Option<Rank> {
+        let mut envelopes = self.state.inbox.iter().map(|(envelope, _)| envelope);
+        envelopes.find(|it| (it.context, it.tag) == (context, tag)).map(|it| it.peer)
+    }
+
     /// Hands the oldest matching message to `read`, which takes it by returning `Ok`.
     #[inline]
     pub(crate) fn take_message<R>(
