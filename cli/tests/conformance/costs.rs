@@ -1,0 +1,130 @@
+//! What the steady state may cost, in allocations, registrations, copies and work requests.
+
+use crate::exposed::{attach_one, hear, tell};
+use crate::lab::{Lab, Lane};
+use crate::trial::{Home, Task, Trial};
+use farside::{Access, Comm, Result};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+cases! {
+    processes only, device: [3],
+    an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
+    a_large_halo_is_not_copied: [2, 3],
+    a_small_operation_is_one_work_request: [2, 3],
+}
+
+/// By all threads of the process, so the agent's too.
+static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: every call is passed on to the system's allocator.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.fetch_add(1, Relaxed);
+        // SAFETY: the same contract.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        // SAFETY: the same contract.
+        unsafe { System.dealloc(ptr, layout) }
+    }
+}
+
+const LARGE: usize = 300_000;
+
+/// Some runs have a straggler, so that sleeping, nudging and the agent are counted too.
+fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Result<()> {
+    // The agent's thread allocates as it starts. It has started once it takes a message.
+    let rounds = world.stats().agent_rounds;
+    tell(world, lab.rank)?;
+    while world.stats().agent_rounds == rounds {
+        lab.compute(Duration::from_millis(5));
+    }
+    hear(world, lab.rank)?;
+
+    // None is dropped meanwhile, since taking a plan apart may allocate on its partners.
+    let tasks = [Task::Barrier, Task::Allreduce(8), Task::Allreduce(LARGE), Task::Halo(LARGE)];
+    let mut trials = tasks.map(|task| Trial::new(world, lab, task, Home::Library).unwrap());
+    for (task, trial) in tasks.iter().zip(&mut trials) {
+        trial.run(lab)?;
+        world.barrier()?;
+        trial.fill()?;
+        lab.meet();
+        let counts = || (ALLOCATIONS.load(Relaxed), world.stats().registrations);
+        let before = counts();
+        for run in 0..lab.times(60) {
+            let straggle = |at| {
+                if run % 6 == at && run / 6 % lab.size == lab.rank {
+                    lab.compute(Duration::from_millis(5));
+                }
+            };
+            if run % 2 == 0 {
+                trial.plan.start_recv()?;
+            }
+            straggle(0);
+            trial.plan.start()?;
+            straggle(3);
+            trial.plan.wait_recv()?;
+            trial.plan.wait()?;
+        }
+        assert_eq!(counts(), before, "allocations and registrations in {task:?}");
+        lab.meet();
+        trial.finish()?;
+    }
+    assert!(ALLOCATIONS.load(Relaxed) > 0, "the allocator counts");
+    Ok(())
+}
+
+/// Either end of an edge may move its bytes, so those are counted over all ranks.
+fn a_large_halo_is_not_copied(world: &Comm, lab: &Lab) -> Result<()> {
+    let mut total = world.plan_allreduce::<u64>(1, farside::Op::Sum)?;
+    let mut trial = Trial::new(world, lab, Task::Halo(LARGE), Home::Library)?;
+    let (runs, before) = (lab.times(30), world.stats());
+    (0..runs).try_for_each(|_| trial.run(lab))?;
+    let after = world.stats();
+    assert_eq!(after.staged_bytes, before.staged_bytes);
+
+    total.send_buf()?[0] = after.rdma_bytes - before.rdma_bytes;
+    total.start()?;
+    let crossings =
+        (0..lab.size).filter(|&rank| lab.are_apart(rank, (rank + 1) % lab.size)).count();
+    assert_eq!(total.wait()?, [(runs * 2 * crossings * LARGE) as u64]);
+    Ok(())
+}
+
+/// On one node it is not even a frame, if the memory is the library's.
+fn a_small_operation_is_one_work_request(world: &Comm, lab: &Lab) -> Result<()> {
+    const BATCH: u64 = 8;
+    let data = world.expose(world.allocate::<u64>(1)?, Access::Write);
+    let counter = world.expose(world.allocate::<u64>(1)?, Access::Counter);
+    let (data, counter) = (attach_one(world, 0, &data)?, attach_one(world, 0, &counter)?);
+    let (apart, has_nic) = (lab.are_apart(0, lab.rank), lab.lane != Lane::Shm);
+    type Operation<'a> = &'a dyn Fn() -> Result<()>;
+    let operations: [(&str, bool, Operation); 4] = [
+        ("put", apart, &|| data.put(0, &[1])),
+        ("get", apart, &|| data.get(0, &mut [0])),
+        ("fetch_add", has_nic, &|| counter.fetch_add(0, 1).map(drop)),
+        ("compare_swap", has_nic, &|| counter.compare_swap(0, 0, 0).map(drop)),
+    ];
+    world.barrier()?;
+    for (name, posts, operation) in operations {
+        // A batch may also pay for a connection, a probe or a credit, so the cheapest counts.
+        let mut least = (u64::MAX, u64::MAX);
+        for _ in 0..5 {
+            let before = world.stats();
+            (0..BATCH).try_for_each(|_| operation())?;
+            let after = world.stats();
+            let frames = after.shm_frames - before.shm_frames;
+            least = least.min((after.work_requests - before.work_requests, frames));
+        }
+        assert_eq!(least, (BATCH * u64::from(posts), 0), "work requests and frames of a {name}");
+    }
+    world.barrier()
+}

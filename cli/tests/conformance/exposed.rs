@@ -1,0 +1,118 @@
+//! The three kinds of exposed memory behind one interface, and the passing of keys.
+
+use farside::{Access, Comm, Key, Pod, Rank, Region, Remote, Result, Word};
+
+/// The tag of keys. Cases use lower ones.
+const KEY: u64 = 1 << 32;
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Kind {
+    Vector,
+    Buffer,
+    Borrowed,
+}
+
+pub const KINDS: [Kind; 3] = [Kind::Vector, Kind::Buffer, Kind::Borrowed];
+
+/// A [`Region`] of any kind.
+pub trait Exposed<T> {
+    fn key(&self) -> Key;
+    fn contents(&self) -> Vec<T>;
+    fn wait_until(&self, index: usize, least: T) -> Result<T>
+    where
+        T: Word;
+}
+
+impl<T: Pod, S> Exposed<T> for Region<T, S> {
+    fn key(&self) -> Key {
+        self.key()
+    }
+
+    fn contents(&self) -> Vec<T> {
+        let mut contents = vec![T::zeroed(); self.len()];
+        self.read(0, &mut contents).unwrap();
+        contents
+    }
+
+    fn wait_until(&self, index: usize, least: T) -> Result<T>
+    where
+        T: Word,
+    {
+        self.wait_until(index, least)
+    }
+}
+
+impl Kind {
+    /// Exposes a copy of `initial` while `work` runs, and returns what it holds once revoked.
+    pub fn expose<T: Pod + Send + Sync>(
+        self,
+        world: &Comm,
+        initial: &[T],
+        access: Access,
+        work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        match self {
+            Self::Vector => {
+                let region = world.expose(initial.to_vec(), access);
+                work(&region)?;
+                region.revoke()
+            }
+            Self::Buffer => {
+                let mut buffer = world.allocate(initial.len())?;
+                buffer.copy_from_slice(initial);
+                let region = world.expose(buffer, access);
+                work(&region)?;
+                Ok(region.revoke()?.to_vec())
+            }
+            Self::Borrowed => {
+                let guard = [T::zeroed(); 3];
+                let mut all = [&guard, initial, &guard].concat();
+                let inner = guard.len()..guard.len() + initial.len();
+                world.with_exposed(&mut all[inner.clone()], access, |region| work(region))?;
+                let contents = all.drain(inner).collect();
+                let guards: &[u8] = bytemuck::cast_slice(&all);
+                assert!(guards.iter().all(|&byte| byte == 0), "a neighbour of the region changed");
+                Ok(contents)
+            }
+        }
+    }
+}
+
+/// The key that `owner` passes, on every rank. It goes round the ring, so most ranks have yet to
+/// connect to the owner when they get it.
+pub fn key_of(world: &Comm, owner: Rank, mut key: Key) -> Result<Key> {
+    let (rank, size) = (world.rank(), world.size());
+    if rank != owner {
+        key = world.recv((rank + size - 1) % size, KEY)?;
+    }
+    if (rank + 1) % size != owner {
+        world.send((rank + 1) % size, KEY, &[key])?;
+    }
+    Ok(key)
+}
+
+/// Every rank attaches the region of `owner`.
+pub fn attach_one<T: Pod>(world: &Comm, owner: Rank, mine: &dyn Exposed<T>) -> Result<Remote<T>> {
+    world.attach(key_of(world, owner, mine.key())?)
+}
+
+/// Every rank attaches every rank's region.
+pub fn attach_all<T: Pod>(world: &Comm, mine: &dyn Exposed<T>) -> Result<Vec<Remote<T>>> {
+    (0..world.size()).try_for_each(|rank| world.send(rank, KEY, &[mine.key()]))?;
+    (0..world.size()).map(|rank| world.attach(world.recv(rank, KEY)?)).collect()
+}
+
+/// `len` elements from `index` on.
+pub fn fetch<T: Pod>(remote: &Remote<T>, index: usize, len: usize) -> Result<Vec<T>> {
+    let mut values = vec![T::zeroed(); len];
+    remote.get(index, &mut values).map(|()| values)
+}
+
+/// Sends an empty message, which [`hear`] waits for.
+pub fn tell(world: &Comm, rank: Rank) -> Result<()> {
+    world.send::<u8>(rank, KEY + 1, &[])
+}
+
+pub fn hear(world: &Comm, rank: Rank) -> Result<()> {
+    world.recv::<()>(rank, KEY + 1)
+}

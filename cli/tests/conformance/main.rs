@@ -1,0 +1,36 @@
+//! One suite for every lane. A case is a function that each rank runs, and becomes these tests:
+//!
+//! | Test | Its ranks are | And reach each other by |
+//! |---|---|---|
+//! | `shm` | processes under `farside run` | shared memory |
+//! | `rxe` (ignored) | the same | verbs, on whatever RDMA device there is |
+//! | `mixed` (ignored) | the same | shared memory in pairs, and verbs between pairs |
+//! | `sim` | threads | verbs, on the hostile simulated device |
+//! | `sim_without_atomics` | the same | a device that has no atomics |
+//! | `sim_short_of_memory` | the same | a device that can register little |
+//!
+//! Processes start slowly in an emulated guest, so there the cases of a file share one job.
+//! `SIM_SEEDS=N` tries N seeds in each simulated test, and `SIM_SEED=S` replays one.
+//!
+//! No case relies on timing. One that needs a rank to stay out of the library holds it in
+//! [`lab::Lab::meet`], so if progress depended on that rank, the case would hang and fail.
+
+#[macro_use]
+mod runner;
+
+mod data;
+mod exposed;
+mod lab;
+mod trial;
+
+mod atomics;
+mod collectives;
+mod costs;
+mod endings;
+mod messages;
+mod phases;
+mod refusals;
+mod revocation;
+mod services;
+mod threads;
+mod transfers;

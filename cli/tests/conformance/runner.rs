@@ -1,0 +1,227 @@
+//! Turns tables of cases into tests, and runs those as jobs.
+
+use crate::lab::{Lab, Lane, NODE_SIZE, PASSED};
+use farside::{Comm, Result};
+use farside_transport::sim::Sim;
+use std::env;
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::{Command, Stdio};
+use tempfile::NamedTempFile;
+
+/// Makes tests of cases that run inside a job, each for the listed numbers of ranks. On a device
+/// there is one job for each number in `device`, with all the cases that list it.
+macro_rules! cases {
+    (device: $device:expr, $($case:ident: $ranks:expr,)+) => {
+        cases!(@lanes [shm simulated] $device, $($case: $ranks,)+);
+    };
+    (processes only, device: $device:expr, $($case:ident: $ranks:expr,)+) => {
+        cases!(@lanes [shm] $device, $($case: $ranks,)+);
+    };
+    (@lanes $lanes:tt $device:expr, $($case:ident: $ranks:expr,)+) => {
+        $(mod $case {
+            use super::$case;
+            tests!($lanes, $ranks, Script::Cases(&[cases!(@one $case, $ranks)]));
+        })+
+        tests!([device], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
+    };
+    (@one $case:path, $ranks:expr) => {
+        Case { name: stringify!($case), ranks: &$ranks, body: $case }
+    };
+}
+
+/// Makes tests of cases that start and end their job themselves, by [`Lab::run`].
+macro_rules! whole_jobs {
+    (device: $device:expr, $($case:ident: $ranks:expr,)+) => {
+        $(mod $case {
+            tests!([shm simulated], $ranks, Script::WholeJob(super::$case));
+            tests!([device], $device, Script::WholeJob(super::$case));
+        })+
+    };
+}
+
+macro_rules! tests {
+    ([$($lanes:ident)+], $ranks:expr, $script:expr) => { $(tests!($lanes, $ranks, $script);)+ };
+    (shm, $($job:tt)+) => { tests!(@test shm, Shm, $($job)+); };
+    (simulated, $($job:tt)+) => {
+        tests!(@test sim, Sim, $($job)+);
+        tests!(@test sim_without_atomics, SimWithoutAtomics, $($job)+);
+        tests!(@test sim_short_of_memory, SimShortOfMemory, $($job)+);
+    };
+    (device, $($job:tt)+) => {
+        tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxe, Rxe, $($job)+);
+        tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] mixed, Mixed, $($job)+);
+    };
+    (@test $(#[$ignore:meta])? $name:ident, $lane:ident, $ranks:expr, $script:expr) => {
+        #[test]
+        $(#[$ignore])?
+        fn $name() {
+            use crate::runner::*;
+            let path = concat!(module_path!(), "::", stringify!($name));
+            Test { path, lane: crate::lab::Lane::$lane, ranks: &$ranks, script: $script }.run();
+        }
+    };
+}
+
+/// Set in the ranks, to the file by which they meet.
+const REGISTER: &str = "CONFORMANCE_REGISTER";
+
+const DEFAULT_SEEDS: u64 = 6;
+
+/// What a device may register on [`Lane::SimShortOfMemory`]: its own buffers, and a little more.
+const LOCKED_MEMORY: usize = 448 << 10;
+
+pub struct Case {
+    pub name: &'static str,
+    pub ranks: &'static [usize],
+    pub body: fn(&Comm, &Lab) -> Result<()>,
+}
+
+/// What each rank does.
+pub enum Script {
+    Cases(&'static [Case]),
+    WholeJob(fn(&Lab)),
+}
+
+impl Script {
+    fn play(&self, lab: &Lab) {
+        match self {
+            Self::WholeJob(body) => body(lab),
+            Self::Cases(cases) => {
+                let cases = cases.iter().filter(|case| case.ranks.contains(&lab.size));
+                let outcome = lab.run(|world| {
+                    for (index, case) in cases.enumerate() {
+                        if index > 0 {
+                            lab.meet(); // so that no case sees another's traffic
+                        }
+                        case.play(world, lab);
+                    }
+                    Ok(())
+                });
+                outcome.unwrap();
+            }
+        }
+    }
+}
+
+impl Case {
+    fn play(&self, world: &Comm, lab: &Lab) {
+        let (name, before) = (self.name, world.stats().work_requests);
+        if lab.rank == 0 && !lab.is_simulated() {
+            println!("starting {name}");
+        }
+        (self.body)(world, lab).unwrap_or_else(|error| panic!("{name}: {error}"));
+        let posted = world.stats().work_requests - before;
+        if lab.lane == Lane::Shm {
+            assert_eq!(posted, 0, "{name} used a device");
+        } else if lab.rank == lab.size - 1 && lab.are_apart(0, lab.rank) {
+            assert!(posted > 0, "{name} posted no work request");
+        }
+    }
+}
+
+pub struct Test {
+    pub path: &'static str,
+    pub lane: Lane,
+    pub ranks: &'static [usize],
+    pub script: Script,
+}
+
+impl Test {
+    pub fn run(&self) {
+        if let Script::Cases(cases) = self.script {
+            for Case { name, ranks, .. } in cases {
+                assert!(ranks.iter().any(|size| self.ranks.contains(size)), "no job runs {name}");
+            }
+        }
+        match (self.lane, env::var_os(REGISTER)) {
+            (_, Some(register)) => {
+                self.be_a_rank(File::options().append(true).open(register).unwrap())
+            }
+            (Lane::Shm | Lane::Rxe | Lane::Mixed, None) => {
+                self.ranks.iter().for_each(|&size| self.launch(size));
+            }
+            (_, None) => self.seeds().for_each(|seed| self.simulate(seed)),
+        }
+    }
+
+    /// As the test harness knows it: without the crate's.
+    fn name(&self) -> &str {
+        self.path.split_once("::").unwrap().1
+    }
+
+    /// Tests start from different seeds, so that together they meet many devices.
+    fn first_seed(&self) -> u64 {
+        self.name().bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 1_000_003)
+    }
+
+    fn seeds(&self) -> std::ops::Range<u64> {
+        let (first, count) = match number("SIM_SEED") {
+            Some(seed) => (seed, 1),
+            None => (self.first_seed(), number("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS)),
+        };
+        assert!(count > 0, "SIM_SEEDS=0 would test nothing");
+        first..first + count
+    }
+
+    /// Starts this same test as the ranks of a job.
+    fn launch(&self, size: usize) {
+        let register = NamedTempFile::new().unwrap();
+        let seconds = if self.lane == Lane::Shm { "60" } else { "300" };
+        let mut job = Command::new("timeout");
+        job.args(["--foreground", "--verbose", "--kill-after=10", seconds]);
+        job.args([env!("CARGO_BIN_EXE_farside"), "run", "-n", &size.to_string()]);
+        job.arg(env::current_exe().unwrap());
+        job.args(["--exact", self.name(), "--include-ignored", "--nocapture", "--quiet"]);
+        let (transport, node_size) = match self.lane {
+            Lane::Shm => ("shm", "auto".into()),
+            Lane::Mixed => ("auto", NODE_SIZE.to_string()),
+            _ => ("verbs", "auto".into()),
+        };
+        job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
+        let ended = job.env(REGISTER, register.path()).stdin(Stdio::null()).output().unwrap();
+
+        let [out, err] = [&ended.stdout, &ended.stderr].map(|text| String::from_utf8_lossy(text));
+        let (passed, status) = (out.matches(PASSED).count(), ended.status);
+        let may_fail = matches!(self.script, Script::WholeJob(_)) && status.code() != Some(124);
+        assert!(
+            passed == size && (status.success() || may_fail),
+            "{passed} of {size} ranks passed, and the job ended with {status}\n{out}\n{err}"
+        );
+    }
+
+    fn be_a_rank(&self, register: File) {
+        let [rank, size] = ["PMI_RANK", "PMI_SIZE"].map(|name| number(name).unwrap() as usize);
+        let seed = self.first_seed() + size as u64;
+        self.script.play(&Lab::new(self.lane, (rank, size), seed, register, None));
+        println!("{PASSED}");
+    }
+
+    fn simulate(&self, seed: u64) {
+        let size = self.ranks[seed as usize % self.ranks.len()];
+        let sim = match self.lane {
+            Lane::SimWithoutAtomics => Sim::new(seed).atomics(false),
+            Lane::SimShortOfMemory => Sim::new(seed).locked_memory(LOCKED_MEMORY),
+            _ => Sim::new(seed).atomics(true),
+        };
+        let register = tempfile::tempfile().unwrap();
+        let run = || {
+            sim.run(size, |node| {
+                let (rank, register) = (node.bootstrap.rank(), register.try_clone().unwrap());
+                self.script.play(&Lab::new(self.lane, (rank, size), seed, register, Some(node)));
+            })
+        };
+        assert!(
+            catch_unwind(AssertUnwindSafe(run)).is_ok(),
+            "seed {seed} failed with {size} ranks. Replay it with\n\
+             SIM_SEED={seed} cargo test -p farside-cli --test conformance -- --exact {}",
+            self.name()
+        );
+    }
+}
+
+/// The value of an environment variable, unless it is unset or empty.
+fn number(name: &str) -> Option<u64> {
+    let text = env::var(name).ok().filter(|text| !text.trim().is_empty())?;
+    Some(text.trim().parse().unwrap_or_else(|_| panic!("{name}={text:?} is not a whole number")))
+}
