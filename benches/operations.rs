@@ -8,8 +8,8 @@ use criterion::{Criterion, Throughput};
 use farside::{Access, Boundary::Periodic, Comm, Key, Op::Sum, Result};
 use std::time::Instant;
 
-const KEY: u64 = 0;
-const ORDER: u64 = 1;
+const KEY: u32 = 0;
+const ORDER: u32 = 1;
 
 /// One operation, as each rank does it.
 type Case<'a> = (String, usize, Box<dyn FnMut() -> Result<()> + 'a>);

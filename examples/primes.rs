@@ -9,7 +9,7 @@ use farside::{Access, Comm, Key, Op::Sum, Result};
 const LIMIT: u64 = 1_000_000;
 const PRIMES_UNDER_LIMIT: u64 = 78_498;
 const BATCH: u64 = 5_000;
-const KEY_TAG: u64 = 0;
+const KEY_TAG: u32 = 0;
 
 fn main() -> Result<()> {
     farside::run(count_primes)

@@ -27,7 +27,7 @@ impl Comm {
     }
 
     #[inline]
-    fn transport(&self) -> &Transport {
+    pub(crate) fn transport(&self) -> &Transport {
         self.team().transport()
     }
 
@@ -57,49 +57,6 @@ impl Comm {
     ) -> Result<Cart<D>> {
         let (comm, grid) = self.0.cartesian(&dims, &boundaries)?;
         Ok(Cart::new(Self(comm), grid))
-    }
-}
-
-/// Messages.
-impl Comm {
-    /// Sends up to [`MESSAGE_MAX`](crate::MESSAGE_MAX) bytes, without waiting for the receive.
-    /// Messages from one rank with one tag arrive in order.
-    #[inline]
-    pub fn send<T: Pod>(&self, to: Rank, tag: u64, values: &[T]) -> Result<()> {
-        self.transport().send(self.team().envelope(to, tag), bytemuck::cast_slice(values))
-    }
-
-    /// Receives a message that is exactly one `T`, which may be an array. A message of another
-    /// size is an error, and stays to be received.
-    #[inline]
-    pub fn recv<T: Pod>(&self, from: Rank, tag: u64) -> Result<T> {
-        self.transport().recv(self.team().envelope(from, tag), |bytes| {
-            bytemuck::try_pod_read_unaligned(bytes).map_err(|_| {
-                let (sent, wanted) = (bytes.len(), size_of::<T>());
-                error!(Mismatch, "rank {from} sent {sent} bytes with tag {tag}, not {wanted}")
-            })
-        })
-    }
-
-    /// Receives a message into the start of `values`, and returns how many it filled. A message
-    /// that is too long, or not whole elements, is an error and stays to be received.
-    #[inline]
-    pub fn recv_into<T: Pod>(&self, from: Rank, tag: u64, values: &mut [T]) -> Result<usize> {
-        let (count, size) = (values.len(), size_of::<T>());
-        let room: &mut [u8] = bytemuck::cast_slice_mut(values);
-        self.transport().recv(self.team().envelope(from, tag), |bytes| {
-            let sent = bytes.len();
-            let part =
-                room.get_mut(..sent).filter(|_| sent.is_multiple_of(size)).ok_or_else(|| {
-                    error!(
-                        Mismatch,
-                        "rank {from} sent {sent} bytes with tag {tag}, which are not up to {count} \
-                     elements of {size} bytes"
-                    )
-                })?;
-            part.copy_from_slice(bytes);
-            Ok(sent / size.max(1))
-        })
     }
 }
 

@@ -24,7 +24,7 @@
 //! | Run a collective again and again | [`Plan`], and [`Comm::plan_allreduce`] with its siblings |
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
-//! | Send a key, or other small data | [`Comm::send`], [`Comm::recv`] |
+//! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
 //!
 //! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
 //! threads; a program that uses just one does not pay for that.
@@ -34,6 +34,7 @@
 mod cart;
 mod comm;
 mod exchange;
+mod message;
 mod plan;
 
 pub use bytemuck::Pod;
@@ -41,9 +42,10 @@ pub use cart::Cart;
 pub use comm::Comm;
 pub use exchange::{Exchange, Faces};
 pub use farside_comm::Boundary;
-pub use farside_datatype::{Op, Scalar, bf16, f16};
+pub use farside_datatype::{Layout, Op, Scalar, bf16, f16};
 pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
-pub use farside_transport::{Access, Error, ErrorKind, Key, MESSAGE_MAX, Rank, Result, Stats};
+pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
+pub use message::{Status, Transfer};
 pub use plan::Plan;
 
 use farside_transport::Job;

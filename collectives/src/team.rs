@@ -2,8 +2,8 @@
 
 use crate::algorithms::Shape;
 use crate::{Collective, Plan, engine};
-use farside_transport::{Envelope, Memory, Rank, Result, Transport};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use farside_transport::{Envelope, Memory, Rank, Result, Selector, Transport, error};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// The ranks of a job, with a context that keeps their traffic apart from any other team's.
@@ -14,7 +14,7 @@ pub struct Team {
     /// Even: the user's messages have this one, and planning has the next.
     context: u64,
     children: AtomicU64,
-    plans: AtomicU64,
+    plans: AtomicU32,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
 }
@@ -56,17 +56,39 @@ impl Team {
         self.transport.size()
     }
 
-    /// Addresses a user's message to or from `peer`.
+    /// The rank in the job of a rank of the team.
     #[inline]
-    pub fn envelope(&self, peer: Rank, tag: u64) -> Envelope {
-        Envelope { peer, context: self.context, tag }
+    fn peer(&self, rank: Rank) -> Result<Rank> {
+        let size = self.size();
+        if rank < size {
+            Ok(rank)
+        } else {
+            Err(error!(Argument, "there is no rank {rank} among {size}"))
+        }
     }
 
-    /// Addresses the messages of the next plan. Each has its own tag, so what a failed one leaves
-    /// unread never reaches another.
-    pub(crate) fn next_planning(&self) -> impl Fn(Rank) -> Envelope + use<> {
-        let (context, tag) = (self.context | 1, self.plans.fetch_add(1, Relaxed));
-        move |peer| Envelope { peer, context, tag }
+    /// Addresses a user's message.
+    #[inline]
+    pub fn envelope(&self, to: Rank, tag: u32) -> Result<Envelope> {
+        Ok(Envelope {
+            peer: self.peer(to)?,
+            context: self.context,
+            source: self.rank() as u32,
+            tag,
+        })
+    }
+
+    /// Selects a user's messages. `None` is any.
+    #[inline]
+    pub fn selector(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Selector> {
+        let peer = from.map(|from| self.peer(from)).transpose()?;
+        Ok(Selector { peer, context: self.context, tag })
+    }
+
+    /// The context and tag of the next plan's messages. Each has its own tag, so what a failed one
+    /// leaves unread never reaches another.
+    pub(crate) fn next_planning(&self) -> (u64, u32) {
+        (self.context | 1, self.plans.fetch_add(1, Relaxed))
     }
 
     /// Plans a collective on buffers in library memory. It waits for this rank's partners only.

@@ -50,13 +50,71 @@ pub(crate) struct Grant {
     pub reach: Reach,
 }
 
+/// What a message is matched by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Label {
+    pub context: u64,
+    pub source: u32,
+    pub tag: u32,
+}
+
+/// A message that waits at its sender.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Announcement {
+    /// The sender's id for it.
+    pub send: u64,
+    pub len: u64,
+    pub reach: Reach,
+}
+
+impl Reach {
+    fn encode(self) -> [u64; 3] {
+        match self {
+            Self::Served => [0, 0, 0],
+            Self::Mapped(offset) => [1, offset, 0],
+            Self::Nic(start) => [2, start.address, start.key],
+        }
+    }
+
+    fn decode(way: u64, address: u64, key: u64) -> Option<Self> {
+        let nic = Self::Nic(RemoteAddress { address, key });
+        [Self::Served, Self::Mapped(address), nic].get(usize::try_from(way).ok()?).copied()
+    }
+}
+
+impl Label {
+    #[inline]
+    fn encode(self) -> [u64; 2] {
+        [self.context, u64::from(self.source) << 32 | u64::from(self.tag)]
+    }
+
+    #[inline]
+    fn decode(context: u64, rest: u64) -> Self {
+        Self { context, source: (rest >> 32) as u32, tag: rest as u32 }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Frame {
-    /// The body is a tagged message.
-    Message {
-        context: u64,
-        tag: u64,
+    /// The body is a message.
+    Message(Label),
+    Announce(Label, Announcement),
+    /// Asks for the first `len` bytes of an announced message.
+    Clear {
+        send: u64,
+        receive: u64,
+        len: u64,
     },
+    /// The body is the next of those bytes.
+    Data {
+        receive: u64,
+    },
+    /// The receiver needs no more of an announced message.
+    Done {
+        send: u64,
+    },
+    /// So many more bytes of eager messages have been received.
+    Credit(u64),
     /// Asks for a grant. The reply is its id, or 0.
     Attach {
         region: u64,
@@ -99,6 +157,8 @@ pub(crate) enum Frame {
     Reply,
     /// The sender's program is over, and sends no more messages.
     Left,
+    /// That round of the job's last barrier.
+    Farewell(u8),
     /// That rank has failed, and with it the job.
     Failed(Rank),
 }
@@ -128,14 +188,10 @@ impl Frame {
     #[inline]
     pub fn encode(&self) -> Head {
         match *self {
-            Self::Message { context, tag } => Head::new(1, 0, [context, tag]),
+            Self::Message(label) => Head::new(1, 0, label.encode()),
             Self::Attach { region, secret } => Head::new(2, 0, [region, secret]),
             Self::Grant(Grant { id, region, len, label, access, skew, reach }) => {
-                let (way, at, key) = match reach {
-                    Reach::Served => (0, 0, 0),
-                    Reach::Mapped(offset) => (1, offset, 0),
-                    Reach::Nic(start) => (2, start.address, start.key),
-                };
+                let [way, at, key] = reach.encode();
                 let details = u64::from(label) << 32 | u64::from(skew) << 8 | access as u64;
                 Head::new(3, way, [id, region, len, details, at, key])
             }
@@ -157,6 +213,15 @@ impl Frame {
             Self::Reply => Head::new(11, 0, []),
             Self::Left => Head::new(12, 0, []),
             Self::Failed(rank) => Head::new(13, 0, [rank as u64]),
+            Self::Farewell(round) => Head::new(14, round.into(), []),
+            Self::Announce(label, Announcement { send, len, reach }) => {
+                let ([context, rest], [way, at, key]) = (label.encode(), reach.encode());
+                Head::new(15, way, [context, rest, send, len, at, key])
+            }
+            Self::Clear { send, receive, len } => Head::new(16, 0, [send, receive, len]),
+            Self::Data { receive } => Head::new(17, 0, [receive]),
+            Self::Done { send } => Head::new(18, 0, [send]),
+            Self::Credit(bytes) => Head::new(19, 0, [bytes]),
         }
     }
 
@@ -168,15 +233,10 @@ impl Frame {
         words.iter_mut().zip(chunks).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
         let spot = |region, offset| Spot { region, offset };
         Some(match (words[0] as u8, words[0] >> 8, &words[1..]) {
-            (1, 0, &[context, tag]) => Self::Message { context, tag },
+            (1, 0, &[context, rest]) => Self::Message(Label::decode(context, rest)),
             (2, 0, &[region, secret]) => Self::Attach { region, secret },
             (3, way, &[id, region, len, details, address, key]) => {
-                let reach = match way {
-                    0 => Reach::Served,
-                    1 => Reach::Mapped(address),
-                    2 => Reach::Nic(RemoteAddress { address, key }),
-                    _ => return None,
-                };
+                let reach = Reach::decode(way, address, key)?;
                 let access = *Access::ALL.get(usize::from(details as u8))?;
                 let (label, skew) = ((details >> 32) as u32, (details >> 8) as u8);
                 Self::Grant(Grant { id, region, len, label, access, skew, reach })
@@ -203,6 +263,15 @@ impl Frame {
             (11, 0, []) => Self::Reply,
             (12, 0, []) => Self::Left,
             (13, 0, &[rank]) => Self::Failed(rank.try_into().ok()?),
+            (14, round @ ..64, []) => Self::Farewell(round as u8),
+            (15, way, &[context, rest, send, len, address, key]) => {
+                let reach = Reach::decode(way, address, key)?;
+                Self::Announce(Label::decode(context, rest), Announcement { send, len, reach })
+            }
+            (16, 0, &[send, receive, len]) => Self::Clear { send, receive, len },
+            (17, 0, &[receive]) => Self::Data { receive },
+            (18, 0, &[send]) => Self::Done { send },
+            (19, 0, &[bytes]) => Self::Credit(bytes),
             _ => return None,
         })
     }
@@ -211,8 +280,8 @@ impl Frame {
     pub fn skip(&mut self, sent: usize) {
         match self {
             Self::Put(to) => to.offset += sent as u64,
-            Self::Reply => {}
-            _ => unreachable!("only puts and replies are longer than a frame"),
+            Self::Reply | Self::Data { .. } => {}
+            _ => unreachable!("no other body is longer than a frame"),
         }
     }
 }
@@ -226,14 +295,14 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut kinds = std::collections::BTreeSet::new();
         for _ in 0..100_000 {
-            let mut head = vec![random.u8(..16), random.u8(..4), 0, 0, 0, 0, 0, 0];
+            let mut head = vec![random.u8(..22), random.u8(..4), 0, 0, 0, 0, 0, 0];
             head.resize_with(random.usize(..=HEAD_MAX + 9), || random.u8(..3));
             if let Some(frame) = Frame::decode(&head) {
                 assert_eq!(Frame::decode(frame.encode().bytes()), Some(frame));
                 kinds.insert(head[0]);
             }
         }
-        assert!(kinds.into_iter().eq(1..=13));
+        assert!(kinds.into_iter().eq(1..=19));
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl Job {
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
         let me = Identity { job: census.job, rank, size };
-        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, services);
+        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, settings, services);
         let events = endpoint.event_fds()?;
         let job = Self(Transport(Arc::new(Shared {
             gate: Gate::new(Core::new(endpoint, node.clone())),
@@ -107,7 +107,7 @@ impl Job {
         let transport = &self.0;
         let (rank, size) = (transport.rank(), transport.size());
         transport.with(Endpoint::leave)?;
-        for round in 0..size.next_power_of_two().ilog2().into() {
+        for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
             let sent = transport.with(|endpoint| endpoint.bid_farewell(to, round))?;
             transport.wait(|endpoint| Ok(endpoint.has_farewell(from, round)?.then_some(())))?;

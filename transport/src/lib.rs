@@ -14,6 +14,7 @@ pub mod sim;
 
 mod agent;
 mod census;
+mod data;
 mod endpoint;
 mod error;
 mod frame;
@@ -23,6 +24,7 @@ mod job;
 mod key;
 mod lane;
 mod memory;
+mod messaging;
 mod progress;
 mod raw;
 mod region;
@@ -30,11 +32,14 @@ mod remote;
 mod service;
 mod stats;
 mod task;
+mod transfer;
 mod transport;
 mod wait;
 
+pub use data::Data;
 pub use endpoint::{
-    Attachment, Endpoint, Envelope, Exposure, GrantId, Local, MESSAGE_MAX, RegionId, Ticket,
+    Attachment, Endpoint, Envelope, Exposure, Fit, GrantId, Local, RegionId, Request, Selector,
+    Status, Ticket,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Signal;
@@ -48,6 +53,7 @@ pub use remote::Remote;
 pub use service::{Call, Service};
 pub use stats::Stats;
 pub use task::{Task, TaskHandle};
+pub use transfer::{Direction, Transfer};
 pub use transport::Transport;
 
 /// The number of a process in its job, from zero.

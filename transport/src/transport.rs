@@ -1,8 +1,8 @@
 //! The handle through which the layers above use a rank's endpoint.
 
-use crate::endpoint::{Envelope, Exposure};
+use crate::endpoint::Exposure;
 use crate::progress::Shared;
-use crate::{Endpoint, Key, Memory, Rank, Raw, Region, Remote, Result, Stats, Ticket};
+use crate::{Endpoint, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket};
 use std::sync::Arc;
 
 /// A rank's way to its peers. Clones share it, and any thread may use it.
@@ -58,28 +58,6 @@ impl Transport {
         self.with(Endpoint::flush_all)?.into_iter().try_for_each(|ticket| self.complete(ticket))
     }
 
-    /// Sends a message of at most [`crate::MESSAGE_MAX`] bytes. It does not wait for the receive.
-    #[inline]
-    pub fn send(&self, to: Envelope, bytes: &[u8]) -> Result<()> {
-        // SAFETY: `bytes` outlives the wait for the ticket.
-        self.complete(self.with(|endpoint| unsafe { endpoint.send_message(to, Raw::of(bytes)) })?)
-    }
-
-    /// Waits for a message, and hands it to `read`. If that fails, the message stays.
-    #[inline]
-    pub fn recv<R>(&self, from: Envelope, mut read: impl FnMut(&[u8]) -> Result<R>) -> Result<R> {
-        self.wait(|endpoint| endpoint.take_message(from, &mut read))
-    }
-
-    /// Waits until any rank has sent a message with the context and tag of `expected`, and returns
-    /// that rank. The message stays. Until then it fails as a receive of `expected` would.
-    pub fn await_sender(&self, expected: Envelope) -> Result<Rank> {
-        self.wait(|endpoint| match endpoint.first_sender(expected.context, expected.tag) {
-            None => endpoint.take_message(expected, |_| unreachable!("nobody has sent one")),
-            sender => Ok(sender),
-        })
-    }
-
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {
@@ -90,6 +68,12 @@ impl Transport {
     #[inline]
     pub fn wait<R>(&self, mut ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>) -> Result<R> {
         self.0.wait(|core| ready(&mut core.endpoint))
+    }
+
+    /// Makes one round of progress, and asks `ready`. It fails if that is false and the job has failed.
+    #[inline]
+    pub fn test(&self, ready: impl FnOnce(&mut Endpoint) -> Result<bool>) -> Result<bool> {
+        self.0.test(|core| ready(&mut core.endpoint))
     }
 
     /// Waits until an operation is locally complete. After an error too, it uses no memory any more.

@@ -10,7 +10,7 @@ const K: usize = 1 << 10;
 const M: usize = 1 << 20;
 /// Operations in flight in the cases that measure a rate.
 const WINDOW: usize = 64;
-const TAG: u64 = 0;
+const TAG: u32 = 0;
 
 pub struct Case {
     name: &'static str,

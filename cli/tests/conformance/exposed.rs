@@ -3,7 +3,7 @@
 use farside::{Access, Comm, Key, Pod, Rank, Region, Remote, Result, Word};
 
 /// The tag of keys. Cases use lower ones.
-const KEY: u64 = 1 << 32;
+const KEY: u32 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Kind {

@@ -2,7 +2,12 @@
 
 use crate::data::{assert_fails, assert_same, pattern};
 use crate::lab::Lab;
-use farside::{Boundary, Comm, ErrorKind, MESSAGE_MAX, Rank, Result};
+use farside::{Boundary, Comm, ErrorKind, Layout, Rank, Result};
+
+/// The longest frame on a network.
+const FRAME: usize = 8192;
+/// The default of `FARSIDE_UNEXPECTED_MAX`.
+const UNEXPECTED_MAX: usize = 256 << 10;
 
 cases! {
     device: [3],
@@ -12,18 +17,26 @@ cases! {
     ranks_may_flood_each_other_and_themselves: [1, 2, 3],
     a_message_of_the_wrong_size_stays: [1, 2, 3],
     communicators_keep_their_traffic_apart: [1, 2, 3],
+    long_and_short_messages_keep_their_order: [1, 2, 3],
+    long_messages_move_while_the_other_end_computes: [2, 3],
+    long_messages_are_not_copied_on_the_way: [2, 3],
+    wildcards_take_the_oldest: [1, 2, 3, 4],
+    a_synchronous_send_waits_for_its_receive: [2, 3],
+    envelopes_flow_past_the_bound_on_unexpected_bytes: [2, 3],
+    layouts_differ_between_the_ends: [1, 2, 3],
+    a_dropped_receive_takes_nothing_and_a_dropped_send_arrives: [1, 2, 3],
 }
 
-fn receive(world: &Comm, from: Rank, tag: u64) -> Result<Vec<u8>> {
-    let mut room = vec![0; MESSAGE_MAX + 1];
-    let len = world.recv_into(from, tag, &mut room)?;
-    assert_same(&room[len..], &[0; MESSAGE_MAX + 1][len..], "the room behind a message");
+fn receive(world: &Comm, from: Rank, tag: u32) -> Result<Vec<u8>> {
+    let mut room = vec![0; FRAME + 1];
+    let len = world.recv_into(from, tag, &mut room)?.bytes;
+    assert_same(&room[len..], &[0; FRAME + 1][len..], "the room behind a message");
     room.truncate(len);
     Ok(room)
 }
 
 fn every_size_reaches_every_rank_in_order(world: &Comm, lab: &Lab) -> Result<()> {
-    let sizes = [0, 1, 8, 24, 25, 32, 33, 200, 513, 4096, MESSAGE_MAX - 1, MESSAGE_MAX, 0, 3];
+    let sizes = [0, 1, 8, 24, 25, 32, 33, 200, 513, 4096, FRAME - 1, FRAME, 0, 3];
     for (size, to) in sizes.into_iter().flat_map(|size| (0..lab.size).map(move |to| (size, to))) {
         world.send(to, 0, &pattern((lab.rank, to, size), size))?;
     }
@@ -38,20 +51,20 @@ fn every_size_reaches_every_rank_in_order(world: &Comm, lab: &Lab) -> Result<()>
 }
 
 fn tags_are_received_in_any_order(world: &Comm, lab: &Lab) -> Result<()> {
-    let tags = [0, 1, 1 << 40, u64::MAX];
+    let tags = [0, 1, 1 << 20, u32::MAX];
     for (round, tag) in (0..3).flat_map(|round| tags.map(|tag| (round, tag))) {
         world.send(lab.above(1), tag, &[tag, round])?;
     }
     for (tag, round) in tags.into_iter().rev().flat_map(|tag| [0, 1, 2].map(|round| (tag, round))) {
-        assert_eq!(world.recv::<[u64; 2]>(lab.above(lab.size - 1), tag)?, [tag, round]);
+        assert_eq!(world.recv::<[u32; 2]>(lab.above(lab.size - 1), tag)?, [tag, round]);
     }
     Ok(())
 }
 
-/// More messages than a mailbox or a receive queue holds, and then more bytes.
+/// More messages than a mailbox or a receive queue holds, and then nearly all that may be unexpected.
 fn flood(lab: &Lab, from: Rank) -> impl Iterator<Item = Vec<u8>> + use<> {
     let short = if lab.is_simulated() { 70 } else { lab.times(3000) };
-    (0..short + 40).map(move |at| pattern((from, at), if at < short { 8 } else { MESSAGE_MAX }))
+    (0..short + 28).map(move |at| pattern((from, at), if at < short { 8 } else { FRAME }))
 }
 
 fn expect_flood(world: &Comm, lab: &Lab, from: Rank) -> Result<()> {
@@ -75,7 +88,7 @@ fn ranks_may_flood_each_other_and_themselves(world: &Comm, lab: &Lab) -> Result<
 
 fn a_message_of_the_wrong_size_stays(world: &Comm, lab: &Lab) -> Result<()> {
     let (to, from) = (lab.above(1), lab.above(lab.size - 1));
-    assert_fails(world.send(to, 0, &[0u8; MESSAGE_MAX + 1]), ErrorKind::Argument, "at most 8192");
+    assert_fails(world.send(lab.size, 0, &[0u8]), ErrorKind::Argument, "no rank");
     world.send(to, 0, &[1u16, 2, 3])?;
     world.send(to, 0, &[4u64])?;
 
@@ -102,5 +115,204 @@ fn communicators_keep_their_traffic_apart(world: &Comm, lab: &Lab) -> Result<()>
         comm.barrier()?; // planning it uses messages too
         assert_eq!(comm.recv::<usize>(lab.above(lab.size - 1), 0)?, index);
     }
+    Ok(())
+}
+
+/// Around the eager limits of both lanes, and the size from which memory is registered.
+const LONG: [usize; 7] =
+    [FRAME + 1, 32 << 10, (32 << 10) + 1, 100_003, 128 << 10, 300_001, 3 << 20];
+
+fn long_and_short_messages_keep_their_order(world: &Comm, lab: &Lab) -> Result<()> {
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    for size in lab.sizes(&LONG) {
+        let mut mapped = world.allocate::<u8>(size)?;
+        mapped.copy_from_slice(&pattern((lab.rank, 1), size));
+        let mut first = world.plan_send(to, 0, pattern((lab.rank, 0), size))?;
+        let mut second = world.plan_send(to, 0, mapped)?;
+        let mut inbox = world.plan_recv(from, 0, vec![0u8; size + 1])?;
+        for receive_first in [false, true] {
+            if receive_first {
+                inbox.start()?;
+                world.barrier()?;
+            }
+            first.start()?;
+            second.start()?;
+            assert_fails(first.buf(), ErrorKind::Phase, "call wait first");
+            world.send(to, 0, &[size])?;
+            lab.dawdle();
+            if !receive_first {
+                inbox.start()?;
+            }
+            assert_eq!(inbox.wait()?.bytes, size);
+            assert_same(inbox.buf()?, &[pattern((from, 0), size), vec![0]].concat(), size);
+            assert_fails(world.recv::<u64>(from, 0), ErrorKind::Mismatch, "still there");
+            assert_same(&world.recv_vec(from, 0)?.0, &pattern((from, 1), size), size);
+            assert_eq!(world.recv::<usize>(from, 0)?, size);
+            first.wait()?;
+            second.wait()?;
+        }
+    }
+    Ok(())
+}
+
+fn long_messages_move_while_the_other_end_computes(world: &Comm, lab: &Lab) -> Result<()> {
+    for size in lab.sizes(&[40_000, 700_000]) {
+        let message = pattern(size, size);
+        if lab.rank == 0 {
+            let mut outbox = world.plan_send(1, 0, message.clone())?;
+            let mut inbox = world.plan_recv(1, 0, vec![0u8; size])?;
+            outbox.start()?;
+            inbox.start()?;
+            lab.meet();
+            assert_same(&inbox.into_inner()?, &message, size);
+        } else {
+            if lab.rank == 1 {
+                assert_same(&world.recv_vec(0, 0)?.0, &message, size);
+                world.send(0, 0, &message)?;
+            }
+            lab.meet();
+        }
+    }
+    world.barrier()
+}
+
+fn long_messages_are_not_copied_on_the_way(world: &Comm, lab: &Lab) -> Result<()> {
+    const SIZE: usize = 200_000;
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    let mut outbox = world.plan_send(to, 0, world.allocate::<u8>(SIZE)?)?;
+    outbox.buf()?.copy_from_slice(&pattern(lab.rank, SIZE));
+    let mut room = vec![0u8; SIZE];
+    world.barrier()?;
+    let before = world.stats();
+    outbox.start()?;
+    world.recv_into(from, 0, &mut room)?;
+    outbox.wait()?;
+    let after = world.stats();
+    assert_same(&room, &pattern(from, SIZE), "the message");
+    if lab.registers_everything() {
+        assert_eq!(after.staged_bytes, before.staged_bytes);
+        let read = (after.rdma_bytes - before.rdma_bytes) as usize;
+        assert_eq!(read, if lab.are_apart(lab.rank, from) { SIZE } else { 0 });
+    }
+    lab.meet();
+    Ok(())
+}
+
+fn wildcards_take_the_oldest(world: &Comm, lab: &Lab) -> Result<()> {
+    assert_eq!(world.try_probe(None, 9)?, None);
+    (1..=3).try_for_each(|tag| world.send(0, tag, &vec![lab.rank; tag as usize]))?;
+    if lab.rank == 0 {
+        let mut next = vec![1; lab.size];
+        for _ in 0..lab.size {
+            let status = world.probe(None, 2)?;
+            assert_eq!((status.tag, status.count::<usize>()), (2, 2));
+            assert_eq!(world.try_probe(None, 2)?, Some(status));
+            assert_eq!(world.recv::<[usize; 2]>(None, 2)?, [status.source; 2]);
+        }
+        for _ in 0..2 * lab.size {
+            let (values, status) = world.recv_vec::<usize>(None, None)?;
+            assert_eq!(values, vec![status.source; next[status.source]]);
+            assert_eq!(status.tag as usize, next[status.source]);
+            next[status.source] += 2;
+        }
+    }
+    world.barrier()?;
+
+    // Of two receives that select a message, the one that was started first takes it.
+    let from = lab.above(lab.size - 1);
+    let mut any = world.plan_recv(None, None, vec![0u8])?;
+    let mut exact = world.plan_recv(from, 5, vec![0u8])?;
+    any.start()?;
+    exact.start()?;
+    world.barrier()?;
+    [1u8, 2].into_iter().try_for_each(|value| world.send(lab.above(1), 5, &[value]))?;
+    assert_eq!((any.into_inner()?, exact.into_inner()?), (vec![1], vec![2]));
+    Ok(())
+}
+
+fn a_synchronous_send_waits_for_its_receive(world: &Comm, lab: &Lab) -> Result<()> {
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    for len in [0, 1] {
+        let mut outbox = world.plan_send_sync(to, 0, vec![7u8; len])?;
+        outbox.start()?;
+        world.probe(from, 0)?;
+        world.barrier()?;
+        assert!(!outbox.test()?);
+        world.barrier()?;
+        assert_eq!(world.recv_vec::<u8>(from, 0)?.0, vec![7; len]);
+        while !outbox.test()? {}
+    }
+    match lab.rank {
+        0 => world.send_sync(1, 0, &[8u8]),
+        1 => world.recv::<u8>(0, 0).map(|value| assert_eq!(value, 8)),
+        _ => Ok(()),
+    }
+}
+
+fn envelopes_flow_past_the_bound_on_unexpected_bytes(world: &Comm, lab: &Lab) -> Result<()> {
+    const COUNT: usize = UNEXPECTED_MAX / FRAME + 8;
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    for round in 0..2 {
+        let plan = |at| world.plan_send(to, 0, pattern((lab.rank, round, at), FRAME));
+        let mut sends = (0..COUNT).map(plan).collect::<Result<Vec<_>>>()?;
+        sends.iter_mut().try_for_each(|send| send.start())?;
+        world.send(to, 1, &[0u8; 0])?;
+        world.recv::<[u8; 0]>(from, 1)?;
+        world.barrier()?;
+        let gone =
+            sends.iter_mut().map(|send| send.test().map(usize::from)).sum::<Result<usize>>()?;
+        // A receiver returns credit a quarter at a time.
+        assert!(
+            (UNEXPECTED_MAX / 2..=UNEXPECTED_MAX).contains(&(gone * FRAME)),
+            "{gone} have gone"
+        );
+        world.barrier()?;
+        for at in 0..COUNT {
+            assert_same(&receive(world, from, 0)?, &pattern((from, round, at), FRAME), at);
+        }
+        sends.iter_mut().try_for_each(|send| send.wait().map(drop))?;
+    }
+    Ok(())
+}
+
+fn layouts_differ_between_the_ends(world: &Comm, lab: &Lab) -> Result<()> {
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    let every = |step: isize, count| Layout::vector(count, 1, step, &Layout::of::<u32>()).unwrap();
+    for count in lab.sizes(&[1, 5, 2048, 2049, 40_000]) {
+        let values = |rank: Rank| (0..3 * count as u32).map(move |at| at + rank as u32);
+        let mut mapped = world.allocate::<u32>(count)?;
+        mapped.iter_mut().zip(values(lab.rank).step_by(3)).for_each(|(to, value)| *to = value);
+        let mut gapped = world.plan_send(to, 0, values(lab.rank).collect::<Vec<_>>())?;
+        gapped.set_layout(&every(3, count))?;
+        let mut dense = world.plan_send(to, 0, mapped)?;
+        gapped.start()?;
+        dense.start()?;
+        let expected: Vec<_> =
+            values(from).step_by(3).flat_map(|value| [value, u32::MAX]).collect();
+        for _ in 0..2 {
+            let mut room = vec![u32::MAX; 2 * count];
+            let too_long = world.recv_layout(from, 0, &mut room, &every(2, count + 1));
+            assert_fails(too_long, ErrorKind::Argument, "the buffer has");
+            world.recv_layout(from, 0, &mut room, &every(2, count))?;
+            assert!(room == expected, "{count} elements");
+        }
+        gapped.wait()?;
+        dense.wait()?;
+    }
+    world.send_layout(to, 0, &[1u32, 2, 3], &every(2, 2))?;
+    assert_eq!(world.recv::<[u32; 2]>(from, 0)?, [1, 3]);
+    Ok(())
+}
+
+fn a_dropped_receive_takes_nothing_and_a_dropped_send_arrives(
+    world: &Comm,
+    lab: &Lab,
+) -> Result<()> {
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    world.plan_recv(from, 0, vec![0u8; 200_000])?.start()?;
+    world.barrier()?;
+    world.plan_send(to, 0, pattern(lab.rank, 200_000))?.start()?;
+    lab.dawdle();
+    assert_same(&world.recv_vec(from, 0)?.0, &pattern(from, 200_000), "the message");
     Ok(())
 }

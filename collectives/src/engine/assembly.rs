@@ -3,7 +3,7 @@
 //! A rank exposes its buffers and a board, grants them to the partners that need them, and swaps
 //! one description with each partner. It waits for nobody else.
 
-use super::description::{Description, End};
+use super::description::{Description, End, Post};
 use super::direct::{DirectReceiver, DirectSender, FarEnd};
 use super::edge::{Fold, LINE, Sink, Wire};
 use super::slot::{SlotReceiver, SlotSender, Slots};
@@ -202,13 +202,13 @@ impl Assembly<'_> {
     /// Ranks that disagree may wait for each other in a circle. So descriptions are read as they
     /// come, even from a rank that is no partner, and the first that differs ends the planning.
     fn swap(&mut self, mine: BTreeMap<Rank, Description>) -> Result<BTreeMap<Rank, Partner>> {
-        let (transport, envelope) = (self.team.transport(), self.team.next_planning());
+        let post = Post::new(self.team);
         for (&rank, description) in &mine {
-            description.send(transport, envelope(rank))?;
+            post.send(rank, description)?;
         }
         let mut partners = BTreeMap::new();
         while let Some(&awaited) = mine.keys().find(|rank| !partners.contains_key(*rank)) {
-            let rank = transport.await_sender(envelope(awaited)).map_err(|cause| match cause.kind() {
+            let (rank, theirs) = post.recv(awaited).map_err(|cause| match cause.kind() {
                 ErrorKind::PeerLeft(rank) => error!(
                     PeerLeft(rank),
                     "rank {rank} finished without joining {}. Every rank must call each collective",
@@ -216,7 +216,7 @@ impl Assembly<'_> {
                 ),
                 _ => cause,
             })?;
-            partners.insert(rank, self.meet(rank, Description::recv(transport, envelope(rank))?)?);
+            partners.insert(rank, self.meet(rank, theirs)?);
             if !mine.contains_key(&rank) {
                 return Err(self.disagreement(rank));
             }

@@ -1,6 +1,7 @@
 //! What a rank tells each of its partners when they plan, as little-endian 64-bit words.
 
-use farside_transport::{Envelope, GrantId, MESSAGE_MAX, Result, Transport, error};
+use crate::Team;
+use farside_transport::{Envelope, GrantId, Rank, Result, Selector, error};
 
 /// One end of an edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,24 +29,23 @@ pub(super) struct Description {
 const END_WORDS: usize = 5;
 
 impl Description {
-    /// Its length, the board, the number of ends, the ends, and the name.
+    /// The board, the number of ends, the ends, and the name.
     fn encode(&self) -> Vec<u8> {
-        let len = 8 * (3 + END_WORDS * self.ends.len()) + self.name.len();
         let ends = self.ends.iter().flat_map(|end| -> [u64; END_WORDS] {
             let flags =
                 u64::from(end.tag) << 32 | u64::from(end.prompt) << 1 | u64::from(end.sends);
             let (grant, offset) = end.buffer.unwrap_or((GrantId(0), 0));
             [flags, end.len as u64, end.board as u64, grant.0, offset as u64]
         });
-        let words = [len as u64, self.board.0, self.ends.len() as u64].into_iter().chain(ends);
+        let words = [self.board.0, self.ends.len() as u64].into_iter().chain(ends);
         words.flat_map(u64::to_le_bytes).chain(self.name.bytes()).collect()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let (&[_, board, count], rest) = words.split_first_chunk()?;
+        let (&[board, count], rest) = words.split_first_chunk()?;
         let ends = rest.as_chunks::<END_WORDS>().0.get(..count.try_into().ok()?)?;
-        let name = String::from_utf8_lossy(&bytes[8 * (3 + END_WORDS * ends.len())..]).into();
+        let name = String::from_utf8_lossy(&bytes[8 * (2 + END_WORDS * ends.len())..]).into();
         let ends = ends.iter().map(|&[flags, len, board, grant, offset]| End {
             sends: flags & 1 != 0,
             prompt: flags & 2 != 0,
@@ -56,19 +56,46 @@ impl Description {
         });
         Some(Self { name, board: GrantId(board), ends: ends.collect() })
     }
+}
 
-    pub fn send(&self, transport: &Transport, to: Envelope) -> Result<()> {
-        self.encode().chunks(MESSAGE_MAX).try_for_each(|part| transport.send(to, part))
+/// Carries the descriptions of one plan.
+pub(super) struct Post<'a> {
+    team: &'a Team,
+    context: u64,
+    tag: u32,
+}
+
+impl<'a> Post<'a> {
+    pub fn new(team: &'a Team) -> Self {
+        let (context, tag) = team.next_planning();
+        Self { team, context, tag }
     }
 
-    pub fn recv(transport: &Transport, from: Envelope) -> Result<Self> {
-        let mut bytes = Vec::new();
-        while bytes.first_chunk().is_none_or(|&len| (bytes.len() as u64) < u64::from_le_bytes(len))
-        {
-            bytes.extend(transport.recv(from, |part| Ok(part.to_vec()))?);
-        }
-        let rank = from.peer;
-        Self::decode(&bytes).ok_or_else(|| error!(Mismatch, "rank {rank} sent a malformed plan"))
+    pub fn send(&self, to: Rank, description: &Description) -> Result<()> {
+        let to = Envelope { context: self.context, ..self.team.envelope(to, self.tag)? };
+        self.team.transport().send_detached(to, description.encode())
+    }
+
+    fn selector(&self, from: Option<Rank>) -> Result<Selector> {
+        Ok(Selector { context: self.context, ..self.team.selector(from, Some(self.tag))? })
+    }
+
+    /// The next description from any rank. Until one comes, it fails as a receive from `awaited` would.
+    pub fn recv(&self, awaited: Rank) -> Result<(Rank, Description)> {
+        let (anyone, awaited) = (self.selector(None)?, self.selector(Some(awaited))?);
+        let transport = self.team.transport();
+        let found = transport.wait(|endpoint| {
+            match endpoint.probe(anyone)?.or(endpoint.probe(awaited)?) {
+                None => endpoint.check_senders(awaited).map(|()| None),
+                found => Ok(found),
+            }
+        })?;
+        let rank = found.source as Rank;
+        let description = Description::decode(&transport.recv_vec(self.selector(Some(rank))?)?.0);
+        Ok((
+            rank,
+            description.ok_or_else(|| error!(Mismatch, "rank {rank} sent a malformed plan"))?,
+        ))
     }
 }
 
@@ -85,6 +112,6 @@ mod tests {
         let description = Description { name: "a barrier".into(), board: GrantId(2), ends };
         let bytes = description.encode();
         assert_eq!(Description::decode(&bytes), Some(description));
-        assert!((0..13 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));
+        assert!((0..12 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));
     }
 }

@@ -177,7 +177,7 @@ fn choices_at_the_thresholds() {
         (Case::broadcast(broadcast, (5, true), 1, 2 * NODE_SEGMENT), "binomial"),
         (Case::broadcast(broadcast, (5, true), 1, 2 * NODE_SEGMENT + 1), "binary_tree"),
         (Case::broadcast(broadcast, (5, true), 1, 4 * NODE_SEGMENT + 1), "chain"),
-        (Case::broadcast(broadcast, (5, false), 1, 4 * NODE_SEGMENT + 1), "binomial"),
+        (Case::broadcast(broadcast, (5, false), 1, 2 * NODE_SEGMENT + 1), "binomial"),
         (Case::allgather(allgather, (few, true), ring), "direct"),
         (Case::allgather(allgather, (few + 1, true), ring - 1), "bruck"),
         (Case::allgather(allgather, (few, false), ring), "ring"),

@@ -312,7 +312,7 @@ impl Endpoint {
     }
 
     /// Starts a service on `len` bytes at `offset` of a writable region. `input` and `output` hold
-    /// at most [`crate::MESSAGE_MAX`] bytes. With an output, the ticket is done once the service has
+    /// at most 8 KiB. With an output, the ticket is done once the service has
     /// run; without, once the input may be reused, and a flush covers the rest.
     ///
     /// # Safety
@@ -378,7 +378,7 @@ impl Endpoint {
     }
 
     #[inline(never)]
-    unsafe fn rdma(
+    pub(super) unsafe fn rdma(
         &mut self,
         link: LinkId,
         op: Rdma,

@@ -56,7 +56,19 @@ impl State {
     #[inline]
     fn handle(&mut self, link: LinkId, frame: Frame, body: &[u8]) -> Option<()> {
         match frame {
-            Frame::Message { context, tag } => self.store_message(link, context, tag, body),
+            Frame::Message(label) => self.arrive(link, label, None, body),
+            Frame::Announce(label, announcement) => {
+                self.arrive(link, label, Some(announcement), &[])
+            }
+            Frame::Clear { send, receive, len } => {
+                self.hear_from_receiver(link, send, Some((receive, len)))?
+            }
+            Frame::Data { receive } => self.collect_part(link, receive, body)?,
+            Frame::Done { send } => self.hear_from_receiver(link, send, None)?,
+            Frame::Credit(bytes) => {
+                let owed = &mut self.links[link].eager_owed;
+                *owed = owed.checked_sub(bytes.try_into().ok()?)?;
+            }
             Frame::Attach { region, secret } => self.answer_attach(link, region, secret),
             Frame::Grant(grant) => self.attachments.offer(self.links[link].rank, link, grant),
             Frame::Revoke { grant } => self.attachments.revoke(&mut self.links, link, grant),
@@ -103,6 +115,7 @@ impl State {
                 self.departed += usize::from(on_node.is_none_or(|first| first == link));
                 self.links[link].left = true;
             }
+            Frame::Farewell(round) => self.farewells |= 1 << round,
             Frame::Failed(rank) => drop(self.fault.get_or_insert_with(|| peer_failed(rank))),
         }
         Some(())

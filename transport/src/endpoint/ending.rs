@@ -1,16 +1,13 @@
 //! How an endpoint closes: together with the whole job, or alone after a fault.
 
 use super::link::Ticket;
-use super::{Endpoint, Envelope, State};
+use super::{Endpoint, State};
 use crate::frame::Frame;
 use crate::lane::Route;
 use crate::lane::network::{Event, Network};
 use crate::lane::shm::mailbox::{Fate, sleeper};
 use crate::{Error, ErrorKind, Rank, Raw, Result, error};
 use std::time::Duration;
-
-/// The context of the job's last barrier.
-pub(super) const FAREWELL: u64 = u64::MAX;
 
 /// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -45,15 +42,14 @@ impl Endpoint {
     }
 
     /// Sends one round of the last barrier.
-    pub(crate) fn bid_farewell(&mut self, to: Rank, round: u64) -> Result<Ticket> {
+    pub(crate) fn bid_farewell(&mut self, to: Rank, round: u8) -> Result<Ticket> {
         let link = self.link_to(to)?;
-        Ok(self.state.links.tell_last(link, Frame::Message { context: FAREWELL, tag: round }))
+        Ok(self.state.links.tell_last(link, Frame::Farewell(round)))
     }
 
     /// Whether that round has come from `peer`.
-    pub(crate) fn has_farewell(&mut self, peer: Rank, round: u64) -> Result<bool> {
-        let from = Envelope { peer, context: FAREWELL, tag: round };
-        let arrived = self.take_message(from, |_| Ok(()))?.is_some();
+    pub(crate) fn has_farewell(&mut self, peer: Rank, round: u8) -> Result<bool> {
+        let arrived = self.state.farewells & 1 << round != 0;
         if !arrived && self.is_gone(peer)? {
             return Err(
                 self.fail(error!(PeerFailed(peer), "rank {peer} died as the job was ending"))

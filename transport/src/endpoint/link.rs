@@ -54,7 +54,7 @@ impl Ticket {
 pub(crate) enum Body {
     /// The submitter keeps it valid until the work is sent.
     Borrowed(Raw),
-    /// At most [`crate::lane::BODY_MAX`] bytes.
+    /// It fits one frame.
     Owned(Vec<u8>),
 }
 
@@ -152,6 +152,10 @@ pub(crate) struct Link {
     pub listed: bool,
     /// The last flush, and what it was for.
     pub flush: (Ticket, Unflushed),
+    /// Bytes of eager messages that were sent, and are not known to have been received.
+    pub eager_owed: usize,
+    /// Bytes of eager messages that were received, and that the peer has no credit for yet.
+    pub eager_taken: usize,
     /// Whether something waits for the peer's library, since the last nudge.
     pub wanted: bool,
     /// Whether anything came from the peer since the last nudge.
@@ -175,6 +179,8 @@ impl Link {
             unflushed: Unflushed::Nothing,
             listed: false,
             flush: (Ticket::DONE, Unflushed::Nothing),
+            eager_owed: 0,
+            eager_taken: 0,
             wanted: false,
             heard: false,
             left: false,
@@ -269,6 +275,13 @@ impl Links {
         }
     }
 
+    #[inline]
+    fn retire(&mut self, work: Work) {
+        if let Work::Frame(_, Body::Owned(buffer)) = work {
+            self.recycle(buffer);
+        }
+    }
+
     /// Starts `work` now if there is room, and queues the rest.
     ///
     /// # Safety
@@ -285,7 +298,9 @@ impl Links {
         // SAFETY: the same contract, here and below.
         if link.outbox.is_empty() && unsafe { work.start(lanes, link.route, number)? } {
             link.submitted = number;
-            return Ok(match work.last_stage(link.route) {
+            let stage = work.last_stage(link.route);
+            self.retire(work);
+            return Ok(match stage {
                 Stage::Sent => Ticket::DONE,
                 stage => Ticket::new(id, stage, number),
             });
@@ -374,9 +389,8 @@ impl Links {
                 if !unsafe { work.start(lanes, link.route, number)? } {
                     break;
                 }
-                if let Some(Work::Frame(_, Body::Owned(buffer))) = link.outbox.pop_front() {
-                    self.recycle(buffer);
-                }
+                let work = link.outbox.pop_front().expect("it was just started");
+                self.retire(work);
                 moved = true;
             }
         }

@@ -14,7 +14,7 @@ mod region;
 pub use access::Local;
 pub use attachment::{Attachment, GrantId};
 pub use link::Ticket;
-pub use message::{Envelope, MESSAGE_MAX};
+pub use message::{Envelope, Fit, Request, Selector, Status};
 pub(crate) use nudge::Urgency;
 pub use region::{Exposure, RegionId};
 
@@ -24,10 +24,11 @@ use crate::lane::network::Network;
 use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
 use crate::lane::{Lanes, Route};
+use crate::settings::Settings;
 use crate::{Error, Rank, Result, Service, Stats, error};
 use attachment::Attachments;
 use link::{LinkId, Links, Work};
-use message::Inbox;
+use message::Messages;
 use region::Regions;
 use std::sync::Arc;
 
@@ -61,12 +62,14 @@ struct State {
     links: Links,
     regions: Regions,
     attachments: Attachments,
-    inbox: Inbox,
+    messages: Messages,
     services: Vec<Service>,
     /// Whether the program is over, and only waits for the other ranks.
     leaving: bool,
     /// How many other ranks have said the same of theirs.
     departed: usize,
+    /// A bit for each round of the last barrier that has arrived.
+    farewells: u64,
     /// A fault that was found during a poll.
     fault: Option<Error>,
     closed: Option<Error>,
@@ -78,6 +81,7 @@ impl Endpoint {
         node: Arc<Node>,
         lanes: Lanes,
         bootstrap: Box<dyn Bootstrap>,
+        settings: &Settings,
         services: &[Service],
     ) -> Self {
         let state = State {
@@ -86,10 +90,11 @@ impl Endpoint {
             node,
             regions: Regions::default(),
             attachments: Attachments::default(),
-            inbox: Inbox::default(),
+            messages: Messages::new(settings),
             services: [&[Service::FETCH_ADD, Service::COMPARE_SWAP], services].concat(),
             leaving: false,
             departed: 0,
+            farewells: 0,
             fault: None,
             closed: None,
         };
@@ -154,8 +159,21 @@ impl Endpoint {
 
     /// Sends what is queued, and acts on what frames and faults have left to do.
     fn pump(&mut self) -> bool {
-        let moved = self.state.links.pump(&mut self.lanes);
-        let moved = self.state.note(moved);
+        let mut moved = false;
+        while self.state.closed.is_none() {
+            if self.is_backlogged() {
+                let sent = self.state.links.pump(&mut self.lanes);
+                moved |= self.state.note(sent);
+            }
+            if !self.state.messages.is_working() || self.state.fault.is_some() {
+                break;
+            }
+            let advanced = self.advance_messages();
+            if !self.state.note(advanced) {
+                break;
+            }
+            moved = true;
+        }
         self.settle_regions();
         if let Some(fault) = self.state.fault.take() {
             self.fail(fault);

@@ -42,12 +42,13 @@ impl Endpoint {
         for link in state.regions.holdouts() {
             state.links[link].wanted = true;
         }
+        let anyone = std::mem::take(&mut state.messages.wants_anyone);
         for id in state.links.ids() {
             let link = &mut state.links[id];
             let wanted = std::mem::take(&mut link.wanted) || link.is_held_up();
             let silent = !std::mem::take(&mut link.heard);
             match link.route {
-                Route::Shm(member) if wanted && link.rank != state.me.rank => {
+                Route::Shm(member) if (wanted || anyone) && link.rank != state.me.rank => {
                     let member = &state.node.members()[member];
                     if member.mailbox().needs_agent() {
                         member.ring();

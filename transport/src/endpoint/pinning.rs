@@ -11,7 +11,6 @@ const WORTH_PINNING: usize = 128 << 10;
 pub(crate) struct Pinned {
     pub local: Local,
     /// Its first byte, for peers.
-    #[allow(dead_code)]
     pub start: RemoteAddress,
     registration: Registration,
 }

@@ -37,6 +37,10 @@ pub struct Settings {
     pub node_size: Option<usize>,
     /// `FARSIDE_SPIN`: the microseconds that a waiting thread polls and yields before it sleeps
     pub spin: u64,
+    /// `FARSIDE_EAGER_MAX`
+    pub eager_max: usize,
+    /// `FARSIDE_UNEXPECTED_MAX`
+    pub unexpected_max: usize,
     /// `FARSIDE_DEVICE`
     pub device: Option<String>,
     /// `FARSIDE_PORT`
@@ -63,6 +67,8 @@ impl Default for Settings {
             transport: LaneChoice::Auto,
             node_size: None,
             spin: 2000,
+            eager_max: 32 << 10,
+            unexpected_max: 256 << 10,
             device: None,
             port: None,
             gid_index: None,

@@ -2,6 +2,7 @@
 //!
 //! A row reads a size or a switch with [`syntax`](super::syntax).
 
+use super::syntax::{show_size, size};
 use super::{LaneChoice, Settings};
 use std::fmt::Display;
 use std::ops::RangeBounds;
@@ -75,6 +76,24 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| number(text, ..=1_000_000_000).map(|n| s.spin = n),
         show: |s| s.spin.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_EAGER_MAX",
+        accepts: "a size up to 32KiB",
+        help: "The longest message that is sent before its receive is known. Over the network it \
+               is 8KiB at most.",
+        must_match: false,
+        parse: |s, text| size(text, ..=32 << 10).map(|n| s.eager_max = n),
+        show: |s| show_size(s.eager_max),
+    },
+    Variable {
+        name: "FARSIDE_UNEXPECTED_MAX",
+        accepts: "a size up to 1GiB",
+        help: "The most bytes of messages that a rank keeps for one sender before it has \
+               received them. Past that, sends wait for their receives.",
+        must_match: true,
+        parse: |s, text| size(text, ..=1 << 30).map(|n| s.unexpected_max = n),
+        show: |s| show_size(s.unexpected_max),
     },
     Variable {
         name: "FARSIDE_DEVICE",

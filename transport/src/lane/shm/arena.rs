@@ -4,10 +4,12 @@
 //! never used twice, and a late access through a peer's old mapping reaches nobody's data.
 
 use crate::{Raw, Result, error};
+use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::mm::{self, MapFlags, ProtFlags};
 use rustix::process::{Resource, getrlimit};
+use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -19,6 +21,8 @@ pub(crate) struct Arena {
     file: OwnedFd,
     end: AtomicU64,
     keeps_pages: AtomicBool,
+    /// The live segments by address, as (offset, length).
+    segments: Mutex<BTreeMap<usize, (u64, usize)>>,
 }
 
 impl Arena {
@@ -26,7 +30,8 @@ impl Arena {
         let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
             .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
             .map_err(|e| error!(Resource, "cannot create shared memory: {e}. See `ulimit -n`"))?;
-        Ok(Arc::new(Self { file, end: AtomicU64::new(0), keeps_pages: false.into() }))
+        let (end, keeps_pages, segments) = Default::default();
+        Ok(Arc::new(Self { file, end, keeps_pages, segments }))
     }
 
     pub fn file(&self) -> BorrowedFd<'_> {
@@ -37,6 +42,14 @@ impl Arena {
     /// and regions. The pages go when the last rank closes the file.
     pub fn keep_pages(&self) {
         self.keeps_pages.store(true, Relaxed);
+    }
+
+    /// Where `bytes` lie in the file, if they are inside one segment.
+    pub fn locate(&self, bytes: Raw) -> Option<u64> {
+        let address = bytes.ptr().addr();
+        let segments = self.segments.lock();
+        let (&start, &(offset, len)) = segments.range(..=address).next_back()?;
+        (address - start + bytes.len() <= len).then(|| offset + (address - start) as u64)
     }
 
     /// Zeroed, page-aligned memory. Its pages exist on return, so no access can raise SIGBUS.
@@ -62,6 +75,7 @@ impl Arena {
         let segment = Segment { arena: self.clone(), offset, mapping };
         retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
             .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
+        self.segments.lock().insert(segment.bytes().ptr().addr(), (offset, pages));
         Ok(segment)
     }
 }
@@ -92,6 +106,7 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
+        self.arena.segments.lock().remove(&self.bytes().ptr().addr());
         if self.arena.keeps_pages.load(Relaxed) {
             return;
         }

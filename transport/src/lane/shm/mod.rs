@@ -5,6 +5,7 @@ pub(crate) mod arena;
 pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;
+pub(crate) mod windows;
 
 use crate::{Raw, Stats};
 use mailbox::{MappedMailbox, sleeper};

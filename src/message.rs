@@ -1,0 +1,258 @@
+//! Tagged messages between two ranks.
+
+use crate::{Comm, Layout, Pod, Rank, Result, Storage};
+use bytemuck::{cast_slice, cast_slice_mut};
+use farside_transport::{Direction, Fit, error};
+use std::marker::PhantomData;
+
+/// Who sent a message, with what tag, and how much.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The sender's rank.
+    pub source: Rank,
+    /// The message's tag.
+    pub tag: u32,
+    /// The message's size in bytes.
+    pub bytes: usize,
+}
+
+impl Status {
+    /// The message's size in elements of `T`.
+    pub fn count<T>(&self) -> usize {
+        self.bytes / size_of::<T>().max(1)
+    }
+
+    fn of(status: farside_transport::Status) -> Self {
+        Self { source: status.source as Rank, tag: status.tag, bytes: status.sent }
+    }
+
+    /// The status of a receive, or an error if it refused its message.
+    #[inline]
+    fn of_receive<T>(status: farside_transport::Status) -> Result<Self> {
+        let Self { source, tag, bytes } = Self::of(status);
+        if status.refused {
+            return Err(error!(
+                Mismatch,
+                "rank {source} sent {bytes} bytes with tag {tag}, which do not fit this receive of \
+                 `{}`. The message is still there: see its size with `probe`",
+                std::any::type_name::<T>()
+            ));
+        }
+        Ok(Self::of(status))
+    }
+}
+
+/// Messages, of any size.
+///
+/// A receive takes the oldest message with its sender and tag; `None` for either matches any. A
+/// message that does not fit is an error, and stays to be received.
+///
+/// ```
+/// # farside::run(|world| {
+/// world.send(0, 7, &[1.5, 2.5])?; // usually on another rank
+/// let (values, status) = world.recv_vec::<f64>(None, 7)?;
+/// assert_eq!((values, status.source), (vec![1.5, 2.5], 0));
+/// # farside::Result::Ok(()) }).unwrap();
+/// ```
+impl Comm {
+    /// Returns once `values` may be reused. For a long message, or many that the receiver has not
+    /// asked for, that is only when it receives. So two ranks must not both send first: let one of
+    /// them start a [`Comm::plan_recv`] beforehand.
+    #[inline]
+    pub fn send<T: Pod>(&self, to: Rank, tag: u32, values: &[T]) -> Result<()> {
+        self.transport().send(self.team().envelope(to, tag)?, cast_slice(values), None, false)
+    }
+
+    /// As [`Comm::send`], but returns only once a receive has matched the message.
+    pub fn send_sync<T: Pod>(&self, to: Rank, tag: u32, values: &[T]) -> Result<()> {
+        self.transport().send(self.team().envelope(to, tag)?, cast_slice(values), None, true)
+    }
+
+    /// Sends the parts of `values` that `layout` picks out, as one message without gaps.
+    pub fn send_layout<T: Pod>(
+        &self,
+        to: Rank,
+        tag: u32,
+        values: &[T],
+        layout: &Layout,
+    ) -> Result<()> {
+        let to = self.team().envelope(to, tag)?;
+        self.transport().send(to, cast_slice(values), Some(layout), false)
+    }
+
+    /// Receives a message that is exactly one `T`, which may be an array.
+    #[inline]
+    pub fn recv<T: Pod>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+    ) -> Result<T> {
+        let (from, mut value) = (self.team().selector(from.into(), tag.into())?, T::zeroed());
+        let status =
+            self.transport().recv(from, bytemuck::bytes_of_mut(&mut value), None, Fit::Exact);
+        Status::of_receive::<T>(status?).map(|_| value)
+    }
+
+    /// Receives whole elements into the start of `values`.
+    #[inline]
+    pub fn recv_into<T: Pod>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+        values: &mut [T],
+    ) -> Result<Status> {
+        let (from, fit) =
+            (self.team().selector(from.into(), tag.into())?, Fit::Elements(size_of::<T>()));
+        Status::of_receive::<&[T]>(self.transport().recv(
+            from,
+            cast_slice_mut(values),
+            None,
+            fit,
+        )?)
+    }
+
+    /// Receives a message that exactly fills the parts of `values` that `layout` picks out.
+    pub fn recv_layout<T: Pod>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+        values: &mut [T],
+        layout: &Layout,
+    ) -> Result<Status> {
+        let from = self.team().selector(from.into(), tag.into())?;
+        let status = self.transport().recv(from, cast_slice_mut(values), Some(layout), Fit::Exact);
+        Status::of_receive::<Layout>(status?)
+    }
+
+    /// Receives any number of elements.
+    pub fn recv_vec<T: Pod>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+    ) -> Result<(Vec<T>, Status)> {
+        let (values, status) =
+            self.transport().recv_vec(self.team().selector(from.into(), tag.into())?)?;
+        Ok((values, Status::of_receive::<Vec<T>>(status)?))
+    }
+
+    /// Waits for a message, and leaves it to be received.
+    pub fn probe(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+    ) -> Result<Status> {
+        self.transport().probe(self.team().selector(from.into(), tag.into())?).map(Status::of)
+    }
+
+    /// As [`Comm::probe`], without waiting.
+    pub fn try_probe(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+    ) -> Result<Option<Status>> {
+        Ok(self
+            .transport()
+            .try_probe(self.team().selector(from.into(), tag.into())?)?
+            .map(Status::of))
+    }
+
+    /// A send of `storage` that can be started without waiting, any number of times. From a
+    /// [`Buffer`](crate::Buffer), a receiver on this node copies a long message only once.
+    pub fn plan_send<T: Pod, S: Storage<T>>(
+        &self,
+        to: Rank,
+        tag: u32,
+        storage: S,
+    ) -> Result<Transfer<T, S>> {
+        let to = self.team().envelope(to, tag)?;
+        Ok(Transfer::new(self, Direction::Send { to, synchronous: false }, storage))
+    }
+
+    /// As [`Comm::plan_send`], but each run completes only once a receive has matched it.
+    pub fn plan_send_sync<T: Pod, S: Storage<T>>(
+        &self,
+        to: Rank,
+        tag: u32,
+        storage: S,
+    ) -> Result<Transfer<T, S>> {
+        let to = self.team().envelope(to, tag)?;
+        Ok(Transfer::new(self, Direction::Send { to, synchronous: true }, storage))
+    }
+
+    /// A receive into the start of `storage` that can be started without waiting, any number of times.
+    pub fn plan_recv<T: Pod, S: Storage<T>>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+        storage: S,
+    ) -> Result<Transfer<T, S>> {
+        let from = self.team().selector(from.into(), tag.into())?;
+        Ok(Transfer::new(self, Direction::Recv(from, Fit::Elements(size_of::<T>())), storage))
+    }
+}
+
+/// A send or receive that owns its elements, and runs each time that it is started.
+///
+/// It advances while this rank computes. Dropping it never waits: a receive that nothing has
+/// matched is cancelled, and a send goes on.
+///
+/// ```
+/// # farside::run(|world| {
+/// let (left, right) = ((world.rank() + world.size() - 1) % world.size(), (world.rank() + 1) % world.size());
+/// let mut inbox = world.plan_recv(left, 0, vec![0u8; 1 << 20])?;
+/// inbox.start()?;
+/// world.send(right, 0, &vec![7u8; 1 << 20])?;
+/// inbox.wait()?;
+/// assert_eq!(inbox.buf()?[0], 7);
+/// # farside::Result::Ok(()) }).unwrap();
+/// ```
+pub struct Transfer<T, S = Vec<T>> {
+    bytes: farside_transport::Transfer,
+    types: PhantomData<(T, S)>,
+}
+
+impl<T: Pod, S: Storage<T>> Transfer<T, S> {
+    fn new(comm: &Comm, direction: Direction, storage: S) -> Self {
+        let (transport, memory) = (comm.transport().clone(), storage.into_memory());
+        Self {
+            bytes: farside_transport::Transfer::new(transport, direction, memory),
+            types: PhantomData,
+        }
+    }
+
+    /// From now on, uses only the parts of its elements that `layout` picks out.
+    pub fn set_layout(&mut self, layout: &Layout) -> Result<()> {
+        self.bytes.set_layout(layout)
+    }
+
+    /// The elements, unless it has been started and not waited for.
+    #[inline]
+    pub fn buf(&mut self) -> Result<&mut [T]> {
+        self.bytes.buf().map(cast_slice_mut)
+    }
+
+    /// Starts a run. It never waits.
+    #[inline]
+    pub fn start(&mut self) -> Result<()> {
+        self.bytes.start()
+    }
+
+    /// Whether [`wait`](Self::wait) would return at once.
+    pub fn test(&mut self) -> Result<bool> {
+        self.bytes.test()
+    }
+
+    /// Waits for the end of the run, if one is under way. The status is that of the last message
+    /// received; a send's says nothing.
+    #[inline]
+    pub fn wait(&mut self) -> Result<Status> {
+        Status::of_receive::<S>(self.bytes.wait()?)
+    }
+
+    /// Waits for the end of the run, if one is under way, and gives the elements back.
+    pub fn into_inner(mut self) -> Result<S> {
+        self.wait()?;
+        self.bytes.into_memory().map(S::from_memory)
+    }
+}

@@ -1,0 +1,100 @@
+//! The bytes of a message, where the program keeps them.
+
+use crate::{Raw, Result, error};
+use farside_datatype::Layout;
+
+/// Memory that is read or written as one stream of packed bytes. Like a [`Raw`], it borrows nothing.
+#[derive(Clone)]
+pub struct Data {
+    /// The bytes; or, with a layout, the address that it starts from and the packed length.
+    bytes: Raw,
+    /// A layout with gaps, and how many instances of it there are.
+    layout: Option<(Layout, usize)>,
+}
+
+impl From<Raw> for Data {
+    #[inline]
+    fn from(bytes: Raw) -> Self {
+        Self { bytes, layout: None }
+    }
+}
+
+impl Data {
+    /// `count` instances of `layout` from `base`, unless they pack to more than any memory holds.
+    #[inline]
+    pub fn typed(base: *mut u8, count: usize, layout: &Layout) -> Option<Self> {
+        let len = count.checked_mul(layout.size()).filter(|&len| isize::try_from(len).is_ok())?;
+        Some(match layout.as_contiguous(count) {
+            Some(offset) => {
+                let start = base.expose_provenance().wrapping_add_signed(offset);
+                Raw::new(std::ptr::with_exposed_provenance_mut(start), len).into()
+            }
+            None => Self { bytes: Raw::new(base, len), layout: Some((layout.clone(), count)) },
+        })
+    }
+
+    /// All of `bytes`, or one instance of `layout` from their start, which must lie inside them.
+    #[inline]
+    pub fn within(bytes: Raw, layout: Option<&Layout>) -> Result<Self> {
+        let Some(layout) = layout else { return Ok(bytes.into()) };
+        let len = bytes.len();
+        let span = layout.span(1);
+        let inside =
+            span.as_ref().is_some_and(|s| s.is_empty() || s.start >= 0 && s.end as usize <= len);
+        Self::typed(bytes.ptr(), 1, layout).filter(|_| inside).ok_or_else(|| {
+            error!(
+                Argument,
+                "the layout covers bytes {:?}, and the buffer has {len}",
+                span.unwrap_or(0..isize::MAX)
+            )
+        })
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.bytes.len()
+    }
+
+    /// The bytes, if they have no gaps.
+    #[inline]
+    pub fn contiguous(&self) -> Option<Raw> {
+        self.layout.is_none().then_some(self.bytes)
+    }
+
+    /// Fills `out` with the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// This must be valid for reads, and `out` for writes.
+    #[inline]
+    pub unsafe fn pack(&self, offset: usize, out: Raw) {
+        let part = self.bytes.slice(offset, out.len());
+        // SAFETY: the same contract, and the range was checked.
+        unsafe {
+            match &self.layout {
+                None => out.copy_from(part),
+                Some((layout, count)) => {
+                    layout.pack(self.bytes.ptr(), *count, offset, out.ptr(), out.len());
+                }
+            }
+        }
+    }
+
+    /// Stores `input` as the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// This must be valid for writes, and `input` for reads.
+    #[inline]
+    pub unsafe fn unpack(&self, offset: usize, input: Raw) {
+        let part = self.bytes.slice(offset, input.len());
+        // SAFETY: the same contract, and the range was checked.
+        unsafe {
+            match &self.layout {
+                None => part.copy_from(input),
+                Some((layout, count)) => {
+                    layout.unpack(self.bytes.ptr(), *count, offset, input.ptr(), input.len());
+                }
+            }
+        }
+    }
+}

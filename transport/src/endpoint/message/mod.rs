@@ -1,0 +1,321 @@
+//! Tagged messages, matched in MPI's order: a receive takes the oldest message that it selects, and
+//! a message goes to the oldest receive that selects it.
+//!
+//! A short message travels *eagerly*, with its envelope, while its sender has credit for the bytes
+//! that the receiver may have to keep. Any other is *announced*, and stays where it is until a
+//! receive matches it. The receiver then copies it from mapped memory or reads it by RDMA, and says
+//! that it is done; or, failing those, clears the sender to stream it in frames. Envelopes need no
+//! credit, so a receive never waits behind messages that nobody has asked for.
+//!
+//! A request's memory must stay valid until it is collected or withdrawn, or the endpoint closes.
+
+mod matching;
+mod receive;
+mod send;
+
+pub use matching::{Envelope, Fit, Selector};
+
+use super::Endpoint;
+use super::link::{LinkId, Ticket};
+use super::pinning::Pinned;
+use crate::frame::{Announcement, Frame};
+use crate::lane::shm::windows::Windows;
+use crate::settings::Settings;
+use crate::{Data, Result, error};
+use matching::Arrival;
+use slab::Slab;
+use std::any::Any;
+use std::collections::VecDeque;
+
+/// A send or receive that has been started. It must be collected, withdrawn or abandoned.
+#[derive(Debug)]
+#[must_use]
+pub struct Request(u64);
+
+impl Request {
+    /// A send that was complete at once.
+    const SENT: Self = Self(0);
+
+    /// Whether it is a send that was complete at once, and so needs no more calls.
+    #[inline]
+    pub fn was_instant(&self) -> bool {
+        self.0 == 0
+    }
+}
+
+/// What a receive or a probe found.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Status {
+    /// The sender's [`Envelope::source`].
+    pub source: u32,
+    /// The message's tag.
+    pub tag: u32,
+    /// The bytes in the message.
+    pub sent: usize,
+    /// The bytes that were stored: fewer than `sent` if the message was cut.
+    pub received: usize,
+    /// Whether the message did not [`Fit`], and so is still to be received.
+    pub refused: bool,
+    /// Whether the receive was cancelled before any message matched it.
+    pub cancelled: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Stage {
+    /// A send that waits for its receiver's word.
+    Announced,
+    /// A send that was cleared, and has given so many of `len` bytes to the link.
+    Streaming {
+        receive: u64,
+        done: usize,
+        len: usize,
+    },
+    /// A receive that no message has matched.
+    Posted(Selector, Fit),
+    /// A receive that has yet to act on an announcement.
+    Matched(Announcement),
+    /// A receive that has had so many bytes of its stream.
+    Collecting {
+        done: usize,
+    },
+    /// Complete with the ticket. Then the sender, if this is a receive, must be told.
+    Moving {
+        ticket: Ticket,
+        send: Option<u64>,
+    },
+    Complete,
+}
+
+struct Operation {
+    /// The index in the table, under a serial number that makes stale ids miss.
+    id: u64,
+    stage: Stage,
+    data: Data,
+    /// Absent for a receive from any rank, until it matches.
+    link: Option<LinkId>,
+    status: Status,
+    pinned: Option<Pinned>,
+    /// Present once nobody will collect it. It keeps the memory alive.
+    keeper: Option<Box<dyn Any + Send>>,
+}
+
+pub(super) struct Messages {
+    operations: Slab<Operation>,
+    serial: u32,
+    /// Posted receives, oldest first.
+    posted: VecDeque<(Selector, usize)>,
+    /// Messages that no receive has matched, oldest first.
+    unexpected: VecDeque<Arrival>,
+    /// Operations that [`Endpoint::advance_messages`] must look at.
+    working: Vec<usize>,
+    windows: Windows,
+    eager_max: usize,
+    /// The most eager bytes that one peer may have to keep for this rank.
+    credit: usize,
+    /// Whether a receive from any rank has been waited for since the last nudge.
+    pub wants_anyone: bool,
+}
+
+impl Messages {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            operations: Slab::new(),
+            serial: 0,
+            posted: VecDeque::new(),
+            unexpected: VecDeque::new(),
+            working: Vec::new(),
+            windows: Windows::default(),
+            eager_max: settings.eager_max,
+            credit: settings.unexpected_max,
+            wants_anyone: false,
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, stage: Stage, data: Data, link: Option<LinkId>) -> Request {
+        self.serial = self.serial.checked_add(1).unwrap_or(1);
+        let id = u64::from(self.serial) << 32 | self.operations.vacant_key() as u64;
+        let status = Status::default();
+        self.operations.insert(Operation {
+            id,
+            stage,
+            data,
+            link,
+            status,
+            pinned: None,
+            keeper: None,
+        });
+        Request(id)
+    }
+
+    /// The operation that a peer names, if it is on that peer's link.
+    #[inline]
+    fn find(&mut self, link: LinkId, id: u64) -> Option<&mut Operation> {
+        self.operations.get_mut(index(id)).filter(|op| op.id == id && op.link == Some(link))
+    }
+
+    #[inline]
+    fn own(&mut self, request: &Request) -> &mut Operation {
+        let operation = self.operations.get_mut(index(request.0)).filter(|op| op.id == request.0);
+        operation.expect("a request is used with its own endpoint")
+    }
+
+    /// Moves an operation on. The next pump does what that leaves to do.
+    #[inline]
+    fn enter(&mut self, index: usize, stage: Stage) {
+        let operation = &mut self.operations[index];
+        operation.stage = stage;
+        let is_tidy = operation.pinned.is_none() && operation.keeper.is_none();
+        if !(matches!(stage, Stage::Complete) && is_tidy) {
+            self.working.push(index);
+        }
+    }
+
+    #[inline]
+    pub fn is_working(&self) -> bool {
+        !self.working.is_empty()
+    }
+}
+
+#[inline]
+fn index(id: u64) -> usize {
+    id as u32 as usize
+}
+
+impl Endpoint {
+    /// Whether a request can be collected. If not, its peer's library is wanted.
+    #[inline]
+    pub fn is_complete(&mut self, request: &Request) -> bool {
+        if request.was_instant() {
+            return true;
+        }
+        let operation = self.state.messages.own(request);
+        match (operation.stage, operation.link) {
+            (Stage::Complete, _) => return true,
+            (Stage::Moving { .. }, _) => {}
+            (_, Some(link)) => self.state.links[link].wanted = true,
+            (_, None) => self.state.messages.wants_anyone = true,
+        }
+        false
+    }
+
+    /// Fails if no wait for a request can end, because its peer's program is over.
+    #[inline]
+    pub fn check_hope(&mut self, request: &Request) -> Result<()> {
+        if self.state.departed == 0 || request.was_instant() {
+            return Ok(());
+        }
+        let operation = self.state.messages.own(request);
+        match (operation.stage, operation.link.map(|link| &self.state.links[link])) {
+            (Stage::Posted(selector, _), _) => self.check_senders(selector),
+            (Stage::Announced, Some(link)) if link.left => Err(error!(
+                PeerLeft(link.rank),
+                "rank {} finished without receiving the message that this rank is sending. Every \
+                 send needs a receive",
+                link.rank
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends a request that is complete.
+    #[inline]
+    pub fn collect(&mut self, request: Request) -> Status {
+        if request.was_instant() {
+            return Status::default();
+        }
+        assert!(matches!(self.state.messages.own(&request).stage, Stage::Complete));
+        self.remove_operation(index(request.0))
+    }
+
+    /// Completes a receive that no message has matched yet. Returns whether it was one.
+    pub fn cancel(&mut self, request: &Request) -> bool {
+        let messages = &mut self.state.messages;
+        if request.was_instant() || !matches!(messages.own(request).stage, Stage::Posted(..)) {
+            return false;
+        }
+        messages.posted.retain(|&(_, other)| other != index(request.0));
+        messages.own(request).status.cancelled = true;
+        messages.enter(index(request.0), Stage::Complete);
+        true
+    }
+
+    /// Ends a request after [`Endpoint::check`] or [`Endpoint::check_hope`] has failed. Nothing
+    /// touches its memory afterwards.
+    pub fn withdraw(&mut self, request: Request) {
+        assert!(self.check().and_then(|()| self.check_hope(&request)).is_err());
+        if !request.was_instant() {
+            self.cancel(&request);
+            self.remove_operation(index(request.0));
+        }
+    }
+
+    /// Lets a request finish unattended. `keeper`, which owns its memory, is dropped then.
+    pub fn abandon(&mut self, request: Request, keeper: Box<dyn Any + Send>) {
+        if self.is_complete(&request) {
+            self.collect(request);
+        } else if self.check().is_err() {
+            self.withdraw(request);
+        } else {
+            self.state.messages.own(&request).keeper = Some(keeper);
+        }
+    }
+
+    #[inline]
+    fn remove_operation(&mut self, index: usize) -> Status {
+        let messages = &mut self.state.messages;
+        if messages.is_working() {
+            messages.working.retain(|&other| other != index);
+        }
+        let Operation { pinned, status, .. } = messages.operations.remove(index);
+        if let Some(pinned) = pinned {
+            self.unpin(pinned);
+        }
+        status
+    }
+
+    /// Does what needs a lane, which frames could not do while the lanes were being polled.
+    pub(super) fn advance_messages(&mut self) -> Result<bool> {
+        let (mut moved, mut at) = (false, 0);
+        while let Some(&index) = self.state.messages.working.get(at) {
+            let operation = &self.state.messages.operations[index];
+            let next = match (operation.stage, operation.link) {
+                (Stage::Streaming { receive, done, len }, Some(link)) => {
+                    self.stream(index, link, receive, done..len)?
+                }
+                (Stage::Matched(announcement), Some(link)) => {
+                    Some(self.fetch(index, link, announcement)?)
+                }
+                (Stage::Moving { ticket, send }, Some(link)) if self.is_done(ticket) => {
+                    if let Some(send) = send {
+                        self.state.links.tell(link, Frame::Done { send });
+                    }
+                    Some(Stage::Complete)
+                }
+                (Stage::Moving { .. }, _) => None,
+                _ => {
+                    self.state.messages.working.swap_remove(at);
+                    self.tidy(index);
+                    continue;
+                }
+            };
+            match next {
+                Some(stage) => (self.state.messages.operations[index].stage, moved) = (stage, true),
+                None => at += 1,
+            }
+        }
+        Ok(moved)
+    }
+
+    fn tidy(&mut self, index: usize) {
+        let operation = &mut self.state.messages.operations[index];
+        if matches!(operation.stage, Stage::Complete) {
+            if operation.keeper.is_some() {
+                self.remove_operation(index);
+            } else if let Some(pinned) = operation.pinned.take() {
+                self.unpin(pinned);
+            }
+        }
+    }
+}

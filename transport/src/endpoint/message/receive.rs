@@ -1,0 +1,200 @@
+//! The receiver's half of a message.
+
+use super::matching::{Arrival, Content};
+use super::{Fit, Request, Selector, Stage, Status, index};
+use crate::endpoint::link::{LinkId, Ticket};
+use crate::endpoint::{Endpoint, State};
+use crate::frame::{Announcement, Frame, Label, Reach};
+use crate::lane::Route;
+use crate::lane::network::{Rdma, Rights};
+use crate::{Data, Raw, Result, error};
+
+impl Endpoint {
+    /// Starts to receive.
+    ///
+    /// # Safety
+    /// `data` must be valid for writes until the request has ended or this has closed.
+    #[inline]
+    pub unsafe fn start_recv(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
+        let link = self.link_for(from)?;
+        let state = &mut self.state;
+        let request = state.messages.add(Stage::Posted(from, fit), data, link);
+        let Some(at) = state.oldest_unexpected(from) else {
+            state.messages.posted.push_back((from, index(request.0)));
+            return Ok(request);
+        };
+        let arrival = state.messages.unexpected.remove(at).expect("it was just found");
+        if !state.deliver(index(request.0), &arrival) {
+            state.messages.unexpected.insert(at, arrival);
+        } else if let Content::Eager(buffer) = arrival.content {
+            state.links.recycle(buffer);
+        }
+        if state.messages.is_working() || state.links.is_backlogged() {
+            self.pump();
+        }
+        Ok(request)
+    }
+
+    /// The oldest message that `from` selects and no receive has matched. It stays queued.
+    pub fn probe(&mut self, from: Selector) -> Result<Option<Status>> {
+        match self.link_for(from)? {
+            Some(link) => self.state.links[link].wanted = true,
+            None => self.state.messages.wants_anyone = true,
+        }
+        let arrival =
+            self.state.oldest_unexpected(from).map(|at| &self.state.messages.unexpected[at]);
+        Ok(arrival.map(|arrival| Fit::Cut.status(&arrival.label, arrival.len(), usize::MAX)))
+    }
+
+    /// Connecting is what lets this rank hear that the peer has left or died.
+    #[inline]
+    fn link_for(&mut self, from: Selector) -> Result<Option<LinkId>> {
+        self.check()?;
+        from.peer.map(|peer| self.link_to(peer)).transpose()
+    }
+
+    /// Fails if all the ranks that `from` selects, other than this one, have finished.
+    pub fn check_senders(&mut self, from: Selector) -> Result<()> {
+        let tag = || from.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+        let advice = "that this rank waits for. Every receive needs a send";
+        match (self.link_for(from)?.map(|link| &self.state.links[link]), self.last_to_leave()) {
+            (Some(link), _) if link.left => Err(error!(
+                PeerLeft(link.rank),
+                "rank {} finished without sending the message ({}) {advice}",
+                link.rank,
+                tag()
+            )),
+            (None, Some(rank)) => Err(error!(
+                PeerLeft(rank),
+                "all other ranks finished without sending the message ({}) {advice}",
+                tag()
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts to move an announced message, by the best way that both ends allow.
+    pub(super) fn fetch(
+        &mut self,
+        index: usize,
+        link: LinkId,
+        offer: Announcement,
+    ) -> Result<Stage> {
+        let State { messages, links, node, .. } = &mut self.state;
+        let operation = &messages.operations[index];
+        let (len, receive) = (operation.status.received, operation.id);
+        let moving = |ticket| Stage::Moving { ticket, send: Some(offer.send) };
+        match (offer.reach, links[link].route, operation.data.contiguous()) {
+            _ if len == 0 => return Ok(moving(Ticket::DONE)),
+            (Reach::Mapped(offset), Route::Shm(member), _) => {
+                if let Some(source) = messages.windows.view(&node.members()[member], offset, len) {
+                    // SAFETY: the request is not complete, and the view was just made or checked.
+                    unsafe { operation.data.unpack(0, source) };
+                    return Ok(moving(Ticket::DONE));
+                }
+            }
+            (Reach::Nic(start), Route::Network(_), Some(bytes)) => {
+                let (bytes, rights) =
+                    (bytes.take(len), Rights { local_write: true, ..Rights::default() });
+                // SAFETY: the request keeps the bytes pinned, and covers the ticket, only while its
+                // caller keeps them valid.
+                unsafe {
+                    let pinned = self.pin(bytes, rights);
+                    let into = pinned.as_ref().map_or(bytes.into(), |pinned| pinned.local);
+                    self.state.messages.operations[index].pinned = pinned;
+                    return self.rdma(link, Rdma::Read, start, 0, into).map(moving);
+                }
+            }
+            _ => {}
+        }
+        links.tell(link, Frame::Clear { send: offer.send, receive, len: len as u64 });
+        Ok(Stage::Collecting { done: 0 })
+    }
+}
+
+impl State {
+    #[inline]
+    fn oldest_unexpected(&self, from: Selector) -> Option<usize> {
+        self.messages
+            .unexpected
+            .iter()
+            .position(|arrival| from.selects(arrival.from, &arrival.label))
+    }
+
+    /// Gives a message to the posted receive at `index`, which ends either way. Returns whether it
+    /// took the message.
+    #[inline]
+    fn deliver(&mut self, index: usize, arrival: &Arrival<impl AsRef<[u8]>>) -> bool {
+        let operation = &mut self.messages.operations[index];
+        let Stage::Posted(_, fit) = operation.stage else { unreachable!("it was posted") };
+        let status = fit.status(&arrival.label, arrival.len(), operation.data.size());
+        (operation.status, operation.link) = (status, Some(arrival.link));
+        let stage = match &arrival.content {
+            _ if status.refused => Stage::Complete,
+            Content::Announced(announcement) => Stage::Matched(*announcement),
+            Content::Eager(bytes) => {
+                // SAFETY: the request is not complete, so its memory is valid.
+                unsafe { operation.data.unpack(0, Raw::of(bytes.as_ref()).take(status.received)) };
+                let taken = &mut self.links[arrival.link].eager_taken;
+                *taken += status.sent;
+                if *taken > self.messages.credit / 4 {
+                    let credit = Frame::Credit(std::mem::take(taken) as u64);
+                    self.links.tell(arrival.link, credit);
+                }
+                Stage::Complete
+            }
+        };
+        self.messages.enter(index, stage);
+        !status.refused
+    }
+
+    /// A message has come: with its bytes, unless it is only `announced`.
+    #[inline]
+    pub(in crate::endpoint) fn arrive(
+        &mut self,
+        link: LinkId,
+        label: Label,
+        announced: Option<Announcement>,
+        bytes: &[u8],
+    ) {
+        let from = self.links[link].rank;
+        let content = announced.map_or(Content::Eager(bytes), Content::Announced);
+        let arrival = Arrival { from, link, label, content };
+        while let Some(at) = self.messages.posted.iter().position(|(s, _)| s.selects(from, &label))
+        {
+            let (_, index) = self.messages.posted.remove(at).expect("it was just found");
+            if self.deliver(index, &arrival) {
+                return;
+            }
+        }
+        let content = announced.map_or_else(
+            || {
+                let mut kept = self.links.buffer();
+                kept.extend_from_slice(bytes);
+                Content::Eager(kept)
+            },
+            Content::Announced,
+        );
+        self.messages.unexpected.push_back(Arrival { from, link, label, content });
+    }
+
+    /// The next bytes of a stream have come. Returns `None` if the frame is invalid.
+    #[inline]
+    pub(in crate::endpoint) fn collect_part(
+        &mut self,
+        link: LinkId,
+        receive: u64,
+        part: &[u8],
+    ) -> Option<()> {
+        let operation = self.messages.find(link, receive)?;
+        let Stage::Collecting { done } = operation.stage else { return None };
+        let missing = (operation.status.received - done).checked_sub(part.len())?;
+        // SAFETY: the request is not complete, so its memory is valid.
+        unsafe { operation.data.unpack(done, Raw::of(part)) };
+        operation.stage = Stage::Collecting { done: done + part.len() };
+        if missing == 0 {
+            self.messages.enter(index(receive), Stage::Complete);
+        }
+        Some(())
+    }
+}

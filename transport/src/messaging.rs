@@ -1,0 +1,113 @@
+//! Messages for callers that may wait: safe calls on borrowed bytes, and the end of any request.
+//!
+//! With a layout, a call uses one instance of it, placed at the start of the bytes.
+
+use crate::{Data, Endpoint, Envelope, Fit, Raw, Request, Result, Selector, Status, Transport};
+use farside_datatype::Layout;
+
+impl Transport {
+    /// Returns once `bytes` may be reused. For a long or `synchronous` message, that is only after a
+    /// receive has matched it.
+    #[inline]
+    pub fn send(
+        &self,
+        to: Envelope,
+        bytes: &[u8],
+        layout: Option<&Layout>,
+        synchronous: bool,
+    ) -> Result<()> {
+        let data = Data::within(Raw::of(bytes), layout)?;
+        if to.peer == self.rank() && !synchronous {
+            return self.send_copy(to, &data);
+        }
+        // SAFETY: `bytes` outlives the wait, which ends the request.
+        let request =
+            self.with(|endpoint| unsafe { endpoint.start_send(to, data, synchronous) })?;
+        self.finish(request).map(drop)
+    }
+
+    /// A rank that sends to itself cannot be receiving meanwhile, so it must not wait.
+    #[cold]
+    fn send_copy(&self, to: Envelope, data: &Data) -> Result<()> {
+        let mut copy = vec![0; data.size()];
+        // SAFETY: `send` has the bytes borrowed.
+        unsafe { data.pack(0, Raw::of_mut(&mut copy)) };
+        self.send_detached(to, copy)
+    }
+
+    /// Sends without ever waiting. The library keeps `bytes` until they have gone.
+    pub fn send_detached(&self, to: Envelope, bytes: Vec<u8>) -> Result<()> {
+        self.with(|endpoint| {
+            // SAFETY: the request is given the vector, whose elements do not move.
+            let request = unsafe { endpoint.start_send(to, Raw::of(&bytes).into(), false) }?;
+            endpoint.abandon(request, Box::new(bytes));
+            Ok(())
+        })
+    }
+
+    /// Waits for a message, and stores it if it fits.
+    #[inline]
+    pub fn recv(
+        &self,
+        from: Selector,
+        bytes: &mut [u8],
+        layout: Option<&Layout>,
+        fit: Fit,
+    ) -> Result<Status> {
+        let data = Data::within(Raw::of_mut(bytes), layout)?;
+        // SAFETY: `bytes` outlives the wait, which ends the request.
+        self.finish(self.with(|endpoint| unsafe { endpoint.start_recv(from, data, fit) })?)
+    }
+
+    /// Waits for a message of any length, and stores it if it is whole elements.
+    pub fn recv_vec<T: bytemuck::Pod>(&self, from: Selector) -> Result<(Vec<T>, Status)> {
+        let size = size_of::<T>().max(1);
+        loop {
+            let mut values = vec![T::zeroed(); self.probe(from)?.sent / size];
+            let bytes = bytemuck::cast_slice_mut(&mut values);
+            let status = self.recv(from, bytes, None, Fit::Exact)?;
+            // Otherwise another thread took the message that was probed.
+            if !status.refused || status.sent / size == values.len() {
+                return Ok((values, status));
+            }
+        }
+    }
+
+    /// Waits for a message, and leaves it to be received.
+    pub fn probe(&self, from: Selector) -> Result<Status> {
+        self.wait(|endpoint| match endpoint.probe(from)? {
+            None => endpoint.check_senders(from).map(|()| None),
+            found => Ok(found),
+        })
+    }
+
+    /// Makes one round of progress, and looks for a message.
+    pub fn try_probe(&self, from: Selector) -> Result<Option<Status>> {
+        let mut found = None;
+        self.test(|endpoint| {
+            endpoint.probe(from).map(|status| found = status).map(|()| found.is_some())
+        })?;
+        Ok(found)
+    }
+
+    /// Waits for a request and ends it. After an error too, it uses no memory any more.
+    #[inline]
+    pub fn finish(&self, request: Request) -> Result<Status> {
+        if request.was_instant() {
+            return Ok(Status::default());
+        }
+        let mut request = Some(request);
+        let end = |endpoint: &mut Endpoint| {
+            if let Some(complete) = request.take_if(|request| endpoint.is_complete(request)) {
+                return Ok(Some(endpoint.collect(complete)));
+            }
+            let pending = request.as_ref().expect("it ends only once");
+            let hope = endpoint.check().and_then(|()| endpoint.check_hope(pending));
+            if let Some(hopeless) = request.take_if(|_| hope.is_err()) {
+                endpoint.withdraw(hopeless);
+            }
+            hope.map(|()| None)
+        };
+        self.wait(end)
+    }
+}
