@@ -8,8 +8,10 @@ use std::fmt;
 
 use bytemuck::Pod;
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use crate::Error;
+use crate::value::{Bool, F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};
 
 /// A Rust type that reductions work on. No other crate can implement it.
 pub trait Scalar: Pod + Send + Sync + Sealed {
@@ -27,11 +29,12 @@ macro_rules! scalar {
             const ELEMENT: Element = $element;
         }
         const _: () = assert!(<$type>::ELEMENT.size() == size_of::<$type>());
+        const _: () = assert!(size_of::<$type>().is_power_of_two() && size_of::<$type>() <= 32);
     };
 }
 
 macro_rules! elements {
-    ($($name:ident = $number:literal: $type:ident,)*) => {
+    ($($name:ident = $number:literal: $type:ty,)*) => {
         /// The type of the values in a buffer. `as u8` gives its stable number, and `try_from`
         /// takes it back.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,7 +58,7 @@ macro_rules! elements {
                 known.into_iter().find_map(|(id, element)| (id == TypeId::of::<T>()).then_some(element))
             }
 
-            /// The size of one value, in bytes.
+            /// The size of one value in bytes, padding included: a power of two, at most 32.
             #[inline]
             pub const fn size(self) -> usize {
                 match self {
@@ -89,6 +92,21 @@ elements! {
     Bf16 = 10: bf16,
     F32 = 11: f32,
     F64 = 12: f64,
+    Bool = 13: Bool,
+    ComplexF32 = 14: Complex<f32>,
+    ComplexF64 = 15: Complex<f64>,
+    I128 = 16: i128,
+    U128 = 17: u128,
+    I16I32 = 18: I16I32,
+    I32I32 = 19: I32I32,
+    I64I32 = 20: I64I32,
+    F32I32 = 21: F32I32,
+    F64I32 = 22: F64I32,
+    F32F32 = 23: F32F32,
+    F64F64 = 24: F64F64,
+    F80 = 25: F80,
+    ComplexF80 = 26: Complex<F80>,
+    F80I32 = 27: F80I32,
 }
 
 scalar!(isize, if isize::BITS == 64 { Element::I64 } else { Element::I32 });

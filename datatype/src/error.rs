@@ -1,17 +1,17 @@
 //! What this crate refuses, and why.
 
-use crate::{Element, Isa, Layout, Op};
+use crate::{Element, Isa, Kernel, Layout, Op};
 
 /// A reduction or a layout that cannot be made or applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A bitwise or logical operation was asked of floats.
-    #[error("{op} is not defined on {element}: use an integer type, or Sum, Prod, Min or Max")]
+    /// An operation was asked of an element that lacks it.
+    #[error("{op} is not defined on {element}: use another type{}", alternatives(*.element))]
     Undefined {
-        /// The float type.
+        /// The element.
         element: Element,
-        /// The operation, which needs integers.
+        /// The operation.
         op: Op,
     },
     /// The processor lacks the instructions asked for.
@@ -127,4 +127,11 @@ pub enum Error {
         /// The packed size.
         size: usize,
     },
+}
+
+/// The end of a remedy: the operations that `element` has, if any.
+fn alternatives(element: Element) -> String {
+    let defined = Op::ALL.iter().filter(|&&op| Kernel::new(element, op).is_ok());
+    let names = defined.map(Op::to_string).collect::<Vec<_>>().join(", ");
+    if names.is_empty() { names } else { format!(", or one of {names}") }
 }

@@ -20,10 +20,13 @@ mod error;
 mod kernel;
 mod layout;
 mod op;
+mod value;
 
 pub use element::{Element, Scalar};
 pub use error::Error;
 pub use half::{bf16, f16};
 pub use kernel::{Isa, Kernel};
 pub use layout::{Blocks, Layout, Order};
+pub use num_complex::Complex;
 pub use op::Op;
+pub use value::{Bool, F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};

@@ -1,6 +1,8 @@
 //! The safe interface: known answers, refusals, and the numbers that go on the wire.
 
-use farside_datatype::{Element, Error, Isa, Kernel, Op, Scalar};
+use std::mem::offset_of;
+
+use farside_datatype::*;
 
 /// Reduces 67 copies of each value, so that both whole blocks and a tail are used.
 fn reduce<T: Scalar>(op: Op, a: T, b: T) -> T {
@@ -43,6 +45,39 @@ fn nan_and_zeros_give_one_answer_in_any_order() {
 }
 
 #[test]
+fn complex_numbers_multiply() {
+    let product = reduce(Op::Prod, Complex::new(1.0, 2.0), Complex::new(3.0, 4.0));
+    assert_eq!(product, Complex::new(-5.0f64, 10.0));
+}
+
+#[test]
+fn a_tie_takes_the_lower_index_and_nan_wins() {
+    let pair = F64I32::new;
+    for op in [Op::MinLoc, Op::MaxLoc] {
+        assert_eq!(reduce(op, pair(2.0, 7), pair(2.0, 3)), pair(2.0, 3));
+        assert_eq!(reduce(op, pair(0.0, 3), pair(-0.0, 7)).index, 3);
+        assert_eq!(reduce(op, pair(1.0, 3), pair(f64::NAN, 7)).index, 7);
+    }
+    assert_eq!(reduce(Op::MinLoc, pair(1.0, 7), pair(2.0, 3)), pair(1.0, 7));
+    assert_eq!(reduce(Op::MaxLoc, pair(1.0, 3), pair(2.0, 7)), pair(2.0, 7));
+}
+
+#[test]
+#[cfg(target_pointer_width = "64")]
+fn pairs_are_laid_out_as_c_structs() {
+    #[repr(C)]
+    struct C<V, I>(V, I);
+    macro_rules! check {
+        ($($pair:ty: $c:ty),+) => {$(
+            let ours = (size_of::<$pair>(), align_of::<$pair>(), offset_of!($pair, index));
+            assert_eq!(ours, (size_of::<$c>(), align_of::<$c>(), offset_of!($c, 1)));
+        )+};
+    }
+    check!(I16I32: C<i16, i32>, I32I32: C<i32, i32>, I64I32: C<i64, i32>, F80I32: C<u128, i32>);
+    check!(F32I32: C<f32, i32>, F64I32: C<f64, i32>, F32F32: C<f32, f32>, F64F64: C<f64, f64>);
+}
+
+#[test]
 fn the_widest_instructions_are_chosen() {
     let chosen = Kernel::new(Element::U8, Op::Sum).unwrap().isa();
     let mut wider = Isa::ALL.iter().skip_while(|&&isa| isa != chosen).skip(1);
@@ -52,7 +87,10 @@ fn the_widest_instructions_are_chosen() {
 #[test]
 fn an_undefined_reduction_names_operation_and_element() {
     let message = Kernel::new(Element::Bf16, Op::BitXor).unwrap_err().to_string();
-    assert!(message.starts_with("BitXor is not defined on bf16"), "{message}");
+    assert_eq!(
+        message,
+        "BitXor is not defined on bf16: use another type, or one of Sum, Prod, Min, Max"
+    );
 }
 
 #[test]
@@ -70,12 +108,18 @@ fn unfit_slices_are_refused_and_left_alone() {
 
 #[test]
 fn wire_numbers_are_stable() {
-    let elements: Vec<_> = (1..=12).map(|n| Element::try_from(n).unwrap().to_string()).collect();
-    assert_eq!(elements.join(" "), "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64");
-    let ops: Vec<_> = (1..=10).map(|n| Op::try_from(n).unwrap().to_string()).collect();
-    assert_eq!(ops.join(" "), "Sum Prod Min Max BitAnd BitOr BitXor And Or Xor");
-    for number in [0, 13, 255] {
+    let elements: Vec<_> = (1..=27).map(|n| Element::try_from(n).unwrap().to_string()).collect();
+    assert_eq!(
+        elements.join(" "),
+        "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 Bool Complex<f32> Complex<f64> i128 u128 \
+         I16I32 I32I32 I64I32 F32I32 F64I32 F32F32 F64F64 F80 Complex<F80> F80I32"
+    );
+    let ops: Vec<_> = (1..=12).map(|n| Op::try_from(n).unwrap().to_string()).collect();
+    assert_eq!(ops.join(" "), "Sum Prod Min Max BitAnd BitOr BitXor And Or Xor MinLoc MaxLoc");
+    for number in [0, 28, 255] {
         assert_eq!(Element::try_from(number), Err(Error::UnknownElement(number)));
+    }
+    for number in [0, 13, 255] {
         assert_eq!(Op::try_from(number), Err(Error::UnknownOp(number)));
     }
 }

@@ -4,8 +4,10 @@
 //! instructions. Each `if` only chooses between values that are cheap to compute.
 
 use half::{bf16, f16};
+use num_complex::Complex;
 
 use super::short_float::ShortFloat;
+use crate::value::{F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};
 
 /// An operation on values of type `T`.
 pub trait Combine<T> {
@@ -22,6 +24,8 @@ pub struct BitXor;
 pub struct And;
 pub struct Or;
 pub struct Xor;
+pub struct MinLoc;
+pub struct MaxLoc;
 
 /// Implements each listed operation for each listed type, which its body knows as `T`.
 macro_rules! define {
@@ -48,7 +52,7 @@ macro_rules! quiet_nan {
     };
 }
 
-define!(u8, u16, u32, u64 => {
+define!(u8, u16, u32, u64, u128 => {
     Sum(a, b) = a.wrapping_add(b);
     Prod(a, b) = a.wrapping_mul(b);
     BitAnd(a, b) = a & b;
@@ -59,7 +63,7 @@ define!(u8, u16, u32, u64 => {
     Xor(a, b) = T::from((a != 0) ^ (b != 0));
 });
 
-define!(i8, i16, i32, i64, u8, u16, u32, u64 => {
+define!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128 => {
     Min(a, b) = a.min(b);
     Max(a, b) = a.max(b);
 });
@@ -94,6 +98,55 @@ define!(f16, bf16 => {
         T::from_bits(if a.is_nan() | b.is_nan() { quiet_nan!() } else { most as u16 })
     };
 });
+
+define!(F80 => {
+    Min(a, b) = {
+        let (x, y) = (if a < b { a } else { b }, if b < a { b } else { a });
+        if a.is_nan() | b.is_nan() { T::NAN } else { T::from_bits(x.to_bits() | y.to_bits()) }
+    };
+    Max(a, b) = {
+        let (x, y) = (if a > b { a } else { b }, if b > a { b } else { a });
+        if a.is_nan() | b.is_nan() { T::NAN } else { T::from_bits(x.to_bits() & y.to_bits()) }
+    };
+});
+
+define!(Complex<f32>, Complex<f64> => {
+    Prod(a, b) = a * b;
+});
+
+#[cfg(target_arch = "x86_64")]
+define!(Complex<F80> => {
+    Prod(a, b) = {
+        let times = <Prod as Combine<F80>>::combine;
+        let minus = |x: F80| F80::from_bits(x.to_bits() ^ F80::SIGN);
+        let re = Sum::combine(times(a.re, b.re), minus(times(a.im, b.im)));
+        T::new(re, Sum::combine(times(a.re, b.im), times(a.im, b.re)))
+    };
+});
+
+// MPI 5.0, section 6.9.4.
+define!(I16I32, I32I32, I64I32, F32I32, F64I32, F80I32, F32F32, F64F64 => {
+    MinLoc(a, b) = {
+        let index = winner((a.value, a.index), (b.value, b.index), PartialOrd::lt);
+        T::new(Min::combine(a.value, b.value), index)
+    };
+    MaxLoc(a, b) = {
+        let index = winner((a.value, a.index), (b.value, b.index), PartialOrd::gt);
+        T::new(Max::combine(a.value, b.value), index)
+    };
+});
+
+/// The index of the value that is NaN or `beats` the other, or the lower index in a tie.
+#[inline(always)]
+fn winner<V: PartialOrd, I: Copy>(a: (V, I), b: (V, I), beats: impl Fn(&V, &V) -> bool) -> I
+where
+    Min: Combine<I>,
+{
+    let is_nan = |value: &V| value.partial_cmp(value).is_none();
+    let wins = |x, y| beats(x, y) | (is_nan(x) & !is_nan(y));
+    let otherwise = if wins(&b.0, &a.0) { b.1 } else { Min::combine(a.1, b.1) };
+    if wins(&a.0, &b.0) { a.1 } else { otherwise }
+}
 
 /// Maps a 16-bit float's bits to an integer that sorts as the float does, and back again.
 #[inline(always)]

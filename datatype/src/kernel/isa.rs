@@ -42,11 +42,16 @@ impl Isa {
     /// The loops that store each result once and twice. Only an available set's may be called.
     pub(super) fn sweeps<T: Pod, C: Combine<T>>(self) -> [Sweep; 2] {
         match self {
-            Self::Portable => [portable::sweep::<T, C, false>, portable::sweep::<T, C, true>],
+            Self::Portable => portable_sweeps::<T, C>(),
             Self::Avx2 => [avx2::sweep::<T, C, false>, avx2::sweep::<T, C, true>],
             Self::Avx512 => [avx512::sweep::<T, C, false>, avx512::sweep::<T, C, true>],
         }
     }
+}
+
+/// The loops of [`Isa::Portable`], without compiling those of the other sets.
+pub fn portable_sweeps<T: Pod, C: Combine<T>>() -> [Sweep; 2] {
+    [portable::sweep::<T, C, false>, portable::sweep::<T, C, true>]
 }
 
 impl fmt::Display for Isa {

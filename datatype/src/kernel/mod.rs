@@ -1,22 +1,23 @@
 //! Reduction kernels: `out[i] = left[i] op right[i]`.
 //!
 //! `arithmetic` says what an operation does to two values, `sweep` is the one loop over buffers,
-//! and `isa` compiles that loop for each instruction set.
+//! `isa` compiles that loop for each instruction set, and `select` picks one.
 //!
 //! Invariant: a [`Kernel`] exists only for an instruction set that this processor has.
 
 mod arithmetic;
 mod isa;
+mod select;
 mod short_float;
 mod sweep;
+#[cfg(target_arch = "x86_64")]
+mod x87;
 
 use std::{fmt, ptr};
 
-use half::{bf16, f16};
-
-use self::arithmetic::{And, BitAnd, BitOr, BitXor, Max, Min, Or, Prod, Sum, Xor};
 pub use self::isa::Isa;
 use self::isa::Sweep;
+use self::select::select;
 use crate::{Element, Error, Op, Scalar};
 
 /// One operation on one element type, compiled for one instruction set.
@@ -30,8 +31,8 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The fastest kernel that this processor can run. Fails for a bitwise or logical operation on
-    /// floats.
+    /// The fastest kernel that this processor can run. Fails unless [`Op`] says that the operation
+    /// works on the element.
     pub fn new(element: Element, op: Op) -> Result<Self, Error> {
         Self::with_isa(element, op, Isa::best())
     }
@@ -136,50 +137,4 @@ impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Kernel({} of {}, {})", self.op, self.element, self.isa)
     }
-}
-
-/// The loops for `op` on `element`, if it is defined there.
-fn select(element: Element, op: Op, isa: Isa) -> Option<[Sweep; 2]> {
-    // Only order tells signed from unsigned, so the two share all their other loops.
-    macro_rules! integer {
-        ($ordered:ty, $bits:ty) => {
-            match op {
-                Op::Sum => isa.sweeps::<$bits, Sum>(),
-                Op::Prod => isa.sweeps::<$bits, Prod>(),
-                Op::Min => isa.sweeps::<$ordered, Min>(),
-                Op::Max => isa.sweeps::<$ordered, Max>(),
-                Op::BitAnd => isa.sweeps::<$bits, BitAnd>(),
-                Op::BitOr => isa.sweeps::<$bits, BitOr>(),
-                Op::BitXor => isa.sweeps::<$bits, BitXor>(),
-                Op::And => isa.sweeps::<$bits, And>(),
-                Op::Or => isa.sweeps::<$bits, Or>(),
-                Op::Xor => isa.sweeps::<$bits, Xor>(),
-            }
-        };
-    }
-    macro_rules! float {
-        ($type:ty) => {
-            match op {
-                Op::Sum => isa.sweeps::<$type, Sum>(),
-                Op::Prod => isa.sweeps::<$type, Prod>(),
-                Op::Min => isa.sweeps::<$type, Min>(),
-                Op::Max => isa.sweeps::<$type, Max>(),
-                _ => return None,
-            }
-        };
-    }
-    Some(match element {
-        Element::I8 => integer!(i8, u8),
-        Element::I16 => integer!(i16, u16),
-        Element::I32 => integer!(i32, u32),
-        Element::I64 => integer!(i64, u64),
-        Element::U8 => integer!(u8, u8),
-        Element::U16 => integer!(u16, u16),
-        Element::U32 => integer!(u32, u32),
-        Element::U64 => integer!(u64, u64),
-        Element::F16 => float!(f16),
-        Element::Bf16 => float!(bf16),
-        Element::F32 => float!(f32),
-        Element::F64 => float!(f64),
-    })
 }

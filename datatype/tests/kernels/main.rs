@@ -1,9 +1,13 @@
 //! Every kernel that this processor can run, against results worked out one value at a time.
 
+mod compound;
+mod extended;
+mod primitive;
+
 use std::io::Write;
 
 use bytemuck::{bytes_of, pod_read_unaligned};
-use farside_datatype::{Element, Error, Isa, Kernel, Op, Scalar, bf16, f16};
+use farside_datatype::{Element, Error, Isa, Kernel, Op, Scalar};
 use fastrand::Rng;
 
 /// A reference that shares no method with the kernels: it computes in a wider type, with branches.
@@ -12,90 +16,19 @@ trait Reference: Scalar + std::fmt::Debug {
     fn edges() -> Vec<Self>;
     /// `None` where the operation is not defined.
     fn expected(op: Op, a: Self, b: Self) -> Option<Self>;
-    fn is_nan(self) -> bool {
+    /// Whether the two differ only in which NaNs they hold.
+    fn same_but_for_nan(self, _: Self) -> bool {
         false
+    }
+    fn random(rng: &mut Rng) -> Self {
+        let mut value = Self::zeroed();
+        rng.fill(bytemuck::bytes_of_mut(&mut value));
+        value
     }
 }
 
-macro_rules! integer {
-    ($($name:ident: $type:ty),+) => {$(
-        impl Reference for $type {
-            fn edges() -> Vec<Self> {
-                vec![0, 1, 2, 4, !0, Self::MIN, Self::MAX, Self::MAX / 2 + 1]
-            }
-
-            fn expected(op: Op, a: Self, b: Self) -> Option<Self> {
-                let (a, b) = (a as i128, b as i128);
-                let true_operands = [a, b].iter().filter(|&&value| value != 0).count();
-                Some(match op {
-                    Op::Sum => a + b,
-                    Op::Prod => a.wrapping_mul(b),
-                    Op::Min => a.min(b),
-                    Op::Max => a.max(b),
-                    Op::BitAnd => a & b,
-                    Op::BitOr => a | b,
-                    Op::BitXor => a ^ b,
-                    Op::And => (true_operands == 2).into(),
-                    Op::Or => (true_operands >= 1).into(),
-                    Op::Xor => (true_operands == 1).into(),
-                    _ => panic!("{op} has no reference"),
-                } as Self)
-            }
-        }
-
-        #[test]
-        fn $name() {
-            check_element::<$type>();
-        }
-    )+};
-}
-
-macro_rules! float {
-    ($($name:ident: $type:ty, $nan:literal, $round:expr;)+) => {$(
-        impl Reference for $type {
-            fn edges() -> Vec<Self> {
-                let signalling = Self::from_bits(Self::INFINITY.to_bits() + 1);
-                let [zero, least, nan] = [0, 1, $nan].map(Self::from_bits);
-                let (one, small) = ($round(1.0), Self::MIN_POSITIVE);
-                [zero, least, small, Self::EPSILON, one, Self::MAX, Self::INFINITY, nan, signalling]
-                    .into_iter()
-                    .flat_map(|value| [value, -value])
-                    .collect()
-            }
-
-            fn expected(op: Op, a: Self, b: Self) -> Option<Self> {
-                Some(match op {
-                    Op::Sum => $round(f64::from(a) + f64::from(b)),
-                    Op::Prod => $round(f64::from(a) * f64::from(b)),
-                    Op::Min | Op::Max if a.is_nan() || b.is_nan() => Self::from_bits($nan),
-                    Op::Min => std::cmp::min_by(a, b, Self::total_cmp),
-                    Op::Max => std::cmp::max_by(a, b, Self::total_cmp),
-                    _ => return None,
-                })
-            }
-
-            fn is_nan(self) -> bool {
-                <$type>::is_nan(self)
-            }
-        }
-
-        #[test]
-        fn $name() {
-            check_element::<$type>();
-        }
-    )+};
-}
-
-integer!(i8_kernels: i8, i16_kernels: i16, i32_kernels: i32, i64_kernels: i64, isize_kernels: isize);
-integer!(u8_kernels: u8, u16_kernels: u16, u32_kernels: u32, u64_kernels: u64, usize_kernels: usize);
-float! {
-    f16_kernels: f16, 0x7e00, |wide: f64| f16::from_f32(wide as f32);
-    bf16_kernels: bf16, 0x7fc0, |wide: f64| bf16::from_f32(wide as f32);
-    f32_kernels: f32, 0x7fc0_0000, |wide: f64| wide as f32;
-    f64_kernels: f64, 0x7ff8_0000_0000_0000, |wide: f64| wide;
-}
-
-const LONGEST: usize = 200;
+/// Every length is tried up to this many bytes: several whole blocks, with every tail.
+const LONGEST: usize = 320;
 const GUARD: u8 = 0xa5;
 
 /// Values at a chosen distance past a 64-byte boundary, with guard bytes on both sides.
@@ -127,7 +60,7 @@ impl Guarded {
         }
         for (i, (bytes, want)) in data.chunks(size_of::<T>()).zip(expected).enumerate() {
             let got: T = pod_read_unaligned(bytes);
-            let same = bytes == bytes_of(want) || any_nan && got.is_nan() && want.is_nan();
+            let same = bytes == bytes_of(want) || any_nan && got.same_but_for_nan(*want);
             assert!(same, "{case}: value {i} is {got:?} ({bytes:02x?}), not {want:?}");
         }
     }
@@ -137,7 +70,7 @@ impl Guarded {
 fn check_case<T: Reference>(kernel: Kernel, left: &[T], right: &[T], want: &[T], rng: &mut Rng) {
     let any_nan = matches!(kernel.op(), Op::Sum | Op::Prod);
     let (len, bytes) = (want.len(), size_of_val(want));
-    let blank = vec![pod_read_unaligned::<T>(&[GUARD; 8][..size_of::<T>()]); len];
+    let blank = vec![pod_read_unaligned::<T>(&[GUARD; 32][..size_of::<T>()]); len];
     for (out, twice) in [(0, false), (1, false), (2, false), (0, true), (1, true), (2, true)] {
         let before = [left, right, &blank, &blank];
         let mut buffers = before.map(|values| Guarded::new(values, rng.usize(..64)));
@@ -164,8 +97,7 @@ fn check_element<T: Reference>() {
     let edges = T::edges();
     let mut pairs: Vec<_> =
         edges.iter().flat_map(|&a| edges.iter().map(move |&b| (a, b))).collect();
-    let mut random = || pod_read_unaligned::<T>(&rng.u64(..).to_ne_bytes()[..size_of::<T>()]);
-    pairs.resize_with(1024, || (random(), random()));
+    pairs.resize_with(pairs.len() + 768, || (T::random(&mut rng), T::random(&mut rng)));
     rng.shuffle(&mut pairs);
     let (left, right): (Vec<T>, Vec<T>) = pairs.iter().copied().unzip();
 
@@ -178,7 +110,7 @@ fn check_element<T: Reference>() {
         };
         for &isa in Isa::ALL.iter().filter(|isa| isa.is_available()) {
             let kernel = Kernel::with_isa(T::ELEMENT, op, isa).unwrap();
-            for len in (0..=LONGEST).chain([pairs.len()]) {
+            for len in (0..=LONGEST / size_of::<T>()).chain([pairs.len()]) {
                 let start = rng.usize(..=pairs.len() - len);
                 let [left, right, want] = [&left, &right, &want].map(|all| &all[start..][..len]);
                 check_case(kernel, left, right, want, &mut rng);
