@@ -2,6 +2,8 @@
 //!
 //! Invariant: only the two edges of the packed range are searched for. Everything between them is
 //! whole parts, which are copied with no division or search. Nothing is allocated.
+//!
+//! `pack` and `unpack` are never inlined, so that the walk is compiled once, in this crate.
 
 use std::ptr;
 
@@ -78,7 +80,7 @@ impl Layout {
     /// - The bytes that the range stands for are valid for reading, through `base` or through a
     ///   pointer whose provenance is exposed, as that of any pointer from C is.
     /// - `out` is valid for writing `len` bytes, apart from those.
-    #[inline]
+    #[inline(never)]
     pub unsafe fn pack(
         &self,
         base: *const u8,
@@ -97,7 +99,7 @@ impl Layout {
     /// # Safety
     ///
     /// As for `pack`, with reading and writing exchanged.
-    #[inline]
+    #[inline(never)]
     pub unsafe fn unpack(
         &self,
         base: *mut u8,
@@ -113,6 +115,7 @@ impl Layout {
     /// # Safety
     ///
     /// As for `pack` if `PACK`, else as for `unpack`.
+    #[inline(always)]
     unsafe fn transfer<const PACK: bool>(
         &self,
         base: *mut u8,
