@@ -59,6 +59,33 @@ pub fn run<R, E: From<Error>>(main: impl FnOnce(&Comm) -> Result<R, E>) -> Resul
     run_in(Job::start(&[])?, main)
 }
 
+/// As [`run`], for a program whose processes already have a way to talk, such as an MPI library.
+///
+/// This process is `rank` of `size`. `allgather(mine, all)` is collective: it must fill `all` with
+/// every rank's `mine`, in the order of ranks. It is called a few times before `main`, on this
+/// thread, and never later. The launcher and signal handlers are left alone, so a process may do
+/// this more than once.
+///
+/// ```
+/// let allgather = |mine: &[u8], all: &mut [u8]| {
+///     all.copy_from_slice(mine); // with more ranks, a call such as MPI_Allgather
+///     Ok::<_, std::io::Error>(())
+/// };
+/// farside::run_with(0, 1, allgather, |world| {
+///     assert_eq!(world.size(), 1);
+///     Ok::<_, farside::Error>(())
+/// })?;
+/// # Ok::<(), farside::Error>(())
+/// ```
+pub fn run_with<R, E: From<Error>, F: std::fmt::Display>(
+    rank: Rank,
+    size: usize,
+    allgather: impl FnMut(&[u8], &mut [u8]) -> Result<(), F>,
+    main: impl FnOnce(&Comm) -> Result<R, E>,
+) -> Result<R, E> {
+    run_in(Job::start_with(rank, size, allgather, &[])?, main)
+}
+
 /// As [`run`], in a job that the caller has joined, such as a simulated one.
 #[doc(hidden)]
 pub fn run_in<R, E: From<Error>>(

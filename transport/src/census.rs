@@ -148,6 +148,66 @@ fn is_crowded<'a>(mine: &[u64; 16], all: impl Iterator<Item = &'a [u64; 16]>) ->
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    /// Rank 501 of 1000, four to a node. Other ranks echo its record, after `edit`.
+    struct Echo {
+        record: Vec<u8>,
+        edit: fn(&mut Record),
+        asked: Vec<Rank>,
+    }
+
+    impl Bootstrap for Echo {
+        fn rank(&self) -> Rank {
+            501
+        }
+
+        fn size(&self) -> usize {
+            1000
+        }
+
+        fn node_ranks(&mut self) -> Result<Option<Vec<Rank>>> {
+            Ok(Some((500..504).collect()))
+        }
+
+        fn publish(&mut self, _: &str, record: &[u8]) -> Result<()> {
+            self.record = record.into();
+            Ok(())
+        }
+
+        fn lookup(&mut self, _: &str, rank: Rank) -> Result<Vec<u8>> {
+            self.asked.push(rank);
+            let mut record = bytemuck::pod_read_unaligned(&self.record);
+            (self.edit)(&mut record);
+            Ok(bytemuck::bytes_of(&record).into())
+        }
+
+        fn finish(&mut self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    fn take(edit: fn(&mut Record)) -> Result<Vec<Rank>> {
+        let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
+        Census::take(&mut echo, &Settings::default(), 0, Address::zeroed()).map(|_| echo.asked)
+    }
+
+    #[test]
+    fn only_rank_zero_and_the_node_are_looked_up() {
+        assert_eq!(take(|_| ()).unwrap(), [0, 500, 501, 502, 503]);
+    }
+
+    #[test]
+    fn a_setting_that_must_match_is_named_and_others_may_differ() {
+        let error = take(|record| {
+            record.agreed = fingerprints(&Settings { node_size: Some(2), ..Settings::default() })
+        });
+        let expected = "ranks 0 and 501 must have the same FARSIDE_NODE_SIZE";
+        assert_eq!(error.unwrap_err().to_string(), expected);
+        take(|record| record.agreed = fingerprints(&Settings { spin: 1, ..Settings::default() }))
+            .unwrap();
+    }
+
     #[test]
     fn crowding_counts_only_ranks_that_compete() {
         let crowded = |masks: &[u64]| {

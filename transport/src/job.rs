@@ -1,7 +1,7 @@
 //! A rank's life in its job, from start-up to the last barrier.
 
 use crate::agent::Agent;
-use crate::bootstrap::{self, Bootstrap};
+use crate::bootstrap::{self, Allgather, Bootstrap};
 use crate::census::Census;
 use crate::endpoint::{Identity, NETWORK_RECORD};
 use crate::gate::Gate;
@@ -14,7 +14,8 @@ use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
 use crate::progress::{Core, Shared};
 use crate::settings::{LaneChoice, Settings};
-use crate::{Endpoint, Host, Result, Service, Transport, error};
+use crate::{Endpoint, Host, Rank, Result, Service, Transport, error};
+use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,40 +28,40 @@ const NODE_MAX: usize = 1 << 16;
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
 pub struct Job(Transport);
 
-impl Job {
-    /// Joins the job that a launcher started, or starts a job of one rank. Collective.
-    pub fn start(services: &[Service]) -> Result<Self> {
+/// What the collective part of start-up yields.
+struct Opened {
+    me: Identity,
+    node: Arc<Node>,
+    lanes: Lanes,
+    crowded: bool,
+    settings: Settings,
+}
+
+impl Opened {
+    /// Opens the lanes of this process, as its environment says.
+    fn here(bootstrap: &mut dyn Bootstrap) -> Result<Self> {
         let (settings, warnings) = Settings::from_env()?;
-        let bootstrap = bootstrap::from_env()?;
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(|warning| eprintln!("farside: {warning}"));
         }
-        Self::assemble(bootstrap, Arc::new(OsHost::new()), &settings, services, open_device)
+        Self::new(bootstrap, Arc::new(OsHost::new()), &settings, open_device)
     }
 
-    /// Joins a simulated job, whose ranks reach each other over verbs.
-    #[cfg(feature = "sim")]
-    pub fn start_simulated(node: crate::sim::Node, services: &[Service]) -> Result<Self> {
-        let settings = Settings { transport: LaneChoice::Verbs, spin: 40, ..Settings::default() };
-        Self::assemble(node.bootstrap, node.host, &settings, services, |_| Ok(node.device))
-    }
-
-    fn assemble(
-        mut bootstrap: Box<dyn Bootstrap>,
+    fn new(
+        bootstrap: &mut dyn Bootstrap,
         host: Arc<dyn Host>,
         settings: &Settings,
-        services: &[Service],
         open_device: impl FnOnce(&Settings) -> Result<Box<dyn Device>>,
     ) -> Result<Self> {
         let (rank, size) = (bootstrap.rank(), bootstrap.size());
         let nonce = RandomState::new().hash_one(rank);
         let home = Home::new(nonce)?;
-        let census = Census::take(&mut *bootstrap, settings, nonce, home.address())?;
+        let census = Census::take(bootstrap, settings, nonce, home.address())?;
         let on_node = census.node.len();
         if on_node > NODE_MAX {
             return Err(error!(Resource, "a node holds at most {NODE_MAX} ranks, not {on_node}"));
         }
-        let node = Arc::new(Node::new(home, rank, &census.node, host.clone())?);
+        let node = Arc::new(Node::new(home, rank, &census.node, host)?);
 
         let network = match (settings.transport, on_node == size) {
             (LaneChoice::Auto | LaneChoice::Shm, true) => None,
@@ -81,14 +82,59 @@ impl Job {
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
         let me = Identity { job: census.job, rank, size };
-        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, settings, services);
+        Ok(Self { me, node, lanes, crowded: census.crowded, settings: settings.clone() })
+    }
+}
+
+impl Job {
+    /// Joins the job that a launcher started, or starts a job of one rank. Collective.
+    pub fn start(services: &[Service]) -> Result<Self> {
+        let mut bootstrap = bootstrap::from_env()?;
+        Self::assemble(Opened::here(&mut *bootstrap)?, bootstrap, services)
+    }
+
+    /// Forms a job of processes that already have a way to talk, as `rank` of `size`. Collective.
+    ///
+    /// `allgather(mine, all)` must fill `all` with every rank's `mine`, in the order of ranks. It is
+    /// called only within this call, on this thread, and equally often on all ranks: if one cannot
+    /// start, all get an error. No launcher is spoken to, and no signal handler is changed.
+    pub fn start_with<E: Display>(
+        rank: Rank,
+        size: usize,
+        mut allgather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
+        services: &[Service],
+    ) -> Result<Self> {
+        let mut bootstrap = Allgather::new(rank, size, |mine: &[u8], all: &mut [u8]| {
+            allgather(mine, all)
+                .map_err(|e| error!(Launcher, "the program's allgather failed: {e}"))
+        })?;
+        let opened = Opened::here(&mut bootstrap);
+        let (opened, records) = bootstrap.conclude(opened)?;
+        Self::assemble(opened, Box::new(records), services)
+    }
+
+    /// Joins a simulated job, whose ranks reach each other over verbs.
+    #[cfg(feature = "sim")]
+    pub fn start_simulated(mut node: crate::sim::Node, services: &[Service]) -> Result<Self> {
+        let settings = Settings { transport: LaneChoice::Verbs, spin: 40, ..Settings::default() };
+        let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_| Ok(node.device))?;
+        Self::assemble(opened, node.bootstrap, services)
+    }
+
+    fn assemble(
+        Opened { me, node, lanes, crowded, settings }: Opened,
+        bootstrap: Box<dyn Bootstrap + Send>,
+        services: &[Service],
+    ) -> Result<Self> {
+        let (rank, size, host) = (me.rank, me.size, node.host());
+        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, &settings, services);
         let events = endpoint.event_fds()?;
         let job = Self(Transport(Arc::new(Shared {
             gate: Gate::new(Core::new(endpoint, node.clone())),
-            node,
+            node: node.clone(),
             rank,
             size,
-            crowded: census.crowded || !host.is_parallel(),
+            crowded: crowded || !host.is_parallel(),
             patience: Duration::from_micros(settings.spin),
         })));
         let mut agent = Agent::new(job.0.0.clone());

@@ -39,7 +39,8 @@ The exit status is 0 if no rank failed. Otherwise it is that of the first rank t
 fail: 128 + the number for a signal, and 1 if it has no other. It is 127 if
 PROGRAM is missing and 126 if it cannot be run.
 
-To span nodes, use `srun --mpi=pmi2` or MPICH's `mpiexec.hydra`.
+To span nodes, use `srun --mpi=pmi2`, `srun --mpi=pmix`, `mpiexec.hydra` or
+`prterun`.
 
 Example:
   farside run -n 4 ./solver --steps 100";

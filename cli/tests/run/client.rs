@@ -88,6 +88,12 @@ fn a_launcher_that_cannot_be_used_is_an_error() {
     run(&mut fails("PMI_FD=0 PMI_RANK=0 PMI_SIZE=2")).expect(0, "PMI_FD=0 is not a socket");
     run(&mut fails("PMI_PORT=portless PMI_ID=0")).expect(0, "cannot reach the launcher");
 
+    // The loader stops at a file of the right name that is no library.
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("libpmix.so.2"), "").unwrap();
+    run(fails("PMIX_RANK=0").env("LD_LIBRARY_PATH", folder.path()))
+        .expect(0, "libpmix.so.2 cannot be loaded");
+
     let closed = std::os::fd::OwnedFd::from(std::os::unix::net::UnixStream::pair().unwrap().0);
     run(fails("PMI_FD=0 PMI_RANK=0 PMI_SIZE=2").stdin(closed)).expect(0, "lost the connection");
 

@@ -23,6 +23,10 @@ pub(super) enum Launcher {
         address: String,
         id: usize,
     },
+    /// PMIx, with the job's size if the launcher also says it by other means.
+    Pmix {
+        size: Option<usize>,
+    },
 }
 
 impl Launcher {
@@ -47,43 +51,47 @@ impl Launcher {
         } else if let Some(address) = var("PMI_PORT") {
             Ok(Self::Port { address, id: number("PMI_ID")? })
         } else {
-            refuse_foreign(var).map(|()| Self::None)
+            without_pmi(var)
         }
     }
 }
 
 /// Launchers nest, as `mpirun` does in a Slurm step, so the likeliest innermost is asked first.
-fn refuse_foreign(var: impl Fn(&str) -> Option<String>) -> Result<()> {
+fn without_pmi(var: impl Fn(&str) -> Option<String>) -> Result<Launcher> {
     let number = |name: &str| var(name)?.parse::<u32>().ok();
-    let refuse_several = |launcher: &str, name: &str| match number(name) {
+    let has_pmix = var("PMIX_RANK").is_some();
+    let by_size = |launcher: &str, name: &str, has_pmix| match number(name) {
+        Some(size @ 2..) if has_pmix => Ok(Launcher::Pmix { size: Some(size as usize) }),
         Some(size @ 2..) => Err(mismatch(launcher, &format!("{name}={size}"))),
-        _ => Ok(()),
+        _ => Ok(Launcher::None),
     };
     if var("OMPI_COMM_WORLD_SIZE").is_some() {
-        return refuse_several("Open MPI's mpirun", "OMPI_COMM_WORLD_SIZE");
+        return by_size("an mpirun of Open MPI without PMIx", "OMPI_COMM_WORLD_SIZE", has_pmix);
     }
     // PMIx does not put the job's size in the environment, but Slurm does.
-    let slurm_pmix = var("PMIX_NAMESPACE").is_some_and(|name| name.starts_with("slurm.pmix."));
-    if let Some(rank) = var("PMIX_RANK").filter(|_| !slurm_pmix) {
-        return Err(mismatch("a PMIx launcher", &format!("PMIX_RANK={rank}")));
+    if has_pmix && !var("PMIX_NAMESPACE").is_some_and(|name| name.starts_with("slurm.pmix.")) {
+        return Ok(Launcher::Pmix { size: None });
     }
-    refuse_several("a launcher that set neither PMI_FD nor PMI_PORT", "PMI_SIZE")?;
+    if !has_pmix {
+        by_size("a launcher that set neither PMI_FD nor PMI_PORT", "PMI_SIZE", false)?;
+    }
 
     // SLURM_NTASKS proves nothing: it describes the allocation, and a batch script has it too.
     let script = number("SLURM_STEP_ID").is_some_and(|step| step >= SLURM_SPECIAL_STEPS);
     let shell = var("SLURM_PTY_PORT").is_some() && number("SLURM_PROCID") == Some(0);
     if script || shell {
-        return Ok(());
+        return Ok(Launcher::None);
     }
-    refuse_several("srun without --mpi=pmi2", "SLURM_STEP_NUM_TASKS")
+    by_size("srun without --mpi=pmi2 or --mpi=pmix", "SLURM_STEP_NUM_TASKS", has_pmix)
 }
 
 fn mismatch(launcher: &str, evidence: &str) -> Error {
     error!(
         Launcher,
         "this process was started by {launcher} ({evidence}), but farside finds its peers through \
-         PMI-1. Start the job with `farside run -n N`, `srun --mpi=pmi2` or MPICH's \
-         `mpiexec.hydra`. For separate jobs of one rank, put `farside run -n 1` before the program"
+         PMI-1 or PMIx. Start the job with `farside run -n N`, `srun --mpi=pmi2`, `srun --mpi=pmix`, \
+         `mpiexec.hydra` or `prterun`. For separate jobs of one rank, put `farside run -n 1` before \
+         the program"
     )
 }
 
@@ -105,6 +113,17 @@ mod tests {
     }
 
     #[test]
+    fn pmix_comes_with_the_size_that_its_launcher_states() {
+        for (vars, size) in [
+            ("OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0 SLURM_STEP_NUM_TASKS=2", Some(4)),
+            ("PMIX_RANK=0 PMIX_NAMESPACE=prterun-a-1@1 SLURM_STEP_NUM_TASKS=1", None),
+            ("SLURM_STEP_NUM_TASKS=3 PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.9.0", Some(3)),
+        ] {
+            assert_eq!(detect(vars).unwrap(), Launcher::Pmix { size }, "{vars}");
+        }
+    }
+
+    #[test]
     fn one_process_is_a_job_of_one() {
         for vars in [
             "",
@@ -121,11 +140,9 @@ mod tests {
     #[test]
     fn foreign_launchers_and_bad_variables_are_named() {
         for (vars, cause) in [
-            ("OMPI_COMM_WORLD_SIZE=4 PMIX_RANK=0", "Open MPI"),
-            ("PMIX_RANK=0 SLURM_STEP_NUM_TASKS=1", "PMIx"),
+            ("OMPI_COMM_WORLD_SIZE=4", "Open MPI"),
             ("SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0", "srun without"),
             ("SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=4000 SLURM_PROCID=1", "srun without"),
-            ("SLURM_STEP_NUM_TASKS=4 PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.9.0", "srun without"),
             ("PMI_RANK=0 PMI_SIZE=4", "PMI_SIZE=4"),
             ("PMI_FD=-1 PMI_RANK=0 PMI_SIZE=1", "sets PMI_FD"),
             ("PMI_FD=5 PMI_RANK=0", "sets PMI_SIZE"),

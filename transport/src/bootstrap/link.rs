@@ -4,6 +4,7 @@
 //! moment it hangs up unfinished, which would be before `main` has printed the error that made it
 //! give up. So the launcher learns of a failure when the process exits, or when it panics.
 
+use super::claim;
 use super::line::{Line, Reader};
 use crate::{Error, Result, error};
 use rustix::io::FdFlags;
@@ -11,7 +12,6 @@ use rustix::net::{Shutdown, SocketType, sockopt};
 use std::fmt::Display;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Slurm takes a request in one read of 1024 bytes.
 const REQUEST_MAX: usize = 1023;
@@ -103,18 +103,6 @@ impl Drop for Link {
             let _ = rustix::net::shutdown(self.socket, Shutdown::Both);
         }
     }
-}
-
-fn claim() -> Result<()> {
-    static CLAIMED: AtomicBool = AtomicBool::new(false);
-    if CLAIMED.swap(true, Ordering::Relaxed) {
-        return Err(error!(
-            Launcher,
-            "this process has already used its connection to the launcher, and PMI allows one. \
-             Initialize farside once, and share the result"
-        ));
-    }
-    Ok(())
 }
 
 fn lost(cause: impl Display) -> Error {

@@ -1,5 +1,6 @@
 //! How ranks learn who they are and find each other, before any lane is open.
 
+mod allgather;
 mod alone;
 mod detect;
 mod ledger;
@@ -8,19 +9,24 @@ pub mod line;
 mod link;
 mod mapping;
 mod pmi;
+mod pmix;
 #[cfg(test)]
 mod tests;
 
-use crate::{Rank, Result};
+pub(crate) use allgather::Allgather;
+
+use crate::{Rank, Result, error};
 use detect::Launcher;
 use link::Link;
 use pmi::Pmi;
+use pmix::Pmix;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The largest record that a rank may publish, in bytes.
 pub const RECORD_MAX: usize = 256;
 
 /// A job's out-of-band channel, usually its launcher.
-pub trait Bootstrap: Send {
+pub trait Bootstrap {
     /// This process's rank.
     fn rank(&self) -> Rank;
 
@@ -43,14 +49,15 @@ pub trait Bootstrap: Send {
 
 /// Joins the job that this process was started in.
 ///
-/// The launcher must speak PMI-1, as `farside run`, Hydra's `mpiexec` and `srun --mpi=pmi2` do.
+/// The launcher must speak PMI-1, as `farside run`, Hydra's `mpiexec` and `srun --mpi=pmi2` do, or
+/// PMIx, as `prterun`, Open MPI's `mpirun` and `srun --mpi=pmix` do.
 /// A process that has no launcher is a job of one rank.
 ///
 /// # Errors
 ///
 /// [`ErrorKind::Launcher`](crate::ErrorKind::Launcher) if the process was started as one of several
 /// by some other launcher, if the launcher cannot be reached, or if this process has joined it before.
-pub fn from_env() -> Result<Box<dyn Bootstrap>> {
+pub fn from_env() -> Result<Box<dyn Bootstrap + Send>> {
     let var = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
     Ok(match Launcher::detect(var)? {
         Launcher::None => Box::new(alone::Alone::default()),
@@ -58,5 +65,18 @@ pub fn from_env() -> Result<Box<dyn Bootstrap>> {
             Box::new(Pmi::join(Link::inherit(fd)?, rank, size)?)
         }
         Launcher::Port { address, id } => Box::new(Pmi::introduce(Link::connect(&address)?, id)?),
+        Launcher::Pmix { size } => Box::new(Pmix::join(size)?),
     })
+}
+
+fn claim() -> Result<()> {
+    static CLAIMED: AtomicBool = AtomicBool::new(false);
+    if CLAIMED.swap(true, Ordering::Relaxed) {
+        return Err(error!(
+            Launcher,
+            "this process has already used its connection to the launcher, which allows one. \
+             Initialize farside once, and share the result"
+        ));
+    }
+    Ok(())
 }

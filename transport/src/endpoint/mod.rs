@@ -50,7 +50,7 @@ pub(crate) struct Identity {
 pub struct Endpoint {
     lanes: Lanes,
     state: State,
-    bootstrap: Box<dyn Bootstrap>,
+    bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
     pub(crate) stats: Stats,
 }
@@ -80,7 +80,7 @@ impl Endpoint {
         me: Identity,
         node: Arc<Node>,
         lanes: Lanes,
-        bootstrap: Box<dyn Bootstrap>,
+        bootstrap: Box<dyn Bootstrap + Send>,
         settings: &Settings,
         services: &[Service],
     ) -> Self {

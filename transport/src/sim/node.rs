@@ -17,7 +17,7 @@ use std::time::Duration;
 /// One rank's launcher, NIC and operating system. Only the rank's own thread may wait on them.
 pub struct Node {
     /// Says that the rank is alone on its node.
-    pub bootstrap: Box<dyn Bootstrap>,
+    pub bootstrap: Box<dyn Bootstrap + Send>,
     /// Its port on the fabric.
     pub device: Box<dyn Device>,
     /// Its clock and scheduler.
