@@ -1,0 +1,49 @@
+# shellcheck shell=bash
+# A Slurm cluster of one node, run by the calling user. Source it after common.sh, in namespaces of
+# your own: it takes fixed ports, and leaves its daemons to end with the PID namespace.
+
+# Afterwards `srun` is on the PATH, and starts jobs there.
+start_slurm() { # PACKAGES FOLDER
+    local packages=$1 state=$2 plugins user
+    plugins=$(echo "$packages"/usr/lib/*/slurm-wlm) user=$(id -un)
+    export PATH=$packages/usr/bin:$packages/usr/sbin:$PATH SLURM_CONF=$state/slurm.conf
+    export LD_LIBRARY_PATH=$plugins${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
+    # Slurm resolves no name on a machine whose only address is 127.0.0.1.
+    ip address add 127.0.0.2/8 dev lo
+    mkdir -p "$state"/{controller,node}
+    # Version 1 does nothing until it is used, and version 2 wants systemd.
+    echo CgroupPlugin=cgroup/v1 >"$state/cgroup.conf"
+    cat >"$SLURM_CONF" <<END
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.2)
+NodeName=localhost NodeAddr=127.0.0.2 CPUs=4
+PartitionName=all Nodes=localhost Default=YES
+SlurmdParameters=config_overrides
+SlurmUser=$user
+SlurmdUser=$user
+AuthInfo=socket=$state/munge
+PluginDir=$plugins
+PlugStackConfig=/dev/null
+ProctrackType=proctrack/linuxproc
+MailProg=/bin/true
+MpiDefault=none
+TmpFS=$state
+StateSaveLocation=$state/controller
+SlurmdSpoolDir=$state/node
+SlurmctldPidFile=$state/controller.pid
+SlurmdPidFile=$state/node.pid
+END
+    mungekey --keyfile "$state/key"
+    munged --force --key-file "$state/key" --socket "$state/munge" --seed-file "$state/seed" \
+        --pid-file "$state/munge.pid" --log-file "$state/munge.log"
+    slurmctld -D &>"$state/controller.log" &
+    slurmd -D -d "$packages/usr/sbin/slurmstepd" &>"$state/node.log" &
+
+    local deadline=$((SECONDS + 120))
+    until [[ $(sinfo --noheader --format %t 2>/dev/null) == idle ]]; do
+        if ((SECONDS > deadline || $(jobs -r | wc -l) < 2)); then
+            fail "Slurm did not come up:"$'\n'"$(tail "$state"/*.log)"
+        fi
+        sleep 0.2
+    done
+}
