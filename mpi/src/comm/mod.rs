@@ -1,0 +1,120 @@
+//! Communicators.
+
+mod caching;
+
+use crate::abi::*;
+use crate::argument::{Out, OutArray};
+use crate::attribute::Attributes;
+use crate::errhandler::{Handler, Reporter};
+use crate::error::Result;
+use crate::handle::{Handle, Kind, Object};
+use crate::name::Name;
+use crate::table::Table;
+use farside_collectives::Team;
+use farside_comm::Communicator;
+use farside_transport::Rank;
+use parking_lot::Mutex;
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::Arc;
+
+/// What an `MPI_Comm` names. Whatever outlives a call keeps it by [`Comm::share`].
+pub struct Comm {
+    pub inner: Communicator,
+    pub handle: Handle<Self>,
+    pub handler: Mutex<Arc<Handler>>,
+    pub attributes: Attributes,
+    name: Name,
+}
+
+impl Object for Comm {
+    const KIND: Kind = Kind::COMM;
+    const HAS_HANDLER: bool = true;
+    type Stored = Arc<Self>;
+
+    #[inline(always)]
+    fn table() -> &'static Table<Arc<Self>> {
+        static TABLE: Table<Arc<Comm>> = Table::new();
+        &TABLE
+    }
+
+    fn reporter(&self) -> Option<Reporter> {
+        Some(self.own_reporter())
+    }
+}
+
+impl Comm {
+    fn new(handle: Handle<Self>, inner: Communicator, handler: Arc<Handler>) -> Self {
+        let (attributes, name) = Default::default();
+        Self { inner, handle, handler: Mutex::new(handler), attributes, name }
+    }
+
+    /// Makes a predefined handle valid.
+    pub fn predefine(handle: usize, name: &str, inner: Communicator) {
+        let comm = Self::new(Handle::from_raw(handle), inner, Handler::fatal());
+        Self::table().predefine(handle, Arc::new(Self { name: Name::new(name), ..comm }));
+    }
+
+    #[inline(always)]
+    pub fn team(&self) -> &Team {
+        self.inner.team()
+    }
+
+    #[inline(always)]
+    pub fn rank(&self) -> Rank {
+        self.team().rank()
+    }
+
+    #[inline(always)]
+    pub fn size(&self) -> usize {
+        self.team().size()
+    }
+
+    /// A reference that stays valid after `MPI_Comm_free`.
+    #[inline]
+    #[allow(dead_code)]
+    pub fn share(&self) -> Result<Arc<Self>> {
+        self.handle.stored().cloned()
+    }
+
+    pub fn own_reporter(&self) -> Reporter {
+        Reporter { object: self.handle.raw(), handler: self.handler.lock().clone() }
+    }
+}
+
+export!(
+    fn MPI_Comm_rank(comm: &Comm, rank: Out<c_int>) -> Result<()> {
+        rank.give(comm.rank() as c_int)
+    }
+
+    fn MPI_Comm_size(comm: &Comm, size: Out<c_int>) -> Result<()> {
+        size.give(comm.size() as c_int)
+    }
+
+    fn MPI_Comm_test_inter(_comm: &Comm, flag: Out<c_int>) -> Result<()> {
+        flag.give(false.into())
+    }
+
+    fn MPI_Comm_set_name(comm: &Comm, name: &CStr) -> Result<()> {
+        comm.name.set(name);
+        Ok(())
+    }
+
+    fn MPI_Comm_get_name(
+        comm: Handle<Comm>,
+        #[len(MPI_MAX_OBJECT_NAME)] name: OutArray<c_char>,
+        resultlen: Out<c_int>,
+    ) -> Result<()> {
+        resultlen.give(match comm.raw() {
+            MPI_COMM_NULL => name.text("MPI_COMM_NULL"),
+            _ => comm.named("comm")?.name.get(name),
+        })
+    }
+
+    fn MPI_Comm_toint(comm: Handle<Comm>) -> c_int {
+        comm.to_int()
+    }
+
+    fn MPI_Comm_fromint(comm: c_int) -> Handle<Comm> {
+        Handle::from_int(comm)
+    }
+);

@@ -1,0 +1,169 @@
+//! Error handlers.
+//!
+//! Invariant: a created handler keeps its handle while the program or any object refers to it,
+//! because `MPI_Comm_get_errhandler` must give back the very handle that was set.
+
+use crate::abi::*;
+use crate::argument::{Callback, Out};
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::handle::{Handle, Kind, Object};
+use crate::table::Table;
+use crate::{error_code, job};
+use parking_lot::Mutex;
+use std::ffi::c_int;
+use std::sync::{Arc, Weak};
+
+/// It gets the address of a handle, and that of the code.
+type Function = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
+
+enum Action {
+    Abort,
+    Return,
+    Call(Function),
+}
+
+pub struct Handler {
+    handle: Handle<Errhandler>,
+    action: Action,
+}
+
+/// What an `MPI_Errhandler` names.
+pub struct Errhandler {
+    handler: Weak<Handler>,
+    /// One for each time that the program must still free the handle.
+    references: Mutex<Vec<Arc<Handler>>>,
+}
+
+impl Object for Errhandler {
+    const KIND: Kind = Kind::ERRHANDLER;
+    type Stored = Self;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Errhandler> = Table::new();
+        &TABLE
+    }
+
+    fn predefined(handle: usize) -> Option<Self> {
+        let action = match handle {
+            MPI_ERRORS_ARE_FATAL | MPI_ERRORS_ABORT => Action::Abort,
+            MPI_ERRORS_RETURN => Action::Return,
+            _ => return None,
+        };
+        Some(Self::new(Handle::from_raw(handle), action))
+    }
+}
+
+impl Errhandler {
+    fn new(handle: Handle<Self>, action: Action) -> Self {
+        let handler = Arc::new(Handler { handle, action });
+        Self { handler: Arc::downgrade(&handler), references: Mutex::new(vec![handler]) }
+    }
+
+    fn handler(&self) -> Result<Arc<Handler>> {
+        self.handler.upgrade().ok_or_else(freed)
+    }
+}
+
+fn freed() -> crate::error::Error {
+    error!(MPI_ERR_ERRHANDLER, "`errhandler` has been freed. Pass a valid MPI_Errhandler")
+}
+
+impl Handler {
+    /// `MPI_ERRORS_ARE_FATAL`.
+    pub fn fatal() -> Arc<Self> {
+        Arc::new(Self { handle: Handle::from_raw(MPI_ERRORS_ARE_FATAL), action: Action::Abort })
+    }
+
+    /// Its handle, which the program must free.
+    fn lend(self: Arc<Self>) -> Result<Handle<Errhandler>> {
+        let handle = self.handle;
+        if !handle.is_predefined() {
+            handle.get()?.references.lock().push(self);
+        }
+        Ok(handle)
+    }
+}
+
+impl Drop for Handler {
+    fn drop(&mut self) {
+        if !self.handle.is_predefined() {
+            // SAFETY: the program has freed its every reference, so no call is using the handle.
+            drop(unsafe { self.handle.free() });
+        }
+    }
+}
+
+/// A handler, with the object whose errors it gets.
+pub struct Reporter {
+    pub object: usize,
+    pub handler: Arc<Handler>,
+}
+
+impl Reporter {
+    /// For errors that belong to no object: that of `MPI_COMM_SELF`.
+    pub fn general() -> Self {
+        let own = Handle::<Comm>::from_raw(MPI_COMM_SELF).get().ok().and_then(Comm::reporter);
+        own.unwrap_or_else(|| Self { object: MPI_COMM_NULL, handler: Handler::fatal() })
+    }
+
+    pub fn report(mut self, mut code: c_int, text: &str) {
+        match self.handler.action {
+            Action::Return => {}
+            // SAFETY: the program gave this function for that purpose.
+            Action::Call(function) => unsafe { function(&mut self.object, &mut code) },
+            Action::Abort => {
+                let class = error_code::class_of(code).unwrap_or(MPI_ERR_UNKNOWN);
+                match error_code::standard(class) {
+                    Some((name, _)) => job::abort(class, &format!("{text} ({name})")),
+                    None => job::abort(MPI_ERR_OTHER, &format!("{text} (error class {class})")),
+                }
+            }
+        }
+    }
+}
+
+export!(
+    fn MPI_Comm_create_errhandler(
+        function: Callback<Function>,
+        errhandler: Out<Handle<Errhandler>>,
+    ) -> Result<()> {
+        let function = function.0.ok_or_else(|| error!(MPI_ERR_ARG, "`function` is null"))?;
+        errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function)))?)
+    }
+
+    fn MPI_Comm_set_errhandler(comm: &Comm, errhandler: &Errhandler) -> Result<()> {
+        *comm.handler.lock() = errhandler.handler()?;
+        Ok(())
+    }
+
+    fn MPI_Comm_get_errhandler(comm: &Comm, errhandler: Out<Handle<Errhandler>>) -> Result<()> {
+        errhandler.give(comm.handler.lock().clone().lend()?)
+    }
+
+    fn MPI_Comm_call_errhandler(comm: &Comm, errorcode: c_int) -> Result<()> {
+        let string = error_code::string_of(errorcode).unwrap_or_default();
+        let text = format!("the program raised error {errorcode}: {}", string.escape_ascii());
+        comm.own_reporter().report(errorcode, &text);
+        Ok(())
+    }
+
+    fn MPI_Errhandler_free(errhandler: &mut Handle<Errhandler>) -> Result<()> {
+        let references = &errhandler.named("errhandler")?.references;
+        if !errhandler.is_predefined() {
+            // The last one takes the lock with it, so that must be released first.
+            let reference = references.lock().pop();
+            reference.ok_or_else(freed)?;
+        }
+        *errhandler = Handle::NULL;
+        Ok(())
+    }
+
+    fn MPI_Errhandler_toint(errhandler: Handle<Errhandler>) -> c_int {
+        errhandler.to_int()
+    }
+
+    fn MPI_Errhandler_fromint(errhandler: c_int) -> Handle<Errhandler> {
+        Handle::from_int(errhandler)
+    }
+);

@@ -1,0 +1,77 @@
+//! An error on its way to a handler.
+
+use crate::abi::*;
+use crate::errhandler::Reporter;
+use crate::handle::Object;
+use farside_transport::ErrorKind;
+use std::ffi::c_int;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Builds an [`Error`] from a class of `mpi.h` and a format string, which names cause and remedy.
+/// The name of the call is added later.
+macro_rules! error {
+    ($class:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::abi::$class, format_args!($($message)+))
+    };
+}
+
+/// One word, so that a `Result<()>` stays in a register.
+pub struct Error(Box<Details>);
+
+struct Details {
+    /// A class, or the code that a user's callback returned.
+    code: c_int,
+    message: String,
+    reporter: Option<Reporter>,
+}
+
+impl Error {
+    #[cold]
+    #[inline(never)]
+    pub fn new(code: c_int, message: impl ToString) -> Self {
+        Self(Box::new(Details { code, message: message.to_string(), reporter: None }))
+    }
+
+    /// Sends it to the handler of `object`, for a call whose arguments do not say where it goes.
+    #[cold]
+    #[allow(dead_code)]
+    pub fn on(mut self, object: &impl Object) -> Self {
+        self.0.reporter = self.0.reporter.take().or_else(|| object.reporter());
+        self
+    }
+
+    /// A code for it, from which `MPI_Error_string` gives the message. No handler is called.
+    #[cold]
+    pub fn code(&self, call: &str) -> c_int {
+        crate::error_code::record(self.0.code, self.text(call))
+    }
+
+    /// Calls the handler that [`Error::on`] chose, else that of `argument`, else the general one.
+    /// Returns what `call` then returns.
+    #[cold]
+    pub fn raise(self, call: &str, argument: Option<Reporter>) -> c_int {
+        let (code, text) = (self.code(call), self.text(call));
+        self.0.reporter.or(argument).unwrap_or_else(Reporter::general).report(code, &text);
+        code
+    }
+
+    fn text(&self, call: &str) -> String {
+        format!("{call}: {}", self.0.message)
+    }
+}
+
+impl From<farside_transport::Error> for Error {
+    #[cold]
+    fn from(error: farside_transport::Error) -> Self {
+        let class = match error.kind() {
+            ErrorKind::Argument => MPI_ERR_ARG,
+            ErrorKind::Phase => MPI_ERR_REQUEST,
+            ErrorKind::Mismatch => MPI_ERR_NOT_SAME,
+            ErrorKind::Resource => MPI_ERR_NO_MEM,
+            ErrorKind::PeerFailed(_) => MPI_ERR_PROC_ABORTED,
+            _ => MPI_ERR_OTHER,
+        };
+        Self::new(class, error)
+    }
+}

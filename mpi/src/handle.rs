@@ -1,0 +1,188 @@
+//! Handles, and what an object must say about itself to have them.
+
+use crate::abi::*;
+use crate::errhandler::Reporter;
+use crate::error::{Error, Result};
+use crate::table::{CAPACITY, CHUNK, Table};
+use std::borrow::Borrow;
+use std::ffi::c_int;
+use std::marker::PhantomData;
+
+/// What handles of one type have in common.
+pub struct Kind {
+    /// Sets its created handles apart from those of other kinds: 1 to 127.
+    tag: u8,
+    /// The C type.
+    pub name: &'static str,
+    null: usize,
+    /// The class of error for a bad handle.
+    class: c_int,
+}
+
+#[allow(dead_code, reason = "the tags of all kinds are given out in one place")]
+impl Kind {
+    pub const COMM: Self = Self::new(1, "MPI_Comm", MPI_COMM_NULL, MPI_ERR_COMM);
+    pub const DATATYPE: Self = Self::new(2, "MPI_Datatype", MPI_DATATYPE_NULL, MPI_ERR_TYPE);
+    pub const ERRHANDLER: Self =
+        Self::new(3, "MPI_Errhandler", MPI_ERRHANDLER_NULL, MPI_ERR_ERRHANDLER);
+    pub const GROUP: Self = Self::new(4, "MPI_Group", MPI_GROUP_NULL, MPI_ERR_GROUP);
+    pub const INFO: Self = Self::new(5, "MPI_Info", MPI_INFO_NULL, MPI_ERR_INFO);
+    pub const MESSAGE: Self = Self::new(6, "MPI_Message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST);
+    pub const OP: Self = Self::new(7, "MPI_Op", MPI_OP_NULL, MPI_ERR_OP);
+    pub const REQUEST: Self = Self::new(8, "MPI_Request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
+
+    const fn new(tag: u8, name: &'static str, null: usize, class: c_int) -> Self {
+        Self { tag, name, null, class }
+    }
+}
+
+/// Something that a program names by a handle.
+pub trait Object: Sized + 'static {
+    const KIND: Kind;
+    /// Whether [`Object::reporter`] is implemented.
+    const HAS_HANDLER: bool = false;
+
+    /// What the table holds: `Self`, or `Arc<Self>` for an object that can outlive its handle.
+    type Stored: Borrow<Self>;
+
+    fn table() -> &'static Table<Self::Stored>;
+
+    /// Builds the object of a predefined handle, when that is first used.
+    fn predefined(_handle: usize) -> Option<Self::Stored> {
+        None
+    }
+
+    /// Its error handler.
+    fn reporter(&self) -> Option<Reporter> {
+        None
+    }
+}
+
+/// An `MPI_Comm` or the like, as the program passed it. It may be any number.
+#[repr(transparent)]
+pub struct Handle<T>(usize, PhantomData<fn() -> T>);
+
+impl<T: Object> Handle<T> {
+    pub const NULL: Self = Self::from_raw(T::KIND.null);
+
+    pub const fn from_raw(raw: usize) -> Self {
+        Self(raw, PhantomData)
+    }
+
+    pub fn raw(self) -> usize {
+        self.0
+    }
+
+    pub fn is_predefined(self) -> bool {
+        self.0 < CHUNK
+    }
+
+    /// A handle for the object that `make` builds from it.
+    #[inline]
+    pub fn create(make: impl FnOnce(Self) -> T::Stored) -> Result<Self> {
+        let raw = T::table().insert(T::KIND.tag, |raw| make(Self::from_raw(raw)));
+        raw.map(Self::from_raw).ok_or_else(|| {
+            let (limit, kind) = (CAPACITY - CHUNK, T::KIND.name);
+            error!(MPI_ERR_NO_MEM, "all {limit} {kind} handles are in use. Free some")
+        })
+    }
+
+    /// Its object.
+    #[inline(always)]
+    pub fn get(self) -> Result<&'static T> {
+        self.named("")
+    }
+
+    /// The same, for the parameter called `name`.
+    #[inline(always)]
+    pub fn named(self, name: &str) -> Result<&'static T> {
+        self.find(name).map(Borrow::borrow)
+    }
+
+    /// What the table holds for it, such as an `Arc` to clone.
+    #[inline(always)]
+    pub fn stored(self) -> Result<&'static T::Stored> {
+        self.find("")
+    }
+
+    #[inline(always)]
+    fn find(self, name: &str) -> Result<&'static T::Stored> {
+        T::table().get(self.0).map_or_else(|| self.find_missing(name), Ok)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_missing(self, name: &str) -> Result<&'static T::Stored> {
+        if let Some(object) = self.is_predefined().then(|| T::predefined(self.0)).flatten() {
+            T::table().predefine(self.0, object);
+        }
+        T::table().get(self.0).ok_or_else(|| self.refuse(name))
+    }
+
+    fn refuse(self, name: &str) -> Error {
+        let Kind { tag, name: kind, class, .. } = T::KIND;
+        let fault = match (self.0, crate::job::running()) {
+            _ if self == Self::NULL => format!("is {}_NULL", kind.to_uppercase()),
+            (MPI_COMM_WORLD | MPI_COMM_SELF, Err(error)) => return error,
+            (raw, _) if (raw >> 24) as u8 == tag => "has been freed".into(),
+            (raw, _) => format!("is {raw:#x}, which is no {kind} of this library"),
+        };
+        let subject = if name.is_empty() { "a handle".into() } else { format!("`{name}`") };
+        Error::new(class, format_args!("{subject} {fault}. Pass a valid {kind}"))
+    }
+
+    /// Ends a created handle, sets it to null, and returns what the table held.
+    ///
+    /// # Safety
+    /// No borrow of the object may be used again. The standard makes the program answer for its
+    /// other threads.
+    #[inline]
+    pub unsafe fn free(&mut self) -> Result<T::Stored> {
+        self.check_created()?;
+        // SAFETY: the caller's promise.
+        let stored = unsafe { T::table().remove(self.0) }.ok_or_else(|| self.refuse(""))?;
+        *self = Self::NULL;
+        Ok(stored)
+    }
+
+    /// Refuses a handle that cannot be freed because it is predefined.
+    #[inline]
+    pub fn check_created(self) -> Result<()> {
+        if self.is_predefined() {
+            self.get()?;
+            let Kind { name, class, .. } = T::KIND;
+            return Err(Error::new(class, format_args!("a predefined {name} cannot be freed")));
+        }
+        Ok(())
+    }
+
+    /// For `MPI_X_toint`. A predefined handle keeps its value.
+    pub fn to_int(self) -> c_int {
+        self.0 as c_int
+    }
+
+    /// For `MPI_X_fromint`. A number that names no object gives a handle that names none.
+    pub fn from_int(int: c_int) -> Self {
+        Self::from_raw(T::table().complete(int as u32).unwrap_or(int as u32 as usize))
+    }
+}
+
+impl<T> Clone for Handle<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Handle<T> {}
+
+impl<T> PartialEq for Handle<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl<T: Object> Default for Handle<T> {
+    fn default() -> Self {
+        Self::NULL
+    }
+}

@@ -1,0 +1,127 @@
+//! The process's one job, from `MPI_Init` to `MPI_Finalize` or `MPI_Abort`.
+//!
+//! Invariant: `MPI_COMM_WORLD` and `MPI_COMM_SELF` resolve exactly while the job runs, so a call
+//! that has a communicator needs no other check of that.
+
+use crate::abi::*;
+use crate::argument::Out;
+use crate::comm::Comm;
+use crate::error::Result;
+use crate::handle::{Handle, Object};
+use farside_comm::Communicator;
+use farside_transport::{Job, Transport};
+use parking_lot::Mutex;
+use std::ffi::{c_char, c_int};
+use std::io::Write;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::thread::{self, ThreadId};
+
+/// What `MPI_Init` settled.
+pub struct Started {
+    pub transport: Transport,
+    pub thread_level: c_int,
+    main_thread: ThreadId,
+}
+
+static STARTED: OnceLock<Started> = OnceLock::new();
+static FINALIZED: AtomicBool = AtomicBool::new(false);
+/// Whoever ends the job takes it from here.
+static JOB: Mutex<Option<Job>> = Mutex::new(None);
+
+/// The job, if it has started and not ended.
+#[inline]
+pub fn running() -> Result<&'static Started> {
+    if FINALIZED.load(Acquire) {
+        return Err(error!(MPI_ERR_OTHER, "MPI_Finalize has been called. Call that last"));
+    }
+    STARTED.get().ok_or_else(|| error!(MPI_ERR_OTHER, "MPI has not started. Call MPI_Init first"))
+}
+
+fn start(thread_level: c_int) -> Result<()> {
+    static TRIED: AtomicBool = AtomicBool::new(false);
+    if TRIED.swap(true, Relaxed) {
+        return Err(error!(MPI_ERR_OTHER, "MPI starts only once. Ask MPI_Initialized first"));
+    }
+    let job = Job::start(&[])?;
+    let transport = job.transport().clone();
+    let world = Communicator::world(transport.clone());
+    *JOB.lock() = Some(job);
+    Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", world);
+    STARTED.get_or_init(|| Started {
+        transport,
+        thread_level,
+        main_thread: thread::current().id(),
+    });
+    Ok(())
+}
+
+/// Prints `cause`, fails the job, and exits with `code`.
+pub fn abort(code: c_int, cause: &str) -> ! {
+    let rank = STARTED.get().map(|started| format!("rank {}: ", started.transport.rank()));
+    let line = format!("farside: {}{cause}\n", rank.unwrap_or_default());
+    // SAFETY: a null stream asks for all of them.
+    unsafe { libc::fflush(std::ptr::null_mut()) };
+    let _ = std::io::stderr().write_all(line.as_bytes()); // there is nowhere else to complain
+    drop(JOB.lock().take());
+    // SAFETY: it has no preconditions. Exit handlers must not run, for they may call MPI.
+    unsafe { libc::_exit(code) }
+}
+
+export!(
+    fn MPI_Init(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result<()> {
+        start(MPI_THREAD_SINGLE)
+    }
+
+    /// Every level is granted: the transport pays for threads only once a second one enters.
+    fn MPI_Init_thread(
+        _argc: *mut c_int,
+        _argv: *mut *mut *mut c_char,
+        required: c_int,
+        provided: Out<c_int>,
+    ) -> Result<()> {
+        let levels = [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED];
+        let level = levels.into_iter().find(|&level| level >= required);
+        let level = level.unwrap_or(MPI_THREAD_MULTIPLE);
+        start(level)?;
+        provided.give(level)
+    }
+
+    fn MPI_Initialized(flag: Out<c_int>) -> Result<()> {
+        flag.give(STARTED.get().is_some().into())
+    }
+
+    fn MPI_Query_thread(provided: Out<c_int>) -> Result<()> {
+        provided.give(running()?.thread_level)
+    }
+
+    fn MPI_Is_thread_main(flag: Out<c_int>) -> Result<()> {
+        flag.give((running()?.main_thread == thread::current().id()).into())
+    }
+
+    fn MPI_Finalize() -> Result<()> {
+        running()?;
+        let predefined = [MPI_COMM_WORLD];
+        for handle in predefined.map(Handle::<Comm>::from_raw) {
+            handle.get()?.attributes.clear(handle)?;
+        }
+        let job = JOB.lock().take();
+        job.map_or(Ok(()), Job::finish)?;
+        FINALIZED.store(true, Release);
+        for handle in predefined {
+            // SAFETY: this call borrows neither, and the standard lets no other be under way.
+            drop(unsafe { Comm::table().remove(handle) });
+        }
+        Ok(())
+    }
+
+    fn MPI_Finalized(flag: Out<c_int>) -> Result<()> {
+        flag.give(FINALIZED.load(Acquire).into())
+    }
+
+    /// The whole job ends, whatever the communicator.
+    fn MPI_Abort(_comm: Handle<Comm>, errorcode: c_int) -> Result<()> {
+        abort(errorcode, &format!("the program called MPI_Abort with code {errorcode}"))
+    }
+);

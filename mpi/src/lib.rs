@@ -1,0 +1,22 @@
+//! `libmpi_abi.so.1`: the standard ABI of MPI 5.0.
+//!
+//! This crate translates handles and checks arguments. Every protocol is in the crates below it.
+//! To add a call, write it in an `export!` and declare it in `include/mpi.h`.
+
+#![cfg(target_pointer_width = "64")]
+
+#[macro_use]
+mod error;
+#[macro_use]
+mod export;
+
+mod abi;
+mod argument;
+mod attribute;
+mod comm;
+mod errhandler;
+mod error_code;
+mod handle;
+mod job;
+mod name;
+mod table;
