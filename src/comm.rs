@@ -1,10 +1,7 @@
 //! The communicator, from which everything else is made.
 
-use crate::{
-    Access, Boundary, Buffer, Cart, Key, Op, Plan, Pod, Rank, Region, Remote, Result, Scalar,
-    Stats, Storage,
-};
-use farside_collectives::{Collective, Team};
+use crate::{Access, Buffer, Key, Pod, Rank, Region, Remote, Result, Stats, Storage};
+use farside_collectives::Team;
 use farside_comm::Communicator;
 use farside_transport::{Transport, error};
 
@@ -12,6 +9,9 @@ use farside_transport::{Transport, error};
 ///
 /// Calls that say *collective* must be made by all its ranks, in the same order and with the same
 /// arguments. Planning compares them with the ranks that it exchanges data with.
+///
+/// Dropping a communicator involves no other rank, and its plans and regions stay usable. Errors
+/// about a peer name its rank in the world.
 pub struct Comm(pub(crate) Communicator);
 
 impl Comm {
@@ -46,17 +46,6 @@ impl Comm {
     /// Counts of what this rank has done, in all communicators.
     pub fn stats(&self) -> Stats {
         self.transport().stats()
-    }
-
-    /// Lays the ranks out as a grid, in row-major order. A 0 in `dims` is chosen to make the grid
-    /// as even as possible. Collective.
-    pub fn cartesian<const D: usize>(
-        &self,
-        dims: [usize; D],
-        boundaries: [Boundary; D],
-    ) -> Result<Cart<D>> {
-        let (comm, grid) = self.0.cartesian(&dims, &boundaries)?;
-        Ok(Cart::new(Self(comm), grid))
     }
 }
 
@@ -119,36 +108,6 @@ impl Comm {
     /// ranks that were written to.
     pub fn flush_all(&self) -> Result<()> {
         self.transport().flush_all()
-    }
-}
-
-/// Collectives. Planning waits for the ranks that this one will exchange data with.
-impl Comm {
-    /// Returns once every rank has called it. It does not flush puts. Collective.
-    pub fn barrier(&self) -> Result<()> {
-        self.0.barrier()
-    }
-
-    /// Plans a barrier: no rank finishes a run before all have started it. Collective.
-    pub fn plan_barrier(&self) -> Result<Plan<()>> {
-        Plan::new(self.team(), Collective::Barrier)
-    }
-
-    /// Plans to copy `len` elements from `root`, which has only a send buffer, to the other ranks,
-    /// which have only a receive buffer. Collective.
-    pub fn plan_broadcast<T: Pod>(&self, len: usize, root: Rank) -> Result<Plan<T>> {
-        Plan::new(self.team(), Collective::Broadcast { root, bytes: bytes_of::<T>(len)? })
-    }
-
-    /// Plans to give every rank `len` elements from each, in order of rank. Collective.
-    pub fn plan_allgather<T: Pod>(&self, len: usize) -> Result<Plan<T>> {
-        Plan::new(self.team(), Collective::Allgather { bytes: bytes_of::<T>(len)? })
-    }
-
-    /// Plans to combine the ranks' `len` elements, one by one. Every rank gets the same bits, in
-    /// every run of the same job layout. Collective.
-    pub fn plan_allreduce<T: Scalar>(&self, len: usize, op: Op) -> Result<Plan<T>> {
-        Plan::new(self.team(), Collective::Allreduce { count: len, element: T::ELEMENT, op })
     }
 }
 

@@ -1,13 +1,14 @@
 //! A persistent neighbour exchange, whose buffers come face by face.
 
-use crate::{Plan, Pod, Result};
-use farside_collectives::algorithms::Side;
-use farside_collectives::{Collective, Team};
+use crate::comm::bytes_of;
+use crate::{Comm, Plan, Pod, Result};
+use farside_collectives::Collective;
+use farside_collectives::schedule::Peer;
 use std::iter::Enumerate;
 use std::slice::Iter;
 
-/// A [`Plan`] that swaps one *face* with each neighbour in a [`Cart`](crate::Cart). It has the same
-/// phases, and lends each buffer as [`Faces`].
+/// A [`Plan`] that swaps one *face* with each neighbour in a [`Cart`](crate::Cart) or a
+/// [`Graph`](crate::Graph). It has the same phases, and lends each buffer as [`Faces`].
 ///
 /// ```
 /// # use farside::Boundary::Periodic;
@@ -27,35 +28,44 @@ use std::slice::Iter;
 /// ```
 pub struct Exchange<T> {
     plan: Plan<T>,
-    /// For each side, its length and whether it has a neighbour.
-    sides: Box<[(usize, bool)]>,
+    /// For each face, its length and whether it has a neighbour.
+    sent: Box<[(usize, bool)]>,
+    received: Box<[(usize, bool)]>,
 }
 
 impl<T: Pod> Exchange<T> {
-    pub(crate) fn new(team: &Team, sides: &[Side], lens: &[usize]) -> Result<Self> {
+    pub(crate) fn new(comm: &Comm, send_lens: &[usize], recv_lens: &[usize]) -> Result<Self> {
+        let bytes =
+            |lens: &[usize]| lens.iter().map(|&len| bytes_of::<T>(len)).collect::<Result<Vec<_>>>();
+        let faces = |lens: &[usize], peers: &[Option<Peer>]| {
+            lens.iter().zip(peers).map(|(&len, peer)| (len, peer.is_some())).collect()
+        };
+        let neighbours = comm.0.neighbours()?;
+        let sides = neighbours.sides(&bytes(send_lens)?, &bytes(recv_lens)?)?;
         Ok(Self {
-            plan: Plan::new(team, Collective::Exchange(sides))?,
-            sides: lens.iter().zip(sides).map(|(&len, side)| (len, side.rank.is_some())).collect(),
+            plan: Plan::new(comm.team(), Collective::Exchange(&sides))?,
+            sent: faces(send_lens, &neighbours.targets),
+            received: faces(recv_lens, &neighbours.sources),
         })
     }
 
     /// The faces to send. See [`Plan::send_buf`].
     #[inline]
     pub fn send_buf(&mut self) -> Result<Faces<'_, T>> {
-        Ok(Faces::new(self.plan.send_buf()?, &self.sides))
+        Ok(Faces::new(self.plan.send_buf()?, &self.sent))
     }
 
     /// The faces that were received. See [`Plan::recv_buf`].
     #[inline]
     pub fn recv_buf(&mut self) -> Result<Faces<'_, T>> {
-        Ok(Faces::new(self.plan.recv_buf()?, &self.sides))
+        Ok(Faces::new(self.plan.recv_buf()?, &self.received))
     }
 
     /// Both at once. See [`Plan::buffers`].
     #[inline]
     pub fn buffers(&mut self) -> Result<(Faces<'_, T>, Faces<'_, T>)> {
         let (send, recv) = self.plan.buffers()?;
-        Ok((Faces::new(send, &self.sides), Faces::new(recv, &self.sides)))
+        Ok((Faces::new(send, &self.sent), Faces::new(recv, &self.received)))
     }
 
     /// See [`Plan::start_recv`].
@@ -79,18 +89,18 @@ impl<T: Pod> Exchange<T> {
     /// See [`Plan::wait_recv`].
     #[inline]
     pub fn wait_recv(&mut self) -> Result<Faces<'_, T>> {
-        Ok(Faces::new(self.plan.wait_recv()?, &self.sides))
+        Ok(Faces::new(self.plan.wait_recv()?, &self.received))
     }
 
     /// See [`Plan::wait`].
     #[inline]
     pub fn wait(&mut self) -> Result<Faces<'_, T>> {
-        Ok(Faces::new(self.plan.wait()?, &self.sides))
+        Ok(Faces::new(self.plan.wait()?, &self.received))
     }
 }
 
 /// The faces of one buffer of an [`Exchange`], as (side, elements). Sides with no neighbour are
-/// skipped.
+/// skipped. In a graph, a side is a place in the list of targets or of sources.
 pub struct Faces<'a, T> {
     rest: &'a mut [T],
     sides: Enumerate<Iter<'a, (usize, bool)>>,

@@ -22,7 +22,9 @@
 //! | To | See |
 //! |---|---|
 //! | Run a collective again and again | [`Plan`], and [`Comm::plan_allreduce`] with its siblings |
-//! | Swap halos with neighbours | [`Comm::cartesian`], [`Exchange`] |
+//! | Run one once | [`Comm::allreduce`], [`Comm::broadcast`], [`Comm::allgather`] |
+//! | Work in a part of the job | [`Comm::split`], [`Comm::create`], [`Group`] |
+//! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
 //! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
 //!
@@ -32,8 +34,11 @@
 #![forbid(unsafe_code)]
 
 mod cart;
+mod collective;
 mod comm;
+mod derive;
 mod exchange;
+mod graph;
 mod message;
 mod plan;
 
@@ -41,14 +46,21 @@ pub use bytemuck::Pod;
 pub use cart::Cart;
 pub use comm::Comm;
 pub use exchange::{Exchange, Faces};
-pub use farside_comm::Boundary;
+pub use farside_comm::{Boundary, Group, Likeness, Span};
 pub use farside_datatype::{Layout, Op, Scalar, bf16, f16};
 pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
+pub use graph::Graph;
 pub use message::{Status, Transfer};
 pub use plan::Plan;
 
 use farside_transport::Job;
+
+const _: () = {
+    const fn shared<T: Send + Sync>() {}
+    shared::<(Comm, Cart<2>, Graph, Group, Region<f64>, Region<f64, Buffer<f64>>, Remote<f64>)>();
+    shared::<(Plan<f64>, Exchange<f64>)>();
+};
 
 /// Joins the job, runs `main` with the communicator of all its ranks, and ends the job.
 ///

@@ -1,41 +1,103 @@
 //! The ranks that run collectives together.
 
 use crate::algorithms::Shape;
-use crate::{Collective, Plan, engine};
+use crate::blocking::{Cache, Pending};
+use crate::context::Lineage;
+use crate::{Collective, Group, Plan, engine};
 use farside_transport::{Envelope, Memory, Rank, Result, Selector, Transport, error};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-/// The ranks of a job, with a context that keeps their traffic apart from any other team's.
+/// A group of ranks, this one among them, with a context that keeps their traffic apart from any
+/// other team's.
 ///
-/// All its ranks must plan collectives, and derive teams, in the same order.
+/// All its ranks must plan collectives, and derive teams, in the same order. Calls take ranks in
+/// the team; errors about a peer name its job rank.
 pub struct Team {
     transport: Transport,
-    /// Even: the user's messages have this one, and planning has the next.
+    group: Group,
+    shape: Shape,
+    /// That of the user's messages. Planning has the next, and blocking exchanges the one after.
     context: u64,
-    children: AtomicU64,
+    lineage: Lineage,
     plans: AtomicU32,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
+    pub(crate) cache: Mutex<Cache>,
+    /// Empty between blocking exchanges, and kept so that they need not allocate.
+    pub(crate) pending: Mutex<Vec<Pending>>,
 }
 
 impl Team {
     /// The team of all ranks. A transport has one.
     pub fn world(transport: Transport) -> Self {
-        Self::new(transport, 0)
+        Self::new(&transport, Group::world(transport.size()), 0).expect("it has every rank")
     }
 
-    fn new(transport: Transport, context: u64) -> Self {
-        let (children, plans, planning) = Default::default();
-        Self { transport, context, children, plans, planning }
+    /// The team of this rank alone. A transport has one.
+    pub fn alone(transport: Transport) -> Self {
+        Self::new(&transport, Group::even(transport.rank(), 1, 1), 4).expect("it has this rank")
     }
 
-    /// The same ranks with a new context. It needs no communication: every rank hashes the same
-    /// history to the same 62 bits, so a million teams collide with a chance of about 1 in 10^7.
+    /// The team of `group`, if this rank is in it.
+    fn new(transport: &Transport, group: Group, context: u64) -> Option<Self> {
+        let (rank, size) = (group.rank_of(transport.rank())?, group.size());
+        // Nodes do not overlap, so all members come to the same answer.
+        let one_node = transport.node_ranks().filter(|&near| group.contains(near)).count() == size;
+        Some(Self {
+            transport: transport.clone(),
+            group,
+            shape: Shape { rank, size, one_node },
+            context,
+            lineage: Lineage::new(context),
+            plans: AtomicU32::new(0),
+            planning: Mutex::default(),
+            cache: Mutex::default(),
+            pending: Mutex::default(),
+        })
+    }
+
+    /// The same ranks with a new context. Every rank must call it, but none communicates.
     pub fn derive(&self) -> Self {
-        let child = self.children.fetch_add(1, Relaxed) + 1;
-        let context = scramble(scramble(self.context).wrapping_add(child)) >> 2 << 1;
-        Self::new(self.transport.clone(), context)
+        let context = self.lineage.next(&self.group);
+        Self::new(&self.transport, self.group.clone(), context).expect("it has this rank")
+    }
+
+    /// The team of `group`, if this rank is in it. Every rank of this team must call it, but none
+    /// communicates. A group's members must all pass that group; so groups may differ, if disjoint.
+    pub fn derive_part(&self, group: &Group) -> Result<Option<Self>> {
+        self.check_part(group)?;
+        Ok(Self::new(&self.transport, group.clone(), self.lineage.next(group)))
+    }
+
+    /// The same, but only the members of `group` need call it, with the same `tag`. Threads that do
+    /// so at once for one group must use different tags.
+    pub fn derive_apart(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
+        self.check_part(group)?;
+        let context = group.contains(self.transport.rank()).then(|| self.lineage.apart(group, tag));
+        Ok(context.and_then(|context| Self::new(&self.transport, group.clone(), context)))
+    }
+
+    fn check_part(&self, group: &Group) -> Result<()> {
+        group.stranger_to(&self.group).map_or(Ok(()), |rank| {
+            Err(error!(
+                Argument,
+                "the group has job rank {rank}, which the communicator lacks: make the group from \
+                 the communicator's own"
+            ))
+        })
+    }
+
+    /// Its ranks.
+    #[inline]
+    pub fn group(&self) -> &Group {
+        &self.group
+    }
+
+    /// This rank's place in it.
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        self.shape
     }
 
     /// The way to its ranks.
@@ -47,31 +109,20 @@ impl Team {
     /// This rank's number in the team.
     #[inline]
     pub fn rank(&self) -> Rank {
-        self.transport.rank()
+        self.shape.rank
     }
 
     /// How many ranks it has.
     #[inline]
     pub fn size(&self) -> usize {
-        self.transport.size()
-    }
-
-    /// The rank in the job of a rank of the team.
-    #[inline]
-    fn peer(&self, rank: Rank) -> Result<Rank> {
-        let size = self.size();
-        if rank < size {
-            Ok(rank)
-        } else {
-            Err(error!(Argument, "there is no rank {rank} among {size}"))
-        }
+        self.shape.size
     }
 
     /// Addresses a user's message.
     #[inline]
     pub fn envelope(&self, to: Rank, tag: u32) -> Result<Envelope> {
         Ok(Envelope {
-            peer: self.peer(to)?,
+            peer: self.group.job_rank(to)?,
             context: self.context,
             source: self.rank() as u32,
             tag,
@@ -81,7 +132,7 @@ impl Team {
     /// Selects a user's messages. `None` is any.
     #[inline]
     pub fn selector(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Selector> {
-        let peer = from.map(|from| self.peer(from)).transpose()?;
+        let peer = from.map(|from| self.group.job_rank(from)).transpose()?;
         Ok(Selector { peer, context: self.context, tag })
     }
 
@@ -89,6 +140,15 @@ impl Team {
     /// leaves unread never reaches another.
     pub(crate) fn next_planning(&self) -> (u64, u32) {
         (self.context | 1, self.plans.fetch_add(1, Relaxed))
+    }
+
+    pub(crate) fn exchange_context(&self) -> u64 {
+        self.context | 2
+    }
+
+    /// How often it has planned, for its blocking collectives too.
+    pub fn plans_made(&self) -> u32 {
+        self.plans.load(Relaxed)
     }
 
     /// Plans a collective on buffers in library memory. It waits for this rank's partners only.
@@ -103,9 +163,7 @@ impl Team {
         collective: Collective<'_>,
         mut provide: impl FnMut(usize) -> Result<Memory>,
     ) -> Result<Plan> {
-        let one_node = self.transport.is_one_node();
-        let shape = Shape { rank: self.rank(), size: self.size(), one_node };
-        let (schedule, kernel) = collective.schedule(shape)?;
+        let (schedule, kernel) = collective.schedule(self.shape)?;
         let buffers = [provide(schedule.send_len)?, provide(schedule.recv_len)?];
         let [send, recv] = [buffers[0].bytes(), buffers[1].bytes()];
         assert_eq!([send.len(), recv.len()], [schedule.send_len, schedule.recv_len]);
@@ -114,11 +172,4 @@ impl Team {
         // SAFETY: those are the buffers that the engine took.
         Ok(unsafe { Plan::new(self.transport.clone(), engine, send, recv) })
     }
-}
-
-/// The finalizer of SplitMix64, which is the same in every build.
-fn scramble(word: u64) -> u64 {
-    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    word ^ word >> 31
 }

@@ -1,7 +1,16 @@
 //! Communicators and process topologies.
+//!
+//! A [`Communicator`] is a [`Team`](farside_collectives::Team), which has the ranks, the context
+//! and the collectives, and perhaps a [`Topology`].
 
 mod communicator;
+mod exchange;
+mod graph;
 mod grid;
+mod topology;
 
 pub use communicator::Communicator;
-pub use grid::{Boundary, Grid};
+pub use farside_collectives::{Group, Likeness, Span};
+pub use graph::{Edge, Graph, Neighbour};
+pub use grid::{Boundary, Grid, fill_dims};
+pub use topology::{Neighbours, Topology};

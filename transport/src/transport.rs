@@ -25,9 +25,9 @@ impl Transport {
         self.0.size
     }
 
-    /// Whether every rank of the job shares memory with every other. All ranks agree on it.
-    pub fn is_one_node(&self) -> bool {
-        self.0.node.members().len() == self.size()
+    /// The ranks that share memory with this one, itself included, in rising order.
+    pub fn node_ranks(&self) -> impl ExactSizeIterator<Item = Rank> {
+        self.0.node.members().iter().map(|member| member.rank)
     }
 
     /// What this rank has done so far.

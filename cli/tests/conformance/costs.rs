@@ -11,6 +11,7 @@ use std::time::Duration;
 cases! {
     processes only, device: [3],
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
+    a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_large_halo_is_not_copied: [2, 3],
     a_small_operation_is_one_work_request: [2, 3],
 }
@@ -39,15 +40,19 @@ unsafe impl GlobalAlloc for Counting {
 
 const LARGE: usize = 300_000;
 
-/// Some runs have a straggler, so that sleeping, nudging and the agent are counted too.
-fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Result<()> {
-    // The agent's thread allocates as it starts. It has started once it takes a message.
+/// The agent's thread allocates as it starts. It has started once it takes a message.
+fn start_the_agent(world: &Comm, lab: &Lab) -> Result<()> {
     let rounds = world.stats().agent_rounds;
     tell(world, lab.rank)?;
     while world.stats().agent_rounds == rounds {
         lab.compute(Duration::from_millis(5));
     }
-    hear(world, lab.rank)?;
+    hear(world, lab.rank)
+}
+
+/// Some runs have a straggler, so that sleeping, nudging and the agent are counted too.
+fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Result<()> {
+    start_the_agent(world, lab)?;
 
     // None is dropped meanwhile, since taking a plan apart may allocate on its partners.
     let tasks = [Task::Barrier, Task::Allreduce(8), Task::Allreduce(LARGE), Task::Halo(LARGE)];
@@ -79,6 +84,25 @@ fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Resu
         trial.finish()?;
     }
     assert!(ALLOCATIONS.load(Relaxed) > 0, "the allocator counts");
+    Ok(())
+}
+
+fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result<()> {
+    start_the_agent(world, lab)?;
+    let (mut values, mut all) = ([0u64; 8], vec![0; 8 * lab.size]);
+    let mut calls = |len: usize| {
+        world.broadcast(&mut values[..len], 0)?;
+        world.allgather(&values[..len], &mut all[..len * lab.size])?;
+        world.allreduce(&mut values[..len], farside::Op::Max)?;
+        world.barrier()
+    };
+    (0..10).try_for_each(|_| calls(8))?;
+    lab.meet();
+    let counts = || (ALLOCATIONS.load(Relaxed), world.team().plans_made());
+    let before = counts();
+    (0..lab.times(60)).try_for_each(|run| calls(5 + run % 4))?;
+    assert_eq!(counts(), before, "allocations and plans");
+    lab.meet();
     Ok(())
 }
 

@@ -76,8 +76,14 @@ fn a_rank_is_killed(lab: &Lab) {
 
 /// The sides of an exchange in which the victim is every other rank's only neighbour.
 fn star(lab: &Lab, len: usize) -> Vec<Side> {
-    let side =
-        |rank| Side { rank: Some(rank), send_len: len, recv_len: len, send_tag: 0, recv_tag: 0 };
+    let side = |rank| Side {
+        to: Some(rank),
+        from: Some(rank),
+        send_len: len,
+        recv_len: len,
+        send_tag: 0,
+        recv_tag: 0,
+    };
     lab.others().filter(|&rank| rank == VICTIM || lab.rank == VICTIM).map(side).collect()
 }
 

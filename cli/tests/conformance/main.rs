@@ -24,7 +24,9 @@ mod lab;
 mod trial;
 
 mod atomics;
+mod blocking;
 mod collectives;
+mod communicators;
 mod costs;
 mod endings;
 mod messages;
@@ -33,4 +35,5 @@ mod refusals;
 mod revocation;
 mod services;
 mod threads;
+mod topologies;
 mod transfers;

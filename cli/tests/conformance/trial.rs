@@ -63,7 +63,8 @@ impl Trial {
             },
             Task::Halo(len) => {
                 sides = [(lab.size - 1, 0), (1, 1)].map(|(distance, tag)| Side {
-                    rank: Some(lab.above(distance)),
+                    to: Some(lab.above(distance)),
+                    from: Some(lab.above(distance)),
                     send_len: len,
                     recv_len: len,
                     send_tag: tag,

@@ -1,8 +1,8 @@
-//! Neighbour exchange: a rank swaps one block with each of its neighbours.
+//! Neighbour exchange: a rank sends one block to, and receives one from, each of its neighbours.
 //!
-//! Invariant: every side that has another rank as its neighbour has an edge each way, even if it is
-//! empty, so that planning can find neighbours that disagree on a length. No step waits for
-//! another, and a rank waits for its neighbours only.
+//! Invariant: every block whose neighbour is another rank has an edge, even if it is empty, so that
+//! planning can find neighbours that disagree on a length. No step waits for another, and a rank
+//! waits for its neighbours only.
 
 use super::Shape;
 use crate::schedule::Buffer::{Recv, Send};
@@ -10,14 +10,16 @@ use crate::schedule::{Builder, Peer, Schedule};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-/// One direction in which a rank may have a neighbour.
+/// One block of each buffer, and the neighbours that they go to and come from.
 ///
 /// The n-th side that sends to a rank with some tag fills that rank's n-th side that receives from
 /// this one with that tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Side {
-    /// The neighbour, which may be this rank. With none, the side's blocks are left untouched.
-    pub rank: Option<usize>,
+    /// The rank that it sends to, which may be this one. With none, the block is not read.
+    pub to: Option<usize>,
+    /// The rank that it receives from, which may be this one. With none, the block is untouched.
+    pub from: Option<usize>,
     /// Bytes in the side's block of the send buffer.
     pub send_len: usize,
     /// Bytes in the side's block of the receive buffer.
@@ -38,7 +40,7 @@ pub fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
     let mut b = Builder::new("exchange", shape.segment(1), send_len, recv_len);
 
     let mut to_self = BTreeMap::<u32, VecDeque<_>>::new();
-    for (to, block) in blocks(sides, |side| (side.send_len, side.send_tag)) {
+    for (to, block) in blocks(sides, |side| (side.to, side.send_len, side.send_tag)) {
         if to.rank == shape.rank {
             to_self.entry(to.tag).or_default().push_back(block);
         } else if block.is_empty() {
@@ -47,7 +49,7 @@ pub fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
             b.send(to, Send.at(block));
         }
     }
-    for (from, block) in blocks(sides, |side| (side.recv_len, side.recv_tag)) {
+    for (from, block) in blocks(sides, |side| (side.from, side.recv_len, side.recv_tag)) {
         if from.rank == shape.rank {
             let source = to_self.get_mut(&from.tag).and_then(VecDeque::pop_front);
             let source = source.expect("a side receives from its own rank, and none sends to it");
@@ -58,19 +60,19 @@ pub fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
             b.recv(from, Recv.at(block));
         }
     }
-    // Both loops met as many sides with this rank as their neighbour, so `to_self` is used up.
+    assert!(to_self.values().all(VecDeque::is_empty), "no side receives what one sends to itself");
     b.finish()
 }
 
 /// The peer and the block in one buffer of each side that has a neighbour.
 fn blocks(
     sides: &[Side],
-    len_and_tag: fn(&Side) -> (usize, u32),
+    half: fn(&Side) -> (Option<usize>, usize, u32),
 ) -> impl Iterator<Item = (Peer, Range<usize>)> {
     let mut end = 0;
     sides.iter().filter_map(move |side| {
-        let (len, tag) = len_and_tag(side);
+        let (rank, len, tag) = half(side);
         end += len;
-        Some((Peer { rank: side.rank?, tag }, end - len..end))
+        Some((Peer { rank: rank?, tag }, end - len..end))
     })
 }

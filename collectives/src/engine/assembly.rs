@@ -1,15 +1,16 @@
 //! Planning: from a schedule to an engine whose edges know their other ends.
 //!
 //! A rank exposes its buffers and a board, grants them to the partners that need them, and swaps
-//! one description with each partner. It waits for nobody else.
+//! one description with each partner. It waits for nobody else. From [`lay_out`] on, every rank is
+//! a job rank.
 
 use super::description::{Description, End, Post};
 use super::direct::{DirectReceiver, DirectSender, FarEnd};
 use super::edge::{Fold, LINE, Sink, Wire};
 use super::slot::{SlotReceiver, SlotSender, Slots};
 use super::{Engine, Holdings, Mover, Stage, Step};
-use crate::Team;
 use crate::schedule::{self, Action, Buffer, Peer, Place, SLOT_MAX, Schedule};
+use crate::{Group, Team};
 use farside_datatype::Kernel;
 use farside_transport::{
     Access, Attachment, ErrorKind, Exposure, GrantId, Local, Memory, Rank, Result, error,
@@ -70,7 +71,7 @@ struct Edge {
 }
 
 /// The edge of each step that has one, and the size of the board that they need.
-fn lay_out(schedule: &Schedule) -> (Vec<Option<Edge>>, usize) {
+fn lay_out(schedule: &Schedule, group: &Group) -> (Vec<Option<Edge>>, usize) {
     let ends = schedule.steps.iter().map(|step| match step.action {
         Action::Send { to, from } => Some((to, true, Some(from))),
         Action::Recv { from, into } => Some((from, false, Some(into))),
@@ -84,9 +85,11 @@ fn lay_out(schedule: &Schedule) -> (Vec<Option<Edge>>, usize) {
         let (peer, sends, place) = end?;
         let paced = schedule.synchronizing || ways.contains(&(peer.rank, !sends));
         let slots = (step.len <= SLOT_MAX).then(|| Slots::new(step.len, !paced));
+        let rank = group.job_rank(peer.rank).expect("a schedule keeps to its team");
         let (board, prompt) = (board_len, step.after.is_empty());
         let end = End { sends, prompt, tag: peer.tag, len: step.len, board, buffer: None };
-        let edge = Edge { peer, end, slots, shared: place.filter(|_| slots.is_none()) };
+        let shared = place.filter(|_| slots.is_none());
+        let edge = Edge { peer: Peer { rank, ..peer }, end, slots, shared };
         board_len += edge.board_len();
         Some(edge)
     });
@@ -130,7 +133,7 @@ struct Assembly<'a> {
 
 impl Assembly<'_> {
     fn build(&mut self, [send, recv]: [Memory; 2]) -> Result<Vec<Step>> {
-        let (mut edges, board_len) = lay_out(self.schedule);
+        let (mut edges, board_len) = lay_out(self.schedule, self.team.group());
         let shares =
             |buffer| edges.iter().flatten().any(|e| e.shared.is_some_and(|p| p.buffer == buffer));
         self.expose(self.team.transport().allocate(board_len)?, Access::Write, false);
@@ -235,7 +238,7 @@ impl Assembly<'_> {
                 Mismatch,
                 "rank {} planned {}, but rank {rank} planned {}. All ranks must plan the same \
                  collectives in the same order",
-                self.team.rank(),
+                self.team.transport().rank(),
                 self.name,
                 theirs.name
             ));
@@ -253,7 +256,7 @@ impl Assembly<'_> {
     }
 
     fn disagreement(&self, rank: Rank) -> farside_transport::Error {
-        let (me, name) = (self.team.rank(), &self.name);
+        let (me, name) = (self.team.transport().rank(), &self.name);
         error!(Mismatch, "ranks {me} and {rank} disagree on what they send each other in {name}")
     }
 
@@ -282,7 +285,7 @@ impl Assembly<'_> {
         let theirs = partner.ends.get_mut(&(!mine.sends, mine.tag)).and_then(VecDeque::pop_front);
         let theirs = theirs.ok_or_else(|| self.disagreement(rank))?;
         if theirs.len != mine.len {
-            let (me, name) = (self.team.rank(), &self.name);
+            let (me, name) = (self.team.transport().rank(), &self.name);
             let ((from, sent), (to, expected)) = match mine.sends {
                 true => ((me, mine.len), (rank, theirs.len)),
                 false => ((rank, theirs.len), (me, mine.len)),

@@ -1,7 +1,7 @@
 //! What a rank tells each of its partners when they plan, as little-endian 64-bit words.
 
 use crate::Team;
-use farside_transport::{Envelope, GrantId, Rank, Result, Selector, error};
+use farside_transport::{Envelope, GrantId, Rank, Result, Selector, Transport, error};
 
 /// One end of an edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,9 +58,9 @@ impl Description {
     }
 }
 
-/// Carries the descriptions of one plan.
+/// Carries the descriptions of one plan, between job ranks.
 pub(super) struct Post<'a> {
-    team: &'a Team,
+    transport: &'a Transport,
     context: u64,
     tag: u32,
 }
@@ -68,22 +68,23 @@ pub(super) struct Post<'a> {
 impl<'a> Post<'a> {
     pub fn new(team: &'a Team) -> Self {
         let (context, tag) = team.next_planning();
-        Self { team, context, tag }
+        Self { transport: team.transport(), context, tag }
     }
 
     pub fn send(&self, to: Rank, description: &Description) -> Result<()> {
-        let to = Envelope { context: self.context, ..self.team.envelope(to, self.tag)? };
-        self.team.transport().send_detached(to, description.encode())
+        let source = self.transport.rank() as u32;
+        let to = Envelope { peer: to, context: self.context, source, tag: self.tag };
+        self.transport.send_detached(to, description.encode())
     }
 
-    fn selector(&self, from: Option<Rank>) -> Result<Selector> {
-        Ok(Selector { context: self.context, ..self.team.selector(from, Some(self.tag))? })
+    fn selector(&self, peer: Option<Rank>) -> Selector {
+        Selector { peer, context: self.context, tag: Some(self.tag) }
     }
 
     /// The next description from any rank. Until one comes, it fails as a receive from `awaited` would.
     pub fn recv(&self, awaited: Rank) -> Result<(Rank, Description)> {
-        let (anyone, awaited) = (self.selector(None)?, self.selector(Some(awaited))?);
-        let transport = self.team.transport();
+        let (anyone, awaited) = (self.selector(None), self.selector(Some(awaited)));
+        let transport = self.transport;
         let found = transport.wait(|endpoint| {
             match endpoint.probe(anyone)?.or(endpoint.probe(awaited)?) {
                 None => endpoint.check_senders(awaited).map(|()| None),
@@ -91,7 +92,7 @@ impl<'a> Post<'a> {
             }
         })?;
         let rank = found.source as Rank;
-        let description = Description::decode(&transport.recv_vec(self.selector(Some(rank))?)?.0);
+        let description = Description::decode(&transport.recv_vec(self.selector(Some(rank)))?.0);
         Ok((
             rank,
             description.ok_or_else(|| error!(Mismatch, "rank {rank} sent a malformed plan"))?,

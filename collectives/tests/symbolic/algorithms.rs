@@ -132,7 +132,7 @@ fn rabenseifner_on_large_teams() {
     }
 }
 
-/// Random graphs with loops, parallel edges, repeated tags, empty blocks and missing neighbours.
+/// Random graphs with loops, parallel and one-way edges, repeated tags, and empty blocks.
 #[test]
 fn exchanges() {
     let lengths = [0, 1, SLOT_MAX, SLOT_MAX + 1, 2 * NODE_SEGMENT + 1];
@@ -142,28 +142,22 @@ fn exchanges() {
         for _ in 0..2 * size {
             let (a, b, tag) = (rng.usize(..size), rng.usize(..size), rng.u32(..2));
             let [send_len, recv_len] = [(); 2].map(|()| lengths[rng.usize(..lengths.len())]);
+            let idle =
+                Side { to: None, from: None, send_len, recv_len, send_tag: tag, recv_tag: tag };
             // Tags 0 and 1 go from a to b, and 2 and 3 back, so that equal tags meet in order.
-            let side = Side { rank: Some(b), send_len, recv_len, send_tag: tag, recv_tag: tag + 2 };
-            if rng.u8(..4) == 0 {
-                sides[a].push(Side { rank: None, ..side });
-                continue;
-            }
-            sides[a].push(side);
+            let [forth, back] = [(); 2].map(|()| rng.u8(..4) != 0);
+            let (to, from) = (forth.then_some(b), back.then_some(b));
+            sides[a].push(Side { to, from, recv_tag: tag + 2, ..idle });
+            let (to, from) = (back.then_some(a), forth.then_some(a));
             let (send_len, recv_len) = (recv_len, send_len);
-            sides[b].push(Side {
-                rank: Some(a),
-                send_len,
-                recv_len,
-                send_tag: tag + 2,
-                recv_tag: tag,
-            });
+            sides[b].push(Side { to, from, send_len, recv_len, send_tag: tag + 2, ..idle });
         }
         let case = Case::exchange(&sides);
         for (rank, schedule) in case.schedules.iter().enumerate() {
-            let others = sides[rank].iter().filter(|side| side.rank.is_some_and(|it| it != rank));
+            let others = sides[rank].iter().flat_map(|side| [side.to, side.from]).flatten();
             let edges =
                 schedule.steps.iter().filter(|it| !matches!(it.action, Action::Copy { .. }));
-            assert_eq!(edges.count(), 2 * others.count());
+            assert_eq!(edges.count(), others.filter(|&it| it != rank).count());
         }
         check(&case, false);
     }

@@ -72,11 +72,11 @@ impl Case {
             let own = &sides[shape.rank];
             let (mut expected, mut offset) = (Memory::default(), 0);
             for (index, side) in own.iter().enumerate() {
-                if let Some(peer) = side.rank {
+                if let Some(peer) = side.from {
                     let is_alike =
-                        |it: &&Side| (it.rank, it.recv_tag) == (side.rank, side.recv_tag);
+                        |it: &&Side| (it.from, it.recv_tag) == (side.from, side.recv_tag);
                     let mut sources = (0..).zip(&sides[peer]).filter(|(_, it)| {
-                        (it.rank, it.send_tag) == (Some(shape.rank), side.recv_tag)
+                        (it.to, it.send_tag) == (Some(shape.rank), side.recv_tag)
                     });
                     let (source, _) =
                         sources.nth(own[..index].iter().filter(is_alike).count()).unwrap();

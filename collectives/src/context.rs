@@ -1,0 +1,74 @@
+//! The contexts of new teams.
+//!
+//! Invariant: a context is a hash of history that all of the new team's ranks share, so they need
+//! not communicate. It has 62 bits: a million teams collide with a chance of about 1 in 10^7.
+
+use crate::Group;
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
+
+/// The history of the teams that were derived from one team.
+pub(crate) struct Lineage {
+    parent: u64,
+    /// How many derivations all the parent's ranks have made.
+    together: AtomicU64,
+    /// How many a group has made on its own, by the hash of that group and its tag.
+    apart: Mutex<BTreeMap<u64, u64>>,
+}
+
+impl Lineage {
+    pub fn new(parent: u64) -> Self {
+        Self { parent, together: AtomicU64::new(0), apart: Mutex::default() }
+    }
+
+    /// The context of `group` in the next derivation that all the parent's ranks make.
+    pub fn next(&self, group: &Group) -> u64 {
+        context(self.hash(u64::MAX, group), self.together.fetch_add(1, Relaxed))
+    }
+
+    /// The context of the next derivation that `group` makes on its own with `tag`.
+    pub fn apart(&self, group: &Group, tag: u32) -> u64 {
+        let hash = self.hash(tag.into(), group);
+        let mut counts = self.apart.lock().unwrap_or_else(PoisonError::into_inner);
+        context(hash, *counts.entry(hash).and_modify(|count| *count += 1).or_default())
+    }
+
+    fn hash(&self, tag: u64, group: &Group) -> u64 {
+        [self.parent, tag].into_iter().chain(group.words()).fold(0, mix)
+    }
+}
+
+/// A team tells its kinds of traffic apart by the two lowest bits.
+fn context(hash: u64, count: u64) -> u64 {
+    mix(hash, count) & !3
+}
+
+/// A step of SplitMix64, which is the same in every build.
+fn mix(hash: u64, word: u64) -> u64 {
+    let word = (hash ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ word >> 31
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn different_histories_give_different_contexts() {
+        let world = Group::world(4);
+        let groups = [world.include([0, 1]).unwrap(), world.include([0, 1, 3]).unwrap(), world];
+        let mut contexts = vec![0, 4];
+        for parent in 0..500 {
+            let lineage = Lineage::new(contexts[parent]);
+            for group in groups.iter().chain(&groups) {
+                contexts.extend([lineage.next(group), lineage.apart(group, 0)]);
+                contexts.push(lineage.apart(group, 1));
+            }
+        }
+        contexts.sort_unstable();
+        assert!(contexts.windows(2).all(|pair| pair[0] != pair[1] && pair[1] % 4 == 0));
+    }
+}

@@ -1,0 +1,154 @@
+//! Distributed graph topologies, in which a rank knows only its own edges.
+//!
+//! Edges are directed, and may repeat or be loops. Invariant: a rank's n-th edge to another is that
+//! rank's n-th edge from it, and n is the edge's tag.
+
+use crate::Neighbours;
+use bytemuck::{cast_slice, pod_read_unaligned};
+use farside_collectives::schedule::Peer;
+use farside_collectives::{Team, payload};
+use farside_datatype::{Element, Op};
+use farside_transport::{Rank, Result, error};
+use std::collections::BTreeMap;
+
+/// The other end of one of a rank's edges.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Neighbour {
+    /// Its rank.
+    pub rank: Rank,
+    /// The edge's weight, which is only kept.
+    pub weight: u32,
+}
+
+/// An edge between any two ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Edge {
+    /// The rank that sends.
+    pub source: Rank,
+    /// The rank that receives.
+    pub target: Rank,
+    /// Its weight, which is only kept.
+    pub weight: u32,
+}
+
+/// One rank's edges.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Graph {
+    /// The edges that come in.
+    pub sources: Vec<Neighbour>,
+    /// The edges that go out.
+    pub targets: Vec<Neighbour>,
+    /// Whether the weights mean anything.
+    pub weighted: bool,
+}
+
+/// An edge on the wire: source, target, weight and padding, so that no piece cuts one in two.
+type Record = [u32; 4];
+
+impl Graph {
+    /// Its sources and targets, with their tags.
+    pub fn neighbours(&self) -> Neighbours {
+        let tagged = |list: &[Neighbour]| {
+            let mut seen = BTreeMap::new();
+            let mut tag = |rank| *seen.entry(rank).and_modify(|tag| *tag += 1).or_insert(0);
+            list.iter().map(|&Neighbour { rank, .. }| Some(Peer { rank, tag: tag(rank) })).collect()
+        };
+        Neighbours { sources: tagged(&self.sources), targets: tagged(&self.targets) }
+    }
+
+    /// Checks all that this rank can on its own.
+    pub(crate) fn check(&self, team: &Team) -> Result<()> {
+        let lists = [&self.sources, &self.targets];
+        check_ranks(lists.into_iter().flatten().map(|neighbour| neighbour.rank), team.size())?;
+        let rank = team.rank();
+        match lists.map(|list| list.iter().filter(|neighbour| neighbour.rank == rank).count()) {
+            [sources, targets] if sources != targets => Err(error!(
+                Argument,
+                "rank {rank} is {sources} of its own sources and {targets} of its own targets: \
+                 name each loop in both lists"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// This rank's part of the edges that all ranks give, in the order of those ranks. Collective.
+    ///
+    /// All edges stream past every rank, which keeps only its own.
+    pub(crate) fn gather(team: &Team, edges: &[Edge], weighted: bool) -> Result<Self> {
+        let valid = check_ranks(edges.iter().flat_map(|e| [e.source, e.target]), team.size());
+        let count = if valid.is_ok() { edges.len() as u64 } else { u64::MAX };
+        let (mut before, mut total, mut culprit) = (0, 0, None);
+        let tally = |rank, _, bytes: &[u8]| match u64::from_le(pod_read_unaligned(bytes)) {
+            u64::MAX => culprit = Some(rank),
+            count => {
+                total += count as usize;
+                before += if rank < team.rank() { count as usize } else { 0 };
+            }
+        };
+        let fill = |_, _, bytes: &mut [u8]| bytes.copy_from_slice(&count.to_le_bytes());
+        team.allgather(8, &mut payload(fill, tally))?;
+        valid?;
+        if let Some(rank) = culprit {
+            return Err(error!(
+                Argument,
+                "rank {rank} gave an edge with a rank that does not exist"
+            ));
+        }
+
+        // Each rank writes its own edges into a list of zeros, and the lists are merged.
+        let fill = |_, offset: usize, bytes: &mut [u8]| {
+            let records = bytes.as_chunks_mut::<{ size_of::<Record>() }>().0;
+            for (index, record) in (offset / size_of::<Record>()..).zip(records) {
+                let edge = index.checked_sub(before).and_then(|own| edges.get(own));
+                let words =
+                    edge.map_or([0; 4], |e| [e.source as u32, e.target as u32, e.weight, 0]);
+                *record = bytemuck::cast(words.map(u32::to_le));
+            }
+        };
+        let mut graph = Self { weighted, ..Self::default() };
+        let keep = |_, _, bytes: &[u8]| {
+            for record in cast_slice::<u8, Record>(bytes) {
+                let [source, target, weight, _] = record.map(u32::from_le);
+                if target as Rank == team.rank() {
+                    graph.sources.push(Neighbour { rank: source as Rank, weight });
+                }
+                if source as Rank == team.rank() {
+                    graph.targets.push(Neighbour { rank: target as Rank, weight });
+                }
+            }
+        };
+        team.allreduce(4 * total, Element::U32, Op::BitOr, &mut payload(fill, keep))?;
+        Ok(graph)
+    }
+}
+
+fn check_ranks(mut ranks: impl Iterator<Item = Rank>, size: usize) -> Result<()> {
+    ranks.find(|&rank| rank >= size).map_or(Ok(()), |rank| {
+        Err(error!(Argument, "an edge names rank {rank}, but there are only {size} ranks"))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::topology::tests::senders;
+
+    #[test]
+    fn tags_pair_the_two_ends_of_every_edge() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for size in [1, 2, 3, 7].repeat(25) {
+            let mut graphs = vec![Graph::default(); size];
+            for weight in 0..rng.u32(..20) {
+                let (source, target) = (rng.usize(..size), rng.usize(..size));
+                graphs[source].targets.push(Neighbour { rank: target, weight });
+                graphs[target].sources.push(Neighbour { rank: source, weight });
+            }
+            let neighbours: Vec<_> = graphs.iter().map(Graph::neighbours).collect();
+            for (graph, senders) in graphs.iter().zip(senders(&neighbours)) {
+                let sent =
+                    senders.iter().flatten().map(|&(r, block)| graphs[r].targets[block].weight);
+                assert!(sent.eq(graph.sources.iter().map(|source| source.weight)));
+            }
+        }
+    }
+}
