@@ -53,6 +53,8 @@ pub(crate) struct Census {
     pub node: Vec<(Rank, Address)>,
     /// Whether this rank's CPUs must serve more ranks than there are of them.
     pub crowded: bool,
+    /// Whether some rank is on another machine, or in another container.
+    pub spans_hosts: bool,
 }
 
 impl Census {
@@ -91,12 +93,13 @@ impl Census {
         on_host.insert(on_host.partition_point(|&(rank, _)| rank < me), (me, mine));
 
         let group = match settings.transport {
-            LaneChoice::Verbs => 1,
+            LaneChoice::Verbs | LaneChoice::Ofi => 1,
             LaneChoice::Auto | LaneChoice::Shm => settings.node_size.unwrap_or(usize::MAX),
         };
         let together = on_host.iter().filter(|(rank, _)| rank / group == me / group);
         Ok(Self {
             job,
+            spans_hosts: on_host.len() < bootstrap.size(),
             node: together.map(|(rank, record)| (*rank, record.address)).collect(),
             crowded: is_crowded(&mine.cpus, on_host.iter().map(|(_, record)| &record.cpus)),
         })

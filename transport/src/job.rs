@@ -3,17 +3,17 @@
 use crate::agent::Agent;
 use crate::bootstrap::{self, Allgather, Bootstrap};
 use crate::census::Census;
-use crate::endpoint::{Identity, NETWORK_RECORD};
+use crate::endpoint::Identity;
 use crate::gate::Gate;
 use crate::host::OsHost;
 use crate::lane::Lanes;
-use crate::lane::network::Network;
+use crate::lane::choice::open_network;
 use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::{Home, Node};
 use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
 use crate::progress::{Core, Shared};
-use crate::settings::{LaneChoice, Settings};
+use crate::settings::Settings;
 use crate::{Endpoint, Host, Rank, Result, Service, Transport, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
@@ -63,22 +63,9 @@ impl Opened {
         }
         let node = Arc::new(Node::new(home, rank, &census.node, host)?);
 
-        let network = match (settings.transport, on_node == size) {
-            (LaneChoice::Auto | LaneChoice::Shm, true) => None,
-            (LaneChoice::Shm, false) => {
-                return Err(error!(
-                    Setting,
-                    "FARSIDE_TRANSPORT is shm, but only {on_node} of {size} ranks share a node with \
-                     rank {rank}. Unset it, or run on one node without FARSIDE_NODE_SIZE"
-                ));
-            }
-            (LaneChoice::Auto, false) | (LaneChoice::Verbs, _) => {
-                let lane =
-                    VerbsLane::open(open_device(settings)?, rank, size, census.job, settings)?;
-                bootstrap.publish(NETWORK_RECORD, &lane.address())?;
-                Some(lane)
-            }
-        };
+        let open_verbs =
+            || VerbsLane::open(open_device(settings)?, rank, size, census.job, settings);
+        let network = open_network(bootstrap, &census, settings, open_verbs)?;
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
         let me = Identity { job: census.job, rank, size };
@@ -116,7 +103,8 @@ impl Job {
     /// Joins a simulated job, whose ranks reach each other over verbs.
     #[cfg(feature = "sim")]
     pub fn start_simulated(mut node: crate::sim::Node, services: &[Service]) -> Result<Self> {
-        let settings = Settings { transport: LaneChoice::Verbs, spin: 40, ..Settings::default() };
+        let transport = crate::settings::LaneChoice::Verbs;
+        let settings = Settings { transport, spin: 40, ..Settings::default() };
         let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
     }

@@ -1,7 +1,7 @@
 //! Reaching a peer, in two levels.
 //!
-//! Below are the lanes, which only move bytes: shared memory, and verbs on a real or simulated
-//! device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys, put, get,
+//! Below are the lanes, which only move bytes: shared memory, libfabric, and verbs on a real or
+//! simulated device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys, put, get,
 //! signals, atomics and tagged messages. An endpoint never waits. A [`Transport`] guards it, drives
 //! it while a thread waits, and leaves it to an agent thread while the program computes.
 //!
@@ -46,6 +46,7 @@ pub use frame::Signal;
 pub use host::Host;
 pub use job::Job;
 pub use key::{Access, Key};
+pub use lane::ofi::{Provider, providers};
 pub use memory::Memory;
 pub use raw::Raw;
 pub use region::Region;

@@ -138,7 +138,8 @@ fn a_small_operation_is_one_work_request(world: &Comm, lab: &Lab) -> Result<()> 
         ("compare_swap", has_nic, &|| counter.compare_swap(0, 0, 0).map(drop)),
     ];
     world.barrier()?;
-    for (name, posts, operation) in operations {
+    // Without a NIC's atomics, the owner serves them.
+    for (name, posts, operation) in operations.into_iter().take(if lab.is_ofi() { 2 } else { 4 }) {
         // A batch may also pay for a connection, a probe or a credit, so the cheapest counts.
         let mut least = (u64::MAX, u64::MAX);
         for _ in 0..5 {

@@ -20,6 +20,8 @@ whole_jobs! {
     handles_that_outlive_the_job_give_errors: [1, 2, 3],
 }
 
+tests!([rxm], [3], Script::WholeJob(a_rank_is_killed));
+
 /// The rank that ends first.
 const VICTIM: Rank = 0;
 

@@ -15,12 +15,15 @@ pub enum Lane {
     Shm,
     Rxe,
     Mixed,
+    Ofi,
+    OfiMixed,
+    Rxm,
     Sim,
     SimWithoutAtomics,
     SimShortOfMemory,
 }
 
-/// The ranks of a node on [`Lane::Mixed`].
+/// The ranks of a node on [`Lane::Mixed`] and [`Lane::OfiMixed`].
 pub const NODE_SIZE: usize = 2;
 
 /// What a process prints when all its checks have held.
@@ -77,11 +80,11 @@ impl Lab {
         self.control.is_some()
     }
 
-    /// Whether two ranks reach each other over verbs.
+    /// Whether two ranks reach each other over a network.
     pub fn are_apart(&self, one: Rank, other: Rank) -> bool {
         match self.lane {
             Lane::Shm => false,
-            Lane::Mixed => one / NODE_SIZE != other / NODE_SIZE,
+            Lane::Mixed | Lane::OfiMixed => one / NODE_SIZE != other / NODE_SIZE,
             _ => one != other,
         }
     }
@@ -89,6 +92,11 @@ impl Lab {
     /// Whether all memory can be registered, so that nothing large needs copying.
     pub fn registers_everything(&self) -> bool {
         self.lane != Lane::SimShortOfMemory
+    }
+
+    /// Whether ranks that are apart use libfabric.
+    pub fn is_ofi(&self) -> bool {
+        matches!(self.lane, Lane::Ofi | Lane::OfiMixed | Lane::Rxm)
     }
 
     /// The rank `distance` places up the ring of all ranks.

@@ -5,11 +5,15 @@
 //! | `shm` | processes under `farside run` | shared memory |
 //! | `rxe` (ignored) | the same | verbs, on whatever RDMA device there is |
 //! | `mixed` (ignored) | the same | shared memory in pairs, and verbs between pairs |
+//! | `ofi` | the same | libfabric's `tcp` provider, on loopback |
+//! | `ofi_mixed` | the same | shared memory in pairs, and that provider between pairs |
+//! | `rxm` (ignored; a few cases) | the same | libfabric's `verbs;ofi_rxm`, on the RDMA device |
 //! | `sim` | threads | verbs, on the hostile simulated device |
 //! | `sim_without_atomics` | the same | a device that has no atomics |
 //! | `sim_short_of_memory` | the same | a device that can register little |
 //!
-//! Processes start slowly in an emulated guest, so there the cases of a file share one job.
+//! Processes start slowly in an emulated guest or with libfabric, so there the cases of a file
+//! share one job.
 //! `SIM_SEEDS=N` tries N seeds in each simulated test, and `SIM_SEED=S` replays one.
 //!
 //! No case relies on timing. One that needs a rank to stay out of the library holds it in
@@ -29,6 +33,7 @@ mod collectives;
 mod communicators;
 mod costs;
 mod endings;
+mod libfabric;
 mod messages;
 mod phases;
 mod refusals;

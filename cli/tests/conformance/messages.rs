@@ -10,7 +10,7 @@ const FRAME: usize = 8192;
 const UNEXPECTED_MAX: usize = 256 << 10;
 
 cases! {
-    device: [3],
+    also rxm, device: [3],
     every_size_reaches_every_rank_in_order: [1, 2, 3, 5],
     tags_are_received_in_any_order: [1, 2, 3],
     a_flood_passes_while_the_receiver_computes: [2, 3, 4],

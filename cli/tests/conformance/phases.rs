@@ -169,7 +169,8 @@ fn a_late_receiver_does_not_wait_for_a_computing_sender(world: &Comm, lab: &Lab)
         if lab.rank == 0 {
             trial.start()?;
             let compute = || (0..2).for_each(|_| lab.meet());
-            if lab.is_simulated() {
+            // Under libfabric's manual progress, it is the agent that serves a read.
+            if lab.is_simulated() || lab.is_ofi() {
                 compute();
             } else {
                 // Holding the endpoint keeps even the agent from helping.

@@ -15,6 +15,10 @@ macro_rules! cases {
     (device: $device:expr, $($case:ident: $ranks:expr,)+) => {
         cases!(@lanes [shm simulated] $device, $($case: $ranks,)+);
     };
+    (also rxm, device: $device:expr, $($case:ident: $ranks:expr,)+) => {
+        cases!(device: $device, $($case: $ranks,)+);
+        tests!([rxm], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
+    };
     (processes only, device: $device:expr, $($case:ident: $ranks:expr,)+) => {
         cases!(@lanes [shm] $device, $($case: $ranks,)+);
     };
@@ -51,6 +55,11 @@ macro_rules! tests {
     (device, $($job:tt)+) => {
         tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxe, Rxe, $($job)+);
         tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] mixed, Mixed, $($job)+);
+        tests!(@test ofi, Ofi, $($job)+);
+        tests!(@test ofi_mixed, OfiMixed, $($job)+);
+    };
+    (rxm, $($job:tt)+) => {
+        tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxm, Rxm, $($job)+);
     };
     (@test $(#[$ignore:meta])? $name:ident, $lane:ident, $ranks:expr, $script:expr) => {
         #[test]
@@ -65,6 +74,9 @@ macro_rules! tests {
 
 /// Set in the ranks, to the file by which they meet.
 const REGISTER: &str = "CONFORMANCE_REGISTER";
+
+pub const TCP_ON_LOOPBACK: [(&str, &str); 3] =
+    [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", "lo"), ("FI_TCP_IFACE", "lo")];
 
 const DEFAULT_SEEDS: u64 = 6;
 
@@ -138,7 +150,10 @@ impl Test {
             (_, Some(register)) => {
                 self.be_a_rank(File::options().append(true).open(register).unwrap())
             }
-            (Lane::Shm | Lane::Rxe | Lane::Mixed, None) => {
+            (
+                Lane::Shm | Lane::Rxe | Lane::Mixed | Lane::Ofi | Lane::OfiMixed | Lane::Rxm,
+                None,
+            ) => {
                 self.ranks.iter().for_each(|&size| self.launch(size));
             }
             (_, None) => self.seeds().for_each(|seed| self.simulate(seed)),
@@ -167,7 +182,10 @@ impl Test {
     /// Starts this same test as the ranks of a job.
     fn launch(&self, size: usize) {
         let register = NamedTempFile::new().unwrap();
-        let seconds = if self.lane == Lane::Shm { "60" } else { "300" };
+        let seconds = match self.lane {
+            Lane::Shm | Lane::Ofi | Lane::OfiMixed => "60",
+            _ => "300",
+        };
         let mut job = Command::new("timeout");
         job.args(["--foreground", "--verbose", "--kill-after=10", seconds]);
         job.args([env!("CARGO_BIN_EXE_farside"), "run", "-n", &size.to_string()]);
@@ -175,10 +193,17 @@ impl Test {
         job.args(["--exact", self.name(), "--include-ignored", "--nocapture", "--quiet"]);
         let (transport, node_size) = match self.lane {
             Lane::Shm => ("shm", "auto".into()),
-            Lane::Mixed => ("auto", NODE_SIZE.to_string()),
+            Lane::Mixed | Lane::OfiMixed => ("auto", NODE_SIZE.to_string()),
+            Lane::Ofi | Lane::Rxm => ("ofi", "auto".into()),
             _ => ("verbs", "auto".into()),
         };
         job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
+        match self.lane {
+            // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
+            Lane::Ofi | Lane::OfiMixed => job.envs(TCP_ON_LOOPBACK),
+            Lane::Rxm => job.env("FARSIDE_OFI_PROVIDER", "verbs;ofi_rxm"),
+            _ => &mut job,
+        };
         let ended = job.env(REGISTER, register.path()).stdin(Stdio::null()).output().unwrap();
 
         let [out, err] = [&ended.stdout, &ended.stderr].map(|text| String::from_utf8_lossy(text));

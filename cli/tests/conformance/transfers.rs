@@ -6,7 +6,7 @@ use crate::lab::Lab;
 use farside::{Access, Comm, Result};
 
 cases! {
-    device: [3],
+    also rxm, device: [3],
     puts_and_gets_move_their_bytes_and_no_others: [1, 2, 3],
     an_empty_region_can_be_used: [1, 2, 3],
     after_a_flush_a_third_rank_sees_the_put: [3, 4],

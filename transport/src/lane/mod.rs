@@ -1,16 +1,19 @@
 //! The lanes. A lane only moves bytes: every protocol is written once, above them.
 
+pub(crate) mod choice;
+mod either;
 pub(crate) mod gather;
 pub(crate) mod network;
+pub(crate) mod ofi;
 pub(crate) mod shm;
-
 pub(crate) mod verbs;
+
+pub(crate) use either::NetworkLane;
 
 use crate::frame::Frame;
 use crate::{Raw, Result};
 use network::{Channel, Network};
 use shm::ShmLane;
-use verbs::VerbsLane;
 
 /// The most bytes in a frame's head. A head is a whole number of 8-byte words, at least one.
 pub(crate) const HEAD_MAX: usize = 56;
@@ -40,13 +43,13 @@ impl Route {
 /// The lanes of one rank. Shared memory is always open, if only for the rank itself.
 pub(crate) struct Lanes {
     pub shm: ShmLane,
-    pub network: Option<VerbsLane>,
+    pub network: Option<NetworkLane>,
 }
 
 impl Lanes {
     /// The lane of a [`Route::Network`].
     #[inline]
-    pub fn network(&mut self) -> &mut VerbsLane {
+    pub fn network(&mut self) -> &mut NetworkLane {
         self.network.as_mut().expect("routes exist only while their lane is open")
     }
 

@@ -25,6 +25,8 @@ pub enum LaneChoice {
     Shm,
     /// Verbs alone, even within a node.
     Verbs,
+    /// Libfabric alone, even within a node.
+    Ofi,
 }
 
 /// Everything that a user can tune.
@@ -41,6 +43,8 @@ pub struct Settings {
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
     pub unexpected_max: usize,
+    /// `FARSIDE_OFI_PROVIDER`
+    pub ofi_provider: Option<String>,
     /// `FARSIDE_DEVICE`
     pub device: Option<String>,
     /// `FARSIDE_PORT`
@@ -69,6 +73,7 @@ impl Default for Settings {
             spin: 2000,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
+            ofi_provider: None,
             device: None,
             port: None,
             gid_index: None,

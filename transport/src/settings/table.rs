@@ -11,8 +11,12 @@ use std::str::FromStr;
 /// The value that leaves a choice to farside.
 const AUTO: &str = "auto";
 
-const LANES: [(&str, LaneChoice); 3] =
-    [(AUTO, LaneChoice::Auto), ("shm", LaneChoice::Shm), ("verbs", LaneChoice::Verbs)];
+const LANES: [(&str, LaneChoice); 4] = [
+    (AUTO, LaneChoice::Auto),
+    ("shm", LaneChoice::Shm),
+    ("verbs", LaneChoice::Verbs),
+    ("ofi", LaneChoice::Ofi),
+];
 
 /// The definition of one environment variable.
 #[derive(Debug)]
@@ -50,9 +54,10 @@ impl Variable {
 pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_TRANSPORT",
-        accepts: "auto, shm or verbs",
-        help: "The lane between ranks. With auto it is shared memory within a node and verbs \
-               between nodes. A named lane carries all traffic, or start-up fails.",
+        accepts: "auto, shm, verbs or ofi",
+        help: "The lane between ranks. With auto it is shared memory within a node, and between \
+               nodes verbs or else ofi (libfabric). A named lane carries all traffic, or \
+               start-up fails.",
         must_match: true,
         parse: |s, text| {
             let lane = LANES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
@@ -96,9 +101,19 @@ pub static VARIABLES: &[Variable] = &[
         show: |s| show_size(s.unexpected_max),
     },
     Variable {
+        name: "FARSIDE_OFI_PROVIDER",
+        accepts: "auto, or a name such as cxi, efa, tcp or verbs;ofi_rxm",
+        help: "The libfabric provider of the ofi lane, as fi_info lists it.",
+        must_match: true,
+        parse: |s, text| {
+            auto_or(&text.to_ascii_lowercase(), device_name).map(|name| s.ofi_provider = name)
+        },
+        show: |s| or_auto(s.ofi_provider.as_ref()),
+    },
+    Variable {
         name: "FARSIDE_DEVICE",
         accepts: "auto, or a name such as mlx5_0",
-        help: "The RDMA device, as ibv_devices lists it.",
+        help: "The RDMA device, as ibv_devices lists it. For the ofi lane, the domain.",
         must_match: false,
         parse: |s, text| auto_or(text, device_name).map(|name| s.device = name),
         show: |s| or_auto(s.device.as_ref()),
@@ -154,8 +169,7 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_SEND_DEPTH",
         accepts: "1 to 65536",
-        help: "How many work requests may be in flight to one peer over verbs, if the device \
-               allows.",
+        help: "How many work requests may be in flight to one peer, if the device allows.",
         must_match: false,
         parse: |s, text| number(text, 1..=65536).map(|n| s.send_depth = n),
         show: |s| s.send_depth.to_string(),

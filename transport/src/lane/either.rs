@@ -1,0 +1,57 @@
+//! The network lane that a job chose. An enum keeps calls direct, where a trait object would not.
+
+use super::gather::Gather;
+use super::network::{Channel, Event, Network, Registration, Rights, Transfer};
+use super::ofi::OfiLane;
+use super::verbs::VerbsLane;
+use crate::{Rank, Raw, Result, Stats};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+
+// There is one per rank, and boxing either would add a load to every operation.
+#[allow(clippy::large_enum_variant)]
+pub(crate) enum NetworkLane {
+    Verbs(VerbsLane),
+    Ofi(OfiLane),
+}
+
+/// Writes methods that pass their arguments on to whichever lane this is.
+macro_rules! forward {
+    ($receiver:ty: $(
+        $([$unsafe:tt])? fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;
+    )+) => {$(
+        #[inline]
+        $($unsafe)? fn $name(self: $receiver, $($argument: $type),*) $(-> $result)? {
+            // SAFETY: an unsafe method has the same contract in every lane.
+            $($unsafe)? {
+                match self {
+                    Self::Verbs(lane) => lane.$name($($argument),*),
+                    Self::Ofi(lane) => lane.$name($($argument),*),
+                }
+            }
+        }
+    )+};
+}
+
+impl Network for NetworkLane {
+    forward! { &Self:
+        fn address() -> Vec<u8>;
+        fn has_atomics() -> bool;
+        fn inline_max() -> usize;
+        fn event_fds() -> Result<Vec<OwnedFd>>;
+        fn count(stats: &mut Stats);
+    }
+    forward! { &mut Self:
+        fn connect(rank: Rank, address: &[u8]) -> Result<Channel>;
+        [unsafe] fn register(memory: Raw, rights: Rights) -> Result<Registration>;
+        fn deregister(registration: Registration);
+        [unsafe] fn send(to: Channel, head: &[u8], body: Raw, serial: Option<u64>) -> Result<bool>;
+        [unsafe] fn transfer(to: Channel, transfer: &Transfer, serial: u64) -> Result<usize>;
+        [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;
+        fn flush(channel: Channel, serial: u64) -> Result<bool>;
+        fn poll(sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
+        fn ring(channel: Channel) -> Result<()>;
+        fn tick(now: Duration) -> Result<bool>;
+        fn arm(everything: bool) -> Result<()>;
+    }
+}

@@ -1,0 +1,381 @@
+//! The lane: its channels, its polls, and how a channel breaks.
+//!
+//! All channels share one endpoint, so the requests of one cannot be cancelled. A broken channel is
+//! reported only once the provider has given them all back. If it will not, the whole lane fails.
+
+use super::alarm::Alarm;
+use super::fabric::{Fabric, Polled};
+use super::library::Library;
+use super::offer::{Offer, Terms};
+use super::outbound::Pending;
+use super::peer::Peer;
+use super::slots::{Slot, Slots};
+use super::sys::{Opaque, fi_cq_msg_entry};
+use super::wire::{Address, Kind};
+use crate::endpoint::Identity;
+use crate::lane::network::{Channel, Event, Network, Rdma, Registration, Rights, Transfer};
+use crate::settings::Settings;
+use crate::{Rank, Raw, Result, Stats, error};
+use bytemuck::Zeroable;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+/// The most completions that one poll handles.
+const BATCH: usize = 16;
+/// Up to here, copying a write costs less than waiting for its completion.
+const INLINE_MAX: usize = 256;
+/// Providers that make connections do not report a dead peer: they refuse every request while they
+/// try to connect again. This is how long that may last for a peer that was reached before.
+const RECONNECTING: Duration = Duration::from_secs(2);
+/// The same for a first contact, where the peer may be starting slowly or stopped in a debugger.
+const CONNECTING: Duration = Duration::from_secs(300);
+/// The most time that one tick counts. A longer gap means that this process was stopped.
+const TICK_MAX: Duration = Duration::from_millis(500);
+/// How long a closing lane waits for its last messages to leave.
+const LINGER: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sizes {
+    /// Slots for requests to peers. They come first, and those for receives after them.
+    pub requests: usize,
+    pub receives: usize,
+    /// The requests that one peer may have.
+    pub depth: usize,
+    /// The slots that only the lane's own messages may take.
+    pub spare: usize,
+}
+
+impl Sizes {
+    fn new(terms: &Terms, settings: &Settings) -> Self {
+        let requests = (2 * settings.send_depth as usize).min(terms.send_depth).max(2);
+        let receives = (settings.recv_depth as usize).min(terms.recv_depth).max(1);
+        Self { requests, receives, depth: requests / 2, spare: requests.div_ceil(8) }
+    }
+}
+
+/// A [`Network`] on one reliable, unconnected endpoint of libfabric.
+pub(crate) struct OfiLane {
+    /// It closes before the memory that it reaches is freed.
+    pub(super) fabric: Fabric,
+    pub(super) slots: Slots,
+    pub(super) slots_key: u64,
+    /// What peers read in order to flush. It stays zero.
+    _beacon: Slots,
+    pub(super) sizes: Sizes,
+    pub(super) rank: Rank,
+    pub(super) job: u64,
+    address: Vec<u8>,
+    /// By channel.
+    pub(super) peers: Vec<Peer>,
+    /// By rank.
+    pub(super) channels: Vec<Option<u32>>,
+    /// By slot.
+    pub(super) pending: Vec<Pending>,
+    /// Request slots that are not in use, and receive slots that are not posted.
+    pub(super) free: Vec<Slot>,
+    pub(super) idle: Vec<Slot>,
+    /// Buffers for frames that come early.
+    pub(super) copies: Vec<Vec<u8>>,
+    /// Channels that are owed a message. It has the capacity for all.
+    debts: Vec<Channel>,
+    /// Channels that are broken but not yet reported, and for how long.
+    breaking: Vec<(Channel, Duration)>,
+    last_tick: Duration,
+    alarm: Alarm,
+    pub(super) stats: Stats,
+}
+
+impl OfiLane {
+    pub(super) fn on(
+        library: Library,
+        offer: &Offer,
+        me: Identity,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let sizes = Sizes::new(&offer.terms, settings);
+        let count = sizes.requests + sizes.receives;
+        let (slots, beacon) = (Slots::new(count)?, Slots::new(1)?);
+        let mut fabric = Fabric::open(library, offer, me.size, count)?;
+        let private = Rights { local_write: true, ..Rights::default() };
+        let public = Rights { remote_read: true, ..Rights::default() };
+        // SAFETY: both outlive the fabric, here and in the lane.
+        let (own, shown) = unsafe {
+            (fabric.register(slots.all(), private)?, fabric.register(beacon.all().take(8), public)?)
+        };
+        let mut lane = Self {
+            address: Address { beacon: shown.start, name: fabric.name()? }.encode(),
+            alarm: Alarm::new(fabric.wait_fd())?,
+            fabric,
+            slots,
+            slots_key: own.local_key,
+            _beacon: beacon,
+            sizes,
+            rank: me.rank,
+            job: me.job,
+            peers: Vec::new(),
+            channels: vec![None; me.size],
+            pending: vec![Pending::NONE; sizes.requests],
+            free: (0..sizes.requests).rev().collect(),
+            idle: (sizes.requests..count).rev().collect(),
+            copies: Vec::new(),
+            debts: Vec::new(),
+            breaking: Vec::new(),
+            last_tick: Duration::ZERO,
+            stats: Stats::default(),
+        };
+        lane.post_receives()?;
+        Ok(lane)
+    }
+
+    /// The provider's name, with the layers on it.
+    pub fn provider(&self) -> &str {
+        &self.fabric.terms.provider
+    }
+
+    /// The provider's name for the device or interface.
+    pub fn domain(&self) -> &str {
+        &self.fabric.terms.domain
+    }
+
+    pub(super) fn add_peer(&mut self, rank: Rank, to: &Address, first: Kind) -> Result<Channel> {
+        let channel = self.peers.len();
+        self.peers.push(Peer::new(rank, self.fabric.insert(&to.name)?, to.beacon));
+        self.channels[rank] = Some(channel as u32);
+        self.debts.reserve(self.peers.len());
+        self.stats.connections += 1;
+        self.alarm.stir();
+        self.owe(channel, first);
+        Ok(channel)
+    }
+
+    /// Has the end of each poll try to send a message. A hello serves as a receipt too.
+    pub(super) fn owe(&mut self, channel: Channel, kind: Kind) {
+        if self.peers[channel].owed.is_none() {
+            self.peers[channel].owed = Some(kind);
+            self.debts.push(channel);
+        }
+    }
+
+    fn pay_debts(&mut self) {
+        for at in (0..self.debts.len()).rev() {
+            let channel = self.debts[at];
+            let kind = self.peers[channel].owed.expect("a debt is of some kind");
+            let body = if kind == Kind::Hello { Raw::of(&self.address) } else { Raw::EMPTY };
+            let is_void = self.discards(channel);
+            // SAFETY: the address never changes.
+            if is_void || unsafe { self.post_message(channel, kind, (&[], body), None) } {
+                let peer = &mut self.peers[self.debts.swap_remove(at)];
+                (peer.owed, peer.refused_for) = (None, Duration::ZERO);
+            }
+        }
+    }
+
+    /// Breaks a channel, unless it is broken already. A later poll reports it.
+    #[cold]
+    pub(super) fn fail(&mut self, channel: Channel, cause: &str) {
+        let (ours, peer, terms) = (self.rank, &mut self.peers[channel], &self.fabric.terms);
+        if peer.fault.is_none() {
+            let rank = peer.rank;
+            peer.fault = Some(error!(
+                PeerFailed(rank),
+                "rank {ours} cannot reach rank {rank} through {terms}: {cause}"
+            ));
+            self.breaking.push((channel, Duration::ZERO));
+        }
+    }
+
+    /// Reports the broken channels that touch no memory any more. Returns whether there were any.
+    #[cold]
+    fn report_broken(&mut self, sink: &mut impl FnMut(Event<'_>)) -> bool {
+        let is_quiet = |&mut (channel, _): &mut (Channel, _)| self.peers[channel].in_flight == 0;
+        let quiet: Vec<_> = self.breaking.extract_if(.., is_quiet).collect();
+        for &(channel, _) in &quiet {
+            self.retire(channel, sink);
+            let error = self.peers[channel].fault.clone().expect("it broke for a reason");
+            sink(Event::Broken { channel, error });
+        }
+        !quiet.is_empty()
+    }
+
+    #[inline]
+    fn slot_of(&self, context: Opaque, cause: &str) -> Result<Slot> {
+        let slot = self.slots.find(context);
+        slot.ok_or_else(|| error!(Device, "{} has failed: {cause}", self.fabric.terms))
+    }
+
+    /// What is given to a broken channel is discarded, and so counts as taken.
+    #[inline]
+    fn discards(&self, channel: Channel) -> bool {
+        self.peers[channel].fault.is_some()
+    }
+}
+
+impl Network for OfiLane {
+    fn address(&self) -> Vec<u8> {
+        self.address.clone()
+    }
+
+    /// Asking for atomics costs `ofi_rxm` its ordering, and most providers run them on the
+    /// target's CPU in any case.
+    fn has_atomics(&self) -> bool {
+        false
+    }
+
+    fn inline_max(&self) -> usize {
+        self.fabric.terms.inject_max.min(INLINE_MAX)
+    }
+
+    fn connect(&mut self, rank: Rank, address: &[u8]) -> Result<Channel> {
+        let channel = self.add_peer(rank, &Address::decode(rank, address)?, Kind::Hello)?;
+        self.pay_debts();
+        Ok(channel)
+    }
+
+    unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Registration> {
+        // SAFETY: the same contract.
+        let registration = unsafe { self.fabric.register(memory, rights) }?;
+        self.stats.registrations += 1;
+        Ok(registration)
+    }
+
+    fn deregister(&mut self, registration: Registration) {
+        self.fabric.deregister(registration.local_key);
+    }
+
+    #[inline]
+    unsafe fn send(
+        &mut self,
+        channel: Channel,
+        head: &[u8],
+        body: Raw,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        // SAFETY: the same contract.
+        Ok(unsafe { self.send_frame(channel, (head, body), serial) } || self.discards(channel))
+    }
+
+    #[inline]
+    unsafe fn transfer(
+        &mut self,
+        channel: Channel,
+        transfer: &Transfer,
+        serial: u64,
+    ) -> Result<usize> {
+        assert!(matches!(transfer.op, Rdma::Write | Rdma::Read), "this lane has no atomics");
+        let (mut taken, len) = (0, transfer.local.len());
+        while taken < len {
+            // SAFETY: the same contract.
+            let piece = unsafe { self.start_piece(channel, transfer, taken, serial) };
+            let Some(piece) = piece else { break };
+            taken += piece;
+        }
+        Ok(if self.discards(channel) { len } else { taken })
+    }
+
+    #[inline]
+    fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool> {
+        Ok(self.read_beacon(channel, serial) || self.discards(channel))
+    }
+
+    fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
+        let mut entries = [fi_cq_msg_entry::zeroed(); BATCH];
+        let count = match self.fabric.poll(&mut entries)? {
+            Polled::Done(count) => count,
+            // It ends like any other request. A failed receive is empty, and so is dropped.
+            Polled::Failed(context, cause) => {
+                if let Some(request) = self.pending.get(self.slot_of(context, &cause)?) {
+                    self.fail(request.channel, &cause);
+                }
+                entries[0] = fi_cq_msg_entry { op_context: context, ..Zeroable::zeroed() };
+                1
+            }
+        };
+        for entry in &entries[..count] {
+            let slot = self.slot_of(entry.op_context, "it completed an unknown request")?;
+            if slot < self.sizes.requests {
+                self.complete(slot, sink);
+            } else {
+                self.receive(slot, entry.len, sink)?;
+                self.idle.push(slot);
+            }
+            self.alarm.stir();
+        }
+        self.post_receives()?;
+        if !self.debts.is_empty() {
+            self.pay_debts();
+        }
+        Ok((!self.breaking.is_empty() && self.report_broken(sink)) || count > 0)
+    }
+
+    /// The peer's agent wakes by itself: see [`Alarm`].
+    fn ring(&mut self, _: Channel) -> Result<()> {
+        Ok(())
+    }
+
+    fn tick(&mut self, now: Duration) -> Result<bool> {
+        let step = now.saturating_sub(std::mem::replace(&mut self.last_tick, now)).min(TICK_MAX);
+        self.pay_debts();
+        for at in 0..self.debts.len() {
+            let channel = self.debts[at];
+            let peer = &mut self.peers[channel];
+            // While the queue that all peers share is nearly full, a refusal means nothing.
+            if peer.in_flight == 0 && self.free.len() > self.sizes.spare {
+                peer.refused_for += step;
+            }
+            if peer.was_reached && peer.refused_for > RECONNECTING {
+                self.fail(channel, "the connection was lost. See that rank's output");
+            } else if peer.refused_for > CONNECTING {
+                self.fail(channel, "it does not answer. Check the route and the firewall");
+            }
+        }
+        for (channel, waited) in &mut self.breaking {
+            *waited += step;
+            let peer = &self.peers[*channel];
+            if let Some(fault) = &peer.fault
+                && *waited > RECONNECTING
+                && peer.in_flight > 0
+            {
+                return Err(fault.clone());
+            }
+        }
+        Ok(!self.debts.is_empty() || !self.breaking.is_empty())
+    }
+
+    fn event_fds(&self) -> Result<Vec<OwnedFd>> {
+        Ok(vec![self.alarm.fd()?])
+    }
+
+    fn arm(&mut self, everything: bool) -> Result<()> {
+        if !everything {
+            return self.alarm.look_in_later(self.fabric.wait_fd());
+        }
+        // No event tells when a request that was refused can be made.
+        let suffices = self.fabric.try_wait() && self.debts.is_empty() && self.idle.is_empty();
+        self.alarm.listen(self.fabric.wait_fd(), suffices)
+    }
+
+    fn count(&self, stats: &mut Stats) {
+        stats.work_requests += self.stats.work_requests;
+        stats.rdma_bytes += self.stats.rdma_bytes;
+        stats.staged_bytes += self.stats.staged_bytes;
+        stats.registrations += self.stats.registrations;
+        stats.connections += self.stats.connections;
+    }
+}
+
+impl Drop for OfiLane {
+    /// Closing discards what is still queued, and a peer may be waiting for its last receipt.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + LINGER;
+        let is_busy = |peer: &Peer| {
+            let is_sending = peer.owed.is_some() || peer.in_flight > peer.reads;
+            is_sending && peer.is_heard && peer.fault.is_none()
+        };
+        while self.peers.iter().any(is_busy)
+            && Instant::now() < deadline
+            && self.poll(&mut |_| {}).is_ok()
+        {
+            std::thread::yield_now();
+        }
+    }
+}

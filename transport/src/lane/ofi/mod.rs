@@ -1,0 +1,123 @@
+//! The ofi lane: one reliable, unconnected endpoint of libfabric, which is loaded on demand.
+//!
+//! [`Network`](super::network::Network) promises more order than a provider need give:
+//!
+//! | Promise | How it is kept |
+//! |---|---|
+//! | Frames arrive in order | They are numbered, and early ones are set aside. |
+//! | Operations complete in order | They retire from a list. |
+//! | A frame follows earlier writes | By the provider's order, or else it waits for their delivery. |
+//! | A flush proves writes visible | It is a read, which follows them or retires behind them. |
+//! | A frame with a serial follows reads | It waits for them. |
+//! | It completes once the peer has it | The peer's lane sends a receipt. |
+
+mod alarm;
+mod fabric;
+mod inbound;
+mod lane;
+mod library;
+mod offer;
+mod outbound;
+mod peer;
+mod slots;
+mod sys;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub(crate) use lane::OfiLane;
+
+use crate::endpoint::Identity;
+use crate::settings::Settings;
+use crate::{Result, error};
+use library::{Library, keeping_signal_handlers};
+use offer::{Offer, Terms, Visibility};
+
+/// A provider of libfabric that the ofi lane can use, on one of its devices or interfaces.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Provider {
+    /// Its name, as `FARSIDE_OFI_PROVIDER` takes it.
+    pub name: String,
+    /// The device or interface, as `FARSIDE_DEVICE` takes it.
+    pub domain: String,
+    /// Whether it can reach other machines.
+    pub crosses_nodes: bool,
+    /// Whether a signal can follow its data at once. If not, it waits for a round trip.
+    pub orders_writes: bool,
+}
+
+/// The providers of this machine, in the order in which a job tries them. Loads libfabric.
+///
+/// # Errors
+///
+/// [`ErrorKind::Device`](crate::ErrorKind::Device) if libfabric is missing or too old.
+pub fn providers() -> Result<Vec<Provider>> {
+    let library = Library::get(1)?;
+    let find = |across_hosts| keeping_signal_handlers(|| offer::find(library, None, across_hosts));
+    let (all, far) = (find(false)?, find(true)?);
+    let mut providers = Vec::new();
+    for Offer { terms: Terms { provider, domain, visibility, .. }, .. } in all {
+        let is_it = |far: &Offer| far.terms.provider == provider && far.terms.domain == domain;
+        let crosses_nodes = far.iter().any(is_it);
+        let orders_writes = visibility == Visibility::Ordered;
+        let provider = Provider { name: provider, domain, crosses_nodes, orders_writes };
+        if !providers.contains(&provider) {
+            providers.push(provider);
+        }
+    }
+    Ok(providers)
+}
+
+impl OfiLane {
+    /// Opens the best provider that `settings` allow. `across_hosts` says whether the job's ranks
+    /// are on more than one machine.
+    pub fn open(me: Identity, settings: &Settings, across_hosts: bool) -> Result<Self> {
+        let library = Library::get(me.size)?;
+        keeping_signal_handlers(|| Self::open_in(library, me, settings, across_hosts))
+    }
+
+    fn open_in(
+        library: Library,
+        me: Identity,
+        settings: &Settings,
+        across_hosts: bool,
+    ) -> Result<Self> {
+        let offers = offer::find(library, settings.ofi_provider.as_deref(), across_hosts)?;
+        let is_allowed = |offer: &&Offer| {
+            settings.device.as_ref().is_none_or(|device| is_on(&offer.terms.domain, device))
+        };
+        let mut first_failure = None;
+        for offer in offers.iter().filter(is_allowed) {
+            match Self::on(library, offer, me, settings) {
+                Ok(lane) => return Ok(lane),
+                Err(failure) => first_failure.get_or_insert(failure),
+            };
+        }
+        Err(first_failure.unwrap_or_else(|| not_found(library, settings, across_hosts)))
+    }
+}
+
+/// Whether a domain is on `device`. Some providers add a suffix, as in `efa_0-rdm`.
+pub(crate) fn is_on(domain: &str, device: &str) -> bool {
+    domain.strip_prefix(device).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'))
+}
+
+fn not_found(library: Library, settings: &Settings, across_hosts: bool) -> crate::Error {
+    let named = |how, name: &Option<String>, variable| {
+        name.as_ref().map_or(String::new(), |name| format!(" {how} {name} ({variable})"))
+    };
+    let provider = named("called", &settings.ofi_provider, "FARSIDE_OFI_PROVIDER");
+    let device = named("on", &settings.device, "FARSIDE_DEVICE");
+    let reach = if across_hosts { " between machines" } else { "" };
+    let offers = offer::find(library, None, across_hosts).unwrap_or_default();
+    let mut others: Vec<_> =
+        offers.iter().map(|it| format!("{} on {}", it.terms.provider, it.terms.domain)).collect();
+    others.dedup();
+    let others = if others.is_empty() { "none".into() } else { others.join(", ") };
+    error!(
+        Device,
+        "libfabric has no provider{provider}{device} with reliable messages and RMA{reach}. \
+         It has {others}; FI_PROVIDER, if it is set, hides the rest"
+    )
+}

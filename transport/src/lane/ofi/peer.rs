@@ -1,0 +1,110 @@
+//! What the lane knows of one peer: the order of its frames, and what it is owed.
+//!
+//! Invariant: `sent - confirmed <= WINDOW`. So a peer never has more than a window of our frames to
+//! buffer, and one that arrives early is less than a window ahead of `taken`.
+
+use super::slots::Slot;
+use super::wire::{Header, Kind, WINDOW};
+use crate::lane::network::RemoteAddress;
+use crate::{Error, Rank};
+use std::time::Duration;
+
+pub(super) struct Peer {
+    pub rank: Rank,
+    /// The provider's number for it.
+    pub number: u64,
+    pub beacon: RemoteAddress,
+    /// Whether a message has come from it, which shows that it knows this rank.
+    pub is_heard: bool,
+    /// Whether the provider has ever taken a request for it.
+    pub was_reached: bool,
+    /// Frames sent to it, and how many of them it is known to have taken.
+    pub sent: u32,
+    confirmed: u32,
+    /// Frames taken from it, and how many of them it has been told of.
+    pub taken: u32,
+    pub told: u32,
+    /// Messages whose frames overtook others, by their numbers.
+    pub early: Vec<(u32, Vec<u8>)>,
+    /// The message of the lane's own that it is owed. Such a peer is among the lane's debts.
+    pub owed: Option<Kind>,
+    /// For how long the provider has refused that message, with nothing else in flight.
+    pub refused_for: Duration,
+    /// Requests that the provider has: all of them, and the reads and writes among them.
+    pub in_flight: usize,
+    pub reads: usize,
+    pub writes: usize,
+    /// The first and last of the requests that retire in order, and their number.
+    pub queue: Option<(Slot, Slot)>,
+    pub queued: usize,
+    /// The highest serial that was reported complete.
+    pub reported: u64,
+    /// Why the channel broke.
+    pub fault: Option<Error>,
+}
+
+impl Peer {
+    pub fn new(rank: Rank, number: u64, beacon: RemoteAddress) -> Self {
+        Self {
+            rank,
+            number,
+            beacon,
+            is_heard: false,
+            was_reached: false,
+            sent: 0,
+            confirmed: 0,
+            taken: 0,
+            told: 0,
+            early: Vec::new(),
+            owed: None,
+            refused_for: Duration::ZERO,
+            in_flight: 0,
+            reads: 0,
+            writes: 0,
+            queue: None,
+            queued: 0,
+            reported: 0,
+            fault: None,
+        }
+    }
+
+    #[inline]
+    pub fn has_credit(&self) -> bool {
+        self.sent.wrapping_sub(self.confirmed) < WINDOW
+    }
+
+    /// Whether it has taken the first `count` of our frames.
+    #[inline]
+    pub fn has_confirmed(&self, count: u32) -> bool {
+        self.confirmed.wrapping_sub(count) as i32 >= 0
+    }
+
+    /// Whether it will soon run out of credit unless it hears from this rank.
+    #[inline]
+    pub fn needs_receipt(&self) -> bool {
+        self.taken.wrapping_sub(self.told) >= WINDOW / 2
+    }
+
+    /// Takes note of a header from it, or returns `None` if that confirms what was never sent.
+    #[inline]
+    pub fn hear(&mut self, header: Header) -> Option<()> {
+        (self.is_heard, self.refused_for) = (true, Duration::ZERO);
+        if !self.has_confirmed(header.taken) {
+            (self.sent.wrapping_sub(header.taken) < WINDOW).then_some(())?;
+            self.confirmed = header.taken;
+        }
+        Some(())
+    }
+
+    /// Whether the frame `number` may come before its turn.
+    pub fn may_be_early(&self, number: u32) -> bool {
+        number.wrapping_sub(self.taken) < WINDOW && self.early.iter().all(|(at, _)| *at != number)
+    }
+
+    /// The early message whose turn has come.
+    #[inline]
+    pub fn take_early(&mut self) -> Option<Vec<u8>> {
+        let at = self.early.iter().position(|(number, _)| *number == self.taken)?;
+        Some(self.early.swap_remove(at).1)
+    }
+}

@@ -1,0 +1,231 @@
+//! The lane on a hostile provider, in every mode. The conformance suite runs it on real ones.
+
+mod layout;
+mod mock;
+mod model;
+
+use super::OfiLane;
+use super::sys::*;
+use super::wire::WINDOW;
+use crate::endpoint::Identity;
+use crate::lane::network::{Event, Network, Rdma, Registration, RemoteAddress, Rights, Transfer};
+use crate::settings::Settings;
+use crate::{Error, ErrorKind, Raw, Result};
+use mock::MODEL;
+use model::Profile;
+use std::time::Duration;
+
+const ALL: Rights =
+    Rights { local_write: true, remote_read: true, remote_write: true, remote_atomic: false };
+const LEN: usize = 50_000;
+const FI_MR_RAW: i32 = 1 << 3;
+
+fn open(profile: Profile, across_hosts: bool) -> Result<[OfiLane; 2]> {
+    let (library, settings) = (mock::library(profile), Settings::default());
+    let me = |rank| Identity { job: 9, rank, size: 2 };
+    let open = |rank| OfiLane::open_in(library, me(rank), &settings, across_hosts);
+    Ok([open(0)?, open(1)?])
+}
+
+/// Two ranks, of which the first acts on the second's memory.
+struct Pair {
+    lanes: [OfiLane; 2],
+    memory: [Vec<u8>; 2],
+    registered: [Registration; 2],
+    serial: u64,
+    completed: u64,
+    /// The frames that rank 1 got, each with its memory as it was then.
+    frames: Vec<(u64, Vec<u8>)>,
+    broken: Option<Error>,
+}
+
+impl Pair {
+    fn new(profile: Profile) -> Self {
+        let (mut lanes, mut memory) = (open(profile, false).unwrap(), [vec![0; LEN], vec![0; LEN]]);
+        // SAFETY: the memory is dropped after the lanes.
+        let registered = [0, 1]
+            .map(|at| unsafe { lanes[at].register(Raw::of_mut(&mut memory[at]), ALL) }.unwrap());
+        for rank in 0..1 + profile.seed as usize % 2 {
+            let address = lanes[1 - rank].address();
+            assert_eq!(lanes[rank].connect(1 - rank, &address).unwrap(), 0);
+        }
+        Self { lanes, memory, registered, serial: 0, completed: 0, frames: vec![], broken: None }
+    }
+
+    fn poll(&mut self) {
+        let Self { lanes, memory, completed, frames, broken, .. } = self;
+        let mut sink = |event: Event<'_>| match event {
+            Event::Opened { channel, rank } => assert_eq!((channel, rank), (0, 0)),
+            Event::Frame { head, .. } => {
+                frames.push((bytemuck::pod_read_unaligned(head), memory[1].clone()));
+            }
+            Event::Completed { serial, .. } => {
+                assert!(serial > std::mem::replace(completed, serial), "serials are in order");
+            }
+            Event::Broken { error, .. } => assert!(broken.replace(error).is_none()),
+        };
+        for lane in lanes {
+            lane.poll(&mut sink).unwrap();
+        }
+    }
+
+    #[track_caller]
+    fn until(&mut self, mut done: impl FnMut(&mut Self) -> bool) {
+        assert!((0..100_000).any(|_| done(self) || (self.poll(), false).1), "it is stuck");
+    }
+
+    fn transfer(&mut self, op: Rdma, len: usize, keyed: bool) {
+        self.serial += 1;
+        let local = Raw::of_mut(&mut self.memory[0]).take(len);
+        let (local_key, remote) = (self.registered[0].local_key, self.registered[1].start);
+        let mut rest = Transfer { op, local, local_key: keyed.then_some(local_key), remote };
+        self.until(|it| {
+            // SAFETY: the memory is dropped after the lanes.
+            let taken = unsafe { it.lanes[0].transfer(0, &rest, it.serial) }.unwrap();
+            rest.local = rest.local.skip(taken);
+            rest.remote.address += taken as u64;
+            rest.local.is_empty()
+        });
+    }
+
+    fn try_send(&mut self, value: u64, serial: Option<u64>) -> bool {
+        // SAFETY: there is no body.
+        unsafe { self.lanes[0].send(0, &value.to_ne_bytes(), Raw::EMPTY, serial) }.unwrap()
+    }
+
+    fn flush(&mut self) {
+        self.serial += 1;
+        self.until(|it| it.lanes[0].flush(0, it.serial).unwrap());
+        self.until(|it| it.completed == it.serial);
+    }
+}
+
+/// Every combination of registration rules, with and without order.
+fn profiles() -> impl Iterator<Item = Profile> {
+    let rules = [FI_MR_LOCAL, FI_MR_VIRT_ADDR, FI_MR_ALLOCATED, FI_MR_PROV_KEY, FI_MR_ENDPOINT];
+    (0..128).map(move |seed: u64| Profile {
+        mr_mode: (0..5).filter(|bit| seed >> 2 >> bit & 1 != 0).map(|bit| rules[bit]).sum(),
+        is_ordered: seed & 2 != 0,
+        crosses_nodes: false,
+        seed,
+    })
+}
+
+fn shapes() -> impl Iterator<Item = (u8, (usize, bool))> {
+    (1..).zip([1, 32, 33, 8193, LEN].into_iter().flat_map(|len| [(len, false), (len, true)]))
+}
+
+#[test]
+fn frames_and_flushes_follow_writes() {
+    for profile in profiles() {
+        let mut pair = Pair::new(profile);
+        for (byte, (len, keyed)) in shapes() {
+            pair.memory[0].fill(byte);
+            pair.transfer(Rdma::Write, len, keyed);
+            if !keyed {
+                pair.memory[0].fill(0);
+            }
+            pair.until(|it| it.try_send(0, None));
+            pair.until(|it| !it.frames.is_empty());
+            assert!(pair.frames.remove(0).1[..len] == vec![byte; len], "{profile:?} {len}");
+            pair.until(|it| !keyed || it.completed == it.serial);
+
+            pair.memory[0].fill(!byte);
+            pair.transfer(Rdma::Write, len, keyed);
+            pair.flush();
+            assert!(pair.memory[1][..len] == vec![!byte; len], "{profile:?} {len}");
+        }
+    }
+}
+
+#[test]
+fn a_frame_with_a_serial_follows_reads_and_completes_once_taken() {
+    for profile in profiles() {
+        let mut pair = Pair::new(profile);
+        for (byte, (len, keyed)) in shapes() {
+            pair.memory[1].fill(byte);
+            pair.transfer(Rdma::Read, len, keyed);
+            pair.serial += 1;
+            pair.until(|it| it.try_send(0, Some(it.serial)));
+            pair.until(|it| {
+                assert!(it.completed < it.serial, "{profile:?}");
+                it.frames.pop().is_some()
+            });
+            pair.memory[1].fill(0);
+            pair.until(|it| it.completed == it.serial);
+            assert!(pair.memory[0][..len] == vec![byte; len], "{profile:?} {len}");
+        }
+    }
+}
+
+#[test]
+fn frames_arrive_in_order_and_wait_for_credit() {
+    for profile in profiles().take(16) {
+        let mut pair = Pair::new(profile);
+        (0..200).for_each(|value| pair.until(|it| it.try_send(value, None)));
+        pair.until(|it| it.frames.len() == 200);
+        assert!(pair.frames.iter().map(|frame| frame.0).eq(0..200), "{profile:?}");
+
+        let mut unanswered = 0;
+        for _ in 0..5000 {
+            unanswered += u32::from(pair.try_send(0, None));
+            pair.lanes[0].poll(&mut |_| {}).unwrap();
+        }
+        assert!((1..=WINDOW).contains(&unanswered), "{unanswered}");
+    }
+}
+
+#[test]
+fn a_failed_request_breaks_its_channel() {
+    let mut pair = Pair::new(Profile::default());
+    pair.registered[1].start = RemoteAddress { address: 0, key: 200 };
+    pair.transfer(Rdma::Read, LEN, true);
+    pair.until(|it| it.broken.is_some());
+    assert_eq!((pair.completed, pair.lanes[0].peers[0].in_flight), (0, 0));
+    assert!(pair.try_send(0, None), "what follows is discarded");
+    let error = pair.broken.take().unwrap();
+    assert_eq!(error.kind(), ErrorKind::PeerFailed(1));
+    assert!(error.to_string().ends_with("model on model: the model said no"), "{error}");
+}
+
+#[test]
+fn a_peer_for_which_everything_is_refused_is_dead() {
+    let mut pair = Pair::new(Profile::default());
+    pair.flush();
+    MODEL.with_borrow_mut(|model| model.nodes[1].is_dead = true);
+    assert!(!pair.lanes[0].flush(0, pair.completed).unwrap());
+    let mut now = Duration::ZERO;
+    pair.until(|it| {
+        now += Duration::from_millis(100);
+        it.lanes[0].tick(now).unwrap();
+        it.broken.is_some()
+    });
+    assert!((2..4).contains(&now.as_secs()), "{now:?}");
+}
+
+#[test]
+fn short_keys_are_used_again_and_all_are_closed() {
+    let mut pair = Pair::new(Profile::default());
+    for _ in 0..600 {
+        // SAFETY: it is deregistered at once.
+        let made = unsafe { pair.lanes[0].register(Raw::of_mut(&mut pair.memory[0]), ALL) };
+        pair.lanes[0].deregister(made.unwrap());
+    }
+    drop(pair);
+    assert_eq!(MODEL.with_borrow(|model| model.regions.iter().flatten().count()), 0);
+}
+
+#[test]
+fn unfit_providers_are_not_chosen() {
+    let refusal = |profile, across_hosts| open(profile, across_hosts).err().unwrap().to_string();
+    assert!(refusal(Profile::default(), true).contains("RMA between machines. It has none"));
+    assert!(refusal(Profile { mr_mode: FI_MR_RAW, ..Profile::default() }, false).contains("none"));
+    assert!(open(Profile { crosses_nodes: true, ..Profile::default() }, true).is_ok());
+}
+
+#[test]
+fn loopback_is_listed_but_does_not_cross_nodes() {
+    let mut providers = super::providers().unwrap();
+    providers.retain(|it| it.name.starts_with("tcp") && it.domain == "lo");
+    assert!(!providers.is_empty() && providers.iter().all(|it| !it.crosses_nodes), "{providers:?}");
+}
