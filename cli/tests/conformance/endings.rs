@@ -17,6 +17,7 @@ whole_jobs! {
     a_rank_is_killed: [2, 3, 9],
     a_failure_reaches_ranks_that_are_not_its_partners: [3, 5, 8],
     ranks_that_disagree_on_their_partners_do_not_hang: [2, 3, 4, 5, 8],
+    a_wait_for_any_rank_ends_when_all_have_finished: [2, 7],
     handles_that_outlive_the_job_give_errors: [1, 2, 3],
 }
 
@@ -176,6 +177,22 @@ fn ranks_that_disagree_on_their_partners_do_not_hang(lab: &Lab) {
             );
         }
         world.plan_barrier().map(drop)
+    });
+    outcome.unwrap();
+}
+
+/// Of seven ranks, some have no cause to connect to the one that waits.
+fn a_wait_for_any_rank_ends_when_all_have_finished(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        if lab.rank == 0 {
+            let error = world.recv::<u8>(None, 0).unwrap_err();
+            assert!(matches!(error.kind(), ErrorKind::PeerLeft(1..)), "{error}");
+
+            // Its own messages still count, even those that one poll does not reach.
+            (0..300).try_for_each(|tag| world.send(0, tag, &[tag]))?;
+            assert_eq!(world.recv::<u32>(None, 299)?, 299);
+        }
+        Ok(())
     });
     outcome.unwrap();
 }

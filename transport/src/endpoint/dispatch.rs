@@ -109,12 +109,7 @@ impl State {
             }
             Frame::Flush => self.links.tell(link, Frame::Reply),
             Frame::Reply => self.links[link].take_reply(body).then_some(())?,
-            Frame::Left => {
-                // A rank of this node may have a second link, for the NIC's atomics.
-                let on_node = self.node.index_of(self.links[link].rank);
-                self.departed += usize::from(on_node.is_none_or(|first| first == link));
-                self.links[link].left = true;
-            }
+            Frame::Left => (self.links[link].left, self.any_left) = (true, true),
             Frame::Farewell(round) => self.farewells |= 1 << round,
             Frame::Failed(rank) => drop(self.fault.get_or_insert_with(|| peer_failed(rank))),
         }

@@ -1,7 +1,7 @@
 //! How an endpoint closes: together with the whole job, or alone after a fault.
 
 use super::link::Ticket;
-use super::{Endpoint, State};
+use super::{Endpoint, Identity};
 use crate::frame::Frame;
 use crate::lane::Route;
 use crate::lane::network::{Event, Network};
@@ -33,12 +33,18 @@ impl Endpoint {
         Ok(())
     }
 
-    /// Another rank, if all others are known to have left.
-    pub(crate) fn last_to_leave(&self) -> Option<Rank> {
-        let State { links, me, .. } = &self.state;
-        let left =
-            links.ids().map(|id| &links[id]).filter(|link| link.left && link.rank != me.rank);
-        (self.state.departed + 1 >= me.size).then(|| left.map(|link| link.rank).next_back())?
+    /// Another rank, if all others have left and nothing from this one is still to be read.
+    ///
+    /// A rank tells only those that it is connected to. So once any has left, this connects to the
+    /// others in turn, as far as the first that has not.
+    pub(crate) fn last_to_leave(&mut self) -> Option<Rank> {
+        let Identity { rank, size, .. } = self.state.me;
+        while self.state.any_left && self.state.departed + 1 < size {
+            let link = self.link_to((rank + self.state.departed + 1) % size).ok()?;
+            self.state.links[link].left.then(|| self.state.departed += 1)?;
+        }
+        let departed = self.state.departed;
+        (departed > 0 && !self.lanes.shm.has_frame()).then_some((rank + departed) % size)
     }
 
     /// Sends one round of the last barrier.

@@ -66,7 +66,9 @@ struct State {
     services: Vec<Service>,
     /// Whether the program is over, and only waits for the other ranks.
     leaving: bool,
-    /// How many other ranks have said the same of theirs.
+    /// Whether any rank has said the same of its own.
+    any_left: bool,
+    /// How many in a row are known to have, from the rank after this one.
     departed: usize,
     /// A bit for each round of the last barrier that has arrived.
     farewells: u64,
@@ -93,6 +95,7 @@ impl Endpoint {
             messages: Messages::new(settings),
             services: [&[Service::FETCH_ADD, Service::COMPARE_SWAP], services].concat(),
             leaving: false,
+            any_left: false,
             departed: 0,
             farewells: 0,
             fault: None,

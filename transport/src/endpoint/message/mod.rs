@@ -203,7 +203,7 @@ impl Endpoint {
     /// Fails if no wait for a request can end, because its peer's program is over.
     #[inline]
     pub fn check_hope(&mut self, request: &Request) -> Result<()> {
-        if self.state.departed == 0 || request.was_instant() {
+        if !self.state.any_left || request.was_instant() {
             return Ok(());
         }
         let operation = self.state.messages.own(request);
@@ -244,9 +244,10 @@ impl Endpoint {
     /// Ends a request after [`Endpoint::check`] or [`Endpoint::check_hope`] has failed. Nothing
     /// touches its memory afterwards.
     pub fn withdraw(&mut self, request: Request) {
-        assert!(self.check().and_then(|()| self.check_hope(&request)).is_err());
+        // A frame that has come meanwhile gives an unmatched receive new hope, but no message yet.
+        let unmatched = self.cancel(&request);
+        assert!(unmatched || self.check().and_then(|()| self.check_hope(&request)).is_err());
         if !request.was_instant() {
-            self.cancel(&request);
             self.remove_operation(index(request.0));
         }
     }

@@ -57,7 +57,9 @@ impl Endpoint {
     pub fn check_senders(&mut self, from: Selector) -> Result<()> {
         let tag = || from.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
         let advice = "that this rank waits for. Every receive needs a send";
-        match (self.link_for(from)?.map(|link| &self.state.links[link]), self.last_to_leave()) {
+        let link = self.link_for(from)?;
+        let last = if link.is_none() { self.last_to_leave() } else { None };
+        match (link.map(|link| &self.state.links[link]), last) {
             (Some(link), _) if link.left => Err(error!(
                 PeerLeft(link.rank),
                 "rank {} finished without sending the message ({}) {advice}",
@@ -69,7 +71,7 @@ impl Endpoint {
                 "all other ranks finished without sending the message ({}) {advice}",
                 tag()
             )),
-            _ => Ok(()),
+            _ => self.check(),
         }
     }
 
