@@ -74,7 +74,7 @@ impl Transfer {
     /// Makes one round of progress, and returns whether [`Transfer::wait`] would return at once.
     pub fn test(&mut self) -> Result<bool> {
         self.request.as_ref().map_or(Ok(true), |request| {
-            self.transport.test(|endpoint| Ok(endpoint.is_complete(request)))
+            self.transport.test(|e| Ok(e.is_complete(request) || e.check_hope(request).is_err()))
         })
     }
 

@@ -18,6 +18,7 @@ whole_jobs! {
     a_failure_reaches_ranks_that_are_not_its_partners: [3, 5, 8],
     ranks_that_disagree_on_their_partners_do_not_hang: [2, 3, 4, 5, 8],
     a_wait_for_any_rank_ends_when_all_have_finished: [2, 7],
+    a_tested_transfer_notices_that_its_peer_has_finished: [2],
     handles_that_outlive_the_job_give_errors: [1, 2, 3],
 }
 
@@ -191,6 +192,21 @@ fn a_wait_for_any_rank_ends_when_all_have_finished(lab: &Lab) {
             // Its own messages still count, even those that one poll does not reach.
             (0..300).try_for_each(|tag| world.send(0, tag, &[tag]))?;
             assert_eq!(world.recv::<u32>(None, 299)?, 299);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+fn a_tested_transfer_notices_that_its_peer_has_finished(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        if lab.rank != VICTIM {
+            let send = world.plan_send_sync(VICTIM, 0, vec![0u8])?;
+            for mut transfer in [world.plan_recv(VICTIM, 0, vec![0u8])?, send] {
+                transfer.start()?;
+                while !transfer.test()? {}
+                assert_fails(transfer.wait(), ErrorKind::PeerLeft(VICTIM), "rank 0 finished");
+            }
         }
         Ok(())
     });
