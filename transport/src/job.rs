@@ -140,7 +140,7 @@ impl Job {
     pub fn finish(self) -> Result<()> {
         let transport = &self.0;
         let (rank, size) = (transport.rank(), transport.size());
-        transport.with(Endpoint::leave)?;
+        transport.wait(|endpoint| Ok(endpoint.leave()?.then_some(())))?;
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
             let sent = transport.with(|endpoint| endpoint.bid_farewell(to, round))?;

@@ -19,6 +19,7 @@ whole_jobs! {
     ranks_that_disagree_on_their_partners_do_not_hang: [2, 3, 4, 5, 8],
     a_wait_for_any_rank_ends_when_all_have_finished: [2, 7],
     a_tested_transfer_notices_that_its_peer_has_finished: [2],
+    a_dropped_receive_ends_before_its_rank_does: [2],
     handles_that_outlive_the_job_give_errors: [1, 2, 3],
 }
 
@@ -209,6 +210,19 @@ fn a_tested_transfer_notices_that_its_peer_has_finished(lab: &Lab) {
             }
         }
         Ok(())
+    });
+    outcome.unwrap();
+}
+
+fn a_dropped_receive_ends_before_its_rank_does(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        let mut message = pattern(0, 200_000);
+        if lab.rank != VICTIM {
+            return world.send(VICTIM, 0, &message);
+        }
+        world.probe(1, 0)?;
+        message.fill(0);
+        world.plan_recv(1, 0, message)?.start()
     });
     outcome.unwrap();
 }

@@ -21,8 +21,15 @@ pub(super) fn peer_failed(rank: Rank) -> Error {
 
 impl Endpoint {
     /// Tells every peer, now and when it connects, not to wait for this rank's program.
-    pub(crate) fn leave(&mut self) -> Result<()> {
+    ///
+    /// A sender that hears it takes its message back. So this does nothing, and returns false,
+    /// while a message is moving; and no posted receive matches one afterwards.
+    pub(crate) fn leave(&mut self) -> Result<bool> {
         self.check()?;
+        if self.state.messages.is_working() {
+            return Ok(false);
+        }
+        self.state.messages.stop_matching();
         self.state.revoke_all();
         self.state.attachments.return_all(&mut self.state.links);
         for link in self.state.links.ids() {
@@ -30,7 +37,7 @@ impl Endpoint {
         }
         self.state.leaving = true;
         self.pump();
-        Ok(())
+        Ok(true)
     }
 
     /// Another rank, if all others have left and nothing from this one is still to be read.

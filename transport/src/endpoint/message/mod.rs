@@ -176,6 +176,11 @@ impl Messages {
     pub fn is_working(&self) -> bool {
         !self.working.is_empty()
     }
+
+    /// Leaves the receives that are posted unmatched for good.
+    pub fn stop_matching(&mut self) {
+        self.posted.clear();
+    }
 }
 
 #[inline]
