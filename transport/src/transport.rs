@@ -1,7 +1,7 @@
 //! The handle through which the layers above use a rank's endpoint.
 
 use crate::endpoint::Exposure;
-use crate::progress::Shared;
+use crate::progress::{Shared, Tripwire};
 use crate::{Endpoint, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket};
 use std::sync::Arc;
 
@@ -58,10 +58,14 @@ impl Transport {
         self.with(Endpoint::flush_all)?.into_iter().try_for_each(|ticket| self.complete(ticket))
     }
 
-    /// Runs `work` inside the library, where it must not use a `Transport` or its handles.
+    /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that
+    /// aborts the process. A panic fails the job.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {
-        work(&mut self.0.gate.enter().endpoint)
+        let tripwire = Tripwire(&self.0);
+        let result = work(&mut self.0.gate.enter().endpoint);
+        tripwire.disarm();
+        result
     }
 
     /// Makes progress until `ready` gives a value or an error, or the job fails.

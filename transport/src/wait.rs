@@ -64,9 +64,12 @@ impl Shared {
     /// its peers, notices their death, and shares its core.
     #[inline]
     pub fn test(&self, ready: impl FnOnce(&mut Core) -> Result<bool>) -> Result<bool> {
+        let tripwire = Tripwire(self);
         let mut core = self.gate.enter();
         core.progress();
-        if ready(&mut core)? {
+        let is_ready = ready(&mut core);
+        tripwire.disarm();
+        if is_ready? {
             return Ok(true);
         }
         let now = self.node.host().now();

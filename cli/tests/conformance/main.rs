@@ -35,6 +35,7 @@ mod costs;
 mod endings;
 mod libfabric;
 mod messages;
+mod misuse;
 mod phases;
 mod refusals;
 mod revocation;

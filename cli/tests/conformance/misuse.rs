@@ -1,0 +1,29 @@
+//! What safe code can do to the transport that no program should. Jobs of one rank are enough.
+
+use crate::data::assert_fails;
+use farside::ErrorKind;
+use farside_transport::{Job, Transport};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+fn lone_job() -> Job {
+    let allgather = |mine: &[u8], all: &mut [u8]| {
+        all.copy_from_slice(mine);
+        Ok::<_, std::io::Error>(())
+    };
+    Job::start_with(0, 1, allgather, &[]).unwrap()
+}
+
+/// The unwinding may free memory that unfinished operations use.
+#[test]
+fn a_panic_in_any_callback_fails_the_job() {
+    let calls: [fn(&Transport); 3] = [
+        |transport| transport.with(|_| panic!("deliberate")),
+        |transport| drop(transport.test(|_| panic!("deliberate"))),
+        |transport| drop(transport.wait::<()>(|_| panic!("deliberate"))),
+    ];
+    for call in calls {
+        let job = lone_job();
+        catch_unwind(AssertUnwindSafe(|| call(job.transport()))).unwrap_err();
+        assert_fails(job.finish(), ErrorKind::PeerFailed(0), "panicked");
+    }
+}
