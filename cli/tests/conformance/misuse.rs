@@ -2,7 +2,7 @@
 
 use crate::data::assert_fails;
 use farside::ErrorKind;
-use farside_transport::{Job, Transport};
+use farside_transport::{Access, Exposure, Job, Memory, Transport};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 fn lone_job() -> Job {
@@ -26,4 +26,18 @@ fn a_panic_in_any_callback_fails_the_job() {
         catch_unwind(AssertUnwindSafe(|| call(job.transport()))).unwrap_err();
         assert_fails(job.finish(), ErrorKind::PeerFailed(0), "panicked");
     }
+}
+
+#[test]
+fn a_region_id_of_another_job_reaches_nothing() {
+    let [one, other] = [lone_job(), lone_job()];
+    let exposure = Exposure { access: Access::Read, label: 0, register: false };
+    let region = one.transport().expose(Memory::from_vec(vec![7u8; 64]), exposure);
+    let foreign = other.transport().with(|endpoint| endpoint.expose(Memory::EMPTY, exposure));
+
+    let key = one.transport().with(|endpoint| endpoint.key(&foreign));
+    assert_fails(one.transport().attach(key), ErrorKind::Key, "does not know this key");
+    let release = || one.transport().with(|endpoint| endpoint.release(foreign, []));
+    catch_unwind(AssertUnwindSafe(release)).unwrap_err();
+    assert_eq!(region.revoke().unwrap().as_slice(), [7; 64]);
 }

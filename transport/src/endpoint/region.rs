@@ -27,7 +27,11 @@ pub struct Exposure {
 
 /// Names an exposed region to its owner's endpoint.
 #[derive(Debug)]
-pub struct RegionId(u64);
+pub struct RegionId {
+    id: u64,
+    /// As in the key. Another job of this process uses the same ids, but not the same secrets.
+    secret: u64,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -75,8 +79,11 @@ impl Regions {
         self.table.get_mut(index(id)).filter(|region| region.id == id)
     }
 
-    fn own(&mut self, id: &RegionId) -> &mut Region {
-        self.find(id.0).expect("a region id is used with its own endpoint, until it is reclaimed")
+    fn own(&mut self, &RegionId { id, secret }: &RegionId) -> &mut Region {
+        let is_ours = self.secrets.hash_one(id) == secret;
+        self.find(id)
+            .filter(|_| is_ours)
+            .expect("a region id is used with its own endpoint, until it is reclaimed")
     }
 
     /// The bytes that a peer names, if it may use them so.
@@ -193,7 +200,7 @@ impl Endpoint {
         let id = regions.next_serial() << 32 | regions.table.vacant_key() as u64;
         let (grants, uses, phase) = (Vec::new(), Vec::new(), Phase::Open);
         regions.table.insert(Region { id, memory, exposure, registration, grants, uses, phase });
-        RegionId(id)
+        RegionId { id, secret: regions.secrets.hash_one(id) }
     }
 
     fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Registration>> {
@@ -215,8 +222,7 @@ impl Endpoint {
 
     /// What peers need in order to attach.
     pub fn key(&self, region: &RegionId) -> Key {
-        let State { me, regions, .. } = &self.state;
-        Key::new(me.job, me.rank, region.0, regions.secrets.hash_one(region.0))
+        Key::new(self.state.me.job, self.state.me.rank, region.id, region.secret)
     }
 
     /// The region as the source or destination of this rank's own operations.
@@ -254,7 +260,7 @@ impl Endpoint {
     /// Revokes the region, and drops its memory once no peer can reach it and `uses` are done.
     pub fn release(&mut self, region: RegionId, uses: impl IntoIterator<Item = Ticket>) {
         self.state.regions.own(&region).uses.extend(uses);
-        self.state.close_region(index(region.0), Phase::Released);
+        self.state.close_region(index(region.id), Phase::Released);
         self.pump();
     }
 
