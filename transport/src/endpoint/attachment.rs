@@ -226,6 +226,10 @@ impl Endpoint {
     /// attachment is dead.
     pub fn claim(&mut self, owner: Rank, id: GrantId) -> Result<Arc<Attachment>> {
         self.check()?;
+        if self.state.leaving {
+            // An owner takes its memory back from a rank that has left, without an answer.
+            return Err(error!(Ended, "the job is ending, so no region can be attached"));
+        }
         let name = (owner, id.0);
         let (grant, mut link, live) = match self.state.attachments.0.get(&name) {
             Some(&Entry::Offered(grant, link)) => (grant, link, true),
