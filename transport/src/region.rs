@@ -54,6 +54,7 @@ impl Region {
         let part = self.part(offset, into.len())?;
         // SAFETY: the memory lives as long as `self`.
         unsafe { Raw::of_mut(into).copy_from(part) };
+        fence(Acquire); // it may have been a flag, which later reads must not pass
         Ok(())
     }
 

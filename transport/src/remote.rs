@@ -7,7 +7,8 @@ use crate::{
 };
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::fence;
 
 /// A region that this rank has attached. Dropping it detaches; earlier puts still arrive.
 pub struct Remote {
@@ -81,6 +82,7 @@ impl Remote {
         // SAFETY: as for `put`.
         unsafe {
             if self.shortcut(Usage::Get, offset, into.len(), |from| into.copy_from(from)) {
+                fence(Acquire); // it is complete, so later reads must not pass it
                 return Ok(());
             }
             self.transfer(into, true, move |endpoint, into| endpoint.get(self, offset, into))

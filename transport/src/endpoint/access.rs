@@ -13,7 +13,7 @@ use crate::lane::BODY_MAX;
 use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
 use crate::service::{Call, word};
 use crate::{Error, Raw, Result, Service, error};
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
 
 /// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
@@ -150,6 +150,7 @@ impl Endpoint {
             match from.path {
                 Path::Mapped(bytes) => {
                     into.bytes.copy_from(bytes.slice(offset, len));
+                    fence(Acquire); // it is complete, so later reads must not pass it
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) => self.rdma(from.link, Rdma::Read, start, offset, into),
