@@ -6,6 +6,7 @@
 use crate::progress::Core;
 use crate::wait::BURST;
 use crate::{Endpoint, Result, Transport};
+use std::marker::PhantomData;
 use std::ptr::NonNull;
 
 /// A state machine that every wait advances, and the agent too. It must never wait itself.
@@ -85,6 +86,8 @@ impl Tasks {
 pub struct TaskHandle<T: Task> {
     transport: Transport,
     entry: NonNull<Entry<T>>,
+    /// A shared handle lends `&mut T`, so it must not convert to a handle of a supertype.
+    invariant: PhantomData<fn(T) -> T>,
 }
 
 // SAFETY: the task is `Send`, and only the thread inside the gate touches it.
@@ -97,7 +100,7 @@ impl<T: Task> TaskHandle<T> {
     pub fn new(transport: Transport, task: T) -> Self {
         let entry =
             NonNull::from(Box::leak(Box::new(Entry { counted: false, listed: false, task })));
-        let handle = Self { transport, entry };
+        let handle = Self { transport, entry, invariant: PhantomData };
         let mut core = handle.transport.0.gate.enter();
         let tasks = &mut core.tasks;
         tasks.total += 1;
