@@ -24,6 +24,38 @@ FARSIDE_CALL(Finalize, void);
 FARSIDE_CALL(Finalized, int *flag);
 FARSIDE_CALL(Abort, MPI_Comm comm, int errorcode);
 
+/* ---- The environment -------------------------------------------------------------------------- */
+
+FARSIDE_CALL(Get_version, int *version, int *subversion);
+FARSIDE_CALL(Get_library_version, char *version, int *resultlen);
+FARSIDE_CALL(Abi_get_version, int *abi_major, int *abi_minor);
+FARSIDE_CALL(Abi_get_info, MPI_Info *info);
+FARSIDE_CALL(Get_processor_name, char *name, int *resultlen);
+FARSIDE_CALL(Pcontrol, int level, ...);
+FARSIDE_RETURNS(double, Wtime, void);
+FARSIDE_RETURNS(double, Wtick, void);
+
+FARSIDE_CALL(Alloc_mem, MPI_Aint size, MPI_Info info, void *baseptr);
+FARSIDE_CALL(Free_mem, void *base);
+FARSIDE_RETURNS(MPI_Aint, Aint_add, MPI_Aint base, MPI_Aint disp);
+FARSIDE_RETURNS(MPI_Aint, Aint_diff, MPI_Aint addr1, MPI_Aint addr2);
+
+/* ---- Info objects ----------------------------------------------------------------------------- */
+
+FARSIDE_CALL(Info_create, MPI_Info *info);
+FARSIDE_CALL(Info_create_env, int argc, char *argv[], MPI_Info *info);
+FARSIDE_CALL(Info_dup, MPI_Info info, MPI_Info *newinfo);
+FARSIDE_CALL(Info_free, MPI_Info *info);
+FARSIDE_CALL(Info_set, MPI_Info info, const char *key, const char *value);
+FARSIDE_CALL(Info_delete, MPI_Info info, const char *key);
+FARSIDE_CALL(Info_get_string, MPI_Info info, const char *key, int *buflen, char *value, int *flag);
+FARSIDE_CALL(Info_get, MPI_Info info, const char *key, int valuelen, char *value, int *flag);
+FARSIDE_CALL(Info_get_valuelen, MPI_Info info, const char *key, int *valuelen, int *flag);
+FARSIDE_CALL(Info_get_nkeys, MPI_Info info, int *nkeys);
+FARSIDE_CALL(Info_get_nthkey, MPI_Info info, int n, char *key);
+FARSIDE_CALL(Info_toint, MPI_Info info);
+FARSIDE_RETURNS(MPI_Info, Info_fromint, int info);
+
 /* ---- Errors ----------------------------------------------------------------------------------- */
 
 FARSIDE_CALL(Error_class, int errorcode, int *errorclass);

@@ -7,7 +7,9 @@ use crate::abi::*;
 use crate::argument::Out;
 use crate::comm::Comm;
 use crate::error::Result;
+use crate::export::guard;
 use crate::handle::{Handle, Object};
+use crate::info::Info;
 use farside_comm::Communicator;
 use farside_transport::{Job, Transport};
 use parking_lot::Mutex;
@@ -18,10 +20,20 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::thread::{self, ThreadId};
 
+/// A level of thread support, and its name.
+type Level = (c_int, &'static str);
+
+const LEVELS: [Level; 4] = [
+    (MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
+    (MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
+    (MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
+    (MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
+];
+
 /// What `MPI_Init` settled.
 pub struct Started {
     pub transport: Transport,
-    pub thread_level: c_int,
+    pub thread_level: Level,
     main_thread: ThreadId,
 }
 
@@ -39,7 +51,7 @@ pub fn running() -> Result<&'static Started> {
     STARTED.get().ok_or_else(|| error!(MPI_ERR_OTHER, "MPI has not started. Call MPI_Init first"))
 }
 
-fn start(thread_level: c_int) -> Result<()> {
+fn start(thread_level: Level) -> Result<()> {
     static TRIED: AtomicBool = AtomicBool::new(false);
     if TRIED.swap(true, Relaxed) {
         return Err(error!(MPI_ERR_OTHER, "MPI starts only once. Ask MPI_Initialized first"));
@@ -54,7 +66,7 @@ fn start(thread_level: c_int) -> Result<()> {
         thread_level,
         main_thread: thread::current().id(),
     });
-    Ok(())
+    Handle::<Info>::from_raw(MPI_INFO_ENV).get().map(Info::describe_process)
 }
 
 /// Prints `cause`, fails the job, and exits with `code`.
@@ -64,14 +76,17 @@ pub fn abort(code: c_int, cause: &str) -> ! {
     // SAFETY: a null stream asks for all of them.
     unsafe { libc::fflush(std::ptr::null_mut()) };
     let _ = std::io::stderr().write_all(line.as_bytes()); // there is nowhere else to complain
-    drop(JOB.lock().take());
+    // Only the low byte reaches the shell, where a failure must not read as success.
+    let code = if code as u8 == 0 { 1 } else { code };
+    // Inside one of the transport's callbacks this fails, and the exit alone fails the job.
+    let _ = guard(|| Ok(JOB.lock().as_ref().map(|job| job.abort(code))));
     // SAFETY: it has no preconditions. Exit handlers must not run, for they may call MPI.
     unsafe { libc::_exit(code) }
 }
 
 export!(
     fn MPI_Init(_argc: *mut c_int, _argv: *mut *mut *mut c_char) -> Result<()> {
-        start(MPI_THREAD_SINGLE)
+        start(LEVELS[0])
     }
 
     /// Every level is granted: the transport pays for threads only once a second one enters.
@@ -81,11 +96,9 @@ export!(
         required: c_int,
         provided: Out<c_int>,
     ) -> Result<()> {
-        let levels = [MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED];
-        let level = levels.into_iter().find(|&level| level >= required);
-        let level = level.unwrap_or(MPI_THREAD_MULTIPLE);
+        let level = LEVELS.into_iter().find(|level| level.0 >= required).unwrap_or(LEVELS[3]);
         start(level)?;
-        provided.give(level)
+        provided.give(level.0)
     }
 
     fn MPI_Initialized(flag: Out<c_int>) -> Result<()> {
@@ -93,7 +106,7 @@ export!(
     }
 
     fn MPI_Query_thread(provided: Out<c_int>) -> Result<()> {
-        provided.give(running()?.thread_level)
+        provided.give(running()?.thread_level.0)
     }
 
     fn MPI_Is_thread_main(flag: Out<c_int>) -> Result<()> {

@@ -135,6 +135,12 @@ impl Job {
         &self.0
     }
 
+    /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
+    /// should exit next; the launcher may not wait for that.
+    pub fn abort(&self, code: i32) {
+        self.0.with(|endpoint| endpoint.abort(code));
+    }
+
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on
     /// serving them. A peer that waits for something that this rank never did gets an error.
     pub fn finish(self) -> Result<()> {

@@ -82,8 +82,13 @@ impl Link {
         if request.wire_len() > REQUEST_MAX {
             return Err(error!(Launcher, "PMI request {request} exceeds {REQUEST_MAX} bytes"));
         }
-        request.send(self.socket).map_err(lost)?;
+        self.tell(request)?;
         self.expect(reply)
+    }
+
+    /// Sends a request that has no reply.
+    pub fn tell(&mut self, request: &Line) -> Result<()> {
+        request.send(self.socket).map_err(lost)
     }
 
     /// The next line, whose command must be `command`.

@@ -45,6 +45,11 @@ pub trait Bootstrap {
 
     /// Tells the launcher that this rank ended in good order. Dropping without it means failure.
     fn finish(&mut self) -> Result<()>;
+
+    /// Asks the launcher, if there is one, to end every rank and exit with `code`.
+    fn abort(&mut self, _code: i32) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Joins the job that this process was started in.

@@ -119,6 +119,11 @@ impl Bootstrap for Pmi {
         self.ledger.close()?;
         self.link.call(Line::new("finalize"), "finalize_ack").map(drop)
     }
+
+    fn abort(&mut self, code: i32) -> Result<()> {
+        self.ledger.close()?;
+        self.link.tell(&Line::new("abort").with("exitcode", code))
+    }
 }
 
 fn field<T: FromStr>(reply: &Line, key: &str) -> Result<T> {

@@ -88,6 +88,7 @@ pub struct Client {
     fence: unsafe extern "C" fn(*const Process, usize, *const Info, usize) -> Status,
     get: Get,
     finalize: unsafe extern "C" fn(*const Info, usize) -> Status,
+    abort: unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> Status,
     explain: unsafe extern "C" fn(Status) -> *const c_char,
 }
 
@@ -127,6 +128,7 @@ impl Client {
                 fence: *library.get(b"PMIx_Fence")?,
                 get: *library.get(b"PMIx_Get")?,
                 finalize: *library.get(b"PMIx_Finalize")?,
+                abort: *library.get(b"PMIx_Abort")?,
                 explain: *library.get(b"PMIx_Error_string")?,
             };
             Ok((client, *library.get(b"PMIx_Init")?))
@@ -165,6 +167,11 @@ impl Client {
     pub fn finalize(&self) -> Result<()> {
         // SAFETY: there are no directives.
         self.check("Finalize", unsafe { (self.finalize)(null(), 0) })
+    }
+
+    pub fn abort(&self, code: c_int) -> Result<()> {
+        // SAFETY: the message is a C string, and no list of processes means the whole job.
+        self.check("Abort", unsafe { (self.abort)(code, c"aborted".as_ptr(), null(), 0) })
     }
 
     fn check(&self, call: &str, status: Status) -> Result<()> {

@@ -74,6 +74,11 @@ impl Bootstrap for Pmix {
         self.ledger.close()?;
         self.client.finalize()
     }
+
+    fn abort(&mut self, code: i32) -> Result<()> {
+        self.ledger.close()?;
+        self.client.abort(code)
+    }
 }
 
 fn key(name: &str) -> CString {

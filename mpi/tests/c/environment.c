@@ -1,0 +1,35 @@
+/* Versions, the host, the clock and addresses, all without MPI_Init. */
+
+#include "check.h"
+#include <unistd.h>
+
+int main(void) {
+    char text[MPI_MAX_LIBRARY_VERSION_STRING], host[MPI_MAX_PROCESSOR_NAME];
+    int major, minor, length, flag;
+
+    OK(MPI_Get_version(&major, &minor));
+    CHECK(major == 5 && minor == 0);
+    OK(MPI_Abi_get_version(&major, &minor));
+    CHECK(major == 1 && minor == 0);
+    OK(MPI_Get_library_version(text, &length));
+    CHECK(strstr(text, "farside ") == text && length == (int)strlen(text));
+
+    MPI_Info info;
+    OK(MPI_Abi_get_info(&info));
+    OK(MPI_Info_get(info, "mpi_aint_size", 9, text, &flag));
+    CHECK(flag && atoi(text) == sizeof(MPI_Aint));
+    OK(MPI_Info_free(&info));
+
+    CHECK(gethostname(host, sizeof host) == 0);
+    OK(MPI_Get_processor_name(text, &length));
+    CHECK(!strcmp(text, host) && length == (int)strlen(host));
+
+    double before = MPI_Wtime();
+    usleep(20000);
+    CHECK(MPI_Wtime() - before > 0.019);
+    CHECK(MPI_Wtick() > 0 && MPI_Wtick() <= 0.01);
+
+    EQUAL(MPI_Aint_add((MPI_Aint)&text[9], -4), &text[5]);
+    EQUAL(MPI_Aint_diff((MPI_Aint)&text[2], (MPI_Aint)&text[9]), -7);
+    OK(MPI_Pcontrol(1, "more", 2.0));
+}

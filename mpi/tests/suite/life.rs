@@ -1,0 +1,58 @@
+//! Jobs that end badly.
+
+use crate::harness::*;
+
+fn ending(lane: Lane, arguments: &[&str]) -> Ended {
+    run(job("endings", 3, lane).args(arguments))
+}
+
+fn abort_ends_every_rank(lane: Lane) {
+    let message = "rank 2: the program called MPI_Abort with code 7";
+    assert!(ending(lane, &["abort", "7"]).expect(7, message).out.contains("last words"));
+}
+
+#[test]
+fn abort_ends_every_rank_with_its_code() {
+    abort_ends_every_rank(SHM);
+}
+
+#[test]
+#[ignore = "needs an RDMA device"]
+fn abort_ends_every_rank_of_a_mixed_job() {
+    abort_ends_every_rank(MIXED);
+}
+
+#[test]
+fn abort_without_a_launcher_never_reads_as_success() {
+    for (code, status) in [("7", 7), ("256", 1), ("0", 1)] {
+        run(command(program("endings")).args(["abort", code])).expect(status, "MPI_Abort");
+    }
+}
+
+#[test]
+fn errors_are_fatal_unless_the_program_says_otherwise() {
+    for way in ["fatal", "errors-abort"] {
+        ending(SHM, &[way]).expect(13, "rank 2: MPI_Comm_size: `size` is a null pointer");
+    }
+}
+
+#[test]
+fn exit_without_finalize_fails_the_job() {
+    let ended = ending(SHM, &["exit"]);
+    assert!(
+        !matches!(ended.status, Some(0 | 124)) && ended.err.contains("rank 2"),
+        "{}",
+        ended.err
+    );
+}
+
+#[test]
+fn calls_outside_the_job_say_so() {
+    run(command(program("endings")).arg("early")).expect(16, "Call MPI_Init first");
+    run(command(program("endings")).arg("late")).expect(16, "MPI_Finalize has been called");
+}
+
+#[test]
+fn a_bad_setting_fails_init_by_name() {
+    ending(&[("FARSIDE_TRANSPORT", "pigeon")], &["none"]).expect(16, "MPI_Init: FARSIDE_TRANSPORT");
+}
