@@ -110,6 +110,12 @@ impl<T> OutArray<T> {
         // SAFETY: `take` was promised room for that many.
         places.map(|(index, value)| unsafe { self.0.cast::<T>().add(index).write(value) }).count()
     }
+
+    /// Fills it, as the last step of a call.
+    pub fn give(mut self, values: impl IntoIterator<Item = T>) -> Result<()> {
+        self.fill(values);
+        Ok(())
+    }
 }
 
 impl OutArray<c_char> {

@@ -123,7 +123,6 @@ impl Attributes {
     }
 
     /// Gives a duplicate of the owner what the copy callbacks want it to have.
-    #[allow(dead_code)]
     pub fn copy_to<T: Object>(&self, owner: Handle<T>, duplicate: &Self) -> Result<()> {
         let list = self.0.lock().clone();
         for (key, value) in list {

@@ -35,7 +35,6 @@ impl Error {
 
     /// Sends it to the handler of `object`, for a call whose arguments do not say where it goes.
     #[cold]
-    #[allow(dead_code)]
     pub fn on(mut self, object: &impl Object) -> Self {
         self.0.reporter = self.0.reporter.take().or_else(|| object.reporter());
         self

@@ -61,6 +61,7 @@ fn start(thread_level: Level) -> Result<()> {
     let world = Communicator::world(transport.clone());
     *JOB.lock() = Some(job);
     Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", world);
+    Comm::predefine(MPI_COMM_SELF, "MPI_COMM_SELF", Communicator::alone(transport.clone()));
     STARTED.get_or_init(|| Started {
         transport,
         thread_level,
@@ -115,7 +116,7 @@ export!(
 
     fn MPI_Finalize() -> Result<()> {
         running()?;
-        let predefined = [MPI_COMM_WORLD];
+        let predefined = [MPI_COMM_SELF, MPI_COMM_WORLD];
         for handle in predefined.map(Handle::<Comm>::from_raw) {
             handle.get()?.attributes.clear(handle)?;
         }

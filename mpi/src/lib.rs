@@ -17,6 +17,7 @@ mod comm;
 mod environment;
 mod errhandler;
 mod error_code;
+mod group;
 mod handle;
 mod info;
 mod job;

@@ -1,6 +1,9 @@
 //! Communicators.
 
 mod caching;
+mod cartesian;
+mod graph;
+mod making;
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
@@ -8,6 +11,7 @@ use crate::attribute::Attributes;
 use crate::errhandler::{Handler, Reporter};
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
+use crate::info::Info;
 use crate::name::Name;
 use crate::table::Table;
 use farside_collectives::Team;
@@ -24,6 +28,7 @@ pub struct Comm {
     pub handler: Mutex<Arc<Handler>>,
     pub attributes: Attributes,
     name: Name,
+    hints: Info,
 }
 
 impl Object for Comm {
@@ -44,8 +49,8 @@ impl Object for Comm {
 
 impl Comm {
     fn new(handle: Handle<Self>, inner: Communicator, handler: Arc<Handler>) -> Self {
-        let (attributes, name) = Default::default();
-        Self { inner, handle, handler: Mutex::new(handler), attributes, name }
+        let (attributes, name, hints) = Default::default();
+        Self { inner, handle, handler: Mutex::new(handler), attributes, name, hints }
     }
 
     /// Makes a predefined handle valid.

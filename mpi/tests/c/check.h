@@ -41,6 +41,7 @@ static inline void start_at(int level) {
     OK(MPI_Init_thread(NULL, NULL, level, &provided));
     EQUAL(provided, level);
     OK(MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN));
+    OK(MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN));
     OK(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
     OK(MPI_Comm_size(MPI_COMM_WORLD, &size));
 }

@@ -20,6 +20,7 @@ int main(void) {
     OK(MPI_Query_thread(&value));
     EQUAL(value, MPI_THREAD_FUNNELED);
     FAILS_WITH(MPI_Comm_rank(MPI_COMM_WORLD, NULL), MPI_ERR_ARG, "MPI_Comm_rank: `rank` is a null");
+    FAILS_WITH(MPI_Init(NULL, NULL), MPI_ERR_OTHER, "MPI_Init: MPI starts only once");
     finish();
     expect_state(1, 1);
 }

@@ -17,6 +17,12 @@ pub type Lane = &'static [(&'static str, &'static str)];
 pub const SHM: Lane = &[("FARSIDE_TRANSPORT", "shm")];
 pub const VERBS: Lane = &[("FARSIDE_TRANSPORT", "verbs")];
 pub const MIXED: Lane = &[("FARSIDE_TRANSPORT", "auto"), ("FARSIDE_NODE_SIZE", "2")];
+pub const OFI: Lane = &[
+    ("FARSIDE_TRANSPORT", "ofi"),
+    ("FARSIDE_OFI_PROVIDER", "tcp"),
+    ("FARSIDE_DEVICE", "lo"),
+    ("FI_TCP_IFACE", "lo"),
+];
 
 fn may_build() -> bool {
     std::env::var_os("CARGO_MANIFEST_DIR").is_some()
@@ -122,6 +128,11 @@ macro_rules! programs {
     )*};
     (@network local) => {};
     (@network) => {
+        #[test]
+        fn ofi() {
+            passes(RANKS[RANKS.len() - 1], OFI);
+        }
+
         #[test]
         #[ignore = "needs an RDMA device"]
         fn verbs() {

@@ -7,7 +7,17 @@ mod installation;
 mod life;
 
 programs! {
+    attributes: local [2],
+    communicators: [4],
     environment: local [1],
+    errors: local [1],
+    groups: local [4],
+    handles: local [1],
+    info: local [2],
     init: [1, 3],
+    memory: local [1],
     profiling: local [2],
+    threads: [1, 3],
+    topologies: [4],
+    world: local [3],
 }

@@ -1,0 +1,138 @@
+//! Making communicators from others, comparing them and freeing them.
+
+use super::Comm;
+use crate::abi::*;
+use crate::argument::Out;
+use crate::error::{Error, Result};
+use crate::group::{self, Group};
+use crate::handle::Handle;
+use crate::info::Info;
+use farside_comm::Communicator;
+use std::ffi::c_int;
+use std::sync::Arc;
+
+/// Where a call puts the communicator that it makes.
+pub type NewComm = Out<Handle<Comm>>;
+
+/// The promises that a program can make about a communicator. They are kept, but change nothing.
+const ASSERTIONS: [&str; 4] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+];
+
+impl Comm {
+    /// A handle for a communicator that was made from this one, and so inherits its handler.
+    pub fn child(&self, inner: Option<Communicator>, hints: &Info) -> Result<Handle<Self>> {
+        let Some(inner) = inner else { return Ok(Handle::NULL) };
+        let handler = self.handler.lock().clone();
+        let child = Handle::create(|handle| Arc::new(Self::new(handle, inner, handler)))?;
+        child.get().map(|child: &Self| child.take_hints(hints))?;
+        Ok(child)
+    }
+
+    fn take_hints(&self, hints: &Info) {
+        for key in ASSERTIONS {
+            if let Some(value) = hints.hint(key).filter(|it| it == "true" || it == "false") {
+                self.hints.set(key, value);
+            }
+        }
+    }
+
+    fn duplicate(&self, hints: &Info, out: NewComm) -> Result<()> {
+        let mut child = self.child(Some(self.inner.dup()), hints)?;
+        let attributes = &child.get()?.attributes;
+        let copied = self.attributes.copy_to(self.handle, attributes);
+        if copied.is_err() {
+            let _ = attributes.clear(child); // the first error is the one to report
+            // SAFETY: `attributes` is not used again.
+            unsafe { child.free() }?;
+        }
+        out.set(child);
+        copied
+    }
+}
+
+fn outside(cause: farside_transport::Error) -> Error {
+    error!(MPI_ERR_GROUP, "{cause}")
+}
+
+export!(
+    fn MPI_Comm_dup(comm: &Comm, newcomm: NewComm) -> Result<()> {
+        comm.duplicate(&Info::default(), newcomm)
+    }
+
+    fn MPI_Comm_dup_with_info(comm: &Comm, info: Handle<Info>, newcomm: NewComm) -> Result<()> {
+        comm.duplicate(Info::hints(info)?, newcomm)
+    }
+
+    fn MPI_Comm_create(comm: &Comm, group: &Group, newcomm: NewComm) -> Result<()> {
+        newcomm.give(comm.child(comm.inner.create(group).map_err(outside)?, &Info::default())?)
+    }
+
+    fn MPI_Comm_create_group(
+        comm: &Comm,
+        group: &Group,
+        tag: c_int,
+        newcomm: NewComm,
+    ) -> Result<()> {
+        let tag = u32::try_from(tag)
+            .map_err(|_| error!(MPI_ERR_TAG, "`tag` is {tag}, but cannot be negative"))?;
+        let inner = comm.inner.create_group(group, tag).map_err(outside)?;
+        newcomm.give(comm.child(inner, &Info::default())?)
+    }
+
+    fn MPI_Comm_split(comm: &Comm, color: c_int, key: c_int, newcomm: NewComm) -> Result<()> {
+        if color < 0 && color != MPI_UNDEFINED {
+            return Err(error!(
+                MPI_ERR_ARG,
+                "`color` is {color}. Pass 0 or more, or MPI_UNDEFINED"
+            ));
+        }
+        let inner = comm.inner.split(color.try_into().ok(), key.into())?;
+        newcomm.give(comm.child(inner, &Info::default())?)
+    }
+
+    /// The node is the only resource to split by. For any other, all ranks get `MPI_COMM_NULL`.
+    fn MPI_Comm_split_type(
+        comm: &Comm,
+        split_type: c_int,
+        key: c_int,
+        info: Handle<Info>,
+        newcomm: NewComm,
+    ) -> Result<()> {
+        let hints = Info::hints(info)?;
+        let by_node = match split_type {
+            MPI_COMM_TYPE_SHARED => true,
+            MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
+                hints.hint("mpi_hw_resource_type").is_some_and(|it| it == "mpi_shared_memory")
+            }
+            MPI_COMM_TYPE_HW_UNGUIDED | MPI_UNDEFINED => false,
+            _ => return Err(error!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE_* constant")),
+        };
+        let inner = comm.inner.split(by_node.then(|| comm.inner.node_colour()), key.into())?;
+        newcomm.give(comm.child(inner, hints)?)
+    }
+
+    fn MPI_Comm_compare(comm1: &Comm, comm2: &Comm, result: Out<c_int>) -> Result<()> {
+        let identical = if comm1.handle == comm2.handle { MPI_IDENT } else { MPI_CONGRUENT };
+        result.give(group::likeness(comm1.inner.group(), comm2.inner.group(), identical))
+    }
+
+    fn MPI_Comm_free(comm: &mut Handle<Comm>) -> Result<()> {
+        let object = comm.named("comm")?;
+        let cleared = comm.check_created().and_then(|()| object.attributes.clear(*comm));
+        cleared.map_err(|error| error.on(object))?;
+        // SAFETY: `object` is not used again.
+        unsafe { comm.free() }.map(drop)
+    }
+
+    fn MPI_Comm_set_info(comm: &Comm, info: Handle<Info>) -> Result<()> {
+        Info::hints(info).map(|hints| comm.take_hints(hints))
+    }
+
+    fn MPI_Comm_get_info(comm: &Comm, info_used: Out<Handle<Info>>) -> Result<()> {
+        comm.hints.duplicate().give(info_used)
+    }
+);
