@@ -3,7 +3,7 @@
 
 mod os;
 
-pub(crate) use os::OsHost;
+pub(crate) use os::{OsHost, without_signals};
 
 use crate::Result;
 use std::os::fd::OwnedFd;

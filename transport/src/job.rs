@@ -104,7 +104,8 @@ impl Job {
     #[cfg(feature = "sim")]
     pub fn start_simulated(mut node: crate::sim::Node, services: &[Service]) -> Result<Self> {
         let transport = crate::settings::LaneChoice::Verbs;
-        let settings = Settings { transport, spin: 40, ..Settings::default() };
+        // The cache depends on the real kernel, and so would not follow from the seed.
+        let settings = Settings { transport, spin: 40, pin_cache: 0, ..Settings::default() };
         let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
     }

@@ -13,6 +13,7 @@ pub mod settings;
 pub mod sim;
 
 mod agent;
+mod cache;
 mod census;
 mod data;
 mod endpoint;

@@ -14,6 +14,10 @@ pub struct Stats {
     pub staged_bytes: u64,
     /// Memory registrations with the device.
     pub registrations: u64,
+    /// Buffers that the registration cache held already.
+    pub cache_hits: u64,
+    /// Buffers that it was asked for and did not hold.
+    pub cache_misses: u64,
     /// Reliable connections made.
     pub connections: u64,
     /// Times that a waiting thread gave up its core.

@@ -29,6 +29,7 @@ use crate::{Error, Rank, Result, Service, Stats, error};
 use attachment::Attachments;
 use link::{LinkId, Links, Work};
 use message::Messages;
+use pinning::Pinning;
 use region::Regions;
 use std::sync::Arc;
 
@@ -49,6 +50,7 @@ pub(crate) struct Identity {
 /// nothing touches the memory of unfinished operations, and every call gives that fault.
 pub struct Endpoint {
     lanes: Lanes,
+    pinning: Pinning,
     state: State,
     bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
@@ -86,6 +88,7 @@ impl Endpoint {
         settings: &Settings,
         services: &[Service],
     ) -> Self {
+        let pinning = Pinning::new(settings, node.arena().file());
         let state = State {
             me,
             links: Links::new(node.members().iter().map(|member| member.rank)),
@@ -101,7 +104,7 @@ impl Endpoint {
             fault: None,
             closed: None,
         };
-        Self { lanes, state, bootstrap, stats: Stats::default() }
+        Self { lanes, pinning, state, bootstrap, stats: Stats::default() }
     }
 
     /// Fails if the job has failed or ended.
@@ -125,6 +128,7 @@ impl Endpoint {
     pub(crate) fn stats(&self) -> Stats {
         let mut stats = self.stats;
         self.lanes.shm.count(&mut stats);
+        self.pinning.cache.count(&mut stats);
         if let Some(network) = &self.lanes.network {
             network.count(&mut stats);
         }

@@ -38,7 +38,10 @@ impl Endpoint {
     }
 
     fn try_nudge(&mut self, urgency: Urgency) -> Result<bool> {
-        let Self { lanes, state, .. } = self;
+        let Self { lanes, pinning, state, .. } = self;
+        if let Some(network) = &mut lanes.network {
+            pinning.cache.sweep(network);
+        }
         for link in state.regions.holdouts() {
             state.links[link].wanted = true;
         }

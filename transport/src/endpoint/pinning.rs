@@ -1,37 +1,71 @@
-//! Registering the program's own memory for the length of one operation.
+//! Registering the program's own memory for an operation, through the cache where that can be done.
 
 use super::{Endpoint, Local};
 use crate::Raw;
+use crate::cache::{Admission, Cache, Keys, Lease};
 use crate::lane::network::{Network, Registration, RemoteAddress, Rights};
+use crate::settings::Settings;
+use std::os::fd::BorrowedFd;
 
-/// From this size, registering memory for one operation costs less than copying it.
-const WORTH_PINNING: usize = 128 << 10;
+/// From this size, registering memory for just one operation costs less than copying it.
+const WORTH_PINNING_ONCE: usize = 128 << 10;
+
+pub(super) struct Pinning {
+    pub cache: Cache,
+    /// The fewest bytes that are pinned at all.
+    from: usize,
+}
+
+impl Pinning {
+    pub fn new(settings: &Settings, arena: BorrowedFd<'_>) -> Self {
+        Self { cache: Cache::new(settings.pin_cache, arena), from: settings.pin_from }
+    }
+}
 
 /// Memory that is registered until it is given back to [`Endpoint::unpin`].
 pub(crate) struct Pinned {
     pub local: Local,
     /// Its first byte, for peers.
     pub start: RemoteAddress,
-    registration: Registration,
+    hold: Hold,
+}
+
+enum Hold {
+    Cached(Lease),
+    Own(Registration),
 }
 
 impl Endpoint {
     /// Registers `bytes`, if there is a network and it pays. Failing costs only speed.
     ///
+    /// With `remote_read`, a peer that was told `start` may still be able to read after the unpin.
+    ///
     /// # Safety
     /// `bytes` must stay valid for `rights` until they are unpinned or this has closed.
     pub(crate) unsafe fn pin(&mut self, bytes: Raw, rights: Rights) -> Option<Pinned> {
-        let network = self.lanes.network.as_mut().filter(|_| bytes.len() >= WORTH_PINNING)?;
-        // SAFETY: the same contract.
-        let registration = unsafe { network.register(bytes, rights) }.ok()?;
-        let local = Local { bytes, key: Some(registration.local_key) };
-        Some(Pinned { local, start: registration.start, registration })
+        let Pinning { cache, from } = &mut self.pinning;
+        let network = self.lanes.network.as_mut().filter(|_| bytes.len() >= *from)?;
+        let pays_at_once = bytes.len() >= WORTH_PINNING_ONCE;
+        let admission = if pays_at_once { Admission::Evicting } else { Admission::IfRoom };
+        // SAFETY: the same contract, here and below. Closing drops the network.
+        let (keys, hold) = match unsafe { cache.lease(network, bytes, rights, admission) } {
+            Some(lease) => (lease.keys(bytes), Hold::Cached(lease)),
+            None if pays_at_once => {
+                // SAFETY: as above.
+                let own = unsafe { cache.register(network, bytes, rights) }.ok()?;
+                (Keys { local: own.local_key, start: own.start }, Hold::Own(own))
+            }
+            None => return None,
+        };
+        Some(Pinned { local: Local { bytes, key: Some(keys.local) }, start: keys.start, hold })
     }
 
     /// No unfinished operation, here or at a peer, may use the memory.
     pub(crate) fn unpin(&mut self, pinned: Pinned) {
-        if let Some(network) = &mut self.lanes.network {
-            network.deregister(pinned.registration);
+        match (pinned.hold, &mut self.lanes.network) {
+            (Hold::Cached(lease), _) => drop(lease),
+            (Hold::Own(registration), Some(network)) => network.deregister(registration),
+            (Hold::Own(_), None) => {}
         }
     }
 }

@@ -217,7 +217,9 @@ impl Endpoint {
             remote_atomic: counter,
         };
         // SAFETY: the region keeps its memory until `remove` has deregistered it.
-        unsafe { network.register(bytes, rights) }.map(Some)
+        let registration = unsafe { self.pinning.cache.register(network, bytes, rights) }?;
+        self.pinning.cache.trim(network);
+        Ok(Some(registration))
     }
 
     /// What peers need in order to attach.

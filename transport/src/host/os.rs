@@ -68,7 +68,7 @@ impl Host for OsHost {
 }
 
 /// Runs `spawn` with all signals blocked, so that the new thread never takes the program's.
-fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
+pub(crate) fn without_signals<R>(spawn: impl FnOnce() -> R) -> R {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: `sigfillset` fills `all`, and `pthread_sigmask` then fills `before`.
     unsafe {

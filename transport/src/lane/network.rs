@@ -21,6 +21,16 @@ pub struct Rights {
     pub remote_atomic: bool,
 }
 
+impl Rights {
+    /// Whether these allow all that `other` does.
+    pub(crate) fn include(self, other: Self) -> bool {
+        self.local_write >= other.local_write
+            && self.remote_read >= other.remote_read
+            && self.remote_write >= other.remote_write
+            && self.remote_atomic >= other.remote_atomic
+    }
+}
+
 /// Registered memory. It stays pinned until it is given back to `deregister`, or the lane closes.
 #[derive(Debug)]
 pub(crate) struct Registration {

@@ -63,6 +63,10 @@ pub struct Settings {
     pub send_depth: u32,
     /// `FARSIDE_RECV_DEPTH`
     pub recv_depth: u32,
+    /// `FARSIDE_PIN_CACHE`
+    pub pin_cache: usize,
+    /// `FARSIDE_PIN_FROM`
+    pub pin_from: usize,
 }
 
 impl Default for Settings {
@@ -83,6 +87,8 @@ impl Default for Settings {
             mtu: None,
             send_depth: 128,
             recv_depth: 256,
+            pin_cache: 1 << 30,
+            pin_from: 32 << 10,
         }
     }
 }

@@ -182,6 +182,24 @@ pub static VARIABLES: &[Variable] = &[
         parse: |s, text| number(text, 1..=65536).map(|n| s.recv_depth = n),
         show: |s| s.recv_depth.to_string(),
     },
+    Variable {
+        name: "FARSIDE_PIN_CACHE",
+        accepts: "a size",
+        help: "The most memory that stays registered between operations, within the memlock \
+               limit. 0 switches the registration cache off.",
+        must_match: false,
+        parse: |s, text| size(text, ..).map(|n| s.pin_cache = n),
+        show: |s| show_size(s.pin_cache),
+    },
+    Variable {
+        name: "FARSIDE_PIN_FROM",
+        accepts: "a size from 1",
+        help: "The smallest buffer that is registered instead of copied. For memory that the \
+               cache cannot keep, it is 128KiB at least.",
+        must_match: false,
+        parse: |s, text| size(text, 1..).map(|n| s.pin_from = n),
+        show: |s| show_size(s.pin_from),
+    },
 ];
 
 fn auto_or<T>(text: &str, parse: fn(&str) -> Option<T>) -> Option<Option<T>> {

@@ -21,6 +21,8 @@ fn every_variable_sets_its_field_as_people_type_it() {
         ("FARSIDE_OFI_PROVIDER", "Verbs;OFI_rxm"),
         ("FARSIDE_SEND_DEPTH", "16"),
         ("FARSIDE_RECV_DEPTH", "32"),
+        ("FARSIDE_PIN_CACHE", "0"),
+        ("FARSIDE_PIN_FROM", "8k"),
         ("PATH", "/bin"),
     ])
     .unwrap();
@@ -40,6 +42,8 @@ fn every_variable_sets_its_field_as_people_type_it() {
         mtu: Some(1024),
         send_depth: 16,
         recv_depth: 32,
+        pin_cache: 0,
+        pin_from: 8 << 10,
     };
     assert_eq!((&settings, warnings), (&expected, vec![]));
 

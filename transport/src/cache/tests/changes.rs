@@ -1,0 +1,214 @@
+//! Every way in which an address loses its page.
+
+use super::Found::{Added, Held, Refused};
+use super::*;
+use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
+use rustix::mm::{Advice, MremapFlags};
+use rustix::process::{Pid, WaitOptions, waitpid};
+use std::thread;
+
+const REPLACE: MapFlags = MapFlags::PRIVATE.union(MapFlags::FIXED);
+const FILL: MapFlags = MapFlags::PRIVATE.union(MapFlags::FIXED_NOREPLACE);
+
+fn advise(bytes: Raw, advice: Advice) {
+    // SAFETY: no reference points there.
+    unsafe { mm::madvise(bytes.ptr().cast(), bytes.len(), advice) }.unwrap();
+}
+
+fn relocate(from: Raw, to: Raw, flags: MremapFlags) {
+    let flags = flags | MremapFlags::MAYMOVE;
+    // SAFETY: no reference points to either.
+    unsafe { mm::mremap_fixed(from.ptr().cast(), from.len(), to.len(), flags, to.ptr().cast()) }
+        .unwrap();
+}
+
+#[test]
+fn a_change_by_any_thread_ends_just_the_entries_that_it_touches() {
+    // Each is a raw system call, and leaves memory at the address.
+    let changes: [fn(Raw); 7] = [
+        |bytes| {
+            unmap(bytes);
+            assert!(map(bytes, FILL));
+        },
+        |bytes| assert!(map(bytes, REPLACE)),
+        |bytes| advise(bytes, Advice::LinuxDontNeed),
+        |bytes| advise(bytes, Advice::LinuxFree),
+        |bytes| relocate(fresh(1), bytes, MremapFlags::empty()),
+        |bytes| relocate(bytes, fresh(1), MremapFlags::DONTUNMAP),
+        |bytes| {
+            relocate(bytes, fresh(2), MremapFlags::empty());
+            assert!(map(bytes, FILL));
+        },
+    ];
+    with_cache(100, |bench| {
+        for (index, change) in changes.into_iter().enumerate() {
+            let memory = fresh(4);
+            let parts = [unit(memory, 0), memory.slice(UNIT, UNIT + 1), unit(memory, 3)];
+            parts.into_iter().for_each(|part| bench.hold(part));
+            change(unit(memory, 2));
+            assert_eq!(parts.map(|part| bench.find(part)), [Held, Added, Held], "{index}");
+            thread::spawn(move || change(unit(memory, 2))).join().unwrap();
+            assert_eq!(parts.map(|part| bench.find(part)), [Held, Added, Held], "{index}");
+        }
+    });
+}
+
+#[test]
+fn a_mapping_with_an_entry_inside_can_still_be_resized() {
+    with_cache(100, |bench| {
+        let memory = fresh(3);
+        bench.hold(unit(memory, 1));
+        let resize = |from, to| {
+            // SAFETY: no reference points there, and the addresses after it are free.
+            unsafe { mm::mremap(memory.ptr().cast(), from * UNIT, to * UNIT, MremapFlags::empty()) }
+        };
+        resize(3, 4).unwrap();
+        assert_eq!(bench.find(unit(memory, 1)), Held);
+        resize(4, 1).unwrap();
+        resize(1, 3).unwrap();
+        assert_eq!(bench.find(unit(memory, 1)), Added);
+    });
+}
+
+#[test]
+fn a_heap_that_shrinks_loses_its_entries() {
+    // SAFETY: only the main thread's allocator uses the break, and that thread waits.
+    let sbrk = |units: isize| unsafe { libc::sbrk(units * UNIT as isize) };
+    with_cache(100, |bench| {
+        let grown = Raw::new(sbrk(2).cast(), 2 * UNIT);
+        bench.hold(unit(grown, 1));
+        sbrk(-2);
+        assert_eq!(sbrk(2), grown.ptr().cast());
+        assert_eq!(bench.find(unit(grown, 1)), Added);
+    });
+}
+
+#[test]
+fn memory_that_the_allocator_returns_is_deregistered_by_a_sweep() {
+    with_cache(100, |bench| {
+        let vector = vec![0u8; 64 << 20];
+        bench.hold(Raw::of(&vector[..UNIT]));
+        drop(vector);
+        bench.cache.sweep(&mut bench.lane);
+        assert_eq!(bench.units(), 0);
+    });
+}
+
+#[test]
+fn the_arena_is_cached_until_its_segment_is_dropped() {
+    with_cache(100, |bench| {
+        let segment = bench.arena.allocate(UNIT).unwrap();
+        bench.hold(segment.bytes());
+        advise(segment.bytes(), Advice::LinuxRemove);
+        bench.hold(segment.bytes());
+        drop(segment);
+        bench.cache.sweep(&mut bench.lane);
+        assert_eq!(bench.units(), 0);
+    });
+}
+
+#[test]
+fn what_can_change_without_an_event_is_not_cached() {
+    with_cache(100, |bench| {
+        let file = memfd_create("file", MemfdFlags::CLOEXEC).unwrap();
+        ftruncate(&file, UNIT as u64).unwrap();
+        for flags in [MapFlags::SHARED, MapFlags::PRIVATE] {
+            let (memory, flags) = (fresh(2), flags | MapFlags::FIXED);
+            // SAFETY: no reference points there.
+            unsafe { mm::mmap(unit(memory, 1).ptr().cast(), UNIT, READ_WRITE, flags, &file, 0) }
+                .unwrap();
+            let parts = [memory, unit(memory, 1), unit(memory, 0)];
+            assert_eq!(parts.map(|part| bench.find(part)), [Refused, Refused, Added]);
+        }
+        let (shared, holed, taken) = (fresh(1), fresh(3), fresh(1));
+        assert!(map(shared, MapFlags::SHARED | MapFlags::FIXED));
+        unmap(unit(holed, 1));
+        let rival = Userfault::open().unwrap();
+        rival.watch(span(taken)).unwrap();
+        let foreign = Arena::new().unwrap().allocate(UNIT).unwrap();
+        for bytes in [shared, holed, taken, foreign.bytes()] {
+            assert_eq!(bench.find(bytes), Refused);
+        }
+
+        // A refusal does not last for ever.
+        drop(rival);
+        assert!((0..REFUSALS_LAST).any(|_| bench.find(taken) == Added));
+    });
+}
+
+#[test]
+fn a_change_shows_before_its_event_is_read() {
+    with_cache(1, |_| {
+        let (memory, events) = (fresh(1), Userfault::open().unwrap());
+        events.watch(span(memory)).unwrap();
+        assert!(events.is_drained());
+        let changer = thread::spawn(move || unmap(memory));
+        events.wait().unwrap();
+        assert!(map(memory, FILL) && !events.is_drained());
+        assert_eq!(events.next(), Ok(Some(span(memory))));
+        changer.join().unwrap();
+        assert!(events.is_drained());
+    });
+}
+
+#[test]
+fn an_address_that_is_reused_during_its_unmapping_is_never_a_hit() {
+    with_cache(100, |bench| {
+        let memory = fresh(1);
+        for _ in 0..100 {
+            assert_ne!(bench.find(memory), Refused);
+            let changer = thread::spawn(move || unmap(memory));
+            while !map(memory, FILL) {
+                thread::yield_now();
+            }
+            assert_ne!(bench.find(memory), Held);
+            changer.join().unwrap();
+        }
+    });
+}
+
+#[test]
+fn a_change_that_has_left_the_log_still_counts() {
+    with_cache(100, |bench| {
+        let memory = fresh(2);
+        bench.hold(unit(memory, 0));
+        advise(unit(memory, 0), Advice::LinuxDontNeed);
+        (0..monitor::LOG_LEN).for_each(|_| advise(unit(memory, 1), Advice::LinuxDontNeed));
+        assert_eq!(bench.find(unit(memory, 0)), Added);
+    });
+}
+
+#[test]
+fn page_faults_do_not_reach_the_monitor() {
+    with_cache(1, |_| {
+        let (memory, events) = (fresh(2), Userfault::open().unwrap());
+        events.watch(span(memory)).unwrap();
+        // Nobody reads events, so a fault that raised one would never end.
+        // SAFETY: the memory is mapped, and this test's alone.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(memory.ptr(), memory.len()) };
+        let (by_program, by_kernel) = bytes.split_at_mut(UNIT);
+        by_program.fill(1);
+        rustix::rand::getrandom(by_kernel, rustix::rand::GetRandomFlags::empty()).unwrap();
+        assert_eq!(events.next(), Ok(None));
+    });
+}
+
+#[test]
+fn the_child_of_a_fork_neither_caches_nor_disturbs_its_parent() {
+    with_cache(100, |bench| {
+        let memory = fresh(1);
+        bench.hold(memory);
+        // SAFETY: the child neither allocates nor locks.
+        let child = unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                let leased = bench.lease(memory, NO_RIGHTS, Admission::Evicting).is_some();
+                unmap(memory);
+                libc::_exit(leased.into());
+            }
+            Pid::from_raw(child)
+        };
+        let (_, status) = waitpid(child, WaitOptions::empty()).unwrap().unwrap();
+        assert_eq!((status.exit_status(), bench.find(memory)), (Some(0), Held));
+    });
+}
