@@ -32,6 +32,14 @@ impl Gather {
         Self { op, pieces, remote, reports }
     }
 
+    /// Whether at most `len` bytes are left.
+    pub fn fits(&self, len: usize) -> bool {
+        self.pieces
+            .iter()
+            .try_fold(len, |left, piece| left.checked_sub(piece.bytes.len()))
+            .is_some()
+    }
+
     /// Drops the first `count` bytes, which lie in the first piece.
     pub fn advance(&mut self, count: usize) {
         self.remote.address = self.remote.address.wrapping_add(count as u64);

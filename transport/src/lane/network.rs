@@ -143,8 +143,6 @@ pub(crate) trait Network: Send {
     /// Starts as much of `gather` as there is room for, advances it, and returns whether that was
     /// all. Then `serial`, which is not 0, completes with it if it [reports](Gather::reports).
     ///
-    /// This default makes a transfer of each piece.
-    ///
     /// # Safety
     /// As for [`Network::transfer`], for each piece.
     unsafe fn gather(
@@ -153,19 +151,8 @@ pub(crate) trait Network: Send {
         gather: &mut Gather,
         serial: u64,
     ) -> Result<bool> {
-        while let Some(&Piece { bytes: local, key: local_key }) = gather.pieces.front() {
-            let transfer = Transfer { op: gather.op, local, local_key, remote: gather.remote };
-            let reports = gather.op == Rdma::Read || local_key.is_some();
-            let ends = reports && gather.pieces.len() == 1;
-            // An earlier piece repeats the serial before, which by then is true.
-            // SAFETY: the same contract.
-            let taken = unsafe { self.transfer(channel, &transfer, serial - u64::from(!ends)) }?;
-            gather.advance(taken);
-            if ends || taken < local.len() {
-                return Ok(taken == local.len());
-            }
-        }
-        if gather.reports { self.flush(channel, serial) } else { Ok(true) }
+        // SAFETY: the same contract.
+        unsafe { gather_by_transfers(self, channel, gather, serial) }
     }
 
     /// Starts, if there is room, an operation that completes once all earlier writes are visible
@@ -190,4 +177,29 @@ pub(crate) trait Network: Send {
 
     /// Adds this lane's counts to `stats`.
     fn count(&self, stats: &mut Stats);
+}
+
+/// [`Network::gather`] for a lane that has no gather lists: a transfer for each piece.
+///
+/// # Safety
+/// As for [`Network::gather`].
+pub(crate) unsafe fn gather_by_transfers(
+    network: &mut (impl Network + ?Sized),
+    channel: Channel,
+    gather: &mut Gather,
+    serial: u64,
+) -> Result<bool> {
+    while let Some(&Piece { bytes: local, key: local_key }) = gather.pieces.front() {
+        let transfer = Transfer { op: gather.op, local, local_key, remote: gather.remote };
+        let reports = gather.op == Rdma::Read || local_key.is_some();
+        let ends = reports && gather.pieces.len() == 1;
+        // An earlier piece repeats the serial before, which by then is true.
+        // SAFETY: the same contract.
+        let taken = unsafe { network.transfer(channel, &transfer, serial - u64::from(!ends)) }?;
+        gather.advance(taken);
+        if ends || taken < local.len() {
+            return Ok(taken == local.len());
+        }
+    }
+    if gather.reports { network.flush(channel, serial) } else { Ok(true) }
 }

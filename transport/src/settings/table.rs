@@ -214,7 +214,7 @@ fn number<T: FromStr + PartialOrd>(text: &str, range: impl RangeBounds<T>) -> Op
     text.parse().ok().filter(|n| range.contains(n))
 }
 
-/// The kernel allows 63 bytes. Case is kept, since some names have capitals.
+/// The kernel allows 63 bytes. Case is kept for messages, and ignored in the search.
 fn device_name(text: &str) -> Option<String> {
     (text.len() < 64 && text.bytes().all(|byte| byte.is_ascii_graphic())).then(|| text.into())
 }

@@ -79,7 +79,7 @@ impl Device for SimDevice {
         lock(&self.fabric).destroy_pair(self.rank, queue_pair);
     }
 
-    unsafe fn post(&mut self, queue_pair: u32, request: &Request) -> Result<()> {
+    unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()> {
         let mut fabric = self.working()?;
         let mut inline = Vec::new();
         if let Buffer { bytes, key: None } = request.buffer {
@@ -90,7 +90,7 @@ impl Device for SimDevice {
             // SAFETY: the caller keeps an inline buffer valid during the call; `inline` is ours.
             unsafe { Raw::of_mut(&mut inline).copy_from(bytes) };
         }
-        fabric.post(self.rank, queue_pair, request, inline)?;
+        fabric.post(self.rank, queue_pair, request, more, inline)?;
         fabric.tick();
         Ok(())
     }

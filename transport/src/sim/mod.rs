@@ -43,8 +43,8 @@ mod timetable;
 
 pub use crate::lane::network::{Rdma, Rights};
 pub use crate::lane::verbs::device::{
-    Buffer, Completion, Depths, Device, GRH_LEN, Keys, Limits, Path, Port, QueuePair, Receives,
-    Request, Verb,
+    Buffer, Completion, Depths, Device, GRH_LEN, Keys, Limits, PIECES_MAX, Path, Port, QueuePair,
+    Receives, Request, Verb,
 };
 pub use node::{Control, Node};
 pub use profile::Link;

@@ -72,11 +72,17 @@ pub(super) struct Profile {
 
 impl Profile {
     pub fn draw(rng: &mut Rng, pins: Pins) -> Self {
+        let message = pick(rng, [16 << 10, (16 << 10) + 100, 64 << 10, 1 << 30]);
+        let [send_depth, recv_depth, completions] =
+            [4..=16, 4..=32, 64..=256].map(|it| rng.u32(it));
+        let pieces = 1 + completions as usize % 6;
         let tiny = Limits {
-            message: pick(rng, [16 << 10, (16 << 10) + 100, 64 << 10, 1 << 30]),
-            send_depth: rng.u32(4..=16),
-            recv_depth: rng.u32(4..=32),
-            completions: rng.u32(64..=256),
+            message,
+            pieces,
+            read_pieces: 1 + recv_depth as usize % pieces,
+            send_depth,
+            recv_depth,
+            completions,
             initiator_reads: 16,
             responder_reads: 16,
             atomics: rng.u8(..4) != 0,
@@ -101,6 +107,8 @@ impl Profile {
         if pins.gentle {
             let limits = Limits {
                 message: 1 << 30,
+                pieces: 30,
+                read_pieces: 16,
                 send_depth: 1 << 15,
                 recv_depth: (1 << 15) - 1,
                 completions: (1 << 22) - 1,

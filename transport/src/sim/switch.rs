@@ -32,6 +32,12 @@ impl Switch {
         lock(&self.0).nics[device].has_event
     }
 
+    /// Gives `device` a P_Key in place of the default, 0xffff. Packets between ports whose keys do
+    /// not match are dropped.
+    pub fn set_pkey(&self, device: usize, pkey: u16) {
+        lock(&self.0).nics[device].pkey = pkey;
+    }
+
     /// Stops `device` for good. Its calls fail, and requests to it end with status 12.
     pub fn kill(&self, device: usize) {
         lock(&self.0).kill(device);

@@ -14,7 +14,7 @@ use crate::{Rank, Raw, Result};
 use std::mem::MaybeUninit;
 
 /// The longest frame that goes inline, whatever the device would take.
-const INLINE_MAX: usize = 512;
+pub(super) const INLINE_MAX: usize = 512;
 
 pub(super) struct Connection {
     pub rank: Rank,
@@ -139,7 +139,7 @@ impl Connection {
             buffer.bytes.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
             head_part.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
             buffer.bytes.skip(Header::LEN + head.len()).copy_from(body);
-            self.queue.post(nic, Verb::Send, buffer, serial.is_some(), slot)?;
+            self.queue.post(nic, Verb::Send, &[buffer], serial.is_some(), slot)?;
         }
         self.owed = 0;
         nic.stats.staged_bytes += body.len() as u64;
@@ -176,7 +176,7 @@ impl Connection {
                 slot.bounce = Some(bounce);
                 buffer = nic.bounces.part(bounce, chunk.len());
                 if fetches {
-                    slot.copy_to = chunk;
+                    nic.destinations[bounce as usize].push(chunk);
                 } else {
                     // SAFETY: the bounce buffer is ours, and the chunk valid by the contract.
                     unsafe { buffer.bytes.copy_from(chunk) };
@@ -185,7 +185,7 @@ impl Connection {
             let address = remote.address.wrapping_add(done as u64);
             let verb = Verb::Rdma { op, address, key: remote.key as u32 };
             // SAFETY: the chunk is valid by the contract, and a bounce buffer is held by its slot.
-            unsafe { self.queue.post(nic, verb, buffer, atomic, slot) }?;
+            unsafe { self.queue.post(nic, verb, &[buffer], atomic, slot) }?;
             done += chunk.len();
         }
         nic.stats.rdma_bytes += done as u64;
@@ -203,7 +203,7 @@ impl Connection {
         let verb = Verb::Rdma { op: Rdma::Read, address, key };
         let slot = Slot { serial: Some(serial), ..Slot::EMPTY };
         // SAFETY: the word outlasts the device, and nothing reads it.
-        unsafe { self.queue.post(nic, verb, nic.probes.buffer(1), false, slot) }?;
+        unsafe { self.queue.post(nic, verb, &[nic.probes.buffer(1)], false, slot) }?;
         Ok(true)
     }
 }

@@ -10,11 +10,18 @@ use std::os::fd::OwnedFd;
 /// A received datagram starts this far into its buffer, after the space for a routing header.
 pub const GRH_LEN: usize = 40;
 
+/// The most local buffers in a request, whatever the device would take.
+pub const PIECES_MAX: usize = 32;
+
 /// What a device can do.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     /// The longest single request, in bytes.
     pub message: usize,
+    /// The most local buffers in a write or send: 1 to [`PIECES_MAX`].
+    pub pieces: usize,
+    /// The most in a read: 1 to `pieces`.
+    pub read_pieces: usize,
     /// The deepest send queue.
     pub send_depth: u32,
     /// The deepest shared receive queue.
@@ -60,6 +67,8 @@ pub struct QueuePair {
     pub number: u32,
     /// The most bytes that it takes inline.
     pub inline: usize,
+    /// The most local buffers in one of its requests, which may be less than the device's limit.
+    pub pieces: usize,
 }
 
 /// What a reliable queue pair must know of its other end.
@@ -187,11 +196,12 @@ pub trait Device: Send {
     /// Destroys it. It touches no memory afterwards, though old completions may still be polled.
     fn destroy_queue_pair(&mut self, queue_pair: u32);
 
-    /// Posts a request to a connected queue pair that has a free slot.
+    /// Posts a request to a connected queue pair that has a free slot. Unless it is inline or
+    /// atomic, its buffer may continue in `more`, which all have keys.
     ///
     /// # Safety
-    /// The buffer must be valid until the request completes or, if inline, during the call.
-    unsafe fn post(&mut self, queue_pair: u32, request: &Request) -> Result<()>;
+    /// The buffers must be valid until the request completes or, if inline, during the call.
+    unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()>;
 
     /// Posts a signalled, solicited datagram of at most 256 bytes. It may be lost, repeated or
     /// late, and completes successfully all the same.

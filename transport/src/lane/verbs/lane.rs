@@ -9,6 +9,7 @@ use super::handshake::Retry;
 use super::nic::Nic;
 use super::wire::{Address, Header, Hello, RING, Stage};
 use super::work::{FLUSHED, Work, explain};
+use crate::lane::gather::Gather;
 use crate::lane::network::{
     Channel, Event, Network, Registration, RemoteAddress, Rights, Transfer,
 };
@@ -260,6 +261,16 @@ impl Network for VerbsLane {
     ) -> Result<usize> {
         // SAFETY: the caller's contract. The queue is closed before the channel is reported broken.
         unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }
+    }
+
+    unsafe fn gather(
+        &mut self,
+        channel: Channel,
+        gather: &mut Gather,
+        serial: u64,
+    ) -> Result<bool> {
+        // SAFETY: as for `transfer`.
+        unsafe { self.connections[channel].gather(&mut self.nic, gather, serial) }
     }
 
     #[inline]

@@ -6,6 +6,7 @@
 mod connection;
 #[cfg_attr(not(any(feature = "verbs", feature = "sim")), allow(dead_code))]
 pub(crate) mod device;
+mod gather;
 mod handshake;
 #[cfg(feature = "verbs")]
 mod ibverbs;

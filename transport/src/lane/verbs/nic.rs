@@ -20,6 +20,8 @@ pub(super) struct Nic {
     pub device: Box<dyn Device>,
     pub frames_in: Pool,
     pub bounces: Pool,
+    /// For each bounce buffer that is being fetched into, where its bytes go, in order.
+    pub destinations: Vec<Vec<Raw>>,
     pub datagrams_in: Pool,
     pub datagrams_out: Pool,
     /// Two words: peers' flushes read the first, and ours read into the second.
@@ -64,6 +66,7 @@ impl Nic {
         let mut nic = Self {
             frames_in: pool(sizes.shared.receives, FRAME_MAX, Pool::PRIVATE)?,
             bounces: pool(sizes.bounces, FRAME_MAX, Pool::PRIVATE)?,
+            destinations: (0..sizes.bounces).map(|_| Vec::with_capacity(1)).collect(),
             datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Pool::PRIVATE)?,
             datagrams_out: pool(sizes.shared.datagrams, DATAGRAM_MAX, Pool::PRIVATE)?,
             probes: pool(2, PROBE_LEN, Rights { remote_read: true, ..Pool::PRIVATE })?,

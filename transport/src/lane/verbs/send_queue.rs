@@ -10,8 +10,8 @@
 use super::device::{Buffer, QueuePair, Request, Verb};
 use super::nic::Nic;
 use super::work::Work;
+use crate::Result;
 use crate::lane::network::Channel;
-use crate::{Raw, Result};
 use std::collections::VecDeque;
 
 /// The most unsignalled requests in a row.
@@ -22,15 +22,12 @@ const UNSIGNALLED_MAX: u32 = 31;
 pub(super) struct Slot {
     pub serial: Option<u64>,
     pub bounce: Option<u32>,
-    /// Where the bytes of the bounce buffer go. Empty unless they were fetched.
-    pub copy_to: Raw,
     /// Whether it fetches bytes that a later request might change first, unless that is fenced.
     pub fetches: bool,
 }
 
 impl Slot {
-    pub const EMPTY: Self =
-        Self { serial: None, bounce: None, copy_to: Raw::EMPTY, fetches: false };
+    pub const EMPTY: Self = Self { serial: None, bounce: None, fetches: false };
 }
 
 pub(super) struct SendQueue {
@@ -81,14 +78,14 @@ impl SendQueue {
     /// Posts a request, for which there is room. If `ordered`, it waits for earlier fetches.
     ///
     /// # Safety
-    /// `buffer` must be valid as [`Device::post`](super::device::Device::post) requires, and
-    /// `slot.copy_to` for writes until the slot is retired or the queue closed.
+    /// `buffers` must be valid as [`Device::post`](super::device::Device::post) requires, and the
+    /// destinations of the bounce buffer for writes until the slot is retired or the queue closed.
     #[inline]
     pub unsafe fn post(
         &mut self,
         nic: &mut Nic,
         verb: Verb,
-        buffer: Buffer,
+        buffers: &[Buffer],
         ordered: bool,
         slot: Slot,
     ) -> Result<()> {
@@ -99,9 +96,10 @@ impl SendQueue {
             || nic.uncovered >= nic.sizes.requests / 2;
         let sequence = self.oldest.wrapping_add(self.slots.len() as u32);
         let id = Work::Request { channel: self.channel, sequence }.id();
+        let (buffer, more) = (buffers[0], &buffers[1..]);
         let request = Request { id, verb, buffer, signalled, fenced: ordered && self.fetches > 0 };
-        // SAFETY: the buffer is valid, by the contract.
-        unsafe { nic.device.post(self.queue_pair.number, &request) }?;
+        // SAFETY: the buffers are valid, by the contract.
+        unsafe { nic.device.post(self.queue_pair.number, &request, more) }?;
 
         self.slots.push_back(slot);
         self.fetches += u32::from(slot.fetches);
@@ -130,9 +128,13 @@ impl SendQueue {
         self.oldest = sequence.wrapping_add(1);
         nic.outstanding -= count;
         if let Some(bounce) = last.bounce {
-            // SAFETY: the device has let go of the buffer, and `copy_to` is valid until now, by
-            // the contract of `post`.
-            unsafe { last.copy_to.copy_from(nic.bounces.part(bounce, last.copy_to.len()).bytes) };
+            let mut fetched = nic.bounces.buffer(bounce).bytes;
+            for destination in nic.destinations[bounce as usize].drain(..) {
+                // SAFETY: the device has let go of the buffer, and the destination is valid until
+                // now, by the contract of `post`.
+                unsafe { destination.copy_from(fetched.take(destination.len())) };
+                fetched = fetched.skip(destination.len());
+            }
             nic.bounces.give_back(bounce);
             self.bounces -= 1;
         }
@@ -145,6 +147,7 @@ impl SendQueue {
         nic.orphans += self.slots.len() as u32;
         nic.uncovered -= std::mem::take(&mut self.uncovered);
         for bounce in std::mem::take(&mut self.slots).into_iter().filter_map(|slot| slot.bounce) {
+            nic.destinations[bounce as usize].clear();
             nic.bounces.give_back(bounce);
         }
     }

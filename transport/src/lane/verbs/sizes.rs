@@ -55,6 +55,8 @@ mod tests {
 
     const LARGE: Limits = Limits {
         message: 1 << 30,
+        pieces: 30,
+        read_pieces: 30,
         send_depth: 1 << 15,
         recv_depth: 1 << 15,
         completions: 1 << 22,

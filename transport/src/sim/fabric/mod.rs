@@ -177,6 +177,13 @@ impl Fabric {
         (port.lid == real.lid && header_fits).then_some(rank)
     }
 
+    /// P_Keys match if they name the same partition, and at least one has the bit of a full member.
+    fn share_a_partition(&self, one: Rank, other: Rank) -> bool {
+        const FULL_MEMBER: u16 = 0x8000;
+        let (one, other) = (self.nics[one].pkey, self.nics[other].pkey);
+        (one ^ other) & !FULL_MEMBER == 0 && (one | other) & FULL_MEMBER != 0
+    }
+
     fn is_working(&self, pair: PairId) -> bool {
         let pair = &self.pairs[pair];
         pair.state == State::Ready && self.nics[pair.rank].failure.is_none()

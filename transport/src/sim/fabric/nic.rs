@@ -31,6 +31,8 @@ pub struct ReceiveQueue {
 pub struct Nic {
     pub limits: Limits,
     pub port: Port,
+    /// The partition key of all its queue pairs.
+    pub pkey: u16,
     pub memory: Memory,
     /// Why it no longer works.
     pub failure: Option<&'static str>,
@@ -61,6 +63,7 @@ impl Nic {
         Self {
             limits: profile.limits(rng),
             port: profile.port(rng, rank),
+            pkey: 0xffff,
             memory: Memory::default(),
             failure: None,
             has_event: false,

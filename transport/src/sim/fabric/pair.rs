@@ -5,7 +5,7 @@
 
 use super::Fabric;
 use super::memory::Span;
-use crate::sim::{Completion, Nanos, Path, QueuePair, Rdma, Request, Verb, misuse};
+use crate::sim::{Buffer, Completion, Nanos, Path, QueuePair, Rdma, Request, Verb, misuse};
 use crate::{Rank, Result};
 use std::collections::{BTreeMap, VecDeque};
 
@@ -67,12 +67,19 @@ pub enum Stage {
 /// A request that has not retired.
 pub struct Work {
     pub request: Request,
+    /// Where its buffer continues.
+    pub more: Vec<Buffer>,
     /// What was copied inline, or what was fetched.
     pub bytes: Vec<u8>,
     pub stage: Stage,
 }
 
 impl Work {
+    /// Its local memory, in order.
+    pub fn spans(&self) -> impl Iterator<Item = Span> {
+        std::iter::once(&self.request.buffer).chain(&self.more).copied().map(Span::local)
+    }
+
     /// Whether it is a read or an atomic.
     pub fn fetches(&self) -> bool {
         matches!(self.request.verb, Verb::Rdma { op, .. } if op != Rdma::Write)
@@ -150,7 +157,7 @@ impl Fabric {
             results: VecDeque::new(),
             arrivals: BTreeMap::new(),
         });
-        Ok(QueuePair { number, inline: self.profile.inline })
+        Ok(QueuePair { number, inline: self.profile.inline, pieces: nic.limits.pieces })
     }
 
     /// Checks what one end can know. Whether the two agree shows with the first request.

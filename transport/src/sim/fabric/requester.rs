@@ -3,11 +3,11 @@
 //! Invariant: requests leave in order and complete in order. What happens in between is up to the
 //! target.
 
-use super::memory::{Access, Span};
+use super::memory::Access;
 use super::nic::Slot;
 use super::pair::{Fault, PairId, Stage, State, Status, Work};
 use super::{Fabric, Step};
-use crate::sim::{Completion, Nanos, Rdma, Request, Verb};
+use crate::sim::{Buffer, Completion, Nanos, Rdma, Request, Verb};
 use crate::{Rank, Result};
 
 /// How often an unanswered request is repeated.
@@ -37,12 +37,18 @@ impl Fabric {
         rank: Rank,
         number: u32,
         request: &Request,
+        more: &[Buffer],
         inline: Vec<u8>,
     ) -> Result<()> {
         let nic = &self.nics[rank];
         let id = nic.pair(number)?;
         let pair = &mut self.pairs[id];
-        let work = Work { request: *request, bytes: inline, stage: Stage::Travelling };
+        let work = Work {
+            request: *request,
+            more: more.to_vec(),
+            bytes: inline,
+            stage: Stage::Travelling,
+        };
         nic.require(pair.path.is_some(), format_args!("{number:#x} is not connected"))?;
         nic.require(
             pair.retired + pair.queue.len() as u64 - pair.freed < u64::from(pair.depth),
@@ -53,6 +59,13 @@ impl Fabric {
             format_args!("a read or atomic cannot go inline"),
         )?;
         nic.require(nic.limits.atomics || !is_atomic(request), format_args!("it has no atomics"))?;
+        let most = match request.verb {
+            _ if is_atomic(request) || request.buffer.key.is_none() => 1,
+            Verb::Rdma { op: Rdma::Read, .. } => nic.limits.read_pieces,
+            _ => nic.limits.pieces,
+        };
+        let count = 1 + more.len();
+        nic.require(count <= most, format_args!("this request takes {most} pieces, not {count}"))?;
         pair.queue.push_back(work);
         if pair.state == State::Failed {
             self.fail(id);
@@ -110,11 +123,12 @@ impl Fabric {
         let pair = &self.pairs[id];
         let work = &pair.queue[(serial - pair.retired) as usize];
         let (request, fetches, rank) = (work.request, work.fetches(), pair.rank);
-        let source = Span::local(request.buffer);
-        if source.len > self.nics[rank].limits.message {
+        let spans: Vec<_> = work.spans().collect();
+        let len = spans.iter().map(|span| span.len).sum();
+        if len > self.nics[rank].limits.message {
             return Err(Status::LocalLength.here("the message is too long").into());
         }
-        if is_atomic(&request) && source.len != 8 {
+        if is_atomic(&request) && len != 8 {
             return Err(Status::LocalLength.here("an atomic fetches 8 bytes").into());
         }
         if fetches && pair.path.is_some_and(|path| path.initiator_reads == 0) {
@@ -125,10 +139,12 @@ impl Fabric {
             self.land_results(id, u64::MAX);
         }
         if !fetches && request.buffer.key.is_some() {
-            let read = self.nics[rank].memory.read(source, Access::LocalRead);
-            bytes = read.map_err(|why| Status::LocalProtection.here(why))?;
+            for span in spans {
+                let read = self.nics[rank].memory.read(span, Access::LocalRead);
+                bytes.append(&mut read.map_err(|why| Status::LocalProtection.here(why))?);
+            }
         }
-        self.accept(id, serial, &request, bytes)
+        self.accept(id, serial, &request, len, bytes)
     }
 
     pub(super) fn answer(&mut self, id: PairId, serial: u64, outcome: Result<(), Fault>) {
@@ -150,10 +166,13 @@ impl Fabric {
         let Some(work) = pair.queue.front_mut().filter(|work| work.fetches()) else {
             return Ok(());
         };
-        let span = Span::local(work.request.buffer);
-        let allowed = self.nics[pair.rank].memory.check(span, Access::LocalWrite);
-        allowed.map_err(|why| Status::LocalProtection.here(why))?;
-        pair.results.push_back((pair.retired, span, std::mem::take(&mut work.bytes)));
+        let mut bytes = std::mem::take(&mut work.bytes);
+        for span in work.spans() {
+            let allowed = self.nics[pair.rank].memory.check(span, Access::LocalWrite);
+            allowed.map_err(|why| Status::LocalProtection.here(why))?;
+            let rest = bytes.split_off(span.len);
+            pair.results.push_back((pair.retired, span, std::mem::replace(&mut bytes, rest)));
+        }
         pair.fetching -= 1;
         if self.rng.bool() {
             self.land_results(id, u64::MAX);

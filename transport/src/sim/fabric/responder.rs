@@ -24,12 +24,14 @@ pub struct OpenAtomic {
 }
 
 impl Fabric {
-    /// Takes request `serial` of `origin` in at its target. `bytes` are those of a write or send.
+    /// Takes request `serial` of `origin` in at its target. It moves `len` bytes, which for a write
+    /// or send are `bytes`.
     pub(super) fn accept(
         &mut self,
         origin: PairId,
         serial: u64,
         request: &Request,
+        len: usize,
         bytes: Vec<u8>,
     ) -> Result<(), Setback> {
         let target = self.target_of(origin)?;
@@ -41,7 +43,7 @@ impl Fabric {
         if !matches!(op, Rdma::Read | Rdma::Write) && !address.is_multiple_of(8) {
             return Err(Status::RemoteInvalidRequest.at(target, "the word is misaligned").into());
         }
-        let span = Span::remote(key, address, request.buffer.bytes.len());
+        let span = Span::remote(key, address, len);
         let allowed = self.nics[self.pairs[target].rank].memory.check(span, Access::Remote(op));
         allowed.map_err(|why| Status::RemoteAccess.at(target, why))?;
         if op == Rdma::Write {
@@ -74,6 +76,8 @@ impl Fabric {
         let invalid = |why| Err(Status::RemoteInvalidRequest.at(target, why).into());
         if !self.is_working(target) {
             Err(Silence("the peer has failed"))
+        } else if !self.share_a_partition(pair.rank, rank) {
+            Err(Silence("the two ports' P_Keys do not match"))
         } else if self.route(&back.port) != Some(pair.rank) || back.queue_pair != pair.number {
             Err(Silence("the peer is connected elsewhere"))
         } else if back.recv_psn != there.send_psn {

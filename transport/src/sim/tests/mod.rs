@@ -97,9 +97,13 @@ impl End {
     }
 
     fn try_post(&mut self, request: Request) -> Result<()> {
+        self.try_post_with(request, &[])
+    }
+
+    fn try_post_with(&mut self, request: Request, more: &[Buffer]) -> Result<()> {
         self.posted += 1;
         // SAFETY: requests name this end's memory, which outlives the device.
-        unsafe { self.device.post(self.pair.number, &request) }
+        unsafe { self.device.post(self.pair.number, &request, more) }
     }
 
     fn post(&mut self, request: Request) {

@@ -113,6 +113,53 @@ fn the_ends_must_agree_about_the_path() {
     refused(a.try_post(a.send(0, 8)), "not connected");
 }
 
+/// Whether a datagram and a read get through, once `spoil` has changed the peer's address.
+fn reaches(link: Link, pkeys: [u16; 2], spoil: fn(&mut Port)) -> bool {
+    let (switch, mut a, mut b) = unconnected(sim().link(link));
+    (0..2).for_each(|device| switch.set_pkey(device, pkeys[device]));
+    let mut card = b.card;
+    spoil(&mut card.port);
+    a.connect(card, |_| {}).unwrap();
+    b.connect(a.card, |_| {}).unwrap();
+    b.receive(Receives::Datagram, 0, 256);
+    a.post_datagram(0, 8);
+    a.complete(1);
+    settle(&switch);
+    let (arrived, request) = (b.poll().is_some(), a.rdma(Rdma::Read, 0, 8));
+    assert_eq!(status_of(a, request), if arrived { 0 } else { 12 });
+    arrived
+}
+
+#[test]
+fn a_wrong_address_or_partition_reaches_nobody() {
+    for link in [Link::InfiniBand, Link::InfiniBandGlobal, Link::Roce] {
+        let by = |spoil| reaches(link, [0xffff; 2], spoil);
+        assert!(by(|_| {}) && by(|port| port.global = true));
+        assert!(!by(|port| port.lid += 1));
+        assert!(!by(|port| (port.global, port.gid[0]) = (true, 1)));
+        // Without a routing header, the GID is not sent.
+        assert_eq!(by(|port| port.gid[0] = 1), link == Link::InfiniBand);
+
+        let pkeys = [[0x8005, 0x0005], [0x0005, 0x8005], [0x0005, 0x0005], [0x8005, 0x8006]];
+        assert_eq!(pkeys.map(|pkeys| reaches(link, pkeys, |_| {})), [true, true, false, false]);
+    }
+}
+
+#[test]
+fn a_request_takes_only_so_many_pieces() {
+    let (_, mut a, _b) = connected(sim());
+    let (limits, more) = (a.device.limits(), [a.buffer(8, 8); PIECES_MAX]);
+    for (op, most) in
+        [(Rdma::Write, limits.pieces), (Rdma::Read, limits.read_pieces), (Rdma::FetchAdd(1), 1)]
+    {
+        refused(a.try_post_with(a.rdma(op, 0, 8), &more[..most]), "pieces");
+        a.try_post_with(a.rdma(op, 0, 8), &more[..most - 1]).unwrap();
+        a.complete(1);
+    }
+    a.try_post_with(a.rdma(Rdma::Write, 0, 8), &[Buffer { key: None, ..more[0] }]).unwrap();
+    assert_eq!(a.next().status, 4);
+}
+
 #[test]
 fn an_absent_peer_is_retried_for_a_while() {
     let (switch, mut a, mut b) = unconnected(sim());

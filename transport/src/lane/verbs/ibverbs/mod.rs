@@ -35,7 +35,7 @@ use std::sync::Arc;
 
 /// Inline sizes to ask for, in turn, because no query tells what a device takes. The first fills
 /// a 256-byte work request of mlx5.
-const INLINE_SIZES: [u32; 3] = [220, 96, 48];
+const INLINE_SIZES: [u32; 4] = [220, 96, 48, 0];
 
 /// The fields are dropped in order: queue pairs before the routes and memory that they use.
 pub(super) struct Ibverbs {
@@ -124,15 +124,21 @@ impl Device for Ibverbs {
     }
 
     fn create_queue_pair(&mut self, depth: u32) -> Result<device::QueuePair> {
-        let create = |inline| QueuePair::reliable(self.shared(), &self.port, depth, inline);
+        let create = |(inline, pieces)| {
+            QueuePair::reliable(self.shared(), &self.port, depth, inline, pieces)
+        };
+        // A reliable request has headers too, so a device may refuse the pieces that it reports.
+        let most = self.port.limits().pieces as u32;
         let created = INLINE_SIZES
             .iter()
-            .find_map(|&inline| create(inline).ok())
-            .map_or_else(|| create(0), Ok)
+            .flat_map(|&inline| [most, most.div_ceil(2), 1].map(|pieces| (inline, pieces)))
+            .find_map(|wanted| create(wanted).ok())
+            .map_or_else(|| create((0, 1)), Ok)
             .map_err(|cause| pin_fault(&self.port, "create a queue pair", &cause))?;
         let (number, inline) = (created.number(), created.inline as usize);
+        let pieces = created.pieces.min(most) as usize;
         self.reliable.insert(number, created);
-        Ok(device::QueuePair { number, inline })
+        Ok(device::QueuePair { number, inline, pieces })
     }
 
     fn connect(&mut self, queue_pair: u32, path: &Path) -> Result<()> {
@@ -144,9 +150,9 @@ impl Device for Ibverbs {
         self.reliable.remove(&queue_pair);
     }
 
-    unsafe fn post(&mut self, queue_pair: u32, request: &Request) -> Result<()> {
-        // SAFETY: the buffer is valid by the caller's contract.
-        with_request(request, |work| unsafe { self.reliable[&queue_pair].post(work) })
+    unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()> {
+        // SAFETY: the buffers are valid by the caller's contract.
+        with_request(request, more, |work| unsafe { self.reliable[&queue_pair].post(work) })
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
 

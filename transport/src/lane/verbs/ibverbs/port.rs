@@ -3,7 +3,7 @@
 use super::choose::{self, Gid};
 use super::context::Context;
 use super::handle::zeroed;
-use crate::lane::verbs::device::{Limits, Port};
+use crate::lane::verbs::device::{Limits, PIECES_MAX, Port};
 use crate::settings::Settings;
 use crate::{Result, error};
 use rdma_mummy_sys as sys;
@@ -30,7 +30,8 @@ impl LocalPort {
     /// The first usable port that `settings` allow. InfiniBand comes before Ethernet, because a
     /// node that has both tends to use Ethernet for management.
     pub fn find(settings: &Settings) -> Result<Self> {
-        let wanted = |name: &str| settings.device.as_ref().is_none_or(|it| it == name);
+        let wanted =
+            |name: &str| settings.device.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(name));
         let devices = Context::open_each(wanted).map_err(|cause| {
             let reason = match cause.raw_os_error() {
                 Some(libc::EOPNOTSUPP) => {
@@ -125,8 +126,11 @@ impl LocalPort {
     pub fn limits(&self) -> Limits {
         use sys::ibv_atomic_cap::{IBV_ATOMIC_GLOB, IBV_ATOMIC_HCA};
         let device = &self.context.attributes;
+        let pieces = (device.max_sge as usize).clamp(1, PIECES_MAX);
         Limits {
             message: self.attributes.max_msg_sz as usize,
+            pieces,
+            read_pieces: (device.max_sge_rd as usize).clamp(1, pieces),
             send_depth: device.max_qp_wr as u32,
             recv_depth: device.max_srq_wr as u32,
             completions: device.max_cqe as u32,

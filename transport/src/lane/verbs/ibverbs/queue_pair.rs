@@ -38,19 +38,24 @@ pub(super) struct QueuePair {
     pub shared: Arc<SharedQueues>,
     /// The most bytes that it takes inline.
     pub inline: u32,
+    /// The most local buffers in a request.
+    pub pieces: u32,
 }
 
 impl QueuePair {
-    /// A reliable queue pair that takes at least `inline` bytes inline, ready for `connect`.
+    /// A reliable queue pair that takes at least `inline` bytes inline and `pieces` buffers in a
+    /// request, ready for `connect`.
     pub fn reliable(
         shared: &Arc<SharedQueues>,
         port: &LocalPort,
         depth: u32,
         inline: u32,
+        pieces: u32,
     ) -> io::Result<Self> {
         let mut wanted = zeroed!(ibv_qp_init_attr);
         (wanted.qp_type, wanted.srq) = (sys::ibv_qp_type::IBV_QPT_RC, shared.receives.ptr());
         (wanted.cap.max_send_wr, wanted.cap.max_inline_data) = (depth, inline);
+        wanted.cap.max_send_sge = pieces;
         let queue_pair = Self::new(shared, wanted)?;
 
         let mut to = zeroed!(ibv_qp_attr);
@@ -71,7 +76,7 @@ impl QueuePair {
         let mut wanted = zeroed!(ibv_qp_init_attr);
         wanted.qp_type = sys::ibv_qp_type::IBV_QPT_UD;
         (wanted.cap.max_send_wr, wanted.cap.max_recv_wr) = (depth, depth);
-        wanted.cap.max_recv_sge = 1;
+        (wanted.cap.max_send_sge, wanted.cap.max_recv_sge) = (1, 1);
         let queue_pair = Self::new(shared, wanted)?;
 
         let mut to = zeroed!(ibv_qp_attr);
@@ -85,10 +90,10 @@ impl QueuePair {
 
     fn new(shared: &Arc<SharedQueues>, mut wanted: sys::ibv_qp_init_attr) -> io::Result<Self> {
         (wanted.send_cq, wanted.recv_cq) = (shared.completions.ptr(), shared.completions.ptr());
-        wanted.cap.max_send_sge = 1;
         // SAFETY: the domain and the queues are live, and the queue pair is new.
         let handle = unsafe { Handle::new(sys::ibv_create_qp(shared.domain.ptr(), &mut wanted)) }?;
-        Ok(Self { handle, shared: Arc::clone(shared), inline: wanted.cap.max_inline_data })
+        let (inline, pieces) = (wanted.cap.max_inline_data, wanted.cap.max_send_sge);
+        Ok(Self { handle, shared: Arc::clone(shared), inline, pieces })
     }
 
     /// Makes a reliable queue pair ready to receive and to send.

@@ -1,11 +1,12 @@
-//! Work requests in the layout of libibverbs. Each points to its one buffer's description, so it
+//! Work requests in the layout of libibverbs. Each points to its buffers' descriptions, so it
 //! lives only for the call that posts it.
 
 use super::domain::AddressHandle;
 use super::handle::zeroed;
 use crate::lane::network::Rdma;
-use crate::lane::verbs::device::{Buffer, Request, Verb};
+use crate::lane::verbs::device::{Buffer, PIECES_MAX, Request, Verb};
 use rdma_mummy_sys::{self as sys, ibv_send_flags as Flags, ibv_wr_opcode as opcode};
+use std::mem::MaybeUninit;
 
 /// What datagrams must present to be received. Keys with the top bit set are privileged.
 pub(super) const QKEY: u32 = 0x0fa2_51de;
@@ -13,11 +14,17 @@ pub(super) const QKEY: u32 = 0x0fa2_51de;
 #[inline]
 pub(super) fn with_request<T>(
     request: &Request,
+    more: &[Buffer],
     post: impl FnOnce(&mut sys::ibv_send_wr) -> T,
 ) -> T {
-    let mut piece = piece(request.buffer);
+    let mut list = [MaybeUninit::uninit(); PIECES_MAX];
+    list[0].write(piece(request.buffer));
+    for (place, &buffer) in list[1..1 + more.len()].iter_mut().zip(more) {
+        place.write(piece(buffer));
+    }
     let mut work = zeroed!(ibv_send_wr);
-    (work.wr_id, work.sg_list, work.num_sge) = (request.id, &raw mut piece, 1);
+    work.wr_id = request.id;
+    (work.sg_list, work.num_sge) = (list.as_mut_ptr().cast(), 1 + more.len() as i32);
     let flag = |wanted, flag: Flags| if wanted { flag.0 } else { 0 };
     work.send_flags = flag(request.signalled, Flags::IBV_SEND_SIGNALED)
         | flag(request.fenced, Flags::IBV_SEND_FENCE)
@@ -52,6 +59,7 @@ pub(super) fn with_datagram<T>(
 ) -> T {
     with_request(
         &Request { id, verb: Verb::Send, buffer, signalled: true, fenced: false },
+        &[],
         |work| {
             work.send_flags |= Flags::IBV_SEND_SOLICITED.0;
             work.wr.ud = sys::ud_t { ah: route.ptr(), remote_qpn: number, remote_qkey: QKEY };

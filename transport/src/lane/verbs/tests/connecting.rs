@@ -54,6 +54,19 @@ fn a_peer_that_is_stopped_for_minutes_still_connects(rig: &mut Rig) {
 
 fn another_job_is_ignored_and_given_up_on(rig: &mut Rig) {
     rig.lane(1).job = JOB + 1;
+    check_that_calling_fails(rig);
+}
+
+#[test]
+fn a_peer_in_another_partition_is_given_up_on() {
+    let test = |rig: &mut Rig| {
+        rig.switch.as_ref().unwrap().set_pkey(1, 0x8005);
+        check_that_calling_fails(rig);
+    };
+    for_seeds(2, |sim| sim.link(Link::InfiniBand), test);
+}
+
+fn check_that_calling_fails(rig: &mut Rig) {
     let began = rig.now();
     rig.channel(0, 1);
     while rig.ends[0].broken.is_empty() {
@@ -65,7 +78,7 @@ fn another_job_is_ignored_and_given_up_on(rig: &mut Rig) {
     assert!(rig.ends[1].channels.is_empty());
     let error = rig.failure((0, 1));
     assert_eq!(error.kind(), ErrorKind::PeerFailed(1));
-    assert_says(&error, &["rank 1", "port 1", "GID index", "did not answer for 300 s"]);
+    assert_says(&error, &["rank 1", "port 1", "GID index", "did not answer for 300 s", "PKEY"]);
     let now = rig.now();
     assert!(!rig.lane(0).tick(now).unwrap());
 }

@@ -72,6 +72,8 @@ fn a_wrong_setting_is_told_what_exists() {
     let description = open_device(&Settings::default()).unwrap().describe();
     let name = description.split([' ', ',']).nth(1).unwrap();
     let default = Settings::default;
+    let shouted = Settings { device: Some(name.to_uppercase()), ..default() };
+    assert_eq!(open_device(&shouted).unwrap().describe(), description);
     for (settings, parts) in [
         (Settings { device: Some("absent0".into()), ..default() }, ["absent0", "FARSIDE_DEVICE"]),
         (Settings { port: Some(99), ..default() }, ["port 99", "(active)"]),

@@ -26,6 +26,7 @@ mod connecting;
 mod device;
 mod failures;
 mod frames;
+mod gathers;
 mod rig;
 mod transfers;
 mod waking;

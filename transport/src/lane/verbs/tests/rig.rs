@@ -120,7 +120,7 @@ pub struct Rig {
     /// Before `memory`, so that the devices let go of it first.
     pub ends: Vec<End>,
     memory: Vec<Vec<u64>>,
-    switch: Option<Switch>,
+    pub switch: Option<Switch>,
     began: Instant,
     skipped: Duration,
     /// How far simulated time jumps if nothing happens.

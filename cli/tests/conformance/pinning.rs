@@ -1,0 +1,198 @@
+//! The registration cache under real transfers, in which a stale entry would move the old pages.
+
+use crate::data::assert_same;
+use crate::exposed::{attach_one, fetch};
+use crate::lab::Lab;
+use farside::{Access, Comm, Remote, Result};
+use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, ftruncate, memfd_create};
+use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions, setrlimit, waitpid};
+use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+cases! {
+    processes only, device: [3],
+    a_buffer_is_registered_once: [3],
+    new_pages_at_an_old_address_are_the_ones_used: [3],
+    a_hole_in_a_file_is_noticed: [3],
+    a_fork_leaves_buffers_and_regions_working: [3],
+}
+
+tests!(
+    @test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
+    under_a_small_memlock_limit, Rxe, [2], Script::WholeJob(old_entries_give_way)
+);
+
+const LEN: usize = 256 << 10;
+
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+
+/// Runs `work` on the last rank, with a region of rank 0.
+fn on_last_rank(world: &Comm, work: impl FnOnce(&Remote<u8>) -> Result<()>) -> Result<()> {
+    let region = world.expose(vec![0u8; LEN], Access::Write);
+    let remote = attach_one(world, 0, &region)?;
+    if world.rank() == world.size() - 1 {
+        work(&remote)?;
+    }
+    world.barrier()
+}
+
+/// Puts from `buffer` and gets into it, by what the device has registered there.
+fn round_trip(remote: &Remote<u8>, buffer: &mut [u8], value: u8) -> Result<()> {
+    let expected = vec![value; buffer.len()];
+    buffer.fill(value);
+    remote.put(0, buffer)?;
+    remote.flush()?;
+    assert_same(&fetch(remote, 0, 16)?, &expected[..16], ("put", value));
+    buffer.fill(0);
+    remote.get(0, buffer)?;
+    assert_same(buffer, &expected, ("get", value));
+    Ok(())
+}
+
+/// # Safety
+/// No reference may point into the [`LEN`] bytes at `start`, unless that is null.
+unsafe fn map(start: *mut c_void) -> *mut c_void {
+    let fixed = if start.is_null() { MapFlags::empty() } else { MapFlags::FIXED };
+    // SAFETY: the same contract.
+    unsafe { mm::mmap_anonymous(start, LEN, READ_WRITE, MapFlags::PRIVATE | fixed) }.unwrap()
+}
+
+/// # Safety
+/// [`LEN`] bytes must be mapped at `start`, and left to the result while it is in use.
+unsafe fn bytes<'a>(start: *mut c_void) -> &'a mut [u8] {
+    // SAFETY: the same contract.
+    unsafe { std::slice::from_raw_parts_mut(start.cast(), LEN) }
+}
+
+fn a_buffer_is_registered_once(world: &Comm, lab: &Lab) -> Result<()> {
+    on_last_rank(world, |remote| {
+        let (mut heap, mut library) = (vec![0; LEN], world.allocate(LEN)?);
+        for buffer in [&mut heap[..], &mut library[..]] {
+            round_trip(remote, buffer, 1)?;
+            let before = world.stats();
+            round_trip(remote, buffer, 2)?;
+            round_trip(remote, &mut buffer[1001..][..32 << 10], 3)?;
+            let after = world.stats();
+            assert_eq!(after.registrations, before.registrations);
+            assert_eq!(after.cache_misses, before.cache_misses);
+            let hits = if lab.are_apart(0, lab.rank) { 4 } else { 0 };
+            assert_eq!(after.cache_hits - before.cache_hits, hits, "is userfaultfd allowed here?");
+        }
+        Ok(())
+    })
+}
+
+fn new_pages_at_an_old_address_are_the_ones_used(world: &Comm, _: &Lab) -> Result<()> {
+    // SAFETY: each touches only the case's own mappings, between uses of them.
+    let changes: [fn(*mut c_void); 5] = unsafe {
+        [
+            |start| {
+                mm::munmap(start, LEN).unwrap();
+                let flags = MapFlags::PRIVATE | MapFlags::FIXED_NOREPLACE;
+                mm::mmap_anonymous(start, LEN, READ_WRITE, flags).unwrap();
+            },
+            |start| _ = map(start),
+            |start| mm::madvise(start, LEN, Advice::LinuxDontNeed).unwrap(),
+            |start| mm::madvise(start.byte_add(LEN / 2), 1, Advice::LinuxDontNeed).unwrap(),
+            |start| {
+                mm::mremap_fixed(map(null_mut()), LEN, LEN, MremapFlags::MAYMOVE, start).unwrap();
+            },
+        ]
+    };
+    on_last_rank(world, |remote| {
+        // SAFETY: nothing is replaced.
+        let start = unsafe { map(null_mut()) };
+        for (change, value) in changes.into_iter().zip((1..).step_by(2)) {
+            // SAFETY: it is mapped, here and below, and each borrow ends with its call.
+            round_trip(remote, unsafe { bytes(start) }, value)?;
+            change(start);
+            // SAFETY: as above.
+            round_trip(remote, unsafe { bytes(start) }, value + 1)?;
+        }
+        // The allocator maps and unmaps vectors of this size, and tends to get the same address.
+        (20..23).try_for_each(|value| round_trip(remote, &mut vec![0; 64 << 20][..LEN], value))
+    })
+}
+
+fn a_hole_in_a_file_is_noticed(world: &Comm, _: &Lab) -> Result<()> {
+    on_last_rank(world, |remote| {
+        let file = memfd_create("buffer", MemfdFlags::CLOEXEC).unwrap();
+        ftruncate(&file, LEN as u64).unwrap();
+        // SAFETY: the kernel chooses the address.
+        let start = unsafe { mm::mmap(null_mut(), LEN, READ_WRITE, MapFlags::SHARED, &file, 0) };
+        for value in [1, 2] {
+            // SAFETY: it is mapped, and the borrow ends with the call.
+            round_trip(remote, unsafe { bytes(start.unwrap()) }, value)?;
+            let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            fallocate(&file, punch, 0, LEN as u64).unwrap();
+        }
+        Ok(())
+    })
+}
+
+/// The child reads the rest of a page that has a region on it, and outlives the parent's stores.
+fn a_fork_leaves_buffers_and_regions_working(world: &Comm, lab: &Lab) -> Result<()> {
+    // SAFETY: the mapping is new, and used only through this.
+    let (window, rest) = unsafe { bytes(map(null_mut())) }.split_at_mut(2048);
+    rest.fill(9);
+    world.with_exposed(window, Access::Write, |region| {
+        let window = attach_one(world, 0, region)?;
+        on_last_rank(world, |remote| round_trip(remote, rest, 9))?;
+        let (hold, release) = rustix::pipe::pipe().unwrap();
+        // SAFETY: the child makes only calls that are safe after a fork.
+        let child = unsafe {
+            let child = libc::fork();
+            if child == 0 {
+                drop(release);
+                let _ = rustix::io::read(&hold, &mut [0]);
+                libc::_exit(rest.iter().any(|&byte| byte != 9).into());
+            }
+            Pid::from_raw(child)
+        };
+        region.write(0, &[3])?;
+        let hits = world.stats().cache_hits;
+        on_last_rank(world, |remote| {
+            round_trip(remote, rest, 4)?;
+            assert_eq!(world.stats().cache_hits > hits, lab.are_apart(0, lab.rank));
+            Ok(())
+        })?;
+        assert_eq!(fetch(&window, 0, 1)?, [3]);
+        drop(release);
+        let (_, status) = waitpid(child, WaitOptions::empty()).unwrap().unwrap();
+        assert_eq!(status.exit_status(), Some(0));
+        world.barrier()
+    })
+}
+
+/// The lane takes over 3 MiB of 6, which leaves the cache between 1 and 1.5.
+fn old_entries_give_way(lab: &Lab) {
+    let mut sets = capabilities(None).unwrap();
+    sets.effective.remove(CapabilitySet::IPC_LOCK);
+    set_capabilities(None, sets).unwrap();
+    let limit = Some(6 << 20);
+    setrlimit(Resource::Memlock, Rlimit { current: limit, maximum: limit }).unwrap();
+
+    let main = |world: &Comm| {
+        on_last_rank(world, |remote| {
+            let mut buffers = vec![vec![1u8; LEN]; 17];
+            let hot = buffers.pop().unwrap();
+            let before = world.stats();
+            for cold in buffers.iter().chain(&buffers[..1]) {
+                remote.put(0, &hot)?;
+                remote.put(0, cold)?;
+            }
+            let after = world.stats();
+            assert_eq!(after.cache_hits - before.cache_hits, 16);
+            assert_eq!(after.registrations - before.registrations, 18);
+            assert_eq!(after.staged_bytes, before.staged_bytes);
+
+            // This fits only if the cache gives way.
+            let _region = world.expose(vec![0u8; 2 << 20], Access::Write);
+            assert_eq!(world.stats().registrations, after.registrations + 1);
+            round_trip(remote, &mut buffers[0], 2)
+        })
+    };
+    lab.run(main).unwrap();
+}
