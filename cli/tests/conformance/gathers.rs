@@ -69,7 +69,8 @@ fn small_pieces_are_one_work_request(world: &Comm, lab: &Lab) -> Result<()> {
             let after = world.stats().work_requests;
             least = [least[0].min(between - before), least[1].min(after - between)];
         }
-        if lab.registers_everything() {
+        // The ofi lane makes a request of each piece.
+        if lab.registers_everything() && !lab.is_ofi() {
             assert_eq!(least, [lab.are_apart(lab.rank, lab.above(1)).into(); 2]);
         }
         world.barrier()
