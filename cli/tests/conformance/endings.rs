@@ -218,7 +218,7 @@ fn a_dropped_receive_ends_before_its_rank_does(lab: &Lab) {
     let outcome = lab.run(|world| {
         let mut message = pattern(0, 200_000);
         if lab.rank != VICTIM {
-            return world.send(VICTIM, 0, &message);
+            return if lab.rank == 1 { world.send(VICTIM, 0, &message) } else { Ok(()) };
         }
         world.probe(1, 0)?;
         message.fill(0);
