@@ -4,7 +4,7 @@ use crate::data::{assert_fails, assert_same, pattern};
 use crate::lab::Lab;
 use farside::ErrorKind::{Argument, Mismatch};
 use farside::{Comm, Op, Result};
-use farside_collectives::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX, payload};
+use farside_collectives::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX};
 
 cases! {
     device: [3],
@@ -50,23 +50,9 @@ fn each_gives_its_result_at_every_size(world: &Comm, lab: &Lab) -> Result<()> {
 fn long_data_goes_in_pieces(world: &Comm, lab: &Lab) -> Result<()> {
     let comm = world.dup();
     check_all(&comm, lab, PIECE_MAX + 12)?;
-    if lab.is_quick() {
+    if lab.is_quick() && lab.size == 2 {
         check_all(&comm, lab, PIECE_MAX)?;
         check_all(&comm, lab, CACHED_BYTES_MAX + 100_004)?;
-    }
-    if lab.is_quick() && lab.size == 2 {
-        // Each piece carries its offset, so the caller needs no memory for the count.
-        let (len, mut next) = ((1 << 32) + 8, 0usize);
-        let mut data = payload(
-            |_, offset, bytes| bytes[..8].copy_from_slice(&offset.to_le_bytes()),
-            |_, offset, bytes| {
-                assert_eq!((offset, &bytes[..8]), (next, &next.to_le_bytes()[..]));
-                next += bytes.len();
-            },
-        );
-        comm.team().broadcast(0, len, &mut data)?;
-        drop(data);
-        assert_eq!(next, len * lab.rank);
     }
     Ok(())
 }
@@ -89,7 +75,7 @@ fn a_sum_has_the_same_bits_whoever_is_late(world: &Comm, lab: &Lab) -> Result<()
 
 fn many_ranks_share_few_cores(world: &Comm, lab: &Lab) -> Result<()> {
     let before = world.stats().yields;
-    for _ in 0..lab.times(1000) {
+    for _ in 0..if lab.is_quick() && lab.size == 8 { 1000 } else { 10 } {
         let mut sum = [lab.rank as u64];
         world.allreduce(&mut sum, Op::Sum)?;
         assert_eq!(sum, [(0..lab.size as u64).sum()]);

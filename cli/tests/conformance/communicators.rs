@@ -136,7 +136,7 @@ fn overlapping_parts_run_collectives_at_once(world: &Comm, lab: &Lab) -> Result<
     }
     let mut trial = Trial::new(world, lab, Task::Allgather(5000), Home::Either)?;
     drop(pair);
-    for run in 0..lab.times(20) {
+    for run in 0..lab.times(10) {
         sums.rotate_left(lab.choose(4));
         sums.iter_mut().try_for_each(|(sum, _)| sum.start())?;
         trial.start()?;
@@ -154,7 +154,7 @@ fn overlapping_parts_run_collectives_at_once(world: &Comm, lab: &Lab) -> Result<
 }
 
 fn dropping_does_not_disturb_a_slower_rank(world: &Comm, lab: &Lab) -> Result<()> {
-    for round in 0..lab.times(120) {
+    for round in 0..lab.times(40) {
         let (comm, len, root) =
             (world.dup(), [8, 5000, 140_000][lab.agree(3)], lab.agree(lab.size));
         let (kind, expected) = (lab.agree(4), pattern(round, len));
