@@ -4,9 +4,9 @@ use crate::bootstrap::Bootstrap;
 use crate::key::WIRE_VERSION;
 use crate::lane::shm::node::Address;
 use crate::settings::{LaneChoice, Settings, VARIABLES, Variable};
+use crate::topology::Cpus;
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
-use rustix::thread::sched_getaffinity;
 use std::os::unix::fs::MetadataExt;
 
 const RECORD: &str = "rank";
@@ -27,7 +27,7 @@ struct Record {
     /// Equal for ranks that can open each other's descriptors.
     host: HostId,
     /// The CPUs that the rank may run on.
-    cpus: [u64; 16],
+    cpus: Cpus,
     address: Address,
 }
 
@@ -55,6 +55,8 @@ pub(crate) struct Census {
     pub crowded: bool,
     /// Whether some rank is on another machine, or in another container.
     pub spans_hosts: bool,
+    /// The CPUs of this machine's ranks, up to this one.
+    pub cpus: Vec<Cpus>,
 }
 
 impl Census {
@@ -65,8 +67,6 @@ impl Census {
         nonce: u64,
         address: Address,
     ) -> Result<Self> {
-        let allowed = sched_getaffinity(None).ok();
-        let may_use = |cpu: usize| allowed.is_none_or(|set| set.is_set(cpu));
         let mine = Record {
             version: WIRE_VERSION,
             unused: [0; 3],
@@ -74,9 +74,7 @@ impl Census {
             nonce: nonce.to_le_bytes(),
             host: HostId::here()
                 .map_err(|e| error!(Resource, "farside needs /proc mounted: {e}"))?,
-            cpus: std::array::from_fn(|word| {
-                (0..64).map(|bit| u64::from(may_use(64 * word + bit)) << bit).sum()
-            }),
+            cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
             address,
         };
         bootstrap.publish(RECORD, bytemuck::bytes_of(&mine))?;
@@ -101,7 +99,8 @@ impl Census {
             job,
             spans_hosts: on_host.len() < bootstrap.size(),
             node: together.map(|(rank, record)| (*rank, record.address)).collect(),
-            crowded: is_crowded(&mine.cpus, on_host.iter().map(|(_, record)| &record.cpus)),
+            crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
+            cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),
         })
     }
 }
@@ -140,13 +139,9 @@ fn fingerprints(settings: &Settings) -> [[u8; 3]; AGREED_MAX] {
 }
 
 /// Whether the ranks that may run on any of `mine` outnumber all the CPUs that they may run on.
-fn is_crowded<'a>(mine: &[u64; 16], all: impl Iterator<Item = &'a [u64; 16]>) -> bool {
-    let (mut rivals, mut cpus) = (0, [0; 16]);
-    for theirs in all.filter(|theirs| theirs.iter().zip(mine).any(|(a, b)| a & b != 0)) {
-        rivals += 1;
-        cpus.iter_mut().zip(theirs).for_each(|(all, more)| *all |= more);
-    }
-    rivals > cpus.iter().map(|word| word.count_ones()).sum::<u32>()
+fn is_crowded(mine: Cpus, all: impl Iterator<Item = Cpus>) -> bool {
+    let rivals = Vec::from_iter(all.filter(|theirs| theirs.and(mine).count() > 0));
+    rivals.len() > rivals.into_iter().fold(Cpus::default(), Cpus::or).count()
 }
 
 #[cfg(test)]
@@ -214,9 +209,8 @@ mod tests {
     #[test]
     fn crowding_counts_only_ranks_that_compete() {
         let crowded = |masks: &[u64]| {
-            let masks: Vec<_> =
-                masks.iter().map(|&m| std::array::from_fn(|i| m * u64::from(i == 3))).collect();
-            super::is_crowded(&masks[0], masks.iter())
+            let cpus = |mask: &u64| (200..202).filter(|cpu| mask >> (cpu - 200) & 1 == 1).collect();
+            is_crowded(cpus(&masks[0]), masks.iter().map(cpus))
         };
         assert!(!crowded(&[0b01, 0b10]));
         assert!(!crowded(&[0b11, 0b11]));

@@ -14,6 +14,7 @@ use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
 use crate::progress::{Core, Shared};
 use crate::settings::Settings;
+use crate::topology::Cpus;
 use crate::{Endpoint, Host, Rank, Result, Service, Transport, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
@@ -51,7 +52,7 @@ impl Opened {
         bootstrap: &mut dyn Bootstrap,
         host: Arc<dyn Host>,
         settings: &Settings,
-        open_device: impl FnOnce(&Settings) -> Result<Box<dyn Device>>,
+        open_device: impl FnOnce(&Settings, &[Cpus]) -> Result<Box<dyn Device>>,
     ) -> Result<Self> {
         let (rank, size) = (bootstrap.rank(), bootstrap.size());
         let nonce = RandomState::new().hash_one(rank);
@@ -63,8 +64,10 @@ impl Opened {
         }
         let node = Arc::new(Node::new(home, rank, &census.node, host)?);
 
-        let open_verbs =
-            || VerbsLane::open(open_device(settings)?, rank, size, census.job, settings);
+        let open_verbs = || {
+            let device = open_device(settings, &census.cpus)?;
+            VerbsLane::open(device, rank, size, census.job, settings)
+        };
         let network = open_network(bootstrap, &census, settings, open_verbs)?;
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
@@ -106,7 +109,7 @@ impl Job {
         let transport = crate::settings::LaneChoice::Verbs;
         // The cache depends on the real kernel, and so would not follow from the seed.
         let settings = Settings { transport, spin: 40, pin_cache: 0, ..Settings::default() };
-        let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_| Ok(node.device))?;
+        let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
     }
 

@@ -11,6 +11,8 @@ pub mod bootstrap;
 pub mod settings;
 #[cfg(feature = "sim")]
 pub mod sim;
+pub mod survey;
+pub mod topology;
 
 mod agent;
 mod cache;

@@ -19,3 +19,23 @@ fn mistakes_are_reported() {
     info("FARSIDE_MUT", "1024").expect(0, "did you mean FARSIDE_MTU?");
     info("FARSIDE_MTU", "1500").expect(1, "FARSIDE_MTU=\"1500\" is not valid");
 }
+
+#[test]
+fn the_report_says_what_stands_in_the_way() {
+    let script =
+        format!("ulimit -Sn 40; FARSIDE_DEVICE=absent FARSIDE_TRANSPORT=auto '{FARSIDE}' info");
+    let ended = run(&mut shell(&script)).succeeded();
+    for words in ["open descriptors: 40 (", "ulimit -n", "between nodes: none", "allowed: CPUs"] {
+        assert!(ended.text().contains(words), "{words}: {}", ended.text());
+    }
+    assert!(ended.text().contains(if cfg!(feature = "verbs") { "\"absent\"" } else { "no verbs" }));
+}
+
+#[cfg(feature = "verbs")]
+#[test]
+#[ignore = "needs an RDMA device"]
+fn the_report_marks_the_gid_that_a_rank_would_use() {
+    let ended = run(command(FARSIDE, &["info"]).env_clear()).succeeded();
+    assert_eq!(ended.text().matches("<- chosen").count(), 1, "{}", ended.text());
+    assert!(ended.text().contains("between nodes: verbs on"));
+}

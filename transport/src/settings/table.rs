@@ -113,7 +113,8 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_DEVICE",
         accepts: "auto, or a name such as mlx5_0",
-        help: "The RDMA device, as ibv_devices lists it. For the ofi lane, the domain.",
+        help: "The RDMA device, as `farside info` lists it. With auto it is the nearest of the \
+               fastest. For the ofi lane, the domain.",
         must_match: false,
         parse: |s, text| auto_or(text, device_name).map(|name| s.device = name),
         show: |s| or_auto(s.device.as_ref()),

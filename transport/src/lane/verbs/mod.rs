@@ -20,25 +20,40 @@ mod tests;
 mod wire;
 mod work;
 
+#[cfg(feature = "verbs")]
+pub(crate) use ibverbs::survey::survey;
 #[allow(unused_imports)]
 pub(crate) use lane::VerbsLane;
 
 use crate::Result;
 use crate::settings::Settings;
+use crate::topology::Cpus;
 use device::Device;
 
-/// Opens the port that `settings` name, or else the first active one.
+/// Opens the port that `settings` name, or else the nearest. `ranks` holds the CPUs of this
+/// machine's ranks, up to this one.
 #[cfg(feature = "verbs")]
-pub(crate) fn open_device(settings: &Settings) -> Result<Box<dyn Device>> {
-    Ok(Box::new(ibverbs::Ibverbs::open(settings)?))
+pub(crate) fn open_device(settings: &Settings, ranks: &[Cpus]) -> Result<Box<dyn Device>> {
+    Ok(Box::new(ibverbs::Ibverbs::open(settings, ranks)?))
 }
 
 /// Fails, for want of libibverbs.
 #[cfg(not(feature = "verbs"))]
-pub(crate) fn open_device(_: &Settings) -> Result<Box<dyn Device>> {
-    Err(crate::error!(
+pub(crate) fn open_device(_: &Settings, _: &[Cpus]) -> Result<Box<dyn Device>> {
+    Err(not_built())
+}
+
+/// Finds nothing, for want of libibverbs.
+#[cfg(not(feature = "verbs"))]
+pub(crate) fn survey(_: &Settings, _: &[Cpus]) -> crate::survey::Survey {
+    crate::survey::Survey { devices: Vec::new(), choice: Err(not_built()) }
+}
+
+#[cfg(not(feature = "verbs"))]
+fn not_built() -> crate::Error {
+    crate::error!(
         Device,
         "this build of farside has no verbs. Rebuild it with the cargo feature `verbs`, or run on \
          one node with FARSIDE_TRANSPORT=shm"
-    ))
+    )
 }

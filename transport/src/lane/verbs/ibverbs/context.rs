@@ -66,8 +66,17 @@ impl Context {
         Ok(attributes)
     }
 
+    /// The GID table of the port with that `number` and those `attributes`.
+    pub fn gids(&self, number: u8, attributes: &sys::ibv_port_attr) -> io::Result<Vec<Gid>> {
+        let indices = (0..=u8::MAX).take(attributes.gid_tbl_len as usize);
+        let gids = indices.filter_map(|index| self.gid(number, index).transpose());
+        gids.collect::<io::Result<_>>().map_err(|cause| {
+            io::Error::other(format!("reading its GIDs, which needs rdma-core 32, failed: {cause}"))
+        })
+    }
+
     /// An entry of a port's GID table, or `None` for a gap.
-    pub fn gid(&self, port: u8, index: u8) -> io::Result<Option<Gid>> {
+    fn gid(&self, port: u8, index: u8) -> io::Result<Option<Gid>> {
         let mut entry = zeroed!(ibv_gid_entry);
         // SAFETY: the context is live, and `entry` writable.
         let status =

@@ -12,12 +12,14 @@ mod port;
 mod queue_pair;
 mod receive_queue;
 mod request;
+pub(super) mod survey;
 
 use super::device::{
     self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
 };
 use crate::lane::network::Rights;
 use crate::settings::Settings;
+use crate::topology::Cpus;
 use crate::{Error, Raw, Result, error};
 use completion_queue::CompletionQueue;
 use domain::{AddressHandle, Domain, MemoryRegion};
@@ -48,8 +50,8 @@ pub(super) struct Ibverbs {
 }
 
 impl Ibverbs {
-    pub fn open(settings: &Settings) -> Result<Self> {
-        let port = LocalPort::find(settings)?;
+    pub fn open(settings: &Settings, ranks: &[Cpus]) -> Result<Self> {
+        let port = LocalPort::find(settings, ranks)?;
         // On older kernels, a fork can take pinned pages away from the parent unless they are kept
         // from the child. It is too late for that if another library has registered memory
         // already, and then that library's choice stands.

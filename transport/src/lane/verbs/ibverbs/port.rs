@@ -5,6 +5,8 @@ use super::context::Context;
 use super::handle::zeroed;
 use crate::lane::verbs::device::{Limits, PIECES_MAX, Port};
 use crate::settings::Settings;
+use crate::survey::Choice;
+use crate::topology::{Cpus, Topology};
 use crate::{Result, error};
 use rdma_mummy_sys as sys;
 use std::sync::Arc;
@@ -27,9 +29,8 @@ pub(super) struct LocalPort {
 }
 
 impl LocalPort {
-    /// The first usable port that `settings` allow. InfiniBand comes before Ethernet, because a
-    /// node that has both tends to use Ethernet for management.
-    pub fn find(settings: &Settings) -> Result<Self> {
+    /// The best usable port that `settings` allow, for the last of `ranks`.
+    pub fn find(settings: &Settings, ranks: &[Cpus]) -> Result<Self> {
         let wanted =
             |name: &str| settings.device.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(name));
         let devices = Context::open_each(wanted).map_err(|cause| {
@@ -62,7 +63,7 @@ impl LocalPort {
                 }
             }
         }
-        usable.into_iter().min_by_key(|port| is_ethernet(&port.attributes)).ok_or_else(|| {
+        Self::best(usable, ranks).ok_or_else(|| {
             let reason = format!(
                 "this node has only {}. Choose with FARSIDE_DEVICE and FARSIDE_PORT, or bring a \
                  port up",
@@ -70,6 +71,24 @@ impl LocalPort {
             );
             not_found(settings, &reason)
         })
+    }
+
+    /// The nearest of the fastest ports. InfiniBand comes before Ethernet, because a node that has
+    /// both tends to use Ethernet for management.
+    fn best(mut ports: Vec<Self>, ranks: &[Cpus]) -> Option<Self> {
+        let class = |port: &Self| (!is_ethernet(&port.attributes), gigabits(&port.attributes));
+        let best = ports.iter().map(class).max()?;
+        ports.retain(|port| class(port) == best);
+        // The second port of a device is often cabled to another network.
+        ports.dedup_by(|later, first| later.device == first.device);
+        let names = Vec::from_iter(ports.iter().map(|port| port.device.as_str()));
+        let chosen =
+            if names.len() > 1 { Topology::with_devices().choose(&names, ranks) } else { 0 };
+        Some(ports.swap_remove(chosen))
+    }
+
+    pub fn choice(&self) -> Choice {
+        Choice { device: self.device.clone(), port: self.number, gid: self.gid.index }
     }
 
     /// The port, or why it will not do.
@@ -87,11 +106,7 @@ impl LocalPort {
             return Err(io::Error::other("active"));
         }
 
-        let indices = (0..=u8::MAX).take(attributes.gid_tbl_len as usize);
-        let gids = indices.filter_map(|index| context.gid(number, index).transpose());
-        let gids: Vec<_> = gids.collect::<io::Result<_>>().map_err(|cause| {
-            io::Error::other(format!("reading its GIDs, which needs rdma-core 32, failed: {cause}"))
-        })?;
+        let gids = context.gids(number, &attributes)?;
         let gid = choose::gid(&gids, settings.gid_index)
             .ok_or_else(|| no_entry("FARSIDE_GID_INDEX", gids.iter().map(Gid::to_string)))?;
 
@@ -164,7 +179,16 @@ impl fmt::Display for LocalPort {
     }
 }
 
-fn is_ethernet(port: &sys::ibv_port_attr) -> bool {
+/// The link's speed, rounded down. Both fields have one bit for each value.
+pub(super) fn gigabits(port: &sys::ibv_port_attr) -> u32 {
+    const LANES: [u32; 5] = [1, 4, 8, 12, 2];
+    const MEGABITS: [u32; 8] = [2500, 5000, 10_000, 10_000, 14_000, 25_000, 50_000, 100_000];
+    let pick = |table: &[u32], bit: u8| table.get(bit.trailing_zeros() as usize).copied();
+    let (lanes, speed) = (pick(&LANES, port.active_width), pick(&MEGABITS, port.active_speed));
+    lanes.unwrap_or(0) * speed.unwrap_or(0) / 1000
+}
+
+pub(super) fn is_ethernet(port: &sys::ibv_port_attr) -> bool {
     port.link_layer == IBV_LINK_LAYER_ETHERNET
 }
 

@@ -69,18 +69,18 @@ fn the_steady_state_allocates_nothing() {
 #[test]
 #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
 fn a_wrong_setting_is_told_what_exists() {
-    let description = open_device(&Settings::default()).unwrap().describe();
+    let description = open_device(&Settings::default(), &[]).unwrap().describe();
     let name = description.split([' ', ',']).nth(1).unwrap();
     let default = Settings::default;
     let shouted = Settings { device: Some(name.to_uppercase()), ..default() };
-    assert_eq!(open_device(&shouted).unwrap().describe(), description);
+    assert_eq!(open_device(&shouted, &[]).unwrap().describe(), description);
     for (settings, parts) in [
         (Settings { device: Some("absent0".into()), ..default() }, ["absent0", "FARSIDE_DEVICE"]),
         (Settings { port: Some(99), ..default() }, ["port 99", "(active)"]),
         (Settings { gid_index: Some(254), ..default() }, ["FARSIDE_GID_INDEX", "one of 0 ("]),
         (Settings { pkey: Some(0x7abc), ..default() }, ["FARSIDE_PKEY", "one of 0x"]),
     ] {
-        let error = open_device(&settings).err().unwrap();
+        let error = open_device(&settings, &[]).err().unwrap();
         assert_eq!(error.kind(), ErrorKind::Device);
         assert_says(&error, &parts);
         assert_says(&error, &[name]);
@@ -98,7 +98,7 @@ fn ends_with_different_settings_agree() {
         recv_depth: 1,
         ..Settings::default()
     };
-    let device = open_device(&settings).unwrap();
+    let device = open_device(&settings, &[]).unwrap();
     *rig.lane(1) = VerbsLane::open(device, 1, 2, JOB, &settings).unwrap();
     for (from, to) in [(0, 1), (1, 0)].repeat(3) {
         rig.send((from, to), 0, &pattern(from, 3000));

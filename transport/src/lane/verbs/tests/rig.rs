@@ -148,7 +148,7 @@ impl Rig {
 
     #[cfg(feature = "verbs")]
     pub fn real_with(ranks: usize, settings: &Settings) -> Self {
-        let devices = (0..ranks).map(|_| crate::lane::verbs::open_device(settings).unwrap());
+        let devices = (0..ranks).map(|_| crate::lane::verbs::open_device(settings, &[]).unwrap());
         Self::new(devices.collect(), None, settings)
     }
 

@@ -33,7 +33,7 @@ fn check_writes(rig: &mut Rig, to: usize, make_visible: impl Fn(&mut Rig)) {
         assert!(target.part(0, len + 2).read() == [&[0], &bytes[..], &[0]].concat(), "{len} bytes");
         assert_eq!(
             rig.ends[0].completed[&to].iter().filter(|it| **it == serial).count(),
-            keyed.into()
+            usize::from(keyed)
         );
     }
 }
