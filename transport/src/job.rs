@@ -109,7 +109,8 @@ impl Job {
         let transport = crate::settings::LaneChoice::Verbs;
         // The cache depends on the real kernel, and so would not follow from the seed.
         let settings = Settings { transport, spin: 40, pin_cache: 0, ..Settings::default() };
-        let opened = Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
+        let opened =
+            Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
     }
 

@@ -49,7 +49,7 @@ pub use frame::Signal;
 pub use host::Host;
 pub use job::Job;
 pub use key::{Access, Key};
-pub use lane::ofi::{Provider, providers};
+pub use lane::ofi::{Provider, preferred_provider, providers};
 pub use memory::Memory;
 pub use raw::Raw;
 pub use region::Region;

@@ -1,10 +1,11 @@
-//! The report on this node. Choices come from the code that a rank runs, so they cannot differ.
+//! The report on this node. Choices come from the code that a rank runs.
 
 use crate::failure::Result;
 use farside_transport::settings::syntax::show_size;
 use farside_transport::settings::{LaneChoice, Settings};
 use farside_transport::survey::{Choice, Device, Survey};
 use farside_transport::topology::{Cpus, Topology};
+use farside_transport::{Provider, preferred_provider, providers};
 use rustix::process::{Resource, Rlimit, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
 
@@ -17,6 +18,7 @@ const DESCRIPTORS_PER_RANK: u64 = 4;
 pub struct Node {
     settings: Settings,
     survey: Survey,
+    providers: farside_transport::Result<Vec<Provider>>,
     topology: Topology,
     allowed: Cpus,
     memlock: Rlimit,
@@ -29,6 +31,7 @@ impl Node {
     pub fn examine(settings: Settings) -> Result<Self> {
         Ok(Self {
             survey: Survey::take(&settings),
+            providers: providers(),
             settings,
             topology: Topology::with_devices(),
             allowed: Cpus::allowed()?,
@@ -42,6 +45,7 @@ impl Node {
         let devices = self.survey.devices.iter().flat_map(|device| self.device(device));
         let sections = [
             ("Devices", devices.collect()),
+            ("Providers of libfabric", self.providers()),
             ("Limits", self.limits()),
             ("Topology", self.topology()),
             ("Routes", self.routes()),
@@ -79,6 +83,16 @@ impl Node {
         lines
     }
 
+    fn providers(&self) -> Vec<String> {
+        let line = |Provider { name, domain, crosses_nodes, .. }: &Provider| {
+            format!("{name} on {domain}{}", if *crosses_nodes { "" } else { ", within a node" })
+        };
+        match &self.providers {
+            Ok(providers) => providers.iter().map(line).collect(),
+            Err(cause) => vec![cause.to_string()],
+        }
+    }
+
     fn limits(&self) -> Vec<String> {
         let both = |limit: Rlimit, show: fn(u64) -> String| {
             let [soft, hard] =
@@ -114,6 +128,10 @@ impl Node {
             }
             Err(_) => "none, since verbs cannot start".into(),
         };
+        let ofi = |across_hosts| match preferred_provider(&self.settings, across_hosts) {
+            Ok((name, domain)) => format!("ofi with {name} on {domain}"),
+            Err(cause) => format!("none, since {cause}"),
+        };
         let shm = match self.settings.node_size {
             Some(size) => format!("shm, in runs of {size} ranks that each count as a node"),
             None => "shm".into(),
@@ -121,7 +139,9 @@ impl Node {
         let (within, between) = match self.settings.transport {
             LaneChoice::Shm => (shm, "none, since FARSIDE_TRANSPORT is shm".into()),
             LaneChoice::Verbs => (verbs.clone(), verbs),
-            _ => (shm, verbs),
+            LaneChoice::Ofi => (ofi(false), ofi(true)),
+            _ if self.survey.choice.is_ok() => (shm, verbs),
+            _ => (shm, ofi(true)),
         };
         vec![format!("within a node: {within}"), format!("between nodes: {between}")]
     }
@@ -129,7 +149,7 @@ impl Node {
     fn advice(&self) -> Vec<String> {
         let mut advice = Vec::new();
         match &self.survey.choice {
-            _ if self.settings.transport == LaneChoice::Shm => {}
+            _ if matches!(self.settings.transport, LaneChoice::Shm | LaneChoice::Ofi) => {}
             Err(error) => advice.push(error.to_string()),
             Ok(_) if !self.exempt && self.memlock.current.is_some_and(|n| n < MEMLOCK_ADVISED) => {
                 advice.push(
@@ -166,6 +186,7 @@ mod tests {
         let node = Node {
             settings: Settings::default(),
             survey: Survey { devices: vec![device("a"), device("b")], choice },
+            providers: Ok(Vec::new()),
             topology: Topology::default(),
             allowed: (0..4).collect(),
             memlock: Rlimit { current: Some(memlock), maximum: None },
@@ -179,7 +200,7 @@ mod tests {
     fn only_the_chosen_gid_is_marked() {
         let report = report(MEMLOCK_ADVISED);
         assert_eq!(report.matches("<- chosen").count(), 1);
-        assert!(report.contains("GID 3 (v2)  <- chosen\n\nLimits"), "{report}");
+        assert!(report.contains("GID 3 (v2)  <- chosen\n\nProviders"), "{report}");
         assert!(report.ends_with("between nodes: verbs on b, port 1, GID 3\n\nTo fix\n  none\n"));
     }
 

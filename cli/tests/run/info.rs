@@ -23,7 +23,7 @@ fn mistakes_are_reported() {
 #[test]
 fn the_report_says_what_stands_in_the_way() {
     let script =
-        format!("ulimit -Sn 40; FARSIDE_DEVICE=absent FARSIDE_TRANSPORT=auto '{FARSIDE}' info");
+        format!("ulimit -Sn 40; FARSIDE_DEVICE=absent FARSIDE_TRANSPORT=verbs '{FARSIDE}' info");
     let ended = run(&mut shell(&script)).succeeded();
     for words in ["open descriptors: 40 (", "ulimit -n", "between nodes: none", "allowed: CPUs"] {
         assert!(ended.text().contains(words), "{words}: {}", ended.text());

@@ -18,6 +18,7 @@ pub const WILDCARD: u32 = u32::MAX - 1;
 const PATIENCE: c_int = 300;
 
 const SCOPE_GLOBAL: u8 = 3;
+const BOOL: u16 = 1;
 const STRING: u16 = 3;
 const INT: u16 = 6;
 const UINT32: u16 = 14;
@@ -40,6 +41,7 @@ struct Value {
 
 #[repr(C)]
 union Data {
+    flag: bool,
     int: c_int,
     uint32: u32,
     string: *mut c_char,
@@ -139,17 +141,18 @@ impl Client {
         self.me.rank
     }
 
-    /// Hands `bytes` to this node's server, and waits until every rank has come as far. The fence
-    /// collects no data: the servers fetch what a rank asks for.
-    pub fn publish(&self, key: &CStr, bytes: &[u8]) -> Result<()> {
+    /// Hands `bytes` to this node's server, and waits until every rank has come as far. Unless told
+    /// to `collect` all data now, the servers fetch only what a rank asks for.
+    pub fn publish(&self, key: &CStr, bytes: &[u8], collect: bool) -> Result<()> {
         let bytes = Bytes { start: bytes.as_ptr().cast_mut(), len: bytes.len() };
         let mut value = Value { kind: BYTE_OBJECT, data: Data { bytes } };
         let job = Process { rank: WILDCARD, ..self.me };
+        let collect = Info::new(c"pmix.collect", BOOL, Data { flag: collect });
         // SAFETY: the arguments outlive the calls, which only read and copy them.
         unsafe {
             self.check("Put", (self.put)(SCOPE_GLOBAL, key.as_ptr(), &mut value))?;
             self.check("Commit", (self.commit)())?;
-            self.check("Fence", (self.fence)(&job, 1, null(), 0))
+            self.check("Fence", (self.fence)(&job, 1, &collect, 1))
         }
     }
 

@@ -1,6 +1,8 @@
 //! A job whose launcher speaks PMIx.
 //!
-//! Invariant: a record crosses between nodes only when a rank looks it up.
+//! A record crosses between nodes only when a rank looks it up. That needs a server that fetches a
+//! rank's data again when its copy lacks the key, which is relied on only from version 4. With an
+//! older server, each fence collects all records.
 
 mod library;
 
@@ -13,6 +15,7 @@ use std::ffi::CString;
 pub(super) struct Pmix {
     client: Client,
     size: usize,
+    on_demand: bool,
     ledger: Ledger,
 }
 
@@ -32,7 +35,9 @@ impl Pmix {
                  launcher started. If the PMIX_* variables are those of an outer launcher, unset them"
             ));
         }
-        Ok(Self { client, size, ledger: Ledger::default() })
+        let version = std::env::var("PMIX_VERSION").unwrap_or_default();
+        let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());
+        Ok(Self { client, size, on_demand: major >= Some(4), ledger: Ledger::default() })
     }
 }
 
@@ -55,7 +60,7 @@ impl Bootstrap for Pmix {
 
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.ledger.enter(name, record)?;
-        self.client.publish(&key(name), record)
+        self.client.publish(&key(name), record, !self.on_demand)
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {

@@ -69,6 +69,12 @@ pub fn providers() -> Result<Vec<Provider>> {
     Ok(providers)
 }
 
+/// The provider and the domain that a rank with `settings` would use, found by opening them.
+pub fn preferred_provider(settings: &Settings, across_hosts: bool) -> Result<(String, String)> {
+    let lane = OfiLane::open(Identity { job: 0, rank: 0, size: 1 }, settings, across_hosts)?;
+    Ok((lane.provider().into(), lane.domain().into()))
+}
+
 impl OfiLane {
     /// Opens the best provider that `settings` allow. `across_hosts` says whether the job's ranks
     /// are on more than one machine.
