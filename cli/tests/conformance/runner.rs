@@ -126,7 +126,9 @@ impl Case {
         let posted = world.stats().work_requests - before;
         if lab.lane == Lane::Shm {
             assert_eq!(posted, 0, "{name} used a device");
-        } else if lab.rank == lab.size - 1 && lab.are_apart(0, lab.rank) {
+        } else if lab.rank == lab.size - 1 && lab.rank > 0 && lab.are_apart(lab.rank - 1, lab.rank)
+        {
+            // Only a rank that is alone on its node is sure to need the network.
             assert!(posted > 0, "{name} posted no work request");
         }
     }
