@@ -125,6 +125,13 @@ impl Plan {
         self.recv_buf()
     }
 
+    /// Whether [`Plan::wait`] would return at once. It makes no progress.
+    pub fn is_over(&self) -> bool {
+        self.engine.with(|engine, endpoint| {
+            engine.has_finished().unwrap_or(true) || endpoint.check().is_err()
+        })
+    }
+
     /// Waits until both buffers are the user's. An idle plan returns at once.
     #[inline]
     pub fn wait(&mut self) -> Result<&mut [u8]> {

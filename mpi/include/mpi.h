@@ -154,9 +154,225 @@ FARSIDE_CALL(Dist_graph_neighbors, MPI_Comm comm, int maxindegree, int sources[]
 
 /* ---- Datatypes -------------------------------------------------------------------------------- */
 
+FARSIDE_CALL(Type_contiguous, int count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_contiguous_c, MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_vector, int count, int blocklength, int stride, MPI_Datatype oldtype,
+             MPI_Datatype *newtype);
+FARSIDE_CALL(Type_vector_c, MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hvector, int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype,
+             MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hvector_c, MPI_Count count, MPI_Count blocklength, MPI_Count stride,
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_indexed, int count, const int blocklengths[], const int displacements[],
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_indexed_c, MPI_Count count, const MPI_Count blocklengths[],
+             const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hindexed, int count, const int blocklengths[],
+             const MPI_Aint displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hindexed_c, MPI_Count count, const MPI_Count blocklengths[],
+             const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_indexed_block, int count, int blocklength, const int displacements[],
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_indexed_block_c, MPI_Count count, MPI_Count blocklength,
+             const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hindexed_block, int count, int blocklength, const MPI_Aint displacements[],
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_hindexed_block_c, MPI_Count count, MPI_Count blocklength,
+             const MPI_Count displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_struct, int count, const int blocklengths[],
+             const MPI_Aint displacements[], const MPI_Datatype types[], MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_struct_c, MPI_Count count, const MPI_Count blocklengths[],
+             const MPI_Count displacements[], const MPI_Datatype types[], MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_subarray, int ndims, const int sizes[], const int subsizes[],
+             const int starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_subarray_c, int ndims, const MPI_Count sizes[], const MPI_Count subsizes[],
+             const MPI_Count starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_resized, MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent,
+             MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_resized_c, MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent,
+             MPI_Datatype *newtype);
+FARSIDE_CALL(Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_commit, MPI_Datatype *datatype);
+FARSIDE_CALL(Type_free, MPI_Datatype *datatype);
+FARSIDE_CALL(Get_address, const void *location, MPI_Aint *address);
+
+FARSIDE_CALL(Type_size, MPI_Datatype datatype, int *size);
+FARSIDE_CALL(Type_size_c, MPI_Datatype datatype, MPI_Count *size);
+FARSIDE_CALL(Type_size_x, MPI_Datatype datatype, MPI_Count *size);
+FARSIDE_CALL(Type_get_extent, MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent);
+FARSIDE_CALL(Type_get_extent_c, MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+FARSIDE_CALL(Type_get_extent_x, MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+FARSIDE_CALL(Type_get_true_extent, MPI_Datatype datatype, MPI_Aint *lb, MPI_Aint *extent);
+FARSIDE_CALL(Type_get_true_extent_c, MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+FARSIDE_CALL(Type_get_true_extent_x, MPI_Datatype datatype, MPI_Count *lb, MPI_Count *extent);
+FARSIDE_CALL(Type_set_name, MPI_Datatype datatype, const char *name);
+FARSIDE_CALL(Type_get_name, MPI_Datatype datatype, char *name, int *resultlen);
+FARSIDE_CALL(Type_toint, MPI_Datatype datatype);
+FARSIDE_RETURNS(MPI_Datatype, Type_fromint, int datatype);
+
+FARSIDE_CALL(Type_create_keyval, MPI_Type_copy_attr_function *copy_fn,
+             MPI_Type_delete_attr_function *delete_fn, int *keyval, void *extra_state);
+FARSIDE_CALL(Type_free_keyval, int *keyval);
+FARSIDE_CALL(Type_set_attr, MPI_Datatype datatype, int keyval, void *value);
+FARSIDE_CALL(Type_get_attr, MPI_Datatype datatype, int keyval, void *value, int *flag);
+FARSIDE_CALL(Type_delete_attr, MPI_Datatype datatype, int keyval);
+
+FARSIDE_CALL(Pack, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize,
+             int *position, MPI_Comm comm);
+FARSIDE_CALL(Pack_c, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf,
+             MPI_Count outsize, MPI_Count *position, MPI_Comm comm);
+FARSIDE_CALL(Unpack, const void *inbuf, int insize, int *position, void *outbuf, int outcount,
+             MPI_Datatype datatype, MPI_Comm comm);
+FARSIDE_CALL(Unpack_c, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf,
+             MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm);
+FARSIDE_CALL(Pack_size, int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
+FARSIDE_CALL(Pack_size_c, MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+
 /* ---- Messages and requests -------------------------------------------------------------------- */
 
+FARSIDE_CALL(Send, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Send_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Ssend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Ssend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Rsend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Rsend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Recv, void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Status *status);
+FARSIDE_CALL(Recv_c, void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+             MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Sendrecv, const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest,
+             int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source,
+             int recvtag, MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Sendrecv_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest,
+             int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source,
+             int recvtag, MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Sendrecv_replace, void *buf, int count, MPI_Datatype datatype, int dest, int sendtag,
+             int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Sendrecv_replace_c, void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Probe, int source, int tag, MPI_Comm comm, MPI_Status *status);
+FARSIDE_CALL(Iprobe, int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status);
+
+FARSIDE_CALL(Isend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Isend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Issend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Issend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Irsend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Irsend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Irecv, void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+             MPI_Request *request);
+FARSIDE_CALL(Irecv_c, void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+             MPI_Comm comm, MPI_Request *request);
+
+FARSIDE_CALL(Send_init, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Send_init_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int tag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Ssend_init, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Ssend_init_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int tag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Rsend_init, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Rsend_init_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int tag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Recv_init, void *buf, int count, MPI_Datatype datatype, int source, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Recv_init_c, void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+             MPI_Comm comm, MPI_Request *request);
+
+FARSIDE_CALL(Start, MPI_Request *request);
+FARSIDE_CALL(Startall, int count, MPI_Request requests[]);
+FARSIDE_CALL(Wait, MPI_Request *request, MPI_Status *status);
+FARSIDE_CALL(Waitall, int count, MPI_Request requests[], MPI_Status *statuses);
+FARSIDE_CALL(Waitany, int count, MPI_Request requests[], int *indx, MPI_Status *status);
+FARSIDE_CALL(Waitsome, int incount, MPI_Request requests[], int *outcount, int indices[],
+             MPI_Status *statuses);
+FARSIDE_CALL(Test, MPI_Request *request, int *flag, MPI_Status *status);
+FARSIDE_CALL(Testall, int count, MPI_Request requests[], int *flag, MPI_Status *statuses);
+FARSIDE_CALL(Testany, int count, MPI_Request requests[], int *indx, int *flag, MPI_Status *status);
+FARSIDE_CALL(Testsome, int incount, MPI_Request requests[], int *outcount, int indices[],
+             MPI_Status *statuses);
+FARSIDE_CALL(Request_get_status, MPI_Request request, int *flag, MPI_Status *status);
+FARSIDE_CALL(Cancel, MPI_Request *request);
+FARSIDE_CALL(Request_free, MPI_Request *request);
+FARSIDE_CALL(Request_toint, MPI_Request request);
+FARSIDE_RETURNS(MPI_Request, Request_fromint, int request);
+
+FARSIDE_CALL(Get_count, const MPI_Status *status, MPI_Datatype datatype, int *count);
+FARSIDE_CALL(Get_count_c, const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+FARSIDE_CALL(Get_elements, const MPI_Status *status, MPI_Datatype datatype, int *count);
+FARSIDE_CALL(Get_elements_c, const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+FARSIDE_CALL(Get_elements_x, const MPI_Status *status, MPI_Datatype datatype, MPI_Count *count);
+FARSIDE_CALL(Test_cancelled, const MPI_Status *status, int *flag);
+FARSIDE_CALL(Status_get_source, const MPI_Status *status, int *source);
+FARSIDE_CALL(Status_get_tag, const MPI_Status *status, int *tag);
+FARSIDE_CALL(Status_get_error, const MPI_Status *status, int *error);
+FARSIDE_CALL(Status_set_source, MPI_Status *status, int source);
+FARSIDE_CALL(Status_set_tag, MPI_Status *status, int tag);
+FARSIDE_CALL(Status_set_error, MPI_Status *status, int error);
+FARSIDE_CALL(Status_set_cancelled, MPI_Status *status, int flag);
+FARSIDE_CALL(Status_set_elements, MPI_Status *status, MPI_Datatype datatype, int count);
+FARSIDE_CALL(Status_set_elements_c, MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+FARSIDE_CALL(Status_set_elements_x, MPI_Status *status, MPI_Datatype datatype, MPI_Count count);
+
 /* ---- Collectives ------------------------------------------------------------------------------ */
+
+FARSIDE_CALL(Barrier, MPI_Comm comm);
+FARSIDE_CALL(Bcast, void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm);
+FARSIDE_CALL(Bcast_c, void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
+             MPI_Comm comm);
+FARSIDE_CALL(Allgather, const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
+             int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+FARSIDE_CALL(Allgather_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+FARSIDE_CALL(Allreduce, const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+             MPI_Op op, MPI_Comm comm);
+FARSIDE_CALL(Allreduce_c, const void *sendbuf, void *recvbuf, MPI_Count count,
+             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
+FARSIDE_CALL(Neighbor_alltoall, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+FARSIDE_CALL(Neighbor_alltoall_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm);
+
+FARSIDE_CALL(Barrier_init, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Bcast_init, void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
+             MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Bcast_init_c, void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
+             MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Allgather_init, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
+             MPI_Request *request);
+FARSIDE_CALL(Allgather_init_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
+             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
+             MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Allreduce_init, const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
+             MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Allreduce_init_c, const void *sendbuf, void *recvbuf, MPI_Count count,
+             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Neighbor_alltoall_init, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
+             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
+             MPI_Request *request);
+FARSIDE_CALL(Neighbor_alltoall_init_c, const void *sendbuf, MPI_Count sendcount,
+             MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
+             MPI_Comm comm, MPI_Info info, MPI_Request *request);
+
+FARSIDE_CALL(Op_commutative, MPI_Op op, int *commute);
+FARSIDE_CALL(Op_toint, MPI_Op op);
+FARSIDE_RETURNS(MPI_Op, Op_fromint, int op);
 
 #undef FARSIDE_CALL
 #undef FARSIDE_RETURNS

@@ -40,6 +40,14 @@ impl Error {
         self
     }
 
+    /// The error of a call that completes several requests, of which this is the first to fail.
+    #[cold]
+    pub fn in_status(mut self, index: usize) -> Self {
+        self.0.message = format!("request {index}: {}", self.0.message);
+        self.0.code = MPI_ERR_IN_STATUS;
+        self
+    }
+
     /// A code for it, from which `MPI_Error_string` gives the message. No handler is called.
     #[cold]
     pub fn code(&self, call: &str) -> c_int {

@@ -58,6 +58,7 @@ impl Core {
         self.rounds += 1;
         let busy = self.endpoint.poll() | self.tasks.advance(&mut self.endpoint);
         if busy {
+            self.endpoint.events += 1;
             self.announce();
             if self.mailbox.has_alarm(sleeper::WAITER) {
                 self.node.alert(self.node.index(), sleeper::WAITER); // it may have been theirs

@@ -8,7 +8,9 @@ mod life;
 
 programs! {
     attributes: local [2],
+    collectives: [1, 2, 5, 3],
     communicators: [4],
+    datatypes: local [1],
     environment: local [1],
     errors: local [1],
     groups: local [4],
@@ -16,6 +18,7 @@ programs! {
     info: local [2],
     init: [1, 3],
     memory: local [1],
+    messages: [1, 2, 3],
     profiling: local [2],
     threads: [1, 3],
     topologies: [4],

@@ -55,6 +55,7 @@ pub struct Endpoint {
     bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
     pub(crate) stats: Stats,
+    pub(crate) events: u64,
 }
 
 /// Everything that an arriving frame may change. Answers wait in outboxes until the poll is over.
@@ -104,7 +105,7 @@ impl Endpoint {
             fault: None,
             closed: None,
         };
-        Self { lanes, pinning, state, bootstrap, stats: Stats::default() }
+        Self { lanes, pinning, state, bootstrap, stats: Stats::default(), events: 0 }
     }
 
     /// Fails if the job has failed or ended.
@@ -117,6 +118,12 @@ impl Endpoint {
     #[inline]
     pub fn is_done(&self, ticket: Ticket) -> bool {
         self.state.links.is_done(ticket)
+    }
+
+    /// A number that changes whenever a round of progress does anything, for tasks too.
+    #[inline]
+    pub fn events(&self) -> u64 {
+        self.events
     }
 
     /// Counts bytes that a layer above copied through a buffer of its own.

@@ -234,6 +234,15 @@ impl Endpoint {
         self.remove_operation(index(request.0))
     }
 
+    /// The status that [`Endpoint::collect`] will give for a request that is complete.
+    pub fn status(&mut self, request: &Request) -> Status {
+        if request.was_instant() {
+            Status::default()
+        } else {
+            self.state.messages.own(request).status
+        }
+    }
+
     /// Completes a receive that no message has matched yet. Returns whether it was one.
     pub fn cancel(&mut self, request: &Request) -> bool {
         let messages = &mut self.state.messages;

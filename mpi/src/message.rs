@@ -1,0 +1,138 @@
+//! One send or receive, from its checked arguments to its status.
+
+use crate::abi::*;
+use crate::buffer::Buffer;
+use crate::comm::Comm;
+use crate::error::{Error, Result};
+use crate::status::Status;
+use farside_transport::{Data, Envelope, Fit, Rank, Request, Selector, Transport};
+use std::ffi::c_int;
+
+/// `None` in place of an envelope or selector is `MPI_PROC_NULL`.
+#[derive(Clone)]
+pub enum Message {
+    Send { to: Option<Envelope>, data: Data, synchronous: bool },
+    Recv { from: Option<Selector>, data: Data },
+}
+
+#[inline(always)]
+fn rank(comm: &Comm, rank: c_int, name: &str) -> Result<Rank> {
+    #[cold]
+    fn outside(rank: c_int, name: &str, size: usize) -> Error {
+        error!(MPI_ERR_RANK, "`{name}` is {rank}, and the communicator has ranks 0 to {}", size - 1)
+    }
+    let size = comm.size();
+    Rank::try_from(rank).ok().filter(|&it| it < size).ok_or_else(|| outside(rank, name, size))
+}
+
+#[inline(always)]
+fn tag(tag: c_int) -> Result<u32> {
+    tag.try_into().map_err(move |_| error!(MPI_ERR_TAG, "the tag is {tag}, but cannot be negative"))
+}
+
+#[inline(always)]
+pub fn selector(comm: &Comm, source: c_int, wanted: c_int) -> Result<Option<Selector>> {
+    let wanted = (wanted != MPI_ANY_TAG).then(|| tag(wanted)).transpose()?;
+    let source = match source {
+        MPI_PROC_NULL => return Ok(None),
+        MPI_ANY_SOURCE => None,
+        _ => Some(rank(comm, source, "source")?),
+    };
+    Ok(Some(comm.team().selector(source, wanted)?))
+}
+
+impl Message {
+    #[inline(always)]
+    pub fn send(
+        buffer: Buffer<'_>,
+        dest: c_int,
+        with: c_int,
+        comm: &Comm,
+        synchronous: bool,
+    ) -> Result<Self> {
+        let with = tag(with)?;
+        let to = match dest {
+            MPI_PROC_NULL => None,
+            _ => Some(comm.team().envelope(rank(comm, dest, "dest")?, with)?),
+        };
+        Ok(Self::Send { to, data: buffer.data()?, synchronous })
+    }
+
+    #[inline(always)]
+    pub fn recv(buffer: Buffer<'_>, source: c_int, tag: c_int, comm: &Comm) -> Result<Self> {
+        Ok(Self::Recv { from: selector(comm, source, tag)?, data: buffer.data()? })
+    }
+
+    #[inline(always)]
+    pub fn start(self, transport: &Transport) -> Result<Started> {
+        // SAFETY: the standard has the program leave its buffer alone until the operation completes.
+        Ok(unsafe {
+            match self {
+                Self::Send { to: None, .. } => Started::Done(Status::EMPTY),
+                Self::Recv { from: None, .. } => Started::Done(Status::FROM_NOBODY),
+                Self::Send { to: Some(to), data, synchronous } => {
+                    match transport.with(|endpoint| endpoint.start_send(to, data, synchronous))? {
+                        request if request.was_instant() => Started::Done(Status::EMPTY),
+                        request => Started::Sending(request),
+                    }
+                }
+                Self::Recv { from: Some(from), data } => {
+                    Started::Receiving(transport.with(|it| it.start_recv(from, data, Fit::Cut))?)
+                }
+            }
+        })
+    }
+}
+
+/// A message that is under way.
+#[must_use]
+pub enum Started {
+    Done(Status),
+    Sending(Request),
+    Receiving(Request),
+}
+
+/// How an operation ended. A receive that was cut short has both a status and an error.
+pub type Outcome = (Status, Result<()>);
+
+impl Started {
+    #[inline]
+    pub fn request(&self) -> Option<&Request> {
+        match self {
+            Self::Done(_) => None,
+            Self::Sending(request) | Self::Receiving(request) => Some(request),
+        }
+    }
+
+    /// Waits for it.
+    #[inline(always)]
+    pub fn finish(self, transport: &Transport) -> Outcome {
+        match self {
+            Self::Done(status) => (status, Ok(())),
+            Self::Sending(request) => {
+                (Status::EMPTY, transport.finish(request).map(drop).map_err(Into::into))
+            }
+            Self::Receiving(request) => match transport.finish(request) {
+                Ok(found) if found.sent > found.received => (Status::of(&found), Err(cut(&found))),
+                Ok(found) => (Status::of(&found), Ok(())),
+                Err(error) => (Status::EMPTY, Err(error.into())),
+            },
+        }
+    }
+
+    /// Lets it finish unattended.
+    pub fn abandon(self, transport: &Transport) {
+        if let Self::Sending(request) | Self::Receiving(request) = self {
+            transport.with(|endpoint| endpoint.abandon(request, Box::new(())));
+        }
+    }
+}
+
+#[cold]
+fn cut(found: &farside_transport::Status) -> Error {
+    let farside_transport::Status { source, tag, sent, received, .. } = found;
+    error!(
+        MPI_ERR_TRUNCATE,
+        "rank {source} sent {sent} bytes with tag {tag}, and the receive has room for {received}"
+    )
+}

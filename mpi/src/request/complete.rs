@@ -1,0 +1,293 @@
+//! Waiting for requests and testing them: one, any, some or all.
+
+use super::{Request, State};
+use crate::abi::*;
+use crate::argument::{Out, OutArray};
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::job::running;
+use crate::message::Started;
+use crate::status::Status;
+use farside_transport::{Endpoint, Transport};
+use std::ffi::c_int;
+
+type Requests<'a> = &'a mut [Handle<Request>];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Look {
+    /// Null, or persistent and not started.
+    Inactive,
+    Pending,
+    /// Finishing it will not wait, though it may fail.
+    Ready,
+}
+
+/// Where a request stands, with no progress made.
+#[inline]
+fn look(handle: Handle<Request>, transport: &Transport) -> Result<Look> {
+    if handle == Handle::NULL {
+        return Ok(Look::Inactive);
+    }
+    let is_ready = match &*handle.named("request")?.state.lock() {
+        State::Message(_, Some(run)) => run.request().is_none_or(|request| {
+            transport.with(|endpoint| endpoint.is_complete(request) || endpoint.check().is_err())
+        }),
+        State::Collective(collective) if collective.is_active() => collective.is_over(),
+        State::Message(_, None) | State::Collective(_) => return Ok(Look::Inactive),
+    };
+    Ok(if is_ready { Look::Ready } else { Look::Pending })
+}
+
+/// The first request that is ready, or else whether any is pending.
+fn first_ready(requests: &[Handle<Request>], transport: &Transport) -> Result<Result<usize, bool>> {
+    let mut any_pending = false;
+    for (index, &handle) in requests.iter().enumerate() {
+        match look(handle, transport)? {
+            Look::Ready => return Ok(Ok(index)),
+            found => any_pending |= found == Look::Pending,
+        }
+    }
+    Ok(Err(any_pending))
+}
+
+/// Makes one round of progress. A failure of the job shows when a request is finished.
+#[inline]
+fn progress(transport: &Transport, is_idle: bool) {
+    let _ = transport.test(|_| Ok(!is_idle));
+}
+
+/// Asks `done` before and after one round of progress.
+#[inline]
+fn test<R>(
+    transport: &Transport,
+    mut done: impl FnMut() -> Result<Option<R>>,
+) -> Result<Option<R>> {
+    let first = done()?;
+    progress(transport, first.is_none());
+    if first.is_some() { Ok(first) } else { done() }
+}
+
+/// The index of a request that is ready, or for which no wait can end. None if all are inactive.
+fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<usize>> {
+    loop {
+        let seen = transport.with(|endpoint| endpoint.events());
+        match first_ready(requests, transport)? {
+            Ok(index) => return Ok(Some(index)),
+            Err(false) => return Ok(None),
+            Err(true) => {}
+        }
+        let changed = |endpoint: &mut Endpoint| {
+            let hopeless = first_of_the_hopeless(requests, endpoint);
+            Ok((endpoint.events() != seen || hopeless.is_some()).then_some(hopeless))
+        };
+        if let Ok(Some(index)) = transport.wait(changed) {
+            return Ok(Some(index));
+        }
+    }
+}
+
+/// The first active request, if all of them are messages whose peers have finished without them.
+/// Looking also asks for the help of those peers' libraries.
+fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) -> Option<usize> {
+    let (mut first, mut hope) = (None, false);
+    for (index, request) in requests.iter().enumerate().filter(|(_, it)| **it != Handle::NULL) {
+        // The usual order is this lock and then the endpoint, so this must not wait for it.
+        match &*request.get().ok()?.state.try_lock()? {
+            State::Message(_, Some(run)) => {
+                first = first.or(Some(index));
+                hope |= run
+                    .request()
+                    .is_none_or(|it| endpoint.is_complete(it) || endpoint.check_hope(it).is_ok());
+            }
+            State::Message(_, None) => {}
+            State::Collective(collective) => hope |= collective.is_active(),
+        }
+    }
+    first.filter(|_| !hope)
+}
+
+/// The status of a request that is ready or inactive. It stays as it is.
+pub fn peek(handle: Handle<Request>) -> Result<Option<Status>> {
+    let transport = &running()?.transport;
+    test(transport, || {
+        Ok(match look(handle, transport)? {
+            Look::Inactive => Some(Status::EMPTY),
+            Look::Pending => None,
+            Look::Ready => Some(match &mut *handle.get()?.state.lock() {
+                State::Message(_, Some(Started::Done(status))) => *status,
+                State::Message(_, Some(Started::Receiving(receive))) => {
+                    Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
+                }
+                State::Collective(collective) => collective.deliver().map(|()| Status::EMPTY)?,
+                State::Message(..) => Status::EMPTY,
+            }),
+        })
+    })
+}
+
+/// Finishes one request.
+#[inline]
+fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Status) -> Result<()> {
+    let (found, outcome) = Request::finish(request, transport);
+    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
+    unsafe { found.store(status) };
+    outcome
+}
+
+/// Finishes the requests at `indices`, with one status for each. If any fails, the statuses say which.
+fn finish_many(
+    requests: Requests<'_>,
+    indices: impl Iterator<Item = usize>,
+    transport: &Transport,
+    statuses: *mut Status,
+) -> Result<()> {
+    let (mut failures, mut count) = (Vec::new(), 0);
+    for index in indices {
+        let status = if statuses.is_null() { statuses } else { statuses.wrapping_add(count) };
+        if let Err(error) = finish(&mut requests[index], transport, status) {
+            failures.push((count, index, error));
+        }
+        count += 1;
+    }
+    if !failures.is_empty() && !statuses.is_null() {
+        // SAFETY: the program passes a status for each request.
+        let set = |place: usize, code| unsafe { (*statuses.add(place)).error = code };
+        (0..count).for_each(|place| set(place, MPI_SUCCESS));
+        failures
+            .iter()
+            .for_each(|(place, index, error)| set(*place, error.code(&format!("request {index}"))));
+    }
+    failures.into_iter().next().map_or(Ok(()), |(_, index, error)| Err(error.in_status(index)))
+}
+
+/// Finishes the request at `found`, if there is one, and tells the program which that was.
+fn finish_any(
+    requests: Requests<'_>,
+    found: Option<usize>,
+    transport: &Transport,
+    index: Out<c_int>,
+    status: *mut Status,
+) -> Result<()> {
+    index.set(found.map_or(MPI_UNDEFINED, |found| found as c_int));
+    let mut nothing = Handle::NULL;
+    finish(found.map_or(&mut nothing, |found| &mut requests[found]), transport, status)
+}
+
+/// Finishes the request at `first`, if there is one, and all later ones that are ready.
+fn finish_some(
+    requests: Requests<'_>,
+    first: Option<usize>,
+    transport: &Transport,
+    (outcount, mut indices, statuses): (Out<c_int>, OutArray<c_int>, *mut Status),
+) -> Result<()> {
+    let Some(first) = first else { return outcount.give(MPI_UNDEFINED) };
+    let mut ready = vec![first];
+    for (index, &handle) in requests.iter().enumerate().skip(first + 1) {
+        ready.extend((look(handle, transport)? == Look::Ready).then_some(index));
+    }
+    outcount.set(indices.fill(ready.iter().map(|&index| index as c_int)) as c_int);
+    finish_many(requests, ready.into_iter(), transport, statuses)
+}
+
+/// As [`await_any`] after one round of progress, unless all the active ones are still pending.
+fn test_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<Option<usize>>> {
+    test(transport, || {
+        let found = first_ready(requests, transport)?;
+        Ok((found != Err(true)).then(|| found.ok()))
+    })
+}
+
+export!(
+    fn MPI_Wait(request: &mut Handle<Request>, status: *mut Status) -> Result<()> {
+        finish(request, &running()?.transport, status)
+    }
+
+    fn MPI_Test(
+        request: &mut Handle<Request>,
+        flag: Out<c_int>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let transport = &running()?.transport;
+        let over = test_any(&[*request], transport)?.is_some();
+        flag.set(over.into());
+        if over { finish(request, transport, status) } else { Ok(()) }
+    }
+
+    fn MPI_Waitall(
+        _count: c_int,
+        #[len(_count)] requests: Requests<'_>,
+        statuses: *mut Status,
+    ) -> Result<()> {
+        finish_many(requests, 0..requests.len(), &running()?.transport, statuses)
+    }
+
+    fn MPI_Testall(
+        count: c_int,
+        #[len(count)] requests: Requests<'_>,
+        flag: Out<c_int>,
+        statuses: *mut Status,
+    ) -> Result<()> {
+        let (transport, mut settled) = (&running()?.transport, 0);
+        let over = test(transport, || {
+            while settled < requests.len() && look(requests[settled], transport)? != Look::Pending {
+                settled += 1;
+            }
+            Ok((settled == requests.len()).then_some(()))
+        })?;
+        flag.set(over.is_some().into());
+        over.map_or(Ok(()), |()| MPI_Waitall(count, requests, statuses))
+    }
+
+    fn MPI_Waitany(
+        _count: c_int,
+        #[len(_count)] requests: Requests<'_>,
+        index: Out<c_int>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let transport = &running()?.transport;
+        let found = await_any(requests, transport)?;
+        finish_any(requests, found, transport, index, status)
+    }
+
+    fn MPI_Testany(
+        _count: c_int,
+        #[len(_count)] requests: Requests<'_>,
+        index: Out<c_int>,
+        flag: Out<c_int>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let transport = &running()?.transport;
+        let found = test_any(requests, transport)?;
+        flag.set(found.is_some().into());
+        match found {
+            Some(found) => finish_any(requests, found, transport, index, status),
+            None => index.give(MPI_UNDEFINED),
+        }
+    }
+
+    fn MPI_Waitsome(
+        _incount: c_int,
+        #[len(_incount)] requests: Requests<'_>,
+        outcount: Out<c_int>,
+        #[len(_incount)] indices: OutArray<c_int>,
+        statuses: *mut Status,
+    ) -> Result<()> {
+        let transport = &running()?.transport;
+        let first = await_any(requests, transport)?;
+        finish_some(requests, first, transport, (outcount, indices, statuses))
+    }
+
+    fn MPI_Testsome(
+        _incount: c_int,
+        #[len(_incount)] requests: Requests<'_>,
+        outcount: Out<c_int>,
+        #[len(_incount)] indices: OutArray<c_int>,
+        statuses: *mut Status,
+    ) -> Result<()> {
+        let transport = &running()?.transport;
+        match test_any(requests, transport)? {
+            Some(first) => finish_some(requests, first, transport, (outcount, indices, statuses)),
+            None => outcount.give(0),
+        }
+    }
+);

@@ -1,0 +1,162 @@
+//! `MPI_Status`.
+
+use crate::abi::*;
+use crate::argument::Out;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use std::ffi::c_int;
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Status {
+    source: c_int,
+    tag: c_int,
+    pub error: c_int,
+    /// The low half first. A status is aligned for `int` only.
+    bytes: [u32; 2],
+    cancelled: c_int,
+    unused: [c_int; 2],
+}
+
+impl Status {
+    /// That of a null or inactive request, and of anything but a receive.
+    pub const EMPTY: Self = Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+    /// That of a receive from `MPI_PROC_NULL`.
+    pub const FROM_NOBODY: Self = Self::new(MPI_PROC_NULL, MPI_ANY_TAG, 0);
+
+    #[inline]
+    const fn new(source: c_int, tag: c_int, bytes: usize) -> Self {
+        let bytes = [bytes as u32, (bytes >> 32) as u32];
+        Self { source, tag, error: MPI_SUCCESS, bytes, cancelled: 0, unused: [0; 2] }
+    }
+
+    /// That of a receive or a probe.
+    #[inline]
+    pub fn of(found: &farside_transport::Status) -> Self {
+        match found.cancelled {
+            true => Self { cancelled: 1, ..Self::EMPTY },
+            false => Self::new(found.source as c_int, found.tag as c_int, found.received),
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.bytes[0] as usize | (self.bytes[1] as usize) << 32
+    }
+
+    /// Stores all but the error field, which belongs to the calls that complete several requests.
+    ///
+    /// # Safety
+    /// `place` must be null, as `MPI_STATUS_IGNORE` is, or valid for writes.
+    #[inline]
+    pub unsafe fn store(self, place: *mut Self) {
+        if !place.is_null() {
+            // SAFETY: the caller's promise. No field is read, so they may be uninitialized.
+            unsafe {
+                ((*place).source, (*place).tag) = (self.source, self.tag);
+                ((*place).bytes, (*place).cancelled) = (self.bytes, self.cancelled);
+            }
+        }
+    }
+}
+
+/// The bytes of the first `elements` basic elements of a run of instances.
+fn bytes_of_elements(datatype: &Datatype, elements: u64) -> Option<usize> {
+    let layout = &datatype.layout;
+    let each = layout.elements_in(layout.size())?;
+    let (whole, rest) =
+        (elements.checked_div(each).unwrap_or(0), elements.checked_rem(each).unwrap_or(0));
+    // Some element ends within the length of the longest predefined type.
+    let at_least = |bytes: usize| (bytes..).find_map(|end| layout.elements_in(end)) >= Some(rest);
+    let (mut low, mut high) = (0, layout.size());
+    while low < high {
+        let middle = low + (high - low) / 2;
+        (low, high) = if at_least(middle) { (low, middle) } else { (middle + 1, high) };
+    }
+    let end = (low..).find(|&end| layout.elements_in(end).is_some())?;
+    layout.packed_size(whole.try_into().ok()?)?.checked_add(end)
+}
+
+export!(
+    fn MPI_Get_count<N>(
+        #[len(1)] status: &[Status],
+        datatype: &Datatype,
+        count: Out<N>,
+    ) -> Result<()> {
+        let (bytes, size) = (status[0].bytes(), datatype.layout.size());
+        let whole = bytes.is_multiple_of(size).then(|| bytes / size.max(1));
+        count.give(N::or_undefined(whole.unwrap_or(usize::MAX)))
+    }
+
+    fn MPI_Get_elements<N>(
+        #[len(1)] status: &[Status],
+        datatype: &Datatype,
+        count: Out<N>,
+    ) -> Result<()> {
+        let elements = datatype.layout.elements_in(status[0].bytes());
+        count.give(N::or_undefined(elements.map_or(usize::MAX, |it| it as usize)))
+    }
+
+    fn MPI_Get_elements_x(
+        #[len(1)] status: &[Status],
+        datatype: &Datatype,
+        count: Out<i64>,
+    ) -> Result<()> {
+        MPI_Get_elements(status, datatype, count)
+    }
+
+    fn MPI_Status_set_elements<N>(
+        status: &mut Status,
+        datatype: &Datatype,
+        count: N,
+    ) -> Result<()> {
+        let bytes = bytes_of_elements(datatype, count.count("count")? as u64);
+        let bytes =
+            bytes.ok_or_else(|| error!(MPI_ERR_COUNT, "{count} elements fit no message"))?;
+        status.bytes = Status::new(0, 0, bytes).bytes;
+        Ok(())
+    }
+
+    fn MPI_Status_set_elements_x(
+        status: &mut Status,
+        datatype: &Datatype,
+        count: i64,
+    ) -> Result<()> {
+        MPI_Status_set_elements(status, datatype, count)
+    }
+
+    fn MPI_Test_cancelled(#[len(1)] status: &[Status], flag: Out<c_int>) -> Result<()> {
+        flag.give(status[0].cancelled)
+    }
+
+    fn MPI_Status_set_cancelled(status: &mut Status, flag: c_int) -> Result<()> {
+        status.cancelled = (flag != 0).into();
+        Ok(())
+    }
+
+    fn MPI_Status_get_source(#[len(1)] status: &[Status], source: Out<c_int>) -> Result<()> {
+        source.give(status[0].source)
+    }
+
+    fn MPI_Status_get_tag(#[len(1)] status: &[Status], tag: Out<c_int>) -> Result<()> {
+        tag.give(status[0].tag)
+    }
+
+    fn MPI_Status_get_error(#[len(1)] status: &[Status], error: Out<c_int>) -> Result<()> {
+        error.give(status[0].error)
+    }
+
+    fn MPI_Status_set_source(status: &mut Status, source: c_int) -> Result<()> {
+        status.source = source;
+        Ok(())
+    }
+
+    fn MPI_Status_set_tag(status: &mut Status, tag: c_int) -> Result<()> {
+        status.tag = tag;
+        Ok(())
+    }
+
+    fn MPI_Status_set_error(status: &mut Status, error: c_int) -> Result<()> {
+        status.error = error;
+        Ok(())
+    }
+);
