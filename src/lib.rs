@@ -111,3 +111,8 @@ pub fn run_in<R, E: From<Error>>(
     job.finish()?;
     Ok(value)
 }
+
+/// Runs the examples of the manual as tests.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"))]
+struct Manual;
