@@ -35,6 +35,7 @@ mod costs;
 mod endings;
 mod gathers;
 mod libfabric;
+mod machine;
 mod messages;
 mod misuse;
 mod phases;

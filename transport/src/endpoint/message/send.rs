@@ -54,9 +54,12 @@ impl Endpoint {
             Some(bytes) => Body::Borrowed(bytes.slice(part.start, part.len())),
             None => {
                 let mut packed = self.state.links.buffer();
-                packed.resize(part.len(), 0);
-                // SAFETY: the caller vouches for `data`.
-                unsafe { data.pack(part.start, Raw::of_mut(&mut packed)) };
+                packed.reserve(part.len());
+                // SAFETY: the caller vouches for `data`, and packing fills the room just reserved.
+                unsafe {
+                    data.pack(part.start, Raw::new(packed.as_mut_ptr(), part.len()));
+                    packed.set_len(part.len());
+                }
                 self.count_staged(part.len());
                 Body::Owned(packed)
             }
