@@ -47,7 +47,7 @@ pub use cart::Cart;
 pub use comm::Comm;
 pub use exchange::{Exchange, Faces};
 pub use farside_comm::{Boundary, Group, Likeness, Span};
-pub use farside_datatype::{Layout, Op, Order, Scalar, bf16, f16};
+pub use farside_datatype::{Complex, Layout, Op, Order, Scalar, bf16, f16};
 pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
 pub use graph::Graph;

@@ -38,7 +38,6 @@ pub trait Argument: Sized {
 }
 
 /// A count or displacement: `int`, or 64 bits wide in a call's `_c` form.
-#[allow(dead_code)]
 pub trait Count:
     Copy + Display + Into<i64> + From<c_int> + TryFrom<i64> + TryFrom<usize> + TryInto<usize> + 'static
 {

@@ -58,7 +58,10 @@ fn forbid_kernel_copies() {
     // SAFETY: the filter is valid during the call, and the last call has no buffers.
     unsafe {
         assert_eq!(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter), 0);
+        assert_eq!(
+            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter),
+            0
+        );
         assert_eq!(process_vm_readv(getpid(), std::ptr::null(), 0, std::ptr::null(), 0, 0), -1);
     }
 }

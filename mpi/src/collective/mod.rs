@@ -1,4 +1,5 @@
 //! Collectives, blocking and persistent. Both forms of a call check their arguments in one place.
+//! No hint changes a plan, so an info argument is only checked.
 
 mod arguments;
 mod persistent;
@@ -11,21 +12,24 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::info::Info;
 use crate::op::Operation;
 use crate::request::Request;
 use arguments::{Allgather, Allreduce, Broadcast, Exchange};
 use farside_collectives::Collective;
 use std::ffi::{c_int, c_void};
 
-/// No hint changes a plan yet, so an `MPI_Info` is not looked at.
-type Hints = *const c_void;
-
 export!(
     fn MPI_Barrier(comm: &Comm) -> Result<()> {
         Ok(comm.team().barrier()?)
     }
 
-    fn MPI_Barrier_init(comm: &Comm, _info: Hints, request: Out<Handle<Request>>) -> Result<()> {
+    fn MPI_Barrier_init(
+        comm: &Comm,
+        info: Handle<Info>,
+        request: Out<Handle<Request>>,
+    ) -> Result<()> {
+        Info::hints(info)?;
         request.give(Persistent::plan(comm, Collective::Barrier, Vec::new(), Vec::new())?)
     }
 
@@ -45,9 +49,10 @@ export!(
         datatype: &Datatype,
         root: c_int,
         comm: &Comm,
-        _info: Hints,
+        info: Handle<Info>,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
+        Info::hints(info)?;
         request.give(Broadcast::new(Buffer::new(buffer, count, datatype)?, root, comm)?.plan(comm)?)
     }
 
@@ -72,9 +77,10 @@ export!(
         recvcount: N,
         recvtype: &Datatype,
         comm: &Comm,
-        _info: Hints,
+        info: Handle<Info>,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
+        Info::hints(info)?;
         let recv = Buffer::new(recvbuf, recvcount, recvtype)?;
         request.give(Allgather::new((sendbuf, sendcount, sendtype), recv, comm)?.plan(comm)?)
     }
@@ -97,9 +103,10 @@ export!(
         datatype: &Datatype,
         op: &Operation,
         comm: &Comm,
-        _info: Hints,
+        info: Handle<Info>,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
+        Info::hints(info)?;
         request
             .give(Allreduce::new(sendbuf, Buffer::new(recvbuf, count, datatype)?, op)?.plan(comm)?)
     }
@@ -125,9 +132,10 @@ export!(
         recvcount: N,
         recvtype: &Datatype,
         comm: &Comm,
-        _info: Hints,
+        info: Handle<Info>,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
+        Info::hints(info)?;
         let exchange =
             Exchange::new((sendbuf, sendcount, sendtype), (recvbuf, recvcount, recvtype), comm)?;
         request.give(exchange.plan(comm)?)

@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::Arc;
 
-/// What an `MPI_Comm` names. Whatever outlives a call keeps it by [`Comm::share`].
+/// What an `MPI_Comm` names.
 pub struct Comm {
     pub inner: Communicator,
     pub handle: Handle<Self>,
@@ -72,13 +72,6 @@ impl Comm {
     #[inline(always)]
     pub fn size(&self) -> usize {
         self.team().size()
-    }
-
-    /// A reference that stays valid after `MPI_Comm_free`.
-    #[inline]
-    #[allow(dead_code)]
-    pub fn share(&self) -> Result<Arc<Self>> {
-        self.handle.stored().cloned()
     }
 
     pub fn own_reporter(&self) -> Reporter {
