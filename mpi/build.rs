@@ -8,6 +8,8 @@ const HEADER: &str = "include/mpi_constants.h";
 fn main() {
     println!("cargo::rerun-if-changed={HEADER}");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi_abi.so.1");
+    // The registration cache's monitor thread runs until the process ends.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
 
     let (mut rust, mut classes) = (String::new(), Vec::new());
     for line in fs::read_to_string(HEADER).unwrap().lines() {

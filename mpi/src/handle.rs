@@ -99,12 +99,6 @@ impl<T: Object> Handle<T> {
         self.find(name).map(Borrow::borrow)
     }
 
-    /// What the table holds for it, such as an `Arc` to clone.
-    #[inline(always)]
-    pub fn stored(self) -> Result<&'static T::Stored> {
-        self.find("")
-    }
-
     #[inline(always)]
     fn find(self, name: &str) -> Result<&'static T::Stored> {
         T::table().get(self.0).map_or_else(|| self.find_missing(name), Ok)
