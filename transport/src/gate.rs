@@ -8,9 +8,9 @@
 //! The agent lifts the bar when it leaves. A second thread of the program leaves it in place, so
 //! from then on the gate is an ordinary mutex and nobody calls `membarrier` again.
 
-use parking_lot::RawMutex;
-use parking_lot::lock_api::RawMutex as _;
 use rustix::thread::{MembarrierCommand, membarrier};
+use rustix_futex_sync::RawMutex;
+use rustix_futex_sync::lock_api::RawMutex as _;
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -24,6 +24,7 @@ pub(crate) struct Gate<T> {
     inside: AtomicBool,
     /// Written with the mutex held.
     barred: AtomicBool,
+    /// A bare futex: a mutex that parks threads allocates the first time that it is contended.
     mutex: RawMutex,
     /// The thread that holds the mutex, or 0.
     holder: AtomicUsize,
