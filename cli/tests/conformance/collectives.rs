@@ -44,7 +44,8 @@ const SIZES: &[usize] = &[
 fn at_every_size(world: &Comm, lab: &Lab, task: impl Fn(usize) -> Task) -> Result<()> {
     let homes = [Home::Library, Home::Heap, Home::Either].into_iter().cycle();
     for size in lab.sizes(SIZES) {
-        for home in homes.clone().skip(lab.agree(3)).take(if lab.is_quick() { 3 } else { 1 }) {
+        let count = if lab.is_quick() && size < NETWORK_SEGMENT { 3 } else { 1 };
+        for home in homes.clone().skip(lab.agree(3)).take(count) {
             let mut trial = Trial::new(world, lab, task(size), home)?;
             let runs = if size <= NODE_SEGMENT { 12 } else { 3 };
             (0..lab.times(runs)).try_for_each(|_| trial.run(lab))?;

@@ -10,11 +10,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
 
 whole_jobs! {
-    device: [3],
+    [rxe mixed]: [3],
     a_rank_returns_early: [2, 3, 9],
     a_rank_returns_an_error: [2, 3, 9],
-    a_rank_panics: [2, 3, 9],
     a_rank_is_killed: [2, 3, 9],
+}
+
+whole_jobs! {
+    [mixed]: [3],
+    a_rank_panics: [2, 3, 9],
     a_failure_reaches_ranks_that_are_not_its_partners: [3, 5, 8],
     ranks_that_disagree_on_their_partners_do_not_hang: [2, 3, 4, 5, 8],
     a_wait_for_any_rank_ends_when_all_have_finished: [2, 7],

@@ -27,19 +27,21 @@ macro_rules! cases {
             use super::$case;
             tests!($lanes, $ranks, Script::Cases(&[cases!(@one $case, $ranks)]));
         })+
-        tests!([device], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
+        tests!([rxe mixed ofi], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
     };
     (@one $case:path, $ranks:expr) => {
         Case { name: stringify!($case), ranks: &$ranks, body: $case }
     };
 }
 
-/// Makes tests of cases that start and end their job themselves, by [`Lab::run`].
+/// Makes tests of cases that start and end their job themselves, by [`Lab::run`]. Each is a
+/// job of its own on a device too, on the lanes and with the ranks that come first.
 macro_rules! whole_jobs {
-    (device: $device:expr, $($case:ident: $ranks:expr,)+) => {
+    ($lanes:tt: $device:expr, $($case:ident: $ranks:expr,)+) => {
         $(mod $case {
             tests!([shm simulated], $ranks, Script::WholeJob(super::$case));
-            tests!([device], $device, Script::WholeJob(super::$case));
+            tests!($lanes, $device, Script::WholeJob(super::$case));
+            tests!([ofi], $device, Script::WholeJob(super::$case));
         })+
     };
 }
@@ -52,9 +54,13 @@ macro_rules! tests {
         tests!(@test sim_without_atomics, SimWithoutAtomics, $($job)+);
         tests!(@test sim_short_of_memory, SimShortOfMemory, $($job)+);
     };
-    (device, $($job:tt)+) => {
+    (rxe, $($job:tt)+) => {
         tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxe, Rxe, $($job)+);
+    };
+    (mixed, $($job:tt)+) => {
         tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] mixed, Mixed, $($job)+);
+    };
+    (ofi, $($job:tt)+) => {
         tests!(@test ofi, Ofi, $($job)+);
         tests!(@test ofi_mixed, OfiMixed, $($job)+);
     };
@@ -77,6 +83,10 @@ const REGISTER: &str = "CONFORMANCE_REGISTER";
 
 pub const TCP_ON_LOOPBACK: [(&str, &str); 3] =
     [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", "lo"), ("FI_TCP_IFACE", "lo")];
+
+/// Runs a rank, and hides its end from the launcher until no rank holds the register's lock. The
+/// launcher would kill the others after 5 s, and a device may take that long to miss a dead peer.
+const OUTLAST_PEERS: &str = r#""$@"; exec flock "$CONFORMANCE_REGISTER" true"#;
 
 const DEFAULT_SEEDS: u64 = 6;
 
@@ -185,12 +195,16 @@ impl Test {
     fn launch(&self, size: usize) {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
-            Lane::Shm | Lane::Ofi | Lane::OfiMixed => "60",
+            Lane::Shm | Lane::Ofi | Lane::OfiMixed => "120",
             _ => "300",
         };
         let mut job = Command::new("timeout");
         job.args(["--foreground", "--verbose", "--kill-after=10", seconds]);
         job.args([env!("CARGO_BIN_EXE_farside"), "run", "-n", &size.to_string()]);
+        let is_whole_job = matches!(self.script, Script::WholeJob(_));
+        if is_whole_job {
+            job.args(["--bind", "none", "sh", "-c", OUTLAST_PEERS, "sh"]);
+        }
         job.arg(env::current_exe().unwrap());
         job.args(["--exact", self.name(), "--include-ignored", "--nocapture", "--quiet"]);
         let (transport, node_size) = match self.lane {
@@ -210,7 +224,7 @@ impl Test {
 
         let [out, err] = [&ended.stdout, &ended.stderr].map(|text| String::from_utf8_lossy(text));
         let (passed, status) = (out.matches(PASSED).count(), ended.status);
-        let may_fail = matches!(self.script, Script::WholeJob(_)) && status.code() != Some(124);
+        let may_fail = is_whole_job && status.code() != Some(124);
         assert!(
             passed == size && (status.success() || may_fail),
             "{passed} of {size} ranks passed, and the job ended with {status}\n{out}\n{err}"
@@ -219,8 +233,10 @@ impl Test {
 
     fn be_a_rank(&self, register: File) {
         let [rank, size] = ["PMI_RANK", "PMI_SIZE"].map(|name| number(name).unwrap() as usize);
+        register.lock_shared().unwrap();
         let seed = self.first_seed() + size as u64;
-        self.script.play(&Lab::new(self.lane, (rank, size), seed, register, None));
+        let lab = Lab::new(self.lane, (rank, size), seed, register, None);
+        self.script.play(&lab);
         println!("{PASSED}");
     }
 

@@ -4,7 +4,6 @@ use crate::data::{assert_same, pattern};
 use crate::exposed::{KINDS, Kind, attach_all, attach_one, fetch};
 use crate::lab::Lab;
 use farside::{Access, Boundary, Comm, Op, Remote, Result};
-use rustix::process::getppid;
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::thread;
 
@@ -77,8 +76,8 @@ fn a_waiting_thread_does_not_block_the_others(world: &Comm, lab: &Lab) -> Result
 }
 
 fn eight_ranks_share_two_cores(lab: &Lab) {
-    let (launcher, mut two) = (sched_getaffinity(getppid()).unwrap(), CpuSet::new());
-    (0..CpuSet::MAX_CPU).filter(|&cpu| launcher.is_set(cpu)).take(2).for_each(|cpu| two.set(cpu));
+    let (allowed, mut two) = (sched_getaffinity(None).unwrap(), CpuSet::new());
+    (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)).take(2).for_each(|cpu| two.set(cpu));
     sched_setaffinity(None, &two).unwrap();
     let outcome = lab.run(|world| {
         let mut sum = world.plan_allreduce::<u64>(1, Op::Sum)?;
