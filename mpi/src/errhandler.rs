@@ -37,7 +37,6 @@ pub struct Errhandler {
 
 impl Object for Errhandler {
     const KIND: Kind = Kind::ERRHANDLER;
-    type Stored = Self;
 
     fn table() -> &'static Table<Self> {
         static TABLE: Table<Errhandler> = Table::new();

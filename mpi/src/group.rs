@@ -13,7 +13,6 @@ use std::ffi::c_int;
 
 impl Object for Group {
     const KIND: Kind = Kind::GROUP;
-    type Stored = Self;
 
     fn table() -> &'static Table<Self> {
         static TABLE: Table<Group> = Table::new();

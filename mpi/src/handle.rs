@@ -4,7 +4,6 @@ use crate::abi::*;
 use crate::errhandler::Reporter;
 use crate::error::{Error, Result};
 use crate::table::{CAPACITY, CHUNK, Table};
-use std::borrow::Borrow;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
@@ -42,13 +41,10 @@ pub trait Object: Sized + 'static {
     /// Whether [`Object::reporter`] is implemented.
     const HAS_HANDLER: bool = false;
 
-    /// What the table holds: `Self`, or `Arc<Self>` for an object that can outlive its handle.
-    type Stored: Borrow<Self>;
-
-    fn table() -> &'static Table<Self::Stored>;
+    fn table() -> &'static Table<Self>;
 
     /// Builds the object of a predefined handle, when that is first used.
-    fn predefined(_handle: usize) -> Option<Self::Stored> {
+    fn predefined(_handle: usize) -> Option<Self> {
         None
     }
 
@@ -79,7 +75,7 @@ impl<T: Object> Handle<T> {
 
     /// A handle for the object that `make` builds from it.
     #[inline]
-    pub fn create(make: impl FnOnce(Self) -> T::Stored) -> Result<Self> {
+    pub fn create(make: impl FnOnce(Self) -> T) -> Result<Self> {
         let raw = T::table().insert(T::KIND.tag, |raw| make(Self::from_raw(raw)));
         raw.map(Self::from_raw).ok_or_else(|| {
             let (limit, kind) = (CAPACITY - CHUNK, T::KIND.name);
@@ -96,17 +92,12 @@ impl<T: Object> Handle<T> {
     /// The same, for the parameter called `name`.
     #[inline(always)]
     pub fn named(self, name: &str) -> Result<&'static T> {
-        self.find(name).map(Borrow::borrow)
-    }
-
-    #[inline(always)]
-    fn find(self, name: &str) -> Result<&'static T::Stored> {
         T::table().get(self.0).map_or_else(|| self.find_missing(name), Ok)
     }
 
     #[cold]
     #[inline(never)]
-    fn find_missing(self, name: &str) -> Result<&'static T::Stored> {
+    fn find_missing(self, name: &str) -> Result<&'static T> {
         if let Some(object) = self.is_predefined().then(|| T::predefined(self.0)).flatten() {
             T::table().predefine(self.0, object);
         }
@@ -125,13 +116,13 @@ impl<T: Object> Handle<T> {
         Error::new(class, format_args!("{subject} {fault}. Pass a valid {kind}"))
     }
 
-    /// Ends a created handle, sets it to null, and returns what the table held.
+    /// Ends a created handle, sets it to null, and returns its object.
     ///
     /// # Safety
     /// No borrow of the object may be used again. The standard makes the program answer for its
     /// other threads.
     #[inline]
-    pub unsafe fn free(&mut self) -> Result<T::Stored> {
+    pub unsafe fn free(&mut self) -> Result<T> {
         self.check_created()?;
         // SAFETY: the caller's promise.
         let stored = unsafe { T::table().remove(self.0) }.ok_or_else(|| self.refuse(""))?;

@@ -16,7 +16,6 @@ pub struct Info(Mutex<Vec<(Vec<u8>, Vec<u8>)>>);
 
 impl Object for Info {
     const KIND: Kind = Kind::INFO;
-    type Stored = Self;
 
     fn table() -> &'static Table<Self> {
         static TABLE: Table<Info> = Table::new();

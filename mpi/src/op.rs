@@ -13,7 +13,6 @@ pub struct Operation(pub Option<Op>);
 
 impl Object for Operation {
     const KIND: Kind = Kind::OP;
-    type Stored = Self;
 
     #[inline(always)]
     fn table() -> &'static Table<Self> {

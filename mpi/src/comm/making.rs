@@ -9,7 +9,6 @@ use crate::handle::Handle;
 use crate::info::Info;
 use farside_comm::Communicator;
 use std::ffi::c_int;
-use std::sync::Arc;
 
 /// Where a call puts the communicator that it makes.
 pub type NewComm = Out<Handle<Comm>>;
@@ -27,7 +26,7 @@ impl Comm {
     pub fn child(&self, inner: Option<Communicator>, hints: &Info) -> Result<Handle<Self>> {
         let Some(inner) = inner else { return Ok(Handle::NULL) };
         let handler = self.handler.lock().clone();
-        let child = Handle::create(|handle| Arc::new(Self::new(handle, inner, handler)))?;
+        let child = Handle::create(|handle| Self::new(handle, inner, handler))?;
         child.get().map(|child: &Self| child.take_hints(hints))?;
         Ok(child)
     }

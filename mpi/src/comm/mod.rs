@@ -34,11 +34,10 @@ pub struct Comm {
 impl Object for Comm {
     const KIND: Kind = Kind::COMM;
     const HAS_HANDLER: bool = true;
-    type Stored = Arc<Self>;
 
     #[inline(always)]
-    fn table() -> &'static Table<Arc<Self>> {
-        static TABLE: Table<Arc<Comm>> = Table::new();
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Comm> = Table::new();
         &TABLE
     }
 
@@ -56,7 +55,7 @@ impl Comm {
     /// Makes a predefined handle valid.
     pub fn predefine(handle: usize, name: &str, inner: Communicator) {
         let comm = Self::new(Handle::from_raw(handle), inner, Handler::fatal());
-        Self::table().predefine(handle, Arc::new(Self { name: Name::new(name), ..comm }));
+        Self::table().predefine(handle, Self { name: Name::new(name), ..comm });
     }
 
     #[inline(always)]

@@ -28,7 +28,6 @@ pub struct Datatype {
 
 impl Object for Datatype {
     const KIND: Kind = Kind::DATATYPE;
-    type Stored = Self;
 
     #[inline(always)]
     fn table() -> &'static Table<Self> {

@@ -30,7 +30,6 @@ enum State {
 
 impl Object for Request {
     const KIND: Kind = Kind::REQUEST;
-    type Stored = Self;
 
     #[inline(always)]
     fn table() -> &'static Table<Self> {
