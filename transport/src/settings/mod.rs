@@ -151,8 +151,11 @@ impl Settings {
 
 fn unknown(name: &str) -> String {
     let stem = name[PREFIX.len()..].to_ascii_uppercase();
-    let likeness =
-        |variable: &Variable| strsim::jaro_winkler(&stem, &variable.name[PREFIX.len()..]);
+    // One measure forgives a name that was cut short, and the other swapped letters.
+    let likeness = |variable: &Variable| {
+        let known = &variable.name[PREFIX.len()..];
+        strsim::jaro_winkler(&stem, known) + strsim::normalized_damerau_levenshtein(&stem, known)
+    };
     let nearest = VARIABLES.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
     format!(
         "{} is not a setting and is ignored; did you mean {}? `farside info --env` lists them all",

@@ -98,6 +98,7 @@ fn an_unknown_name_suggests_the_nearest() {
     for (typed, meant) in [
         ("FARSIDE_TRASNPORT", "FARSIDE_TRANSPORT"),
         ("FARSIDE_P_KEY", "FARSIDE_PKEY"),
+        ("FARSIDE_MUT", "FARSIDE_MTU"),
         ("farside_gid", "FARSIDE_GID_INDEX"),
     ] {
         let (settings, warnings) = Settings::from_vars([(typed, "1")]).unwrap();
