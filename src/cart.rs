@@ -69,7 +69,7 @@ impl<const D: usize> Cart<D> {
     /// let grid = world.cartesian([0, 0], [farside::Boundary::Open; 2])?;
     /// let row = grid.sub([1])?;
     /// assert_eq!(row.rank(), grid.coords()[1]);
-    /// # farside::Result::Ok(()) }).unwrap();
+    /// # Ok::<(), farside::Error>(()) }).unwrap();
     /// ```
     pub fn sub<const K: usize>(&self, dimensions: [usize; K]) -> Result<Cart<K>> {
         if !dimensions.iter().chain([&D]).is_sorted_by(|a, b| a < b) {

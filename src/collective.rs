@@ -16,7 +16,7 @@ use farside_transport::error;
 /// let mut extremes = [world.rank() as i64, -(world.rank() as i64)];
 /// world.allreduce(&mut extremes, farside::Op::Max)?;
 /// assert_eq!(extremes, [world.size() as i64 - 1, 0]);
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
     /// Returns once every rank has called it. It does not flush puts. Collective.

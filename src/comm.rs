@@ -65,7 +65,7 @@ impl Comm {
     /// assert_eq!(remote.fetch_add(0, 5)?, 0);
     /// assert_eq!(counter.revoke()?, [5]);
     /// assert!(remote.fetch_add(0, 1).is_err());
-    /// # farside::Result::Ok(()) }).unwrap();
+    /// # Ok::<(), farside::Error>(()) }).unwrap();
     /// ```
     pub fn expose<T: Pod, S: Storage<T>>(&self, storage: S, access: Access) -> Region<T, S> {
         Region::expose(self.transport(), storage, access)
@@ -79,7 +79,7 @@ impl Comm {
     /// # farside::run(|world| {
     /// let mut tile = [0.0; 4];
     /// let escaped = world.with_exposed(&mut tile, farside::Access::Write, |region| region);
-    /// # farside::Result::Ok(()) }).unwrap();
+    /// # Ok::<(), farside::Error>(()) }).unwrap();
     /// ```
     pub fn with_exposed<T: Pod, R>(
         &self,

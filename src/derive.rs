@@ -11,7 +11,7 @@ use crate::{Comm, Group, Result};
 ///
 /// let workers = world.create(&world.group().exclude([0])?)?;
 /// assert_eq!(workers.is_none(), world.rank() == 0);
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
     /// Its ranks.

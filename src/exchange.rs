@@ -24,7 +24,7 @@ use std::slice::Iter;
 ///     assert_eq!(face, [1 - side as u32; 3]); // what left by the neighbour's opposite side
 /// }
 /// halo.wait()?;
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 pub struct Exchange<T> {
     plan: Plan<T>,

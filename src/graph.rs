@@ -17,7 +17,7 @@ use std::ops::Deref;
 /// pass.send_buf()?.for_each(|(_, face)| face[0] = rank);
 /// pass.start()?;
 /// assert!(pass.wait()?.map(|(_, face)| face[0]).eq(ring.sources()));
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 pub struct Graph(Comm);
 

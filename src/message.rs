@@ -53,7 +53,7 @@ impl Status {
 /// world.send(0, 7, &[1.5, 2.5])?; // usually on another rank
 /// let (values, status) = world.recv_vec::<f64>(None, 7)?;
 /// assert_eq!((values, status.source), (vec![1.5, 2.5], 0));
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
     /// Returns once `values` may be reused. For a long message, or many that the receiver has not
@@ -205,7 +205,7 @@ impl Comm {
 /// world.send(right, 0, &vec![7u8; 1 << 20])?;
 /// inbox.wait()?;
 /// assert_eq!(inbox.buf()?[0], 7);
-/// # farside::Result::Ok(()) }).unwrap();
+/// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 pub struct Transfer<T, S = Vec<T>> {
     bytes: farside_transport::Transfer,
