@@ -70,8 +70,9 @@ impl VerbsLane {
         })
     }
 
+    /// Returns whether it was progress. A ring is not, or a waiter would keep itself awake.
     #[inline]
-    fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<()> {
+    fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
         match Work::of(done.id) {
             Work::Request { channel, .. } if done.status != 0 => {
                 self.fail(channel, explain(done.status));
@@ -99,19 +100,19 @@ impl VerbsLane {
                 let bytes = unsafe { self.nic.datagrams_in.received(buffer, len) };
                 let hello = bytes.get(GRH_LEN..).and_then(Hello::decode);
                 self.nic.expect_datagram(buffer)?;
-                if let Some(hello) = hello {
-                    self.hear(&hello, sink)?;
-                }
+                let Some(hello) = hello else { return Ok(false) };
+                self.hear(&hello, sink)?;
             }
             Work::DatagramOut(buffer) if done.status == 0 => {
                 self.nic.datagrams_out.give_back(buffer);
+                return Ok(false);
             }
             Work::DatagramIn(_) | Work::DatagramOut(_) => {
                 let (device, cause) = (self.nic.device.describe(), explain(done.status));
                 return Err(error!(Device, "datagrams have failed on {device}: {cause}"));
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Passes on a received frame, or returns `None` if it breaks the protocol.
@@ -281,8 +282,9 @@ impl Network for VerbsLane {
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
         let count = self.nic.device.poll(&mut self.completions)?;
         let freed = count == 0 && self.nic.forget_orphans();
+        let mut busy = count == self.completions.len(); // more may be waiting
         for at in 0..count {
-            self.complete(self.completions[at], sink)?;
+            busy |= self.complete(self.completions[at], sink)?;
         }
         if !self.debtors.is_empty() {
             self.pay_debts()?;
@@ -293,7 +295,7 @@ impl Network for VerbsLane {
                 .drain(..)
                 .for_each(|(channel, error)| sink(Event::Broken { channel, error }));
         }
-        Ok(count > 0 || freed || failed)
+        Ok(busy || freed || failed)
     }
 
     fn ring(&mut self, channel: Channel) -> Result<()> {
