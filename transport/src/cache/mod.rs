@@ -124,8 +124,8 @@ impl Cache {
         }
         self.evict(network, victims);
 
-        // SAFETY: the bytes are valid during each lease, and in between only peers' reads can come.
-        // Those reach the pinned pages, whatever has become of the addresses.
+        // SAFETY: the bytes are valid during each lease, and a peer reads them only while
+        // the message that it was told of holds one.
         let registration = unsafe { self.register(network, bytes, rights) }.ok()?;
         let keys = Keys { local: registration.local_key, start: registration.start };
         let entry = Entry::new(wanted.clone(), rights, keys);

@@ -212,6 +212,11 @@ impl OfiLane {
     #[inline]
     pub(super) fn read_beacon(&mut self, channel: Channel, serial: u64) -> bool {
         let peer = &self.peers[channel];
+        // A peer that died before it answered our hello shows that only when it is greeted again.
+        if !peer.is_heard && peer.fault.is_none() && peer.in_flight == 0 {
+            self.owe(channel, Kind::Hello);
+            return false;
+        }
         // An old serial only asks for a sign of life, which any read will give.
         if serial <= peer.reported && peer.reads > 0 {
             return true;
