@@ -199,7 +199,12 @@ fn test_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Optio
 
 export!(
     fn MPI_Wait(request: &mut Handle<Request>, status: *mut Status) -> Result<()> {
-        finish(request, &running()?.transport, status)
+        let job = running()?;
+        // Waiting with the run left in its request lets another thread cancel it.
+        if job.thread_level.0 == MPI_THREAD_MULTIPLE {
+            await_any(&[*request], &job.transport)?;
+        }
+        finish(request, &job.transport, status)
     }
 
     fn MPI_Test(

@@ -17,6 +17,7 @@ programs! {
     handles: local [1],
     info: local [2],
     init: [1, 3],
+    listener: local [1, 3],
     memory: local [1],
     messages: [1, 2, 3],
     profiling: local [2],

@@ -69,6 +69,8 @@ struct State {
     services: Vec<Service>,
     /// Whether the program is over, and only waits for the other ranks.
     leaving: bool,
+    /// Whether another thread may yet do what a waiting one needs.
+    threaded: bool,
     /// Whether any rank has said the same of its own.
     any_left: bool,
     /// How many in a row are known to have, from the rank after this one.
@@ -99,6 +101,7 @@ impl Endpoint {
             messages: Messages::new(settings),
             services: [&[Service::FETCH_ADD, Service::COMPARE_SWAP], services].concat(),
             leaving: false,
+            threaded: false,
             any_left: false,
             departed: 0,
             farewells: 0,
