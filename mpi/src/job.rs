@@ -77,8 +77,11 @@ fn start(thread_level: Level) -> Result<()> {
 pub fn abort(code: c_int, cause: &str) -> ! {
     let rank = STARTED.get().map(|started| format!("rank {}: ", started.transport.rank()));
     let line = format!("farside: {}{cause}\n", rank.unwrap_or_default());
-    // SAFETY: a null stream asks for all of them.
-    unsafe { libc::fflush(std::ptr::null_mut()) };
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: it is the C library's stream. Flushing all would wait for a thread that reads one.
+    unsafe { libc::fflush(stdout) };
     let _ = std::io::stderr().write_all(line.as_bytes()); // there is nowhere else to complain
     // Only the low byte reaches the shell, where a failure must not read as success.
     let code = if code as u8 == 0 { 1 } else { code };
