@@ -121,52 +121,88 @@ impl<'a> Allgather<'a> {
     }
 }
 
-pub struct Allreduce {
-    input: Data,
-    output: Data,
+pub struct Allreduce<'a> {
+    send: Buffer<'a>,
+    recv: Buffer<'a>,
     count: usize,
     element: Element,
     op: Op,
+    /// Whether it is of pairs with padding. A kernel expects that, though it is no part of the data.
+    is_padded: bool,
 }
 
-impl Allreduce {
+impl<'a> Allreduce<'a> {
     #[inline(always)]
-    pub fn new(sendbuf: *const c_void, recv: Buffer<'_>, op: &Operation) -> Result<Self> {
+    pub fn new(sendbuf: *const c_void, recv: Buffer<'a>, op: &Operation) -> Result<Self> {
         let op =
             op.0.ok_or_else(|| error!(MPI_ERR_OP, "that operation is for one-sided calls only"))?;
-        let element = recv.datatype.element.ok_or_else(not_reducible)?;
+        let Datatype { element, layout, handle, .. } = recv.datatype;
+        let element = element.ok_or_else(not_reducible)?;
         Kernel::new(element, op).map_err(|cause| error!(MPI_ERR_OP, "{cause}"))?;
-        let output = operands(recv, element)?;
-        let input = match sendbuf.addr() {
-            MPI_IN_PLACE => output.clone(),
-            _ => operands(Buffer::new(sendbuf, recv.count as i64, recv.datatype)?, element)?,
+        let send = match sendbuf.addr() {
+            MPI_IN_PLACE => recv,
+            _ => Buffer::new(sendbuf, recv.count as i64, recv.datatype)?,
         };
-        Ok(Self { input, count: output.size() / element.size(), output, element, op })
+        let is_padded = handle.is_predefined() && layout.size() != element.size();
+        let values = (layout.size() / element.size()) as u64;
+        if !handle.is_predefined() && layout.elements_in(layout.size()) != Some(values) {
+            return Err(not_reducible());
+        }
+        let bytes = recv.data()?.size();
+        let count = if is_padded { recv.count } else { bytes / element.size() };
+        Ok(Self { send, recv, count, element, op, is_padded })
     }
 
     #[inline(always)]
     pub fn run(self, comm: &Comm) -> Result<()> {
-        let mut data = through(|_| &self.input, |_| &self.output);
-        Ok(comm.team().allreduce(self.count, self.element, self.op, &mut data)?)
+        let Self { send, recv, count, element, op, is_padded } = self;
+        let team = comm.team();
+        if is_padded {
+            // SAFETY: the program vouches for its buffers until the call returns.
+            let mut data = unsafe {
+                payload(
+                    |_, offset, bytes| {
+                        let bytes = Raw::of_mut(bytes);
+                        fields(send, offset, bytes.len())
+                            .for_each(|(at, it)| bytes.skip(at).copy_from(it));
+                    },
+                    |_, offset, bytes| {
+                        let copy = |(at, it): (usize, Raw)| {
+                            it.copy_from(Raw::of(bytes).slice(at, it.len()))
+                        };
+                        fields(recv, offset, bytes.len()).for_each(copy);
+                    },
+                )
+            };
+            return Ok(team.allreduce(count, element, op, &mut data)?);
+        }
+        let (input, output) = (send.data()?, recv.data()?);
+        Ok(team.allreduce(count, element, op, &mut through(|_| &input, |_| &output))?)
     }
 
     pub fn plan(self, comm: &Comm) -> Result<Handle<Request>> {
-        let Self { input, output, count, element, op } = self;
-        let collective = Collective::Allreduce { count, element, op };
-        Persistent::plan(comm, collective, vec![(0, input)], vec![(0, output)])
+        let Self { send, recv, count, element, op, is_padded } = self;
+        let blocks = |buffer| match is_padded {
+            true => {
+                let all = fields(buffer, 0, count.saturating_mul(element.size()));
+                Ok(all.map(|(at, bytes)| (at, bytes.into())).collect())
+            }
+            false => in_a_row(buffer, 0..1),
+        };
+        Persistent::plan(
+            comm,
+            Collective::Allreduce { count, element, op },
+            blocks(send)?,
+            blocks(recv)?,
+        )
     }
 }
 
-/// A buffer as the run of elements that a kernel works on. Pairs keep their padding there, so they
-/// cannot be part of a derived type, which packs without it.
-#[inline(always)]
-fn operands(buffer: Buffer<'_>, element: Element) -> Result<Data> {
-    let (data, layout) = (buffer.data()?, &buffer.datatype.layout);
-    if buffer.datatype.handle.is_predefined() {
-        return Ok(Raw::new(buffer.base, buffer.count.saturating_mul(element.size())).into());
-    }
-    let values = (layout.size() / element.size()) as u64;
-    (layout.elements_in(layout.size()) == Some(values)).then_some(data).ok_or_else(not_reducible)
+/// The data of the pairs that take up `len` bytes from `offset`, each part with its place in those.
+fn fields(pairs: Buffer<'_>, offset: usize, len: usize) -> impl Iterator<Item = (usize, Raw)> {
+    let (layout, start) = (&pairs.datatype.layout, pairs.base.wrapping_add(offset));
+    let parts = layout.blocks(len / layout.extent() as usize, 0);
+    parts.map(move |(at, len)| (at as usize, Raw::new(start.wrapping_offset(at), len)))
 }
 
 #[cold]

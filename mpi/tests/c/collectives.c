@@ -51,9 +51,11 @@ static void moves(int count, MPI_Datatype even) {
 }
 
 static void kinds_of_number(void) {
-    struct { double value; int index; } pairs[2] = {{rank % 2, rank}, {-rank, rank}}, best[2];
+    struct { double value; int index, other; } pairs[2] = {{rank % 2, rank, 1}, {-rank, rank, 1}},
+                                               best[2] = {{.other = 7}, {.other = 7}};
     RUN(MPI_Allreduce, pairs, best, 2, MPI_DOUBLE_INT, MPI_MINLOC, WORLD);
     CHECK(best[0].value == 0 && best[0].index == 0 && best[1].index == size - 1);
+    CHECK(best[1].value == 1 - size && best[0].other == 7 && best[1].other == 7);
     double complex number = 1 + I * rank;
     RUN(MPI_Allreduce, MPI_IN_PLACE, &number, 1, MPI_C_DOUBLE_COMPLEX, MPI_SUM, WORLD);
     CHECK(number == size + I * (size * (size - 1) / 2));
