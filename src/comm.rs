@@ -20,9 +20,17 @@ impl Comm {
     }
 
     /// The layer below, for the tests of that layer.
+    #[cfg(feature = "unsound-internals")]
     #[doc(hidden)]
     #[inline]
     pub fn team(&self) -> &Team {
+        self.0.team()
+    }
+
+    /// It leads to `&mut Endpoint`, which a program with two jobs must not be able to swap.
+    #[cfg(not(feature = "unsound-internals"))]
+    #[inline]
+    pub(crate) fn team(&self) -> &Team {
         self.0.team()
     }
 

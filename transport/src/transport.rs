@@ -1,6 +1,7 @@
 //! The handle through which the layers above use a rank's endpoint.
 
 use crate::endpoint::Exposure;
+use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Shared, Tripwire};
 use crate::{Endpoint, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket};
 use std::sync::Arc;
@@ -60,6 +61,9 @@ impl Transport {
 
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that
     /// aborts the process. A panic fails the job.
+    ///
+    /// The endpoint must stay where it is: handles rely on finding their own job's there. So no
+    /// safe call of the `farside` crate leads to a `Transport`.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Endpoint) -> R) -> R {
         let tripwire = Tripwire(&self.0);
@@ -78,6 +82,12 @@ impl Transport {
     #[inline]
     pub fn test(&self, ready: impl FnOnce(&mut Endpoint) -> Result<bool>) -> Result<bool> {
         self.0.test(|core| ready(&mut core.endpoint))
+    }
+
+    /// Makes this rank's waiting threads look again, after a change that no progress has made.
+    pub fn wake(&self) {
+        self.with(|endpoint| endpoint.events += 1);
+        self.0.node.alert(self.0.node.index(), sleeper::WAITER);
     }
 
     /// Waits until an operation is locally complete. After an error too, it uses no memory any more.
