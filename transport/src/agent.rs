@@ -39,7 +39,11 @@ impl Agent {
         let shared = self.shared.clone();
         shared.node.silence_bell();
         let tripwire = Tripwire(&shared);
-        let sleep = self.work(&mut shared.gate.visit());
+        let mut core = shared.gate.visit();
+        core.endpoint.in_background = true;
+        let sleep = self.work(&mut core);
+        core.endpoint.in_background = false;
+        drop(core);
         tripwire.disarm();
         // A sleeping waiter must poll again, and renew the request for events that this replaced.
         shared.node.alert(shared.node.index(), sleeper::WAITER);

@@ -56,6 +56,7 @@ pub struct Endpoint {
     /// The counts that no lane keeps.
     pub(crate) stats: Stats,
     pub(crate) events: u64,
+    pub(crate) in_background: bool,
 }
 
 /// Everything that an arriving frame may change. Answers wait in outboxes until the poll is over.
@@ -108,7 +109,8 @@ impl Endpoint {
             fault: None,
             closed: None,
         };
-        Self { lanes, pinning, state, bootstrap, stats: Stats::default(), events: 0 }
+        let stats = Stats::default();
+        Self { lanes, pinning, state, bootstrap, stats, events: 0, in_background: false }
     }
 
     /// Fails if the job has failed or ended.
@@ -127,6 +129,15 @@ impl Endpoint {
     #[inline]
     pub fn events(&self) -> u64 {
         self.events
+    }
+
+    /// Whether the library's own thread is making this progress, and not a call of the program.
+    ///
+    /// A [`Task`](crate::Task) that cannot go on there reports that it did nothing, and the agent
+    /// sleeps as usual.
+    #[inline]
+    pub fn is_in_background(&self) -> bool {
+        self.in_background
     }
 
     /// Counts bytes that a layer above copied through a buffer of its own.

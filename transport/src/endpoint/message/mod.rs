@@ -252,7 +252,6 @@ impl Endpoint {
         messages.posted.retain(|&(_, other)| other != index(request.0));
         messages.own(request).status.cancelled = true;
         messages.enter(index(request.0), Stage::Complete);
-        self.events += 1; // another thread may be waiting for it
         true
     }
 
