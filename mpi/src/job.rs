@@ -51,6 +51,12 @@ pub fn running() -> Result<&'static Started> {
     STARTED.get().ok_or_else(|| error!(MPI_ERR_OTHER, "MPI has not started. Call MPI_Init first"))
 }
 
+/// Whether threads of the program may be in the library at the same time.
+#[inline]
+pub fn has_threads() -> bool {
+    STARTED.get().is_some_and(|started| started.thread_level.0 == MPI_THREAD_MULTIPLE)
+}
+
 fn start(thread_level: Level) -> Result<()> {
     static TRIED: AtomicBool = AtomicBool::new(false);
     if TRIED.swap(true, Relaxed) {

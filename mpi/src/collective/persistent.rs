@@ -4,9 +4,11 @@
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::request::Request;
+use crate::message::Outcome;
+use crate::request::{Operation, Request};
+use crate::status::Status;
 use farside_collectives::{Collective, Plan};
-use farside_transport::{Data, Raw};
+use farside_transport::{Data, Raw, Transport};
 
 /// The program's data, each with its offset in a buffer of the plan.
 pub type Blocks = Vec<(usize, Data)>;
@@ -28,15 +30,34 @@ impl Persistent {
         outputs: Blocks,
     ) -> Result<Handle<Request>> {
         let plan = comm.team().plan(collective)?;
-        Request::collective(comm, Self { plan, inputs, outputs, is_active: false, is_due: false })
+        Request::boxed(comm, Self { plan, inputs, outputs, is_active: false, is_due: false })
     }
 
-    pub fn is_active(&self) -> bool {
+    /// Waits for the run, and gives the program its result. The request stays active.
+    #[inline]
+    fn deliver(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_due) {
+            let packed = Raw::of(self.plan.wait()?);
+            for (offset, data) in &self.outputs {
+                // SAFETY: the program's buffers stay valid while the request is active.
+                unsafe { data.unpack(0, packed.slice(*offset, data.size())) };
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operation for Persistent {
+    fn is_persistent(&self) -> bool {
+        true
+    }
+
+    fn is_active(&self) -> bool {
         self.is_active
     }
 
     #[inline]
-    pub fn start(&mut self) -> Result<()> {
+    fn start(&mut self, _: &Transport) -> Result<()> {
         let packed = Raw::of_mut(self.plan.send_buf()?);
         for (offset, data) in &self.inputs {
             // SAFETY: the program's buffers stay valid for as long as it starts the request.
@@ -47,27 +68,16 @@ impl Persistent {
         Ok(())
     }
 
-    /// Whether [`Persistent::wait`] would return at once.
-    pub fn is_over(&self) -> bool {
+    fn is_over(&mut self, _: &Transport) -> bool {
         self.plan.is_over()
     }
 
-    /// Waits for the run, and gives the program its result. The request stays active.
-    #[inline]
-    pub fn deliver(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.is_due) {
-            let packed = Raw::of(self.plan.wait()?);
-            for (offset, data) in &self.outputs {
-                // SAFETY: the program's buffers stay valid while the request is active.
-                unsafe { data.unpack(0, packed.slice(*offset, data.size())) };
-            }
-        }
-        Ok(())
+    fn peek(&mut self, _: &Transport) -> Result<Status> {
+        self.deliver().map(|()| Status::EMPTY)
     }
 
-    #[inline]
-    pub fn wait(&mut self) -> Result<()> {
+    fn finish(&mut self, _: &Transport) -> Outcome {
         self.is_active = false;
-        self.deliver()
+        (Status::EMPTY, self.deliver())
     }
 }

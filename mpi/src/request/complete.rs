@@ -1,12 +1,11 @@
 //! Waiting for requests and testing them: one, any, some or all.
 
-use super::{Request, State};
+use super::{Operation, Request, State};
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::job::running;
-use crate::message::Started;
+use crate::job::{has_threads, running};
 use crate::status::Status;
 use farside_transport::{Endpoint, Transport};
 use std::ffi::c_int;
@@ -28,14 +27,11 @@ fn look(handle: Handle<Request>, transport: &Transport) -> Result<Look> {
     if handle == Handle::NULL {
         return Ok(Look::Inactive);
     }
-    let is_ready = match &*handle.named("request")?.state.lock() {
-        State::Message(_, Some(run)) => run.request().is_none_or(|request| {
-            transport.with(|endpoint| endpoint.is_complete(request) || endpoint.check().is_err())
-        }),
-        State::Collective(collective) if collective.is_active() => collective.is_over(),
-        State::Message(_, None) | State::Collective(_) => return Ok(Look::Inactive),
-    };
-    Ok(if is_ready { Look::Ready } else { Look::Pending })
+    Ok(dispatch!(&mut *handle.named("request")?.state.lock(), operation => match () {
+        () if !operation.is_active() => Look::Inactive,
+        () if operation.is_over(transport) => Look::Ready,
+        () => Look::Pending,
+    }))
 }
 
 /// The first request that is ready, or else whether any is pending.
@@ -92,16 +88,10 @@ fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) 
     let (mut first, mut hope) = (None, false);
     for (index, request) in requests.iter().enumerate().filter(|(_, it)| **it != Handle::NULL) {
         // The usual order is this lock and then the endpoint, so this must not wait for it.
-        match &*request.get().ok()?.state.try_lock()? {
-            State::Message(_, Some(run)) => {
-                first = first.or(Some(index));
-                hope |= run
-                    .request()
-                    .is_none_or(|it| endpoint.is_complete(it) || endpoint.check_hope(it).is_ok());
-            }
-            State::Message(_, None) => {}
-            State::Collective(collective) => hope |= collective.is_active(),
-        }
+        dispatch!(&mut *request.get().ok()?.state.try_lock()?, it => if it.is_active() {
+            first = first.or(Some(index));
+            hope |= it.has_hope(endpoint);
+        });
     }
     first.filter(|_| !hope)
 }
@@ -113,14 +103,9 @@ pub fn peek(handle: Handle<Request>) -> Result<Option<Status>> {
         Ok(match look(handle, transport)? {
             Look::Inactive => Some(Status::EMPTY),
             Look::Pending => None,
-            Look::Ready => Some(match &mut *handle.get()?.state.lock() {
-                State::Message(_, Some(Started::Done(status))) => *status,
-                State::Message(_, Some(Started::Receiving(receive))) => {
-                    Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
-                }
-                State::Collective(collective) => collective.deliver().map(|()| Status::EMPTY)?,
-                State::Message(..) => Status::EMPTY,
-            }),
+            Look::Ready => {
+                Some(dispatch!(&mut *handle.get()?.state.lock(), it => it.peek(transport))?)
+            }
         })
     })
 }
@@ -128,6 +113,11 @@ pub fn peek(handle: Handle<Request>) -> Result<Option<Status>> {
 /// Finishes one request.
 #[inline]
 fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Status) -> Result<()> {
+    // A wait that leaves the request unlocked lets another thread cancel it. A bad handle is
+    // refused below.
+    if has_threads() {
+        let _ = await_any(&[*request], transport);
+    }
     let (found, outcome) = Request::finish(request, transport);
     // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
     unsafe { found.store(status) };
@@ -199,12 +189,7 @@ fn test_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Optio
 
 export!(
     fn MPI_Wait(request: &mut Handle<Request>, status: *mut Status) -> Result<()> {
-        let job = running()?;
-        // Waiting with the run left in its request lets another thread cancel it.
-        if job.thread_level.0 == MPI_THREAD_MULTIPLE {
-            await_any(&[*request], &job.transport)?;
-        }
-        finish(request, &job.transport, status)
+        finish(request, &running()?.transport, status)
     }
 
     fn MPI_Test(

@@ -1,17 +1,24 @@
 //! Requests: operations that outlive the call that made them.
 
+#[macro_use]
+mod operation;
+
 mod complete;
+mod message;
+
+pub use operation::Operation;
 
 use crate::argument::Out;
-use crate::collective::Persistent;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
-use crate::message::{Message, Outcome, Started};
+use crate::message::{Message, Outcome};
 use crate::status::Status;
 use crate::table::Table;
 use farside_transport::Transport;
+use message::MessageRequest;
+use operation::State;
 use parking_lot::Mutex;
 use std::ffi::c_int;
 
@@ -20,12 +27,6 @@ pub struct Request {
     /// Whose handler its errors go to, while that communicator exists.
     comm: Handle<Comm>,
     state: Mutex<State>,
-}
-
-enum State {
-    /// With a message to start again if it is persistent, and its run if it is active.
-    Message(Option<Message>, Option<Started>),
-    Collective(Box<Persistent>),
 }
 
 impl Object for Request {
@@ -47,17 +48,31 @@ impl Request {
     /// Starts a message. The request goes when it completes.
     #[inline]
     pub fn once(comm: &Comm, message: Message) -> Result<Handle<Self>> {
-        Self::create(comm, State::Message(None, Some(message.start(comm.team().transport())?)))
+        let run = Some(message.start(comm.team().transport())?);
+        Self::create(comm, State::Message(MessageRequest { again: None, run }))
     }
 
     /// An inactive persistent message.
     pub fn persistent(comm: &Comm, message: Message) -> Result<Handle<Self>> {
-        Self::create(comm, State::Message(Some(message), None))
+        Self::create(comm, State::Message(MessageRequest { again: Some(message), run: None }))
     }
 
-    /// An inactive persistent collective.
-    pub fn collective(comm: &Comm, collective: Persistent) -> Result<Handle<Self>> {
-        Self::create(comm, State::Collective(Box::new(collective)))
+    /// A request of any other kind.
+    pub fn boxed(comm: &Comm, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::create(comm, State::Boxed(Box::new(operation)))
+    }
+
+    /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
+    #[inline]
+    #[allow(dead_code, reason = "it is for calls that suit one kind of request")]
+    pub fn with<T: Operation, R>(
+        &self,
+        kind: &str,
+        work: impl FnOnce(&mut T) -> Result<R>,
+    ) -> Result<R> {
+        let wrong = || Err(error!(MPI_ERR_REQUEST, "the request is not {kind}"));
+        let outcome = self.state.lock().downcast().map_or_else(wrong, work);
+        outcome.map_err(|error| self.blame(error))
     }
 
     #[cold]
@@ -70,19 +85,15 @@ impl Request {
 
     #[inline]
     fn start(&self, transport: &Transport) -> Result<()> {
-        let started = match &mut *self.state.lock() {
-            State::Message(Some(message), run @ None) => {
-                message.clone().start(transport).map(|started| *run = Some(started))
-            }
-            State::Collective(collective) if !collective.is_active() => collective.start(),
-            State::Message(None, _) => {
+        let started = dispatch!(&mut *self.state.lock(), operation => {
+            if !operation.is_persistent() {
                 Err(error!(MPI_ERR_REQUEST, "the request is not persistent"))
+            } else if operation.is_active() {
+                Err(error!(MPI_ERR_REQUEST, "the request is active. Complete it before it starts again"))
+            } else {
+                operation.start(transport)
             }
-            _ => Err(error!(
-                MPI_ERR_REQUEST,
-                "the request is active. Complete it before it starts again"
-            )),
-        };
+        });
         started.map_err(|error| self.blame(error))
     }
 
@@ -94,13 +105,8 @@ impl Request {
             Ok(request) => request,
             Err(error) => return (Status::EMPTY, Err(error)),
         };
-        let (is_persistent, run) = match &mut *request.state.lock() {
-            State::Message(message, run) => (message.is_some(), run.take()),
-            State::Collective(collective) => {
-                return (Status::EMPTY, collective.wait().map_err(|error| request.blame(error)));
-            }
-        };
-        let (status, outcome) = run.map_or((Status::EMPTY, Ok(())), |run| run.finish(transport));
+        let (is_persistent, (status, outcome)) =
+            dispatch!(&mut *request.state.lock(), it => (it.is_persistent(), it.finish(transport)));
         let outcome = outcome.map_err(|error| request.blame(error));
         // SAFETY: `request` is not used again.
         let freed = if is_persistent { Ok(()) } else { unsafe { handle.free() }.map(drop) };
@@ -117,36 +123,18 @@ export!(
         requests.iter_mut().try_for_each(MPI_Start)
     }
 
-    /// A message that is under way goes on.
     fn MPI_Request_free(request: &mut Handle<Request>) -> Result<()> {
         let (transport, found) = (&running()?.transport, request.named("request")?);
-        match &mut *found.state.lock() {
-            State::Message(_, run) => run.take().into_iter().for_each(|run| run.abandon(transport)),
-            State::Collective(collective) if collective.is_active() => {
-                let error = error!(MPI_ERR_REQUEST, "the collective is active. Complete it first");
-                return Err(found.blame(error));
-            }
-            State::Collective(_) => {}
-        }
+        let released = dispatch!(&mut *found.state.lock(), it => it.release(transport));
+        released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.
         unsafe { request.free() }.map(drop)
     }
 
-    /// Only a receive that no message has matched is cancelled. Anything else completes as usual.
     fn MPI_Cancel(request: &mut Handle<Request>) -> Result<()> {
         let (transport, found) = (&running()?.transport, request.named("request")?);
-        match &*found.state.lock() {
-            State::Message(_, Some(Started::Receiving(receive))) => {
-                transport.with(|endpoint| endpoint.cancel(receive));
-            }
-            State::Message(..) => {}
-            State::Collective(_) => {
-                return Err(
-                    found.blame(error!(MPI_ERR_REQUEST, "a collective cannot be cancelled"))
-                );
-            }
-        }
-        Ok(())
+        let cancelled = dispatch!(&mut *found.state.lock(), it => it.cancel(transport));
+        cancelled.map_err(|error| found.blame(error))
     }
 
     fn MPI_Request_get_status(
