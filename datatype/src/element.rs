@@ -65,6 +65,13 @@ macro_rules! elements {
                     $(Self::$name => size_of::<$type>(),)*
                 }
             }
+
+            /// The alignment of one value in memory.
+            pub const fn align(self) -> usize {
+                match self {
+                    $(Self::$name => align_of::<$type>(),)*
+                }
+            }
         }
 
         impl fmt::Display for Element {
@@ -111,6 +118,50 @@ elements! {
 
 scalar!(isize, if isize::BITS == 64 { Element::I64 } else { Element::I32 });
 scalar!(usize, if usize::BITS == 64 { Element::U64 } else { Element::U32 });
+
+impl Element {
+    /// The bytes of one value in the packed form of a [`Layout`](crate::Layout): its size, less the
+    /// padding of a pair.
+    #[inline]
+    pub const fn packed_size(self) -> usize {
+        match self.pair() {
+            Some((value, index)) => value.size() + index.size(),
+            None => self.size(),
+        }
+    }
+
+    /// The types of the value and the index, if it is a pair.
+    #[inline]
+    pub const fn pair(self) -> Option<(Self, Self)> {
+        Some(match self {
+            Self::I16I32 => (Self::I16, Self::I32),
+            Self::I32I32 => (Self::I32, Self::I32),
+            Self::I64I32 => (Self::I64, Self::I32),
+            Self::F32I32 => (Self::F32, Self::I32),
+            Self::F64I32 => (Self::F64, Self::I32),
+            Self::F80I32 => (Self::F80, Self::I32),
+            Self::F32F32 => (Self::F32, Self::F32),
+            Self::F64F64 => (Self::F64, Self::F64),
+            _ => return None,
+        })
+    }
+
+    /// The type of either part of a complex number. Any other type is its own.
+    #[inline]
+    pub const fn real(self) -> Self {
+        match self {
+            Self::ComplexF32 => Self::F32,
+            Self::ComplexF64 => Self::F64,
+            Self::ComplexF80 => Self::F80,
+            _ => self,
+        }
+    }
+
+    /// Where a pair's index lies in memory.
+    pub(crate) fn index_offset(self) -> usize {
+        self.pair().map_or(0, |(value, index)| value.size().next_multiple_of(index.align()))
+    }
+}
 
 impl TryFrom<u8> for Element {
     type Error = Error;

@@ -1,6 +1,6 @@
 //! What this crate refuses, and why.
 
-use crate::{Element, Isa, Kernel, Layout, Op};
+use crate::{Element, Isa, Kernel, Layout, Op, wire};
 
 /// A reduction or a layout that cannot be made or applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -127,6 +127,62 @@ pub enum Error {
         /// The packed size.
         size: usize,
     },
+    /// A layout does not say what its elements are.
+    #[error(
+        "the byte order of an element of {size} bytes is not known: \
+         build the layout from number types"
+    )]
+    Opaque {
+        /// The element's size.
+        size: usize,
+    },
+    /// A range of packed bytes divides an element.
+    #[error("packed byte {offset} lies inside an element: cut the data between elements")]
+    InsideElement {
+        /// Where the range begins or ends.
+        offset: usize,
+    },
+    /// Bytes are not a serialized value of the kind asked for.
+    #[error(
+        "these bytes are not a serialized {name}, because {fault}: pass them as they were made"
+    )]
+    Malformed {
+        /// The kind of value.
+        name: &'static str,
+        /// What is wrong.
+        fault: &'static str,
+    },
+    /// Bytes are of a format that this version does not read.
+    #[error(
+        "this {name} is serialized in format {found}, and only format {known} is known: \
+         use the version of farside that wrote it"
+    )]
+    Version {
+        /// The kind of value.
+        name: &'static str,
+        /// The version of the bytes.
+        found: u32,
+        /// The version that is read.
+        known: u32,
+    },
+    /// A serialized value of this kind would be longer than [`wire::MAX_BYTES`].
+    #[error("a serialized {0} may take {max} bytes at most: divide it", max = wire::MAX_BYTES)]
+    TooLong(&'static str),
+    /// A number does not fit the type that is to hold it.
+    #[error("the value {value} does not fit the {bits} bits that are to hold it: use a wider type")]
+    TooWide {
+        /// The number.
+        value: i128,
+        /// The width of the type.
+        bits: usize,
+    },
+}
+
+impl Error {
+    /// The error for a `value` that a `T` cannot hold.
+    pub fn too_wide<T>(value: impl Into<i128>) -> Self {
+        Self::TooWide { value: value.into(), bits: 8 * size_of::<T>() }
+    }
 }
 
 /// The end of a remedy: the operations that `element` has, if any.

@@ -20,7 +20,9 @@ mod error;
 mod kernel;
 mod layout;
 mod op;
+mod swap;
 mod value;
+pub mod wire;
 
 pub use element::{Element, Scalar};
 pub use error::Error;

@@ -1,6 +1,6 @@
 //! Random nested layouts against MPI's definitions, applied to a type map that is written out.
 
-use farside_datatype::{Layout, Order};
+use farside_datatype::{Element, Layout, Order};
 use fastrand::Rng;
 
 #[derive(Clone, Debug, Default)]
@@ -110,10 +110,18 @@ fn random_subarray(rng: &mut Rng, inner: &Layout, model: &TypeMap) -> (Layout, T
 
 fn random(rng: &mut Rng, depth: u32) -> (Layout, TypeMap) {
     if depth == 0 || rng.u8(..8) == 0 {
-        let kinds = [(1, 1), (2, 2), (3, 1), (4, 4), (8, 8), (8, 4), (16, 16)];
-        let (size, align) = rng.choice(kinds).unwrap();
-        let map = TypeMap { elements: vec![(0, size, align)], markers: Vec::new() };
-        return (Layout::basic(size, align).unwrap(), map);
+        let (layout, elements) = match rng.u8(..9) {
+            0 => (Element::U8.into(), vec![(0, 1, 1)]),
+            1 => (Element::I16.into(), vec![(0, 2, 2)]),
+            2 => (Layout::basic(3, 1).unwrap(), vec![(0, 3, 1)]),
+            3 => (Element::F32.into(), vec![(0, 4, 4)]),
+            4 => (Element::U64.into(), vec![(0, 8, 8)]),
+            5 => (Element::ComplexF32.into(), vec![(0, 8, 4)]),
+            6 => (Element::I16I32.into(), vec![(0, 2, 2), (4, 4, 4)]),
+            7 => (Element::F64I32.into(), vec![(0, 8, 8), (8, 4, 4)]),
+            _ => (Element::I128.into(), vec![(0, 16, 16)]),
+        };
+        return (layout, TypeMap { elements, markers: Vec::new() });
     }
     let (inner, model) = random(rng, depth - 1);
     let (n, len, extent) = (count(rng), count(rng), model.bounds().1);
@@ -155,6 +163,9 @@ fn for_random_layouts(test: impl Fn(&mut Rng, &Layout, usize, &TypeMap, &TypeMap
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
         let ((layout, one), count) = (random(rng, 1 + seed as u32 % 4), count(rng));
+        // Every other one has travelled.
+        let travelled = || Layout::from_bytes(&layout.to_bytes().unwrap()).unwrap();
+        let layout = if seed / 4 % 2 == 0 { travelled() } else { layout };
         test(rng, &layout, count, &one, &TypeMap::blocks([(count, 0)], &one));
     }
 }
@@ -230,5 +241,44 @@ fn any_chunking_moves_the_right_bytes_and_no_others() {
             offset += len;
         }
         assert!(target == expected);
+    });
+}
+
+#[test]
+fn swapping_reverses_each_real_number_between_any_two_boundaries() {
+    for_random_layouts(|rng, layout, _, _, all| {
+        if all.elements.iter().any(|&(_, size, _)| size == 3) {
+            return assert!(layout.swap_bytes(0, &mut []).is_err());
+        }
+        let first = rng.usize(..=all.elements.len());
+        let (before, chosen) =
+            all.elements[..rng.usize(first..=all.elements.len())].split_at(first);
+        let (mut packed, mut expected) = (Vec::new(), Vec::new());
+        for &(_, size, align) in chosen {
+            let element: Vec<_> = (0..size).map(|_| rng.u8(..)).collect();
+            expected.extend(element.chunks(align).flat_map(|real| real.iter().rev().copied()));
+            packed.extend(element);
+        }
+        if !packed.is_empty() {
+            layout.swap_bytes(before.iter().map(|element| element.1).sum(), &mut packed).unwrap();
+            assert_eq!(packed, expected);
+        }
+    });
+}
+
+#[test]
+fn damaged_bytes_are_refused_or_give_a_layout_that_keeps_to_its_span() {
+    for_random_layouts(|rng, layout, _, _, _| {
+        let mut bytes = layout.to_bytes().unwrap();
+        assert!(Layout::from_bytes(&bytes[..rng.usize(..bytes.len())]).is_err());
+        let word = rng.choice([0, 1, 2, 3, 7, -1, -8, i64::MAX, i64::MIN, 1 << 62]).unwrap();
+        let at = 8 * rng.usize(..bytes.len() / 8);
+        bytes[at..at + 8].copy_from_slice(&word.to_le_bytes());
+        if let Ok(layout) = Layout::from_bytes(&bytes) {
+            let span = layout.span(1).unwrap();
+            let inside = |(at, len)| span.start <= at && at + len as isize <= span.end;
+            assert!(layout.size() > 1 << 20 || layout.blocks(1, 0).all(inside));
+            assert!(layout.elements_in(layout.size()).is_some());
+        }
     });
 }

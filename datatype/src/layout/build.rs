@@ -9,6 +9,7 @@ use bytemuck::Pod;
 
 use super::bounds::{Bounds, Interval, scale};
 use super::{Layout, Map, Parts, Signature};
+use crate::Element;
 use crate::Error::{self, Overflow};
 
 /// The order in which a multidimensional array is stored.
@@ -20,16 +21,35 @@ pub enum Order {
     Fortran,
 }
 
+/// One value of the element. The padding of a pair is a gap, as it is in MPI.
+impl From<Element> for Layout {
+    fn from(element: Element) -> Self {
+        let (map, high) = match element.pair() {
+            None => (Map::run(element.size()), element.size()),
+            Some((value, index)) => {
+                let at = element.index_offset();
+                let parts = vec![Map::run(value.size()), Map::run(index.size()).shift(at as isize)];
+                (Map::list(parts), at + index.size())
+            }
+        };
+        let data = Some(Interval { low: 0, high: high as isize });
+        let bounds = Bounds { data, markers: None, align: element.align() };
+        Self::new(map, Signature::Typed(element), bounds).expect("an element is small")
+    }
+}
+
 /// Every constructor that returns a `Result` fails if a size, bound or extent would overflow an
 /// `isize`, or if the layout would nest deeper than [`MAX_DEPTH`](Self::MAX_DEPTH).
 impl Layout {
-    /// One `T`, as one indivisible element.
+    /// One `T`: its [`Element`] if it is a [`Scalar`](crate::Scalar), and else one
+    /// [`basic`](Self::basic) element.
     pub fn of<T: Pod>() -> Self {
-        Self::basic(size_of::<T>(), align_of::<T>()).expect("every Rust type has such a layout")
+        let opaque = || Self::basic(size_of::<T>(), align_of::<T>()).expect("it is a type's");
+        Element::of::<T>().map_or_else(opaque, Self::from)
     }
 
-    /// One indivisible element, or nothing if `size` is 0. Fails unless `align` is a power of two
-    /// that divides `size`.
+    /// One indivisible element of no known type, or nothing if `size` is 0. Fails unless `align` is
+    /// a power of two that divides `size`.
     pub fn basic(size: usize, align: usize) -> Result<Self, Error> {
         if !align.is_power_of_two() || !size.is_multiple_of(align) {
             return Err(Error::Alignment { size, align });
@@ -38,7 +58,7 @@ impl Layout {
             0 => Bounds::EMPTY,
             high => Bounds { data: Some(Interval { low: 0, high }), markers: None, align },
         };
-        Self::new(Map::run(size), Signature::Uniform(size), bounds)
+        Self::new(Map::run(size), Signature::Opaque(size), bounds)
     }
 
     /// `count` instances of `inner`.
@@ -123,7 +143,7 @@ impl Layout {
     }
 
     /// Blocks of `(len, displacement in bytes, layout)`.
-    fn list<'a>(
+    pub(super) fn list<'a>(
         blocks: impl Iterator<Item = (usize, isize, &'a Self)> + Clone,
     ) -> Result<Self, Error> {
         let (mut size, mut bounds, mut maps) = (0isize, Bounds::EMPTY, Vec::new());
@@ -138,7 +158,7 @@ impl Layout {
         Self::new(Map::list(maps), Signature::list(signatures), bounds)
     }
 
-    fn new(map: Map, signature: Signature, bounds: Bounds) -> Result<Self, Error> {
+    pub(super) fn new(map: Map, signature: Signature, bounds: Bounds) -> Result<Self, Error> {
         let (lower_bound, extent) = bounds.settle().ok_or(Overflow)?;
         if map.depth().max(signature.depth()) > Self::MAX_DEPTH {
             return Err(Error::TooDeep);

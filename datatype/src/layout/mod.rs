@@ -1,8 +1,9 @@
 //! Layouts: where the bytes of a value lie in memory, and in which order they travel.
 //!
 //! A [`Layout`] is MPI's type map (MPI 5.0, section 5.1), kept as three separate summaries: `map`
-//! says where the bytes are, `signature` where one element ends and the next begins, and `bounds`
-//! how instances follow one another. `build` makes all three; `pack` and `blocks` walk the map.
+//! says where the bytes are, `signature` which elements they are, and `bounds` how instances follow
+//! one another. `build` makes all three and `serial` sends them; `pack` and `blocks` walk the map,
+//! and `swap` the signature.
 //!
 //! Invariant: the size, every bound and both extents fit an `isize`, and neither tree is deeper
 //! than [`Layout::MAX_DEPTH`].
@@ -13,7 +14,9 @@ mod build;
 mod copy;
 mod map;
 mod pack;
+mod serial;
 mod signature;
+mod swap;
 
 use std::fmt;
 use std::ops::Range;
@@ -24,6 +27,7 @@ use self::bounds::Bounds;
 pub use self::build::Order;
 use self::map::Map;
 use self::signature::Signature;
+use crate::Element;
 
 /// A sequence of elements, each at a displacement in bytes from some base: an MPI type map.
 ///
@@ -131,8 +135,24 @@ impl Layout {
     pub fn elements_in(&self, bytes: usize) -> Option<u64> {
         match self.size() {
             0 => (bytes == 0).then_some(0),
-            _ => self.0.signature.elements_in(bytes).map(|elements| elements as u64),
+            _ => {
+                let boundary = self.0.signature.boundary(bytes);
+                (boundary.bytes == bytes).then_some(boundary.elements as u64)
+            }
         }
+    }
+
+    /// The greatest packed offset up to `offset` at which an element begins, in as many instances as
+    /// that takes. The value and the index of a pair are two elements; a complex number is one.
+    pub fn boundary(&self, offset: usize) -> usize {
+        if self.size() == 0 { 0 } else { self.0.signature.boundary(offset).bytes }
+    }
+
+    /// The type of all its values, if it was built from just one. The packed form then holds one in
+    /// every [`Element::packed_size`] bytes.
+    #[inline]
+    pub fn element(&self) -> Option<Element> {
+        if let Signature::Typed(element) = self.0.signature { Some(element) } else { None }
     }
 
     /// The runs of memory that hold `count` instances, from byte `offset` of their packed form on.

@@ -1,83 +1,132 @@
-//! The sizes of a layout's elements, in packed order.
+//! The types of a layout's elements, in packed order.
 //!
 //! Invariant: a signature describes an endless, periodic stream of elements, so repeating a layout
 //! leaves its signature as it is. A layout's size is a whole number of periods.
 
 use std::sync::Arc;
 
+use crate::Element;
+
 #[derive(Clone)]
 pub enum Signature {
-    /// Every element has this size, which is not 0 unless the layout is empty.
-    Uniform(usize),
+    /// Every element has this size, which is not 0 unless the layout is empty, and no known type.
+    Opaque(usize),
+    /// Packed values of one type. The value and the index of a pair each count as an element.
+    Typed(Element),
     Mixed(Arc<Mixed>),
 }
 
 /// One period.
 pub struct Mixed {
-    stretches: Box<[Stretch]>,
+    pub stretches: Box<[Stretch]>,
     bytes: usize,
     elements: usize,
     depth: usize,
+    widest_opaque: usize,
 }
 
 /// A whole number of the periods of another signature.
-struct Stretch {
+pub struct Stretch {
+    pub bytes: usize,
+    pub signature: Signature,
     bytes_before: usize,
     elements_before: usize,
-    signature: Signature,
+}
+
+/// A place between two elements, by what comes before it.
+pub struct Boundary {
+    pub bytes: usize,
+    pub elements: usize,
+}
+
+impl Mixed {
+    /// The index of the stretch that holds byte `offset` of the stream, and that byte's offset in it.
+    pub fn seek(&self, offset: usize) -> (usize, usize) {
+        let offset = offset % self.bytes;
+        let index = self.stretches.partition_point(|stretch| stretch.bytes_before <= offset) - 1;
+        (index, offset - self.stretches[index].bytes_before)
+    }
 }
 
 impl Signature {
     /// The given numbers of bytes of each signature, one after another. Their sum does not overflow.
     pub fn list<'a>(parts: impl Iterator<Item = (usize, &'a Self)>) -> Self {
         let mut stretches = Vec::<Stretch>::new();
-        let (mut bytes, mut elements, mut depth) = (0, 0, 0);
+        let (mut bytes, mut elements) = (0, 0);
         for (size, signature) in parts.filter(|&(size, _)| size > 0) {
-            if !stretches.last().is_some_and(|last| last.signature.is(signature)) {
-                let signature = signature.clone();
-                depth = depth.max(1 + signature.depth());
-                stretches.push(Stretch {
+            match stretches.last_mut().filter(|last| last.signature.is(signature)) {
+                Some(last) => last.bytes += size,
+                None => stretches.push(Stretch {
+                    bytes: size,
+                    signature: signature.clone(),
                     bytes_before: bytes,
                     elements_before: elements,
-                    signature,
-                });
+                }),
             }
             bytes += size;
-            elements += signature.elements_in(size).expect("a layout holds whole elements");
+            elements += signature.boundary(size).elements;
         }
+        let most = |of: fn(&Self) -> usize| {
+            stretches.iter().map(|stretch| of(&stretch.signature)).fold(0, usize::max)
+        };
         match &*stretches {
-            [] => Self::Uniform(0),
+            [] => Self::Opaque(0),
             [only] => only.signature.clone(),
             _ => {
-                Self::Mixed(Arc::new(Mixed { stretches: stretches.into(), bytes, elements, depth }))
+                let (depth, widest_opaque) = (1 + most(Self::depth), most(Self::widest_opaque));
+                let stretches = stretches.into();
+                Self::Mixed(Arc::new(Mixed { stretches, bytes, elements, depth, widest_opaque }))
             }
+        }
+    }
+
+    /// The bytes after which it repeats.
+    pub fn period(&self) -> usize {
+        match self {
+            Self::Opaque(size) => *size,
+            Self::Typed(element) => element.packed_size(),
+            Self::Mixed(mixed) => mixed.bytes,
         }
     }
 
     pub fn depth(&self) -> usize {
+        if let Self::Mixed(mixed) = self { mixed.depth } else { 0 }
+    }
+
+    /// The size of the largest element of no known type, or 0.
+    pub fn widest_opaque(&self) -> usize {
         match self {
-            Self::Uniform(_) => 0,
-            Self::Mixed(mixed) => mixed.depth,
+            Self::Opaque(size) => *size,
+            Self::Typed(_) => 0,
+            Self::Mixed(mixed) => mixed.widest_opaque,
         }
     }
 
-    /// The number of elements in the first `bytes` of the stream, unless those end inside one.
-    pub fn elements_in(&self, bytes: usize) -> Option<usize> {
-        let mixed = match self {
-            Self::Uniform(size) => return bytes.is_multiple_of(*size).then(|| bytes / size),
-            Self::Mixed(mixed) => mixed,
+    /// The last boundary at or before byte `offset` of the stream. The period is not 0.
+    pub fn boundary(&self, offset: usize) -> Boundary {
+        let (periods, rest) = (offset / self.period(), offset % self.period());
+        let (each, bytes, elements) = match self {
+            Self::Opaque(_) => (1, 0, 0),
+            Self::Typed(element) => match element.pair() {
+                None => (1, 0, 0),
+                Some((value, _)) if rest < value.size() => (2, 0, 0),
+                Some((value, _)) => (2, value.size(), 1),
+            },
+            Self::Mixed(mixed) => {
+                let (index, within) = mixed.seek(rest);
+                let stretch = &mixed.stretches[index];
+                let Boundary { bytes, elements } = stretch.signature.boundary(within);
+                (mixed.elements, stretch.bytes_before + bytes, stretch.elements_before + elements)
+            }
         };
-        let (periods, rest) = (bytes / mixed.bytes, bytes % mixed.bytes);
-        let after = mixed.stretches.partition_point(|stretch| stretch.bytes_before <= rest);
-        let stretch = &mixed.stretches[after - 1];
-        let within = stretch.signature.elements_in(rest - stretch.bytes_before)?;
-        Some(periods * mixed.elements + stretch.elements_before + within)
+        Boundary { bytes: offset - rest + bytes, elements: periods * each + elements }
     }
 
     /// Whether the two are known to be the same.
     fn is(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Uniform(a), Self::Uniform(b)) => a == b,
+            (Self::Opaque(a), Self::Opaque(b)) => a == b,
+            (Self::Typed(a), Self::Typed(b)) => a == b,
             (Self::Mixed(a), Self::Mixed(b)) => Arc::ptr_eq(a, b),
             _ => false,
         }

@@ -1,0 +1,66 @@
+//! Swapping the byte order of packed data, by a layout's signature.
+
+use super::{Layout, Signature};
+use crate::Error;
+
+impl Layout {
+    /// Fails if [`swap_bytes`](Self::swap_bytes) cannot work, because an element of more than one
+    /// byte has no known type.
+    pub fn check_swappable(&self) -> Result<(), Error> {
+        match self.0.signature.widest_opaque() {
+            0 | 1 => Ok(()),
+            size => Err(Error::Opaque { size }),
+        }
+    }
+
+    /// Swaps the byte order of `packed`, which is the packed form of some instances from its byte
+    /// `offset` on. Fails, changing nothing, unless the layout is
+    /// [swappable](Self::check_swappable) and both ends are [boundaries](Self::boundary).
+    ///
+    /// ```
+    /// use farside_datatype::Layout;
+    ///
+    /// let fields = [(1, 0, Layout::of::<u16>()), (1, 4, Layout::of::<u32>())];
+    /// let mut packed = [1, 2, 3, 4, 5, 6];
+    /// Layout::structure(&fields)?.swap_bytes(2, &mut packed)?;
+    /// assert_eq!(packed, [4, 3, 2, 1, 6, 5]);
+    /// # Ok::<(), farside_datatype::Error>(())
+    /// ```
+    pub fn swap_bytes(&self, offset: usize, packed: &mut [u8]) -> Result<(), Error> {
+        self.check_swappable()?;
+        for offset in [offset, offset.checked_add(packed.len()).ok_or(Error::Overflow)?] {
+            if self.boundary(offset) != offset {
+                return Err(Error::InsideElement { offset });
+            }
+        }
+        swap(&self.0.signature, offset, packed);
+        Ok(())
+    }
+}
+
+/// `packed` starts at byte `offset` of the stream. Both its ends are boundaries.
+fn swap(signature: &Signature, offset: usize, mut packed: &mut [u8]) {
+    match signature {
+        Signature::Opaque(_) => {}
+        Signature::Typed(element) => {
+            // Only pairs can be cut: the head is then one's index, and the tail another's value.
+            let size = element.packed_size();
+            let (head, rest) = packed.split_at_mut(packed.len().min((size - offset % size) % size));
+            let (whole, tail) = rest.split_at_mut(rest.len() - rest.len() % size);
+            head.reverse();
+            element.swap_packed(whole);
+            tail.reverse();
+        }
+        Signature::Mixed(mixed) => {
+            let (first, mut skip) = mixed.seek(offset);
+            let mut stretches =
+                mixed.stretches[first..].iter().chain(mixed.stretches.iter().cycle());
+            while !packed.is_empty() {
+                let stretch = stretches.next().expect("the stream is endless");
+                let (part, rest) = packed.split_at_mut(packed.len().min(stretch.bytes - skip));
+                swap(&stretch.signature, skip, part);
+                (packed, skip) = (rest, 0);
+            }
+        }
+    }
+}
