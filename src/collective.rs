@@ -78,6 +78,6 @@ impl Comm {
     /// Plans to combine the ranks' `len` elements, one by one. Every rank gets the same bits, in
     /// every run of the same job layout. Collective.
     pub fn plan_allreduce<T: Scalar>(&self, len: usize, op: Op) -> Result<Plan<T>> {
-        Plan::new(self.team(), Collective::Allreduce { count: len, element: T::ELEMENT, op })
+        Plan::of(self.team().plan_allreduce(len, T::ELEMENT, op))
     }
 }

@@ -42,8 +42,12 @@ pub struct Plan<T> {
 
 impl<T: Pod> Plan<T> {
     pub(crate) fn new(team: &Team, collective: Collective<'_>) -> Result<Self> {
+        Self::of(team.plan(collective))
+    }
+
+    pub(crate) fn of(bytes: Result<farside_collectives::Plan>) -> Result<Self> {
         const { assert!(align_of::<T>() <= 4096, "an element is aligned to a page at most") };
-        Ok(Self { bytes: team.plan(collective)?, element: PhantomData })
+        Ok(Self { bytes: bytes?, element: PhantomData })
     }
 
     /// The send buffer, until `start`. It begins zeroed, and keeps its contents between runs.

@@ -17,7 +17,8 @@ mod plan;
 mod team;
 
 pub use blocking::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX, PIECE_MIN, Payload, payload};
-pub use collective::Collective;
+pub use collective::{Collective, Operands};
+pub use farside_datatype::Kernel;
 pub use group::{Group, Likeness, Span};
 pub use plan::Plan;
 pub use team::Team;

@@ -1,9 +1,10 @@
 //! The ranks that run collectives together.
 
 use crate::algorithms::Shape;
-use crate::blocking::{Cache, Pending};
+use crate::blocking::{Cache, Pending, allreduce};
 use crate::context::Lineage;
 use crate::{Collective, Group, Plan, engine};
+use farside_datatype::{Element, Kernel, Op};
 use farside_transport::{Envelope, Memory, Rank, Result, Selector, Transport, error};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
@@ -153,7 +154,13 @@ impl Team {
 
     /// Plans a collective on buffers in library memory. It waits for this rank's partners only.
     pub fn plan(&self, collective: Collective<'_>) -> Result<Plan> {
-        self.plan_in(collective, |len| self.transport.allocate(len))
+        self.plan_in(collective, None, |len| self.transport.allocate(len))
+    }
+
+    /// The same for an allreduce.
+    pub fn plan_allreduce(&self, count: usize, element: Element, op: Op) -> Result<Plan> {
+        let kernel = Kernel::new(element, op).map_err(|e| error!(Argument, "{e}"))?;
+        self.plan_in(allreduce(count, element), Some(kernel), |len| self.transport.allocate(len))
     }
 
     /// The same on the caller's memory: `provide` gives the send buffer and then the receive
@@ -161,14 +168,21 @@ impl Team {
     pub fn plan_in(
         &self,
         collective: Collective<'_>,
+        kernel: Option<Kernel>,
         mut provide: impl FnMut(usize) -> Result<Memory>,
     ) -> Result<Plan> {
-        let (schedule, kernel) = collective.schedule(self.shape)?;
+        let schedule = collective.schedule(self.shape, false)?;
+        let name = match (collective, kernel) {
+            (Collective::Allreduce { count, .. }, Some(kernel)) => {
+                format!("an allreduce of {count} {} by {:?}", kernel.element(), kernel.op())
+            }
+            _ => collective.to_string(),
+        };
         let buffers = [provide(schedule.send_len)?, provide(schedule.recv_len)?];
         let [send, recv] = [buffers[0].bytes(), buffers[1].bytes()];
         assert_eq!([send.len(), recv.len()], [schedule.send_len, schedule.recv_len]);
         let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
-        let engine = engine::assemble(self, collective.to_string(), &schedule, kernel, buffers)?;
+        let engine = engine::assemble(self, name, &schedule, kernel, buffers)?;
         // SAFETY: those are the buffers that the engine took.
         Ok(unsafe { Plan::new(self.transport.clone(), engine, send, recv) })
     }

@@ -58,8 +58,7 @@ impl Trial {
             Task::Allgather(bytes) => Collective::Allgather { bytes },
             Task::Allreduce(bytes) => Collective::Allreduce {
                 count: bytes.div_ceil(4),
-                element: u32::ELEMENT,
-                op: Op::Sum,
+                of: farside_collectives::Operands { size: 4, commutes: true },
             },
             Task::Halo(len) => {
                 sides = [(lab.size - 1, 0), (1, 1)].map(|(distance, tag)| Side {
@@ -74,14 +73,18 @@ impl Trial {
             }
         };
         let mut recv = Raw::EMPTY;
-        let plan = world.team().plan_in(collective, |len| {
-            let memory = match (home, lab.choose(2)) {
-                (Home::Heap, _) | (Home::Either, 0) => Memory::from_vec(vec![0u8; len]),
-                _ => world.team().transport().allocate(len)?,
-            };
-            recv = memory.bytes(); // it is asked for last
-            Ok(memory)
-        })?;
+        let plan = world.team().plan_in(
+            collective,
+            farside_collectives::Kernel::new(u32::ELEMENT, Op::Sum).ok(),
+            |len| {
+                let memory = match (home, lab.choose(2)) {
+                    (Home::Heap, _) | (Home::Either, 0) => Memory::from_vec(vec![0u8; len]),
+                    _ => world.team().transport().allocate(len)?,
+                };
+                recv = memory.bytes(); // it is asked for last
+                Ok(memory)
+            },
+        )?;
         Ok(Self { plan, task, rank: lab.rank, size: lab.size, run: 0, recv })
     }
 

@@ -12,12 +12,14 @@ pub mod barrier;
 pub mod broadcast;
 mod exchange;
 mod shares;
+mod simple;
 
 pub use allgather::allgather;
 pub use allreduce::allreduce;
 pub use barrier::barrier;
 pub use broadcast::broadcast;
 pub use exchange::{Side, exchange};
+pub(crate) use simple::schedule;
 
 /// Bytes in a segment on one node, before rounding to elements: few enough to stay in cache.
 pub const NODE_SEGMENT: usize = 128 << 10;

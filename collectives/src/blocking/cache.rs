@@ -5,6 +5,7 @@
 //! they drop it, so dropping disturbs no rank that is still in its last run.
 
 use crate::{Collective, Plan, Team};
+use farside_datatype::{Element, Op};
 use farside_transport::Result;
 
 /// The most plans that a team keeps for blocking collectives.
@@ -13,13 +14,15 @@ pub const CACHED_PLANS_MAX: usize = 32;
 /// The most bytes in their buffers, unless the newest alone has more.
 pub const CACHED_BYTES_MAX: usize = 8 << 20;
 
+pub(crate) type Key = (Collective<'static>, Option<(Element, Op)>);
+
 /// The most recently used first.
 #[derive(Default)]
-pub(crate) struct Cache(Vec<(Collective<'static>, Plan)>);
+pub(crate) struct Cache(Vec<(Key, Plan)>);
 
 impl Cache {
     #[inline]
-    pub fn plan(&mut self, team: &Team, collective: Collective<'static>) -> Result<&mut Plan> {
+    pub fn plan(&mut self, team: &Team, collective: Key) -> Result<&mut Plan> {
         match self.0.iter().position(|(known, _)| *known == collective) {
             Some(0) => {}
             Some(index) => self.0[..=index].rotate_right(1),
@@ -29,11 +32,17 @@ impl Cache {
     }
 
     #[cold]
-    fn add(&mut self, team: &Team, collective: Collective<'static>) -> Result<()> {
-        self.0.insert(0, (collective, team.plan(collective)?));
+    fn add(&mut self, team: &Team, collective: Key) -> Result<()> {
+        let plan = match collective {
+            (Collective::Allreduce { count, .. }, Some((element, op))) => {
+                team.plan_allreduce(count, element, op)
+            }
+            (other, _) => team.plan(other),
+        };
+        self.0.insert(0, (collective, plan?));
         let mut total = 0;
         let fitting = self.0.iter().take(CACHED_PLANS_MAX).take_while(|(known, _)| {
-            total += buffer_bytes(known, team.size());
+            total += buffer_bytes(&known.0, team.size());
             total <= CACHED_BYTES_MAX
         });
         let kept = fitting.count().max(1);
@@ -47,7 +56,7 @@ fn buffer_bytes(collective: &Collective<'_>, ranks: usize) -> usize {
         Collective::Barrier => 0,
         Collective::Broadcast { bytes, .. } => bytes,
         Collective::Allgather { bytes } => bytes * (ranks + 1),
-        Collective::Allreduce { count, element, .. } => 2 * count * element.size(),
-        Collective::Exchange(_) => unreachable!("ranks do not share the sides of an exchange"),
+        Collective::Allreduce { count, of } => 2 * count * of.size,
+        _ => unreachable!("no other collective is kept"),
     }
 }

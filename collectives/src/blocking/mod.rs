@@ -17,9 +17,9 @@ pub(crate) use exchange::Pending;
 pub use payload::{Payload, payload};
 
 use crate::schedule::SLOT_MAX;
-use crate::{Collective, Team};
-use farside_datatype::{Element, Op};
-use farside_transport::{Rank, Result};
+use crate::{Collective, Operands, Team};
+use farside_datatype::{Element, Kernel, Op};
+use farside_transport::{Rank, Result, error};
 use std::sync::PoisonError;
 
 /// The most bytes in a piece of a blocking collective. Every piece but a block's last is a multiple
@@ -34,7 +34,7 @@ pub const PIECE_MIN: usize = 64;
 impl Team {
     /// Returns once every rank has called it.
     pub fn barrier(&self) -> Result<()> {
-        self.run(Collective::Barrier, &mut (), |_, _| (), |_, _| ())
+        self.run((Collective::Barrier, None), &mut (), |_, _| (), |_, _| ())
     }
 
     /// Copies `bytes` from `root` to every other rank.
@@ -49,7 +49,7 @@ impl Team {
         let is_root = self.rank() == root;
         pieces(bytes, PIECE_MAX).try_for_each(|(offset, len)| {
             self.run(
-                Collective::Broadcast { root, bytes: room(len) },
+                (Collective::Broadcast { root, bytes: room(len) }, None),
                 data,
                 |data, send| _ = is_root.then(|| data.fill(0, offset, &mut send[..len])),
                 |data, recv| _ = (!is_root).then(|| data.drain(0, offset, &recv[..len])),
@@ -65,7 +65,7 @@ impl Team {
         pieces(bytes, share.clamp(PIECE_MIN, PIECE_MAX)).try_for_each(|(offset, len)| {
             let bytes = room(len);
             self.run(
-                Collective::Allgather { bytes },
+                (Collective::Allgather { bytes }, None),
                 data,
                 |data, send| data.fill(self.rank(), offset, &mut send[..len]),
                 |data, recv| {
@@ -90,12 +90,13 @@ impl Team {
         // Planning checks the operation, so a call that finds its plan need not.
         let size = element.size();
         if !(1..=PIECE_MAX).contains(&count) {
-            Collective::Allreduce { count, element, op }.check(self.shape())?;
+            Kernel::new(element, op).map_err(|e| error!(Argument, "{e}"))?;
+            allreduce(count, element).check(self.shape())?;
         }
         debug_assert!(size.is_power_of_two() && size <= PIECE_MIN);
         pieces(count * size, PIECE_MAX).try_for_each(|(offset, len)| {
             self.run(
-                Collective::Allreduce { count: room(len) >> size.ilog2(), element, op },
+                (allreduce(room(len) >> size.ilog2(), element), Some((element, op))),
                 data,
                 |data, send| data.fill(0, offset, &mut send[..len]),
                 |data, recv| data.drain(0, offset, &recv[..len]),
@@ -107,7 +108,7 @@ impl Team {
     #[inline]
     fn run<P: ?Sized>(
         &self,
-        collective: Collective<'static>,
+        collective: cache::Key,
         data: &mut P,
         fill: impl FnOnce(&mut P, &mut [u8]),
         drain: impl FnOnce(&mut P, &[u8]),
@@ -120,6 +121,10 @@ impl Team {
         drain(data, plan.wait()?);
         Ok(())
     }
+}
+
+pub(crate) fn allreduce(count: usize, element: Element) -> Collective<'static> {
+    Collective::Allreduce { count, of: Operands { size: element.size(), commutes: true } }
 }
 
 /// The offset and length of each piece of `bytes`.

@@ -21,7 +21,11 @@ use std::sync::Arc;
 /// The order of an engine's regions. The board is revoked first, which is how partners see it go.
 const BOARD: usize = 0;
 const fn region_of(buffer: Buffer) -> usize {
-    1 + buffer as usize
+    match buffer {
+        Buffer::Send => 1,
+        Buffer::Recv => 2,
+        Buffer::Scratch(_) => unreachable!(),
+    }
 }
 
 pub(crate) fn assemble(
@@ -76,7 +80,7 @@ fn lay_out(schedule: &Schedule, group: &Group) -> (Vec<Option<Edge>>, usize) {
         Action::Send { to, from } => Some((to, true, Some(from))),
         Action::Recv { from, into } => Some((from, false, Some(into))),
         Action::Fold { from, .. } => Some((from, false, None)),
-        Action::Copy { .. } => None,
+        Action::Copy { .. } | Action::Combine { .. } => None,
     });
     let ways: BTreeSet<_> =
         ends.clone().flatten().map(|(peer, sends, _)| (peer.rank, sends)).collect();
@@ -146,7 +150,7 @@ impl Assembly<'_> {
             let mover = self.mover(step, edge, &mut partners)?;
             let uses_recv = match step.action {
                 Action::Send { from, .. } => from.buffer == Buffer::Recv && step.len > 0,
-                Action::Recv { .. } | Action::Fold { .. } | Action::Copy { .. } => true,
+                _ => true,
             };
             let segments = step.len.div_ceil(self.schedule.segment).max(1) as u64;
             Ok(Step {
@@ -268,6 +272,7 @@ impl Assembly<'_> {
     ) -> Result<Mover> {
         let at = |place: Place| self.locals[region_of(place.buffer)].slice(place.offset, step.len);
         let (local, fold) = match step.action {
+            Action::Combine { .. } => unreachable!(),
             Action::Copy { from, into } => {
                 return Ok(Mover::Copy { from: at(from).bytes(), into: at(into).bytes() });
             }

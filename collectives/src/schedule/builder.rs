@@ -5,7 +5,7 @@
 //! independent.
 
 use super::hazards::Hazards;
-use super::{Action, After, Buffer, Peer, Place, Schedule, Step};
+use super::{Action, After, Buffer, Peer, Place, Schedule, Scratch, Step};
 use std::ops::Range;
 
 /// Consecutive bytes of a buffer.
@@ -52,8 +52,10 @@ impl From<usize> for Peer {
 #[derive(Debug)]
 pub struct Builder {
     schedule: Schedule,
-    /// Of the receive buffer. The send buffer has none, since nothing writes it.
-    hazards: Hazards,
+    /// Of the receive buffer, and then of each scratch buffer. Nothing writes the send buffer.
+    hazards: Vec<Hazards>,
+    /// The first step that writes each scratch buffer.
+    leaders: Vec<Option<usize>>,
 }
 
 impl Builder {
@@ -67,9 +69,11 @@ impl Builder {
                 segment,
                 send_len,
                 recv_len,
+                scratch: Vec::new(),
                 synchronizing: false,
             },
-            hazards: Hazards::default(),
+            hazards: vec![Hazards::default()],
+            leaders: Vec::new(),
         }
     }
 
@@ -79,28 +83,43 @@ impl Builder {
         self
     }
 
+    /// A new stream of `len` bytes.
+    pub fn stream(&mut self, len: usize) -> Bytes {
+        self.schedule.scratch.push(Scratch { len, is_stream: true });
+        self.hazards.push(Hazards::default());
+        self.leaders.push(None);
+        Buffer::Scratch(self.leaders.len() - 1).at(0..len)
+    }
+
     /// Sends `from` to a peer.
     pub fn send(&mut self, to: impl Into<Peer>, from: Bytes) {
-        self.add(Action::Send { to: to.into(), from: from.place }, from.len, Some(from), None);
+        self.add(Action::Send { to: to.into(), from: from.place }, from.len, &[from], None);
     }
 
     /// Fills `into` from a peer.
     pub fn recv(&mut self, from: impl Into<Peer>, into: Bytes) {
-        self.add(Action::Recv { from: from.into(), into: into.place }, into.len, None, Some(into));
+        self.add(Action::Recv { from: from.into(), into: into.place }, into.len, &[], Some(into));
     }
 
     /// Reduces a peer's elements with `with`, giving `into`. The two are the same or apart.
     pub fn fold(&mut self, from: impl Into<Peer>, with: Bytes, into: Bytes, theirs_first: bool) {
         let action =
             Action::Fold { from: from.into(), with: with.place, into: into.place, theirs_first };
-        // A write already waits for all that a read of the same bytes would.
-        self.add(action, into.len, (with != into).then_some(with), Some(into));
+        self.add(action, into.len, &[with], Some(into));
     }
 
-    /// Copies `from` to `into`, which is apart from it.
+    /// Reduces `left` with `right`, giving `into`. Each operand is `into` itself or apart from it.
+    pub fn combine(&mut self, left: Bytes, right: Bytes, into: Bytes) {
+        let action = Action::Combine { left: left.place, right: right.place, into: into.place };
+        self.add(action, into.len, &[left, right], Some(into));
+    }
+
+    /// Copies `from` to `into`, which is apart from it or else needs no copy.
     pub fn copy(&mut self, from: Bytes, into: Bytes) {
         let action = Action::Copy { from: from.place, into: into.place };
-        self.add(action, into.len, Some(from), Some(into));
+        if from != into {
+            self.add(action, into.len, &[from], Some(into));
+        }
     }
 
     /// Sends on an empty edge, once step `after` has finished.
@@ -120,19 +139,34 @@ impl Builder {
         self.schedule
     }
 
+    /// Notes that `step` uses `bytes`, and returns their buffer's hazards.
+    fn touch(&mut self, step: usize, bytes: Bytes) -> Option<&mut Hazards> {
+        let index = match bytes.place.buffer {
+            Buffer::Send => return None,
+            Buffer::Recv => return Some(&mut self.hazards[0]),
+            Buffer::Scratch(index) => index,
+        };
+        let leader = *self.leaders[index].get_or_insert(step);
+        if self.schedule.scratch[index].is_stream && leader != step {
+            self.schedule.steps[leader].trailed_by.push(step);
+        }
+        Some(&mut self.hazards[1 + index])
+    }
+
     fn add_empty(&mut self, action: Action, after: Option<usize>) -> usize {
         let index = self.schedule.steps.len();
         assert!(after.is_none_or(|step| step < index), "step {index} waits for a later one");
         let after = after.map(|step| After { step, by_segment: false }).into_iter().collect();
-        self.schedule.steps.push(Step { action, len: 0, after });
+        self.schedule.steps.push(Step { action, len: 0, after, trailed_by: Vec::new() });
         index
     }
 
-    fn add(&mut self, action: Action, len: usize, reads: Option<Bytes>, writes: Option<Bytes>) {
-        for bytes in reads.into_iter().chain(writes) {
+    fn add(&mut self, action: Action, len: usize, reads: &[Bytes], writes: Option<Bytes>) {
+        for bytes in reads.iter().copied().chain(writes) {
             let limit = match bytes.place.buffer {
                 Buffer::Send => self.schedule.send_len,
                 Buffer::Recv => self.schedule.recv_len,
+                Buffer::Scratch(index) => self.schedule.scratch[index].len,
             };
             assert!(bytes.len == len, "{action:?} has operands of unequal length");
             assert!(bytes.range().end <= limit, "{action:?} of {len} bytes goes past {limit}");
@@ -142,18 +176,22 @@ impl Builder {
         }
         let step = self.schedule.steps.len();
         let mut after = Vec::new();
-        if let Some(source) = reads.filter(|bytes| bytes.place.buffer == Buffer::Recv) {
-            self.hazards.read(step, source.range(), &mut after);
+        // A write already waits for all that a read of the same bytes would.
+        for &source in reads.iter().filter(|&&source| Some(source) != writes) {
+            assert!(writes.is_none_or(|it| it.is_apart_from(source)), "{action:?} overlaps");
+            if let Some(hazards) = self.touch(step, source) {
+                hazards.read(step, source.range(), &mut after);
+            }
         }
         if let Some(target) = writes {
-            assert!(target.place.buffer == Buffer::Recv, "{action:?} writes the send buffer");
-            assert!(reads.is_none_or(|source| source.is_apart_from(target)), "{action:?} overlaps");
-            self.hazards.write(step, target.range(), &mut after);
+            let hazards = self.touch(step, target);
+            let hazards = hazards.unwrap_or_else(|| panic!("{action:?} writes the send buffer"));
+            hazards.write(step, target.range(), &mut after);
         }
         // Of two waits for one step, the one for all of it sorts first and stays.
         after.sort_unstable_by_key(|wait| (wait.step, wait.by_segment));
         after.dedup_by_key(|wait| wait.step);
-        self.schedule.steps.push(Step { action, len, after });
+        self.schedule.steps.push(Step { action, len, after, trailed_by: Vec::new() });
     }
 }
 
@@ -180,7 +218,7 @@ mod tests {
             b.send(2, Recv.at(0..20));
             b.send(2, Send.at(0..20));
         });
-        assert_eq!(waits, [vec![], vec![], vec![], vec![(0, true), (1, false)], vec![]]);
+        assert_eq!(waits, [vec![], vec![], vec![], vec![(0, true), (1, true)], vec![]]);
     }
 
     #[test]
@@ -192,7 +230,7 @@ mod tests {
             b.fold(1, Recv.at(0..10), Recv.at(0..10), true);
             b.recv(1, Recv.at(10..20));
         });
-        assert_eq!(waits[3..], [vec![(1, true), (2, false)], vec![(0, false)]]);
+        assert_eq!(waits[3..], [vec![(1, true), (2, true)], vec![(0, false)]]);
     }
 
     #[test]

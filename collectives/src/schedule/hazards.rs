@@ -16,9 +16,10 @@ struct Access {
 }
 
 impl Access {
-    /// How `later` waits for this. With the same start, their segments cover the same bytes.
+    /// How `later` waits for this. Unless it starts further on, its segment k shares bytes only
+    /// with segments up to k, and a step finishes its segments in order.
     fn awaited_by(self, later: Access) -> After {
-        After { step: self.step, by_segment: self.start == later.start }
+        After { step: self.step, by_segment: later.start <= self.start }
     }
 }
 

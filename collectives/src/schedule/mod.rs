@@ -8,8 +8,8 @@
 //! with that tag, and both have the same length. Such a pair is an *edge*. What a schedule may
 //! assume of an edge:
 //!
-//! - Up to [`SLOT_MAX`] bytes, a send finishes without the receiver, unless the sender is two or
-//!   more runs ahead of it.
+//! - Up to [`SLOT_MAX`] bytes, a send finishes whatever step the receiver is at, once the receiver
+//!   has started that run.
 //! - Past that, a segment of a send may finish only once the receiving step has taken it.
 
 mod builder;
@@ -20,13 +20,28 @@ pub use builder::{Builder, Bytes};
 /// The longest edge that goes through a standing slot, in bytes.
 pub const SLOT_MAX: usize = 4096;
 
-/// One of a collective's two buffers.
+/// How many segments of a stream are in memory at once.
+pub const WINDOW: usize = 2;
+
+/// One of a collective's buffers. The caller's two are seen packed, whatever their layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Buffer {
     /// The input, which a schedule only reads.
     Send,
     /// The result, which a schedule may also use for partial results.
     Recv,
+    /// The one at this index of [`Schedule::scratch`].
+    Scratch(usize),
+}
+
+/// Memory that the engine provides. It holds nothing from one run to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scratch {
+    /// How many bytes steps may address.
+    pub len: usize,
+    /// Whether its segments take turns in the room of [`WINDOW`] of them. Every place in a stream
+    /// has offset 0, and the first step that writes it is [`trailed_by`](Step::trailed_by) the rest.
+    pub is_stream: bool,
 }
 
 /// Where a step's bytes start.
@@ -75,6 +90,15 @@ pub enum Action {
         /// Whether the received elements are the left operand.
         theirs_first: bool,
     },
+    /// Reduces elements within this rank.
+    Combine {
+        /// The left operand.
+        left: Place,
+        /// The right operand.
+        right: Place,
+        /// The destination. Each operand is either this itself, or apart from it.
+        into: Place,
+    },
     /// Copies bytes within this rank, between places that do not overlap.
     Copy {
         /// The source.
@@ -103,6 +127,9 @@ pub struct Step {
     pub len: usize,
     /// What it waits for.
     pub after: Vec<After>,
+    /// Later steps that it leads by at most [`WINDOW`] segments: its segment k + `WINDOW` waits for
+    /// their segment k (or for all of a step that has fewer).
+    pub trailed_by: Vec<usize>,
 }
 
 /// One rank's part in a collective.
@@ -118,6 +145,8 @@ pub struct Schedule {
     pub send_len: usize,
     /// Bytes in the receive buffer.
     pub recv_len: usize,
+    /// The other buffers.
+    pub scratch: Vec<Scratch>,
     /// Whether no rank can finish a run before all have started it. The same on every rank.
     pub synchronizing: bool,
 }

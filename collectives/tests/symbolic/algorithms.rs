@@ -194,7 +194,7 @@ fn two_ranks_allreduce_in_the_fewest_steps() {
             Action::Send { from, .. } => format!("send {} of {:?}", step.len, from.buffer),
             Action::Fold { with, .. } => format!("fold {} with {:?}", step.len, with.buffer),
             Action::Recv { .. } => format!("recv {} after {:?}", step.len, step.after),
-            Action::Copy { .. } => "copy".into(),
+            Action::Copy { .. } | Action::Combine { .. } => "copy".into(),
         });
         words.collect::<Vec<_>>().join(", ")
     };

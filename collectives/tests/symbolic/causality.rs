@@ -35,7 +35,7 @@ impl Bits {
 }
 
 /// Checks that of two segments on a rank that share a byte, and do not both only read it, the later
-/// waits for the earlier. This does not assume that a step's segments finish in order.
+/// waits for the earlier.
 pub fn check_no_races(team: &Team) -> Verdict {
     for ids in &team.ranks {
         let nodes = &team.nodes[ids.clone()];
@@ -49,6 +49,9 @@ pub fn check_no_races(team: &Team) -> Verdict {
             for k in 0..node.segments {
                 let (this, mut past) = (pasts.len(), Bits::empty(total));
                 past.insert(this);
+                if k > 0 {
+                    past.add(&pasts[this - 1]);
+                }
                 for wait in &node.step.after {
                     let all = &pasts[first_segments[wait.step]..][..nodes[wait.step].segments];
                     let awaited = all.get(k..=k).filter(|_| wait.by_segment).unwrap_or(all);

@@ -41,7 +41,7 @@ impl Node {
         match self.step.action {
             Action::Send { from, .. } | Action::Copy { from, .. } => Some(from),
             Action::Fold { with, .. } => Some(with),
-            Action::Recv { .. } => None,
+            Action::Recv { .. } | Action::Combine { .. } => None,
         }
     }
 
@@ -51,7 +51,7 @@ impl Node {
             Action::Recv { into, .. } | Action::Fold { into, .. } | Action::Copy { into, .. } => {
                 Some(into)
             }
-            Action::Send { .. } => None,
+            Action::Send { .. } | Action::Combine { .. } => None,
         }
     }
 
@@ -62,7 +62,7 @@ impl Node {
             Action::Recv { from, .. } | Action::Fold { from, .. } => {
                 Some((from.rank, self.rank, from.tag))
             }
-            Action::Copy { .. } => None,
+            Action::Copy { .. } | Action::Combine { .. } => None,
         }
     }
 }
@@ -151,7 +151,7 @@ impl Team {
 
 /// Checks what the schedule types require of one step.
 fn check_form(node: &Node, schedule: &Schedule, element_size: usize) -> Verdict {
-    let Step { len, ref after, action } = node.step;
+    let Step { len, ref after, action, .. } = node.step;
     ensure!(after.iter().all(|wait| wait.step < node.index), "it waits for a later step");
     ensure!(node.edge().is_none_or(|(from, to, _)| from != to), "its peer is its own rank");
     for Place { buffer, offset } in [node.source(), node.target()].into_iter().flatten() {

@@ -189,12 +189,8 @@ impl<'a> Allreduce<'a> {
             }
             false => in_a_row(buffer, 0..1),
         };
-        Persistent::plan(
-            comm,
-            Collective::Allreduce { count, element, op },
-            blocks(send)?,
-            blocks(recv)?,
-        )
+        let (inputs, outputs) = (blocks(send)?, blocks(recv)?);
+        Persistent::of(comm, comm.team().plan_allreduce(count, element, op)?, inputs, outputs)
     }
 }
 

@@ -29,7 +29,10 @@ impl Persistent {
         inputs: Blocks,
         outputs: Blocks,
     ) -> Result<Handle<Request>> {
-        let plan = comm.team().plan(collective)?;
+        Self::of(comm, comm.team().plan(collective)?, inputs, outputs)
+    }
+
+    pub fn of(comm: &Comm, plan: Plan, inputs: Blocks, outputs: Blocks) -> Result<Handle<Request>> {
         Request::boxed(comm, Self { plan, inputs, outputs, is_active: false, is_due: false })
     }
 
