@@ -115,7 +115,7 @@ impl Comm {
     /// Waits until all that this rank has put is in its owners' memory. It costs by the number of
     /// ranks that were written to.
     pub fn flush_all(&self) -> Result<()> {
-        self.transport().flush_all()
+        self.transport().flush_all(farside_transport::Completion::Remote)
     }
 }
 

@@ -32,7 +32,7 @@ impl<T: Pod, S: Storage<T>> Region<T, S> {
 
 impl<T: Pod, S> Region<T, S> {
     fn new(transport: &Transport, memory: Memory, access: Access) -> Self {
-        let exposure = Exposure { access, label: shape::label::<T>(), register: true };
+        let exposure = Exposure { label: shape::label::<T>(), ..Exposure::new(access) };
         Self { bytes: transport.expose(memory, exposure), types: PhantomData }
     }
 
@@ -96,7 +96,9 @@ pub fn with_exposed<T: Pod, R>(
     impl<T> Drop for Loan<T> {
         fn drop(&mut self) {
             if self.0.take().is_some_and(|region| region.bytes.revoke().is_err()) {
-                std::process::abort(); // unreachable: only library memory can fail to come back
+                // Only a part of a `Buffer` can fail to come back, as other ranks map it.
+                eprintln!("farside: the job failed while other ranks could write borrowed memory");
+                std::process::abort();
             }
         }
     }

@@ -1,5 +1,6 @@
 //! The bytes of a message, where the program keeps them.
 
+use crate::part::Cursor;
 use crate::{Raw, Result, error};
 use farside_datatype::Layout;
 
@@ -60,6 +61,23 @@ impl Data {
     #[inline]
     pub fn contiguous(&self) -> Option<Raw> {
         self.layout.is_none().then_some(self.bytes)
+    }
+
+    /// The least range of memory that holds it.
+    pub(crate) fn span(&self) -> Option<Raw> {
+        let Some((layout, count)) = &self.layout else { return Some(self.bytes) };
+        let span = layout.span(*count)?;
+        let start = self.bytes.ptr().expose_provenance().wrapping_add_signed(span.start);
+        Some(Raw::new(std::ptr::with_exposed_provenance_mut(start), span.len()))
+    }
+
+    /// A walk over the addresses of its bytes, whose provenance is exposed.
+    pub(crate) fn cursor(&self) -> Cursor<'_> {
+        let base = self.bytes.ptr().expose_provenance();
+        match &self.layout {
+            Some((layout, count)) => Cursor::over(base, layout, *count, 0),
+            None => Cursor::along(base, self.size()),
+        }
     }
 
     /// Fills `out` with the packed bytes from `offset` on.

@@ -5,7 +5,8 @@
 
 use crate::lane::HEAD_MAX;
 use crate::lane::network::RemoteAddress;
-use crate::{Access, Rank};
+use crate::update::wire::Header;
+use crate::{Access, ByteOrder, Rank};
 
 const WORDS_MAX: usize = HEAD_MAX / 8;
 
@@ -45,8 +46,9 @@ pub(crate) struct Grant {
     pub len: u64,
     pub label: u32,
     pub access: Access,
-    /// How far the region starts past a multiple of 8.
-    pub skew: u8,
+    pub order: ByteOrder,
+    /// The low bits of the region's address in its owner's process.
+    pub address: u32,
     pub reach: Reach,
 }
 
@@ -151,6 +153,8 @@ pub(crate) enum Frame {
         operands: [u64; 2],
         output_len: u64,
     },
+    /// A part of an update, or of a put or get with gaps.
+    Update(Header),
     /// The reply is empty, and says that all earlier frames have taken effect.
     Flush,
     /// The body is the next part of the answer to the oldest open request.
@@ -190,10 +194,14 @@ impl Frame {
         match *self {
             Self::Message(label) => Head::new(1, 0, label.encode()),
             Self::Attach { region, secret } => Head::new(2, 0, [region, secret]),
-            Self::Grant(Grant { id, region, len, label, access, skew, reach }) => {
+            Self::Grant(Grant { id, region, len, label, access, order, address, reach }) => {
                 let [way, at, key] = reach.encode();
-                let details = u64::from(label) << 32 | u64::from(skew) << 8 | access as u64;
-                Head::new(3, way, [id, region, len, details, at, key])
+                let details = u64::from(label) << 32 | u64::from(address);
+                Head::new(
+                    3,
+                    (order as u64) << 16 | (access as u64) << 8 | way,
+                    [id, region, len, details, at, key],
+                )
             }
             Self::Revoke { grant } => Head::new(4, 0, [grant]),
             Self::Detach { region, grant } => Head::new(5, 0, [region, grant]),
@@ -222,6 +230,9 @@ impl Frame {
             Self::Data { receive } => Head::new(17, 0, [receive]),
             Self::Done { send } => Head::new(18, 0, [send]),
             Self::Credit(bytes) => Head::new(19, 0, [bytes]),
+            Self::Update(Header { code, runs, at, len }) => {
+                Head::new(20, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
+            }
         }
     }
 
@@ -235,11 +246,12 @@ impl Frame {
         Some(match (words[0] as u8, words[0] >> 8, &words[1..]) {
             (1, 0, &[context, rest]) => Self::Message(Label::decode(context, rest)),
             (2, 0, &[region, secret]) => Self::Attach { region, secret },
-            (3, way, &[id, region, len, details, address, key]) => {
-                let reach = Reach::decode(way, address, key)?;
-                let access = *Access::ALL.get(usize::from(details as u8))?;
-                let (label, skew) = ((details >> 32) as u32, (details >> 8) as u8);
-                Self::Grant(Grant { id, region, len, label, access, skew, reach })
+            (3, small, &[id, region, len, details, at, key]) => {
+                let reach = Reach::decode(small & 0xff, at, key)?;
+                let access = *Access::ALL.get(usize::from((small >> 8) as u8))?;
+                let (label, address) = ((details >> 32) as u32, details as u32);
+                let order = if small >> 16 & 1 == 0 { ByteOrder::Little } else { ByteOrder::Big };
+                Self::Grant(Grant { id, region, len, label, access, order, address, reach })
             }
             (4, 0, &[grant]) => Self::Revoke { grant },
             (5, 0, &[region, grant]) => Self::Detach { region, grant },
@@ -272,6 +284,10 @@ impl Frame {
             (17, 0, &[receive]) => Self::Data { receive },
             (18, 0, &[send]) => Self::Done { send },
             (19, 0, &[bytes]) => Self::Credit(bytes),
+            (20, small, &[region, offset, len]) => {
+                let (code, runs) = (small as u32, (small >> 32) as u16);
+                Self::Update(Header { code, runs, at: spot(region, offset), len })
+            }
             _ => return None,
         })
     }
@@ -302,7 +318,7 @@ mod tests {
                 kinds.insert(head[0]);
             }
         }
-        assert!(kinds.into_iter().eq(1..=19));
+        assert!(kinds.into_iter().eq(1..=20));
     }
 
     #[test]

@@ -38,22 +38,60 @@ impl Key {
 pub enum Access {
     /// Get.
     Read,
-    /// Get, put, signals and atomics. The atomics run on a CPU of the owner's node.
+    /// Get, put, signals, and atomics on any element. The atomics run on a CPU of the owner's node.
     Write,
     /// Atomics on 8-byte integers, and nothing else. Where the job uses a NIC that has atomics,
     /// all of them go through it and need no CPU at the owner.
     Counter,
+    /// Get and put, and atomics as for [`Access::Counter`].
+    Words,
 }
 
 impl Access {
-    pub(crate) const ALL: [Self; 3] = [Self::Read, Self::Write, Self::Counter];
+    pub(crate) const ALL: [Self; 4] = [Self::Read, Self::Write, Self::Counter, Self::Words];
+
+    /// Whether its atomics are a processor's or a NIC's own, and so need no locks.
+    #[inline]
+    pub(crate) fn is_for_words(self) -> bool {
+        matches!(self, Self::Counter | Self::Words)
+    }
 
     #[inline]
     pub(crate) fn allows(self, usage: Usage) -> bool {
         matches!(
             (self, usage),
-            (Self::Write, _) | (Self::Read, Usage::Get) | (Self::Counter, Usage::Atomic)
+            (Self::Write | Self::Words, _)
+                | (Self::Read, Usage::Get)
+                | (Self::Counter, Usage::Atomic)
         )
+    }
+}
+
+/// The order of the bytes in a region's values. Typed operations convert to it and from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ByteOrder {
+    /// The least significant byte comes first.
+    Little,
+    /// The most significant byte comes first.
+    Big,
+}
+
+impl ByteOrder {
+    /// This machine's.
+    pub const NATIVE: Self = if cfg!(target_endian = "big") { Self::Big } else { Self::Little };
+    /// The other one.
+    pub const FOREIGN: Self = if cfg!(target_endian = "big") { Self::Little } else { Self::Big };
+
+    /// Whether it is not this machine's.
+    #[inline]
+    pub fn is_foreign(self) -> bool {
+        self != Self::NATIVE
+    }
+
+    /// Turns a word from this machine's order into this one, or back.
+    #[inline]
+    pub(crate) fn convert(self, word: u64) -> u64 {
+        if self.is_foreign() { word.swap_bytes() } else { word }
     }
 }
 

@@ -28,6 +28,7 @@ mod key;
 mod lane;
 mod memory;
 mod messaging;
+mod part;
 mod progress;
 mod raw;
 mod region;
@@ -37,20 +38,22 @@ mod stats;
 mod task;
 mod transfer;
 mod transport;
+mod update;
 mod wait;
 
 pub use data::Data;
 pub use endpoint::{
-    Attachment, Endpoint, Envelope, Exposure, Fit, GrantId, Local, RegionId, Request, Selector,
-    Status, Ticket,
+    Attachment, Endpoint, Envelope, Exposure, Fit, Flush, GrantId, Local, RegionId, Request,
+    Selector, Status, Ticket,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Signal;
 pub use host::Host;
 pub use job::Job;
-pub use key::{Access, Key};
+pub use key::{Access, ByteOrder, Key};
 pub use lane::ofi::{Provider, preferred_provider, providers};
 pub use memory::Memory;
+pub use part::Part;
 pub use raw::Raw;
 pub use region::Region;
 pub use remote::Remote;
@@ -59,6 +62,7 @@ pub use stats::Stats;
 pub use task::{Task, TaskHandle};
 pub use transfer::{Direction, Transfer};
 pub use transport::Transport;
+pub use update::{Action, Atomicity, Completion, Ordering, Update};
 
 /// The number of a process in its job, from zero.
 pub type Rank = usize;

@@ -69,10 +69,12 @@ impl Memory {
         unsafe { std::slice::from_raw_parts_mut(self.bytes.ptr(), self.bytes.len()) }
     }
 
-    /// Where it lies in `arena`, if the node's ranks can map it from there.
+    /// Where it lies in `arena`, if the node's ranks can map it from there. That includes library
+    /// memory which a caller has lent back.
     pub(crate) fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
         match &self.keeper {
             Keeper::Library(segment) => segment.offset_in(arena),
+            Keeper::Caller if !self.bytes.is_empty() => arena.locate(self.bytes),
             Keeper::Vector(_) | Keeper::Caller => None,
         }
     }

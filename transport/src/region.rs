@@ -2,7 +2,7 @@
 
 use crate::endpoint::{Exposure, RegionId};
 use crate::service::word;
-use crate::{Access, Key, Memory, Raw, Result, Transport, error};
+use crate::{Access, ByteOrder, GrantId, Key, Memory, Rank, Raw, Result, Transport, error};
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
 
@@ -14,6 +14,7 @@ pub struct Region {
     key: Key,
     bytes: Raw,
     access: Access,
+    order: ByteOrder,
 }
 
 impl Region {
@@ -23,12 +24,29 @@ impl Region {
             let id = endpoint.expose(memory, exposure);
             (endpoint.key(&id), id)
         });
-        Self { transport, id: Some(id), key, bytes, access: exposure.access }
+        Self { transport, id: Some(id), key, bytes, access: exposure.access, order: exposure.order }
     }
 
     /// What peers need in order to attach.
     pub fn key(&self) -> Key {
         self.key
+    }
+
+    /// Attaches `rank` unasked. It can [claim](Transport::claim) the grant as soon as it has
+    /// received a later message from this rank itself.
+    pub fn grant(&self, rank: Rank) -> Result<GrantId> {
+        let id = self.id.as_ref().expect("only revoking takes the id");
+        self.transport.with(|endpoint| endpoint.grant(id, rank))
+    }
+
+    /// Where it is. Peers may be reading and writing those bytes.
+    pub fn bytes(&self) -> Raw {
+        self.bytes
+    }
+
+    /// The byte order of its values. [`Region::read`] and [`Region::write`] do not convert.
+    pub fn order(&self) -> ByteOrder {
+        self.order
     }
 
     /// Its size in bytes.
@@ -88,7 +106,7 @@ impl Region {
             .ok_or_else(|| error!(Argument, "a word needs an address that is a multiple of 8"))?;
         self.transport.wait(|endpoint| {
             let forsaken = endpoint.last_to_leave();
-            match (word.load(Acquire), forsaken) {
+            match (self.order.convert(word.load(Acquire)), forsaken) {
                 (value, _) if ready(value) => Ok(Some(value)),
                 (value, Some(rank)) => Err(error!(
                     PeerLeft(rank),

@@ -4,8 +4,8 @@
 //! whose program or agent runs the same function. So each operation is written once, and is atomic
 //! in the same way for every origin.
 
-use crate::Raw;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use crate::{Error, Raw, error};
+use std::sync::atomic::AtomicU64;
 
 /// The arguments of a service.
 #[derive(Clone, Copy, Debug)]
@@ -33,9 +33,6 @@ pub struct Service {
 impl Service {
     /// The lowest id that a layer above may use.
     pub const FIRST_FREE_ID: u8 = 16;
-
-    pub(crate) const FETCH_ADD: Self = Self { id: 0, run: fetch_add };
-    pub(crate) const COMPARE_SWAP: Self = Self { id: 1, run: compare_swap };
 }
 
 /// The aligned word that `bytes` covers exactly, if it does.
@@ -49,29 +46,7 @@ pub(crate) unsafe fn word<'a>(bytes: Raw) -> Option<&'a AtomicU64> {
     fits.then(|| unsafe { AtomicU64::from_ptr(bytes.ptr().cast()) })
 }
 
-#[inline]
-unsafe fn fetch(call: Call, update: impl FnOnce(&AtomicU64) -> u64) -> bool {
-    // SAFETY: a service's ranges are valid.
-    let Some(word) = unsafe { word(call.target) }.filter(|_| call.output.len() == 8) else {
-        return false;
-    };
-    // SAFETY: the output is valid, and has 8 bytes.
-    unsafe { call.output.ptr().cast::<u64>().write_unaligned(update(word)) };
-    true
-}
-
-#[inline]
-unsafe fn fetch_add(call: Call) -> bool {
-    // SAFETY: the same contract.
-    unsafe { fetch(call, |word| word.fetch_add(call.operands[0], SeqCst)) }
-}
-
-#[inline]
-unsafe fn compare_swap(call: Call) -> bool {
-    let [expected, new] = call.operands;
-    let swap = |word: &AtomicU64| {
-        word.compare_exchange(expected, new, SeqCst, SeqCst).unwrap_or_else(|found| found)
-    };
-    // SAFETY: the same contract.
-    unsafe { fetch(call, swap) }
+#[cold]
+pub(crate) fn misaligned() -> Error {
+    error!(Argument, "signals and atomics on words need an address that is a multiple of 8")
 }

@@ -3,7 +3,9 @@
 use crate::endpoint::Exposure;
 use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Shared, Tripwire};
-use crate::{Endpoint, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket};
+use crate::{
+    Completion, Endpoint, Flush, GrantId, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket,
+};
 use std::sync::Arc;
 
 /// A rank's way to its peers. Clones share it, and any thread may use it.
@@ -54,9 +56,22 @@ impl Transport {
         Remote::attach(self.clone(), key)
     }
 
-    /// Completes, in their owners' memory, all puts that this rank has made so far.
-    pub fn flush_all(&self) -> Result<()> {
-        self.with(Endpoint::flush_all)?.into_iter().try_for_each(|ticket| self.complete(ticket))
+    /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
+    pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
+        Remote::claim(self.clone(), owner, grant)
+    }
+
+    /// Completes all one-sided operations that this rank has started so far. It costs by the number
+    /// of ranks that those went to.
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        let flushes = self.with(|endpoint| endpoint.flush_all(completion))?;
+        flushes.into_iter().try_for_each(|flush| self.finish_flush(flush))
+    }
+
+    /// Waits for a flush that [`Remote::start_flush`] began.
+    #[inline]
+    pub fn finish_flush(&self, flush: Flush) -> Result<()> {
+        flush.tickets().into_iter().try_for_each(|ticket| self.complete(ticket))
     }
 
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that

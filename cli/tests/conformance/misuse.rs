@@ -31,7 +31,7 @@ fn a_panic_in_any_callback_fails_the_job() {
 #[test]
 fn a_region_id_of_another_job_reaches_nothing() {
     let [one, other] = [lone_job(), lone_job()];
-    let exposure = Exposure { access: Access::Read, label: 0, register: false };
+    let exposure = Exposure { register: false, ..Exposure::new(Access::Read) };
     let region = one.transport().expose(Memory::from_vec(vec![7u8; 64]), exposure);
     let foreign = other.transport().with(|endpoint| endpoint.expose(Memory::EMPTY, exposure));
 

@@ -39,7 +39,7 @@ fn a_service_runs_while_the_owner_computes(world: &Comm, lab: &Lab) -> Result<()
         bytes
     };
     for memory in [Memory::from_vec(vec![0u8; len]), transport.allocate(len)?] {
-        let exposure = Exposure { access: Access::Write, label: 0, register: true };
+        let exposure = Exposure::new(Access::Write);
         let region = transport.expose(memory, exposure);
         let remote = transport.attach(key_of(world, 0, region.key())?)?;
         let call = |input: &[u8], output: &mut [u8]| {

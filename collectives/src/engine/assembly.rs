@@ -174,7 +174,7 @@ impl Assembly<'_> {
 
     fn expose(&mut self, memory: Memory, access: Access, register: bool) -> Local {
         let (region, local) = self.team.transport().with(|endpoint| {
-            let region = endpoint.expose(memory, Exposure { access, label: 0, register });
+            let region = endpoint.expose(memory, Exposure { register, ..Exposure::new(access) });
             let local = endpoint.local(&region);
             (region, local)
         });

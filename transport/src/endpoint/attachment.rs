@@ -12,7 +12,9 @@ use crate::lane::Route;
 use crate::lane::network::RemoteAddress;
 use crate::lane::shm::arena::Mapping;
 use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
-use crate::{Access, Key, Rank, Raw, Result, error};
+use crate::lane::shm::node::Node;
+use crate::update::site::Site;
+use crate::{Access, ByteOrder, Key, Rank, Raw, Result, error};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
@@ -60,8 +62,15 @@ impl Attachment {
     }
 
     /// What the owner allows.
+    #[inline]
     pub fn access(&self) -> Access {
         self.grant.access
+    }
+
+    /// The byte order of the values in it.
+    #[inline]
+    pub fn order(&self) -> ByteOrder {
+        self.grant.order
     }
 
     /// The label that the owner gave it.
@@ -99,6 +108,21 @@ impl Attachment {
         inside.then(|| Raw::new(self.start.ptr().wrapping_add(offset), len))
     }
 
+    /// Where to run updates, if the region is mapped. It may be used as [`Attachment::mapped`] may.
+    #[inline(always)]
+    pub(crate) fn site<'a>(&'a self, node: &'a Node) -> Option<Site<'a>> {
+        let Grant { address, access, order, .. } = self.grant;
+        let locks = &self.mailbox.as_ref()?.locks;
+        Some(Site { bytes: self.start, address: address as usize, access, order, locks, node })
+    }
+
+    /// Whether its atomics are its owner's NIC's.
+    #[inline]
+    pub fn has_nic_atomics(&self) -> bool {
+        self.is_through_nic() && self.access().is_for_words()
+    }
+
+    #[inline]
     pub(crate) fn is_through_nic(&self) -> bool {
         matches!(self.path, Path::Nic(_))
     }
@@ -197,8 +221,10 @@ impl State {
             }
             (Route::Shm(member), Reach::Mapped(offset)) => {
                 // If the address space is short, the owner's library can still do the work.
-                match self.node.members()[member].map(offset, grant.len as usize) {
-                    Ok(mapping) => (Path::Mapped(mapping.bytes()), Some(mapping)),
+                let skip = offset as usize % rustix::param::page_size();
+                let len = skip.saturating_add(grant.len as usize);
+                match self.node.members()[member].map(offset - skip as u64, len) {
+                    Ok(mapping) => (Path::Mapped(mapping.bytes().skip(skip)), Some(mapping)),
                     Err(_) => (Path::Served, None),
                 }
             }
@@ -218,7 +244,7 @@ impl Endpoint {
         // SAFETY: the request names no memory, and the caller vouches for `answer`.
         unsafe {
             self.submit(link, Work::bare(Frame::Attach { region, secret }))?;
-            Ok((owner, self.state.links.expect_reply(link, answer)))
+            Ok((owner, self.state.links.expect_reply(link, answer.into())))
         }
     }
 

@@ -8,9 +8,7 @@ use super::ending::peer_failed;
 use super::link::{Body, LinkId, Work};
 use crate::frame::{Frame, Spot};
 use crate::key::Usage;
-use crate::lane::BODY_MAX;
 use crate::lane::network::Event;
-use crate::service::{Call, word};
 use crate::{Raw, error};
 
 impl State {
@@ -82,30 +80,10 @@ impl State {
                 // peer detaches.
                 unsafe { self.links.queue(link, Work::Frame(Frame::Reply, Body::Borrowed(bytes))) };
             }
-            Frame::Signal { data, word: at, signal } => {
-                // SAFETY: an exposed region is valid, and behind no reference if peers may write.
-                let word = unsafe { word(self.regions.bytes(at, 8, Usage::Put)?) }?;
-                if !body.is_empty() {
-                    self.write(data, body)?;
-                }
-                signal.apply(word);
-            }
+            Frame::Signal { data, word, signal } => self.take_signal((data, body), word, signal)?,
+            Frame::Update(header) => self.take_update(link, header, body)?,
             Frame::Serve { service, target, len, operands, output_len } => {
-                let service = self.services.iter().find(|known| known.id == service)?;
-                let target = self.regions.bytes(target, len, Usage::Atomic)?;
-                let mut output = self.links.buffer();
-                output.resize(usize::try_from(output_len).ok().filter(|&len| len <= BODY_MAX)?, 0);
-                let call = Call {
-                    target,
-                    operands,
-                    input: Raw::of(body),
-                    output: Raw::of_mut(&mut output),
-                };
-                // SAFETY: the three ranges are valid, the target as for a signal.
-                unsafe { (service.run)(call) }.then_some(())?;
-                if !output.is_empty() {
-                    self.links.reply(link, output);
-                }
+                self.take_call(link, service, (target, len), operands, (body, output_len))?;
             }
             Frame::Flush => self.links.tell(link, Frame::Reply),
             Frame::Reply => self.links[link].take_reply(body).then_some(())?,
@@ -117,7 +95,7 @@ impl State {
     }
 
     #[inline]
-    fn write(&mut self, to: Spot, body: &[u8]) -> Option<()> {
+    pub(super) fn write(&mut self, to: Spot, body: &[u8]) -> Option<()> {
         let bytes = self.regions.bytes(to, body.len() as u64, Usage::Put)?;
         // SAFETY: an exposed region is valid, and behind no reference if peers may write.
         unsafe { bytes.copy_from(Raw::of(body)) };

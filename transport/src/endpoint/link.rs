@@ -8,7 +8,8 @@ use crate::frame::Frame;
 use crate::lane::gather::Gather;
 use crate::lane::network::{Channel, Network, Rdma, Transfer};
 use crate::lane::{Lanes, Route};
-use crate::{Rank, Raw, Result};
+use crate::update::wire::Stream;
+use crate::{Data, Rank, Raw, Result};
 use std::collections::{HashMap, VecDeque};
 use std::ops::{Index, IndexMut};
 
@@ -44,6 +45,12 @@ impl Ticket {
         Self { place: link << 2 | stage as usize, number }
     }
 
+    /// The link, and the stage as an index.
+    #[inline]
+    pub(super) fn place(self) -> (LinkId, usize) {
+        (self.place >> 2, self.place & 3)
+    }
+
     /// Whether the operation was complete when this was issued.
     #[inline]
     pub(crate) fn was_instant(self) -> bool {
@@ -65,6 +72,8 @@ pub(crate) enum Work {
     Fenced(Frame),
     Transfer(Transfer),
     Gather(Box<Gather>),
+    /// The frames of an update, made as the lane takes them.
+    Stream(Box<Stream>),
     /// See [`Network::flush`].
     Flush,
 }
@@ -79,7 +88,9 @@ impl Work {
         match (self, route) {
             (_, Route::Shm(_))
             | (
-                Self::Frame(..) | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
+                Self::Frame(..)
+                | Self::Stream(_)
+                | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
                 _,
             ) => Stage::Sent,
             (Self::Gather(gather), _) if !gather.reports => Stage::Sent,
@@ -108,6 +119,7 @@ impl Work {
                 (Self::Frame(frame, Body::Owned(body)), _) => {
                     lanes.send(route, frame, Raw::of(body), None)
                 }
+                (Self::Stream(stream), _) => stream.send(lanes, route),
                 (Self::Fenced(frame), _) => lanes.send(route, frame, Raw::EMPTY, Some(number)),
                 (Self::Transfer(transfer), Route::Network(channel)) => {
                     let taken = lanes.network().transfer(channel, transfer, number)?;
@@ -144,14 +156,16 @@ pub(crate) struct Link {
     submitted: u64,
     pub completed: u64,
     /// Where the replies that are still to come will go, oldest first.
-    replies: VecDeque<Raw>,
+    replies: VecDeque<Data>,
+    /// The bytes of the oldest that have come.
+    replied: usize,
     answered: u64,
     /// What puts since the last flush need.
     pub unflushed: Unflushed,
     /// Whether it is in [`Links::written`].
     pub listed: bool,
-    /// The last flush, and what it was for.
-    pub flush: (Ticket, Unflushed),
+    /// Of the one-sided operations that flushes cover, the last to end at each stage.
+    pub started: [Ticket; 3],
     /// Bytes of eager messages that were sent, and are not known to have been received.
     pub eager_owed: usize,
     /// Bytes of eager messages that were received, and that the peer has no credit for yet.
@@ -175,10 +189,11 @@ impl Link {
             submitted: 0,
             completed: 0,
             replies: VecDeque::new(),
+            replied: 0,
             answered: 0,
             unflushed: Unflushed::Nothing,
             listed: false,
-            flush: (Ticket::DONE, Unflushed::Nothing),
+            started: [Ticket::DONE; 3],
             eager_owed: 0,
             eager_taken: 0,
             wanted: false,
@@ -201,14 +216,16 @@ impl Link {
     /// Puts the next part of a reply in place. Returns false if nothing asked for it.
     #[inline]
     pub fn take_reply(&mut self, part: &[u8]) -> bool {
-        let Some(rest) = self.replies.front_mut().filter(|rest| rest.len() >= part.len()) else {
+        let end = self.replied + part.len();
+        let Some(into) = self.replies.front().filter(|into| end <= into.size()) else {
             return false;
         };
         // SAFETY: `Links::expect_reply` has the caller keep this valid until it is answered.
-        unsafe { rest.copy_from(Raw::of(part)) };
-        *rest = rest.skip(part.len());
-        if rest.is_empty() {
+        unsafe { into.unpack(self.replied, Raw::of(part)) };
+        self.replied = end;
+        if end == into.size() {
             self.replies.pop_front();
+            self.replied = 0;
             self.answered += 1;
         }
         true
@@ -222,7 +239,7 @@ pub(crate) struct Links {
     by_rank: HashMap<Rank, LinkId>,
     /// Those with something in their outbox.
     backlogged: Vec<LinkId>,
-    /// Those written to since everything was last flushed.
+    /// Those that a flush may have something to do for.
     pub written: Vec<LinkId>,
     spares: Vec<Vec<u8>>,
 }
@@ -342,12 +359,18 @@ impl Links {
         unsafe { self.queue(id, Work::Frame(Frame::Reply, Body::Owned(body))) };
     }
 
-    /// Notes that the request which was just submitted will be answered by `into.len()` bytes.
+    /// As [`Links::reply`], unless `body` is empty because none was asked for.
+    #[inline]
+    pub fn answer(&mut self, id: LinkId, body: Vec<u8>) {
+        if body.is_empty() { self.recycle(body) } else { self.reply(id, body) }
+    }
+
+    /// Notes that the request which was just submitted will be answered by `into.size()` bytes.
     ///
     /// # Safety
     /// `into` must be valid for writes until the ticket is done or the links are cleared.
     #[inline]
-    pub unsafe fn expect_reply(&mut self, id: LinkId, into: Raw) -> Ticket {
+    pub unsafe fn expect_reply(&mut self, id: LinkId, into: Data) -> Ticket {
         let link = &mut self.all[id];
         link.replies.push_back(into);
         let number = link.answered + link.replies.len() as u64;

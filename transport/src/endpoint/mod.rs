@@ -4,14 +4,14 @@ mod access;
 mod attachment;
 mod dispatch;
 mod ending;
-mod gather;
 mod link;
 mod message;
 mod nudge;
 mod pinning;
 mod region;
 
-pub use access::Local;
+pub(crate) use access::check_sizes;
+pub use access::{Flush, Local};
 pub use attachment::{Attachment, GrantId};
 pub use link::Ticket;
 pub use message::{Envelope, Fit, Request, Selector, Status};
@@ -25,7 +25,8 @@ use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
 use crate::lane::{Lanes, Route};
 use crate::settings::Settings;
-use crate::{Error, Rank, Result, Service, Stats, error};
+use crate::{Error, Memory, Rank, Result, Service, Stats, error};
+use access::Wholes;
 use attachment::Attachments;
 use link::{LinkId, Links, Work};
 use message::Messages;
@@ -68,6 +69,9 @@ struct State {
     attachments: Attachments,
     messages: Messages,
     services: Vec<Service>,
+    wholes: Wholes,
+    /// Where a NIC's atomic puts what nobody wants fetched.
+    sink: Memory,
     /// Whether the program is over, and only waits for the other ranks.
     leaving: bool,
     /// Whether another thread may yet do what a waiting one needs.
@@ -100,7 +104,9 @@ impl Endpoint {
             regions: Regions::default(),
             attachments: Attachments::default(),
             messages: Messages::new(settings),
-            services: [&[Service::FETCH_ADD, Service::COMPARE_SWAP], services].concat(),
+            services: services.to_vec(),
+            wholes: Wholes::default(),
+            sink: Memory::from_vec(vec![0u64]),
             leaving: false,
             threaded: false,
             any_left: false,
@@ -202,6 +208,7 @@ impl Endpoint {
             }
             moved = true;
         }
+        self.settle_pins();
         self.settle_regions();
         if let Some(fault) = self.state.fault.take() {
             self.fail(fault);

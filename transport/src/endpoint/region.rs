@@ -9,10 +9,14 @@ use super::{Endpoint, GrantId, Local, State};
 use crate::frame::{Frame, Grant, Reach, Spot};
 use crate::key::Usage;
 use crate::lane::Route;
-use crate::lane::network::{Network, Registration, Rights};
-use crate::{Access, Key, Memory, Rank, Raw, Result};
+use crate::lane::network::{Network, Registration, RemoteAddress, Rights};
+use crate::lane::shm::node::Node;
+use crate::update::site::Site;
+use crate::{Access, ByteOrder, Key, Memory, Rank, Raw, Result};
 use slab::Slab;
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 
 /// How to expose memory.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +27,15 @@ pub struct Exposure {
     pub label: u32,
     /// Whether to register it with the NIC. Without that, other nodes go through this rank's CPU.
     pub register: bool,
+    /// The byte order of the values in it.
+    pub order: ByteOrder,
+}
+
+impl Exposure {
+    /// Registered memory with no label, in this machine's byte order.
+    pub const fn new(access: Access) -> Self {
+        Self { access, label: 0, register: true, order: ByteOrder::NATIVE }
+    }
 }
 
 /// Names an exposed region to its owner's endpoint.
@@ -47,16 +60,32 @@ struct Region {
     id: u64,
     memory: Memory,
     exposure: Exposure,
-    registration: Option<Registration>,
+    /// Where it lies in this rank's arena, if it does.
+    in_arena: Option<u64>,
+    registration: Option<Share>,
     grants: Vec<(u64, LinkId)>,
     /// Operations of this rank that use the memory and that no grant covers.
     uses: Vec<Ticket>,
     phase: Phase,
 }
 
+/// A region's use of a registration. It may be that of a region which covers this one.
+#[derive(Clone)]
+struct Share {
+    registration: Arc<Registration>,
+    rights: Rights,
+    /// The region's first byte.
+    start: RemoteAddress,
+}
+
+/// How many of the regions that start at or before a new one are asked whether they cover it.
+const NEIGHBOURS: usize = 16;
+
 #[derive(Default)]
 pub(super) struct Regions {
     table: Slab<Region>,
+    /// The address and index of each registered region.
+    registered: BTreeSet<(usize, usize)>,
     /// Indices of the regions that are not open.
     closing: Vec<usize>,
     serial: u64,
@@ -93,6 +122,29 @@ impl Regions {
         region.memory.bytes().get(at.offset.try_into().ok()?, len.try_into().ok()?)
     }
 
+    /// Where to run the updates that peers ask for.
+    #[inline]
+    pub fn site<'a>(&mut self, id: u64, node: &'a Node) -> Option<Site<'a>> {
+        let Region { memory, exposure, .. } = self.find(id)?;
+        let (bytes, locks) = (memory.bytes(), &node.me().mailbox().locks);
+        let Exposure { access, order, .. } = *exposure;
+        Some(Site { bytes, address: bytes.ptr().addr(), access, order, locks, node })
+    }
+
+    /// A share in the registration of a region that covers `bytes`. Only while that region lives
+    /// are the registered pages sure to be those at its addresses.
+    fn share(&self, bytes: Raw, rights: Rights) -> Option<Share> {
+        let address = bytes.ptr().addr();
+        let mut nearest = self.registered.range(..=(address, usize::MAX)).rev().take(NEIGHBOURS);
+        nearest.find_map(|&(start, index)| {
+            let (region, skip) = (&self.table[index], address - start);
+            region.memory.bytes().get(skip, bytes.len())?;
+            let mut share = region.registration.clone().filter(|it| it.rights.include(rights))?;
+            share.start.address = share.start.address.wrapping_add(skip as u64);
+            Some(share)
+        })
+    }
+
     /// All the bytes of a region, for its owner's own attachment.
     pub fn whole(&mut self, id: u64) -> Option<Raw> {
         Some(self.find(id)?.memory.bytes())
@@ -126,22 +178,20 @@ impl State {
     fn grant(&mut self, link: LinkId, id: u64) -> u64 {
         let grant = self.regions.next_serial();
         let region = &mut self.regions.table[index(id)];
-        let Exposure { access, label, .. } = region.exposure;
+        let Exposure { access, label, order, .. } = region.exposure;
         let nic = region.registration.as_ref().map(|registration| registration.start);
         let reach = match (self.links[link].route, nic) {
             // A NIC's atomics do not exclude a CPU's, so even this node's ranks use the NIC.
-            (_, Some(start)) if access == Access::Counter => Reach::Nic(start),
+            (_, Some(start)) if access.is_for_words() => Reach::Nic(start),
             (Route::Network(_), Some(start)) => Reach::Nic(start),
             (Route::Network(_), None) => Reach::Served,
-            (Route::Shm(_), _) => {
-                region.memory.offset_in(self.node.arena()).map_or(Reach::Served, Reach::Mapped)
-            }
+            (Route::Shm(_), _) => region.in_arena.map_or(Reach::Served, Reach::Mapped),
         };
         let bytes = region.memory.bytes();
-        let (len, skew) = (bytes.len() as u64, (bytes.ptr().addr() % 8) as u8);
+        let (len, address) = (bytes.len() as u64, bytes.ptr().addr() as u32);
         region.grants.push((grant, link));
         region.uses.retain(|&ticket| !self.links.is_done(ticket));
-        let details = Grant { id: grant, region: id, len, label, access, skew, reach };
+        let details = Grant { id: grant, region: id, len, label, access, order, address, reach };
         self.links.tell(link, Frame::Grant(details));
         grant
     }
@@ -163,14 +213,10 @@ impl State {
         match &self.closed {
             None => region.grants.is_empty() && region.uses.iter().all(|&u| self.links.is_done(u)),
             // The lanes are shut, which leaves only the mappings of ranks that may still be running.
-            Some(_) if region.memory.offset_in(self.node.arena()).is_some() => {
-                region.grants.iter().all(|&(_, link)| {
-                    let link = &self.links[link];
-                    link.left
-                        || link.rank == self.me.rank
-                        || matches!(link.route, Route::Network(_))
-                })
-            }
+            Some(_) if region.in_arena.is_some() => region.grants.iter().all(|&(_, link)| {
+                let link = &self.links[link];
+                link.left || link.rank == self.me.rank || matches!(link.route, Route::Network(_))
+            }),
             Some(_) => true,
         }
     }
@@ -187,7 +233,7 @@ impl State {
 impl Endpoint {
     /// Lets peers that have the key use `memory`. It involves no other rank.
     ///
-    /// Memory that cannot be registered still works, more slowly; that draws one warning.
+    /// Regions on the same memory share one registration. Memory that cannot be registered still works, more slowly; that draws one warning.
     pub fn expose(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
         let registration = self.register(memory.bytes(), exposure).unwrap_or_else(|cause| {
             if !std::mem::replace(&mut self.state.regions.warned, true) {
@@ -196,16 +242,29 @@ impl Endpoint {
             }
             None
         });
-        let regions = &mut self.state.regions;
+        let (regions, in_arena) =
+            (&mut self.state.regions, memory.offset_in(self.state.node.arena()));
+        if registration.is_some() {
+            regions.registered.insert((memory.bytes().ptr().addr(), regions.table.vacant_key()));
+        }
         let id = regions.next_serial() << 32 | regions.table.vacant_key() as u64;
         let (grants, uses, phase) = (Vec::new(), Vec::new(), Phase::Open);
-        regions.table.insert(Region { id, memory, exposure, registration, grants, uses, phase });
+        regions.table.insert(Region {
+            id,
+            memory,
+            exposure,
+            in_arena,
+            registration,
+            grants,
+            uses,
+            phase,
+        });
         RegionId { id, secret: regions.secrets.hash_one(id) }
     }
 
-    fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Registration>> {
+    fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Share>> {
         let Exposure { access, register, .. } = exposure;
-        let counter = access == Access::Counter;
+        let counter = access.is_for_words();
         let Some(network) = &mut self.lanes.network else { return Ok(None) };
         if !register || bytes.is_empty() || counter && !network.has_atomics() {
             return Ok(None);
@@ -216,10 +275,14 @@ impl Endpoint {
             remote_write: access.allows(Usage::Put),
             remote_atomic: counter,
         };
-        // SAFETY: the region keeps its memory until `remove` has deregistered it.
+        if let Some(share) = self.state.regions.share(bytes, rights) {
+            return Ok(Some(share));
+        }
+        // SAFETY: a region keeps its memory until `remove`, and after that nobody is granted or
+        // lent the registration for any bytes but those of other regions.
         let registration = unsafe { self.pinning.cache.register(network, bytes, rights) }?;
         self.pinning.cache.trim(network);
-        Ok(Some(registration))
+        Ok(Some(Share { start: registration.start, rights, registration: Arc::new(registration) }))
     }
 
     /// What peers need in order to attach.
@@ -232,7 +295,7 @@ impl Endpoint {
         let region = self.state.regions.own(region);
         Local {
             bytes: region.memory.bytes(),
-            key: region.registration.as_ref().map(|r| r.local_key),
+            key: region.registration.as_ref().map(|share| share.registration.local_key),
         }
     }
 
@@ -282,8 +345,9 @@ impl Endpoint {
     fn remove(&mut self, index: usize) -> Memory {
         let region = self.state.regions.table.remove(index);
         self.state.regions.closing.retain(|&other| other != index);
-        if let (Some(network), Some(registration)) = (&mut self.lanes.network, region.registration)
-        {
+        self.state.regions.registered.remove(&(region.memory.bytes().ptr().addr(), index));
+        let last = region.registration.and_then(|share| Arc::into_inner(share.registration));
+        if let (Some(network), Some(registration)) = (&mut self.lanes.network, last) {
             network.deregister(registration);
         }
         region.memory

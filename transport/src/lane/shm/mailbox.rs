@@ -6,6 +6,7 @@
 
 use super::arena::Mapping;
 use super::queue::{Line, Queue};
+use crate::update::locks::Locks;
 use crate::{Rank, Raw};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -22,6 +23,8 @@ pub(crate) struct Mailbox {
     /// Shows a peer that it opened the right file.
     pub(super) nonce: AtomicU64,
     pub(super) queue: Queue,
+    /// For updates of the rank's exposed memory.
+    pub locks: Locks,
 }
 
 /// Some rank's mailbox, mapped here. Clones share the mapping.

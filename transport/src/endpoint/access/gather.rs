@@ -1,9 +1,10 @@
-//! Puts from several local pieces and gets into several, under the contract of [`super::access`].
+//! Puts from several local pieces and gets into several, under the contract of [`super`].
 
-use super::attachment::Path;
-use super::link::{Ticket, Work};
-use super::{Attachment, Endpoint, Local};
+use super::Local;
 use crate::Result;
+use crate::endpoint::attachment::Path;
+use crate::endpoint::link::{Ticket, Work};
+use crate::endpoint::{Attachment, Endpoint};
 use crate::key::Usage;
 use crate::lane::gather::{Gather, Piece};
 use crate::lane::network::{Rdma, RemoteAddress};

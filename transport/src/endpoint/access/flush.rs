@@ -1,0 +1,137 @@
+//! Completing one-sided operations by the peer that they went to.
+//!
+//! Invariant: a link is in `Links::written` from the start of an operation on it until a flush of
+//! all finds nothing left to do there. So that flush costs by the peers that were used.
+
+use crate::endpoint::attachment::Path;
+use crate::endpoint::link::{LinkId, Unflushed, Work};
+use crate::endpoint::{Attachment, Endpoint, Ticket};
+use crate::frame::Frame;
+use crate::{Completion, Data, Raw, Result};
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+/// Stands for a flush that was started. Dropping it has no effect.
+#[derive(Clone, Copy, Debug)]
+pub struct Flush([Ticket; 3]);
+
+impl Flush {
+    /// A flush that is complete.
+    pub const DONE: Self = Self([Ticket::DONE; 3]);
+
+    /// It is complete once all of these are done.
+    #[inline]
+    pub fn tickets(self) -> [Ticket; 3] {
+        self.0
+    }
+}
+
+impl Endpoint {
+    /// Notes that something is on its way to the peer's memory, whose ticket will not prove that
+    /// it has arrived.
+    #[inline]
+    pub(super) fn mark_written(&mut self, id: LinkId, path: Path) {
+        let needs = match path {
+            Path::Mapped(_) => return,
+            Path::Nic(_) => Unflushed::Rdma,
+            Path::Served => Unflushed::Served,
+        };
+        let link = &mut self.state.links[id];
+        link.unflushed = link.unflushed.max(needs);
+        self.list(id);
+    }
+
+    /// Has flushes wait for an operation, which is the last that was started.
+    #[inline]
+    pub(crate) fn track(&mut self, ticket: Ticket) -> Ticket {
+        if !ticket.was_instant() {
+            let (id, stage) = ticket.place();
+            self.state.links[id].started[stage] = ticket;
+            self.list(id);
+        }
+        ticket
+    }
+
+    #[inline]
+    fn list(&mut self, id: LinkId) {
+        if !std::mem::replace(&mut self.state.links[id].listed, true) {
+            self.state.links.written.push(id);
+        }
+    }
+
+    /// The ticket of a request to the owner that was just `sent`. A reply proves that it has taken
+    /// effect, and without one it takes a flush.
+    ///
+    /// # Safety
+    /// As for [`Links::expect_reply`](crate::endpoint::link::Links::expect_reply).
+    #[inline]
+    pub(super) unsafe fn conclude(
+        &mut self,
+        to: &Attachment,
+        sent: Ticket,
+        reply: Option<Data>,
+    ) -> Ticket {
+        let Some(into) = reply else {
+            self.mark_written(to.link, Path::Served);
+            return sent;
+        };
+        // SAFETY: the same contract.
+        unsafe { self.state.links.expect_reply(to.link, into) }
+    }
+
+    /// Whether a flush of the link would have anything to wait for.
+    #[inline]
+    pub(super) fn is_under_way(&self, id: LinkId) -> bool {
+        let link = &self.state.links[id];
+        link.unflushed != Unflushed::Nothing || !self.has_flushed(Flush(link.started))
+    }
+
+    /// Whether a flush is complete.
+    #[inline]
+    pub fn has_flushed(&self, flush: Flush) -> bool {
+        flush.0.into_iter().all(|ticket| self.is_done(ticket))
+    }
+
+    /// Starts to complete all that this rank has started so far on the regions of one owner.
+    #[inline]
+    pub fn flush(&mut self, to: &Attachment, completion: Completion) -> Result<Flush> {
+        self.check()?;
+        fence(SeqCst);
+        self.flush_link(to.link, completion)
+    }
+
+    /// The same for every owner.
+    pub(crate) fn flush_all(&mut self, completion: Completion) -> Result<Vec<Flush>> {
+        self.check()?;
+        fence(SeqCst);
+        let mut flushes = Vec::new();
+        for index in (0..self.state.links.written.len()).rev() {
+            let id = self.state.links.written[index];
+            if self.is_under_way(id) {
+                flushes.push(self.flush_link(id, completion)?);
+            } else {
+                self.state.links[id].listed = false;
+                self.state.links.written.swap_remove(index);
+            }
+        }
+        Ok(flushes)
+    }
+
+    fn flush_link(&mut self, id: LinkId, completion: Completion) -> Result<Flush> {
+        if completion == Completion::Remote {
+            let needs = std::mem::replace(&mut self.state.links[id].unflushed, Unflushed::Nothing);
+            // SAFETY: none of this names any memory.
+            let ticket = unsafe {
+                match needs {
+                    Unflushed::Nothing => Ticket::DONE,
+                    Unflushed::Rdma => self.submit(id, Work::Flush)?,
+                    Unflushed::Served => {
+                        self.send(id, Frame::Flush, Raw::EMPTY)?;
+                        self.state.links.expect_reply(id, Raw::EMPTY.into())
+                    }
+                }
+            };
+            self.track(ticket);
+        }
+        Ok(Flush(self.state.links[id].started))
+    }
+}

@@ -1,0 +1,198 @@
+//! One-sided operations, on whichever path an attachment has.
+//!
+//! | File | Its job |
+//! |---|---|
+//! | this one | What an attachment admits, and contiguous put and get. |
+//! | `gather` | Puts from a list of pieces, and gets into one. |
+//! | `layout` | Puts and gets with gaps on either side. |
+//! | `signal` | Puts that tell their target. |
+//! | `update` | Accumulates and other atomics. |
+//! | `serve` | What the owner does for origins that send it those. |
+//! | `call` | Services of the layers above. |
+//! | `flush` | Completing all of them. |
+//!
+//! Each operation has the same contract, so it is stated once, here. The attachment and any
+//! registered [`Local`] must come from this endpoint, and the local memory must stay valid and
+//! registered until the ticket is done or the endpoint has closed.
+
+mod call;
+mod flush;
+mod gather;
+mod layout;
+mod serve;
+mod signal;
+mod update;
+
+pub use flush::Flush;
+pub(crate) use layout::check_sizes;
+pub(super) use serve::Wholes;
+
+use super::attachment::Path;
+use super::link::{Body, LinkId, Ticket, Work};
+use super::{Attachment, Endpoint};
+use crate::frame::Frame;
+use crate::key::Usage;
+use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
+use crate::service::misaligned;
+use crate::{Error, Raw, Result, error};
+use std::sync::atomic::{Ordering::Acquire, fence};
+
+/// Memory of this rank that an operation reads or writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Local {
+    pub(super) bytes: Raw,
+    pub(super) key: Option<u64>,
+}
+
+impl Local {
+    /// Where it is.
+    #[inline]
+    pub fn bytes(self) -> Raw {
+        self.bytes
+    }
+
+    /// A part of it, as by [`Raw::slice`].
+    #[inline]
+    #[track_caller]
+    pub fn slice(self, offset: usize, len: usize) -> Self {
+        Self { bytes: self.bytes.slice(offset, len), ..self }
+    }
+}
+
+/// Memory that is not registered.
+impl From<Raw> for Local {
+    #[inline]
+    fn from(bytes: Raw) -> Self {
+        Self { bytes, key: None }
+    }
+}
+
+impl Endpoint {
+    #[inline]
+    pub(crate) fn admit(
+        &self,
+        to: &Attachment,
+        usage: Usage,
+        offset: usize,
+        len: usize,
+    ) -> Result<()> {
+        if to.admits(usage, offset, len) {
+            return Ok(());
+        }
+        Err(self.refusal(to, usage, offset, len))
+    }
+
+    #[inline]
+    pub(crate) fn admit_word(&self, to: &Attachment, usage: Usage, offset: usize) -> Result<()> {
+        self.admit(to, usage, offset, 8)?;
+        if offset.wrapping_add(to.grant.address as usize).is_multiple_of(8) {
+            return Ok(());
+        }
+        Err(misaligned())
+    }
+
+    #[cold]
+    fn refusal(&self, to: &Attachment, usage: Usage, offset: usize, len: usize) -> Error {
+        let (owner, access, size) = (to.owner(), to.access(), to.size());
+        if let Err(closed) = self.check() {
+            closed
+        } else if !to.is_live() {
+            error!(
+                Key,
+                "rank {owner} has revoked this region. It must wait until its peers are done"
+            )
+        } else if !access.allows(usage) {
+            let operation = match usage {
+                Usage::Get => "a get",
+                Usage::Put => "a put or signal",
+                Usage::Atomic => "an atomic",
+            };
+            error!(
+                Access,
+                "rank {owner} exposed this region with Access::{access:?}, and {operation} needs \
+                 other access, such as Access::Write"
+            )
+        } else {
+            error!(Argument, "{len} bytes at {offset} are outside rank {owner}'s region of {size}")
+        }
+    }
+
+    /// Starts to copy `from` to `offset` of a region. The ticket is for local completion.
+    ///
+    /// # Safety
+    /// The attachment and any registration must come from this endpoint. The local memory must stay
+    /// valid and registered until the ticket is done or the endpoint has closed.
+    #[inline]
+    pub unsafe fn put(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
+        self.admit(to, Usage::Put, offset, from.bytes.len())?;
+        self.mark_written(to.link, to.path);
+        // SAFETY: the same contract, and the range was admitted.
+        unsafe { self.write(to, offset, from) }
+    }
+
+    #[inline]
+    unsafe fn write(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
+        // SAFETY: the caller has admitted the range, and vouches for `from`.
+        unsafe {
+            match to.path {
+                Path::Mapped(bytes) => {
+                    bytes.slice(offset, from.bytes.len()).copy_from(from.bytes);
+                    Ok(Ticket::DONE)
+                }
+                Path::Nic(start) => self.rdma(to.link, Rdma::Write, start, offset, from),
+                Path::Served => self.send(to.link, Frame::Put(to.spot(offset)), from.bytes),
+            }
+        }
+    }
+
+    /// Starts to copy from `offset` of a region to `into`.
+    ///
+    /// # Safety
+    /// See [`Endpoint::put`].
+    #[inline]
+    pub unsafe fn get(&mut self, from: &Attachment, offset: usize, into: Local) -> Result<Ticket> {
+        let len = into.bytes.len();
+        self.admit(from, Usage::Get, offset, len)?;
+        // SAFETY: the range was admitted, and the caller vouches for `into`.
+        unsafe {
+            match from.path {
+                Path::Mapped(bytes) => {
+                    into.bytes.copy_from(bytes.slice(offset, len));
+                    fence(Acquire); // it is complete, so later reads must not pass it
+                    Ok(Ticket::DONE)
+                }
+                Path::Nic(start) => self.rdma(from.link, Rdma::Read, start, offset, into),
+                Path::Served => {
+                    let request = Frame::Get { from: from.spot(offset), len: len as u64 };
+                    self.send(from.link, request, Raw::EMPTY)?;
+                    Ok(self.state.links.expect_reply(from.link, into.bytes.into()))
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn send(&mut self, link: LinkId, frame: Frame, body: Raw) -> Result<Ticket> {
+        // SAFETY: the caller vouches for `body`.
+        unsafe { self.submit(link, Work::Frame(frame, Body::Borrowed(body))) }
+    }
+
+    #[inline(never)]
+    pub(super) unsafe fn rdma(
+        &mut self,
+        link: LinkId,
+        op: Rdma,
+        start: RemoteAddress,
+        offset: usize,
+        Local { bytes, key }: Local,
+    ) -> Result<Ticket> {
+        if bytes.is_empty() {
+            return Ok(Ticket::DONE);
+        }
+        let inline = op == Rdma::Write && bytes.len() <= self.lanes.network().inline_max();
+        let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
+        let transfer = Transfer { op, local: bytes, local_key: key.filter(|_| !inline), remote };
+        // SAFETY: the caller vouches for `bytes`.
+        unsafe { self.submit(link, Work::Transfer(transfer)) }
+    }
+}

@@ -1,0 +1,88 @@
+//! The owner's side of updates. Each frame is checked in full before any of it takes effect.
+
+use crate::endpoint::State;
+use crate::endpoint::link::LinkId;
+use crate::update::site::{Pass, share};
+use crate::update::wire::{Header, Piece};
+use crate::{Raw, Result, Update};
+use std::collections::HashMap;
+
+/// By link, the frames so far of an update that is atomic as a whole. They wait for the last,
+/// because no lock may be held between polls.
+pub(in crate::endpoint) type Wholes = HashMap<LinkId, Vec<(Header, Vec<u8>)>>;
+
+impl State {
+    /// Returns `None` if the frame is invalid.
+    #[inline]
+    pub(in crate::endpoint) fn take_update(
+        &mut self,
+        link: LinkId,
+        header: Header,
+        body: &[u8],
+    ) -> Option<()> {
+        if !header.continues() && (self.wholes.is_empty() || !self.wholes.contains_key(&link)) {
+            return self.run(link, header, [(header, body)].into_iter());
+        }
+        self.wholes.entry(link).or_default().push((header, body.to_vec()));
+        if !header.continues() {
+            let frames = self.wholes.remove(&link)?;
+            self.run(link, header, frames.iter().map(|(header, body)| (*header, &body[..])))?;
+        }
+        Some(())
+    }
+
+    /// Runs frames as one update, which is that of the `last`.
+    fn run<'a>(
+        &mut self,
+        link: LinkId,
+        last: Header,
+        frames: impl Iterator<Item = (Header, &'a [u8])> + Clone,
+    ) -> Option<()> {
+        let Self { regions, links, node, .. } = self;
+        let site = regions.site(last.at.region, node)?;
+        let update = last.update()?.in_order(site.order);
+        let (mut start, mut end) = (usize::MAX, 0);
+        for (header, body) in frames.clone() {
+            let fits = header.len <= links[link].route.body_max() as u64;
+            let span = Piece::open(header, &update, body).filter(|_| fits)?.span;
+            (start, end) = (start.min(span.start), end.max(span.end));
+        }
+        let is_copy = update.usage() != crate::key::Usage::Atomic;
+        let suits = is_copy
+            || update.suited_to(site.access).is_ok_and(|it| it.atomicity == update.atomicity);
+        (suits && site.access.allows(update.usage()) && end <= site.bytes.len()).then_some(())?;
+
+        let outcome = site.begin(update, start..end).and_then(|mut pass| {
+            for (header, body) in frames {
+                let piece = Piece::open(header, &update, body).expect("it was opened above");
+                let mut reply = links.buffer();
+                reply.resize(if last.fetches() { header.len as usize } else { 0 }, 0);
+                // SAFETY: an exposed region is valid, and behind no reference if peers may write.
+                unsafe { run_piece(&mut pass, &update, &piece, Raw::of_mut(&mut reply)) }?;
+                links.answer(link, reply);
+            }
+            Ok(true)
+        });
+        self.note(outcome);
+        Some(())
+    }
+}
+
+/// # Safety
+/// The region and `results` must be valid.
+#[inline]
+unsafe fn run_piece(
+    pass: &mut Pass<'_>,
+    update: &Update,
+    piece: &Piece<'_>,
+    results: Raw,
+) -> Result<()> {
+    let mut done = 0;
+    for stretch in piece.runs().flatten().flat_map(|run| run.stretches()) {
+        let operand = share(piece.operand, done, update.operand_len(stretch.1));
+        // SAFETY: the same contract, and opening the piece has checked the lengths.
+        unsafe { pass.stretch(stretch, operand, share(results, done, stretch.1)) }?;
+        done += stretch.1;
+    }
+    Ok(())
+}

@@ -1,0 +1,152 @@
+//! Puts that change a word once their data has arrived, under the contract of [`super`].
+
+use super::Local;
+use crate::endpoint::attachment::Path;
+use crate::endpoint::{Attachment, Endpoint, State, Ticket};
+use crate::frame::{Frame, Signal, Spot};
+use crate::key::Usage;
+use crate::lane::BODY_MAX;
+use crate::service::word;
+use crate::update::site::Site;
+use crate::{Access, Raw, Result, Update, error};
+use std::sync::atomic::{Ordering::Release, fence};
+
+/// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
+/// costs less than a second work request.
+const RIDES_WITH_SIGNAL: usize = 1024;
+
+/// Adds to a count, after all earlier stores. It is atomic with other updates of that word.
+///
+/// # Safety
+/// The region must be valid.
+#[inline]
+unsafe fn add(site: Site<'_>, offset: usize, amount: u64) -> Result<()> {
+    let (update, amount) = (Update::ADD_WORD.in_order(site.order), site.order.convert(amount));
+    fence(Release);
+    // SAFETY: the same contract.
+    unsafe { site.one(&update, offset, Raw::of(bytemuck::bytes_of(&amount)), Raw::EMPTY) }
+}
+
+impl State {
+    /// The owner's side. Returns `None`, and changes nothing, if the frame is invalid.
+    #[inline]
+    pub(in crate::endpoint) fn take_signal(
+        &mut self,
+        (data, body): (Spot, &[u8]),
+        at: Spot,
+        signal: Signal,
+    ) -> Option<()> {
+        // SAFETY: an exposed region is valid, and behind no reference if peers may write.
+        let word = unsafe { word(self.regions.bytes(at, 8, Usage::Put)?) }?;
+        if !body.is_empty() {
+            self.write(data, body)?;
+        }
+        match signal {
+            Signal::Set(value) => word.store(value, Release),
+            Signal::Add(amount) => {
+                let site = self.regions.site(at.region, &self.node)?;
+                // SAFETY: as above.
+                let added = unsafe { add(site, at.offset as usize, amount) };
+                self.note(added.map(|()| true));
+            }
+        }
+        Some(())
+    }
+}
+
+impl Endpoint {
+    /// Starts a put, and then changes the word at `word.1` of `word.0`, a region of the same owner.
+    /// An owner that loads the new value with Acquire sees the data.
+    ///
+    /// # Safety
+    /// See [`Endpoint::put`].
+    #[inline(always)]
+    pub unsafe fn put_signal(
+        &mut self,
+        data: (&Attachment, usize),
+        from: Local,
+        (words, at): (&Attachment, usize),
+        signal: Signal,
+    ) -> Result<Ticket> {
+        // SAFETY: the shortcuts check the ranges, and the caller vouches for `from`.
+        unsafe {
+            if let Some(target) = data.0.shortcut(Usage::Put, data.1, from.bytes.len())
+                && let Some(word) = words.shortcut(Usage::Put, at, 8).and_then(|bytes| word(bytes))
+                && data.0.link == words.link
+                && (matches!(signal, Signal::Set(_)) || self.may_add_in_place(words))
+            {
+                target.copy_from(from.bytes);
+                match signal {
+                    Signal::Set(value) => word.store(value, Release),
+                    Signal::Add(amount) => self.add_in_place(words, at, amount)?,
+                }
+                self.alert(words);
+                return Ok(Ticket::DONE);
+            }
+            self.put_signal_by_frame(data, from, (words, at), signal)
+        }
+    }
+
+    /// Whether a count that is stored now cannot pass this rank's earlier puts.
+    #[inline]
+    fn may_add_in_place(&self, words: &Attachment) -> bool {
+        words.access() == Access::Write && !self.is_under_way(words.link)
+    }
+
+    #[inline]
+    unsafe fn add_in_place(&mut self, words: &Attachment, at: usize, amount: u64) -> Result<()> {
+        let site = words.site(&self.state.node).expect("it has a shortcut");
+        // SAFETY: the region is mapped and live.
+        unsafe { add(site, at, amount) }.map_err(|cause| self.fail(cause))
+    }
+
+    #[inline(never)]
+    unsafe fn put_signal_by_frame(
+        &mut self,
+        (to, offset): (&Attachment, usize),
+        from: Local,
+        (words, at): (&Attachment, usize),
+        signal: Signal,
+    ) -> Result<Ticket> {
+        let len = from.bytes.len();
+        self.admit(to, Usage::Put, offset, len)?;
+        self.admit_word(words, Usage::Put, at)?;
+        if to.link != words.link {
+            let (data, word) = (to.owner(), words.owner());
+            return Err(error!(
+                Argument,
+                "the data goes to rank {data}, but its signal to rank {word}"
+            ));
+        }
+        if matches!(signal, Signal::Add(_)) {
+            if words.access() != Access::Write {
+                let access = words.access();
+                return Err(error!(Access, "a signal needs Access::Write, not Access::{access:?}"));
+            }
+            self.mark_written(to.link, Path::Served);
+            to.use_frames();
+            words.use_frames();
+        }
+        // SAFETY: both ranges were admitted, and the caller vouches for `from`.
+        unsafe {
+            let frame = Frame::Signal { data: to.spot(offset), word: words.spot(at), signal };
+            if len <= if matches!(to.path, Path::Served) { BODY_MAX } else { RIDES_WITH_SIGNAL } {
+                return self.send(to.link, frame, from.bytes);
+            }
+            // A frame arrives after the link's earlier writes are visible.
+            let written = self.write(to, offset, from)?;
+            self.send(to.link, frame, Raw::EMPTY)?;
+            Ok(written)
+        }
+    }
+
+    /// Changes a word of a region, as [`Endpoint::put_signal`] does after its data.
+    ///
+    /// # Safety
+    /// The attachment must come from this endpoint.
+    #[inline]
+    pub unsafe fn signal(&mut self, word: (&Attachment, usize), signal: Signal) -> Result<()> {
+        // SAFETY: there is no local memory.
+        unsafe { self.put_signal(word, Raw::EMPTY.into(), word, signal) }.map(drop)
+    }
+}

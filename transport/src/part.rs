@@ -1,0 +1,215 @@
+//! The bytes of a region that an operation names, and a walk over those or an origin's.
+
+use crate::{ByteOrder, Data, Raw, Result, Update, error};
+use farside_datatype::{Blocks, Element, Layout};
+use std::ops::Range;
+
+/// Bytes of a region, in the order in which they travel: the target side of an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Part<'a> {
+    /// The offset of the lowest byte, and the distance from there to just past the highest.
+    pub(crate) start: usize,
+    pub(crate) reach: usize,
+    size: usize,
+    /// The base, layout and count, if the bytes do not lie as they are packed.
+    gaps: Option<(usize, &'a Layout, usize)>,
+    values: Values<'a>,
+}
+
+/// What is known of the types in a part.
+#[derive(Clone, Copy, Debug)]
+enum Values<'a> {
+    Bytes,
+    Array(Element),
+    Typed(&'a Layout),
+}
+
+impl<'a> Part<'a> {
+    /// The `len` bytes at `offset`. Puts and gets never convert these.
+    #[inline]
+    pub const fn bytes(offset: usize, len: usize) -> Self {
+        Self { start: offset, reach: len, size: len, gaps: None, values: Values::Bytes }
+    }
+
+    /// The array of `count` elements at byte `offset`, padding and all. For an update of more than
+    /// one padded pair, use [`Part::typed`].
+    #[inline]
+    pub const fn array(offset: usize, count: usize, element: Element) -> Self {
+        Self {
+            values: Values::Array(element),
+            ..Self::bytes(offset, count.saturating_mul(element.size()))
+        }
+    }
+
+    /// `count` instances of `layout`, whose base is `offset` bytes into the region. Fails if any of
+    /// their bytes would lie before the region, or beyond any memory.
+    #[inline]
+    pub fn typed(offset: isize, count: usize, layout: &'a Layout) -> Result<Self> {
+        #[cold]
+        fn outside(offset: isize, count: usize, layout: &Layout) -> crate::Error {
+            let (low, extent) = (layout.true_lower_bound(), layout.extent());
+            error!(
+                Argument,
+                "{count} instances at byte {offset}, of a layout that starts at {low} and has an \
+                 extent of {extent}, are outside any region"
+            )
+        }
+        let part = || {
+            let (size, values) = (layout.packed_size(count)?, Values::Typed(layout));
+            let start = |low| usize::try_from(offset.checked_add(low)?).ok();
+            Some(match layout.as_contiguous(count) {
+                _ if size == 0 => Self::bytes(0, 0),
+                Some(low) => Self { values, ..Self::bytes(start(low)?, size) },
+                None => {
+                    let (span, gaps) =
+                        (layout.span(count)?, Some((offset as usize, layout, count)));
+                    Self { start: start(span.start)?, reach: span.len(), size, gaps, values }
+                }
+            })
+        };
+        part().ok_or_else(|| outside(offset, count, layout))
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub const fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The least range of the region that holds it.
+    #[inline]
+    pub const fn span(&self) -> Range<usize> {
+        self.start..self.start.saturating_add(self.reach)
+    }
+
+    #[inline]
+    pub(crate) const fn gaps(&self) -> Option<(usize, &'a Layout, usize)> {
+        self.gaps
+    }
+
+    /// Whether its values must be converted for a region with that byte order.
+    #[inline]
+    pub(crate) fn converts_to(&self, order: ByteOrder) -> bool {
+        order.is_foreign() && !matches!(self.values, Values::Bytes)
+    }
+
+    /// Swaps the byte order of its packed form. Fails unless its types are known.
+    pub(crate) fn swap(&self, packed: &mut [u8]) -> Result<()> {
+        match self.values {
+            Values::Bytes => {}
+            Values::Array(element) => element.swap_bytes(packed),
+            Values::Typed(layout) => layout.swap_bytes(0, packed).map_err(|cause| {
+                error!(Argument, "the region has the other byte order, and {cause}")
+            })?,
+        }
+        Ok(())
+    }
+
+    /// The one type of its values, if that is known.
+    #[inline]
+    pub(crate) fn element(&self) -> Option<Element> {
+        match self.values {
+            Values::Bytes => None,
+            Values::Array(element) => Some(element),
+            Values::Typed(layout) => layout.element(),
+        }
+    }
+
+    /// Fails unless it consists of the update's elements. Values of no known type do, unless a gap
+    /// divides one.
+    pub(crate) fn check_elements(&self, update: &Update) -> Result<()> {
+        let wanted = update.element;
+        let is_whole = |(_, len)| !update.tight && update.floor(len) == len;
+        let mut cursor = self.cursor();
+        match (self.element(), self.values) {
+            _ if self.size == 0 => Ok(()),
+            (Some(found), _) if found != wanted => {
+                Err(error!(Mismatch, "the target holds {found}, but the update is of {wanted}"))
+            }
+            (Some(_), Values::Typed(_)) => Ok(()),
+            _ if self.gaps.is_none() && self.size == update.unit() => Ok(()),
+            _ if std::iter::from_fn(|| cursor.bytes(usize::MAX)).all(is_whole) => Ok(()),
+            _ => Err(error!(Mismatch, "the target's blocks do not consist of whole {wanted}")),
+        }
+    }
+
+    pub(crate) fn cursor(&self) -> Cursor<'a> {
+        match self.gaps {
+            Some((base, layout, count)) => Cursor::over(base, layout, count, 0),
+            None => Cursor::along(self.start, self.size),
+        }
+    }
+
+    /// The same bytes as local memory, given all of a region that holds them.
+    pub(crate) fn within(&self, region: Raw) -> Data {
+        match self.gaps {
+            Some((base, layout, count)) => {
+                Data::typed(region.ptr().wrapping_add(base), count, layout)
+                    .expect("its size was checked")
+            }
+            None => region.slice(self.start, self.size).into(),
+        }
+    }
+}
+
+/// Hands out packed bytes in order, as *stretches* of adjacent ones: an offset or an address, and
+/// a length.
+#[derive(Clone)]
+pub(crate) struct Cursor<'a> {
+    base: usize,
+    /// What is left of the current block.
+    rest: (usize, usize),
+    blocks: Option<Blocks<'a>>,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn along(start: usize, len: usize) -> Self {
+        Self { base: 0, rest: (start, len), blocks: None }
+    }
+
+    /// It begins at packed byte `from`.
+    pub fn over(base: usize, layout: &'a Layout, count: usize, from: usize) -> Self {
+        Self { base, rest: (0, 0), blocks: Some(layout.blocks(count, from)) }
+    }
+
+    /// The next stretch, cut to `most` bytes.
+    #[inline]
+    pub fn bytes(&mut self, most: usize) -> Option<(usize, usize)> {
+        if self.rest.1 == 0 {
+            let (at, len) = self.blocks.as_mut()?.next()?;
+            self.rest = (self.base.wrapping_add_signed(at), len);
+        }
+        let (at, len) = (self.rest.0, self.rest.1.min(most));
+        self.rest = (at.wrapping_add(len), self.rest.1 - len);
+        Some((at, len))
+    }
+
+    /// As [`Cursor::bytes`], for a walk over addresses.
+    #[inline]
+    pub fn memory(&mut self, most: usize) -> Option<Raw> {
+        self.bytes(most).map(|(at, len)| Raw::new(std::ptr::with_exposed_provenance_mut(at), len))
+    }
+
+    /// The next stretch of whole elements, cut to `most` bytes, which hold at least one. Pairs
+    /// without their padding come one at a time.
+    #[inline]
+    pub fn elements(&mut self, update: &Update, most: usize) -> Option<(usize, usize)> {
+        if !update.tight {
+            return self.bytes(update.floor(most));
+        }
+        let unit = update.unit();
+        let (at, mut len) = self.bytes(unit)?;
+        while len < unit {
+            len += self.bytes(unit - len)?.1;
+        }
+        Some((at, len))
+    }
+
+    /// The mean length of the first few stretches, and whether those are all.
+    pub fn sample(mut self) -> (usize, bool) {
+        const SAMPLE: usize = 16;
+        let lens = std::iter::from_fn(|| self.bytes(usize::MAX)).take(SAMPLE);
+        let (count, sum) = lens.fold((0, 0), |(count, sum), (_, len)| (count + 1, sum + len));
+        (sum / count.max(1), count < SAMPLE)
+    }
+}

@@ -1,0 +1,71 @@
+//! Nonblocking puts and gets, with any layout on either side.
+
+use super::Remote;
+use crate::key::Usage;
+use crate::lane::network::Rdma;
+use crate::{Data, Part, Raw, Result, Ticket};
+use std::sync::atomic::{Ordering::Acquire, fence};
+
+/// The local bytes, if a copy between them and `part` is one plain copy.
+#[inline(always)]
+fn plain(part: &Part<'_>, local: &Data) -> Option<Raw> {
+    local.contiguous().filter(|bytes| part.gaps().is_none() && bytes.len() == part.size())
+}
+
+impl Remote {
+    /// Starts to copy `from` to a part of the region, which has the same packed size. Puts are
+    /// not ordered with anything until a flush.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_put(&self, to: &Part<'_>, from: &Data) -> Result<Ticket> {
+        // SAFETY: the same contract, and the shortcut checks the range.
+        unsafe {
+            if to.converts_to(self.order()) {
+                return self.copy_foreign(Rdma::Write, to, from);
+            }
+            if let Some(from) = plain(to, from)
+                && self.shortcut(Usage::Put, to.start, from.len(), |to| to.copy_from(from))
+            {
+                return Ok(Ticket::DONE);
+            }
+            self.start_copy(Rdma::Write, to, from)
+        }
+    }
+
+    /// Starts to copy a part of the region to `into`, which has the same packed size.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_get(&self, from: &Part<'_>, into: &Data) -> Result<Ticket> {
+        // SAFETY: the same contract, and the shortcut checks the range.
+        unsafe {
+            if from.converts_to(self.order()) {
+                return self.copy_foreign(Rdma::Read, from, into);
+            }
+            if let Some(into) = plain(from, into)
+                && self.shortcut(Usage::Get, from.start, into.len(), |from| into.copy_from(from))
+            {
+                fence(Acquire); // it is complete, so later reads must not pass it
+                return Ok(Ticket::DONE);
+            }
+            self.start_copy(Rdma::Read, from, into)
+        }
+    }
+
+    #[inline(never)]
+    pub(super) unsafe fn start_copy(
+        &self,
+        op: Rdma,
+        part: &Part<'_>,
+        local: &Data,
+    ) -> Result<Ticket> {
+        self.transport.with(|endpoint| {
+            // SAFETY: the attachment is this endpoint's, and the caller vouches for `local`.
+            let ticket = unsafe { endpoint.copy(op, (self, part), local) }?;
+            Ok(endpoint.track(ticket))
+        })
+    }
+}
