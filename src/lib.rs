@@ -26,6 +26,7 @@
 //! | Work in a part of the job | [`Comm::split`], [`Comm::create`], [`Group`] |
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
+//! | Send structs and enums | [`Record`](trait@Record), [`Comm::send_records`] |
 //! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
 //!
 //! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
@@ -41,13 +42,18 @@ mod exchange;
 mod graph;
 mod message;
 mod plan;
+mod record;
 
 pub use bytemuck::Pod;
 pub use cart::Cart;
 pub use comm::Comm;
 pub use exchange::{Exchange, Faces};
 pub use farside_comm::{Boundary, Group, Likeness, Span};
+#[doc(hidden)]
+pub use farside_datatype::fields;
 pub use farside_datatype::{Complex, Layout, Op, Order, Scalar, bf16, f16};
+pub use farside_datatype::{Deal, Element, Error as DataError, Record};
+pub use farside_derive::Record;
 pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
 pub use graph::Graph;
@@ -114,5 +120,5 @@ pub fn run_in<R, E: From<Error>>(
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"), include_str!("../docs/datatypes.md"))]
 struct Manual;

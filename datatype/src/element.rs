@@ -10,8 +10,8 @@ use bytemuck::Pod;
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use crate::Error;
-use crate::value::{Bool, F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};
+use crate::value::{Bool, F32F32, F32I32, F64F64, F64I32, F80I32, F128I32, I16I32, I32I32, I64I32};
+use crate::{Error, F80, F128};
 
 /// A Rust type that reductions work on. No other crate can implement it.
 pub trait Scalar: Pod + Send + Sync + Sealed {
@@ -114,6 +114,10 @@ elements! {
     F80 = 25: F80,
     ComplexF80 = 26: Complex<F80>,
     F80I32 = 27: F80I32,
+    ComplexF16 = 28: Complex<f16>,
+    F128 = 29: F128,
+    ComplexF128 = 30: Complex<F128>,
+    F128I32 = 31: F128I32,
 }
 
 scalar!(isize, if isize::BITS == 64 { Element::I64 } else { Element::I32 });
@@ -140,6 +144,7 @@ impl Element {
             Self::F32I32 => (Self::F32, Self::I32),
             Self::F64I32 => (Self::F64, Self::I32),
             Self::F80I32 => (Self::F80, Self::I32),
+            Self::F128I32 => (Self::F128, Self::I32),
             Self::F32F32 => (Self::F32, Self::F32),
             Self::F64F64 => (Self::F64, Self::F64),
             _ => return None,
@@ -150,9 +155,11 @@ impl Element {
     #[inline]
     pub const fn real(self) -> Self {
         match self {
+            Self::ComplexF16 => Self::F16,
             Self::ComplexF32 => Self::F32,
             Self::ComplexF64 => Self::F64,
             Self::ComplexF80 => Self::F80,
+            Self::ComplexF128 => Self::F128,
             _ => self,
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{Element, Isa, Kernel, Layout, Op, wire};
 
-/// A reduction or a layout that cannot be made or applied.
+/// A reduction or a layout that cannot be made or applied, or data that cannot be decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -90,6 +90,15 @@ pub enum Error {
         /// The subarray's start in it.
         start: usize,
     },
+    /// A [`Deal`](crate::Deal) has empty blocks, or names an owner that it lacks.
+    #[error(
+        "dimension {dimension} cannot be dealt out: \
+         give a block of at least 1, and an owner below the number of owners"
+    )]
+    Deal {
+        /// The index of the dimension.
+        dimension: usize,
+    },
     /// A layout reaches outside the slice that it was applied to.
     #[error(
         "a layout reaches bytes {start}..{end} of a slice of {len} bytes: \
@@ -168,6 +177,14 @@ pub enum Error {
     /// A serialized value of this kind would be longer than [`wire::MAX_BYTES`].
     #[error("a serialized {0} may take {max} bytes at most: divide it", max = wire::MAX_BYTES)]
     TooLong(&'static str),
+    /// The packed form of a [`Record`](crate::Record) stands for no value.
+    #[error("{value} is not a valid `{name}`: check that the sender sent this type")]
+    Invalid {
+        /// The type.
+        name: &'static str,
+        /// The number that it lacks.
+        value: i64,
+    },
     /// A number does not fit the type that is to hold it.
     #[error("the value {value} does not fit the {bits} bits that are to hold it: use a wider type")]
     TooWide {

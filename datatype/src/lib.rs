@@ -1,6 +1,7 @@
 //! Element types, reduction kernels and layouts.
 //!
-//! A [`Layout`] describes data that is not contiguous, and packs and unpacks it.
+//! A [`Layout`] describes data that is not contiguous, and packs and unpacks it. A [`Record`] is
+//! a Rust type that has a packed form.
 //!
 //! An [`Element`] and an [`Op`] name a reduction. [`Kernel::new`] turns the pair into the fastest
 //! loop that this processor can run, once, so that applying it costs one indirect call.
@@ -17,18 +18,23 @@
 
 mod element;
 mod error;
+pub mod external32;
 mod kernel;
 mod layout;
 mod op;
+mod record;
 mod swap;
 mod value;
+mod wide_float;
 pub mod wire;
 
 pub use element::{Element, Scalar};
 pub use error::Error;
 pub use half::{bf16, f16};
 pub use kernel::{Isa, Kernel};
-pub use layout::{Blocks, Layout, Order};
+pub use layout::{Blocks, Deal, Layout, Order};
 pub use num_complex::Complex;
 pub use op::Op;
-pub use value::{Bool, F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};
+pub use record::{Record, fields};
+pub use value::{Bool, F32F32, F32I32, F64F64, F64I32, F80I32, F128I32, I16I32, I32I32, I64I32};
+pub use wide_float::{F80, F128};

@@ -20,20 +20,29 @@ fn reduce<T: Scalar>(op: Op, a: T, b: T) -> T {
 fn integers_wrap_and_unsigned_ones_compare_as_unsigned() {
     assert_eq!(reduce(Op::Sum, 200u8, 100), 44);
     assert_eq!(reduce(Op::Sum, 30000i16, 30000), -5536);
-    assert_eq!(reduce(Op::Min, 1, u64::MAX), 1);
-    assert_eq!(reduce(Op::Max, 1, u64::MAX), u64::MAX);
+    macro_rules! unsigned {
+        ($($type:ty),+) => {$(
+            assert_eq!([Op::Min, Op::Max].map(|op| reduce(op, 1, <$type>::MAX)), [1, <$type>::MAX]);
+        )+};
+    }
+    unsigned!(u8, u16, u32, u64, u128, usize);
 }
 
 #[test]
 fn logical_operations_give_zero_or_one() {
     assert_eq!([Op::And, Op::Or, Op::Xor].map(|op| reduce(op, 2i32, 4)), [1, 1, 0]);
     assert_eq!([Op::And, Op::Or, Op::Xor].map(|op| reduce(op, 2i32, 0)), [0, 1, 1]);
+    let of_bools = |op| bool::from(reduce(op, Bool::from(true), Bool::from(false)));
+    assert_eq!([Op::And, Op::Or, Op::Xor].map(of_bools), [false, true, true]);
 }
 
 #[test]
 fn nan_and_zeros_give_one_answer_in_any_order() {
     let nan = -f64::NAN;
-    for [a, b, c] in [[1.0, 3.0, nan], [1.0, nan, 3.0], [nan, 1.0, 3.0]] {
+    for [a, b, c] in [(1.0, 3.0), (3.0, 1.0)]
+        .into_iter()
+        .flat_map(|(x, y)| [[x, y, nan], [x, nan, y], [nan, x, y]])
+    {
         for op in [Op::Min, Op::Max] {
             assert_eq!(reduce(op, reduce(op, a, b), c).to_bits(), 0x7ff8 << 48);
         }
@@ -45,9 +54,10 @@ fn nan_and_zeros_give_one_answer_in_any_order() {
 }
 
 #[test]
-fn complex_numbers_multiply() {
-    let product = reduce(Op::Prod, Complex::new(1.0, 2.0), Complex::new(3.0, 4.0));
-    assert_eq!(product, Complex::new(-5.0f64, 10.0));
+fn complex_numbers_add_and_multiply_and_have_no_order() {
+    let of = |op| reduce(op, Complex::new(1.0f64, 2.0), Complex::new(3.0, 4.0));
+    assert_eq!([Op::Sum, Op::Prod].map(of), [Complex::new(4.0, 6.0), Complex::new(-5.0, 10.0)]);
+    assert!(Kernel::new(Element::ComplexF64, Op::Max).is_err());
 }
 
 #[test]
@@ -108,15 +118,16 @@ fn unfit_slices_are_refused_and_left_alone() {
 
 #[test]
 fn wire_numbers_are_stable() {
-    let elements: Vec<_> = (1..=27).map(|n| Element::try_from(n).unwrap().to_string()).collect();
+    let elements: Vec<_> = (1..=31).map(|n| Element::try_from(n).unwrap().to_string()).collect();
     assert_eq!(
         elements.join(" "),
         "i8 i16 i32 i64 u8 u16 u32 u64 f16 bf16 f32 f64 Bool Complex<f32> Complex<f64> i128 u128 \
-         I16I32 I32I32 I64I32 F32I32 F64I32 F32F32 F64F64 F80 Complex<F80> F80I32"
+         I16I32 I32I32 I64I32 F32I32 F64I32 F32F32 F64F64 F80 Complex<F80> F80I32 \
+         Complex<f16> F128 Complex<F128> F128I32"
     );
     let ops: Vec<_> = (1..=12).map(|n| Op::try_from(n).unwrap().to_string()).collect();
     assert_eq!(ops.join(" "), "Sum Prod Min Max BitAnd BitOr BitXor And Or Xor MinLoc MaxLoc");
-    for number in [0, 28, 255] {
+    for number in [0, 32, 255] {
         assert_eq!(Element::try_from(number), Err(Error::UnknownElement(number)));
     }
     for number in [0, 13, 255] {

@@ -16,6 +16,7 @@ fn a_layout_of_one_type_knows_it() {
         let bytes = Layout::structure(&fields).unwrap().to_bytes().unwrap();
         assert_eq!(Layout::from_bytes(&bytes).unwrap().element(), Some(element));
     }
+    assert_eq!(Layout::indexed(&[], &Layout::of::<u8>()).unwrap().element(), Some(Element::U8));
     assert_eq!(Layout::of::<F64I32>().size(), 12);
     assert_eq!(Layout::of::<[f64; 2]>().element(), None);
     let fields = [(1, 0, Layout::of::<f32>()), (1, 4, Layout::of::<i32>())];

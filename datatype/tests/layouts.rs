@@ -1,6 +1,6 @@
 //! Layouts with known answers, at their limits, and misused.
 
-use farside_datatype::{Error, Layout, Order};
+use farside_datatype::{Deal, Error, Layout, Order};
 
 fn int() -> Layout {
     Layout::of::<i32>()
@@ -212,4 +212,28 @@ fn unfit_slices_are_refused_and_left_alone() {
     let backwards = int().resized(0, -4).unwrap();
     assert_eq!(backwards.pack_part(&data, 2, 0, &mut packed), outside(-4, 4));
     assert_eq!((data, packed), ([7; 8], [9; 4]));
+}
+
+#[test]
+fn a_distributed_array_holds_the_cells_that_are_dealt_to_its_owner() {
+    let rng = &mut fastrand::Rng::with_seed(1);
+    for _ in 0..500 {
+        let [rows, columns] = [(); 2].map(|()| {
+            let (size, block, owners) = (rng.usize(..12), rng.usize(1..5), rng.usize(1..4));
+            Deal { size, block, owners, owner: rng.usize(..owners) }
+        });
+        let owns = |deal: Deal, index| index / deal.block % deal.owners == deal.owner;
+        let cells: Vec<u16> = (0..(rows.size * columns.size) as u16).collect();
+        let mut expected = cells.clone();
+        expected.retain(|&cell| {
+            owns(rows, cell as usize / columns.size) && owns(columns, cell as usize % columns.size)
+        });
+        for (deals, order) in [([rows, columns], Order::C), ([columns, rows], Order::Fortran)] {
+            let layout = Layout::distributed(&deals, order, &Layout::of::<u16>()).unwrap();
+            assert_eq!((layout.lower_bound(), layout.extent()), (0, 2 * cells.len() as isize));
+            let mut packed = vec![0; layout.size()];
+            layout.pack_into(&cells, 1, &mut packed).unwrap();
+            assert_eq!(packed, bytemuck::cast_slice(&expected), "{deals:?}");
+        }
+    }
 }

@@ -188,6 +188,12 @@ FARSIDE_CALL(Type_create_subarray, int ndims, const int sizes[], const int subsi
              const int starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
 FARSIDE_CALL(Type_create_subarray_c, int ndims, const MPI_Count sizes[], const MPI_Count subsizes[],
              const MPI_Count starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_darray, int size, int rank, int ndims, const int gsizes[],
+             const int distribs[], const int dargs[], const int psizes[], int order,
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_darray_c, int size, int rank, int ndims, const MPI_Count gsizes[],
+             const int distribs[], const int dargs[], const int psizes[], int order,
+             MPI_Datatype oldtype, MPI_Datatype *newtype);
 FARSIDE_CALL(Type_create_resized, MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent,
              MPI_Datatype *newtype);
 FARSIDE_CALL(Type_create_resized_c, MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent,
@@ -196,6 +202,25 @@ FARSIDE_CALL(Type_dup, MPI_Datatype oldtype, MPI_Datatype *newtype);
 FARSIDE_CALL(Type_commit, MPI_Datatype *datatype);
 FARSIDE_CALL(Type_free, MPI_Datatype *datatype);
 FARSIDE_CALL(Get_address, const void *location, MPI_Aint *address);
+
+FARSIDE_CALL(Type_create_f90_integer, int r, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_f90_real, int p, int r, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_create_f90_complex, int p, int r, MPI_Datatype *newtype);
+FARSIDE_CALL(Type_match_size, int typeclass, int size, MPI_Datatype *datatype);
+FARSIDE_CALL(Type_get_value_index, MPI_Datatype value_type, MPI_Datatype index_type,
+             MPI_Datatype *pair_type);
+
+FARSIDE_CALL(Type_get_envelope, MPI_Datatype datatype, int *num_integers, int *num_addresses,
+             int *num_datatypes, int *combiner);
+FARSIDE_CALL(Type_get_envelope_c, MPI_Datatype datatype, MPI_Count *num_integers,
+             MPI_Count *num_addresses, MPI_Count *num_large_counts, MPI_Count *num_datatypes,
+             int *combiner);
+FARSIDE_CALL(Type_get_contents, MPI_Datatype datatype, int max_integers, int max_addresses,
+             int max_datatypes, int integers[], MPI_Aint addresses[], MPI_Datatype datatypes[]);
+FARSIDE_CALL(Type_get_contents_c, MPI_Datatype datatype, MPI_Count max_integers,
+             MPI_Count max_addresses, MPI_Count max_large_counts, MPI_Count max_datatypes,
+             int integers[], MPI_Aint addresses[], MPI_Count large_counts[],
+             MPI_Datatype datatypes[]);
 
 FARSIDE_CALL(Type_size, MPI_Datatype datatype, int *size);
 FARSIDE_CALL(Type_size_c, MPI_Datatype datatype, MPI_Count *size);
@@ -228,6 +253,18 @@ FARSIDE_CALL(Unpack_c, const void *inbuf, MPI_Count insize, MPI_Count *position,
              MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm);
 FARSIDE_CALL(Pack_size, int incount, MPI_Datatype datatype, MPI_Comm comm, int *size);
 FARSIDE_CALL(Pack_size_c, MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size);
+FARSIDE_CALL(Pack_external, const char *datarep, const void *inbuf, int incount,
+             MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position);
+FARSIDE_CALL(Pack_external_c, const char *datarep, const void *inbuf, MPI_Count incount,
+             MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position);
+FARSIDE_CALL(Unpack_external, const char *datarep, const void *inbuf, MPI_Aint insize,
+             MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype);
+FARSIDE_CALL(Unpack_external_c, const char *datarep, const void *inbuf, MPI_Count insize,
+             MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype);
+FARSIDE_CALL(Pack_external_size, const char *datarep, int incount, MPI_Datatype datatype,
+             MPI_Aint *size);
+FARSIDE_CALL(Pack_external_size_c, const char *datarep, MPI_Count incount, MPI_Datatype datatype,
+             MPI_Count *size);
 
 /* ---- Messages and requests -------------------------------------------------------------------- */
 

@@ -321,6 +321,10 @@ typedef int MPI_Grequest_query_function(void *state, MPI_Status *);
 #define MPI_2REAL             ((MPI_Datatype)0x230)
 #define MPI_2DOUBLE_PRECISION ((MPI_Datatype)0x231)
 
+/* Floats of 16 bits, which the ABI lacks: IEEE's binary16, and the upper half of a float. */
+#define MPIX_C_FLOAT16 ((MPI_Datatype)0x3f0)
+#define MPIX_BFLOAT16  ((MPI_Datatype)0x3f1)
+
 #define MPI_ORDER_C       12
 #define MPI_ORDER_FORTRAN 15
 

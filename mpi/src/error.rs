@@ -82,3 +82,11 @@ impl From<farside_transport::Error> for Error {
         Self::new(class, error)
     }
 }
+
+impl From<farside_datatype::Error> for Error {
+    #[cold]
+    fn from(error: farside_datatype::Error) -> Self {
+        let is_too_wide = matches!(error, farside_datatype::Error::TooWide { .. });
+        Self::new(if is_too_wide { MPI_ERR_VALUE_TOO_LARGE } else { MPI_ERR_ARG }, error)
+    }
+}

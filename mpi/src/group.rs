@@ -60,7 +60,7 @@ fn spans(ranges: &[[c_int; 3]], size: usize) -> Result<Vec<Span>> {
     ranges.iter().map(span).collect()
 }
 
-fn give(out: Out<Handle<Group>>, group: Group) -> Result<()> {
+pub fn give(out: Out<Handle<Group>>, group: Group) -> Result<()> {
     if group.is_empty() {
         return out.give(Handle::from_raw(MPI_GROUP_EMPTY));
     }

@@ -69,6 +69,12 @@ impl fmt::Debug for Error {
 
 impl std::error::Error for Error {}
 
+impl From<farside_datatype::Error> for Error {
+    fn from(error: farside_datatype::Error) -> Self {
+        Self::new(ErrorKind::Argument, error.to_string())
+    }
+}
+
 /// Builds an [`Error`] from a variant of [`ErrorKind`] and a format string.
 #[macro_export]
 #[doc(hidden)]

@@ -2,7 +2,7 @@
 
 use crate::data::{assert_fails, assert_same, pattern};
 use crate::lab::Lab;
-use farside::{Boundary, Comm, ErrorKind, Layout, Rank, Result};
+use farside::{Boundary, Comm, ErrorKind, Group, Layout, Op, Rank, Record, Result};
 
 /// The longest frame on a network.
 const FRAME: usize = 8192;
@@ -24,6 +24,7 @@ cases! {
     a_synchronous_send_waits_for_its_receive: [2, 3],
     envelopes_flow_past_the_bound_on_unexpected_bytes: [2, 3],
     layouts_differ_between_the_ends: [1, 2, 3],
+    records_layouts_and_groups_travel: [3],
     a_dropped_receive_takes_nothing_and_a_dropped_send_arrives: [1, 2, 3],
 }
 
@@ -301,6 +302,39 @@ fn layouts_differ_between_the_ends(world: &Comm, lab: &Lab) -> Result<()> {
     }
     world.send_layout(to, 0, &[1u32, 2, 3], &every(2, 2))?;
     assert_eq!(world.recv::<[u32; 2]>(from, 0)?, [1, 3]);
+    Ok(())
+}
+
+fn records_layouts_and_groups_travel(world: &Comm, lab: &Lab) -> Result<()> {
+    #[derive(Record, Debug, PartialEq)]
+    struct Cell {
+        alive: bool,
+        index: usize,
+    }
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    let cells = |rank| [false, true].map(|alive| Cell { alive, index: usize::MAX - rank });
+    world.send_records(to, 0, &cells(lab.rank))?;
+    assert_eq!(world.recv_records::<Cell>(from, 0)?.0, cells(from));
+    world.send(to, 0, &[2u8])?;
+    assert_fails(
+        world.recv_records::<bool>(from, 0),
+        ErrorKind::Argument,
+        "2 is not a valid `bool`",
+    );
+
+    world.send(to, 0, &world.group().exclude([lab.rank])?.to_bytes()?)?;
+    let others = Group::from_bytes(&world.recv_vec(from, 0)?.0, lab.size)?;
+    assert_eq!(others, world.group().exclude([from])?);
+    world.send(to, 0, &Layout::vector(2, 1, 2, &Layout::of::<isize>())?.to_bytes()?)?;
+    world.send_layout(
+        to,
+        1,
+        &[-1isize, 0, 1],
+        &Layout::from_bytes(&world.recv_vec(from, 0)?.0)?,
+    )?;
+    let mut values = world.recv::<[isize; 2]>(from, 1)?;
+    world.allreduce(&mut values, Op::Sum)?;
+    assert_eq!(values, [-3, 3]);
     Ok(())
 }
 

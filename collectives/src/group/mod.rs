@@ -4,6 +4,7 @@
 //! numbers, and any others are a shared table. So equal groups compare and hash alike.
 
 mod operations;
+mod serial;
 #[cfg(test)]
 mod tests;
 

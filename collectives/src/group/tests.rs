@@ -103,3 +103,42 @@ fn errors_name_their_cause() {
         assert!(message.contains(cause), "{message}");
     }
 }
+
+fn serialized(words: &[i64]) -> Vec<u8> {
+    b"FSGR\x01\0\0\0".iter().copied().chain(words.iter().flat_map(|it| it.to_le_bytes())).collect()
+}
+
+#[test]
+fn format_1_never_changes() {
+    for (members, words) in [
+        (&[][..], &[1, 0, 0, 1][..]),
+        (&[9, 6, 3], &[1, 3, 9, -3]),
+        (&[11, 0, 4], &[2, 3, 11, 0, 4]),
+    ] {
+        let group = Group::world(WORLD).include(members.iter().copied()).unwrap();
+        assert_eq!(group.to_bytes().unwrap(), serialized(words));
+        assert_eq!(Group::from_bytes(&serialized(words), WORLD).unwrap(), group);
+    }
+}
+
+#[test]
+fn decoding_names_each_fault() {
+    for (bytes, cause) in [
+        (serialized(&[1, 3, 4, 4]), "rank 12, which a job of 12 lacks"),
+        (serialized(&[1, 3, 1, -1]), "rank -1, which"),
+        (serialized(&[1, 2, 12, -1]), "rank 12, which"),
+        (serialized(&[1, 3, 0, i64::MIN]), "lacks"),
+        (serialized(&[1, 1 << 32, 0, 1]), "does not fit the 32 bits"),
+        (serialized(&[1, 2, 5, 0]), "a member twice"),
+        (serialized(&[2, 3, 5, 1, 5]), "a member twice"),
+        (serialized(&[2, 1, 1 << 32]), "lacks"),
+        (serialized(&[2, i64::MAX, 1]), "cut short"),
+        (serialized(&[2, 1, 1, 1]), "more bytes"),
+        (serialized(&[3]), "no known kind"),
+        (b"FSGR\x02\0\0\0".into(), "format 2"),
+        (b"FSLY\x01\0\0\0".into(), "not a serialized group"),
+    ] {
+        let message = Group::from_bytes(&bytes, WORLD).expect_err(cause).to_string();
+        assert!(message.contains(cause), "{message}");
+    }
+}

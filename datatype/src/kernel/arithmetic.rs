@@ -1,17 +1,31 @@
 //! What each operation does to two values.
 //!
-//! Invariant: nothing here calls out or needs a branch, so a block of values becomes a few vector
-//! instructions. Each `if` only chooses between values that are cheap to compute.
+//! Invariant: up to 64 bits, nothing here calls out or needs a branch, so a block of values becomes
+//! a few vector instructions. Each `if` only chooses between values that are cheap to compute.
 
+use bytemuck::Pod;
 use half::{bf16, f16};
 use num_complex::Complex;
+use rustc_apfloat::Float;
 
 use super::short_float::ShortFloat;
-use crate::value::{F32F32, F32I32, F64F64, F64I32, F80, F80I32, I16I32, I32I32, I64I32};
+use super::sweep::value_by_value;
+use crate::value::{F32F32, F32I32, F64F64, F64I32, F80I32, F128I32, I16I32, I32I32, I64I32};
+use crate::{F80, F128};
 
 /// An operation on values of type `T`.
-pub trait Combine<T> {
+pub trait Combine<T: Pod>: Sized {
     fn combine(a: T, b: T) -> T;
+
+    /// Combines each value of one block with that of the other.
+    ///
+    /// # Safety
+    ///
+    /// The processor has the instructions that the implementing type asks for, if any.
+    #[inline(always)]
+    unsafe fn block<const BYTES: usize>(left: [u8; BYTES], right: [u8; BYTES]) -> [u8; BYTES] {
+        value_by_value::<T, Self, BYTES>(left, right)
+    }
 }
 
 pub struct Sum;
@@ -99,7 +113,12 @@ define!(f16, bf16 => {
     };
 });
 
-define!(F80 => {
+define!(F128 => {
+    Sum(a, b) = T::from_bits((a.soft() + b.soft()).value.to_bits());
+    Prod(a, b) = T::from_bits((a.soft() * b.soft()).value.to_bits());
+});
+
+define!(F80, F128 => {
     Min(a, b) = {
         let (x, y) = (if a < b { a } else { b }, if b < a { b } else { a });
         if a.is_nan() | b.is_nan() { T::NAN } else { T::from_bits(x.to_bits() | y.to_bits()) }
@@ -114,18 +133,21 @@ define!(Complex<f32>, Complex<f64> => {
     Prod(a, b) = a * b;
 });
 
+define!(Complex<f16> => {
+    Prod(a, b) = complex_product(a, b, |x| -x);
+});
+
+define!(Complex<F128> => {
+    Prod(a, b) = complex_product(a, b, |x| F128::from_bits(x.to_bits() ^ F128::SIGN));
+});
+
 #[cfg(target_arch = "x86_64")]
 define!(Complex<F80> => {
-    Prod(a, b) = {
-        let times = <Prod as Combine<F80>>::combine;
-        let minus = |x: F80| F80::from_bits(x.to_bits() ^ F80::SIGN);
-        let re = Sum::combine(times(a.re, b.re), minus(times(a.im, b.im)));
-        T::new(re, Sum::combine(times(a.re, b.im), times(a.im, b.re)))
-    };
+    Prod(a, b) = complex_product(a, b, |x| F80::from_bits(x.to_bits() ^ F80::SIGN));
 });
 
 // MPI 5.0, section 6.9.4.
-define!(I16I32, I32I32, I64I32, F32I32, F64I32, F80I32, F32F32, F64F64 => {
+define!(I16I32, I32I32, I64I32, F32I32, F64I32, F80I32, F128I32, F32F32, F64F64 => {
     MinLoc(a, b) = {
         let index = winner((a.value, a.index), (b.value, b.index), PartialOrd::lt);
         T::new(Min::combine(a.value, b.value), index)
@@ -136,9 +158,20 @@ define!(I16I32, I32I32, I64I32, F32I32, F64I32, F80I32, F32F32, F64F64 => {
     };
 });
 
+#[inline(always)]
+fn complex_product<T: Pod>(a: Complex<T>, b: Complex<T>, minus: impl Fn(T) -> T) -> Complex<T>
+where
+    Sum: Combine<T>,
+    Prod: Combine<T>,
+{
+    let (plus, times) = (Sum::combine, Prod::combine);
+    let re = plus(times(a.re, b.re), minus(times(a.im, b.im)));
+    Complex::new(re, plus(times(a.re, b.im), times(a.im, b.re)))
+}
+
 /// The index of the value that is NaN or `beats` the other, or the lower index in a tie.
 #[inline(always)]
-fn winner<V: PartialOrd, I: Copy>(a: (V, I), b: (V, I), beats: impl Fn(&V, &V) -> bool) -> I
+fn winner<V: PartialOrd, I: Pod>(a: (V, I), b: (V, I), beats: impl Fn(&V, &V) -> bool) -> I
 where
     Min: Combine<I>,
 {

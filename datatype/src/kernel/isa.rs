@@ -15,7 +15,7 @@ pub type Sweep = unsafe fn(*const u8, *const u8, *mut u8, *mut u8, usize);
 pub enum Isa {
     /// What every processor of the build's target has: SSE2 on x86-64, Neon on 64-bit Arm.
     Portable,
-    /// x86-64 with AVX2.
+    /// x86-64 with AVX2 and F16C.
     Avx2,
     /// x86-64 with AVX-512 F, BW, DQ and VL.
     Avx512,
@@ -106,5 +106,5 @@ macro_rules! x86 {
     };
 }
 
-x86!(avx2: "avx2");
-x86!(avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl");
+x86!(avx2: "avx2", "f16c");
+x86!(avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "f16c");

@@ -6,6 +6,8 @@
 //! Invariant: a [`Kernel`] exists only for an instruction set that this processor has.
 
 mod arithmetic;
+#[cfg(target_arch = "x86_64")]
+mod f16c;
 mod isa;
 mod select;
 mod short_float;

@@ -4,9 +4,11 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::arithmetic::*;
+#[cfg(target_arch = "x86_64")]
+use super::f16c::F16c;
 use super::isa::{self, Isa, Sweep};
 use crate::value::*;
-use crate::{Element, Op};
+use crate::{Element, F80, F128, Op};
 
 /// The loops for `op` on `element`, if it is defined there.
 pub fn select(element: Element, op: Op, isa: Isa) -> Option<[Sweep; 2]> {
@@ -47,11 +49,20 @@ pub fn select(element: Element, op: Op, isa: Isa) -> Option<[Sweep; 2]> {
         Element::U64 => integer!(vector: u64, u64),
         Element::U128 => integer!(scalar: u128, u128),
         Element::Bool => choose!(vector: u8 => And Or Xor),
+        #[cfg(target_arch = "x86_64")]
+        Element::F16 | Element::ComplexF16 if isa != Isa::Portable && op == Op::Sum => {
+            vector!(f16, F16c<Sum>)
+        }
+        #[cfg(target_arch = "x86_64")]
+        Element::F16 if isa != Isa::Portable && op == Op::Prod => vector!(f16, F16c<Prod>),
         Element::F16 => choose!(vector: f16 => Sum Prod Min Max),
         Element::Bf16 => choose!(vector: bf16 => Sum Prod Min Max),
         Element::F32 => choose!(vector: f32 => Sum Prod Min Max),
         Element::F64 => choose!(vector: f64 => Sum Prod Min Max),
+        Element::F128 => choose!(scalar: F128 => Sum Prod Min Max),
         // A complex sum is two real ones.
+        Element::ComplexF16 => choose!(vector: f16 => Sum, Complex<f16> => Prod),
+        Element::ComplexF128 => choose!(scalar: F128 => Sum, Complex<F128> => Prod),
         Element::ComplexF32 => choose!(vector: f32 => Sum, Complex<f32> => Prod),
         Element::ComplexF64 => choose!(vector: f64 => Sum, Complex<f64> => Prod),
         #[cfg(target_arch = "x86_64")]
@@ -68,6 +79,7 @@ pub fn select(element: Element, op: Op, isa: Isa) -> Option<[Sweep; 2]> {
         Element::F32I32 => choose!(vector: F32I32 => MinLoc MaxLoc),
         Element::F64I32 => choose!(vector: F64I32 => MinLoc MaxLoc),
         Element::F80I32 => choose!(scalar: F80I32 => MinLoc MaxLoc),
+        Element::F128I32 => choose!(scalar: F128I32 => MinLoc MaxLoc),
         Element::F32F32 => choose!(vector: F32F32 => MinLoc MaxLoc),
         Element::F64F64 => choose!(vector: F64F64 => MinLoc MaxLoc),
     })

@@ -17,7 +17,7 @@ use super::arithmetic::Combine;
 /// # Safety
 ///
 /// As for [`Kernel::apply_twice`](super::Kernel::apply_twice) if `TWICE`, else as for
-/// [`Kernel::apply`](super::Kernel::apply).
+/// [`Kernel::apply`](super::Kernel::apply); and as for [`Combine::block`].
 #[inline(always)]
 pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
     left: *const u8,
@@ -29,10 +29,11 @@ pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
     let mut done = 0;
     macro_rules! block {
         ($bytes:literal) => {{
-            // SAFETY: each use below has checked that this many bytes remain after `done`.
+            // SAFETY: each use below has checked that this many bytes remain after `done`, and the
+            // caller vouches for the processor.
             unsafe {
                 let (left, right) = (left.add(done).cast(), right.add(done).cast());
-                let result = combine::<T, C, $bytes>(*left, *right);
+                let result = C::block::<$bytes>(*left, *right);
                 *out.add(done).cast() = result;
                 if TWICE {
                     *copy.add(done).cast() = result;
@@ -63,7 +64,7 @@ pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
 }
 
 #[inline(always)]
-fn combine<T: Pod, C: Combine<T>, const BYTES: usize>(
+pub fn value_by_value<T: Pod, C: Combine<T>, const BYTES: usize>(
     mut left: [u8; BYTES],
     right: [u8; BYTES],
 ) -> [u8; BYTES] {

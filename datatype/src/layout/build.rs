@@ -21,6 +21,13 @@ pub enum Order {
     Fortran,
 }
 
+impl Order {
+    /// The indices of that many dimensions.
+    pub(super) fn fastest_first(self, rank: usize) -> impl Iterator<Item = usize> {
+        (0..rank).map(move |step| if self == Self::C { rank - 1 - step } else { step })
+    }
+}
+
 /// One value of the element. The padding of a pair is a gap, as it is in MPI.
 impl From<Element> for Layout {
     fn from(element: Element) -> Self {
@@ -87,7 +94,8 @@ impl Layout {
 
     /// Like [`indexed`](Self::indexed), with displacements in bytes.
     pub fn indexed_bytes(blocks: &[(usize, isize)], inner: &Self) -> Result<Self, Error> {
-        Self::list(blocks.iter().map(|&(len, at)| (len, at, inner)))
+        // The empty block keeps the type of `inner` if there is no other.
+        Self::list(blocks.iter().chain([&(0, 0)]).map(|&(len, at)| (len, at, inner)))
     }
 
     /// For each `(len, displacement, layout)`, that many instances of the layout, that many bytes
@@ -112,8 +120,7 @@ impl Layout {
             return Err(Error::Dimensions { sizes: rank, subsizes, starts });
         }
         let (mut layout, mut stride, mut corner) = (inner.clone(), inner.extent(), 0isize);
-        for step in 0..rank {
-            let dimension = if order == Order::C { rank - 1 - step } else { step };
+        for dimension in order.fastest_first(rank) {
             let (size, subsize, start) = (sizes[dimension], subsizes[dimension], starts[dimension]);
             if subsize > size || start > size - subsize {
                 return Err(Error::Subarray { dimension, size, subsize, start });

@@ -50,7 +50,10 @@ impl Mixed {
 
 impl Signature {
     /// The given numbers of bytes of each signature, one after another. Their sum does not overflow.
+    /// If it is 0 the first stands for all, so that an empty share of an array still has its type.
     pub fn list<'a>(parts: impl Iterator<Item = (usize, &'a Self)>) -> Self {
+        let mut parts = parts.peekable();
+        let first = parts.peek().map(|&(_, signature)| signature);
         let mut stretches = Vec::<Stretch>::new();
         let (mut bytes, mut elements) = (0, 0);
         for (size, signature) in parts.filter(|&(size, _)| size > 0) {
@@ -70,7 +73,7 @@ impl Signature {
             stretches.iter().map(|stretch| of(&stretch.signature)).fold(0, usize::max)
         };
         match &*stretches {
-            [] => Self::Opaque(0),
+            [] => first.cloned().unwrap_or(Self::Opaque(0)),
             [only] => only.signature.clone(),
             _ => {
                 let (depth, widest_opaque) = (1 + most(Self::depth), most(Self::widest_opaque));

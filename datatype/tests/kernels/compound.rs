@@ -45,9 +45,11 @@ macro_rules! complex {
     };
 }
 
+complex!(complex_f16_kernels: f16, |x: f16| -x);
 complex!(complex_f32_kernels: f32, |x: f32| -x);
 complex!(complex_f64_kernels: f64, |x: f64| -x);
 complex!(complex_f80_kernels: F80, crate::extended::negate);
+complex!(complex_f128_kernels: F128, crate::quadruple::negate);
 
 macro_rules! pair {
     ($($name:ident: $pair:ty, $value:ty;)+) => {$(
@@ -98,6 +100,7 @@ pair! {
     f32_i32_kernels: F32I32, f32;
     f64_i32_kernels: F64I32, f64;
     f80_i32_kernels: F80I32, F80;
+    f128_i32_kernels: F128I32, F128;
     f32_f32_kernels: F32F32, f32;
     f64_f64_kernels: F64F64, f64;
 }

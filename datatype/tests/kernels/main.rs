@@ -3,6 +3,7 @@
 mod compound;
 mod extended;
 mod primitive;
+mod quadruple;
 
 use std::io::Write;
 

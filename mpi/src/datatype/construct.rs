@@ -1,40 +1,36 @@
-//! Derived datatypes.
+//! The constructors of derived datatypes. Each only writes down its arguments.
 
-use super::Datatype;
+use super::recipe::{Call, Recipe};
+use super::{Datatype, New};
 use crate::abi::*;
 use crate::argument::{Count, Out};
 use crate::error::Result;
 use crate::handle::Handle;
-use farside_datatype::{Element, Layout, Order};
 use std::ffi::{c_int, c_void};
 
-type New = Out<Handle<Datatype>>;
+/// Makes the type of a call whose counts are `N`, from its integers and arrays in order.
+macro_rules! create {
+    ($combiner:ident::<$N:ty>($($numbers:expr),*), $types:expr, $newtype:expr) => {{
+        let mut numbers = Vec::new();
+        $(numbers.extend($numbers.iter().map(|&it| Into::<i64>::into(it)));)*
+        create::<$N>($combiner, numbers, &$types, $newtype)
+    }};
+}
 
-fn create(
-    newtype: New,
-    element: Option<Element>,
-    layout: Result<Layout, farside_datatype::Error>,
+fn create<N: Count>(
+    combiner: c_int,
+    numbers: Vec<i64>,
+    types: &[&Datatype],
+    new: New,
 ) -> Result<()> {
-    let layout = layout.map_err(|cause| error!(MPI_ERR_ARG, "{cause}"))?;
-    newtype.give(Handle::create(|handle| Datatype::new(handle, layout, element))?)
-}
-
-fn signed(value: impl Into<i64>) -> isize {
-    value.into() as isize
-}
-
-/// Pairs each displacement with its length.
-fn blocks<N: Count>(
-    lens: impl IntoIterator<Item = N>,
-    displacements: &[impl Into<i64> + Copy],
-) -> Result<Vec<(usize, isize)>> {
-    let pairs = lens.into_iter().zip(displacements);
-    pairs.map(|(len, &at)| Ok((len.count("a block length")?, signed(at)))).collect()
+    let types = types.iter().map(|it| it.recipe.clone()).collect();
+    let call = Call { combiner, is_large: size_of::<N>() > size_of::<c_int>(), numbers, types };
+    new.give(Datatype::create(Recipe::new(call)?, false)?)
 }
 
 export!(
     fn MPI_Type_contiguous<N>(count: N, oldtype: &Datatype, newtype: New) -> Result<()> {
-        create(newtype, oldtype.element, Layout::contiguous(count.count("count")?, &oldtype.layout))
+        create!(MPI_COMBINER_CONTIGUOUS::<N>([count]), [oldtype], newtype)
     }
 
     fn MPI_Type_vector<N>(
@@ -44,12 +40,7 @@ export!(
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let (count, block) = (count.count("count")?, blocklength.count("blocklength")?);
-        create(
-            newtype,
-            oldtype.element,
-            Layout::vector(count, block, signed(stride), &oldtype.layout),
-        )
+        create!(MPI_COMBINER_VECTOR::<N>([count, blocklength, stride]), [oldtype], newtype)
     }
 
     fn MPI_Type_create_hvector<N>(
@@ -59,99 +50,101 @@ export!(
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let (count, block) = (count.count("count")?, blocklength.count("blocklength")?);
-        create(
-            newtype,
-            oldtype.element,
-            Layout::strided(count, block, signed(stride), &oldtype.layout),
-        )
+        create!(MPI_COMBINER_HVECTOR::<N>([count, blocklength], [stride]), [oldtype], newtype)
     }
 
     fn MPI_Type_indexed<N>(
-        _count: N,
-        #[len(_count)] blocklengths: &[N],
-        #[len(_count)] displacements: &[N],
+        count: N,
+        #[len(count)] blocklengths: &[N],
+        #[len(count)] displacements: &[N],
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let blocks = blocks(blocklengths.iter().copied(), displacements)?;
-        create(newtype, oldtype.element, Layout::indexed(&blocks, &oldtype.layout))
+        create!(MPI_COMBINER_INDEXED::<N>([count], blocklengths, displacements), [oldtype], newtype)
     }
 
     fn MPI_Type_create_hindexed<N>(
-        _count: N,
-        #[len(_count)] blocklengths: &[N],
-        #[len(_count)] displacements: &[Aint],
+        count: N,
+        #[len(count)] blocklengths: &[N],
+        #[len(count)] displacements: &[Aint],
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let blocks = blocks(blocklengths.iter().copied(), displacements)?;
-        create(newtype, oldtype.element, Layout::indexed_bytes(&blocks, &oldtype.layout))
+        create!(
+            MPI_COMBINER_HINDEXED::<N>([count], blocklengths, displacements),
+            [oldtype],
+            newtype
+        )
     }
 
     fn MPI_Type_create_indexed_block<N>(
-        _count: N,
-        blocklength: N,
-        #[len(_count)] displacements: &[N],
+        count: N,
+        length: N,
+        #[len(count)] displacements: &[N],
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let blocks = blocks(std::iter::repeat(blocklength), displacements)?;
-        create(newtype, oldtype.element, Layout::indexed(&blocks, &oldtype.layout))
+        create!(MPI_COMBINER_INDEXED_BLOCK::<N>([count, length], displacements), [oldtype], newtype)
     }
 
     fn MPI_Type_create_hindexed_block<N>(
-        _count: N,
-        blocklength: N,
-        #[len(_count)] displacements: &[Aint],
+        count: N,
+        length: N,
+        #[len(count)] displacements: &[Aint],
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let blocks = blocks(std::iter::repeat(blocklength), displacements)?;
-        create(newtype, oldtype.element, Layout::indexed_bytes(&blocks, &oldtype.layout))
+        create!(
+            MPI_COMBINER_HINDEXED_BLOCK::<N>([count, length], displacements),
+            [oldtype],
+            newtype
+        )
     }
 
     fn MPI_Type_create_struct<N>(
-        _count: N,
-        #[len(_count)] blocklengths: &[N],
-        #[len(_count)] displacements: &[Aint],
-        #[len(_count)] types: &[Handle<Datatype>],
+        count: N,
+        #[len(count)] blocklengths: &[N],
+        #[len(count)] displacements: &[Aint],
+        #[len(count)] types: &[Handle<Datatype>],
         newtype: New,
     ) -> Result<()> {
         let types = types.iter().map(|it| it.named("types")).collect::<Result<Vec<_>>>()?;
-        let blocks = blocks(blocklengths.iter().copied(), displacements)?.into_iter().zip(&types);
-        let fields: Vec<_> = blocks.map(|((len, at), it)| (len, at, it.layout.clone())).collect();
-        let element = types.iter().map(|it| it.element).reduce(|a, b| a.filter(|_| a == b));
-        create(newtype, element.flatten(), Layout::structure(&fields))
+        create!(MPI_COMBINER_STRUCT::<N>([count], blocklengths, displacements), types, newtype)
     }
 
     fn MPI_Type_create_subarray<N>(
-        _ndims: c_int,
-        #[len(_ndims)] sizes: &[N],
-        #[len(_ndims)] subsizes: &[N],
-        #[len(_ndims)] starts: &[N],
+        ndims: c_int,
+        #[len(ndims)] sizes: &[N],
+        #[len(ndims)] subsizes: &[N],
+        #[len(ndims)] starts: &[N],
         order: c_int,
         oldtype: &Datatype,
         newtype: New,
     ) -> Result<()> {
-        let order = match order {
-            MPI_ORDER_C => Order::C,
-            MPI_ORDER_FORTRAN => Order::Fortran,
-            _ => {
-                return Err(error!(MPI_ERR_ARG, "`order` is {order}, not MPI_ORDER_C or _FORTRAN"));
-            }
-        };
-        let counts =
-            |list: &[N], name| list.iter().map(|it| it.count(name)).collect::<Result<Vec<_>>>();
-        let (sizes, subsizes) = (counts(sizes, "a size")?, counts(subsizes, "a subsize")?);
-        let layout = Layout::subarray(
-            &sizes,
-            &subsizes,
-            &counts(starts, "a start")?,
-            order,
-            &oldtype.layout,
-        );
-        create(newtype, oldtype.element, layout)
+        create!(
+            MPI_COMBINER_SUBARRAY::<N>([ndims], sizes, subsizes, starts, [order]),
+            [oldtype],
+            newtype
+        )
+    }
+
+    fn MPI_Type_create_darray<N>(
+        size: c_int,
+        rank: c_int,
+        ndims: c_int,
+        #[len(ndims)] gsizes: &[N],
+        #[len(ndims)] distribs: &[c_int],
+        #[len(ndims)] dargs: &[c_int],
+        #[len(ndims)] psizes: &[c_int],
+        order: c_int,
+        oldtype: &Datatype,
+        newtype: New,
+    ) -> Result<()> {
+        create!(
+            MPI_COMBINER_DARRAY::<N>([size, rank, ndims], gsizes, distribs, dargs, psizes, [order]),
+            [oldtype],
+            newtype
+        )
     }
 
     fn MPI_Type_create_resized<N>(
@@ -160,7 +153,19 @@ export!(
         extent: Aint,
         newtype: New,
     ) -> Result<()> {
-        create(newtype, oldtype.element, oldtype.layout.resized(signed(lb), signed(extent)))
+        create!(MPI_COMBINER_RESIZED::<N>([lb, extent]), [oldtype], newtype)
+    }
+
+    fn MPI_Type_create_f90_integer(r: c_int, newtype: New) -> Result<()> {
+        create!(MPI_COMBINER_F90_INTEGER::<c_int>([r]), [], newtype)
+    }
+
+    fn MPI_Type_create_f90_real(p: c_int, r: c_int, newtype: New) -> Result<()> {
+        create!(MPI_COMBINER_F90_REAL::<c_int>([p, r]), [], newtype)
+    }
+
+    fn MPI_Type_create_f90_complex(p: c_int, r: c_int, newtype: New) -> Result<()> {
+        create!(MPI_COMBINER_F90_COMPLEX::<c_int>([p, r]), [], newtype)
     }
 
     fn MPI_Get_address(location: *const c_void, address: Out<Aint>) -> Result<()> {

@@ -1,9 +1,14 @@
 //! Datatypes: a layout, with what MPI keeps beside it.
 
 mod construct;
+mod envelope;
 mod pack;
 mod predefined;
+mod recipe;
+mod serial;
+mod shape;
 
+use self::recipe::{Call, Recipe};
 use crate::abi::*;
 use crate::argument::{Callback, Out, OutArray};
 use crate::attribute::{self, Attributes, CopyFn, DeleteFn};
@@ -12,8 +17,13 @@ use crate::handle::{Handle, Kind, Object};
 use crate::name::Name;
 use crate::table::Table;
 use farside_datatype::{Element, Layout};
+use parking_lot::Mutex;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+type New = Out<Handle<Datatype>>;
 
 /// What an `MPI_Datatype` names. Whatever outlives a call keeps a clone of the layout.
 pub struct Datatype {
@@ -21,6 +31,7 @@ pub struct Datatype {
     /// What all its values are, if that is one thing that can be reduced.
     pub element: Option<Element>,
     pub handle: Handle<Self>,
+    recipe: Arc<Recipe>,
     committed: AtomicBool,
     attributes: Attributes,
     name: Name,
@@ -36,16 +47,40 @@ impl Object for Datatype {
     }
 
     fn predefined(handle: usize) -> Option<Self> {
-        let (name, layout, element) = predefined::describe(handle)?;
-        let plain = Self::new(Handle::from_raw(handle), layout, element);
-        Some(Self { committed: true.into(), name: Name::new(name), ..plain })
+        let name = Name::new(predefined::describe(handle)?.name);
+        let call = Call {
+            combiner: MPI_COMBINER_NAMED,
+            is_large: false,
+            numbers: vec![handle as i64],
+            types: Vec::new(),
+        };
+        Some(Self { name, ..Self::new(Handle::from_raw(handle), Recipe::new(call).ok()?, true) })
     }
 }
 
 impl Datatype {
-    fn new(handle: Handle<Self>, layout: Layout, element: Option<Element>) -> Self {
-        let (committed, attributes, name) = Default::default();
-        Self { layout, element, handle, committed, attributes, name }
+    fn new(handle: Handle<Self>, recipe: Arc<Recipe>, committed: bool) -> Self {
+        let (layout, element) = (recipe.layout.clone(), recipe.element);
+        let (attributes, name) = Default::default();
+        Self { layout, element, handle, recipe, committed: committed.into(), attributes, name }
+    }
+
+    /// A new handle for a derived type. Any other has just one, which is never freed.
+    fn create(recipe: Arc<Recipe>, committed: bool) -> Result<Handle<Self>> {
+        static KINDS: Mutex<BTreeMap<(c_int, Vec<i64>), usize>> = Mutex::new(BTreeMap::new());
+        let Call { combiner, numbers, .. } = &recipe.call;
+        if recipe.basic.is_none() {
+            return Handle::create(|handle| Self::new(handle, recipe, committed));
+        }
+        if *combiner == MPI_COMBINER_NAMED {
+            return Ok(Handle::from_raw(numbers[0] as usize));
+        }
+        Ok(Handle::from_raw(match KINDS.lock().entry((*combiner, numbers.clone())) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                *new.insert(Handle::create(|it| Self::new(it, recipe, true))?.raw())
+            }
+        }))
     }
 
     #[inline(always)]
@@ -68,10 +103,10 @@ export!(
         Ok(())
     }
 
-    fn MPI_Type_dup(oldtype: &Datatype, newtype: Out<Handle<Datatype>>) -> Result<()> {
-        let mut copy =
-            Handle::create(|it| Datatype::new(it, oldtype.layout.clone(), oldtype.element))?;
-        copy.get()?.committed.store(oldtype.committed.load(Relaxed), Relaxed);
+    fn MPI_Type_dup(oldtype: &Datatype, newtype: New) -> Result<()> {
+        let types = vec![oldtype.recipe.clone()];
+        let call = Call { combiner: MPI_COMBINER_DUP, is_large: false, numbers: Vec::new(), types };
+        let mut copy = Datatype::create(Recipe::new(call)?, oldtype.committed.load(Relaxed))?;
         let copied = oldtype.attributes.copy_to(oldtype.handle, &copy.get()?.attributes);
         if copied.is_err() {
             MPI_Type_free(&mut copy)?;
@@ -82,7 +117,11 @@ export!(
 
     fn MPI_Type_free(datatype: &mut Handle<Datatype>) -> Result<()> {
         datatype.check_created()?;
-        datatype.named("datatype")?.attributes.clear(*datatype)?;
+        let Datatype { recipe, attributes, .. } = datatype.named("datatype")?;
+        if recipe.basic.is_some() {
+            return Err(error!(MPI_ERR_TYPE, "the type of a Fortran kind cannot be freed"));
+        }
+        attributes.clear(*datatype)?;
         // SAFETY: nothing here borrows it any more, and requests have their own layouts.
         unsafe { datatype.free() }.map(drop)
     }

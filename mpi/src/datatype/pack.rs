@@ -1,12 +1,13 @@
-//! Packing into the program's own buffer. The packed form is that of a message.
+//! Packing into the program's own buffer: in the form of a message, or in external32.
 
 use super::Datatype;
+use crate::abi::Aint;
 use crate::argument::{Count, Out};
 use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::error::Result;
 use farside_transport::Raw;
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
 
 /// The `len` bytes at `position` of a packed buffer. It moves `position` past them.
 fn advance<N: Count>(packed: *const c_void, size: N, position: &mut N, len: usize) -> Result<Raw> {
@@ -19,6 +20,20 @@ fn advance<N: Count>(packed: *const c_void, size: N, position: &mut N, len: usiz
     })?;
     *position = N::or_undefined(start + len);
     Ok(part)
+}
+
+/// The bytes of `count` instances in the representation called `datarep`.
+fn external_size(datarep: &CStr, count: impl Count, datatype: &Datatype) -> Result<usize> {
+    if !datarep.to_bytes().trim_ascii().eq_ignore_ascii_case(b"external32") {
+        return Err(error!(MPI_ERR_UNSUPPORTED_DATAREP, "{datarep:?} is not \"external32\""));
+    }
+    let (count, each) = (count.count("count")?, datatype.recipe.external_size);
+    let bytes = count.checked_mul(each).filter(|&bytes| Aint::try_from(bytes).is_ok());
+    bytes.ok_or_else(|| error!(MPI_ERR_COUNT, "{count} times {each} bytes overflows an MPI_Aint"))
+}
+
+fn raw(bytes: &mut [u8]) -> Raw {
+    Raw::new(bytes.as_mut_ptr(), bytes.len())
 }
 
 export!(
@@ -57,5 +72,66 @@ export!(
     fn MPI_Pack_size<N>(incount: N, datatype: &Datatype, _comm: &Comm, size: Out<N>) -> Result<()> {
         let bytes = datatype.layout.packed_size(incount.count("incount")?);
         size.give(N::or_undefined(bytes.unwrap_or(usize::MAX)))
+    }
+
+    /// It converts in memory of its own, so that a value that is too wide changes nothing.
+    fn MPI_Pack_external<N>(
+        datarep: &CStr,
+        inbuf: *const c_void,
+        incount: N,
+        datatype: &Datatype,
+        outbuf: *mut c_void,
+        outsize: Aint,
+        position: &mut Aint,
+    ) -> Result<()> {
+        let (buffer, mut end) = (Buffer::new(inbuf, incount, datatype)?, *position);
+        let place = advance(outbuf, outsize, &mut end, external_size(datarep, incount, datatype)?)?;
+        let data = buffer.data()?;
+        let (mut native, mut external) = (vec![0; data.size()], Vec::with_capacity(place.len()));
+        // SAFETY: the program vouches for its buffer.
+        unsafe { data.pack(0, raw(&mut native)) };
+        let mut rest = &native[..];
+        datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
+            let values = rest.split_off(..count * basic.element.packed_size());
+            Ok(basic.external.encode(values.expect("the stretches fill it"), &mut external)?)
+        })?;
+        // SAFETY: as above.
+        unsafe { place.copy_from(raw(&mut external)) };
+        *position = end;
+        Ok(())
+    }
+
+    fn MPI_Unpack_external<N>(
+        datarep: &CStr,
+        inbuf: *const c_void,
+        insize: Aint,
+        position: &mut Aint,
+        outbuf: *mut c_void,
+        outcount: N,
+        datatype: &Datatype,
+    ) -> Result<()> {
+        let buffer = Buffer::new(outbuf, outcount, datatype)?;
+        let data = buffer.data()?;
+        let place = advance(inbuf, insize, position, external_size(datarep, outcount, datatype)?)?;
+        let (mut external, mut native) = (vec![0; place.len()], Vec::with_capacity(data.size()));
+        // SAFETY: the program vouches for its buffer.
+        unsafe { raw(&mut external).copy_from(place) };
+        let mut rest = &mut external[..];
+        datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
+            let values = rest.split_off_mut(..count * basic.external.size());
+            Ok(basic.external.decode(values.expect("the stretches fill it"), &mut native)?)
+        })?;
+        // SAFETY: as above.
+        unsafe { data.unpack(0, raw(&mut native)) };
+        Ok(())
+    }
+
+    fn MPI_Pack_external_size<N>(
+        datarep: &CStr,
+        incount: N,
+        datatype: &Datatype,
+        size: Out<Aint>,
+    ) -> Result<()> {
+        size.give(external_size(datarep, incount, datatype)? as Aint)
     }
 );

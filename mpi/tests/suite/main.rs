@@ -12,7 +12,9 @@ programs! {
     communicators: [4],
     datatypes: local [1],
     environment: local [1],
+    envelopes: local [1],
     errors: local [1],
+    external32: local [1],
     groups: local [4],
     handles: local [1],
     info: local [2],
@@ -23,5 +25,6 @@ programs! {
     profiling: local [2],
     threads: [1, 3],
     topologies: [4],
+    travel: [3],
     world: local [3],
 }
