@@ -26,3 +26,14 @@ build_demo() {
     farside=$CARGO_TARGET_DIR/release/farside
     heat=$CARGO_TARGET_DIR/release/examples/heat
 }
+
+# The packets that all devices have sent. Soft-RoCE has the first counter, and hardware the second.
+packets_sent() {
+    local counter count total=0
+    for counter in /sys/class/infiniband/*/ports/*/{hw_counters/sent_pkts,counters/port_xmit_packets}; do
+        if count=$(cat "$counter" 2>/dev/null) && [[ $count =~ ^[0-9]+$ ]]; then
+            total=$((total + count))
+        fi
+    done
+    echo "$total"
+}

@@ -9,7 +9,7 @@ start_slurm() { # PACKAGES FOLDER
     export PATH=$packages/usr/bin:$packages/usr/sbin:$PATH SLURM_CONF=$state/slurm.conf
     export LD_LIBRARY_PATH=$plugins${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     # Slurm resolves no name on a machine whose only address is 127.0.0.1.
-    ip address add 127.0.0.2/8 dev lo
+    ip address replace 127.0.0.2/8 dev lo
     mkdir -p "$state"/{controller,node}
     # Version 1 does nothing until it is used, and version 2 wants systemd.
     echo CgroupPlugin=cgroup/v1 >"$state/cgroup.conf"

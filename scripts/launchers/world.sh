@@ -31,3 +31,11 @@ refused() { # LABEL WORDS COMMAND...
         fail "$1: expected an error that says '$2', but got status $status and:"$'\n'"$output"
     say "$1: refused, with the reason"
 }
+
+# As one_world, and the ranks must have used an RDMA device.
+one_world_on_device() { # LABEL COMMAND...
+    local before
+    before=$(packets_sent)
+    one_world "$@"
+    (($(packets_sent) > before)) || fail "$1: no RDMA device sent a packet"
+}
