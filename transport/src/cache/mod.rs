@@ -2,7 +2,9 @@
 //!
 //! A registration holds pages, not addresses. Invariant: an entry is served only while its addresses
 //! still lead to those pages. So memory is watched before it is registered, a lookup first applies
-//! every change that the [`monitor`] has logged, and what cannot be watched is not kept.
+//! every change that the [`monitor`] has logged, and what cannot be watched is not kept. A mapping
+//! that `shmat` has replaced raises no event, so a hit also checks that the watch is still there.
+//! The one exception leaves no trace at all: guard pages that are installed and removed again.
 //!
 //! An entry covers exactly the bytes that it was asked for, and lets peers read them at most.
 
@@ -24,6 +26,9 @@ use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use system::FileId;
 use table::{Entry, Table, span};
+
+/// The name of the monitor's thread.
+pub(crate) const MONITOR_NAME: &str = "farside-memory";
 
 /// The most entries. A miss takes time in proportion to their number.
 const ENTRIES_MAX: usize = 1024;
@@ -91,7 +96,9 @@ impl Cache {
         let monitor = Monitor::get().filter(|monitor| monitor.is_current());
         if let Some(monitor) = monitor {
             self.apply_changes(monitor, network);
-            if let Some(lease) = self.table.lease(&span(bytes), rights) {
+            let found = self.table.lease(&span(bytes), rights);
+            if let Some(lease) = found.and_then(|it| it.verify(|pages| monitor.is_watching(pages)))
+            {
                 self.hits += 1;
                 return Some(lease);
             }
@@ -119,16 +126,17 @@ impl Cache {
         }
         let room = self.budget().checked_sub(footprint(&wanted))?;
         let victims = self.victims(room, ENTRIES_MAX - 1)?;
-        if admission == Admission::IfRoom && !victims.is_empty() || !self.watch(monitor, &wanted) {
+        if admission == Admission::IfRoom && !victims.is_empty() {
             return None;
         }
+        let pieces = self.watch(monitor, &wanted)?;
         self.evict(network, victims);
 
         // SAFETY: the bytes are valid during each lease, and a peer reads them only while
         // the message that it was told of holds one.
         let registration = unsafe { self.register(network, bytes, rights) }.ok()?;
         let keys = Keys { local: registration.local_key, start: registration.start };
-        let entry = Entry::new(wanted.clone(), rights, keys);
+        let entry = Entry::new(wanted.clone(), pieces, rights, keys);
         let superseded = self.entries().filter(|old| entry.covers(&old.bytes, old.rights));
         superseded.for_each(|old| old.close());
         self.held.push((entry, registration));
@@ -138,15 +146,25 @@ impl Cache {
     }
 
     /// Has the monitor watch whole mappings. A watch on a part would split one, and `mremap` fails
-    /// across a split.
-    fn watch(&mut self, monitor: &Monitor, bytes: &Range<u64>) -> bool {
-        let refused = match system::watchable(bytes.clone(), self.arena) {
-            Ok(pages) if monitor.watch(pages.clone()) => return true,
-            Ok(pages) | Err(pages) => pages,
+    /// across a split. Returns the pages of `bytes` in each.
+    fn watch(&mut self, monitor: &Monitor, bytes: &Range<u64>) -> Option<Vec<Range<u64>>> {
+        let pages = pages(bytes);
+        let watch_one = |mapping: Range<u64>| {
+            let piece = mapping.start.max(pages.start)..mapping.end.min(pages.end);
+            if !monitor.is_watching(&piece) {
+                // These are of a mapping that went without an event, and would pass for valid next.
+                self.entries().filter(|old| old.overlaps(&mapping)).for_each(|old| old.close());
+            }
+            if monitor.watch(mapping.clone()) { Ok(piece) } else { Err(mapping) }
+        };
+        let mappings = system::watchable(bytes.clone(), self.arena);
+        let refused = match mappings.and_then(|all| all.into_iter().map(watch_one).collect()) {
+            Ok(pieces) => return Some(pieces),
+            Err(refused) => refused,
         };
         self.refusals.truncate(REFUSALS_MAX - 1);
         self.refusals.push_front(refused);
-        false
+        None
     }
 
     /// Registers `bytes` outside the cache. If that fails, idle entries give way, oldest first.
@@ -261,8 +279,14 @@ impl Cache {
     }
 }
 
-/// The bytes of the pages that a registration pins.
-fn footprint(bytes: &Range<u64>) -> u64 {
+/// The pages that a registration pins.
+fn pages(bytes: &Range<u64>) -> Range<u64> {
     let page = rustix::param::page_size() as u64;
-    (bytes.end.div_ceil(page) - bytes.start / page) * page
+    bytes.start / page * page..bytes.end.next_multiple_of(page)
+}
+
+/// Their size.
+fn footprint(bytes: &Range<u64>) -> u64 {
+    let pages = pages(bytes);
+    pages.end - pages.start
 }

@@ -53,7 +53,7 @@ impl Monitor {
         state.store(BUSY, SeqCst);
         let log = (0..LOG_LEN).map(|_| Default::default()).collect();
         let monitor = &*Box::leak(Box::new(Self { events, state, count: AtomicU64::new(0), log }));
-        let thread = thread::Builder::new().name("farside-memory".into());
+        let thread = thread::Builder::new().name(super::MONITOR_NAME.into());
         without_signals(|| thread.spawn(|| monitor.run())).ok().map(|_| monitor)
     }
 
@@ -94,6 +94,11 @@ impl Monitor {
     /// Logs later changes to `pages`, until they are unmapped. Returns whether it can.
     pub fn watch(&self, pages: Range<u64>) -> bool {
         self.events.watch(pages).is_ok()
+    }
+
+    /// See [`Userfault::is_watching`].
+    pub fn is_watching(&self, pages: &Range<u64>) -> bool {
+        self.events.is_watching(pages)
     }
 
     /// How many changes have been logged.

@@ -29,20 +29,21 @@ impl FileId {
 pub(super) fn watchable(
     bytes: Range<u64>,
     arena: Option<FileId>,
-) -> Result<Range<u64>, Range<u64>> {
+) -> Result<Vec<Range<u64>>, Range<u64>> {
     let maps = File::open("/proc/self/maps").map_err(|_| 0..u64::MAX)?;
     let lines = BufReader::new(maps).split(b'\n').map_while(Result::ok);
     let mappings = lines.map_while(|line| mapping(&String::from_utf8_lossy(&line)));
-    let mut found = bytes.start..bytes.start;
+    let (mut found, mut end) = (Vec::new(), bytes.start);
     for (pages, file) in mappings.filter(|(pages, _)| pages.end > bytes.start) {
-        if pages.start > found.end {
+        if pages.start > end {
             break;
         }
         if file != FileId::NONE && Some(file) != arena {
             return Err(pages);
         }
-        found = found.start.min(pages.start)..pages.end;
-        if found.end >= bytes.end {
+        end = pages.end;
+        found.push(pages);
+        if end >= bytes.end {
             return Ok(found);
         }
     }

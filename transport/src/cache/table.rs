@@ -30,14 +30,21 @@ pub(crate) struct Keys {
 pub(super) struct Entry {
     pub bytes: Range<u64>,
     pub rights: Rights,
+    /// Its pages, in a piece for each mapping.
+    pieces: Vec<Range<u64>>,
     keys: Keys,
     state: AtomicU64,
     last_use: AtomicU64,
 }
 
 impl Entry {
-    pub fn new(bytes: Range<u64>, rights: Rights, keys: Keys) -> Arc<Self> {
-        Arc::new(Self { bytes, rights, keys, state: 0.into(), last_use: 0.into() })
+    pub fn new(
+        bytes: Range<u64>,
+        pieces: Vec<Range<u64>>,
+        rights: Rights,
+        keys: Keys,
+    ) -> Arc<Self> {
+        Arc::new(Self { bytes, rights, pieces, keys, state: 0.into(), last_use: 0.into() })
     }
 
     /// Whether it can stand in for a registration of `bytes` with `rights`.
@@ -74,6 +81,15 @@ impl Entry {
 pub(crate) struct Lease(Arc<Entry>);
 
 impl Lease {
+    /// Keeps it if every piece of its entry passes `is_intact`, and otherwise closes the entry.
+    pub(super) fn verify(self, is_intact: impl FnMut(&Range<u64>) -> bool) -> Option<Self> {
+        if self.0.pieces.iter().all(is_intact) {
+            return Some(self);
+        }
+        self.0.close();
+        None
+    }
+
     /// The keys of `bytes`, which the lease was taken for.
     pub fn keys(&self, bytes: Raw) -> Keys {
         let Keys { local, start } = self.0.keys;

@@ -4,7 +4,7 @@
 //! kernel's usual path, and only the events of userfaultfd(2) come here.
 
 use linux_raw_sys::general::{self as sys, uffd_msg, uffdio_range};
-use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER, UFFDIO_WRITEPROTECT};
+use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_CONTINUE, UFFDIO_REGISTER, UFFDIO_WRITEPROTECT};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, Result, read, retry_on_intr};
 use rustix::ioctl::{Opcode, Updater, ioctl};
@@ -56,6 +56,20 @@ impl Userfault {
             ioctl(&self.0, Updater::<{ UFFDIO_WRITEPROTECT as Opcode }, _>::new(&mut request))
         };
         answer == Err(Errno::INVAL)
+    }
+
+    /// Whether `pages` are known to lie in one watched mapping. `shmat` replaces one with no event.
+    ///
+    /// The request looks for that mapping first. It then refuses private memory, and in a file it
+    /// maps at most the pages that the addresses lead to already.
+    pub fn is_watching(&self, pages: &Range<u64>) -> bool {
+        let range = uffdio_range { start: pages.start, len: pages.end - pages.start };
+        let mut request = sys::uffdio_continue { range, mode: 0, mapped: 0 };
+        // SAFETY: the request takes this type.
+        let answer = unsafe {
+            ioctl(&self.0, Updater::<{ UFFDIO_CONTINUE as Opcode }, _>::new(&mut request))
+        };
+        matches!(answer, Ok(()) | Err(Errno::INVAL | Errno::EXIST | Errno::FAULT))
     }
 
     /// Sleeps until there is an event.

@@ -53,6 +53,45 @@ fn a_change_by_any_thread_ends_just_the_entries_that_it_touches() {
     });
 }
 
+/// Puts a System V segment there, of which the kernel tells nobody.
+fn attach_segment(bytes: Raw) {
+    // SAFETY: no reference points there.
+    unsafe {
+        let id = libc::shmget(libc::IPC_PRIVATE, bytes.len(), 0o600);
+        let attached = libc::shmat(id, bytes.ptr().cast(), libc::SHM_REMAP);
+        libc::shmctl(id, libc::IPC_RMID, std::ptr::null_mut());
+        assert_eq!(attached, bytes.ptr().cast());
+    }
+}
+
+#[test]
+fn a_mapping_that_shmat_replaces_loses_its_entries() {
+    with_cache(100, |bench| {
+        let memory = fresh(3);
+        let parts = [unit(memory, 0), memory.skip(UNIT)];
+        parts.into_iter().for_each(|part| bench.hold(part));
+        attach_segment(unit(memory, 2));
+        assert_eq!(parts.map(|part| bench.find(part)), [Held, Refused]);
+
+        // Private memory comes back, and is watched for the sake of another entry.
+        let memory = fresh(2);
+        bench.hold(unit(memory, 0));
+        attach_segment(memory);
+        assert!(map(memory, REPLACE));
+        bench.hold(unit(memory, 1));
+        assert_eq!(bench.find(unit(memory, 0)), Added);
+    });
+}
+
+#[test]
+fn a_buffer_across_two_mappings_is_cached() {
+    with_cache(100, |bench| {
+        let memory = fresh(2);
+        advise(unit(memory, 1), Advice::LinuxDontDump);
+        bench.hold(memory.skip(1));
+    });
+}
+
 #[test]
 fn a_mapping_with_an_entry_inside_can_still_be_resized() {
     with_cache(100, |bench| {

@@ -47,7 +47,7 @@ fn no_thread_holds_an_entry_that_was_found_dead() {
     let dead: Vec<_> = (0..=ROUNDS).map(|_| AtomicBool::new(false)).collect();
     let publish = |local| {
         let keys = Keys { local, start: RemoteAddress { address: 0, key: 0 } };
-        let entry = Entry::new(span(bytes), NO_RIGHTS, keys);
+        let entry = Entry::new(span(bytes), Vec::new(), NO_RIGHTS, keys);
         table.publish(vec![entry.clone()]);
         entry
     };
