@@ -76,6 +76,10 @@ impl OfiLane {
         self.retire(channel, sink);
         let peer = &mut self.peers[channel];
         if matches!(header.kind, Kind::Hello | Kind::Receipt) {
+            peer.expect(header.sent);
+            if header.kind == Kind::Hello {
+                self.owe(channel, Kind::Receipt);
+            }
             return Some(());
         }
         if header.sent != peer.taken {

@@ -2,6 +2,9 @@
 //!
 //! All channels share one endpoint, so the requests of one cannot be cancelled. A broken channel is
 //! reported only once the provider has given them all back. If it will not, the whole lane fails.
+//!
+//! A receive that fails does not say whose message it has lost. So the lane greets every peer again,
+//! which brings each one's counts afresh, and breaks a channel whose next frame then stays missing.
 
 use super::alarm::Alarm;
 use super::fabric::{Fabric, Polled};
@@ -80,6 +83,8 @@ pub(crate) struct OfiLane {
     debts: Vec<Channel>,
     /// Channels that are broken but not yet reported, and for how long.
     breaking: Vec<(Channel, Duration)>,
+    /// Why a receive last failed, if any has.
+    loss: Option<String>,
     last_tick: Duration,
     alarm: Alarm,
     pub(super) stats: Stats,
@@ -120,6 +125,7 @@ impl OfiLane {
             copies: Vec::new(),
             debts: Vec::new(),
             breaking: Vec::new(),
+            loss: None,
             last_tick: Duration::ZERO,
             stats: Stats::default(),
         };
@@ -150,9 +156,12 @@ impl OfiLane {
 
     /// Has the end of each poll try to send a message. A hello serves as a receipt too.
     pub(super) fn owe(&mut self, channel: Channel, kind: Kind) {
-        if self.peers[channel].owed.is_none() {
-            self.peers[channel].owed = Some(kind);
+        let owed = &mut self.peers[channel].owed;
+        if owed.is_none() {
             self.debts.push(channel);
+        }
+        if *owed != Some(Kind::Hello) {
+            *owed = Some(kind);
         }
     }
 
@@ -182,6 +191,22 @@ impl OfiLane {
             ));
             self.breaking.push((channel, Duration::ZERO));
         }
+    }
+
+    /// Breaks the channels whose frames were lost with a failed receive. Returns whether any
+    /// other is missing one so far.
+    fn find_losers(&mut self, step: Duration) -> bool {
+        let Some(cause) = self.loss.clone() else { return false };
+        let mut in_doubt = false;
+        for channel in 0..self.peers.len() {
+            match self.peers[channel].missing_for(step) {
+                Some(waited) if waited > RECONNECTING => {
+                    self.fail(channel, &format!("a message from it was lost: {cause}"));
+                }
+                missing => in_doubt |= missing.is_some(),
+            }
+        }
+        in_doubt
     }
 
     /// Reports the broken channels that touch no memory any more. Returns whether there were any.
@@ -281,10 +306,13 @@ impl Network for OfiLane {
         let mut entries = [fi_cq_msg_entry::zeroed(); BATCH];
         let count = match self.fabric.poll(&mut entries)? {
             Polled::Done(count) => count,
-            // It ends like any other request. A failed receive is empty, and so is dropped.
+            // It ends like any other request. A failed receive counts as empty.
             Polled::Failed(context, cause) => {
                 if let Some(request) = self.pending.get(self.slot_of(context, &cause)?) {
                     self.fail(request.channel, &cause);
+                } else {
+                    self.loss = Some(cause);
+                    (0..self.peers.len()).for_each(|channel| self.owe(channel, Kind::Hello));
                 }
                 entries[0] = fi_cq_msg_entry { op_context: context, ..Zeroable::zeroed() };
                 1
@@ -338,7 +366,7 @@ impl Network for OfiLane {
                 return Err(fault.clone());
             }
         }
-        Ok(!self.debts.is_empty() || !self.breaking.is_empty())
+        Ok(self.find_losers(step) || !self.debts.is_empty() || !self.breaking.is_empty())
     }
 
     fn event_fds(&self) -> Result<Vec<OwnedFd>> {

@@ -212,14 +212,15 @@ impl OfiLane {
     #[inline]
     pub(super) fn read_beacon(&mut self, channel: Channel, serial: u64) -> bool {
         let peer = &self.peers[channel];
+        // An old serial only asks for a sign of life.
+        let is_probe = serial <= peer.reported;
         // A peer that died before it answered our hello shows that only when it is greeted again.
-        if !peer.is_heard && peer.fault.is_none() && peer.in_flight == 0 {
+        if is_probe && !peer.is_heard && peer.fault.is_none() && peer.in_flight == 0 {
             self.owe(channel, Kind::Hello);
             return false;
         }
-        // An old serial only asks for a sign of life, which any read will give.
-        if serial <= peer.reported && peer.reads > 0 {
-            return true;
+        if is_probe && peer.reads > 0 {
+            return true; // any read will give it
         }
         let (verb, purpose) = (Verb::Read(peer.beacon), Purpose::Read(Raw::EMPTY));
         // SAFETY: the bytes are the lane's own.

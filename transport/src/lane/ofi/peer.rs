@@ -26,6 +26,10 @@ pub(super) struct Peer {
     pub told: u32,
     /// Messages whose frames overtook others, by their numbers.
     pub early: Vec<(u32, Vec<u8>)>,
+    /// How many frames it has said that it sent, until that many are found to have been taken.
+    expected: Option<u32>,
+    /// The frame that was last found missing, and for how long it has been.
+    missing: (u32, Duration),
     /// The message of the lane's own that it is owed. Such a peer is among the lane's debts.
     pub owed: Option<Kind>,
     /// For how long the provider has refused that message, with nothing else in flight.
@@ -56,6 +60,8 @@ impl Peer {
             taken: 0,
             told: 0,
             early: Vec::new(),
+            expected: None,
+            missing: (0, Duration::ZERO),
             owed: None,
             refused_for: Duration::ZERO,
             in_flight: 0,
@@ -94,6 +100,29 @@ impl Peer {
             self.confirmed = header.taken;
         }
         Some(())
+    }
+
+    /// It says that it has sent so many frames.
+    #[inline]
+    pub fn expect(&mut self, sent: u32) {
+        if self.is_ahead(sent) {
+            self.expected = Some(sent);
+        }
+    }
+
+    #[inline]
+    fn is_ahead(&self, count: u32) -> bool {
+        (1..=WINDOW).contains(&count.wrapping_sub(self.taken))
+    }
+
+    /// For how long, after `step` more, its next frame has been known to be sent and has not come.
+    pub fn missing_for(&mut self, step: Duration) -> Option<Duration> {
+        self.expected = self.expected.filter(|&sent| self.is_ahead(sent));
+        let is_missing =
+            self.fault.is_none() && (self.expected.is_some() || !self.early.is_empty());
+        let is_same = is_missing && self.missing.0 == self.taken;
+        self.missing = (self.taken, if is_same { self.missing.1 + step } else { Duration::ZERO });
+        is_missing.then_some(self.missing.1)
     }
 
     /// Whether the frame `number` may come before its turn.

@@ -17,7 +17,8 @@ pub(super) const WINDOW: u32 = 32;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// The sender's [`Address`] follows. It is the first message of a rank that connects.
+    /// The sender's [`Address`] follows. It is the first message of a rank that connects, and always
+    /// gets a receipt.
     Hello,
     /// Nothing follows: the header is the news.
     Receipt,

@@ -37,6 +37,7 @@ struct Pair {
     /// The frames that rank 1 got, each with its memory as it was then.
     frames: Vec<(u64, Vec<u8>)>,
     broken: Option<Error>,
+    now: Duration,
 }
 
 impl Pair {
@@ -49,7 +50,8 @@ impl Pair {
             let address = lanes[1 - rank].address();
             assert_eq!(lanes[rank].connect(1 - rank, &address).unwrap(), 0);
         }
-        Self { lanes, memory, registered, serial: 0, completed: 0, frames: vec![], broken: None }
+        let (frames, now) = (vec![], Duration::ZERO);
+        Self { lanes, memory, registered, serial: 0, completed: 0, frames, broken: None, now }
     }
 
     fn poll(&mut self) {
@@ -72,6 +74,18 @@ impl Pair {
     #[track_caller]
     fn until(&mut self, mut done: impl FnMut(&mut Self) -> bool) {
         assert!((0..100_000).any(|_| done(self) || (self.poll(), false).1), "it is stuck");
+    }
+
+    /// Lets all that is under way arrive, and then some time pass for one rank.
+    fn tick(&mut self, rank: usize) {
+        (0..100).for_each(|_| self.poll());
+        self.now += Duration::from_millis(100);
+        self.lanes[rank].tick(self.now).unwrap();
+    }
+
+    /// The next message to `rank` ends in a failed receive.
+    fn lose_next(&mut self, rank: usize) {
+        MODEL.with_borrow_mut(|model| model.nodes[rank].loses_next = true);
     }
 
     fn transfer(&mut self, op: Rdma, len: usize, keyed: bool) {
@@ -194,13 +208,57 @@ fn a_peer_for_which_everything_is_refused_is_dead() {
     pair.flush();
     MODEL.with_borrow_mut(|model| model.nodes[1].is_dead = true);
     assert!(!pair.lanes[0].flush(0, pair.completed).unwrap());
-    let mut now = Duration::ZERO;
-    pair.until(|it| {
-        now += Duration::from_millis(100);
-        it.lanes[0].tick(now).unwrap();
-        it.broken.is_some()
-    });
-    assert!((2..4).contains(&now.as_secs()), "{now:?}");
+    pair.until(|it| (it.tick(0), it.broken.is_some()).1);
+    assert!((2..4).contains(&pair.now.as_secs()), "{:?}", pair.now);
+}
+
+#[test]
+fn a_peer_that_dies_before_it_answers_the_hello_is_found_by_a_probe() {
+    let mut pair = Pair::new(Profile::default());
+    pair.lose_next(1);
+    (0..50).for_each(|_| pair.tick(0));
+    MODEL.with_borrow_mut(|model| model.nodes[1].is_dead = true);
+    (0..50).for_each(|_| pair.tick(0));
+    assert!(pair.broken.is_none() && !pair.lanes[0].peers[0].is_heard);
+
+    assert!(!pair.lanes[0].flush(0, 0).unwrap());
+    pair.until(|it| (it.tick(0), it.broken.is_some()).1);
+    assert_eq!(pair.broken.unwrap().kind(), ErrorKind::PeerFailed(1));
+}
+
+#[test]
+fn a_lost_hello_or_receipt_is_made_up_for() {
+    for (profile, rank) in profiles().take(8).flat_map(|profile| [(profile, 0), (profile, 1)]) {
+        let mut pair = Pair::new(profile);
+        pair.lose_next(rank);
+        pair.tick(0);
+        if !pair.lanes[0].peers[0].is_heard {
+            pair.lanes[0].flush(0, 0).unwrap();
+        }
+        pair.flush();
+        pair.tick(0);
+        pair.lose_next(0);
+        pair.serial += 1;
+        pair.until(|it| it.try_send(0, Some(it.serial)));
+        pair.until(|it| it.completed == it.serial);
+        (0..50).for_each(|_| pair.tick(rank));
+        assert!(pair.broken.is_none(), "{profile:?}");
+    }
+}
+
+#[test]
+fn a_lost_frame_breaks_its_channel() {
+    for (profile, frames) in profiles().take(8).flat_map(|profile| [(profile, 1), (profile, 3)]) {
+        let mut pair = Pair::new(profile);
+        pair.flush();
+        pair.tick(1);
+        pair.lose_next(1);
+        (0..frames).for_each(|value| pair.until(|it| it.try_send(value, None)));
+        pair.until(|it| (it.tick(1), it.broken.is_some()).1);
+        let error = pair.broken.unwrap();
+        assert_eq!(error.kind(), ErrorKind::PeerFailed(0));
+        assert!(error.to_string().ends_with("from it was lost: the model said no"), "{error}");
+    }
 }
 
 #[test]

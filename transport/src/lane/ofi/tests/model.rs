@@ -36,6 +36,8 @@ pub struct Node {
     /// The context, and the length or else `None` for a failure.
     pub completions: VecDeque<(Opaque, Option<usize>)>,
     pub is_dead: bool,
+    /// Whether the next receive fails, with no sign of that at the sender.
+    pub loses_next: bool,
 }
 
 pub struct Flight {
@@ -144,7 +146,8 @@ impl Model {
         } else {
             let Some((buffer, context)) = self.nodes[to].receives.pop_front() else { return };
             store(buffer, flight.data.as_ref().unwrap());
-            self.nodes[to].completions.push_back((context, Some(local.len())));
+            let is_lost = std::mem::take(&mut self.nodes[to].loses_next);
+            self.nodes[to].completions.push_back((context, (!is_lost).then_some(local.len())));
         }
         self.flights.remove(at);
         if !context.is_null() {
