@@ -1,14 +1,16 @@
 //! Values that a program caches on objects of any kind, under keys with callbacks.
 //!
-//! Invariant: no lock is held while a callback runs, since that may make any MPI call.
+//! Invariant: no lock is held while a callback runs, since that may make any MPI call. A value
+//! is deleted once: the thread that runs its callback claims it first.
 
 use crate::abi::*;
 use crate::argument::Callback;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Object};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use std::collections::BTreeMap;
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 /// The program's pointers are only ever handed back, so they are kept as numbers.
@@ -91,43 +93,65 @@ impl Key {
 
 /// The attributes of one object, oldest first. `owner` is that object's handle.
 #[derive(Default)]
-pub struct Attributes(Mutex<Vec<(Arc<Key>, usize)>>);
+pub struct Attributes(Mutex<Vec<Attribute>>);
+
+#[derive(Clone)]
+struct Attribute {
+    key: Arc<Key>,
+    value: usize,
+    /// The ticket of the call that is running its delete callback. It can be read until that returns.
+    claim: Option<u64>,
+}
 
 impl Attributes {
     pub fn get<T: Object>(&self, key: c_int) -> Result<Option<*mut c_void>> {
         find::<T>(key)?;
         let list = self.0.lock();
-        Ok(list.iter().find(|entry| entry.0.number == key).map(|entry| entry.1 as *mut c_void))
+        Ok(list.iter().rfind(|it| it.key.number == key).map(|it| it.value as *mut c_void))
     }
 
     pub fn set<T: Object>(&self, owner: Handle<T>, key: c_int, value: *mut c_void) -> Result<()> {
-        let found = find::<T>(key)?;
-        self.delete(owner, key)?;
-        self.0.lock().push((found, value as usize));
-        Ok(())
+        let new = Attribute { key: find::<T>(key)?, value: value as usize, claim: None };
+        self.replace(owner.raw(), key, Some(new))
     }
 
     /// If the callback fails, the attribute stays.
     pub fn delete<T: Object>(&self, owner: Handle<T>, key: c_int) -> Result<()> {
-        if let Some(value) = self.get::<T>(key)? {
-            find::<T>(key)?.delete(owner.raw(), value as usize)?;
-            self.0.lock().retain(|entry| entry.0.number != key);
+        find::<T>(key)?;
+        self.replace(owner.raw(), key, None)
+    }
+
+    /// Deletes the value under `key`, and any that other threads set meanwhile, and then adds `new`.
+    fn replace(&self, owner: usize, key: c_int, new: Option<Attribute>) -> Result<()> {
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        let (mut list, claim) = (self.0.lock(), Some(TICKETS.fetch_add(1, Relaxed)));
+        while let Some(old) = list.iter_mut().find(|it| it.key.number == key && it.claim.is_none())
+        {
+            old.claim = claim;
+            let old = old.clone();
+            let deleted = MutexGuard::unlocked(&mut list, || old.key.delete(owner, old.value));
+            if deleted.is_err() {
+                list.iter_mut().filter(|it| it.claim == claim).for_each(|it| it.claim = None);
+                return deleted;
+            }
+            list.retain(|it| it.claim != claim);
         }
+        list.extend(new);
         Ok(())
     }
 
     /// Deletes all, newest first.
     pub fn clear<T: Object>(&self, owner: Handle<T>) -> Result<()> {
-        let newest = || self.0.lock().last().map(|entry| entry.0.number);
-        std::iter::from_fn(newest).try_for_each(|key| self.delete(owner, key))
+        let newest = || self.0.lock().iter().rfind(|it| it.claim.is_none()).map(|it| it.key.number);
+        std::iter::from_fn(newest).try_for_each(|key| self.replace(owner.raw(), key, None))
     }
 
     /// Gives a duplicate of the owner what the copy callbacks want it to have.
     pub fn copy_to<T: Object>(&self, owner: Handle<T>, duplicate: &Self) -> Result<()> {
         let list = self.0.lock().clone();
-        for (key, value) in list {
-            if let Some(value) = key.copy(owner.raw(), value)? {
-                duplicate.0.lock().push((key, value));
+        for old in list.into_iter().filter(|it| it.claim.is_none()) {
+            if let Some(value) = old.key.copy(owner.raw(), old.value)? {
+                duplicate.0.lock().push(Attribute { value, ..old });
             }
         }
         Ok(())

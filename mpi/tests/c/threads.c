@@ -3,6 +3,8 @@
 
 #include "check.h"
 #include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
 
 enum { THREADS = 3, ROUNDS = 10, HANDLES = 200 };
 
@@ -19,6 +21,32 @@ static void churn_handles(const char *mark) {
         CHECK(found && !strcmp(value, mark));
         OK(MPI_Info_free(&infos[i]));
     }
+}
+
+static int key;
+static atomic_int deletions[THREADS * ROUNDS], values;
+
+static int count_deletion(MPI_Comm comm, int key, void *value, void *state) {
+    ++*(atomic_int *)value;
+    sched_yield();
+    return MPI_SUCCESS;
+}
+
+/* All threads set and delete one attribute. */
+static void *contend(void *unused) {
+    for (int round = 0; round < ROUNDS; round++) {
+        OK(MPI_Comm_set_attr(MPI_COMM_SELF, key, &deletions[values++]));
+        if (round % 2) OK(MPI_Comm_delete_attr(MPI_COMM_SELF, key));
+    }
+    return NULL;
+}
+
+static void each_value_is_deleted_once(void) {
+    pthread_t threads[THREADS];
+    OK(MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, count_deletion, &key, NULL));
+    for (int i = 0; i < THREADS; i++) CHECK(!pthread_create(&threads[i], NULL, contend, NULL));
+    for (int i = 0; i < THREADS; i++) CHECK(!pthread_join(threads[i], NULL));
+    for (int i = 0; i < THREADS * ROUNDS; i++) EQUAL(deletions[i], 1);
 }
 
 static void *work(void *comm) {
@@ -49,5 +77,6 @@ int main(void) {
     for (int i = 0; i < THREADS; i++) CHECK(!pthread_join(threads[i], NULL));
     OK(MPI_Is_thread_main(&is_main));
     CHECK(is_main);
+    each_value_is_deleted_once();
     return finish();
 }
