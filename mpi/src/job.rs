@@ -64,9 +64,7 @@ fn start(thread_level: Level) -> Result<()> {
     }
     let job = Job::start(&[])?;
     let transport = job.transport().clone();
-    if thread_level.0 == MPI_THREAD_MULTIPLE {
-        transport.with(farside_transport::Endpoint::expect_threads);
-    }
+    transport.with(|endpoint| endpoint.set_threaded(thread_level.0 == MPI_THREAD_MULTIPLE));
     let world = Communicator::world(transport.clone());
     *JOB.lock() = Some(job);
     Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", world);

@@ -3,10 +3,13 @@
 //! It sleeps until a peer that has waited a while rings it. It then goes *on duty*: every frame,
 //! signal and completion wakes it directly, so only the first request pays for the wait. It goes
 //! off duty when it finds that the program has been back in the library.
+//!
+//! With `FARSIDE_PROGRESS=thread` it needs no ring: it polls for as long as the program does not.
 
 use crate::endpoint::Urgency;
 use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Core, Shared, Tripwire};
+use crate::settings::Progress;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,9 +19,12 @@ const TICK: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_micros(20);
 /// The shortest time between its nudges, and between its tries at a full queue or a handshake.
 const RETRY: Duration = Duration::from_millis(1);
+/// How long a polling agent stands aside when it finds the program in the library.
+const STANDBY: Duration = Duration::from_micros(50);
 
 pub(crate) struct Agent {
     shared: Arc<Shared>,
+    progress: Progress,
     on_duty: bool,
     rounds_seen: u64,
     /// When its sleep would have ended if nothing had happened.
@@ -29,9 +35,12 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    pub fn new(shared: Arc<Shared>) -> Self {
+    pub fn new(shared: Arc<Shared>, progress: Progress) -> Self {
+        if progress == Progress::Thread {
+            shared.gate.unbias();
+        }
         let (due, next_nudge) = (Duration::ZERO, Duration::ZERO);
-        Self { shared, on_duty: false, rounds_seen: 0, due, next_nudge, interval: RETRY }
+        Self { shared, progress, on_duty: false, rounds_seen: 0, due, next_nudge, interval: RETRY }
     }
 
     /// See [`crate::host::AgentRound`].
@@ -41,13 +50,49 @@ impl Agent {
         let tripwire = Tripwire(&shared);
         let mut core = shared.gate.visit();
         core.endpoint.in_background = true;
-        let sleep = self.work(&mut core);
+        let sleep = match self.progress {
+            Progress::Agent => self.work(&mut core),
+            Progress::Thread => self.poll(&mut core),
+        };
         core.endpoint.in_background = false;
         drop(core);
         tripwire.disarm();
         // A sleeping waiter must poll again, and renew the request for events that this replaced.
-        shared.node.alert(shared.node.index(), sleeper::WAITER);
+        if self.progress == Progress::Agent {
+            shared.node.alert(shared.node.index(), sleeper::WAITER);
+        }
         sleep
+    }
+
+    /// Polls until the program wants the gate, or until it is time to nudge. A thread of the program
+    /// that waits does all this itself, except that it relies on the agent for the network's events.
+    fn poll(&mut self, core: &mut Core) -> Option<Duration> {
+        let shared = self.shared.clone();
+        let Shared { node, crowded, gate, .. } = &*shared;
+        if core.waiters > 0 {
+            let sleep = self.work(core)?;
+            node.alert(node.index(), sleeper::WAITER);
+            return Some(sleep.min(RETRY));
+        }
+        let mut is_alone = core.rounds == self.rounds_seen;
+        if is_alone {
+            let until = node.host().now() + if *crowded { LINGER } else { RETRY };
+            let mut now;
+            loop {
+                core.endpoint.stats.agent_rounds += u64::from(core.progress());
+                (now, is_alone) = (node.host().now(), !gate.is_awaited());
+                if now >= until || !is_alone {
+                    break;
+                }
+            }
+            if now >= self.next_nudge {
+                self.next_nudge = now + RETRY;
+                core.nudge(Urgency::Network, now);
+            }
+        }
+        self.rounds_seen = core.rounds;
+        core.endpoint.check().ok()?;
+        Some(if is_alone && !crowded { Duration::ZERO } else { STANDBY })
     }
 
     fn work(&mut self, core: &mut Core) -> Option<Duration> {
@@ -97,5 +142,61 @@ impl Agent {
         };
         self.due = now + sleep;
         Some(sleep)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::Settings;
+    use crate::{Endpoint, Job, Task, TaskHandle};
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::thread::sleep;
+    use std::time::Instant;
+
+    /// It counts its turns in the background, and ends at its first in a call of the program.
+    struct Shy(Arc<AtomicUsize>, bool);
+
+    impl Task for Shy {
+        fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
+            self.0.fetch_add(endpoint.is_in_background().into(), Relaxed);
+            self.1 = !endpoint.is_in_background();
+            self.1
+        }
+
+        fn is_active(&self) -> bool {
+            !self.1
+        }
+
+        fn name_peers(&self, _: &mut Endpoint) {}
+
+        fn end(&mut self, _: &mut Endpoint) {}
+    }
+
+    /// How long the program must stay away for a task to have so many turns.
+    fn time_for(turns: usize, progress: Progress) -> Duration {
+        let job = Job::alone(&Settings { progress, ..Settings::default() });
+        let (count, began) = (Arc::new(AtomicUsize::new(0)), Instant::now());
+        let task = TaskHandle::new(job.transport().clone(), Shy(count.clone(), false));
+        while count.load(Relaxed) < turns {
+            assert!(began.elapsed().as_secs() < 60, "only {count:?} turns");
+            sleep(RETRY);
+        }
+        let elapsed = began.elapsed();
+        task.wait(|task| Ok(task.1)).unwrap();
+        drop(task);
+        job.finish().unwrap();
+        elapsed
+    }
+
+    #[test]
+    fn the_agent_sleeps_beside_a_task_that_needs_the_program() {
+        assert!(time_for(5, Progress::Agent) >= TICK, "a round gives a task two turns");
+    }
+
+    /// A sleeping agent would need hours.
+    #[test]
+    fn a_progress_thread_polls_unasked() {
+        time_for(20_000, Progress::Thread);
     }
 }

@@ -95,6 +95,12 @@ impl<T> Gate<T> {
         self.pass(self.lock(true))
     }
 
+    /// Makes it an ordinary mutex for good, which suits a visitor that keeps coming.
+    pub fn unbias(&self) {
+        let _pass = self.pass(self.lock(false));
+        self.barred.store(true, SeqCst);
+    }
+
     #[inline]
     fn pass(&self, way: Way) -> Pass<'_, T> {
         Pass { gate: self, way, on_its_thread: PhantomData }

@@ -2,6 +2,7 @@
 //! so that time and the order of threads follow from a seed.
 
 mod os;
+mod threads;
 
 pub(crate) use os::{OsHost, without_signals};
 
@@ -23,6 +24,9 @@ pub trait Host: Send + Sync {
 
     /// Whether polling again at once can find something new. Under a simulator it cannot.
     fn is_parallel(&self) -> bool;
+
+    /// Whether the program may have a live thread besides the one that asks.
+    fn has_other_threads(&self) -> bool;
 
     /// Lets other threads run.
     fn yield_now(&self);

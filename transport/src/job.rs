@@ -40,12 +40,12 @@ struct Opened {
 
 impl Opened {
     /// Opens the lanes of this process, as its environment says.
-    fn here(bootstrap: &mut dyn Bootstrap) -> Result<Self> {
+    fn here(bootstrap: &mut dyn Bootstrap, host: OsHost) -> Result<Self> {
         let (settings, warnings) = Settings::from_env()?;
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(|warning| eprintln!("farside: {warning}"));
         }
-        Self::new(bootstrap, Arc::new(OsHost::new()), &settings, open_device)
+        Self::new(bootstrap, Arc::new(host), &settings, open_device)
     }
 
     fn new(
@@ -79,8 +79,9 @@ impl Opened {
 impl Job {
     /// Joins the job that a launcher started, or starts a job of one rank. Collective.
     pub fn start(services: &[Service]) -> Result<Self> {
+        let host = OsHost::new();
         let mut bootstrap = bootstrap::from_env()?;
-        Self::assemble(Opened::here(&mut *bootstrap)?, bootstrap, services)
+        Self::assemble(Opened::here(&mut *bootstrap, host)?, bootstrap, services)
     }
 
     /// Forms a job of processes that already have a way to talk, as `rank` of `size`. Collective.
@@ -98,7 +99,7 @@ impl Job {
             allgather(mine, all)
                 .map_err(|e| error!(Launcher, "the program's allgather failed: {e}"))
         })?;
-        let opened = Opened::here(&mut bootstrap);
+        let opened = Opened::here(&mut bootstrap, OsHost::new());
         let (opened, records) = bootstrap.conclude(opened)?;
         Self::assemble(opened, Box::new(records), services)
     }
@@ -112,6 +113,14 @@ impl Job {
         let opened =
             Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
+    }
+
+    /// A job of one rank, whatever the environment says.
+    #[cfg(test)]
+    pub(crate) fn alone(settings: &Settings) -> Self {
+        let mut bootstrap = Box::<bootstrap::Alone>::default();
+        let opened = Opened::new(&mut *bootstrap, Arc::new(OsHost::new()), settings, open_device);
+        Self::assemble(opened.unwrap(), bootstrap, &[]).unwrap()
     }
 
     fn assemble(
@@ -130,7 +139,7 @@ impl Job {
             crowded: crowded || !host.is_parallel(),
             patience: Duration::from_micros(settings.spin),
         })));
-        let mut agent = Agent::new(job.0.0.clone());
+        let mut agent = Agent::new(job.0.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;
         Ok(job)
     }

@@ -191,6 +191,8 @@ fn ranks_that_disagree_on_their_partners_do_not_hang(lab: &Lab) {
 fn a_wait_for_any_rank_ends_when_all_have_finished(lab: &Lab) {
     let outcome = lab.run(|world| {
         if lab.rank == 0 {
+            // The test harness's own thread might yet send, for all that the library can tell.
+            world.team().transport().with(|endpoint| endpoint.set_threaded(false));
             let error = world.recv::<u8>(None, 0).unwrap_err();
             assert!(matches!(error.kind(), ErrorKind::PeerLeft(1..)), "{error}");
 

@@ -6,6 +6,7 @@ use crate::lab::Lab;
 use farside::{Access, Boundary, Comm, Op, Remote, Result};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::thread;
+use std::time::Duration;
 
 cases! {
     processes only, device: [3],
@@ -15,6 +16,30 @@ cases! {
 
 mod eight_ranks_share_two_cores {
     tests!([shm], [8], Script::WholeJob(super::eight_ranks_share_two_cores));
+}
+
+mod a_wait_for_any_rank_lasts_while_another_thread_does {
+    use super::a_wait_for_any_rank_lasts_while_another_thread_does as case;
+    tests!([shm], [3], Script::WholeJob(case));
+}
+
+/// The other thread has never used the library when the last of the other ranks finishes.
+fn a_wait_for_any_rank_lasts_while_another_thread_does(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        if lab.rank > 0 {
+            return Ok(());
+        }
+        (1..lab.size).for_each(|other| assert!(world.probe(other, 0).is_err()));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(100));
+                world.send(0, 0, &[7u8]).unwrap();
+            });
+            assert_eq!(world.recv::<u8>(None, 0)?, 7);
+            Ok(())
+        })
+    });
+    outcome.unwrap();
 }
 
 fn threads_use_the_library_at_once(world: &Comm, lab: &Lab) -> Result<()> {
@@ -66,7 +91,7 @@ fn a_waiting_thread_does_not_block_the_others(world: &Comm, lab: &Lab) -> Result
     for round in 0..lab.times(20) {
         thread::scope(|scope| {
             let waiter = scope.spawn(|| world.recv::<usize>(previous, 0));
-            lab.compute(std::time::Duration::from_micros(300 * round as u64));
+            lab.compute(Duration::from_micros(300 * round as u64));
             world.barrier()?;
             world.send(next, 0, &[round])?;
             waiter.join().unwrap().map(|heard| assert_eq!(heard, round))

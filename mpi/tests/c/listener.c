@@ -3,7 +3,7 @@
 #include "check.h"
 #include <pthread.h>
 
-static MPI_Request request;
+static MPI_Request request, second;
 
 static void *receive(void *status) {
     int value;
@@ -11,6 +11,8 @@ static void *receive(void *status) {
     EQUAL(value, 7);
     MPI_Request same = request;
     OK(MPI_Wait(&same, status));
+    same = second;
+    OK(MPI_Waitall(1, &same, (MPI_Status *)status + 1));
     return NULL;
 }
 
@@ -22,20 +24,29 @@ static void pause_in_mpi(void) {
 
 int main(void) {
     pthread_t listener;
-    MPI_Status status;
+    MPI_Status statuses[2];
     int value = 7, never, flag;
     start_at(MPI_THREAD_MULTIPLE);
     if (rank != 0) return finish();
     OK(MPI_Irecv(&never, 1, MPI_INT, MPI_ANY_SOURCE, 1, MPI_COMM_WORLD, &request));
-    EQUAL(pthread_create(&listener, NULL, receive, &status), 0);
+    OK(MPI_Irecv(&never, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &second));
+    EQUAL(pthread_create(&listener, NULL, receive, statuses), 0);
     for (int other = 1; other < size; other++)
         FAILS_WITH(MPI_Probe(other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_ERR_OTHER, "finished");
     pause_in_mpi();
     OK(MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD));
     pause_in_mpi();
     OK(MPI_Cancel(&request));
+    pause_in_mpi();
+    OK(MPI_Cancel(&second));
     EQUAL(pthread_join(listener, NULL), 0);
-    OK(MPI_Test_cancelled(&status, &flag));
-    CHECK(flag);
+    for (int i = 0; i < 2; i++) {
+        OK(MPI_Test_cancelled(&statuses[i], &flag));
+        CHECK(flag);
+    }
+    /* With no other thread left, nobody can send. */
+    if (size > 1)
+        FAILS_WITH(MPI_Probe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE), MPI_ERR_OTHER,
+                   "all other ranks finished");
     return finish();
 }

@@ -1,4 +1,4 @@
-//! Jobs that end badly.
+//! Jobs that end badly, and settings that change how one runs.
 
 use crate::harness::*;
 
@@ -55,4 +55,11 @@ fn calls_outside_the_job_say_so() {
 #[test]
 fn a_bad_setting_fails_init_by_name() {
     ending(&[("FARSIDE_TRANSPORT", "pigeon")], &["none"]).expect(16, "MPI_Init: FARSIDE_TRANSPORT");
+}
+
+#[test]
+fn programs_run_beside_a_progress_thread() {
+    for (name, lane) in [("messages", SHM), ("world", SHM), ("world", OFI)] {
+        run(job(name, 2, lane).env("FARSIDE_PROGRESS", " Thread\r")).succeeded();
+    }
 }

@@ -5,7 +5,7 @@ use super::ledger::Ledger;
 use crate::{Rank, Result};
 
 #[derive(Default)]
-pub(super) struct Alone(Ledger);
+pub(crate) struct Alone(Ledger);
 
 impl Bootstrap for Alone {
     fn rank(&self) -> Rank {

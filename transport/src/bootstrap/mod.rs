@@ -14,6 +14,8 @@ mod pmix;
 mod tests;
 
 pub(crate) use allgather::Allgather;
+#[cfg(test)]
+pub(crate) use alone::Alone;
 
 use crate::{Rank, Result, error};
 use detect::Launcher;

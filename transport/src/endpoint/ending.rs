@@ -40,24 +40,27 @@ impl Endpoint {
         Ok(true)
     }
 
-    /// Says that threads of this rank may send to each other. A wait for any rank then goes on
-    /// after all the others have left.
-    pub fn expect_threads(&mut self) {
-        self.state.threaded = true;
+    /// Says whether a thread of the program may send while another waits, as is first assumed. If
+    /// not, a wait for any rank fails once all others have left, whatever threads the process has.
+    pub fn set_threaded(&mut self, threaded: bool) {
+        self.state.threaded = threaded;
     }
 
-    /// Another rank, if all others have left and nothing from this one is still to be read.
+    /// Another rank, if all others have left, no other thread of this one can send, and nothing
+    /// from this one is still to be read.
     ///
     /// A rank tells only those that it is connected to. So once any has left, this connects to the
     /// others in turn, as far as the first that has not.
     pub(crate) fn last_to_leave(&mut self) -> Option<Rank> {
         let Identity { rank, size, .. } = self.state.me;
-        while self.state.any_left && !self.state.threaded && self.state.departed + 1 < size {
+        while self.state.any_left && self.state.departed + 1 < size {
             let link = self.link_to((rank + self.state.departed + 1) % size).ok()?;
             self.state.links[link].left.then(|| self.state.departed += 1)?;
         }
         let departed = self.state.departed;
-        (departed > 0 && !self.lanes.shm.has_frame()).then_some((rank + departed) % size)
+        let has_company = || self.state.threaded && self.state.node.host().has_other_threads();
+        (departed > 0 && !self.lanes.shm.has_frame() && !has_company())
+            .then_some((rank + departed) % size)
     }
 
     /// Sends one round of the last barrier.

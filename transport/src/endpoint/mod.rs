@@ -74,7 +74,7 @@ struct State {
     sink: Memory,
     /// Whether the program is over, and only waits for the other ranks.
     leaving: bool,
-    /// Whether another thread may yet do what a waiting one needs.
+    /// Whether another thread, if there is one, may yet do what a waiting one needs.
     threaded: bool,
     /// Whether any rank has said the same of its own.
     any_left: bool,
@@ -108,7 +108,7 @@ impl Endpoint {
             wholes: Wholes::default(),
             sink: Memory::from_vec(vec![0u64]),
             leaving: false,
-            threaded: false,
+            threaded: true,
             any_left: false,
             departed: 0,
             farewells: 0,

@@ -1,5 +1,6 @@
 //! The real clock, futexes and an agent thread.
 
+use super::threads::Threads;
 use super::{AgentRound, Host};
 use crate::{Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -13,12 +14,14 @@ use std::time::{Duration, Instant};
 
 pub(crate) struct OsHost {
     epoch: Instant,
+    threads: Threads,
     agent: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl OsHost {
+    /// Threads that appear between this and the start of the agent count as the library's.
     pub fn new() -> Self {
-        Self { epoch: Instant::now(), agent: Mutex::new(None) }
+        Self { epoch: Instant::now(), threads: Threads::new(), agent: Mutex::new(None) }
     }
 }
 
@@ -29,6 +32,10 @@ impl Host for OsHost {
 
     fn is_parallel(&self) -> bool {
         true
+    }
+
+    fn has_other_threads(&self) -> bool {
+        self.threads.has_others()
     }
 
     fn yield_now(&self) {
@@ -57,6 +64,7 @@ impl Host for OsHost {
         let thread = without_signals(|| thread::Builder::new().name("farside".into()).spawn(agent))
             .map_err(|e| error!(Resource, "cannot start the agent thread: {e}. See `ulimit -u`"))?;
         *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
+        self.threads.claim_new();
         Ok(())
     }
 

@@ -29,6 +29,16 @@ pub enum LaneChoice {
     Ofi,
 }
 
+/// Who advances started work while the program is outside the library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Progress {
+    /// A thread that sleeps until a waiting peer rings it.
+    Agent,
+    /// A thread that polls.
+    Thread,
+}
+
 /// Everything that a user can tune.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -39,6 +49,8 @@ pub struct Settings {
     pub node_size: Option<usize>,
     /// `FARSIDE_SPIN`: the microseconds that a waiting thread polls and yields before it sleeps
     pub spin: u64,
+    /// `FARSIDE_PROGRESS`
+    pub progress: Progress,
     /// `FARSIDE_EAGER_MAX`
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
@@ -75,6 +87,7 @@ impl Default for Settings {
             transport: LaneChoice::Auto,
             node_size: None,
             spin: 2000,
+            progress: Progress::Agent,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
             ofi_provider: None,

@@ -3,7 +3,7 @@
 //! A row reads a size or a switch with [`syntax`](super::syntax).
 
 use super::syntax::{show_size, size};
-use super::{LaneChoice, Settings};
+use super::{LaneChoice, Progress, Settings};
 use std::fmt::Display;
 use std::ops::RangeBounds;
 use std::str::FromStr;
@@ -17,6 +17,8 @@ const LANES: [(&str, LaneChoice); 4] = [
     ("verbs", LaneChoice::Verbs),
     ("ofi", LaneChoice::Ofi),
 ];
+
+const PROGRESS: [(&str, Progress); 2] = [("agent", Progress::Agent), ("thread", Progress::Thread)];
 
 /// The definition of one environment variable.
 #[derive(Debug)]
@@ -59,11 +61,8 @@ pub static VARIABLES: &[Variable] = &[
                nodes verbs or else ofi (libfabric). A named lane carries all traffic, or \
                start-up fails.",
         must_match: true,
-        parse: |s, text| {
-            let lane = LANES.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-            lane.map(|&(_, lane)| s.transport = lane)
-        },
-        show: |s| or_auto(LANES.iter().find(|lane| lane.1 == s.transport).map(|lane| lane.0)),
+        parse: |s, text| named(&LANES, text).map(|lane| s.transport = lane),
+        show: |s| name_of(&LANES, s.transport),
     },
     Variable {
         name: "FARSIDE_NODE_SIZE",
@@ -81,6 +80,15 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| number(text, ..=1_000_000_000).map(|n| s.spin = n),
         show: |s| s.spin.to_string(),
+    },
+    Variable {
+        name: "FARSIDE_PROGRESS",
+        accepts: "agent or thread",
+        help: "Who advances started work while the program computes. The agent sleeps until a \
+               waiting peer rings it. With thread it polls, so give each rank a second core.",
+        must_match: false,
+        parse: |s, text| named(&PROGRESS, text).map(|progress| s.progress = progress),
+        show: |s| name_of(&PROGRESS, s.progress),
     },
     Variable {
         name: "FARSIDE_EAGER_MAX",
@@ -202,6 +210,14 @@ pub static VARIABLES: &[Variable] = &[
         show: |s| show_size(s.pin_from),
     },
 ];
+
+fn named<T: Copy>(choices: &[(&str, T)], text: &str) -> Option<T> {
+    choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text)).map(|choice| choice.1)
+}
+
+fn name_of<T: PartialEq>(choices: &[(&str, T)], value: T) -> String {
+    or_auto(choices.iter().find(|choice| choice.1 == value).map(|choice| choice.0))
+}
 
 fn auto_or<T>(text: &str, parse: fn(&str) -> Option<T>) -> Option<Option<T>> {
     if text.eq_ignore_ascii_case(AUTO) { Some(None) } else { parse(text).map(Some) }

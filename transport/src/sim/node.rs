@@ -83,6 +83,10 @@ impl Host for SimHost {
         false
     }
 
+    fn has_other_threads(&self) -> bool {
+        false
+    }
+
     fn yield_now(&self) {
         self.scheduler.wait(self.rank, Wait::Yield);
     }
