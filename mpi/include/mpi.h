@@ -30,6 +30,12 @@ FARSIDE_CALL(Get_version, int *version, int *subversion);
 FARSIDE_CALL(Get_library_version, char *version, int *resultlen);
 FARSIDE_CALL(Abi_get_version, int *abi_major, int *abi_minor);
 FARSIDE_CALL(Abi_get_info, MPI_Info *info);
+FARSIDE_CALL(Abi_get_fortran_info, MPI_Info *info);
+FARSIDE_CALL(Abi_set_fortran_info, MPI_Info info);
+FARSIDE_CALL(Abi_get_fortran_booleans, int logical_size, void *logical_true, void *logical_false,
+             int *is_set);
+FARSIDE_CALL(Abi_set_fortran_booleans, int logical_size, void *logical_true, void *logical_false);
+FARSIDE_CALL(Get_hw_resource_info, MPI_Info *hw_info);
 FARSIDE_CALL(Get_processor_name, char *name, int *resultlen);
 FARSIDE_CALL(Pcontrol, int level, ...);
 FARSIDE_RETURNS(double, Wtime, void);
@@ -410,6 +416,19 @@ FARSIDE_CALL(Neighbor_alltoall_init_c, const void *sendbuf, MPI_Count sendcount,
 FARSIDE_CALL(Op_commutative, MPI_Op op, int *commute);
 FARSIDE_CALL(Op_toint, MPI_Op op);
 FARSIDE_RETURNS(MPI_Op, Op_fromint, int op);
+
+/* ---- What remains of files and spawning ------------------------------------------------------- */
+
+FARSIDE_CALL(Comm_get_parent, MPI_Comm *parent);
+FARSIDE_CALL(File_create_errhandler, MPI_File_errhandler_function *function,
+             MPI_Errhandler *errhandler);
+FARSIDE_CALL(File_set_errhandler, MPI_File file, MPI_Errhandler errhandler);
+FARSIDE_CALL(File_get_errhandler, MPI_File file, MPI_Errhandler *errhandler);
+FARSIDE_CALL(File_call_errhandler, MPI_File file, int errorcode);
+FARSIDE_CALL(File_toint, MPI_File file);
+FARSIDE_RETURNS(MPI_File, File_fromint, int file);
+
+#include "mpi_unsupported.h"
 
 #undef FARSIDE_CALL
 #undef FARSIDE_RETURNS

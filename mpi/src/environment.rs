@@ -45,6 +45,11 @@ export!(
         sizes.give(info)
     }
 
+    /// It is empty, because communicators are split by no resource but the node.
+    fn MPI_Get_hw_resource_info(hw_info: Out<Handle<Info>>) -> Result<()> {
+        Info::default().give(hw_info)
+    }
+
     fn MPI_Get_processor_name(
         #[len(MPI_MAX_PROCESSOR_NAME)] name: OutArray<c_char>,
         resultlen: Out<c_int>,

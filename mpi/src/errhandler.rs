@@ -15,7 +15,7 @@ use std::ffi::c_int;
 use std::sync::{Arc, Weak};
 
 /// It gets the address of a handle, and that of the code.
-type Function = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
+pub type Function = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
 
 enum Action {
     Abort,
@@ -59,9 +59,15 @@ impl Errhandler {
         Self { handler: Arc::downgrade(&handler), references: Mutex::new(vec![handler]) }
     }
 
-    fn handler(&self) -> Result<Arc<Handler>> {
+    pub fn handler(&self) -> Result<Arc<Handler>> {
         self.handler.upgrade().ok_or_else(freed)
     }
+}
+
+/// For `MPI_X_create_errhandler`.
+pub fn create(function: Callback<Function>, errhandler: Out<Handle<Errhandler>>) -> Result<()> {
+    let function = function.0.ok_or_else(|| error!(MPI_ERR_ARG, "`function` is null"))?;
+    errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function)))?)
 }
 
 fn freed() -> crate::error::Error {
@@ -75,7 +81,7 @@ impl Handler {
     }
 
     /// Its handle, which the program must free.
-    fn lend(self: Arc<Self>) -> Result<Handle<Errhandler>> {
+    pub fn lend(self: Arc<Self>) -> Result<Handle<Errhandler>> {
         let handle = self.handle;
         if !handle.is_predefined() {
             handle.get()?.references.lock().push(self);
@@ -106,6 +112,13 @@ impl Reporter {
         own.unwrap_or_else(|| Self { object: MPI_COMM_NULL, handler: Handler::fatal() })
     }
 
+    /// For `MPI_X_call_errhandler`.
+    pub fn call(self, errorcode: c_int) {
+        let string = error_code::string_of(errorcode).unwrap_or_default();
+        let text = format!("the program raised error {errorcode}: {}", string.escape_ascii());
+        self.report(errorcode, &text);
+    }
+
     pub fn report(mut self, mut code: c_int, text: &str) {
         match self.handler.action {
             Action::Return => {}
@@ -127,8 +140,7 @@ export!(
         function: Callback<Function>,
         errhandler: Out<Handle<Errhandler>>,
     ) -> Result<()> {
-        let function = function.0.ok_or_else(|| error!(MPI_ERR_ARG, "`function` is null"))?;
-        errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function)))?)
+        create(function, errhandler)
     }
 
     fn MPI_Comm_set_errhandler(comm: &Comm, errhandler: &Errhandler) -> Result<()> {
@@ -141,9 +153,7 @@ export!(
     }
 
     fn MPI_Comm_call_errhandler(comm: &Comm, errorcode: c_int) -> Result<()> {
-        let string = error_code::string_of(errorcode).unwrap_or_default();
-        let text = format!("the program raised error {errorcode}: {}", string.escape_ascii());
-        comm.own_reporter().report(errorcode, &text);
+        comm.own_reporter().call(errorcode);
         Ok(())
     }
 

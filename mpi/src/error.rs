@@ -35,8 +35,14 @@ impl Error {
 
     /// Sends it to the handler of `object`, for a call whose arguments do not say where it goes.
     #[cold]
-    pub fn on(mut self, object: &impl Object) -> Self {
-        self.0.reporter = self.0.reporter.take().or_else(|| object.reporter());
+    pub fn on(self, object: &impl Object) -> Self {
+        self.to(object.reporter())
+    }
+
+    /// The same, for a handler that belongs to no object.
+    #[cold]
+    pub fn to(mut self, reporter: Option<Reporter>) -> Self {
+        self.0.reporter = self.0.reporter.take().or(reporter);
         self
     }
 

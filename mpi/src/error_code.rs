@@ -39,8 +39,12 @@ pub fn record(class: c_int, message: String) -> c_int {
     }
     let codes = &mut *CODES.lock();
     let serial = &mut codes.serials[class as usize];
-    *serial = serial.checked_add(1).unwrap_or(1);
-    let code = c_int::from(*serial) * CLASSES + class;
+    let mut next = || {
+        *serial = serial.checked_add(1).unwrap_or(1);
+        c_int::from(*serial) * CLASSES + class
+    };
+    // The code of the tools interface lies among these.
+    let code = Some(next()).filter(|&code| code != MPI_T_ERR_NOT_SUPPORTED).unwrap_or_else(next);
     codes.strings.insert(code, message.into());
     code
 }
@@ -54,7 +58,7 @@ pub fn class_of(code: c_int) -> Result<c_int> {
     let codes = CODES.lock();
     match code {
         _ if standard(code).is_some() => Ok(code),
-        MPI_ERR_LASTCODE => Ok(code),
+        MPI_ERR_LASTCODE | MPI_T_ERR_NOT_SUPPORTED => Ok(code),
         ..MPI_ERR_LASTCODE if codes.strings.contains_key(&code) => Ok(code % CLASSES),
         _ => codes.added.get(&code).copied().ok_or_else(|| unknown(code)),
     }
@@ -64,6 +68,9 @@ pub fn string_of(code: c_int) -> Result<Vec<u8>> {
     class_of(code)?;
     Ok(match standard(code) {
         Some((name, text)) => format!("{name}: {text}").into(),
+        None if code == MPI_T_ERR_NOT_SUPPORTED => {
+            "MPI_T_ERR_NOT_SUPPORTED: farside has no tools interface".into()
+        }
         None => CODES.lock().strings.get(&code).cloned().unwrap_or_default(),
     })
 }

@@ -20,6 +20,16 @@ int main(void) {
     CHECK(flag && atoi(text) == sizeof(MPI_Aint));
     OK(MPI_Info_free(&info));
 
+    OK(MPI_Abi_get_fortran_info(&info));
+    OK(MPI_Info_get(info, "mpi_double_precision_size", 9, text, &flag));
+    CHECK(flag && atoi(text) == 8);
+    OK(MPI_Info_free(&info));
+    short truth[3] = {7, 7, 7};
+    OK(MPI_Abi_get_fortran_booleans(sizeof(short), &truth[0], &truth[1], &flag));
+    CHECK(flag && truth[0] == 1 && truth[1] == 0 && truth[2] == 7);
+    OK(MPI_Get_hw_resource_info(&info));
+    OK(MPI_Info_free(&info));
+
     CHECK(gethostname(host, sizeof host) == 0);
     OK(MPI_Get_processor_name(text, &length));
     CHECK(!strcmp(text, host) && length == (int)strlen(host));

@@ -4,7 +4,7 @@ use crate::harness::*;
 use std::collections::BTreeSet;
 
 /// The names of the calls that `mpi.h` and `mpix.h` declare.
-fn declared() -> BTreeSet<String> {
+pub fn declared() -> BTreeSet<String> {
     let mut preprocess = command(installed("mpi/bin/mpicc"));
     let text = run(preprocess.args(["-E", "-P"]).arg(installed("mpi/include/mpix.h"))).succeeded();
     let declarations = text.split(';').filter(|statement| !statement.contains("typedef"));

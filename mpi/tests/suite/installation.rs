@@ -21,6 +21,8 @@ fn the_wrappers_compile_link_and_show() {
         mpicxx -pedantic -Wall -Wextra -Werror -x c++ main.c -o cxx
         eval "$(mpicc -show main.c -o 'as $"shown"')"
         for program in 'in steps' cxx 'as $"shown"'; do mpiexec -np 2 "./$program"; done
+        mpirun ./cxx
+        mpic++ --showme:version | grep ^farside
         readelf --dynamic cxx"#;
     assert!(shell("wrappers", script).contains("[libmpi_abi.so.1]"));
 }
@@ -35,11 +37,26 @@ fn pkg_config_finds_it() {
 }
 
 #[test]
+fn autoconf_finds_it() {
+    let script = "
+        printf '%s\n' 'AC_INIT([main], [1])' 'AC_PROG_CC([mpicc])' \
+            'AC_CHECK_HEADER([mpi.h], [], [AC_MSG_FAILURE([no header])])' \
+            'AC_SEARCH_LIBS([MPI_Init], [mpi mpich], [], [AC_MSG_FAILURE([no library])])' \
+            'AC_CHECK_DECL([MPI_Ssend], [], [AC_MSG_FAILURE([no call])], [#include <mpi.h>])' \
+            >configure.ac
+        autoconf && ./configure";
+    assert!(shell("autoconf", script).contains("MPI_Init... none required"));
+}
+
+#[test]
 fn cmake_finds_it() {
     let script = "
-        printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(main C)' \
+        printf '%s\n' 'cmake_minimum_required(VERSION 3.16)' 'project(main C CXX)' \
             'find_package(MPI 5.0 REQUIRED)' 'add_executable(main main.c)' \
-            'target_link_libraries(main MPI::MPI_C)' >CMakeLists.txt
-        cmake . && cmake --build . && mpiexec -n 2 ./main";
+            'target_link_libraries(main MPI::MPI_C MPI::MPI_CXX)' 'enable_testing()' \
+            'add_test(NAME two COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 ./main)' \
+            >CMakeLists.txt
+        cmake . && cmake --build . && ctest --no-tests=error
+        grep 'MPIEXEC_EXECUTABLE:.*moved here' CMakeCache.txt";
     assert!(shell("cmake", script).contains("libmpi_abi.so"));
 }

@@ -5,6 +5,7 @@ mod harness;
 mod header;
 mod installation;
 mod life;
+mod unsupported;
 
 programs! {
     attributes: local [2],
