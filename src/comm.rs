@@ -1,6 +1,7 @@
 //! The communicator, from which everything else is made.
 
-use crate::{Access, Buffer, Key, Pod, Rank, Region, Remote, Result, Stats, Storage};
+use crate::{Access, Buffer, ByteOrder, Completion, Group, Key, Pod, Rank, Region, Remote};
+use crate::{Result, Scalar, Stats, Storage};
 use farside_collectives::Team;
 use farside_comm::Communicator;
 use farside_transport::{Transport, error};
@@ -79,6 +80,17 @@ impl Comm {
         Region::expose(self.transport(), storage, access)
     }
 
+    /// As [`Comm::expose`], for elements that are stored in `order`, such as those of a file from
+    /// another machine. The container's bytes stay in that order, and every access converts.
+    pub fn expose_in_order<T: Scalar, S: Storage<T>>(
+        &self,
+        storage: S,
+        access: Access,
+        order: ByteOrder,
+    ) -> Region<T, S> {
+        Region::expose_in_order(self.transport(), storage, access, order)
+    }
+
     /// Exposes borrowed elements while `work` runs, and revokes them when it returns or panics.
     ///
     /// The region cannot leave the closure:
@@ -112,10 +124,21 @@ impl Comm {
         Remote::attach(self.transport(), key)
     }
 
-    /// Waits until all that this rank has put is in its owners' memory. It costs by the number of
-    /// ranks that were written to.
+    /// Waits until all one-sided operations that this rank has started have taken effect, in one
+    /// round trip. It costs by the number of ranks that they went to, not by the size of the job.
     pub fn flush_all(&self) -> Result<()> {
-        self.transport().flush_all(farside_transport::Completion::Remote)
+        self.transport().flush_all(Completion::Remote)
+    }
+
+    /// As [`Comm::flush_all`], for the operations on all regions of the rank `owner`.
+    pub fn flush(&self, owner: Rank) -> Result<()> {
+        let owner = self.group().job_rank(owner)?;
+        self.transport().flush_ranks(Completion::Remote, |rank| rank == owner)
+    }
+
+    /// As [`Comm::flush_all`], for the operations on all regions of the members of `owners`.
+    pub fn flush_group(&self, owners: &Group) -> Result<()> {
+        self.transport().flush_ranks(Completion::Remote, |rank| owners.contains(rank))
     }
 }
 

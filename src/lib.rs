@@ -54,8 +54,9 @@ pub use farside_datatype::fields;
 pub use farside_datatype::{Complex, Layout, Op, Order, Scalar, bf16, f16};
 pub use farside_datatype::{Deal, Element, Error as DataError, Record};
 pub use farside_derive::Record;
-pub use farside_rma::{Buffer, Region, Remote, Storage, Word};
+pub use farside_rma::{Buffer, Pending, Place, Region, Remote, Storage, Strided, Word};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
+pub use farside_transport::{Action, Atomicity, ByteOrder, Completion, Ordering};
 pub use graph::Graph;
 pub use message::{Status, Transfer};
 pub use plan::Plan;
@@ -65,7 +66,7 @@ use farside_transport::Job;
 const _: () = {
     const fn shared<T: Send + Sync>() {}
     shared::<(Comm, Cart<2>, Graph, Group, Region<f64>, Region<f64, Buffer<f64>>, Remote<f64>)>();
-    shared::<(Plan<f64>, Exchange<f64>)>();
+    shared::<(Plan<f64>, Exchange<f64>, Pending<Vec<f64>>)>();
 };
 
 /// Joins the job, runs `main` with the communicator of all its ranks, and ends the job.

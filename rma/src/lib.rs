@@ -4,12 +4,14 @@
 //! what is borrowed is finished with before the call returns. While a peer may write memory, it is
 //! reached by copies and atomics, never by a reference.
 
+mod place;
 mod region;
 mod remote;
 mod shape;
 mod storage;
 
+pub use place::{Place, Strided};
 pub use region::{Region, with_exposed};
-pub use remote::Remote;
+pub use remote::{Pending, Remote};
 pub use shape::Word;
 pub use storage::{Buffer, Storage};

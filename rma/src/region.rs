@@ -3,7 +3,8 @@
 use crate::Storage;
 use crate::shape::{self, Word};
 use bytemuck::Pod;
-use farside_transport::{Access, Exposure, Key, Memory, Raw, Result, Transport, error};
+use farside_datatype::{Element, Scalar};
+use farside_transport::{Access, ByteOrder, Exposure, Key, Memory, Raw, Result, Transport, error};
 use std::marker::PhantomData;
 
 /// Elements of type `T` that peers can reach, taken from a container of type `S`.
@@ -17,7 +18,21 @@ pub struct Region<T, S = Vec<T>> {
 impl<T: Pod, S: Storage<T>> Region<T, S> {
     /// Lets every rank that has the [key](Region::key) use `storage`. It involves no other rank.
     pub fn expose(transport: &Transport, storage: S, access: Access) -> Self {
-        Self::new(transport, storage.into_memory(), access)
+        Self::new(transport, storage.into_memory(), access, ByteOrder::NATIVE)
+    }
+
+    /// The same for elements that are stored in `order`. The container's bytes are taken and given
+    /// back as they are, and every call in between converts.
+    pub fn expose_in_order(
+        transport: &Transport,
+        storage: S,
+        access: Access,
+        order: ByteOrder,
+    ) -> Self
+    where
+        T: Scalar,
+    {
+        Self::new(transport, storage.into_memory(), access, order)
     }
 
     /// Gives the container back, once no peer can reach it. Puts that peers have started are
@@ -31,8 +46,8 @@ impl<T: Pod, S: Storage<T>> Region<T, S> {
 }
 
 impl<T: Pod, S> Region<T, S> {
-    fn new(transport: &Transport, memory: Memory, access: Access) -> Self {
-        let exposure = Exposure { label: shape::label::<T>(), ..Exposure::new(access) };
+    fn new(transport: &Transport, memory: Memory, access: Access, order: ByteOrder) -> Self {
+        let exposure = Exposure { label: shape::label::<T>(), order, ..Exposure::new(access) };
         Self { bytes: transport.expose(memory, exposure), types: PhantomData }
     }
 
@@ -51,8 +66,19 @@ impl<T: Pod, S> Region<T, S> {
         self.len() == 0
     }
 
+    /// The type of its elements, if they have the other byte order.
+    fn foreign(&self) -> Option<Element> {
+        self.bytes.order().is_foreign().then(Element::of::<T>).flatten()
+    }
+
     /// The elements of a region with [`Access::Read`], which nobody can change.
     pub fn as_slice(&self) -> Result<&[T]> {
+        if self.foreign().is_some() {
+            return Err(error!(
+                Access,
+                "this region has the other byte order: convert it with `read`"
+            ));
+        }
         self.bytes.as_slice().map(bytemuck::cast_slice).ok_or_else(|| {
             error!(
                 Access,
@@ -64,13 +90,22 @@ impl<T: Pod, S> Region<T, S> {
     /// Copies out the elements from `index` on. Any that a peer is writing are unspecified.
     pub fn read(&self, index: usize, into: &mut [T]) -> Result<()> {
         let offset = shape::offset::<T>(index, into.len(), self.len())?;
-        self.bytes.read(offset, bytemuck::cast_slice_mut(into))
+        let into = bytemuck::cast_slice_mut(into);
+        self.bytes.read(offset, into)?;
+        if let Some(element) = self.foreign() {
+            element.swap_bytes(into);
+        }
+        Ok(())
     }
 
     /// Copies in the elements from `index` on. This is not atomic with peers' operations on them.
     pub fn write(&self, index: usize, from: &[T]) -> Result<()> {
         let offset = shape::offset::<T>(index, from.len(), self.len())?;
-        self.bytes.write(offset, bytemuck::cast_slice(from))
+        let from = bytemuck::cast_slice(from);
+        let Some(element) = self.foreign() else { return self.bytes.write(offset, from) };
+        let mut swapped = from.to_vec();
+        element.swap_bytes(&mut swapped);
+        self.bytes.write(offset, &swapped)
     }
 }
 
@@ -78,9 +113,14 @@ impl<T: Word, S> Region<T, S> {
     /// Waits until signals have brought the counter at `index` to `least` or more, and returns it.
     /// All that the signalling ranks put to this one beforehand is then visible.
     pub fn wait_until(&self, index: usize, least: T) -> Result<T> {
+        self.wait_for(index, |value| value >= least)
+    }
+
+    /// Waits until `ready` is true of the element at `index`, whatever changes it, and returns it.
+    /// `ready` must not call the library.
+    pub fn wait_for(&self, index: usize, ready: impl Fn(T) -> bool) -> Result<T> {
         let offset = shape::offset::<T>(index, 1, self.len())?;
-        let reached = |word| bytemuck::cast::<u64, T>(word) >= least;
-        self.bytes.wait_until(offset, reached).map(bytemuck::cast)
+        self.bytes.wait_until(offset, |word| ready(bytemuck::cast(word))).map(bytemuck::cast)
     }
 }
 
@@ -106,5 +146,5 @@ pub fn with_exposed<T: Pod, R>(
     // SAFETY: the borrow outlasts the loan, which `work` can neither move nor forget.
     let memory = unsafe { Memory::borrowed(Raw::of_mut(bytemuck::cast_slice_mut(elements))) };
     let mut loan = Loan(None);
-    work(loan.0.insert(Region::new(transport, memory, access)))
+    work(loan.0.insert(Region::new(transport, memory, access, ByteOrder::NATIVE)))
 }

@@ -1,11 +1,11 @@
 //! What both ends know of a region's elements, and ranges of them.
 
 use bytemuck::Pod;
-use farside_datatype::Element;
+use farside_datatype::{Element, Scalar};
 use farside_transport::{Result, error};
 
-/// An integer that atomics and signals work on: `u64` or `i64`.
-pub trait Word: Pod + PartialOrd + sealed::Sealed {}
+/// An integer that can be a counter, or be waited on: `u64` or `i64`.
+pub trait Word: Scalar + PartialOrd + sealed::Sealed {}
 
 mod sealed {
     pub trait Sealed {}

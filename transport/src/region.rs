@@ -91,20 +91,24 @@ impl Region {
         Ok(())
     }
 
-    /// Waits until signals or atomics make `ready` true of the word at `offset`, and returns the
-    /// word. The data of those signals is then visible.
+    /// Waits until `ready` is true of the word at `offset`, and returns the word. The data of the
+    /// signals that changed it is then visible. `ready` runs inside the library.
+    ///
+    /// A signal or a processor's atomic wakes a sleeping waiter. A put or a NIC's atomic cannot, so
+    /// a waiter looks again after 2 ms at most.
     pub fn wait_until(&self, offset: usize, ready: impl Fn(u64) -> bool) -> Result<u64> {
-        if self.access != Access::Write {
+        if self.access == Access::Read {
             let access = self.access;
             return Err(error!(
                 Access,
-                "waiting on a word needs Access::Write, not Access::{access:?}"
+                "nothing can change a word with Access::{access:?}, so do not wait on it"
             ));
         }
         // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
         let word = unsafe { word(self.part(offset, 8)?) }
             .ok_or_else(|| error!(Argument, "a word needs an address that is a multiple of 8"))?;
         self.transport.wait(|endpoint| {
+            endpoint.is_watching = true;
             let forsaken = endpoint.last_to_leave();
             match (self.order.convert(word.load(Acquire)), forsaken) {
                 (value, _) if ready(value) => Ok(Some(value)),

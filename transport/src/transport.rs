@@ -64,7 +64,12 @@ impl Transport {
     /// Completes all one-sided operations that this rank has started so far. It costs by the number
     /// of ranks that those went to.
     pub fn flush_all(&self, completion: Completion) -> Result<()> {
-        let flushes = self.with(|endpoint| endpoint.flush_all(completion))?;
+        self.flush_ranks(completion, |_| true)
+    }
+
+    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
+    pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        let flushes = self.with(|endpoint| endpoint.flush_ranks(completion, wanted))?;
         flushes.into_iter().try_for_each(|flush| self.finish_flush(flush))
     }
 

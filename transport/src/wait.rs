@@ -22,6 +22,8 @@ const NUDGE_MAX: Duration = Duration::from_millis(100);
 const RING_AFTER: Duration = Duration::from_micros(300);
 /// The first sleep after setting the alarm. See the mailbox for why it is short.
 const DOZE: Duration = Duration::from_micros(100);
+/// The longest sleep of a waiter that watches memory.
+const NAP: Duration = Duration::from_millis(2);
 
 impl Shared {
     /// Makes progress until `ready` gives a value or an error, or the job fails.
@@ -126,9 +128,12 @@ impl<'a> LongWait<'a> {
         }
 
         let idle = now - self.last_progress;
+        let is_watching = std::mem::take(&mut core.endpoint.is_watching);
         if let Some((alarm, longest)) = self.armed.take() {
             core.endpoint.stats.yields += 1;
             drop(core);
+            let longest =
+                if is_watching { longest.min((idle / 8).clamp(DOZE, NAP)) } else { longest };
             host.sleep(mailbox.alarm(), alarm, longest.min(self.next_nudge - now));
         } else if idle >= *patience && !busy {
             // What arrived before this raises no alarm, so the sleep comes after one more poll.

@@ -1,6 +1,6 @@
 //! The three kinds of exposed memory behind one interface, and the passing of keys.
 
-use farside::{Access, Comm, Key, Pod, Rank, Region, Remote, Result, Word};
+use farside::{Access, ByteOrder, Comm, Key, Pod, Rank, Region, Remote, Result, Scalar, Word};
 
 /// The tag of keys. Cases use lower ones.
 const KEY: u32 = 1 << 30;
@@ -13,6 +13,8 @@ pub enum Kind {
 }
 
 pub const KINDS: [Kind; 3] = [Kind::Vector, Kind::Buffer, Kind::Borrowed];
+
+pub const ORDERS: [ByteOrder; 2] = [ByteOrder::NATIVE, ByteOrder::FOREIGN];
 
 /// A [`Region`] of any kind.
 pub trait Exposed<T> {
@@ -43,6 +45,34 @@ impl<T: Pod, S> Exposed<T> for Region<T, S> {
 }
 
 impl Kind {
+    /// As [`Kind::expose`], with the elements stored in `order`. Borrowed ones cannot have the other
+    /// order, so there a vector stands in.
+    pub fn expose_in<T: Scalar>(
+        self,
+        order: ByteOrder,
+        world: &Comm,
+        initial: &[T],
+        access: Access,
+        work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        if !order.is_foreign() {
+            return self.expose(world, initial, access, work);
+        }
+        let swapped = |values: &[T]| {
+            let mut values = values.to_vec();
+            T::ELEMENT.swap_bytes(bytemuck::cast_slice_mut(&mut values));
+            values
+        };
+        if let Self::Buffer = self {
+            let mut buffer = world.allocate(initial.len())?;
+            buffer.copy_from_slice(&swapped(initial));
+            let region = world.expose_in_order(buffer, access, order);
+            return work(&region).and_then(|()| Ok(swapped(&region.revoke()?)));
+        }
+        let region = world.expose_in_order(swapped(initial), access, order);
+        work(&region).and_then(|()| Ok(swapped(&region.revoke()?)))
+    }
+
     /// Exposes a copy of `initial` while `work` runs, and returns what it holds once revoked.
     pub fn expose<T: Pod + Send + Sync>(
         self,

@@ -27,6 +27,7 @@ mod exposed;
 mod lab;
 mod trial;
 
+mod accumulates;
 mod atomics;
 mod blocking;
 mod collectives;
@@ -40,6 +41,7 @@ mod messages;
 mod misuse;
 mod phases;
 mod pinning;
+mod programs;
 mod refusals;
 mod revocation;
 mod services;

@@ -94,8 +94,8 @@ fn the_wrong_access(world: &Comm, _: &Lab) -> Result<()> {
                 assert_fails(remote.put(0, &[1]), ErrorKind::Access, &named);
                 assert_fails(remote.put_signal(0, &[1], &open, 0), ErrorKind::Access, &named);
                 assert_fails(open.put_signal(0, &[1], &remote, 0), ErrorKind::Access, &named);
-                assert_fails(region.wait_until(0, 9), ErrorKind::Access, &named);
                 if access == Access::Read {
+                    assert_fails(region.wait_until(0, 9), ErrorKind::Access, &named);
                     assert_fails(remote.fetch_add(0, 1), ErrorKind::Access, &named);
                     assert_fails(remote.compare_swap(0, 5, 1), ErrorKind::Access, &named);
                     assert_eq!(fetch(&remote, 0, 2)?, [5; 2]);

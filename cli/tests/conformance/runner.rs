@@ -245,7 +245,7 @@ impl Test {
         let sim = match self.lane {
             Lane::SimWithoutAtomics => Sim::new(seed).atomics(false),
             Lane::SimShortOfMemory => Sim::new(seed).locked_memory(LOCKED_MEMORY),
-            _ => Sim::new(seed).atomics(true),
+            _ => Sim::new(seed).atomics(true).swaps_replies(seed.is_multiple_of(2)),
         };
         let register = tempfile::tempfile().unwrap();
         let run = || {

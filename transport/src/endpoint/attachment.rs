@@ -116,6 +116,12 @@ impl Attachment {
         Some(Site { bytes: self.start, address: address as usize, access, order, locks, node })
     }
 
+    /// Whether what is sent to the two regions travels in one order.
+    #[inline]
+    pub(crate) fn shares_a_link_with(&self, other: &Self) -> bool {
+        self.link == other.link
+    }
+
     /// Whether its atomics are its owner's NIC's.
     #[inline]
     pub fn has_nic_atomics(&self) -> bool {

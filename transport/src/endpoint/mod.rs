@@ -57,6 +57,8 @@ pub struct Endpoint {
     /// The counts that no lane keeps.
     pub(crate) stats: Stats,
     pub(crate) events: u64,
+    /// Whether the waiter that polled last looks at memory, which can change with no event.
+    pub(crate) is_watching: bool,
     pub(crate) in_background: bool,
 }
 
@@ -116,7 +118,16 @@ impl Endpoint {
             closed: None,
         };
         let stats = Stats::default();
-        Self { lanes, pinning, state, bootstrap, stats, events: 0, in_background: false }
+        Self {
+            lanes,
+            pinning,
+            state,
+            bootstrap,
+            stats,
+            events: 0,
+            is_watching: false,
+            in_background: false,
+        }
     }
 
     /// Fails if the job has failed or ended.

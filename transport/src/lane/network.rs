@@ -63,6 +63,14 @@ pub enum Rdma {
     },
 }
 
+impl Rdma {
+    /// Whether it is neither a write nor a read.
+    #[inline]
+    pub fn is_atomic(self) -> bool {
+        !matches!(self, Self::Write | Self::Read)
+    }
+}
+
 /// A one-sided operation with its operands. `local` is not empty.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Transfer {
@@ -71,6 +79,8 @@ pub(crate) struct Transfer {
     /// The key of `local`. Without one, the lane copies through its own buffers.
     pub local_key: Option<u64>,
     pub remote: RemoteAddress,
+    /// Whether it waits for earlier reads and atomics.
+    pub fenced: bool,
 }
 
 /// Something that a poll found.
@@ -190,7 +200,8 @@ pub(crate) unsafe fn gather_by_transfers(
     serial: u64,
 ) -> Result<bool> {
     while let Some(&Piece { bytes: local, key: local_key }) = gather.pieces.front() {
-        let transfer = Transfer { op: gather.op, local, local_key, remote: gather.remote };
+        let transfer =
+            Transfer { op: gather.op, local, local_key, remote: gather.remote, fenced: false };
         let reports = gather.op == Rdma::Read || local_key.is_some();
         let ends = reports && gather.pieces.len() == 1;
         // An earlier piece repeats the serial before, which by then is true.

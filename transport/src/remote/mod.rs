@@ -5,14 +5,15 @@
 
 mod foreign;
 mod nic;
+mod signal;
 mod start;
 mod update;
 
 use crate::key::Usage;
 use crate::lane::network::Rights;
 use crate::{
-    Attachment, Completion, Endpoint, Flush, GrantId, Key, Local, Part, Rank, Raw, Result, Signal,
-    Ticket, Transport, Update, error,
+    Attachment, Completion, Endpoint, Flush, GrantId, Key, Local, Part, Rank, Raw, Result, Ticket,
+    Transport, Update,
 };
 use bytemuck::{bytes_of, bytes_of_mut};
 use std::ops::Deref;
@@ -129,28 +130,6 @@ impl Remote {
             let started = start(endpoint, &locals);
             endpoint.unpin_after(started.as_ref().copied().unwrap_or(Ticket::DONE), pins);
             started
-        });
-        self.transport.complete(started?)
-    }
-
-    /// Puts `bytes`, and then adds `amount` to the word at `at` of `words`, a region of the same
-    /// owner. Once the owner sees that, it sees all that this rank has put to it.
-    #[inline]
-    pub fn put_signal(
-        &self,
-        offset: usize,
-        bytes: &[u8],
-        (words, at): (&Self, usize),
-        amount: u64,
-    ) -> Result<()> {
-        if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
-            return Err(error!(Argument, "the data and its signal belong to different jobs"));
-        }
-        // SAFETY: both attachments are this endpoint's, and it completes within the borrow.
-        let started = self.transport.with(|endpoint| unsafe {
-            endpoint.with_pinned(self, (Raw::of(bytes), false), |endpoint, from| {
-                endpoint.put_signal((self, offset), from, (words, at), Signal::Add(amount))
-            })
         });
         self.transport.complete(started?)
     }

@@ -25,8 +25,10 @@ impl Remote {
     ) -> Result<Ticket> {
         // SAFETY: the same contract. What is fetched into the stack is waited for.
         unsafe {
-            let start =
-                |op, into| self.transport.with(|e| e.update_by_nic(op, (self, offset), into));
+            let start = |op, into| {
+                self.transport
+                    .with(|e| e.update_by_nic((op, update.ordering), (self, offset), into))
+            };
             let fetch = |op| {
                 let mut before = 0u64;
                 self.transport.complete(start(op, Raw::of_mut(bytes_of_mut(&mut before)))?)?;

@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering::Acquire, fence};
 
 /// The local bytes, if a copy between them and `part` is one plain copy.
 #[inline(always)]
-fn plain(part: &Part<'_>, local: &Data) -> Option<Raw> {
+pub(super) fn plain(part: &Part<'_>, local: &Data) -> Option<Raw> {
     local.contiguous().filter(|bytes| part.gaps().is_none() && bytes.len() == part.size())
 }
 

@@ -47,7 +47,7 @@ impl Remote {
     /// a `result`, which gets what the elements held, it is MPI's get-accumulate.
     ///
     /// All three must consist of the update's elements, and have the same packed size; but
-    /// [`Action::Keep`] ignores `operand`. No element may occur twice in `target`.
+    /// [`Action::Keep`] ignores `operand`. An element that occurs twice in `target` is updated twice.
     ///
     /// With a result, the update has taken effect once it is locally complete.
     ///

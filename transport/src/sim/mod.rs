@@ -87,6 +87,12 @@ impl Sim {
         self
     }
 
+    /// Sets whether atomics return what they fetched in the other byte order, as some NICs' do.
+    pub fn swaps_replies(mut self, swaps: bool) -> Self {
+        self.pins.swaps_replies = swaps;
+        self
+    }
+
     /// Sets the kind of link.
     pub fn link(mut self, link: Link) -> Self {
         self.pins.link = Some(link);

@@ -23,6 +23,7 @@ pub enum Link {
 pub(super) struct Pins {
     pub gentle: bool,
     pub atomics: Option<bool>,
+    pub swaps_replies: bool,
     pub link: Option<Link>,
     pub loss: Option<u8>,
     pub locked_memory: Option<usize>,
@@ -51,6 +52,8 @@ pub(super) struct Profile {
     limits: Limits,
     pub link: Link,
     pub inline: usize,
+    /// Whether atomics return what they fetched in the other byte order.
+    pub swaps_replies: bool,
     pub locked_memory: usize,
     /// Datagrams lost, of a hundred.
     pub loss: u8,
@@ -94,6 +97,7 @@ impl Profile {
             limits: tiny,
             link: pins.link.unwrap_or(link),
             inline: pick(rng, [0, 64, 256, some_inline]),
+            swaps_replies: pins.swaps_replies,
             locked_memory: pins.locked_memory.unwrap_or(usize::MAX),
             loss: pick(rng, [0, 5, 30]),
             repeats: pick(rng, [0, 5, 30]),

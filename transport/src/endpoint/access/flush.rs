@@ -7,7 +7,7 @@ use crate::endpoint::attachment::Path;
 use crate::endpoint::link::{LinkId, Unflushed, Work};
 use crate::endpoint::{Attachment, Endpoint, Ticket};
 use crate::frame::Frame;
-use crate::{Completion, Data, Raw, Result};
+use crate::{Completion, Data, Rank, Raw, Result};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 /// Stands for a flush that was started. Dropping it has no effect.
@@ -99,18 +99,22 @@ impl Endpoint {
         self.flush_link(to.link, completion)
     }
 
-    /// The same for every owner.
-    pub(crate) fn flush_all(&mut self, completion: Completion) -> Result<Vec<Flush>> {
+    /// The same for every owner that is `wanted`.
+    pub(crate) fn flush_ranks(
+        &mut self,
+        completion: Completion,
+        wanted: impl Fn(Rank) -> bool,
+    ) -> Result<Vec<Flush>> {
         self.check()?;
         fence(SeqCst);
         let mut flushes = Vec::new();
         for index in (0..self.state.links.written.len()).rev() {
             let id = self.state.links.written[index];
-            if self.is_under_way(id) {
-                flushes.push(self.flush_link(id, completion)?);
-            } else {
+            if !self.is_under_way(id) {
                 self.state.links[id].listed = false;
                 self.state.links.written.swap_remove(index);
+            } else if wanted(self.state.links[id].rank) {
+                flushes.push(self.flush_link(id, completion)?);
             }
         }
         Ok(flushes)

@@ -123,7 +123,13 @@ impl Endpoint {
             });
             let first = pieces.next().expect("both sides have the same size");
             let work = if first.bytes.len() == len {
-                Work::Transfer(Transfer { op, local: first.bytes, local_key: key, remote })
+                Work::Transfer(Transfer {
+                    op,
+                    local: first.bytes,
+                    local_key: key,
+                    remote,
+                    fenced: false,
+                })
             } else {
                 Work::Gather(Box::new(Gather::new(op, [first].into_iter().chain(pieces), remote)))
             };

@@ -191,7 +191,13 @@ impl Endpoint {
         }
         let inline = op == Rdma::Write && bytes.len() <= self.lanes.network().inline_max();
         let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
-        let transfer = Transfer { op, local: bytes, local_key: key.filter(|_| !inline), remote };
+        let transfer = Transfer {
+            op,
+            local: bytes,
+            local_key: key.filter(|_| !inline),
+            remote,
+            fenced: false,
+        };
         // SAFETY: the caller vouches for `bytes`.
         unsafe { self.submit(link, Work::Transfer(transfer)) }
     }

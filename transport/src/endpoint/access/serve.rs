@@ -2,6 +2,7 @@
 
 use crate::endpoint::State;
 use crate::endpoint::link::LinkId;
+use crate::key::Usage;
 use crate::update::site::{Pass, share};
 use crate::update::wire::{Header, Piece};
 use crate::{Raw, Result, Update};
@@ -47,7 +48,7 @@ impl State {
             let span = Piece::open(header, &update, body).filter(|_| fits)?.span;
             (start, end) = (start.min(span.start), end.max(span.end));
         }
-        let is_copy = update.usage() != crate::key::Usage::Atomic;
+        let is_copy = update.usage() != Usage::Atomic;
         let suits = is_copy
             || update.suited_to(site.access).is_ok_and(|it| it.atomicity == update.atomicity);
         (suits && site.access.allows(update.usage()) && end <= site.bytes.len()).then_some(())?;

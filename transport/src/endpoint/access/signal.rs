@@ -8,7 +8,7 @@ use crate::key::Usage;
 use crate::lane::BODY_MAX;
 use crate::service::word;
 use crate::update::site::Site;
-use crate::{Access, Raw, Result, Update, error};
+use crate::{Access, Error, Raw, Result, Update, error};
 use std::sync::atomic::{Ordering::Release, fence};
 
 /// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
@@ -25,6 +25,12 @@ unsafe fn add(site: Site<'_>, offset: usize, amount: u64) -> Result<()> {
     fence(Release);
     // SAFETY: the same contract.
     unsafe { site.one(&update, offset, Raw::of(bytemuck::bytes_of(&amount)), Raw::EMPTY) }
+}
+
+#[cold]
+fn astray(data: &Attachment, words: &Attachment) -> Error {
+    let (data, word) = (data.owner(), words.owner());
+    error!(Argument, "the data goes to rank {data}, but its signal to rank {word}")
 }
 
 impl State {
@@ -87,6 +93,20 @@ impl Endpoint {
         }
     }
 
+    /// Checks a count that is to announce data for `to`.
+    pub(crate) fn admit_signal(
+        &self,
+        to: &Attachment,
+        (words, at): (&Attachment, usize),
+    ) -> Result<()> {
+        self.admit_word(words, Usage::Put, at)?;
+        match words.access() {
+            _ if to.owner() != words.owner() => Err(astray(to, words)),
+            Access::Write => Ok(()),
+            access => Err(error!(Access, "a signal needs Access::Write, not Access::{access:?}")),
+        }
+    }
+
     /// Whether a count that is stored now cannot pass this rank's earlier puts.
     #[inline]
     fn may_add_in_place(&self, words: &Attachment) -> bool {
@@ -110,19 +130,14 @@ impl Endpoint {
     ) -> Result<Ticket> {
         let len = from.bytes.len();
         self.admit(to, Usage::Put, offset, len)?;
-        self.admit_word(words, Usage::Put, at)?;
+        match signal {
+            Signal::Set(_) => self.admit_word(words, Usage::Put, at)?,
+            Signal::Add(_) => self.admit_signal(to, (words, at))?,
+        }
         if to.link != words.link {
-            let (data, word) = (to.owner(), words.owner());
-            return Err(error!(
-                Argument,
-                "the data goes to rank {data}, but its signal to rank {word}"
-            ));
+            return Err(astray(to, words));
         }
         if matches!(signal, Signal::Add(_)) {
-            if words.access() != Access::Write {
-                let access = words.access();
-                return Err(error!(Access, "a signal needs Access::Write, not Access::{access:?}"));
-            }
             self.mark_written(to.link, Path::Served);
             to.use_frames();
             words.use_frames();

@@ -1,18 +1,19 @@
 //! The origin's side of updates, under the contract of [`super`].
 //!
 //! An origin that maps the region runs an update at once, and any other sends it down one link. So
-//! one origin's updates take effect in order with no more ado.
+//! one origin's updates take effect in order with no more ado. Only a NIC's atomics need a fence.
 
 use super::layout::check_sizes;
 use crate::endpoint::attachment::Path;
 use crate::endpoint::link::{Body, Work};
 use crate::endpoint::{Attachment, Endpoint, Ticket};
 use crate::frame::Frame;
-use crate::lane::network::Rdma;
+use crate::key::Usage;
+use crate::lane::network::{Rdma, RemoteAddress, Transfer};
 use crate::update::operand::Operand;
 use crate::update::site::{Site, share};
 use crate::update::wire::{Header, Stream};
-use crate::{Action, Data, Error, ErrorKind, Part, Raw, Result, Update, error};
+use crate::{Action, Data, Error, ErrorKind, Ordering, Part, Raw, Result, Update, error};
 use std::mem::MaybeUninit;
 
 /// The bytes of an operand or a result with gaps that pass through the stack at a time.
@@ -147,15 +148,18 @@ impl Endpoint {
     /// See [`Endpoint::put`]. The region has such atomics, and `before` is empty or 8 bytes.
     pub(crate) unsafe fn update_by_nic(
         &mut self,
-        op: Rdma,
+        (op, ordering): (Rdma, Ordering),
         (to, offset): (&Attachment, usize),
         before: Raw,
     ) -> Result<Ticket> {
-        self.admit_word(to, crate::key::Usage::Atomic, offset)?;
+        self.admit_word(to, Usage::Atomic, offset)?;
         let Path::Nic(start) = to.path else { unreachable!("the region has a NIC's atomics") };
-        let into = if before.is_empty() { self.state.sink.bytes() } else { before };
+        let local = if before.is_empty() { self.state.sink.bytes() } else { before };
+        let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
+        let transfer =
+            Transfer { op, local, local_key: None, remote, fenced: ordering == Ordering::Program };
         // SAFETY: the word was admitted, and the sink outlasts the lanes.
-        let ticket = unsafe { self.rdma(to.link, op, start, offset, into.into()) }?;
+        let ticket = unsafe { self.submit(to.link, Work::Transfer(transfer)) }?;
         Ok(self.track(ticket))
     }
 

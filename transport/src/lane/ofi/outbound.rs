@@ -181,7 +181,7 @@ impl OfiLane {
         serial: u64,
     ) -> Option<usize> {
         let slot = self.vacancy(channel)?;
-        let &Transfer { op, local, local_key, remote } = transfer;
+        let &Transfer { op, local, local_key, remote, .. } = transfer;
         let (rest, address) = (local.skip(offset), remote.address.wrapping_add(offset as u64));
         let (is_write, remote) = (op == Rdma::Write, RemoteAddress { address, ..remote });
         let is_injected = is_write && local_key.is_none() && self.fabric.can_inject(rest.len());

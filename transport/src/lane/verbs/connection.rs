@@ -6,6 +6,7 @@
 
 use super::device::{Buffer, Verb};
 use super::nic::Nic;
+use super::replies::Replies;
 use super::send_queue::{SendQueue, Slot};
 use super::wire::{Address, Header, Offer, Stage};
 use crate::lane::network::{Channel, Rdma, Transfer};
@@ -157,19 +158,24 @@ impl Connection {
         transfer: &Transfer,
         serial: u64,
     ) -> Result<usize> {
-        let Transfer { op, local, local_key, remote } = *transfer;
-        let (fetches, atomic) = (op != Rdma::Write, !matches!(op, Rdma::Write | Rdma::Read));
+        let Transfer { op, local, local_key, remote, fenced } = *transfer;
+        let (fetches, atomic) = (op != Rdma::Write, op.is_atomic());
         debug_assert!(!atomic || (local.len() == 8 && remote.address.is_multiple_of(8)));
         if !self.is_ready() {
             return Ok(if self.is_broken() { local.len() } else { 0 });
         }
-        let key = local_key.map(|key| key as u32);
+        if atomic && self.queue.replies == Replies::Untested && !self.test_atomics(nic)? {
+            return Ok(0);
+        }
+        // The result of an atomic may need swapping, which is done in its bounce buffer.
+        let key = local_key.filter(|_| !atomic).map(|key| key as u32);
         let chunk_max = if key.is_some() { nic.limits.message } else { BODY_MAX };
         let mut done = 0;
         while done < local.len() && self.queue.has_room(nic) {
             let chunk = local.skip(done).take(chunk_max);
             let reports = done + chunk.len() == local.len() && (fetches || key.is_some());
-            let mut slot = Slot { serial: reports.then_some(serial), fetches, ..Slot::EMPTY };
+            let mut slot =
+                Slot { serial: reports.then_some(serial), fetches, atomic, ..Slot::EMPTY };
             let mut buffer = Buffer { bytes: chunk, key };
             if key.is_none() && (fetches || chunk.len() > self.queue.queue_pair.inline) {
                 let Some(bounce) = self.queue.take_bounce(nic) else { break };
@@ -185,12 +191,27 @@ impl Connection {
             let address = remote.address.wrapping_add(done as u64);
             let verb = Verb::Rdma { op, address, key: remote.key as u32 };
             // SAFETY: the chunk is valid by the contract, and a bounce buffer is held by its slot.
-            unsafe { self.queue.post(nic, verb, &[buffer], atomic, slot) }?;
+            unsafe { self.queue.post(nic, verb, &[buffer], fenced, slot) }?;
             done += chunk.len();
         }
         nic.stats.rdma_bytes += done as u64;
         nic.stats.staged_bytes += if key.is_none() { done as u64 } else { 0 };
         Ok(done)
+    }
+
+    /// Starts the [self-test](super::replies), if there is room.
+    #[cold]
+    fn test_atomics(&mut self, nic: &mut Nic) -> Result<bool> {
+        let bounce = self.queue.has_room(nic).then(|| self.queue.take_bounce(nic)).flatten();
+        let Some(buffer) = bounce.map(|bounce| nic.bounces.part(bounce, 8)) else {
+            return Ok(false);
+        };
+        let Offer { probe_address: address, probe_key: key, .. } = self.peer;
+        let verb = Verb::Rdma { op: Rdma::FetchAdd(0), address, key };
+        let slot = Slot { bounce, fetches: true, atomic: true, ..Slot::EMPTY };
+        self.queue.replies = Replies::Testing;
+        // SAFETY: the bounce buffer is held by its slot.
+        unsafe { self.queue.post(nic, verb, &[buffer], false, slot) }.map(|()| true)
     }
 
     /// Reads the peer's probe word. The response cannot pass the writes before it.

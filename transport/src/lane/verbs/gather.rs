@@ -46,7 +46,8 @@ impl Connection {
             len += piece.bytes.len();
         }
         let Gather { op, remote, .. } = *gather;
-        let transfer = Transfer { op, local: packed.take(len), local_key: None, remote };
+        let transfer =
+            Transfer { op, local: packed.take(len), local_key: None, remote, fenced: false };
         // SAFETY: a write without a key is copied during the call.
         Ok(unsafe { self.transfer(nic, &transfer, 0) }? == len)
     }

@@ -7,6 +7,7 @@ use super::connection::Connection;
 use super::device::{Completion, Device, GRH_LEN};
 use super::handshake::Retry;
 use super::nic::Nic;
+use super::replies::{PROBE_WORD, Replies};
 use super::wire::{Address, Header, Hello, RING, Stage};
 use super::work::{FLUSHED, Work, explain};
 use crate::lane::gather::Gather;
@@ -79,10 +80,17 @@ impl VerbsLane {
             }
             Work::Request { channel, sequence } => {
                 let connection = &mut self.connections[channel];
-                if !connection.is_broken()
-                    && let Some(serial) = connection.queue.retire(&mut self.nic, sequence)
-                {
+                if connection.is_broken() {
+                    return Ok(true);
+                }
+                if let Some(serial) = connection.queue.retire(&mut self.nic, sequence) {
                     sink(Event::Completed { channel, serial });
+                } else if let Replies::Garbled(fetched) = connection.queue.replies {
+                    let cause = format!(
+                        "an atomic fetched {fetched:#x} from a word of {PROBE_WORD:#x}. Expose regions \
+                         with Access::Write, which needs no atomics of the NIC"
+                    );
+                    self.fail(channel, cause);
                 }
             }
             Work::FrameIn(buffer) => {

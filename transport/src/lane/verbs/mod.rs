@@ -13,6 +13,7 @@ mod ibverbs;
 mod lane;
 mod nic;
 mod pool;
+mod replies;
 mod send_queue;
 mod sizes;
 #[cfg(test)]

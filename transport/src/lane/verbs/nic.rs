@@ -2,6 +2,7 @@
 
 use super::device::{Device, GRH_LEN, Limits, Receives};
 use super::pool::Pool;
+use super::replies::PROBE_WORD;
 use super::sizes::Sizes;
 use super::wire::{Address, FRAME_MAX};
 use super::work::Work;
@@ -24,7 +25,7 @@ pub(super) struct Nic {
     pub destinations: Vec<Vec<Raw>>,
     pub datagrams_in: Pool,
     pub datagrams_out: Pool,
-    /// Two words: peers' flushes read the first, and ours read into the second.
+    /// Two words: peers' flushes and self-tests read the first, and ours read into the second.
     pub probes: Pool,
     pub limits: Limits,
     pub sizes: Sizes,
@@ -69,7 +70,11 @@ impl Nic {
             destinations: (0..sizes.bounces).map(|_| Vec::with_capacity(1)).collect(),
             datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Pool::PRIVATE)?,
             datagrams_out: pool(sizes.shared.datagrams, DATAGRAM_MAX, Pool::PRIVATE)?,
-            probes: pool(2, PROBE_LEN, Rights { remote_read: true, ..Pool::PRIVATE })?,
+            probes: pool(
+                2,
+                PROBE_LEN,
+                Rights { remote_read: true, remote_atomic: limits.atomics, ..Pool::PRIVATE },
+            )?,
             device,
             limits,
             sizes,
@@ -79,6 +84,8 @@ impl Nic {
             orphans: 0,
             stats,
         };
+        // SAFETY: the pool is ours, and no peer knows of it yet.
+        unsafe { nic.probes.buffer(0).bytes.copy_from(Raw::of(&PROBE_WORD.to_ne_bytes())) };
         (0..sizes.shared.receives).try_for_each(|buffer| nic.expect_frame(buffer))?;
         (0..sizes.shared.datagrams).try_for_each(|buffer| nic.expect_datagram(buffer))?;
         Ok(nic)

@@ -9,6 +9,7 @@
 
 use super::device::{Buffer, QueuePair, Request, Verb};
 use super::nic::Nic;
+use super::replies::Replies;
 use super::work::Work;
 use crate::Result;
 use crate::lane::network::Channel;
@@ -24,14 +25,17 @@ pub(super) struct Slot {
     pub bounce: Option<u32>,
     /// Whether it fetches bytes that a later request might change first, unless that is fenced.
     pub fetches: bool,
+    /// Whether its bounce buffer gets the result of an atomic.
+    pub atomic: bool,
 }
 
 impl Slot {
-    pub const EMPTY: Self = Self { serial: None, bounce: None, fetches: false };
+    pub const EMPTY: Self = Self { serial: None, bounce: None, fetches: false, atomic: false };
 }
 
 pub(super) struct SendQueue {
     pub queue_pair: QueuePair,
+    pub replies: Replies,
     channel: Channel,
     /// Outstanding requests, oldest first. It never grows past its first capacity.
     slots: VecDeque<Slot>,
@@ -50,6 +54,7 @@ impl SendQueue {
         let depth = nic.sizes.send_depth;
         Ok(Self {
             queue_pair: nic.device.create_queue_pair(depth)?,
+            replies: Replies::Untested,
             channel,
             slots: VecDeque::with_capacity(depth as usize),
             oldest: 0,
@@ -129,6 +134,11 @@ impl SendQueue {
         nic.outstanding -= count;
         if let Some(bounce) = last.bounce {
             let mut fetched = nic.bounces.buffer(bounce).bytes;
+            if last.atomic {
+                let word = fetched.ptr().cast::<u64>();
+                // SAFETY: the device has let go of the buffer, which has room for a word.
+                unsafe { word.write_unaligned(self.replies.interpret(word.read_unaligned())) };
+            }
             for destination in nic.destinations[bounce as usize].drain(..) {
                 // SAFETY: the device has let go of the buffer, and the destination is valid until
                 // now, by the contract of `post`.

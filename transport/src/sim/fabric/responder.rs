@@ -183,7 +183,7 @@ impl Fabric {
             let due = self.now + self.profile.retry_time;
             return self.at(due, Step::Answer(origin, serial, Err(fault)));
         }
-        let bytes = match self.nics[rank].memory.read(span, Access::Remote(op)) {
+        let mut bytes = match self.nics[rank].memory.read(span, Access::Remote(op)) {
             Ok(bytes) => bytes,
             Err(why) => {
                 return self.reply(origin, serial, Err(Status::RemoteAccess.at(target, why)));
@@ -195,6 +195,9 @@ impl Fabric {
             Rdma::CompareSwap { expected, new } => (old() == expected).then_some(new),
             Rdma::Read | Rdma::Write => None,
         };
+        if op.is_atomic() && self.profile.swaps_replies {
+            bytes.reverse();
+        }
         self.pairs[origin].work(serial).expect("it has not retired").bytes = bytes;
         match new {
             Some(new) => {

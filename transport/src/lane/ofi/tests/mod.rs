@@ -92,7 +92,8 @@ impl Pair {
         self.serial += 1;
         let local = Raw::of_mut(&mut self.memory[0]).take(len);
         let (local_key, remote) = (self.registered[0].local_key, self.registered[1].start);
-        let mut rest = Transfer { op, local, local_key: keyed.then_some(local_key), remote };
+        let mut rest =
+            Transfer { op, local, local_key: keyed.then_some(local_key), remote, fenced: false };
         self.until(|it| {
             // SAFETY: the memory is dropped after the lanes.
             let taken = unsafe { it.lanes[0].transfer(0, &rest, it.serial) }.unwrap();

@@ -54,7 +54,7 @@ fn the_steady_state_allocates_nothing() {
         let bytes = local.bytes.take([8, 1000][round % 2]);
         let (op, local_key) =
             ([Rdma::Write, Rdma::Read][round / 2 % 2], local.keyed(round % 3 > 0).local_key);
-        let transfer = Transfer { op, local: bytes, local_key, remote };
+        let transfer = Transfer { op, local: bytes, local_key, remote, fenced: op.is_atomic() };
         // SAFETY: the rig keeps the memory.
         unsafe {
             retry(&|lane| lane.send(channel, &[0; 8], bytes, None).unwrap());

@@ -280,7 +280,8 @@ impl Rig {
         serial: u64,
     ) -> usize {
         let Memory { bytes: local, local_key, .. } = local;
-        let transfer = Transfer { op, local, local_key, remote: remote.remote };
+        let transfer =
+            Transfer { op, local, local_key, remote: remote.remote, fenced: op.is_atomic() };
         let (lane, channel) = self.channel(from, to);
         // SAFETY: the memory outlasts the lanes.
         unsafe { lane.transfer(channel, &transfer, serial) }.unwrap()

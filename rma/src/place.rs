@@ -1,0 +1,159 @@
+//! Which elements of a region, or of a slice, an operation works on.
+
+use bytemuck::Pod;
+use farside_datatype::{Element, Layout};
+use farside_transport::{Data, Part, Raw, Result, error};
+
+/// Some elements of a region or a slice, in the order in which they travel.
+///
+/// | Place | Elements |
+/// |---|---|
+/// | `usize` | Adjacent ones, from that index on. |
+/// | [`Strided`] | Evenly spaced blocks, such as a tile of a matrix. |
+/// | `&[usize]` | Those at the indices: a scatter or a gather. |
+/// | `(usize, &Layout)` | One instance of any layout, based at that index. |
+///
+/// A stride or a list of indices is turned into a layout by each call. To repeat an access with no
+/// allocation, make the [`Layout`] once.
+pub trait Place: sealed::Locate {}
+
+/// `count` blocks of `block` elements, which begin `stride` elements apart, from index `start` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Strided {
+    /// The index of the first element.
+    pub start: usize,
+    /// The elements in each block.
+    pub block: usize,
+    /// The distance from the start of one block to the start of the next.
+    pub stride: usize,
+    /// The number of blocks.
+    pub count: usize,
+}
+
+pub(crate) mod sealed {
+    use super::{Layout, Pod, Result};
+
+    pub trait Locate {
+        /// The index that it is based at, and its layout unless the elements are adjacent.
+        fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)>;
+    }
+}
+
+use sealed::Locate;
+
+impl Place for usize {}
+impl Place for Strided {}
+impl Place for &[usize] {}
+impl Place for &Vec<usize> {}
+impl<const N: usize> Place for &[usize; N] {}
+impl Place for (usize, &Layout) {}
+
+impl Locate for usize {
+    #[inline(always)]
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        Ok((*self, None))
+    }
+}
+
+impl Locate for Strided {
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        let layout =
+            Layout::vector(self.count, self.block, signed(self.stride)?, &Layout::of::<T>());
+        Ok((self.start, Some(layout?)))
+    }
+}
+
+impl Locate for &[usize] {
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        let blocks = self.iter().map(|&index| Ok((1, signed(index)?)));
+        let layout = Layout::indexed(&blocks.collect::<Result<Vec<_>>>()?, &Layout::of::<T>());
+        Ok((0, Some(layout?)))
+    }
+}
+
+impl Locate for &Vec<usize> {
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        (&self[..]).locate::<T>()
+    }
+}
+
+impl<const N: usize> Locate for &[usize; N] {
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        (&self[..]).locate::<T>()
+    }
+}
+
+impl Locate for (usize, &Layout) {
+    #[inline]
+    fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)> {
+        Ok((self.0, Some(self.1.clone())))
+    }
+}
+
+fn signed(index: usize) -> Result<isize> {
+    isize::try_from(index).map_err(|_| error!(Argument, "index {index} is outside any memory"))
+}
+
+/// What both sides of an operation know of its elements.
+#[derive(Clone, Copy)]
+pub(crate) struct Elements {
+    /// Their type, if it is a scalar.
+    pub element: Option<Element>,
+    /// How many the region has.
+    pub len: usize,
+}
+
+/// The two sides of an operation, with their elements located.
+pub(crate) struct Sides {
+    remote: (usize, Option<Layout>),
+    local: (usize, Option<Layout>),
+    /// The layout of one element, if its padding must be left out.
+    pair: Option<Layout>,
+}
+
+impl Sides {
+    /// Padding travels only in a plain copy of adjacent elements.
+    #[inline(always)]
+    pub fn new<T: Pod>(
+        elements: Elements,
+        (remote, local): (impl Place, impl Place),
+        is_copy: bool,
+    ) -> Result<Self> {
+        let (remote, local) = (remote.locate::<T>()?, local.locate::<T>()?);
+        let is_plain = is_copy && remote.1.is_none() && local.1.is_none();
+        let padded = elements.element.filter(|it| !is_plain && it.packed_size() < it.size());
+        Ok(Self { remote, local, pair: padded.map(Layout::from) })
+    }
+
+    /// The local side, in a slice of `T` that has these bytes.
+    #[inline(always)]
+    pub fn data<T>(&self, bytes: Raw) -> Result<Data> {
+        let (index, layout) = &self.local;
+        let bytes = bytes.skip(crate::shape::offset::<T>(*index, 0, bytes.len() / size_of::<T>())?);
+        match (layout, &self.pair) {
+            (None, Some(pair)) => {
+                let count = bytes.len() / size_of::<T>();
+                Ok(Data::typed(bytes.ptr(), count, pair).expect("a slice fits in memory"))
+            }
+            (layout, _) => Data::within(bytes, layout.as_ref()),
+        }
+    }
+
+    /// The remote side, given the local one.
+    #[inline(always)]
+    pub fn part<T>(&self, elements: Elements, local: &Data) -> Result<Part<'_>> {
+        let (index, layout) = &self.remote;
+        let count = match (layout, &self.pair) {
+            (Some(_), _) => 0,
+            (None, Some(pair)) => local.size() / pair.size(),
+            (None, None) => local.size() / size_of::<T>(),
+        };
+        let offset = crate::shape::offset::<T>(*index, count, elements.len)?;
+        match (layout, &self.pair, elements.element) {
+            (Some(layout), ..) => Part::typed(offset as isize, 1, layout),
+            (None, Some(pair), _) => Part::typed(offset as isize, count, pair),
+            (None, None, Some(element)) => Ok(Part::array(offset, count, element)),
+            (None, None, None) => Ok(Part::bytes(offset, count * size_of::<T>())),
+        }
+    }
+}

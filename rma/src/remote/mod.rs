@@ -1,0 +1,183 @@
+//! Exposed memory, as another rank sees it: attaching, the choice of guarantees, put and get.
+
+mod atomic;
+mod pending;
+
+pub use pending::Pending;
+
+use crate::place::{Elements, Place, Sides};
+use crate::shape::{self, Word};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use farside_datatype::Element;
+use farside_transport::{
+    Atomicity, ByteOrder, Completion, Key, Ordering, Rank, Raw, Result, Ticket, Transport, error,
+};
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+/// Another rank's region of `T`, or this rank's own. Clones share the attachment.
+///
+/// Operations complete while the owner computes or sleeps. Those on the same elements at the same
+/// time leave unspecified values there, unless all of them are atomics. Puts are not ordered with
+/// each other, or with gets and atomics, until a [flush](Remote::flush).
+///
+/// A handle carries three choices, which start as MPI's: [`Ordering::Program`],
+/// [`Atomicity::Element`] and [`Completion::Local`].
+#[derive(Clone)]
+pub struct Remote<T> {
+    bytes: Arc<farside_transport::Remote>,
+    elements: Elements,
+    ordering: Ordering,
+    atomicity: Atomicity,
+    completion: Completion,
+    element: PhantomData<T>,
+}
+
+impl<T: Pod> Remote<T> {
+    /// Checks `key` with its owner, and that the region holds `T`.
+    pub fn attach(transport: &Transport, key: Key) -> Result<Self> {
+        let bytes = transport.attach(key)?;
+        if bytes.label() != shape::label::<T>() {
+            let [held, wanted] = [bytes.label(), shape::label::<T>()].map(shape::describe);
+            let owner = bytes.owner();
+            return Err(error!(Mismatch, "rank {owner}'s region holds {held}, not {wanted}"));
+        }
+        Ok(Self {
+            elements: Elements { element: Element::of::<T>(), len: bytes.size() / size_of::<T>() },
+            bytes: Arc::new(bytes),
+            ordering: Ordering::Program,
+            atomicity: Atomicity::Element,
+            completion: Completion::Local,
+            element: PhantomData,
+        })
+    }
+
+    /// A handle whose accumulates and other atomics have that ordering.
+    pub fn with_ordering(&self, ordering: Ordering) -> Self {
+        Self { ordering, ..self.clone() }
+    }
+
+    /// A handle whose accumulates and other atomics have that atomicity.
+    pub fn with_atomicity(&self, atomicity: Atomicity) -> Self {
+        Self { atomicity, ..self.clone() }
+    }
+
+    /// A handle whose puts and accumulates have got that far when they, or their
+    /// [`wait`](Pending::wait), return. With [`Completion::Remote`] they need no flush.
+    pub fn with_completion(&self, completion: Completion) -> Self {
+        Self { completion, ..self.clone() }
+    }
+
+    /// The rank whose memory it is, in the world.
+    pub fn owner(&self) -> Rank {
+        self.bytes.owner()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.elements.len
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The byte order of its elements. Every call converts them.
+    pub fn order(&self) -> ByteOrder {
+        self.bytes.order()
+    }
+
+    #[inline]
+    fn offset(&self, index: usize) -> Result<usize> {
+        shape::offset::<T>(index, 1, self.len())
+    }
+
+    /// Starts a put, or if `gets` a get.
+    ///
+    /// # Safety
+    /// `local` must be a slice of `T`, under the contract of [`farside_transport::Remote`].
+    #[inline(always)]
+    unsafe fn start_copy(
+        &self,
+        gets: bool,
+        places: (impl Place, impl Place),
+        local: Raw,
+    ) -> Result<Ticket> {
+        let sides = Sides::new::<T>(self.elements, places, true)?;
+        let data = sides.data::<T>(local)?;
+        let part = sides.part::<T>(self.elements, &data)?;
+        // SAFETY: the same contract, and the data lies in `local`.
+        unsafe {
+            if gets {
+                self.bytes.start_get(&part, &data)
+            } else {
+                self.bytes.start_put(&part, &data)
+            }
+        }
+    }
+
+    /// Waits for an operation that fetches nothing, as far as this handle says.
+    #[inline(always)]
+    fn settle(&self, ticket: Ticket) -> Result<()> {
+        match self.completion {
+            Completion::Local => self.bytes.transport().complete(ticket),
+            Completion::Remote => self.flush(), // which covers the ticket
+        }
+    }
+
+    /// Copies `values` to a place, such as an index. On return `values` may be reused; they are
+    /// certain to have arrived only after a [flush](Remote::flush) or a signal, or
+    /// [with](Remote::with_completion) remote completion.
+    #[inline]
+    pub fn put(&self, to: impl Place, values: &[T]) -> Result<()> {
+        self.put_from(to, values, 0)
+    }
+
+    /// As [`Remote::put`], for those of `values` that `from` selects.
+    #[inline]
+    pub fn put_from(&self, to: impl Place, values: &[T], from: impl Place) -> Result<()> {
+        // SAFETY: it completes within the borrow.
+        self.settle(unsafe { self.start_copy(false, (to, from), Raw::of(cast_slice(values))) }?)
+    }
+
+    /// Puts `values`, and then adds 1 to element `counter` of `counters`, a region of the same
+    /// owner with [`Access::Write`](farside_transport::Access::Write). An owner that sees the new
+    /// count, by [`wait_until`](crate::Region::wait_until), also sees this rank's earlier puts.
+    #[inline]
+    pub fn put_signal<W: Word>(
+        &self,
+        to: impl Place,
+        values: &[T],
+        counters: &Remote<W>,
+        counter: usize,
+    ) -> Result<()> {
+        let word = (&*counters.bytes, counters.offset(counter)?);
+        let sides = Sides::new::<T>(self.elements, (to, 0), true)?;
+        let data = sides.data::<T>(Raw::of(cast_slice(values)))?;
+        let part = sides.part::<T>(self.elements, &data)?;
+        // SAFETY: it completes within the borrow.
+        self.settle(unsafe { self.bytes.start_put_signal(&part, &data, word, 1) }?)
+    }
+
+    /// Fills `values` from a place, such as an index. It is complete on return.
+    #[inline]
+    pub fn get(&self, from: impl Place, values: &mut [T]) -> Result<()> {
+        self.get_into(from, values, 0)
+    }
+
+    /// As [`Remote::get`], for those of `values` that `into` selects.
+    #[inline]
+    pub fn get_into(&self, from: impl Place, values: &mut [T], into: impl Place) -> Result<()> {
+        let values = Raw::of_mut(cast_slice_mut(values));
+        // SAFETY: it completes within the borrow.
+        self.bytes.transport().complete(unsafe { self.start_copy(true, (from, into), values) }?)
+    }
+
+    /// Waits until all that this rank has started on the region has taken effect there, and has
+    /// delivered what it fetches.
+    #[inline]
+    pub fn flush(&self) -> Result<()> {
+        self.bytes.flush()
+    }
+}

@@ -1,0 +1,127 @@
+//! Operations that outlive the call that starts them, and so own their buffers.
+
+use super::Remote;
+use crate::{Place, Storage};
+use bytemuck::Pod;
+use farside_datatype::Scalar;
+use farside_transport::{Action, Completion, Flush, Memory, Raw, Result, Ticket, Transport};
+
+/// A started operation, which gives its buffers `B` back once it is complete.
+///
+/// Dropping it waits for the library of the region's owner, but never for its program. Forgetting
+/// it leaks the buffers.
+#[must_use = "dropping it waits for the operation"]
+pub struct Pending<B> {
+    flight: Flight,
+    restore: fn([Memory; 2]) -> B,
+}
+
+/// Buffers, and the way to turn them back into what they were.
+type Loan<B> = ([Memory; 2], fn([Memory; 2]) -> B);
+
+struct Flight {
+    transport: Transport,
+    ticket: Ticket,
+    /// Present for remote completion.
+    flush: Flush,
+    buffers: [Memory; 2],
+}
+
+impl Flight {
+    fn finish(&self) -> Result<()> {
+        self.transport.complete(self.ticket)?;
+        self.transport.finish_flush(self.flush)
+    }
+}
+
+impl Drop for Flight {
+    fn drop(&mut self) {
+        // After an error too, nothing uses the buffers any more.
+        let _ = self.transport.complete(self.ticket);
+    }
+}
+
+impl<B> Pending<B> {
+    /// Makes one round of progress, and returns whether [`Pending::wait`] would return at once.
+    pub fn test(&self) -> Result<bool> {
+        let Flight { transport, ticket, flush, .. } = &self.flight;
+        transport.test(|endpoint| Ok(endpoint.is_done(*ticket) && endpoint.has_flushed(*flush)))
+    }
+
+    /// Waits until it is complete, and gives the buffers back. After a flush it returns at once.
+    pub fn wait(mut self) -> Result<B> {
+        self.flight.finish()?;
+        Ok((self.restore)(std::mem::replace(&mut self.flight.buffers, [Memory::EMPTY; 2])))
+    }
+}
+
+/// Each of these takes a `Vec` or a [`Buffer`](crate::Buffer), and is otherwise like the call
+/// without `start_`. If it is refused, its buffers are dropped.
+impl<T: Pod> Remote<T> {
+    /// `start` may use the bytes of `buffers` until its ticket is done.
+    fn launch<B>(
+        &self,
+        (buffers, restore): Loan<B>,
+        completion: Completion,
+        start: impl FnOnce([Raw; 2]) -> Result<Ticket>,
+    ) -> Result<Pending<B>> {
+        let ticket = start(buffers.each_ref().map(Memory::bytes))?;
+        let transport = self.bytes.transport().clone();
+        let mut flight = Flight { transport, ticket, flush: Flush::DONE, buffers };
+        if completion == Completion::Remote {
+            flight.flush = self.bytes.start_flush(completion)?;
+        }
+        Ok(Pending { flight, restore })
+    }
+
+    /// Starts a [put](Remote::put).
+    pub fn start_put<S: Storage<T>>(&self, to: impl Place, values: S) -> Result<Pending<S>> {
+        // SAFETY: the flight keeps the buffer, untouched, until the ticket is done.
+        self.launch(one(values), self.completion, |[values, _]| unsafe {
+            self.start_copy(false, (to, 0), values)
+        })
+    }
+
+    /// Starts a [get](Remote::get).
+    pub fn start_get<S: Storage<T>>(&self, from: impl Place, into: S) -> Result<Pending<S>> {
+        // SAFETY: as for `start_put`.
+        self.launch(one(into), Completion::Local, |[into, _]| unsafe {
+            self.start_copy(true, (from, 0), into)
+        })
+    }
+}
+
+impl<T: Scalar> Remote<T> {
+    /// Starts an [accumulate](Remote::accumulate).
+    pub fn start_accumulate<S: Storage<T>>(
+        &self,
+        to: impl Place,
+        values: S,
+        action: impl Into<Action>,
+    ) -> Result<Pending<S>> {
+        // SAFETY: as for `start_put`.
+        self.launch(one(values), self.completion, |[values, _]| unsafe {
+            self.start_update(action.into(), (to, 0), values, None)
+        })
+    }
+
+    /// Starts a [get-accumulate](Remote::get_accumulate), which gives back `values` and `before`.
+    pub fn start_get_accumulate<S: Storage<T>>(
+        &self,
+        at: impl Place,
+        values: S,
+        before: S,
+        action: impl Into<Action>,
+    ) -> Result<Pending<[S; 2]>> {
+        let buffers = [values, before].map(S::into_memory);
+        let restore: fn([Memory; 2]) -> [S; 2] = |buffers| buffers.map(S::from_memory);
+        // SAFETY: as for `start_put`.
+        self.launch((buffers, restore), Completion::Local, |[values, before]| unsafe {
+            self.start_update(action.into(), (at, 0), values, Some(before))
+        })
+    }
+}
+
+fn one<T, S: Storage<T>>(buffer: S) -> Loan<S> {
+    ([buffer.into_memory(), Memory::EMPTY], |[buffer, _]| S::from_memory(buffer))
+}

@@ -1,0 +1,84 @@
+//! Notified puts.
+
+use super::Remote;
+use crate::key::Usage;
+use crate::{Data, Part, Raw, Result, Signal, Ticket, error};
+use std::sync::Arc;
+
+impl Remote {
+    /// Starts a put, and then adds `amount` to the aligned word at `at` of `words`, a region of the
+    /// same owner with [`Access::Write`](crate::Access::Write). Once the owner sees that, it sees
+    /// this put, and this rank's earlier puts and updates of both regions.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline]
+    pub unsafe fn start_put_signal(
+        &self,
+        to: &Part<'_>,
+        from: &Data,
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<Ticket> {
+        if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
+            return Err(error!(Argument, "the data and its signal belong to different jobs"));
+        }
+        let is_plain = !to.converts_to(self.order()) && self.shares_a_link_with(words);
+        // SAFETY: the same contract, and both attachments are this endpoint's.
+        unsafe {
+            let Some(from) = super::start::plain(to, from).filter(|_| is_plain) else {
+                return self.put_then_signal(to, from, (words, at), amount);
+            };
+            self.transport.with(|endpoint| {
+                let ticket = endpoint.with_pinned(self, (from, false), |endpoint, from| {
+                    endpoint.put_signal((self, to.start), from, (words, at), Signal::Add(amount))
+                })?;
+                Ok(endpoint.track(ticket))
+            })
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn put_then_signal(
+        &self,
+        to: &Part<'_>,
+        from: &Data,
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<Ticket> {
+        self.transport.with(|endpoint| {
+            endpoint.admit(self, Usage::Put, to.start, to.reach)?;
+            endpoint.admit_signal(self, (words, at))
+        })?;
+        // SAFETY: the same contract. If the signal fails after all, the put is waited for.
+        unsafe {
+            let put = self.start_put(to, from)?;
+            if !self.shares_a_link_with(words) {
+                self.flush()?;
+            }
+            let signalled = self.transport.with(|endpoint| {
+                endpoint.put_signal(
+                    (words, at),
+                    Raw::EMPTY.into(),
+                    (words, at),
+                    Signal::Add(amount),
+                )
+            });
+            signalled.map(|_| put).or_else(|error| self.transport.complete(put).and(Err(error)))
+        }
+    }
+
+    /// As [`Remote::start_put_signal`] for plain bytes, which may be reused on return.
+    #[inline]
+    pub fn put_signal(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        word: (&Self, usize),
+        amount: u64,
+    ) -> Result<()> {
+        let (to, from) = (Part::bytes(offset, bytes.len()), Raw::of(bytes).into());
+        // SAFETY: it completes within the borrow.
+        self.transport.complete(unsafe { self.start_put_signal(&to, &from, word, amount) }?)
+    }
+}
