@@ -1,15 +1,16 @@
 //! What is measured.
 
+use super::choices::{Busy, SUM, Way};
 use super::timing::{Timer, Workload};
 use crate::failure;
 use farside::{Access, Boundary::Periodic, Comm, Exchange, Op::Sum, Plan, Pod, Region, Remote};
-use farside::{Result, Storage};
+use farside::{Action::Replace, Atomicity, Completion, Ordering, Result, Storage};
 use std::hint::black_box;
 
 const K: usize = 1 << 10;
 const M: usize = 1 << 20;
 /// Operations in flight in the cases that measure a rate.
-const WINDOW: usize = 64;
+pub const WINDOW: usize = 64;
 const TAG: u32 = 0;
 
 pub struct Case {
@@ -39,8 +40,25 @@ pub const CASES: &[Case] = &[
     Case { name: "put.heap", sizes: &[8, M], run: |t, n| rma(t, n, Rma::Put(1), true) },
     Case { name: "get", sizes: &[8, M], run: |t, n| rma(t, n, Rma::Get, false) },
     Case { name: "get.heap", sizes: &[8, M], run: |t, n| rma(t, n, Rma::Get, true) },
-    Case { name: "fetch_add", sizes: &[8], run: |t, n| counter(t, n, t.world.allocate(1)?) },
-    Case { name: "fetch_add.heap", sizes: &[8], run: |t, n| counter(t, n, vec![0]) },
+    Case { name: "fetch_add", sizes: &[8], run: |t, n| counter(t, n, t.world.allocate(1)?, Access::Counter) },
+    Case { name: "fetch_add.locked", sizes: &[8], run: |t, n| counter(t, n, t.world.allocate(1)?, Access::Write) },
+    Case { name: "fetch_add.heap", sizes: &[8], run: |t, n| counter(t, n, vec![0], Access::Counter) },
+    Case { name: "busy.put", sizes: &[8], run: |t, n| busy_put(t, n, t.world.allocate(n / 8)?) },
+    Case { name: "busy.put.heap", sizes: &[8], run: |t, n| busy_put(t, n, vec![0.0; n / 8]) },
+    Case { name: "busy.fetch_add", sizes: &[8], run: |t, n| busy_counter(t, n, t.world.allocate(1)?, Access::Counter) },
+    Case { name: "busy.fetch_add.locked", sizes: &[8], run: |t, n| busy_counter(t, n, t.world.allocate(1)?, Access::Write) },
+    Case { name: "busy.fetch_add.heap", sizes: &[8], run: |t, n| busy_counter(t, n, vec![0], Access::Write) },
+    Case { name: "sum", sizes: &[8, 64 * K], run: |t, n| SUM.time(t, n) },
+    Case { name: "sum.not_atomic", sizes: &[8, 64 * K], run: |t, n| Way { atomicity: Atomicity::None, ..SUM }.time(t, n) },
+    Case { name: "sum.whole", sizes: &[8, 64 * K], run: |t, n| Way { atomicity: Atomicity::Whole, ..SUM }.time(t, n) },
+    Case { name: "sum.remote", sizes: &[8], run: |t, n| Way { completion: Completion::Remote, ..SUM }.time(t, n) },
+    Case { name: "sum.strided", sizes: &[8 * K], run: |t, n| Way { strided: true, ..SUM }.time(t, n) },
+    Case { name: "sum.heap", sizes: &[8, 64 * K], run: |t, n| Way { heap: true, ..SUM }.time(t, n) },
+    Case { name: "sum.heap.remote", sizes: &[8], run: |t, n| Way { heap: true, completion: Completion::Remote, ..SUM }.time(t, n) },
+    Case { name: "sum.words", sizes: &[8], run: |t, n| Way { access: Access::Words, ..SUM }.time(t, n) },
+    Case { name: "sum.words.unordered", sizes: &[8], run: |t, n| Way { access: Access::Words, ordering: Ordering::None, ..SUM }.time(t, n) },
+    Case { name: "replace", sizes: &[8, 64 * K], run: |t, n| Way { action: Replace, ..SUM }.time(t, n) },
+    Case { name: "replace.loose", sizes: &[8, 64 * K], run: |t, n| Way { action: Replace, ordering: Ordering::None, atomicity: Atomicity::None, ..SUM }.time(t, n) },
     Case { name: "barrier", sizes: &[0], run: |t, n| t.time(n, Collective::new(t.world.plan_barrier()?)) },
     Case { name: "broadcast", sizes: &[8, M], run: |t, n| t.time(n, Collective::new(t.world.plan_broadcast::<f64>(n / 8, 0)?)) },
     Case { name: "allgather", sizes: &[8, 64 * K], run: |t, n| t.time(n, Collective::new(t.world.plan_allgather::<f64>(n / 8)?)) },
@@ -94,14 +112,14 @@ impl Workload for Messages<'_> {
 }
 
 /// Rank 1's region, and rank 0's way to it.
-enum End<T, S> {
+pub enum End<T, S> {
     Origin(Remote<T>),
     Target(Region<T, S>),
     Bystander,
 }
 
 impl<T: Pod, S: Storage<T>> End<T, S> {
-    fn new(world: &Comm, storage: S, access: Access) -> Result<Self> {
+    pub fn new(world: &Comm, storage: S, access: Access) -> Result<Self> {
         Ok(match world.rank() {
             0 => Self::Origin(world.attach(world.recv(1, TAG)?)?),
             1 => {
@@ -136,6 +154,16 @@ fn rma(timer: &mut Timer<'_>, bytes: usize, kind: Rma, heap: bool) -> failure::R
         let end = End::new(world, world.allocate(local.len())?, Access::Write)?;
         timer.time(bytes, Transfers { end, kind, local })
     }
+}
+
+fn busy_put(
+    timer: &mut Timer<'_>,
+    bytes: usize,
+    storage: impl Storage<f64>,
+) -> failure::Result<f64> {
+    let end = End::new(timer.world, storage, Access::Write)?;
+    let work = Transfers { end, kind: Rma::Put(1), local: vec![0.0; bytes / 8] };
+    timer.time(bytes, Busy::new(timer.world, work)?)
 }
 
 impl<S> Workload for Transfers<S> {
@@ -179,9 +207,20 @@ fn counter(
     timer: &mut Timer<'_>,
     bytes: usize,
     storage: impl Storage<u64>,
+    access: Access,
 ) -> failure::Result<f64> {
-    let end = End::new(timer.world, storage, Access::Counter)?;
+    let end = End::new(timer.world, storage, access)?;
     timer.time(bytes, Counting { end, issued: 0, fetched: 0 })
+}
+
+fn busy_counter(
+    timer: &mut Timer<'_>,
+    bytes: usize,
+    storage: impl Storage<u64>,
+    access: Access,
+) -> failure::Result<f64> {
+    let work = Counting { end: End::new(timer.world, storage, access)?, issued: 0, fetched: 0 };
+    timer.time(bytes, Busy::new(timer.world, work)?)
 }
 
 impl<S> Workload for Counting<S> {

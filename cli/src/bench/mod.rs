@@ -1,6 +1,7 @@
 //! `farside bench`: times the library's operations, and checks what they deliver.
 
 mod cases;
+mod choices;
 mod timing;
 
 use crate::failure::{Failure, Result};
@@ -18,7 +19,7 @@ use timing::Timer;
 /// launcher: `farside run -n 8 farside bench`, `srun farside bench`. Cases between two ranks use
 /// ranks 0 and 1. Each figure is the median, over batches, of the slowest rank's time for one
 /// operation. A case's name ends in its size in bytes; `heap` cases reach a `Vec`, and the others
-/// library memory.
+/// library memory. In `busy` cases the target computes, outside the library.
 #[derive(clap::Args)]
 pub struct Args {
     /// Runs only the cases whose names start with one of these, such as `put` or `allreduce.8`

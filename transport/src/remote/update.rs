@@ -8,7 +8,7 @@ use crate::endpoint::check_sizes;
 use crate::key::Usage;
 use crate::lane::network::Rdma;
 use crate::update::operand::Operand;
-use crate::{Action, Data, Ordering, Part, Raw, Result, Ticket, Update, error};
+use crate::{Action, Data, Part, Raw, Result, Ticket, Update, error};
 use farside_datatype::Op;
 
 impl Remote {
@@ -66,6 +66,7 @@ impl Remote {
         // SAFETY: the same contract.
         unsafe {
             if target.size() == update.unit()
+                && !(update.is_copy() && self.is_through_nic())
                 && target.element().map_or(target.gaps().is_none(), |it| it == update.element)
                 && let Some(operand) = operand.contiguous()
                 && let Some(into) = result.map_or(Some(Raw::EMPTY), Data::contiguous)
@@ -131,8 +132,7 @@ impl Remote {
             if self.has_nic_atomics() {
                 return self.update_words(&update, target, &operand, result);
             }
-            // With neither guarantee these are a put and a get, which a NIC can do alone.
-            let is_copy = update.ordering == Ordering::None && !update.tight && operand.is_plain();
+            let is_copy = update.is_copy() && operand.is_plain();
             match (update.usage(), result) {
                 (Usage::Put, None) if is_copy => {
                     self.start_copy(Rdma::Write, target, &operand.data)

@@ -34,9 +34,9 @@ impl Locks {
     /// The number of the lock for an address, of which only the low 32 bits count.
     #[inline(always)]
     fn number(address: usize) -> usize {
-        // Multiplying by the golden ratio keeps neighbours apart, and powers of two as well.
-        ((address as u32 / STRIPE as u32).wrapping_mul(0x9e37_79b9) >> (32 - COUNT.ilog2()))
-            as usize
+        // Folding keeps neighbours apart, and also addresses that differ by a power of two.
+        let stripe = address as u32 as usize / STRIPE;
+        (stripe ^ (stripe / COUNT) ^ (stripe / COUNT / COUNT)) % COUNT
     }
 
     #[inline(always)]
@@ -108,8 +108,8 @@ mod tests {
     use std::collections::HashSet;
 
     #[test]
-    fn evenly_spaced_addresses_seldom_share_a_lock() {
-        for distance in (0..12).map(|shift| STRIPE << shift) {
+    fn addresses_a_power_of_two_apart_do_not_share_a_lock() {
+        for distance in (0..16).map(|shift| STRIPE << shift) {
             let numbers: HashSet<_> = (0..16).map(|i| Locks::number(i * distance)).collect();
             assert_eq!(numbers.len(), 16, "{distance} bytes apart");
         }

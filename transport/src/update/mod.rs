@@ -185,6 +185,12 @@ impl Update {
         }
     }
 
+    /// Whether it promises no more than a put or a get, which a NIC can do alone.
+    #[inline]
+    pub(crate) fn is_copy(&self) -> bool {
+        self.ordering == Ordering::None && self.usage() != Usage::Atomic && !self.tight
+    }
+
     /// The same update, for a region with that byte order.
     #[inline]
     pub(crate) fn in_order(self, order: ByteOrder) -> Self {

@@ -103,6 +103,8 @@ fn a_frame_with_a_serial_waits_for_reads(rig: &mut Rig) {
 
 fn an_operation_costs_one_request(rig: &mut Rig) {
     let (local, remote) = (rig.memory(0, 4096), rig.memory(1, 4096));
+    rig.transfer((0, 1), Rdma::FetchAdd(0), local.part(0, 8), remote); // the first has a self-test
+    rig.flush((0, 1));
     let registrations = rig.stats(0).registrations;
     for (op, len) in [(Rdma::Write, 4096), (Rdma::Read, 4096), (Rdma::FetchAdd(1), 8)] {
         for keyed in [true, false] {
@@ -114,7 +116,7 @@ fn an_operation_costs_one_request(rig: &mut Rig) {
             assert_eq!(after.rdma_bytes - before.rdma_bytes, len as u64);
             assert_eq!(
                 after.staged_bytes - before.staged_bytes,
-                if keyed { 0 } else { len as u64 }
+                if keyed && !op.is_atomic() { 0 } else { len as u64 }
             );
         }
     }

@@ -1,0 +1,25 @@
+//! The examples of one-sided access, which check their own results, at a small size.
+
+#![allow(dead_code, reason = "each example has a `main`")]
+
+#[path = "../../../examples/hash_table.rs"]
+mod hash_table;
+#[path = "../../../examples/matrix_multiply.rs"]
+mod matrix_multiply;
+
+use crate::lab::Lab;
+use farside::{Comm, Result};
+
+cases! {
+    processes only, device: [3],
+    the_hash_table_counts_every_key: [1, 3],
+    the_matrix_product_is_exact: [1, 2, 3],
+}
+
+fn the_hash_table_counts_every_key(world: &Comm, lab: &Lab) -> Result<()> {
+    hash_table::fill_and_check(world, if lab.is_quick() { 3000 } else { 24 })
+}
+
+fn the_matrix_product_is_exact(world: &Comm, _: &Lab) -> Result<()> {
+    matrix_multiply::multiply_and_check(world, matrix_multiply::Shape { tiles: 4, tile: 17 })
+}
