@@ -9,12 +9,15 @@ struct TypeMap {
     elements: Vec<(isize, usize, usize)>,
     /// Pairs of a lower and an upper marker.
     markers: Vec<(isize, isize)>,
+    /// The bounds of each part that has elements.
+    parts: Vec<(isize, isize)>,
 }
 
 impl TypeMap {
     fn place(&mut self, len: usize, at: isize, inner: &Self) {
-        let extent = inner.bounds().1;
+        let (low, extent) = inner.bounds();
         for by in (0..len as isize).map(|index| at + index * extent) {
+            self.parts.extend(inner.elements.first().map(|_| (low + by, low + by + extent)));
             self.elements.extend(inner.elements.iter().map(|&(at, s, a)| (at + by, s, a)));
             self.markers.extend(inner.markers.iter().map(|&(low, high)| (low + by, high + by)));
         }
@@ -33,7 +36,7 @@ impl TypeMap {
     fn bounds(&self) -> (isize, isize) {
         hull(self.markers.iter().copied()).unwrap_or_else(|| {
             let align = self.elements.iter().map(|element| element.2).max().unwrap_or(1);
-            let (low, extent) = self.true_bounds();
+            let (low, extent) = hull(self.parts.iter().copied()).unwrap_or(self.true_bounds());
             (low, (extent as usize).next_multiple_of(align) as isize)
         })
     }
@@ -121,7 +124,7 @@ fn random(rng: &mut Rng, depth: u32) -> (Layout, TypeMap) {
             7 => (Element::F64I32.into(), vec![(0, 8, 8), (8, 4, 4)]),
             _ => (Element::I128.into(), vec![(0, 16, 16)]),
         };
-        return (layout, TypeMap { elements, markers: Vec::new() });
+        return (layout, TypeMap { elements, ..TypeMap::default() });
     }
     let (inner, model) = random(rng, depth - 1);
     let (n, len, extent) = (count(rng), count(rng), model.bounds().1);

@@ -78,7 +78,7 @@ fn shared_parts_are_written_once() {
 #[test]
 fn decoding_names_each_fault() {
     let refusal = |bytes: &[u8]| Layout::from_bytes(bytes).unwrap_err();
-    let good = [1, 1, 8, 1, 5, 12, 0, 8, 0, 0, 0];
+    let good = [1, 1, 8, 1, 5, 12, 0, 8, 0, 0, 8];
     assert!(Layout::from_bytes(&serialized(&good)).is_ok());
     for (index, word, fault) in [
         (0, i64::MAX, "cut short"),
@@ -88,7 +88,8 @@ fn decoding_names_each_fault() {
         (5, 256, "does not fit the 8 bits"),
         (6, i64::MAX, "exceeds"),
         (7, 3, "power of two"),
-        (8, 2, "neither set nor unset"),
+        (8, 2, "do not hold"),
+        (10, 7, "do not hold"),
     ] {
         let mut words = good;
         words[index] = word;

@@ -54,6 +54,9 @@ fn structures_are_padded_unless_a_field_was_resized() {
         [Some(1), Some(2), None, Some(3)]
     );
 
+    // The padding of the last pair counts, although its bytes end at 26.
+    assert_eq!(bounds(&Layout::strided(2, 1, 17, &pair).unwrap()), [0, 40, 0, 26]);
+
     let marked = Layout::structure(&[(1, 0, double), (1, 8, byte.resized(-1, 3).unwrap())]);
     assert_eq!(bounds(&marked.unwrap()), [7, 3, 0, 9]);
     let two = Layout::contiguous(2, &int().resized(-3, 9).unwrap()).unwrap();

@@ -1,7 +1,8 @@
 //! Lower and upper bounds, by the rules of MPI 5.0, sections 5.1 and 5.1.6 to 5.1.8.
 //!
-//! Invariant: bounds depend on the type map alone, not on how it was built. So padding is never
-//! stored here, and a part that has no bytes and was not resized adds nothing.
+//! Invariant: unless something was resized, the bounds of a layout hold those of each part, padding
+//! included, as a C struct holds its members. MPICH does the same and programs rely on it, although
+//! the standard's type map forgets a part's padding. A part with no bytes adds nothing.
 //!
 //! Every `None` that a function returns is an overflow.
 
@@ -45,15 +46,22 @@ pub fn scale(count: usize, stride: isize) -> Option<isize> {
 pub struct Bounds {
     /// Where the bytes are, if there are any.
     pub data: Option<Interval>,
-    /// The bounds that were set explicitly, which outrank `data` in all that is built from them.
-    /// `high` may be below `low`.
-    pub markers: Option<Interval>,
+    /// The lower and upper bound, if there are bytes or it was resized. Then `high` may be the lower.
+    pub nominal: Option<Interval>,
+    /// Whether those were set explicitly, and so outrank others in all that is built from them.
+    pub is_resized: bool,
     /// The strictest alignment of any element.
     pub align: usize,
 }
 
 impl Bounds {
-    pub const EMPTY: Self = Self { data: None, markers: None, align: 1 };
+    pub const EMPTY: Self = Self { data: None, nominal: None, is_resized: false, align: 1 };
+
+    /// Those of an element whose bytes end at `high`.
+    pub fn element(high: isize, align: usize) -> Self {
+        let data = Some(Interval { low: 0, high });
+        Self { data, nominal: data, is_resized: false, align }
+    }
 
     pub fn repeat(self, count: usize, stride: isize) -> Option<Self> {
         match count {
@@ -68,26 +76,29 @@ impl Bounds {
 
     pub fn union(self, other: Self) -> Self {
         let union = |a: Option<Interval>, b| a.into_iter().chain(b).reduce(Interval::union);
+        let is_resized = self.is_resized || other.is_resized;
+        let counting = |it: Self| it.nominal.filter(|_| it.is_resized == is_resized);
         Self {
             data: union(self.data, other.data),
-            markers: union(self.markers, other.markers),
+            nominal: union(counting(self), counting(other)),
+            is_resized,
             align: self.align.max(other.align),
         }
     }
 
-    /// The lower bound and the extent.
-    pub fn settle(self) -> Option<(isize, isize)> {
-        let data = self.data.unwrap_or(Interval { low: 0, high: 0 });
-        let true_extent = data.length()? as usize;
-        if let Some(markers) = self.markers {
-            return Some((markers.low, markers.length()?));
+    /// Pads it to its alignment, unless it was resized, and gives the lower bound and the extent.
+    pub fn settle(&mut self) -> Option<(isize, isize)> {
+        self.data.map_or(Some(0), Interval::length)?;
+        let Some(nominal) = &mut self.nominal else { return Some((0, 0)) };
+        if !self.is_resized {
+            let extent = (nominal.length()? as usize).checked_next_multiple_of(self.align)?;
+            nominal.high = nominal.low.checked_add_unsigned(extent)?;
         }
-        let extent = true_extent.checked_next_multiple_of(self.align)?.try_into().ok()?;
-        data.low.checked_add(extent).map(|_| (data.low, extent))
+        Some((nominal.low, nominal.length()?))
     }
 
     fn change(mut self, change: impl Fn(Interval) -> Option<Interval>) -> Option<Self> {
-        for interval in [&mut self.data, &mut self.markers].into_iter().flatten() {
+        for interval in [&mut self.data, &mut self.nominal].into_iter().flatten() {
             *interval = change(*interval)?;
         }
         Some(self)

@@ -39,8 +39,7 @@ impl From<Element> for Layout {
                 (Map::list(parts), at + index.size())
             }
         };
-        let data = Some(Interval { low: 0, high: high as isize });
-        let bounds = Bounds { data, markers: None, align: element.align() };
+        let bounds = Bounds::element(high as isize, element.align());
         Self::new(map, Signature::Typed(element), bounds).expect("an element is small")
     }
 }
@@ -63,7 +62,7 @@ impl Layout {
         }
         let bounds = match size.try_into().or(Err(Overflow))? {
             0 => Bounds::EMPTY,
-            high => Bounds { data: Some(Interval { low: 0, high }), markers: None, align },
+            high => Bounds::element(high, align),
         };
         Self::new(Map::run(size), Signature::Opaque(size), bounds)
     }
@@ -137,8 +136,8 @@ impl Layout {
     pub fn resized(&self, lower_bound: isize, extent: isize) -> Result<Self, Error> {
         let Parts { map, signature, bounds, .. } = &*self.0;
         let high = lower_bound.checked_add(extent).ok_or(Overflow)?;
-        let markers = Some(Interval { low: lower_bound, high });
-        Self::new(map.clone(), signature.clone(), Bounds { markers, ..*bounds })
+        let nominal = Some(Interval { low: lower_bound, high });
+        Self::new(map.clone(), signature.clone(), Bounds { nominal, is_resized: true, ..*bounds })
     }
 
     /// `count` copies, `stride` bytes apart.
@@ -165,7 +164,7 @@ impl Layout {
         Self::new(Map::list(maps), Signature::list(signatures), bounds)
     }
 
-    pub(super) fn new(map: Map, signature: Signature, bounds: Bounds) -> Result<Self, Error> {
+    pub(super) fn new(map: Map, signature: Signature, mut bounds: Bounds) -> Result<Self, Error> {
         let (lower_bound, extent) = bounds.settle().ok_or(Overflow)?;
         if map.depth().max(signature.depth()) > Self::MAX_DEPTH {
             return Err(Error::TooDeep);

@@ -90,8 +90,8 @@ impl Layout {
         self.0.lower_bound + self.0.extent
     }
 
-    /// The distance from one instance to the next: the true extent, rounded up to the strictest
-    /// alignment of any element, unless the layout or a part of it was [`resized`](Self::resized).
+    /// The distance from one instance to the next: what the extents of its parts cover, rounded up to
+    /// the strictest alignment of any element, unless it or a part was [`resized`](Self::resized).
     #[inline]
     pub fn extent(&self) -> isize {
         self.0.extent

@@ -46,8 +46,9 @@ impl Layout {
         let (mut places, mut types) = (Table::default(), Table::default());
         places.map(map);
         types.signature(signature);
-        let [resized, low, high] = bounds.markers.map_or([0; 3], |it| [1, it.low, it.high]);
-        let rest = [map.at, bounds.align as isize, resized, low, high].map(|word| word as u64);
+        let (align, resized) = (bounds.align as isize, bounds.is_resized.into());
+        let rest =
+            [map.at, align, resized, self.lower_bound(), self.upper_bound()].map(|it| it as u64);
         FORMAT.write(places.into_words().chain(types.into_words()).chain(rest))
     }
 
@@ -67,12 +68,16 @@ impl Layout {
             let placed = Self::indexed_bytes(&[(1, input.signed()?)], &bytes)?;
             let align = input.unsigned::<usize>()?;
             input.check(align.is_power_of_two(), "its alignment is not a power of two")?;
-            let markers = match (input.word()?, input.signed()?, input.signed()?) {
-                (0, 0, 0) => None,
-                (1, low, high) => Some(Interval { low, high }),
-                _ => return Err(input.malformed("its bounds are neither set nor unset")),
+            let (resized, low, high) = (input.word()?, input.signed()?, input.signed()?);
+            let (data, nominal) = (placed.0.bounds.data, Some(Interval { low, high }));
+            let nominal = match (resized, data) {
+                (0, None) if (low, high) == (0, 0) => None,
+                (0, Some(data)) if low <= data.low && data.high <= high => nominal,
+                (1, _) => nominal,
+                _ => return Err(input.malformed("its bounds do not hold its bytes")),
             };
-            Self::new(placed.0.map.clone(), signature, Bounds { markers, align, ..placed.0.bounds })
+            let bounds = Bounds { data, nominal, is_resized: resized == 1, align };
+            Self::new(placed.0.map.clone(), signature, bounds)
         })
     }
 }
