@@ -98,6 +98,22 @@ impl Data {
         }
     }
 
+    /// A copy of all the packed bytes.
+    ///
+    /// # Safety
+    /// This must be valid for reads.
+    pub unsafe fn packed(&self) -> Result<Vec<u8>> {
+        let (mut copy, size) = (Vec::new(), self.size());
+        let reserved = copy.try_reserve_exact(size);
+        reserved.map_err(|_| error!(Resource, "there is no memory to copy {size} bytes to"))?;
+        // SAFETY: the same contract, and packing fills the room just reserved.
+        unsafe {
+            self.pack(0, Raw::new(copy.as_mut_ptr(), size));
+            copy.set_len(size);
+        }
+        Ok(copy)
+    }
+
     /// Stores `input` as the packed bytes from `offset` on.
     ///
     /// # Safety

@@ -29,10 +29,12 @@ mod lane;
 mod memory;
 mod messaging;
 mod part;
+mod partitioned;
 mod progress;
 mod raw;
 mod region;
 mod remote;
+mod send_buffer;
 mod service;
 mod stats;
 mod task;
@@ -43,8 +45,8 @@ mod wait;
 
 pub use data::Data;
 pub use endpoint::{
-    Attachment, Endpoint, Envelope, Exposure, Fit, Flush, GrantId, Local, RegionId, Request,
-    Selector, Status, Ticket,
+    Aside, Attachment, Claimed, Endpoint, Envelope, Exposure, Fit, Flush, GrantId, Local, RegionId,
+    Request, Selector, Status, Ticket, context_beside,
 };
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Signal;
@@ -54,9 +56,11 @@ pub use key::{Access, ByteOrder, Key};
 pub use lane::ofi::{Provider, preferred_provider, providers};
 pub use memory::Memory;
 pub use part::Part;
+pub use partitioned::{PartitionedRecv, PartitionedSend};
 pub use raw::Raw;
 pub use region::Region;
 pub use remote::Remote;
+pub use send_buffer::SendBuffer;
 pub use service::{Call, Service};
 pub use stats::Stats;
 pub use task::{Task, TaskHandle};

@@ -2,8 +2,12 @@
 //!
 //! With a layout, a call uses one instance of it, placed at the start of the bytes.
 
-use crate::{Data, Endpoint, Envelope, Fit, Raw, Request, Result, Selector, Status, Transport};
+use crate::{
+    Claimed, Data, Endpoint, Envelope, Fit, Raw, Request, Result, Selector, Status, Transport,
+};
 use farside_datatype::Layout;
+
+type Find<R> = fn(&mut Endpoint, Selector) -> Result<Option<R>>;
 
 impl Transport {
     /// Returns once `bytes` may be reused. For a long or `synchronous` message, that is only after a
@@ -29,10 +33,8 @@ impl Transport {
     /// A rank that sends to itself cannot be receiving meanwhile, so it must not wait.
     #[cold]
     fn send_copy(&self, to: Envelope, data: &Data) -> Result<()> {
-        let mut copy = vec![0; data.size()];
         // SAFETY: `send` has the bytes borrowed.
-        unsafe { data.pack(0, Raw::of_mut(&mut copy)) };
-        self.send_detached(to, copy)
+        self.send_detached(to, unsafe { data.packed() }?)
     }
 
     /// Sends without ever waiting. The library keeps `bytes` until they have gone.
@@ -75,18 +77,34 @@ impl Transport {
 
     /// Waits for a message, and leaves it to be received.
     pub fn probe(&self, from: Selector) -> Result<Status> {
-        self.wait(|endpoint| match endpoint.probe(from)? {
+        self.await_message(from, Endpoint::probe)
+    }
+
+    /// Makes one round of progress, and looks for a message.
+    pub fn try_probe(&self, from: Selector) -> Result<Option<Status>> {
+        self.look_for_message(from, Endpoint::probe)
+    }
+
+    /// Waits for a message, and keeps it from every other receive.
+    pub fn claim_message(&self, from: Selector) -> Result<Claimed> {
+        self.await_message(from, Endpoint::claim_message)
+    }
+
+    /// Makes one round of progress, and claims a message if there is one.
+    pub fn try_claim_message(&self, from: Selector) -> Result<Option<Claimed>> {
+        self.look_for_message(from, Endpoint::claim_message)
+    }
+
+    fn await_message<R>(&self, from: Selector, find: Find<R>) -> Result<R> {
+        self.wait(|endpoint| match find(endpoint, from)? {
             None => endpoint.check_senders(from).map(|()| None),
             found => Ok(found),
         })
     }
 
-    /// Makes one round of progress, and looks for a message.
-    pub fn try_probe(&self, from: Selector) -> Result<Option<Status>> {
+    fn look_for_message<R>(&self, from: Selector, find: Find<R>) -> Result<Option<R>> {
         let mut found = None;
-        self.test(|endpoint| {
-            endpoint.probe(from).map(|status| found = status).map(|()| found.is_some())
-        })?;
+        self.test(|endpoint| find(endpoint, from).map(|it| found = it).map(|()| found.is_some()))?;
         Ok(found)
     }
 

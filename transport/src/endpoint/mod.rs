@@ -14,7 +14,7 @@ pub(crate) use access::check_sizes;
 pub use access::{Flush, Local};
 pub use attachment::{Attachment, GrantId};
 pub use link::Ticket;
-pub use message::{Envelope, Fit, Request, Selector, Status};
+pub use message::{Aside, Claimed, Envelope, Fit, Request, Selector, Status, context_beside};
 pub(crate) use nudge::Urgency;
 pub use region::{Exposure, RegionId};
 

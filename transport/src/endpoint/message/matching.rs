@@ -18,6 +18,38 @@ pub struct Envelope {
     pub tag: u32,
 }
 
+/// A context that follows from `context`, for a protocol's own messages. It is as unlikely to be
+/// any other as two communicators' are to be the same.
+pub fn context_beside(context: u64, protocol: Aside) -> u64 {
+    let number = match protocol {
+        Aside::Leaders => 1,
+        Aside::PartitionShapes => 2,
+        Aside::Partitions(channel) => channel.wrapping_add(3),
+    };
+    context.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c14))
+}
+
+/// The protocols whose messages must not meet a program's receives.
+#[derive(Clone, Copy, Debug)]
+pub enum Aside {
+    /// The leaders of two groups that make an intercommunicator.
+    Leaders,
+    /// The first message of a partitioned send.
+    PartitionShapes,
+    /// The data of the partitioned send with that number.
+    Partitions(u64),
+}
+
+/// A message that a probe has taken out of the queue, so that no other receive can match it.
+pub struct Claimed(pub(super) Arrival);
+
+impl Claimed {
+    /// What a probe would say of it.
+    pub fn status(&self) -> Status {
+        self.0.status()
+    }
+}
+
 /// The messages that a receive or a probe may match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Selector {
@@ -77,6 +109,10 @@ pub(super) enum Content<B> {
 }
 
 impl<B: AsRef<[u8]>> Arrival<B> {
+    pub fn status(&self) -> Status {
+        Fit::Cut.status(&self.label, self.len(), usize::MAX)
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         match &self.content {

@@ -13,7 +13,7 @@ mod matching;
 mod receive;
 mod send;
 
-pub use matching::{Envelope, Fit, Selector};
+pub use matching::{Aside, Claimed, Envelope, Fit, Selector, context_beside};
 
 use super::Endpoint;
 use super::link::{LinkId, Ticket};
@@ -34,7 +34,7 @@ pub struct Request(u64);
 
 impl Request {
     /// A send that was complete at once.
-    const SENT: Self = Self(0);
+    pub(crate) const SENT: Self = Self(0);
 
     /// Whether it is a send that was complete at once, and so needs no more calls.
     #[inline]

@@ -1,6 +1,6 @@
 //! The receiver's half of a message.
 
-use super::matching::{Arrival, Content};
+use super::matching::{Arrival, Claimed, Content};
 use super::{Fit, Request, Selector, Stage, Status, index};
 use crate::endpoint::link::{LinkId, Ticket};
 use crate::endpoint::{Endpoint, State};
@@ -24,6 +24,26 @@ impl Endpoint {
             return Ok(request);
         };
         let arrival = state.messages.unexpected.remove(at).expect("it was just found");
+        self.take_queued(&request, arrival, at);
+        Ok(request)
+    }
+
+    /// Starts to receive a message that was claimed, and cuts it if it is too long.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::start_recv`], and the message must be from this endpoint.
+    pub unsafe fn start_recv_claimed(&mut self, message: Claimed, data: Data) -> Result<Request> {
+        self.check()?;
+        let from = Selector { peer: None, context: message.0.label.context, tag: None };
+        let request = self.state.messages.add(Stage::Posted(from, Fit::Cut), data, None);
+        self.take_queued(&request, message.0, 0);
+        Ok(request)
+    }
+
+    /// Gives a receive the message that was queued `at` that place, where it returns if refused.
+    #[inline]
+    fn take_queued(&mut self, request: &Request, arrival: Arrival, at: usize) {
+        let state = &mut self.state;
         if !state.deliver(index(request.0), &arrival) {
             state.messages.unexpected.insert(at, arrival);
         } else if let Content::Eager(buffer) = arrival.content {
@@ -32,18 +52,25 @@ impl Endpoint {
         if state.messages.is_working() || state.links.is_backlogged() {
             self.pump();
         }
-        Ok(request)
     }
 
     /// The oldest message that `from` selects and no receive has matched. It stays queued.
     pub fn probe(&mut self, from: Selector) -> Result<Option<Status>> {
+        Ok(self.look_for(from)?.map(|at| self.state.messages.unexpected[at].status()))
+    }
+
+    /// The same, but the message leaves the queue.
+    pub fn claim_message(&mut self, from: Selector) -> Result<Option<Claimed>> {
+        let found = self.look_for(from)?;
+        Ok(found.and_then(|at| self.state.messages.unexpected.remove(at)).map(Claimed))
+    }
+
+    fn look_for(&mut self, from: Selector) -> Result<Option<usize>> {
         match self.link_for(from)? {
             Some(link) => self.state.links[link].wanted = true,
             None => self.state.messages.wants_anyone = true,
         }
-        let arrival =
-            self.state.oldest_unexpected(from).map(|at| &self.state.messages.unexpected[at]);
-        Ok(arrival.map(|arrival| Fit::Cut.status(&arrival.label, arrival.len(), usize::MAX)))
+        Ok(self.state.oldest_unexpected(from))
     }
 
     /// Connecting is what lets this rank hear that the peer has left or died.
