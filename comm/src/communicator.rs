@@ -3,24 +3,34 @@
 //! Invariant: a call checks its arguments before it derives a team, so one that fails leaves the
 //! history from which contexts are hashed as it was.
 
-use crate::{Edge, Graph, Grid, Group, Neighbours, Span, Topology};
+use crate::inter::Sides;
+use crate::{Adjacency, Edge, Graph, Grid, Group, Neighbours, Span, Topology};
 use farside_collectives::{Team, payload};
-use farside_transport::{Rank, Result, Transport, error};
+use farside_transport::{Envelope, Rank, Result, Selector, Transport, error};
+use std::ops::Range;
 use std::sync::Arc;
 
 /// Ranks that communicate in a context of their own.
 ///
 /// Unless it says otherwise, a call that makes a communicator is collective, but never communicates
 /// or waits. It gives `None` to a rank that is left out. Dropping a communicator is local.
+///
+/// An *intercommunicator* has two groups, and its messages go from one to the other. Its team has
+/// both, the low group's ranks first.
 pub struct Communicator {
     team: Team,
     topology: Option<Arc<(Topology, Neighbours)>>,
+    pub(crate) sides: Option<Arc<Sides>>,
+    /// This rank's number in its own group.
+    pub(crate) rank: Rank,
+    /// The ranks of the team that messages can name.
+    pub(crate) peers: Range<Rank>,
 }
 
 /// With no topology.
 impl From<Team> for Communicator {
     fn from(team: Team) -> Self {
-        Self { team, topology: None }
+        Self { rank: team.rank(), peers: 0..team.size(), team, topology: None, sides: None }
     }
 }
 
@@ -39,8 +49,9 @@ impl Communicator {
         let neighbours = match &topology {
             Topology::Grid(grid) => grid.neighbours(team.rank()),
             Topology::Graph(graph) => graph.neighbours(),
+            Topology::Adjacency(lists) => lists.graph(team.rank()).neighbours(),
         };
-        Self { team, topology: Some(Arc::new((topology, neighbours))) }
+        Self { topology: Some(Arc::new((topology, neighbours))), ..Self::from(team) }
     }
 
     /// Its ranks, context and collectives.
@@ -49,10 +60,42 @@ impl Communicator {
         &self.team
     }
 
-    /// Its ranks.
+    /// Its ranks: of an intercommunicator, those on this rank's side.
     #[inline]
     pub fn group(&self) -> &Group {
-        self.team.group()
+        self.sides.as_ref().map_or(self.team.group(), |sides| &sides.local)
+    }
+
+    /// This rank's number in [`group`](Self::group).
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.rank
+    }
+
+    /// How many ranks a message can name: of an intercommunicator, those on the other side.
+    #[inline]
+    pub fn peers(&self) -> usize {
+        self.peers.len()
+    }
+
+    /// Addresses a user's message.
+    #[inline]
+    pub fn envelope(&self, to: Rank, tag: u32) -> Result<Envelope> {
+        Ok(Envelope { source: self.rank as u32, ..self.team.envelope(self.peer(to)?, tag)? })
+    }
+
+    /// Selects a user's messages. `None` is any.
+    #[inline]
+    pub fn selector(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Selector> {
+        self.team.selector(from.map(|from| self.peer(from)).transpose()?, tag)
+    }
+
+    #[inline]
+    fn peer(&self, rank: Rank) -> Result<Rank> {
+        match self.peers.len() {
+            size if rank < size => Ok(self.peers.start + rank),
+            size => Err(error!(Argument, "there is no rank {rank} among {size} ranks")),
+        }
     }
 
     /// Its topology, if it has one.
@@ -70,12 +113,18 @@ impl Communicator {
 
     /// The same ranks and topology in a new context.
     pub fn dup(&self) -> Self {
-        Self { team: self.team.derive(), topology: self.topology.clone() }
+        let (topology, sides, peers) =
+            (self.topology.clone(), self.sides.clone(), self.peers.clone());
+        Self { team: self.team.derive(), topology, sides, rank: self.rank, peers }
     }
 
     /// The ranks of `group`, in its order. Its members must all pass that group; so groups may
-    /// differ, if they are disjoint.
+    /// differ, if they are disjoint. In an intercommunicator each side passes a part of itself, and
+    /// the call waits for all.
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
+        if self.sides.is_some() {
+            return self.create_across(group);
+        }
         Ok(self.team.derive_part(group)?.map(Self::from))
     }
 
@@ -85,8 +134,18 @@ impl Communicator {
         Ok(self.team.derive_apart(group, tag)?.map(Self::from))
     }
 
-    /// The ranks that pass the same colour, in order of key and then of rank. It waits for all.
+    /// The ranks that pass the same colour, in order of key and then of rank. It waits for all. An
+    /// intercommunicator keeps its sides, and a colour that only one side has is left out.
     pub fn split(&self, colour: Option<usize>, key: i64) -> Result<Option<Self>> {
+        let ranks = self.ranks_of_colour(colour, key)?;
+        match self.low_size() {
+            Some(low) => self.part_across(ranks, low),
+            None => self.create(&self.group().include(ranks)?),
+        }
+    }
+
+    /// The ranks of the team that pass `colour`, in order of key and then of rank.
+    pub(crate) fn ranks_of_colour(&self, colour: Option<usize>, key: i64) -> Result<Vec<Rank>> {
         let mine =
             [colour.is_some().into(), colour.unwrap_or(0) as u64, key as u64].map(u64::to_le);
         let mut members = Vec::new();
@@ -99,7 +158,7 @@ impl Communicator {
         };
         self.team.allgather(size_of_val(&mine), &mut payload(fill, keep))?;
         members.sort_unstable();
-        self.create(&self.group().include(members.into_iter().map(|(_, rank)| rank))?)
+        Ok(members.into_iter().map(|(_, rank)| rank).collect())
     }
 
     /// A colour for [`split`](Self::split) that only the ranks of this node have.
@@ -123,8 +182,17 @@ impl Communicator {
             let dims = grid.dims();
             return Err(error!(Argument, "the grid {dims:?} needs {wanted} ranks, not {size}"));
         }
-        let first = Span { first: 0, last: wanted - 1, step: 1 };
-        self.on_grid(&self.group().include_spans(&[first])?, grid)
+        self.arrange(&self.first(wanted)?, Topology::Grid(grid))
+    }
+
+    /// As many of the first ranks as a graph has, of which every rank gives the whole.
+    pub fn adjacency(&self, lists: Adjacency) -> Result<Option<Self>> {
+        self.arrange(&self.first(lists.size())?, Topology::Adjacency(lists))
+    }
+
+    fn first(&self, count: usize) -> Result<Group> {
+        let span = count.checked_sub(1).map(|last| Span { first: 0, last, step: 1 });
+        self.group().include_spans(span.as_slice())
     }
 
     /// The part of its grid that passes through this rank along the dimensions to `keep`.
@@ -133,11 +201,13 @@ impl Communicator {
             return Err(error!(Argument, "only a Cartesian communicator has sub-grids"));
         };
         let (part, ranks) = grid.sub(self.team.rank(), keep)?;
-        Ok(self.on_grid(&self.group().include(ranks)?, part)?.expect("it has this rank"))
+        Ok(self
+            .arrange(&self.group().include(ranks)?, Topology::Grid(part))?
+            .expect("it has this rank"))
     }
 
-    fn on_grid(&self, group: &Group, grid: Grid) -> Result<Option<Self>> {
-        Ok(self.team.derive_part(group)?.map(|team| Self::arranged(team, Topology::Grid(grid))))
+    fn arrange(&self, group: &Group, topology: Topology) -> Result<Option<Self>> {
+        Ok(self.team.derive_part(group)?.map(|team| Self::arranged(team, topology)))
     }
 
     /// The same ranks in a graph, of which each gives its own edges. So both ends give every edge.

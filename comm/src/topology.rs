@@ -1,6 +1,6 @@
 //! What grids and graphs have in common: a rank's neighbours.
 
-use crate::{Graph, Grid};
+use crate::{Adjacency, Graph, Grid};
 use farside_collectives::algorithms::Side;
 use farside_collectives::schedule::Peer;
 use farside_transport::{Result, error};
@@ -12,6 +12,8 @@ pub enum Topology {
     Grid(Grid),
     /// This rank's part of a distributed graph.
     Graph(Graph),
+    /// A graph that every rank knows all of.
+    Adjacency(Adjacency),
 }
 
 /// A rank's neighbours, in the order of the blocks of a neighbourhood collective. `None` is an open

@@ -24,6 +24,23 @@ FARSIDE_CALL(Finalize, void);
 FARSIDE_CALL(Finalized, int *flag);
 FARSIDE_CALL(Abort, MPI_Comm comm, int errorcode);
 
+FARSIDE_CALL(Session_init, MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session);
+FARSIDE_CALL(Session_finalize, MPI_Session *session);
+FARSIDE_CALL(Session_get_info, MPI_Session session, MPI_Info *info_used);
+FARSIDE_CALL(Session_get_num_psets, MPI_Session session, MPI_Info info, int *npset_names);
+FARSIDE_CALL(Session_get_nth_pset, MPI_Session session, MPI_Info info, int n, int *pset_len,
+             char *pset_name);
+FARSIDE_CALL(Session_get_pset_info, MPI_Session session, const char *pset_name, MPI_Info *info);
+FARSIDE_CALL(Group_from_session_pset, MPI_Session session, const char *pset_name,
+             MPI_Group *newgroup);
+FARSIDE_CALL(Session_create_errhandler, MPI_Session_errhandler_function *function,
+             MPI_Errhandler *errhandler);
+FARSIDE_CALL(Session_set_errhandler, MPI_Session session, MPI_Errhandler errhandler);
+FARSIDE_CALL(Session_get_errhandler, MPI_Session session, MPI_Errhandler *errhandler);
+FARSIDE_CALL(Session_call_errhandler, MPI_Session session, int errorcode);
+FARSIDE_CALL(Session_toint, MPI_Session session);
+FARSIDE_RETURNS(MPI_Session, Session_fromint, int session);
+
 /* ---- The environment -------------------------------------------------------------------------- */
 
 FARSIDE_CALL(Get_version, int *version, int *subversion);
@@ -113,15 +130,30 @@ FARSIDE_RETURNS(MPI_Comm, Comm_fromint, int comm);
 
 FARSIDE_CALL(Comm_dup, MPI_Comm comm, MPI_Comm *newcomm);
 FARSIDE_CALL(Comm_dup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm);
+FARSIDE_CALL(Comm_idup, MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request);
+FARSIDE_CALL(Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm,
+             MPI_Request *request);
 FARSIDE_CALL(Comm_create, MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm);
 FARSIDE_CALL(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm);
+FARSIDE_CALL(Comm_create_from_group, MPI_Group group, const char *stringtag, MPI_Info info,
+             MPI_Errhandler errhandler, MPI_Comm *newcomm);
 FARSIDE_CALL(Comm_split, MPI_Comm comm, int color, int key, MPI_Comm *newcomm);
 FARSIDE_CALL(Comm_split_type, MPI_Comm comm, int split_type, int key, MPI_Info info,
              MPI_Comm *newcomm);
 FARSIDE_CALL(Comm_compare, MPI_Comm comm1, MPI_Comm comm2, int *result);
 FARSIDE_CALL(Comm_free, MPI_Comm *comm);
+FARSIDE_CALL(Comm_disconnect, MPI_Comm *comm);
 FARSIDE_CALL(Comm_set_info, MPI_Comm comm, MPI_Info info);
 FARSIDE_CALL(Comm_get_info, MPI_Comm comm, MPI_Info *info_used);
+
+FARSIDE_CALL(Intercomm_create, MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm,
+             int remote_leader, int tag, MPI_Comm *newintercomm);
+FARSIDE_CALL(Intercomm_create_from_groups, MPI_Group local_group, int local_leader,
+             MPI_Group remote_group, int remote_leader, const char *stringtag, MPI_Info info,
+             MPI_Errhandler errhandler, MPI_Comm *newintercomm);
+FARSIDE_CALL(Intercomm_merge, MPI_Comm intercomm, int high, MPI_Comm *newintracomm);
+FARSIDE_CALL(Comm_remote_size, MPI_Comm comm, int *size);
+FARSIDE_CALL(Comm_remote_group, MPI_Comm comm, MPI_Group *group);
 
 FARSIDE_CALL(Comm_create_keyval, MPI_Comm_copy_attr_function *copy_fn,
              MPI_Comm_delete_attr_function *delete_fn, int *keyval, void *extra_state);
@@ -129,6 +161,12 @@ FARSIDE_CALL(Comm_free_keyval, int *keyval);
 FARSIDE_CALL(Comm_set_attr, MPI_Comm comm, int keyval, void *value);
 FARSIDE_CALL(Comm_get_attr, MPI_Comm comm, int keyval, void *value, int *flag);
 FARSIDE_CALL(Comm_delete_attr, MPI_Comm comm, int keyval);
+FARSIDE_CALL(Keyval_create, MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
+             void *extra_state);
+FARSIDE_CALL(Keyval_free, int *keyval);
+FARSIDE_CALL(Attr_put, MPI_Comm comm, int keyval, void *value);
+FARSIDE_CALL(Attr_get, MPI_Comm comm, int keyval, void *value, int *flag);
+FARSIDE_CALL(Attr_delete, MPI_Comm comm, int keyval);
 
 /* ---- Topologies ------------------------------------------------------------------------------- */
 
@@ -145,6 +183,15 @@ FARSIDE_CALL(Cart_get, MPI_Comm comm, int maxdims, int dims[], int periods[], in
 FARSIDE_CALL(Cart_coords, MPI_Comm comm, int rank, int maxdims, int coords[]);
 FARSIDE_CALL(Cart_rank, MPI_Comm comm, const int coords[], int *rank);
 FARSIDE_CALL(Cart_shift, MPI_Comm comm, int direction, int disp, int *source, int *dest);
+
+FARSIDE_CALL(Graph_create, MPI_Comm comm, int nnodes, const int indx[], const int edges[],
+             int reorder, MPI_Comm *newcomm);
+FARSIDE_CALL(Graph_map, MPI_Comm comm, int nnodes, const int indx[], const int edges[],
+             int *newrank);
+FARSIDE_CALL(Graphdims_get, MPI_Comm comm, int *nnodes, int *nedges);
+FARSIDE_CALL(Graph_get, MPI_Comm comm, int maxindex, int maxedges, int indx[], int edges[]);
+FARSIDE_CALL(Graph_neighbors_count, MPI_Comm comm, int rank, int *nneighbors);
+FARSIDE_CALL(Graph_neighbors, MPI_Comm comm, int rank, int maxneighbors, int neighbors[]);
 
 /* Weights are declared as pointers: GCC warns when MPI_UNWEIGHTED is passed for an array. */
 FARSIDE_CALL(Dist_graph_create_adjacent, MPI_Comm comm, int indegree, const int sources[],
@@ -319,6 +366,16 @@ FARSIDE_CALL(Irecv, void *buf, int count, MPI_Datatype datatype, int source, int
              MPI_Request *request);
 FARSIDE_CALL(Irecv_c, void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
              MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Isendrecv, const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest,
+             int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source,
+             int recvtag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Isendrecv_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest,
+             int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source,
+             int recvtag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Isendrecv_replace, void *buf, int count, MPI_Datatype datatype, int dest, int sendtag,
+             int source, int recvtag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Isendrecv_replace_c, void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request);
 
 FARSIDE_CALL(Send_init, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
              MPI_Comm comm, MPI_Request *request);
@@ -337,6 +394,60 @@ FARSIDE_CALL(Recv_init, void *buf, int count, MPI_Datatype datatype, int source,
 FARSIDE_CALL(Recv_init_c, void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag,
              MPI_Comm comm, MPI_Request *request);
 
+FARSIDE_CALL(Bsend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Bsend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm);
+FARSIDE_CALL(Ibsend, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Ibsend_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Bsend_init, const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+             MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Bsend_init_c, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
+             int tag, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Buffer_attach, void *buffer, int size);
+FARSIDE_CALL(Buffer_attach_c, void *buffer, MPI_Count size);
+FARSIDE_CALL(Buffer_detach, void *buffer_addr, int *size);
+FARSIDE_CALL(Buffer_detach_c, void *buffer_addr, MPI_Count *size);
+FARSIDE_CALL(Buffer_flush, void);
+FARSIDE_CALL(Buffer_iflush, MPI_Request *request);
+FARSIDE_CALL(Comm_attach_buffer, MPI_Comm comm, void *buffer, int size);
+FARSIDE_CALL(Comm_attach_buffer_c, MPI_Comm comm, void *buffer, MPI_Count size);
+FARSIDE_CALL(Comm_detach_buffer, MPI_Comm comm, void *buffer_addr, int *size);
+FARSIDE_CALL(Comm_detach_buffer_c, MPI_Comm comm, void *buffer_addr, MPI_Count *size);
+FARSIDE_CALL(Comm_flush_buffer, MPI_Comm comm);
+FARSIDE_CALL(Comm_iflush_buffer, MPI_Comm comm, MPI_Request *request);
+FARSIDE_CALL(Session_attach_buffer, MPI_Session session, void *buffer, int size);
+FARSIDE_CALL(Session_attach_buffer_c, MPI_Session session, void *buffer, MPI_Count size);
+FARSIDE_CALL(Session_detach_buffer, MPI_Session session, void *buffer_addr, int *size);
+FARSIDE_CALL(Session_detach_buffer_c, MPI_Session session, void *buffer_addr, MPI_Count *size);
+FARSIDE_CALL(Session_flush_buffer, MPI_Session session);
+FARSIDE_CALL(Session_iflush_buffer, MPI_Session session, MPI_Request *request);
+
+FARSIDE_CALL(Mprobe, int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status);
+FARSIDE_CALL(Improbe, int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message,
+             MPI_Status *status);
+FARSIDE_CALL(Mrecv, void *buf, int count, MPI_Datatype datatype, MPI_Message *message,
+             MPI_Status *status);
+FARSIDE_CALL(Mrecv_c, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+             MPI_Status *status);
+FARSIDE_CALL(Imrecv, void *buf, int count, MPI_Datatype datatype, MPI_Message *message,
+             MPI_Request *request);
+FARSIDE_CALL(Imrecv_c, void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+             MPI_Request *request);
+FARSIDE_CALL(Message_toint, MPI_Message message);
+FARSIDE_RETURNS(MPI_Message, Message_fromint, int message);
+
+FARSIDE_CALL(Psend_init, const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype,
+             int dest, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Precv_init, void *buf, int partitions, MPI_Count count, MPI_Datatype datatype,
+             int source, int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request);
+FARSIDE_CALL(Pready, int partition, MPI_Request request);
+FARSIDE_CALL(Pready_range, int partition_low, int partition_high, MPI_Request request);
+FARSIDE_CALL(Pready_list, int length, const int partitions[], MPI_Request request);
+FARSIDE_CALL(Parrived, MPI_Request request, int partition, int *flag);
+
 FARSIDE_CALL(Start, MPI_Request *request);
 FARSIDE_CALL(Startall, int count, MPI_Request requests[]);
 FARSIDE_CALL(Wait, MPI_Request *request, MPI_Status *status);
@@ -350,6 +461,16 @@ FARSIDE_CALL(Testany, int count, MPI_Request requests[], int *indx, int *flag, M
 FARSIDE_CALL(Testsome, int incount, MPI_Request requests[], int *outcount, int indices[],
              MPI_Status *statuses);
 FARSIDE_CALL(Request_get_status, MPI_Request request, int *flag, MPI_Status *status);
+FARSIDE_CALL(Request_get_status_all, int count, const MPI_Request requests[], int *flag,
+             MPI_Status *statuses);
+FARSIDE_CALL(Request_get_status_any, int count, const MPI_Request requests[], int *indx, int *flag,
+             MPI_Status *status);
+FARSIDE_CALL(Request_get_status_some, int incount, const MPI_Request requests[], int *outcount,
+             int indices[], MPI_Status *statuses);
+FARSIDE_CALL(Grequest_start, MPI_Grequest_query_function *query_fn,
+             MPI_Grequest_free_function *free_fn, MPI_Grequest_cancel_function *cancel_fn,
+             void *extra_state, MPI_Request *request);
+FARSIDE_CALL(Grequest_complete, MPI_Request request);
 FARSIDE_CALL(Cancel, MPI_Request *request);
 FARSIDE_CALL(Request_free, MPI_Request *request);
 FARSIDE_CALL(Request_toint, MPI_Request request);

@@ -83,11 +83,7 @@ impl Key {
     }
 
     fn check(&self, role: &str, code: c_int) -> Result<()> {
-        if code == MPI_SUCCESS {
-            return Ok(());
-        }
-        let message = format!("the {role} callback of key {} returned {code}", self.number);
-        Err(Error::new(crate::error_code::class_of(code).map_or(MPI_ERR_OTHER, |_| code), message))
+        Error::check_callback(code, format_args!("the {role} callback of key {}", self.number))
     }
 }
 

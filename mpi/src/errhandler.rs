@@ -62,6 +62,12 @@ impl Errhandler {
     pub fn handler(&self) -> Result<Arc<Handler>> {
         self.handler.upgrade().ok_or_else(freed)
     }
+
+    /// Runs `make`, which makes an object with this handler. An error goes to it, about `null`.
+    pub fn guard(&self, null: usize, make: impl FnOnce(Arc<Handler>) -> Result<()>) -> Result<()> {
+        let handler = self.handler()?;
+        make(handler.clone()).map_err(|error| error.to(Some(Reporter { object: null, handler })))
+    }
 }
 
 /// For `MPI_X_create_errhandler`.

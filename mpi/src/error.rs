@@ -2,7 +2,7 @@
 
 use crate::abi::*;
 use crate::errhandler::Reporter;
-use crate::handle::Object;
+use crate::handle::{Handle, Object};
 use farside_transport::ErrorKind;
 use std::ffi::c_int;
 
@@ -44,6 +44,24 @@ impl Error {
     pub fn to(mut self, reporter: Option<Reporter>) -> Self {
         self.0.reporter = self.0.reporter.take().or(reporter);
         self
+    }
+
+    /// The same, if the object still exists.
+    #[cold]
+    pub fn on_handle(self, handle: Handle<impl Object>) -> Self {
+        match handle.get() {
+            Ok(object) => self.on(object),
+            Err(_) => self,
+        }
+    }
+
+    /// What a user's callback returned, as a result. `callback` says which that was.
+    pub fn check_callback(code: c_int, callback: impl std::fmt::Display) -> Result<()> {
+        if code == MPI_SUCCESS {
+            return Ok(());
+        }
+        let known = crate::error_code::class_of(code).map_or(MPI_ERR_OTHER, |_| code);
+        Err(Self::new(known, format_args!("{callback} returned {code}")))
     }
 
     /// The error of a call that completes several requests, of which this is the first to fail.

@@ -2,14 +2,28 @@
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
+use crate::buffered::SessionSlot;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
 use crate::table::Table;
-pub use farside_comm::Group;
-use farside_comm::{Likeness, Span};
+use farside_comm::{Group as Ranks, Likeness, Span};
 use farside_transport::Rank;
 use std::ffi::c_int;
+
+/// What an `MPI_Group` names.
+pub struct Group {
+    ranks: Ranks,
+    pub session: SessionSlot,
+}
+
+impl std::ops::Deref for Group {
+    type Target = Ranks;
+
+    fn deref(&self) -> &Ranks {
+        &self.ranks
+    }
+}
 
 impl Object for Group {
     const KIND: Kind = Kind::GROUP;
@@ -20,7 +34,7 @@ impl Object for Group {
     }
 
     fn predefined(handle: usize) -> Option<Self> {
-        (handle == MPI_GROUP_EMPTY).then(|| Self::world(0))
+        (handle == MPI_GROUP_EMPTY).then(|| Self { ranks: Ranks::world(0), session: None })
     }
 }
 
@@ -35,7 +49,7 @@ pub fn members(ranks: &[c_int], size: usize) -> Result<Vec<Rank>> {
 }
 
 /// The constant for a comparison, in which `identical` stands for the same ranks in the same order.
-pub fn likeness(one: &Group, other: &Group, identical: c_int) -> c_int {
+pub fn likeness(one: &Ranks, other: &Ranks, identical: c_int) -> c_int {
     match one.compare(other) {
         Likeness::Identical => identical,
         Likeness::Similar => MPI_SIMILAR,
@@ -60,21 +74,32 @@ fn spans(ranges: &[[c_int; 3]], size: usize) -> Result<Vec<Span>> {
     ranges.iter().map(span).collect()
 }
 
-pub fn give(out: Out<Handle<Group>>, group: Group) -> Result<()> {
-    if group.is_empty() {
-        return out.give(Handle::from_raw(MPI_GROUP_EMPTY));
-    }
-    out.give(Handle::create(|_| group)?)
+/// Hands the program a group that belongs to no session.
+pub fn give(out: Out<Handle<Group>>, ranks: Ranks) -> Result<()> {
+    give_in(out, ranks, &None)
 }
 
-/// The same for a choice of ranks, which fails if one comes twice.
-fn give_part(out: Out<Handle<Group>>, part: farside_transport::Result<Group>) -> Result<()> {
-    give(out, part.map_err(|cause| error!(MPI_ERR_RANK, "{cause}"))?)
+pub fn give_in(out: Out<Handle<Group>>, ranks: Ranks, session: &SessionSlot) -> Result<()> {
+    if ranks.is_empty() {
+        return out.give(Handle::from_raw(MPI_GROUP_EMPTY));
+    }
+    out.give(Handle::create(|_| Group { ranks, session: session.clone() })?)
+}
+
+impl Group {
+    /// Hands over a choice of its ranks, which fails if one comes twice.
+    fn give_part(
+        &self,
+        out: Out<Handle<Self>>,
+        part: farside_transport::Result<Ranks>,
+    ) -> Result<()> {
+        give_in(out, part.map_err(|cause| error!(MPI_ERR_RANK, "{cause}"))?, &self.session)
+    }
 }
 
 export!(
     fn MPI_Comm_group(comm: &Comm, group: Out<Handle<Group>>) -> Result<()> {
-        give(group, comm.inner.group().clone())
+        give_in(group, comm.inner.group().clone(), &comm.slots.session)
     }
 
     fn MPI_Group_size(group: &Group, size: Out<c_int>) -> Result<()> {
@@ -104,7 +129,7 @@ export!(
     }
 
     fn MPI_Group_union(group1: &Group, group2: &Group, new: Out<Handle<Group>>) -> Result<()> {
-        give(new, group1.union(group2))
+        give_in(new, group1.union(group2), &group1.session.clone().or(group2.session.clone()))
     }
 
     fn MPI_Group_intersection(
@@ -112,11 +137,11 @@ export!(
         group2: &Group,
         new: Out<Handle<Group>>,
     ) -> Result<()> {
-        give(new, group1.intersection(group2))
+        give_in(new, group1.intersection(group2), &group1.session)
     }
 
     fn MPI_Group_difference(group1: &Group, group2: &Group, new: Out<Handle<Group>>) -> Result<()> {
-        give(new, group1.difference(group2))
+        give_in(new, group1.difference(group2), &group1.session)
     }
 
     fn MPI_Group_incl(
@@ -125,7 +150,7 @@ export!(
         #[len(_n)] ranks: &[c_int],
         new: Out<Handle<Group>>,
     ) -> Result<()> {
-        give_part(new, group.include(members(ranks, group.size())?))
+        group.give_part(new, group.include(members(ranks, group.size())?))
     }
 
     fn MPI_Group_excl(
@@ -134,7 +159,7 @@ export!(
         #[len(_n)] ranks: &[c_int],
         new: Out<Handle<Group>>,
     ) -> Result<()> {
-        give_part(new, group.exclude(members(ranks, group.size())?))
+        group.give_part(new, group.exclude(members(ranks, group.size())?))
     }
 
     fn MPI_Group_range_incl(
@@ -143,7 +168,7 @@ export!(
         #[len(_n)] ranges: &[[c_int; 3]],
         new: Out<Handle<Group>>,
     ) -> Result<()> {
-        give_part(new, group.include_spans(&spans(ranges, group.size())?))
+        group.give_part(new, group.include_spans(&spans(ranges, group.size())?))
     }
 
     fn MPI_Group_range_excl(
@@ -152,7 +177,7 @@ export!(
         #[len(_n)] ranges: &[[c_int; 3]],
         new: Out<Handle<Group>>,
     ) -> Result<()> {
-        give_part(new, group.exclude_spans(&spans(ranges, group.size())?))
+        group.give_part(new, group.exclude_spans(&spans(ranges, group.size())?))
     }
 
     /// Any call may give `MPI_GROUP_EMPTY`, so a program must be able to free it.

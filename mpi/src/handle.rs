@@ -29,6 +29,7 @@ impl Kind {
     pub const MESSAGE: Self = Self::new(6, "MPI_Message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST);
     pub const OP: Self = Self::new(7, "MPI_Op", MPI_OP_NULL, MPI_ERR_OP);
     pub const REQUEST: Self = Self::new(8, "MPI_Request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
+    pub const SESSION: Self = Self::new(11, "MPI_Session", MPI_SESSION_NULL, MPI_ERR_SESSION);
 
     const fn new(tag: u8, name: &'static str, null: usize, class: c_int) -> Self {
         Self { tag, name, null, class }
@@ -106,7 +107,7 @@ impl<T: Object> Handle<T> {
 
     fn refuse(self, name: &str) -> Error {
         let Kind { tag, name: kind, class, .. } = T::KIND;
-        let fault = match (self.0, crate::job::running()) {
+        let fault = match (self.0, crate::job::world()) {
             _ if self == Self::NULL => format!("is {}_NULL", kind.to_uppercase()),
             (MPI_COMM_WORLD | MPI_COMM_SELF, Err(error)) => return error,
             (raw, _) if (raw >> 24) as u8 == tag => "has been freed".into(),

@@ -81,7 +81,9 @@ impl Info {
         }
         if let Ok(job) = job::running() {
             self.set("maxprocs", job.transport.size().to_string());
-            self.set("thread_level", job.thread_level.1);
+        }
+        if let Ok(world) = job::world() {
+            self.set("thread_level", world.thread_level.1);
         }
     }
 }

@@ -1,7 +1,11 @@
-//! The process's one job, from `MPI_Init` to `MPI_Finalize` or `MPI_Abort`.
+//! The process's one job, which the world model and all sessions share.
 //!
-//! Invariant: `MPI_COMM_WORLD` and `MPI_COMM_SELF` resolve exactly while the job runs, so a call
-//! that has a communicator needs no other check of that.
+//! It starts with the first `MPI_Init` or `MPI_Session_init`. A launcher can be joined only once,
+//! so it ends only when `MPI_Finalize` has been called and no session is open; or, in a program
+//! that uses sessions alone, at exit.
+//!
+//! Invariant: `MPI_COMM_WORLD` and `MPI_COMM_SELF` resolve only while the job runs, so a call that
+//! has one of them needs no other check of that.
 
 use crate::abi::*;
 use crate::argument::Out;
@@ -21,40 +25,104 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::thread::{self, ThreadId};
 
 /// A level of thread support, and its name.
-type Level = (c_int, &'static str);
+pub type Level = (c_int, &'static str);
 
-const LEVELS: [Level; 4] = [
+pub const LEVELS: [Level; 4] = [
     (MPI_THREAD_SINGLE, "MPI_THREAD_SINGLE"),
     (MPI_THREAD_FUNNELED, "MPI_THREAD_FUNNELED"),
     (MPI_THREAD_SERIALIZED, "MPI_THREAD_SERIALIZED"),
     (MPI_THREAD_MULTIPLE, "MPI_THREAD_MULTIPLE"),
 ];
 
-/// What `MPI_Init` settled.
+/// What start-up settled.
 pub struct Started {
     pub transport: Transport,
+    /// The parent of every communicator that is made from groups alone.
+    pub root: Communicator,
+    /// The child of a fork must not end the job when it exits.
+    process: u32,
+}
+
+/// What `MPI_Init` settled.
+pub struct World {
     pub thread_level: Level,
     main_thread: ThreadId,
 }
 
 static STARTED: OnceLock<Started> = OnceLock::new();
+static ENDED: AtomicBool = AtomicBool::new(false);
+static WORLD: OnceLock<World> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
+static THREADS: AtomicBool = AtomicBool::new(false);
+/// The open sessions, and the world model if it is open. It is locked while the job starts or ends.
+static USERS: Mutex<usize> = Mutex::new(0);
 /// Whoever ends the job takes it from here.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
+
+#[inline]
+fn if_open<T>(state: &'static OnceLock<T>, closed: &AtomicBool) -> Result<&'static T> {
+    if closed.load(Acquire) {
+        return Err(error!(MPI_ERR_OTHER, "MPI_Finalize has been called. Call that last"));
+    }
+    state.get().ok_or_else(|| error!(MPI_ERR_OTHER, "MPI has not started. Call MPI_Init first"))
+}
 
 /// The job, if it has started and not ended.
 #[inline]
 pub fn running() -> Result<&'static Started> {
-    if FINALIZED.load(Acquire) {
-        return Err(error!(MPI_ERR_OTHER, "MPI_Finalize has been called. Call that last"));
-    }
-    STARTED.get().ok_or_else(|| error!(MPI_ERR_OTHER, "MPI has not started. Call MPI_Init first"))
+    if_open(&STARTED, &ENDED)
+}
+
+/// The world model, between `MPI_Init` and `MPI_Finalize`.
+pub fn world() -> Result<&'static World> {
+    if_open(&WORLD, &FINALIZED)
 }
 
 /// Whether threads of the program may be in the library at the same time.
 #[inline]
 pub fn has_threads() -> bool {
-    STARTED.get().is_some_and(|started| started.thread_level.0 == MPI_THREAD_MULTIPLE)
+    THREADS.load(Relaxed)
+}
+
+/// Adds a user of the job, and starts that if it is the first.
+pub fn join(level: Level) -> Result<&'static Started> {
+    let mut users = USERS.lock();
+    if STARTED.get().is_none() {
+        let job = Job::start(&[])?;
+        let (transport, process) = (job.transport().clone(), std::process::id());
+        // No program can pass this tag, so the root is no relative of the program's communicators.
+        let world = Communicator::world(transport.clone());
+        let root = world.create_group(world.group(), u32::MAX)?.expect("it has every rank");
+        *JOB.lock() = Some(job);
+        STARTED.get_or_init(|| Started { transport, root, process });
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(end_at_exit) };
+    }
+    let started = running()?;
+    THREADS.fetch_or(level.0 == MPI_THREAD_MULTIPLE, Relaxed);
+    started.transport.with(|endpoint| endpoint.set_threaded(has_threads()));
+    *users += 1;
+    Ok(started)
+}
+
+/// Takes a user away.
+pub fn leave() -> Result<()> {
+    let mut users = USERS.lock();
+    *users -= 1;
+    if *users == 0 && FINALIZED.load(Acquire) { end() } else { Ok(()) }
+}
+
+fn end() -> Result<()> {
+    ENDED.store(true, Release);
+    let job = JOB.lock().take();
+    Ok(job.map_or(Ok(()), Job::finish)?)
+}
+
+extern "C" fn end_at_exit() {
+    let is_ours = running().is_ok_and(|started| started.process == std::process::id());
+    if is_ours && USERS.try_lock().is_some_and(|users| *users == 0) {
+        let _fatal = guard(end).map_err(|error| error.raise("exit", None));
+    }
 }
 
 fn start(thread_level: Level) -> Result<()> {
@@ -62,18 +130,10 @@ fn start(thread_level: Level) -> Result<()> {
     if TRIED.swap(true, Relaxed) {
         return Err(error!(MPI_ERR_OTHER, "MPI starts only once. Ask MPI_Initialized first"));
     }
-    let job = Job::start(&[])?;
-    let transport = job.transport().clone();
-    transport.with(|endpoint| endpoint.set_threaded(thread_level.0 == MPI_THREAD_MULTIPLE));
-    let world = Communicator::world(transport.clone());
-    *JOB.lock() = Some(job);
-    Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", world);
+    let transport = &join(thread_level)?.transport;
+    Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", Communicator::world(transport.clone()));
     Comm::predefine(MPI_COMM_SELF, "MPI_COMM_SELF", Communicator::alone(transport.clone()));
-    STARTED.get_or_init(|| Started {
-        transport,
-        thread_level,
-        main_thread: thread::current().id(),
-    });
+    WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id() });
     Handle::<Info>::from_raw(MPI_INFO_ENV).get().map(Info::describe_process)
 }
 
@@ -113,26 +173,25 @@ export!(
     }
 
     fn MPI_Initialized(flag: Out<c_int>) -> Result<()> {
-        flag.give(STARTED.get().is_some().into())
+        flag.give(WORLD.get().is_some().into())
     }
 
     fn MPI_Query_thread(provided: Out<c_int>) -> Result<()> {
-        provided.give(running()?.thread_level.0)
+        provided.give(world()?.thread_level.0)
     }
 
     fn MPI_Is_thread_main(flag: Out<c_int>) -> Result<()> {
-        flag.give((running()?.main_thread == thread::current().id()).into())
+        flag.give((world()?.main_thread == thread::current().id()).into())
     }
 
     fn MPI_Finalize() -> Result<()> {
-        running()?;
+        world()?;
         let predefined = [MPI_COMM_SELF, MPI_COMM_WORLD];
         for handle in predefined.map(Handle::<Comm>::from_raw) {
             handle.get()?.attributes.clear(handle)?;
         }
-        let job = JOB.lock().take();
-        job.map_or(Ok(()), Job::finish)?;
         FINALIZED.store(true, Release);
+        leave()?;
         for handle in predefined {
             // SAFETY: this call borrows neither, and the standard lets no other be under way.
             drop(unsafe { Comm::table().remove(handle) });

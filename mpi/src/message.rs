@@ -5,7 +5,8 @@ use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::status::Status;
-use farside_transport::{Data, Envelope, Fit, Rank, Request, Selector, Transport};
+use farside_transport::{Data, Endpoint, Envelope, Fit, Rank, Request, Selector, Transport};
+use std::any::Any;
 use std::ffi::c_int;
 
 /// `None` in place of an envelope or selector is `MPI_PROC_NULL`.
@@ -21,13 +22,22 @@ fn rank(comm: &Comm, rank: c_int, name: &str) -> Result<Rank> {
     fn outside(rank: c_int, name: &str, size: usize) -> Error {
         error!(MPI_ERR_RANK, "`{name}` is {rank}, and the communicator has ranks 0 to {}", size - 1)
     }
-    let size = comm.size();
+    let size = comm.inner.peers();
     Rank::try_from(rank).ok().filter(|&it| it < size).ok_or_else(|| outside(rank, name, size))
 }
 
 #[inline(always)]
-fn tag(tag: c_int) -> Result<u32> {
+pub fn tag(tag: c_int) -> Result<u32> {
     tag.try_into().map_err(move |_| error!(MPI_ERR_TAG, "the tag is {tag}, but cannot be negative"))
+}
+
+#[inline(always)]
+pub fn envelope(comm: &Comm, dest: c_int, with: c_int) -> Result<Option<Envelope>> {
+    let with = tag(with)?;
+    match dest {
+        MPI_PROC_NULL => Ok(None),
+        _ => Ok(Some(comm.inner.envelope(rank(comm, dest, "dest")?, with)?)),
+    }
 }
 
 #[inline(always)]
@@ -38,7 +48,7 @@ pub fn selector(comm: &Comm, source: c_int, wanted: c_int) -> Result<Option<Sele
         MPI_ANY_SOURCE => None,
         _ => Some(rank(comm, source, "source")?),
     };
-    Ok(Some(comm.team().selector(source, wanted)?))
+    Ok(Some(comm.inner.selector(source, wanted)?))
 }
 
 impl Message {
@@ -50,12 +60,7 @@ impl Message {
         comm: &Comm,
         synchronous: bool,
     ) -> Result<Self> {
-        let with = tag(with)?;
-        let to = match dest {
-            MPI_PROC_NULL => None,
-            _ => Some(comm.team().envelope(rank(comm, dest, "dest")?, with)?),
-        };
-        Ok(Self::Send { to, data: buffer.data()?, synchronous })
+        Ok(Self::Send { to: envelope(comm, dest, with)?, data: buffer.data()?, synchronous })
     }
 
     #[inline(always)]
@@ -112,19 +117,49 @@ impl Started {
             Self::Sending(request) => {
                 (Status::EMPTY, transport.finish(request).map(drop).map_err(Into::into))
             }
-            Self::Receiving(request) => match transport.finish(request) {
-                Ok(found) if found.sent > found.received => (Status::of(&found), Err(cut(&found))),
-                Ok(found) => (Status::of(&found), Ok(())),
-                Err(error) => (Status::EMPTY, Err(error.into())),
-            },
+            Self::Receiving(request) => received(transport.finish(request)),
         }
     }
 
-    /// Lets it finish unattended.
-    pub fn abandon(self, transport: &Transport) {
+    /// Whether [`Started::finish`] has nothing to wait for.
+    #[inline]
+    pub fn is_over(&self, transport: &Transport) -> bool {
+        self.request().is_none_or(|request| {
+            transport.with(|endpoint| endpoint.is_complete(request) || endpoint.check().is_err())
+        })
+    }
+
+    /// Whether a wait for it can end.
+    pub fn has_hope(&self, endpoint: &mut Endpoint) -> bool {
+        self.request().is_none_or(|it| endpoint.is_complete(it) || endpoint.check_hope(it).is_ok())
+    }
+
+    /// Its status, once it is over.
+    pub fn peek(&self, transport: &Transport) -> Result<Status> {
+        Ok(match self {
+            Self::Done(status) => *status,
+            Self::Sending(_) => Status::EMPTY,
+            Self::Receiving(receive) => {
+                Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
+            }
+        })
+    }
+
+    /// Lets it finish unattended. `keeper` is dropped then.
+    pub fn abandon(self, transport: &Transport, keeper: impl Any + Send) {
         if let Self::Sending(request) | Self::Receiving(request) = self {
-            transport.with(|endpoint| endpoint.abandon(request, Box::new(())));
+            transport.with(|endpoint| endpoint.abandon(request, Box::new(keeper)));
         }
+    }
+}
+
+/// How a receive ended.
+#[inline(always)]
+pub fn received(found: farside_transport::Result<farside_transport::Status>) -> Outcome {
+    match found {
+        Ok(found) if found.sent > found.received => (Status::of(&found), Err(cut(&found))),
+        Ok(found) => (Status::of(&found), Ok(())),
+        Err(error) => (Status::EMPTY, Err(error.into())),
     }
 }
 

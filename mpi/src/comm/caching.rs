@@ -54,3 +54,36 @@ export!(
         comm.attributes.delete(comm.handle, keyval)
     }
 );
+
+// The names that MPI-1 had.
+export!(
+    fn MPI_Keyval_create(
+        copy_fn: Callback<CopyFn>,
+        delete_fn: Callback<DeleteFn>,
+        keyval: Out<c_int>,
+        extra_state: *mut c_void,
+    ) -> Result<()> {
+        MPI_Comm_create_keyval(copy_fn, delete_fn, keyval, extra_state)
+    }
+
+    fn MPI_Keyval_free(keyval: &mut c_int) -> Result<()> {
+        MPI_Comm_free_keyval(keyval)
+    }
+
+    fn MPI_Attr_put(comm: &Comm, keyval: c_int, value: *mut c_void) -> Result<()> {
+        MPI_Comm_set_attr(comm, keyval, value)
+    }
+
+    fn MPI_Attr_get(
+        comm: &Comm,
+        keyval: c_int,
+        value: Out<*mut c_void>,
+        flag: Out<c_int>,
+    ) -> Result<()> {
+        MPI_Comm_get_attr(comm, keyval, value, flag)
+    }
+
+    fn MPI_Attr_delete(comm: &Comm, keyval: c_int) -> Result<()> {
+        MPI_Comm_delete_attr(comm, keyval)
+    }
+);

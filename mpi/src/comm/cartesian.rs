@@ -51,7 +51,7 @@ fn naturals(numbers: &[c_int]) -> Result<Vec<usize>> {
     numbers.iter().copied().map(natural).collect()
 }
 
-fn ints(numbers: &[usize]) -> impl Iterator<Item = c_int> {
+pub(super) fn ints(numbers: &[usize]) -> impl Iterator<Item = c_int> {
     numbers.iter().map(|&number| number as c_int)
 }
 
@@ -64,6 +64,7 @@ export!(
         status.give(match comm.inner.topology() {
             Some(Topology::Grid(_)) => MPI_CART,
             Some(Topology::Graph(_)) => MPI_DIST_GRAPH,
+            Some(Topology::Adjacency(_)) => MPI_GRAPH,
             None => MPI_UNDEFINED,
         })
     }
@@ -86,7 +87,7 @@ export!(
         _reorder: c_int,
         newcomm: NewComm,
     ) -> Result<()> {
-        let inner = comm.inner.cartesian(comm.fitting(dims, periods)?)?;
+        let inner = comm.intra()?.cartesian(comm.fitting(dims, periods)?)?;
         newcomm.give(comm.child(inner, &Info::default())?)
     }
 

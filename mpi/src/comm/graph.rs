@@ -31,8 +31,8 @@ impl<A: Argument<Len = usize>> Argument for Weights<A> {
     }
 }
 
-fn natural(number: c_int) -> Result<usize> {
-    let refuse = |_| error!(MPI_ERR_ARG, "a graph's degrees and weights cannot be {number}");
+pub(super) fn natural(number: c_int) -> Result<usize> {
+    let refuse = |_| error!(MPI_ERR_ARG, "a graph's sizes, degrees and weights cannot be {number}");
     number.try_into().map_err(refuse)
 }
 
@@ -86,7 +86,7 @@ export!(
             targets: comm.weighed(destinations, &destweights)?,
             weighted: sourceweights.0.or(destweights.0).is_some(),
         };
-        newcomm.give(comm.child(Some(comm.inner.graph(graph)?), hints)?)
+        newcomm.give(comm.child(Some(comm.intra()?.graph(graph)?), hints)?)
     }
 
     fn MPI_Dist_graph_create(
@@ -106,7 +106,7 @@ export!(
         let edges: Vec<_> = (starts.zip(comm.weighed(destinations, &weights)?))
             .map(|(source, end)| Edge { source, target: end.rank, weight: end.weight })
             .collect();
-        let inner = comm.inner.graph_of_edges(&edges, weights.0.is_some())?;
+        let inner = comm.intra()?.graph_of_edges(&edges, weights.0.is_some())?;
         newcomm.give(comm.child(Some(inner), hints)?)
     }
 

@@ -3,12 +3,16 @@
 use super::Comm;
 use crate::abi::*;
 use crate::argument::Out;
+use crate::buffered::SessionSlot;
+use crate::errhandler::Handler;
 use crate::error::{Error, Result};
 use crate::group::{self, Group};
 use crate::handle::Handle;
 use crate::info::Info;
+use crate::request::Request;
 use farside_comm::Communicator;
 use std::ffi::c_int;
+use std::sync::Arc;
 
 /// Where a call puts the communicator that it makes.
 pub type NewComm = Out<Handle<Comm>>;
@@ -24,9 +28,19 @@ const ASSERTIONS: [&str; 4] = [
 impl Comm {
     /// A handle for a communicator that was made from this one, and so inherits its handler.
     pub fn child(&self, inner: Option<Communicator>, hints: &Info) -> Result<Handle<Self>> {
-        let Some(inner) = inner else { return Ok(Handle::NULL) };
         let handler = self.handler.lock().clone();
-        let child = Handle::create(|handle| Self::new(handle, inner, handler))?;
+        Self::create(inner, hints, handler, &self.slots.session)
+    }
+
+    /// A handle for a communicator, or the null handle for none.
+    pub fn create(
+        inner: Option<Communicator>,
+        hints: &Info,
+        handler: Arc<Handler>,
+        session: &SessionSlot,
+    ) -> Result<Handle<Self>> {
+        let Some(inner) = inner else { return Ok(Handle::NULL) };
+        let child = Handle::create(|handle| Self::new(handle, inner, handler, session.clone()))?;
         child.get().map(|child: &Self| child.take_hints(hints))?;
         Ok(child)
     }
@@ -66,6 +80,21 @@ export!(
         comm.duplicate(Info::hints(info)?, newcomm)
     }
 
+    /// A duplicate needs no communication, so the request is complete at once.
+    fn MPI_Comm_idup(comm: &Comm, newcomm: NewComm, request: Out<Handle<Request>>) -> Result<()> {
+        MPI_Comm_idup_with_info(comm, Handle::NULL, newcomm, request)
+    }
+
+    fn MPI_Comm_idup_with_info(
+        comm: &Comm,
+        info: Handle<Info>,
+        newcomm: NewComm,
+        request: Out<Handle<Request>>,
+    ) -> Result<()> {
+        MPI_Comm_dup_with_info(comm, info, newcomm)?;
+        request.give(Request::done(comm)?)
+    }
+
     fn MPI_Comm_create(comm: &Comm, group: &Group, newcomm: NewComm) -> Result<()> {
         newcomm.give(comm.child(comm.inner.create(group).map_err(outside)?, &Info::default())?)
     }
@@ -76,9 +105,8 @@ export!(
         tag: c_int,
         newcomm: NewComm,
     ) -> Result<()> {
-        let tag = u32::try_from(tag)
-            .map_err(|_| error!(MPI_ERR_TAG, "`tag` is {tag}, but cannot be negative"))?;
-        let inner = comm.inner.create_group(group, tag).map_err(outside)?;
+        let inner =
+            comm.intra()?.create_group(group, crate::message::tag(tag)?).map_err(outside)?;
         newcomm.give(comm.child(inner, &Info::default())?)
     }
 
@@ -116,7 +144,14 @@ export!(
 
     fn MPI_Comm_compare(comm1: &Comm, comm2: &Comm, result: Out<c_int>) -> Result<()> {
         let identical = if comm1.handle == comm2.handle { MPI_IDENT } else { MPI_CONGRUENT };
-        result.give(group::likeness(comm1.inner.group(), comm2.inner.group(), identical))
+        let remote = match (comm1.inner.remote_group(), comm2.inner.remote_group()) {
+            (Some(one), Some(other)) => group::likeness(one, other, identical),
+            (None, None) => identical,
+            _ => MPI_UNEQUAL,
+        };
+        // The constants rise from the most alike to the least.
+        result
+            .give(group::likeness(comm1.inner.group(), comm2.inner.group(), identical).max(remote))
     }
 
     fn MPI_Comm_free(comm: &mut Handle<Comm>) -> Result<()> {
@@ -125,6 +160,11 @@ export!(
         cleared.map_err(|error| error.on(object))?;
         // SAFETY: `object` is not used again.
         unsafe { comm.free() }.map(drop)
+    }
+
+    /// All ranks are of one job, so there is no connection to end.
+    fn MPI_Comm_disconnect(comm: &mut Handle<Comm>) -> Result<()> {
+        MPI_Comm_free(comm)
     }
 
     fn MPI_Comm_set_info(comm: &Comm, info: Handle<Info>) -> Result<()> {

@@ -1,13 +1,16 @@
 //! Communicators.
 
+mod adjacency;
 mod caching;
 mod cartesian;
 mod graph;
+mod inter;
 mod making;
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
 use crate::attribute::Attributes;
+use crate::buffered::{SessionSlot, Slots};
 use crate::errhandler::{Handler, Reporter};
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
@@ -27,6 +30,7 @@ pub struct Comm {
     pub handle: Handle<Self>,
     pub handler: Mutex<Arc<Handler>>,
     pub attributes: Attributes,
+    pub slots: Slots,
     name: Name,
     hints: Info,
 }
@@ -47,30 +51,53 @@ impl Object for Comm {
 }
 
 impl Comm {
-    fn new(handle: Handle<Self>, inner: Communicator, handler: Arc<Handler>) -> Self {
+    fn new(
+        handle: Handle<Self>,
+        inner: Communicator,
+        handler: Arc<Handler>,
+        session: SessionSlot,
+    ) -> Self {
         let (attributes, name, hints) = Default::default();
-        Self { inner, handle, handler: Mutex::new(handler), attributes, name, hints }
+        let slots = Slots { own: Arc::default(), session };
+        Self { inner, handle, handler: Mutex::new(handler), attributes, slots, name, hints }
     }
 
     /// Makes a predefined handle valid.
     pub fn predefine(handle: usize, name: &str, inner: Communicator) {
-        let comm = Self::new(Handle::from_raw(handle), inner, Handler::fatal());
+        let comm = Self::new(Handle::from_raw(handle), inner, Handler::fatal(), None);
         Self::table().predefine(handle, Self { name: Name::new(name), ..comm });
     }
 
+    /// Of an intercommunicator, it has both groups: see [`Comm::low_size`].
     #[inline(always)]
     pub fn team(&self) -> &Team {
         self.inner.team()
     }
 
+    /// This rank's number in its own group.
     #[inline(always)]
     pub fn rank(&self) -> Rank {
-        self.team().rank()
+        self.inner.rank()
     }
 
+    /// The size of this rank's own group.
     #[inline(always)]
     pub fn size(&self) -> usize {
-        self.team().size()
+        self.inner.group().size()
+    }
+
+    /// For an intercommunicator, how many of its team's first ranks are the low group.
+    #[inline(always)]
+    pub fn low_size(&self) -> Option<usize> {
+        self.inner.low_size()
+    }
+
+    /// Itself, for a call that no intercommunicator suits.
+    pub fn intra(&self) -> Result<&Communicator> {
+        match self.low_size() {
+            None => Ok(&self.inner),
+            Some(_) => Err(error!(MPI_ERR_COMM, "`comm` is an intercommunicator. Merge it first")),
+        }
     }
 
     pub fn own_reporter(&self) -> Reporter {
@@ -87,8 +114,8 @@ export!(
         size.give(comm.size() as c_int)
     }
 
-    fn MPI_Comm_test_inter(_comm: &Comm, flag: Out<c_int>) -> Result<()> {
-        flag.give(false.into())
+    fn MPI_Comm_test_inter(comm: &Comm, flag: Out<c_int>) -> Result<()> {
+        flag.give(comm.low_size().is_some().into())
     }
 
     fn MPI_Comm_set_name(comm: &Comm, name: &CStr) -> Result<()> {

@@ -99,6 +99,9 @@ export!(
         _size: i64,
         newgroup: Out<Handle<Group>>,
     ) -> Result<()> {
-        group::give(newgroup, Group::from_bytes(buffer, crate::job::running()?.transport.size())?)
+        group::give(
+            newgroup,
+            farside_comm::Group::from_bytes(buffer, crate::job::running()?.transport.size())?,
+        )
     }
 );

@@ -96,20 +96,6 @@ fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) 
     first.filter(|_| !hope)
 }
 
-/// The status of a request that is ready or inactive. It stays as it is.
-pub fn peek(handle: Handle<Request>) -> Result<Option<Status>> {
-    let transport = &running()?.transport;
-    test(transport, || {
-        Ok(match look(handle, transport)? {
-            Look::Inactive => Some(Status::EMPTY),
-            Look::Pending => None,
-            Look::Ready => {
-                Some(dispatch!(&mut *handle.get()?.state.lock(), it => it.peek(transport))?)
-            }
-        })
-    })
-}
-
 /// Finishes one request.
 #[inline]
 fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Status) -> Result<()> {
@@ -124,17 +110,27 @@ fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Sta
     outcome
 }
 
-/// Finishes the requests at `indices`, with one status for each. If any fails, the statuses say which.
+/// Finishes the requests at `indices`, with one status for each.
 fn finish_many(
     requests: Requests<'_>,
     indices: impl Iterator<Item = usize>,
     transport: &Transport,
     statuses: *mut Status,
 ) -> Result<()> {
+    for_many(indices, statuses, |index, status| finish(&mut requests[index], transport, status))
+}
+
+/// Gives `work` each index with the next of `statuses`. If any fails, the statuses say which.
+#[inline]
+pub(super) fn for_many(
+    indices: impl Iterator<Item = usize>,
+    statuses: *mut Status,
+    mut work: impl FnMut(usize, *mut Status) -> Result<()>,
+) -> Result<()> {
     let (mut failures, mut count) = (Vec::new(), 0);
     for index in indices {
         let status = if statuses.is_null() { statuses } else { statuses.wrapping_add(count) };
-        if let Err(error) = finish(&mut requests[index], transport, status) {
+        if let Err(error) = work(index, status) {
             failures.push((count, index, error));
         }
         count += 1;
@@ -168,19 +164,46 @@ fn finish_some(
     requests: Requests<'_>,
     first: Option<usize>,
     transport: &Transport,
-    (outcount, mut indices, statuses): (Out<c_int>, OutArray<c_int>, *mut Status),
+    (outcount, indices, statuses): (Out<c_int>, OutArray<c_int>, *mut Status),
 ) -> Result<()> {
-    let Some(first) = first else { return outcount.give(MPI_UNDEFINED) };
+    let ready = list_ready(requests, first, transport, outcount, indices)?;
+    finish_many(requests, ready.into_iter(), transport, statuses)
+}
+
+/// Tells the program of the request at `first`, if there is one, and all later ones that are ready.
+pub(super) fn list_ready(
+    requests: &[Handle<Request>],
+    first: Option<usize>,
+    transport: &Transport,
+    outcount: Out<c_int>,
+    mut indices: OutArray<c_int>,
+) -> Result<Vec<usize>> {
+    let Some(first) = first else { return outcount.give(MPI_UNDEFINED).map(|()| Vec::new()) };
     let mut ready = vec![first];
     for (index, &handle) in requests.iter().enumerate().skip(first + 1) {
         ready.extend((look(handle, transport)? == Look::Ready).then_some(index));
     }
     outcount.set(indices.fill(ready.iter().map(|&index| index as c_int)) as c_int);
-    finish_many(requests, ready.into_iter(), transport, statuses)
+    Ok(ready)
+}
+
+/// Whether none is pending, after one round of progress.
+pub(super) fn test_all(requests: &[Handle<Request>], transport: &Transport) -> Result<bool> {
+    let mut settled = 0;
+    let over = test(transport, || {
+        while settled < requests.len() && look(requests[settled], transport)? != Look::Pending {
+            settled += 1;
+        }
+        Ok((settled == requests.len()).then_some(()))
+    });
+    Ok(over?.is_some())
 }
 
 /// As [`await_any`] after one round of progress, unless all the active ones are still pending.
-fn test_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<Option<usize>>> {
+pub(super) fn test_any(
+    requests: &[Handle<Request>],
+    transport: &Transport,
+) -> Result<Option<Option<usize>>> {
     test(transport, || {
         let found = first_ready(requests, transport)?;
         Ok((found != Err(true)).then(|| found.ok()))
@@ -217,15 +240,9 @@ export!(
         flag: Out<c_int>,
         statuses: *mut Status,
     ) -> Result<()> {
-        let (transport, mut settled) = (&running()?.transport, 0);
-        let over = test(transport, || {
-            while settled < requests.len() && look(requests[settled], transport)? != Look::Pending {
-                settled += 1;
-            }
-            Ok((settled == requests.len()).then_some(()))
-        })?;
-        flag.set(over.is_some().into());
-        over.map_or(Ok(()), |()| MPI_Waitall(count, requests, statuses))
+        let over = test_all(requests, &running()?.transport)?;
+        flag.set(over.into());
+        if over { MPI_Waitall(count, requests, statuses) } else { Ok(()) }
     }
 
     fn MPI_Waitany(

@@ -21,9 +21,7 @@ impl Operation for MessageRequest {
 
     #[inline]
     fn is_over(&mut self, transport: &Transport) -> bool {
-        self.run.as_ref().and_then(Started::request).is_none_or(|request| {
-            transport.with(|endpoint| endpoint.is_complete(request) || endpoint.check().is_err())
-        })
+        self.run.as_ref().is_none_or(|run| run.is_over(transport))
     }
 
     #[inline]
@@ -32,18 +30,11 @@ impl Operation for MessageRequest {
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
-        Ok(match &self.run {
-            Some(Started::Done(status)) => *status,
-            Some(Started::Receiving(receive)) => {
-                Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
-            }
-            _ => Status::EMPTY,
-        })
+        self.run.as_ref().map_or(Ok(Status::EMPTY), |run| run.peek(transport))
     }
 
     fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        let request = self.run.as_ref().and_then(Started::request);
-        request.is_none_or(|it| endpoint.is_complete(it) || endpoint.check_hope(it).is_ok())
+        self.run.as_ref().is_none_or(|run| run.has_hope(endpoint))
     }
 
     #[inline]
@@ -69,7 +60,7 @@ impl Operation for MessageRequest {
 
     /// A message that is under way goes on.
     fn release(&mut self, transport: &Transport) -> Result<()> {
-        self.run.take().into_iter().for_each(|run| run.abandon(transport));
+        self.run.take().into_iter().for_each(|run| run.abandon(transport, ()));
         Ok(())
     }
 }

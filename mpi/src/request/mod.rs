@@ -4,16 +4,17 @@
 mod operation;
 
 mod complete;
+mod general;
 mod message;
+mod peek;
 
 pub use operation::Operation;
 
-use crate::argument::Out;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
-use crate::message::{Message, Outcome};
+use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use crate::table::Table;
 use farside_transport::Transport;
@@ -42,14 +43,34 @@ impl Object for Request {
 impl Request {
     #[inline]
     fn create(comm: &Comm, state: State) -> Result<Handle<Self>> {
-        Handle::create(|_| Self { comm: comm.handle, state: Mutex::new(state) })
+        Self::on(comm.handle, state)
+    }
+
+    #[inline]
+    fn on(comm: Handle<Comm>, state: State) -> Result<Handle<Self>> {
+        Handle::create(|_| Self { comm, state: Mutex::new(state) })
     }
 
     /// Starts a message. The request goes when it completes.
     #[inline]
     pub fn once(comm: &Comm, message: Message) -> Result<Handle<Self>> {
-        let run = Some(message.start(comm.team().transport())?);
-        Self::create(comm, State::Message(MessageRequest { again: None, run }))
+        Self::started(comm.handle, message.start(comm.team().transport())?)
+    }
+
+    /// The request of a message that is under way.
+    #[inline]
+    pub fn started(comm: Handle<Comm>, run: Started) -> Result<Handle<Self>> {
+        Self::on(comm, State::Message(MessageRequest { again: None, run: Some(run) }))
+    }
+
+    /// The request of work that has been done already.
+    pub fn done(comm: &Comm) -> Result<Handle<Self>> {
+        Self::started(comm.handle, Started::Done(Status::EMPTY))
+    }
+
+    /// As [`Request::boxed`], for an operation that may belong to no communicator.
+    pub fn boxed_on(comm: Handle<Comm>, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::on(comm, State::Boxed(Box::new(operation)))
     }
 
     /// An inactive persistent message.
@@ -59,12 +80,11 @@ impl Request {
 
     /// A request of any other kind.
     pub fn boxed(comm: &Comm, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::create(comm, State::Boxed(Box::new(operation)))
+        Self::boxed_on(comm.handle, operation)
     }
 
     /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
     #[inline]
-    #[allow(dead_code, reason = "it is for calls that suit one kind of request")]
     pub fn with<T: Operation, R>(
         &self,
         kind: &str,
@@ -77,10 +97,7 @@ impl Request {
 
     #[cold]
     fn blame(&self, error: Error) -> Error {
-        match self.comm.get() {
-            Ok(comm) => error.on(comm),
-            Err(_) => error,
-        }
+        error.on_handle(self.comm)
     }
 
     #[inline]
@@ -135,16 +152,6 @@ export!(
         let (transport, found) = (&running()?.transport, request.named("request")?);
         let cancelled = dispatch!(&mut *found.state.lock(), it => it.cancel(transport));
         cancelled.map_err(|error| found.blame(error))
-    }
-
-    fn MPI_Request_get_status(
-        request: Handle<Request>,
-        flag: Out<c_int>,
-        status: *mut Status,
-    ) -> Result<()> {
-        let found = complete::peek(request)?;
-        // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-        flag.give(found.map(|found| unsafe { found.store(status) }).is_some().into())
     }
 
     fn MPI_Request_toint(request: Handle<Request>) -> c_int {

@@ -77,7 +77,6 @@ macro_rules! dispatch {
 impl State {
     /// The operation, if it is a `T`.
     #[inline]
-    #[allow(dead_code, reason = "it is for calls that suit one kind of request")]
     pub fn downcast<T: Operation>(&mut self) -> Option<&mut T> {
         let operation: &mut dyn Any = match self {
             Self::Message(message) => message,

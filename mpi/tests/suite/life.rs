@@ -63,3 +63,9 @@ fn programs_run_beside_a_progress_thread() {
         run(job(name, 2, lane).env("FARSIDE_PROGRESS", " Thread\r")).succeeded();
     }
 }
+
+#[test]
+fn sessions_outlast_the_world_and_a_job_without_one_ends_at_exit() {
+    run(job("sessions", 3, SHM).arg("world")).succeeded();
+    run(&mut job("sessions", 3, OFI)).succeeded();
+}

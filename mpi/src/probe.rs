@@ -1,0 +1,163 @@
+//! Probes, and the receives of messages that a probe has matched.
+
+use crate::abi::*;
+use crate::argument::Out;
+use crate::buffer::Buffer;
+use crate::comm::Comm;
+use crate::datatype::Datatype;
+use crate::error::{Error, Result};
+use crate::handle::{Handle, Kind, Object};
+use crate::job::running;
+use crate::message::{Started, selector};
+use crate::request::Request;
+use crate::status::Status;
+use crate::table::Table;
+use farside_transport::Claimed;
+use std::ffi::{c_int, c_void};
+
+/// What an `MPI_Message` names.
+pub struct Probed {
+    claimed: Claimed,
+    /// Whose handler its errors go to, while that communicator exists.
+    comm: Handle<Comm>,
+}
+
+impl Object for Probed {
+    const KIND: Kind = Kind::MESSAGE;
+
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Probed> = Table::new();
+        &TABLE
+    }
+}
+
+fn store(found: Status, status: *mut Status) -> Result<()> {
+    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
+    unsafe { found.store(status) };
+    Ok(())
+}
+
+/// Hands over a message. `None` is that of `MPI_PROC_NULL`.
+fn give(
+    claimed: Option<Claimed>,
+    comm: &Comm,
+    message: Out<Handle<Probed>>,
+    status: *mut Status,
+) -> Result<()> {
+    let found = claimed.as_ref().map_or(Status::FROM_NOBODY, |it| Status::of(&it.status()));
+    message.set(match claimed {
+        Some(claimed) => Handle::create(|_| Probed { claimed, comm: comm.handle })?,
+        None => Handle::from_raw(MPI_MESSAGE_NO_PROC),
+    });
+    store(found, status)
+}
+
+/// Starts to receive a message, and gives it to `rest`. A bad buffer leaves the message as it is.
+fn receive(
+    buffer: Result<Buffer<'_>>,
+    message: &mut Handle<Probed>,
+    rest: impl FnOnce(Handle<Comm>, Started) -> Result<()>,
+) -> Result<()> {
+    if message.raw() == MPI_MESSAGE_NO_PROC {
+        *message = Handle::NULL;
+        return rest(Handle::NULL, Started::Done(Status::FROM_NOBODY));
+    }
+    let comm = message.named("message")?.comm;
+    let start = || {
+        let (data, transport) = (buffer?.data()?, &running()?.transport);
+        // SAFETY: this call does not borrow the object.
+        let claimed = unsafe { message.free() }?.claimed;
+        // SAFETY: the standard has the program leave its buffer alone until the receive completes,
+        // and the process has one endpoint.
+        let request = transport.with(|it| unsafe { it.start_recv_claimed(claimed, data) })?;
+        rest(comm, Started::Receiving(request))
+    };
+    start().map_err(|error: Error| error.on_handle(comm))
+}
+
+export!(
+    fn MPI_Probe(source: c_int, tag: c_int, comm: &Comm, status: *mut Status) -> Result<()> {
+        match selector(comm, source, tag)? {
+            Some(from) => store(Status::of(&comm.team().transport().probe(from)?), status),
+            None => store(Status::FROM_NOBODY, status),
+        }
+    }
+
+    fn MPI_Iprobe(
+        source: c_int,
+        tag: c_int,
+        comm: &Comm,
+        flag: Out<c_int>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let found = match selector(comm, source, tag)? {
+            Some(from) => comm.team().transport().try_probe(from)?.as_ref().map(Status::of),
+            None => Some(Status::FROM_NOBODY),
+        };
+        flag.set(found.is_some().into());
+        found.map_or(Ok(()), |found| store(found, status))
+    }
+
+    fn MPI_Mprobe(
+        source: c_int,
+        tag: c_int,
+        comm: &Comm,
+        message: Out<Handle<Probed>>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let claimed =
+            selector(comm, source, tag)?.map(|from| comm.team().transport().claim_message(from));
+        give(claimed.transpose()?, comm, message, status)
+    }
+
+    fn MPI_Improbe(
+        source: c_int,
+        tag: c_int,
+        comm: &Comm,
+        flag: Out<c_int>,
+        message: Out<Handle<Probed>>,
+        status: *mut Status,
+    ) -> Result<()> {
+        let found = match selector(comm, source, tag)? {
+            Some(from) => comm.team().transport().try_claim_message(from)?.map(Some),
+            None => Some(None),
+        };
+        flag.set(found.is_some().into());
+        match found {
+            Some(claimed) => give(claimed, comm, message, status),
+            None => message.give(Handle::NULL),
+        }
+    }
+
+    fn MPI_Mrecv<N>(
+        buf: *mut c_void,
+        count: N,
+        datatype: &Datatype,
+        message: &mut Handle<Probed>,
+        status: *mut Status,
+    ) -> Result<()> {
+        receive(Buffer::new(buf, count, datatype), message, |_, run| {
+            let (found, outcome) = run.finish(&running()?.transport);
+            store(found, status).and(outcome)
+        })
+    }
+
+    fn MPI_Imrecv<N>(
+        buf: *mut c_void,
+        count: N,
+        datatype: &Datatype,
+        message: &mut Handle<Probed>,
+        request: Out<Handle<Request>>,
+    ) -> Result<()> {
+        let buffer = Buffer::new(buf, count, datatype);
+        receive(buffer, message, |comm, run| request.give(Request::started(comm, run)?))
+    }
+
+    fn MPI_Message_toint(message: Handle<Probed>) -> c_int {
+        message.to_int()
+    }
+
+    fn MPI_Message_fromint(message: c_int) -> Handle<Probed> {
+        Handle::from_int(message)
+    }
+);

@@ -1,0 +1,123 @@
+//! A send and a receive as one call. Both start before either is waited for, so that a ring of
+//! these cannot deadlock.
+
+use crate::argument::Out;
+use crate::buffer::Buffer;
+use crate::comm::Comm;
+use crate::datatype::Datatype;
+use crate::error::Result;
+use crate::handle::Handle;
+use crate::message::{Message, Outcome, Started};
+use crate::request::{Operation, Request};
+use crate::status::Status;
+use farside_transport::{Endpoint, Raw, Transport};
+use std::ffi::{c_int, c_void};
+
+struct Swap {
+    sending: Started,
+    receiving: Started,
+    /// What is sent, if the receive replaces the program's data.
+    copy: Vec<u8>,
+}
+
+impl Swap {
+    #[inline(always)]
+    fn start(send: Message, recv: Message, copy: Vec<u8>, comm: &Comm) -> Result<Self> {
+        let transport = comm.team().transport();
+        // A start fails only once the job has, and then nothing touches the memory of the other.
+        Ok(Self { sending: send.start(transport)?, receiving: recv.start(transport)?, copy })
+    }
+
+    fn replacing(
+        buffer: Buffer<'_>,
+        to: [c_int; 2],
+        from: [c_int; 2],
+        comm: &Comm,
+    ) -> Result<Self> {
+        let mut send = Message::send(buffer, to[0], to[1], comm, false)?;
+        let recv = Message::recv(buffer, from[0], from[1], comm)?;
+        let (Message::Send { data, .. } | Message::Recv { data, .. }) = &mut send;
+        // SAFETY: the program vouches for its buffer.
+        let copy = unsafe { data.packed() }?;
+        *data = Raw::of(&copy).into();
+        Self::start(send, recv, copy, comm)
+    }
+
+    #[inline(always)]
+    fn take(&mut self) -> [Started; 2] {
+        [&mut self.sending, &mut self.receiving]
+            .map(|it| std::mem::replace(it, Started::Done(Status::EMPTY)))
+    }
+
+    #[inline(always)]
+    fn run(mut self, comm: &Comm, status: *mut Status) -> Result<()> {
+        let (found, outcome) = self.finish(comm.team().transport());
+        // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
+        unsafe { found.store(status) };
+        outcome
+    }
+}
+
+impl Operation for Swap {
+    fn is_over(&mut self, transport: &Transport) -> bool {
+        self.sending.is_over(transport) & self.receiving.is_over(transport)
+    }
+
+    #[inline(always)]
+    fn finish(&mut self, transport: &Transport) -> Outcome {
+        let [sending, receiving] = self.take();
+        let (status, received) = receiving.finish(transport);
+        (status, sending.finish(transport).1.and(received))
+    }
+
+    fn peek(&mut self, transport: &Transport) -> Result<Status> {
+        self.receiving.peek(transport)
+    }
+
+    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
+        self.sending.has_hope(endpoint) && self.receiving.has_hope(endpoint)
+    }
+
+    /// A send is never cancelled, so it completes as usual.
+    fn cancel(&mut self, _: &Transport) -> Result<()> {
+        Ok(())
+    }
+
+    fn release(&mut self, transport: &Transport) -> Result<()> {
+        let [sending, receiving] = self.take();
+        sending.abandon(transport, std::mem::take(&mut self.copy));
+        receiving.abandon(transport, ());
+        Ok(())
+    }
+}
+
+/// Exports both calls in one form. `$end` gives their last parameter its due.
+macro_rules! swaps {
+    ($($separate:ident, $replace:ident, $last:ident: $type:ty => |$swap:ident, $comm:ident| $end:expr;)*) => {$(export!(
+        fn $separate<N>(
+            sendbuf: *const c_void, sendcount: N, sendtype: &Datatype, dest: c_int, sendtag: c_int,
+            recvbuf: *mut c_void, recvcount: N, recvtype: &Datatype, source: c_int, recvtag: c_int,
+            $comm: &Comm, $last: $type,
+        ) -> Result<()> {
+            let send = Message::send(Buffer::new(sendbuf, sendcount, sendtype)?, dest, sendtag, $comm, false)?;
+            let recv = Message::recv(Buffer::new(recvbuf, recvcount, recvtype)?, source, recvtag, $comm)?;
+            let $swap = Swap::start(send, recv, Vec::new(), $comm)?;
+            $end
+        }
+
+        fn $replace<N>(
+            buf: *mut c_void, count: N, datatype: &Datatype, dest: c_int, sendtag: c_int,
+            source: c_int, recvtag: c_int, $comm: &Comm, $last: $type,
+        ) -> Result<()> {
+            let buffer = Buffer::new(buf, count, datatype)?;
+            let $swap = Swap::replacing(buffer, [dest, sendtag], [source, recvtag], $comm)?;
+            $end
+        }
+    );)*};
+}
+
+swaps! {
+    MPI_Sendrecv, MPI_Sendrecv_replace, status: *mut Status => |swap, comm| swap.run(comm, status);
+    MPI_Isendrecv, MPI_Isendrecv_replace, request: Out<Handle<Request>> =>
+        |swap, comm| request.give(Request::boxed(comm, swap)?);
+}
