@@ -27,6 +27,7 @@
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
 //! | Send structs and enums | [`Record`](trait@Record), [`Comm::send_records`] |
+//! | Do that in epochs, as MPI does | [`Comm::window`], [`Window`] |
 //! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
 //!
 //! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
@@ -43,6 +44,7 @@ mod graph;
 mod message;
 mod plan;
 mod record;
+mod window;
 
 pub use bytemuck::Pod;
 pub use cart::Cart;
@@ -55,6 +57,8 @@ pub use farside_datatype::{Complex, Layout, Op, Order, Scalar, bf16, f16};
 pub use farside_datatype::{Deal, Element, Error as DataError, Record};
 pub use farside_derive::Record;
 pub use farside_rma::{Buffer, Pending, Place, Region, Remote, Storage, Strided, Word};
+pub use farside_rma::{Dynamic, DynamicWindow, Lock, Locked, Model};
+pub use farside_rma::{Separate, Window, WindowOptions};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
 pub use farside_transport::{Action, Atomicity, ByteOrder, Completion, Ordering};
 pub use graph::Graph;
@@ -66,6 +70,7 @@ use farside_transport::Job;
 const _: () = {
     const fn shared<T: Send + Sync>() {}
     shared::<(Comm, Cart<2>, Graph, Group, Region<f64>, Region<f64, Buffer<f64>>, Remote<f64>)>();
+    shared::<(Window<f64>, DynamicWindow<f64>, Separate<f64>, Locked<'_>)>();
     shared::<(Plan<f64>, Exchange<f64>, Pending<Vec<f64>>)>();
 };
 

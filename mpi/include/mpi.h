@@ -538,6 +538,124 @@ FARSIDE_CALL(Op_commutative, MPI_Op op, int *commute);
 FARSIDE_CALL(Op_toint, MPI_Op op);
 FARSIDE_RETURNS(MPI_Op, Op_fromint, int op);
 
+/* ---- Windows ---------------------------------------------------------------------------------- */
+
+FARSIDE_CALL(Win_create, void *base, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+             MPI_Win *win);
+FARSIDE_CALL(Win_create_c, void *base, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info,
+             MPI_Comm comm, MPI_Win *win);
+FARSIDE_CALL(Win_allocate, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+             void *baseptr, MPI_Win *win);
+FARSIDE_CALL(Win_allocate_c, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
+             void *baseptr, MPI_Win *win);
+FARSIDE_CALL(Win_allocate_shared, MPI_Aint size, int disp_unit, MPI_Info info, MPI_Comm comm,
+             void *baseptr, MPI_Win *win);
+FARSIDE_CALL(Win_allocate_shared_c, MPI_Aint size, MPI_Aint disp_unit, MPI_Info info, MPI_Comm comm,
+             void *baseptr, MPI_Win *win);
+FARSIDE_CALL(Win_shared_query, MPI_Win win, int rank, MPI_Aint *size, int *disp_unit,
+             void *baseptr);
+FARSIDE_CALL(Win_shared_query_c, MPI_Win win, int rank, MPI_Aint *size, MPI_Aint *disp_unit,
+             void *baseptr);
+FARSIDE_CALL(Win_create_dynamic, MPI_Info info, MPI_Comm comm, MPI_Win *win);
+FARSIDE_CALL(Win_attach, MPI_Win win, void *base, MPI_Aint size);
+FARSIDE_CALL(Win_detach, MPI_Win win, const void *base);
+FARSIDE_CALL(Win_free, MPI_Win *win);
+
+FARSIDE_CALL(Win_get_group, MPI_Win win, MPI_Group *group);
+FARSIDE_CALL(Win_set_info, MPI_Win win, MPI_Info info);
+FARSIDE_CALL(Win_get_info, MPI_Win win, MPI_Info *info_used);
+FARSIDE_CALL(Win_set_name, MPI_Win win, const char *win_name);
+FARSIDE_CALL(Win_get_name, MPI_Win win, char *win_name, int *resultlen);
+FARSIDE_CALL(Win_create_keyval, MPI_Win_copy_attr_function *copy_fn,
+             MPI_Win_delete_attr_function *delete_fn, int *win_keyval, void *extra_state);
+FARSIDE_CALL(Win_free_keyval, int *win_keyval);
+FARSIDE_CALL(Win_set_attr, MPI_Win win, int win_keyval, void *value);
+FARSIDE_CALL(Win_get_attr, MPI_Win win, int win_keyval, void *value, int *flag);
+FARSIDE_CALL(Win_delete_attr, MPI_Win win, int win_keyval);
+FARSIDE_CALL(Win_create_errhandler, MPI_Win_errhandler_function *function,
+             MPI_Errhandler *errhandler);
+FARSIDE_CALL(Win_set_errhandler, MPI_Win win, MPI_Errhandler errhandler);
+FARSIDE_CALL(Win_get_errhandler, MPI_Win win, MPI_Errhandler *errhandler);
+FARSIDE_CALL(Win_call_errhandler, MPI_Win win, int errorcode);
+FARSIDE_CALL(Win_toint, MPI_Win win);
+FARSIDE_RETURNS(MPI_Win, Win_fromint, int win);
+
+FARSIDE_CALL(Win_fence, int assert, MPI_Win win);
+FARSIDE_CALL(Win_post, MPI_Group group, int assert, MPI_Win win);
+FARSIDE_CALL(Win_start, MPI_Group group, int assert, MPI_Win win);
+FARSIDE_CALL(Win_complete, MPI_Win win);
+FARSIDE_CALL(Win_wait, MPI_Win win);
+FARSIDE_CALL(Win_test, MPI_Win win, int *flag);
+FARSIDE_CALL(Win_lock, int lock_type, int rank, int assert, MPI_Win win);
+FARSIDE_CALL(Win_unlock, int rank, MPI_Win win);
+FARSIDE_CALL(Win_lock_all, int assert, MPI_Win win);
+FARSIDE_CALL(Win_unlock_all, MPI_Win win);
+FARSIDE_CALL(Win_flush, int rank, MPI_Win win);
+FARSIDE_CALL(Win_flush_local, int rank, MPI_Win win);
+FARSIDE_CALL(Win_flush_all, MPI_Win win);
+FARSIDE_CALL(Win_flush_local_all, MPI_Win win);
+FARSIDE_CALL(Win_sync, MPI_Win win);
+
+FARSIDE_CALL(Put, const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Win win);
+FARSIDE_CALL(Put_c, const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, MPI_Count target_count,
+             MPI_Datatype target_datatype, MPI_Win win);
+FARSIDE_CALL(Get, void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Win win);
+FARSIDE_CALL(Get_c, void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, MPI_Count target_count,
+             MPI_Datatype target_datatype, MPI_Win win);
+FARSIDE_CALL(Accumulate, const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Op op, MPI_Win win);
+FARSIDE_CALL(Accumulate_c, const void *origin_addr, MPI_Count origin_count,
+             MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
+             MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win);
+FARSIDE_CALL(Get_accumulate, const void *origin_addr, int origin_count,
+             MPI_Datatype origin_datatype, void *result_addr, int result_count,
+             MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count,
+             MPI_Datatype target_datatype, MPI_Op op, MPI_Win win);
+FARSIDE_CALL(Get_accumulate_c, const void *origin_addr, MPI_Count origin_count,
+             MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count,
+             MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp,
+             MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win);
+FARSIDE_CALL(Fetch_and_op, const void *origin_addr, void *result_addr, MPI_Datatype datatype,
+             int target_rank, MPI_Aint target_disp, MPI_Op op, MPI_Win win);
+FARSIDE_CALL(Compare_and_swap, const void *origin_addr, const void *compare_addr, void *result_addr,
+             MPI_Datatype datatype, int target_rank, MPI_Aint target_disp, MPI_Win win);
+
+FARSIDE_CALL(Rput, const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Rput_c, const void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, MPI_Count target_count,
+             MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Rget, void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Rget_c, void *origin_addr, MPI_Count origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, MPI_Count target_count,
+             MPI_Datatype target_datatype, MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Raccumulate, const void *origin_addr, int origin_count, MPI_Datatype origin_datatype,
+             int target_rank, MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype,
+             MPI_Op op, MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Raccumulate_c, const void *origin_addr, MPI_Count origin_count,
+             MPI_Datatype origin_datatype, int target_rank, MPI_Aint target_disp,
+             MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win,
+             MPI_Request *request);
+FARSIDE_CALL(Rget_accumulate, const void *origin_addr, int origin_count,
+             MPI_Datatype origin_datatype, void *result_addr, int result_count,
+             MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp, int target_count,
+             MPI_Datatype target_datatype, MPI_Op op, MPI_Win win, MPI_Request *request);
+FARSIDE_CALL(Rget_accumulate_c, const void *origin_addr, MPI_Count origin_count,
+             MPI_Datatype origin_datatype, void *result_addr, MPI_Count result_count,
+             MPI_Datatype result_datatype, int target_rank, MPI_Aint target_disp,
+             MPI_Count target_count, MPI_Datatype target_datatype, MPI_Op op, MPI_Win win,
+             MPI_Request *request);
+
 /* ---- What remains of files and spawning ------------------------------------------------------- */
 
 FARSIDE_CALL(Comm_get_parent, MPI_Comm *parent);

@@ -26,6 +26,12 @@ FARSIDE_CALL(Group_serialize, MPI_Group group, void *buffer, MPI_Count capacity,
 FARSIDE_CALL(Type_deserialize, const void *buffer, MPI_Count size, MPI_Datatype *newtype);
 FARSIDE_CALL(Group_deserialize, const void *buffer, MPI_Count size, MPI_Group *newgroup);
 
+/* ---- The separate memory model ----------------------------------------------------------------- */
+
+/* The halves of MPI_Win_sync, for `size` bytes of this rank's own memory. Each costs by those. */
+FARSIDE_CALL(Win_publish, MPI_Win win, const void *base, MPI_Aint size);
+FARSIDE_CALL(Win_refresh, MPI_Win win, void *base, MPI_Aint size);
+
 #undef FARSIDE_CALL
 
 #ifdef __cplusplus

@@ -20,7 +20,8 @@ pub type Function = unsafe extern "C" fn(*mut usize, *mut c_int, ...);
 enum Action {
     Abort,
     Return,
-    Call(Function),
+    /// With the type of handle that it is for.
+    Call(Function, &'static str),
 }
 
 pub struct Handler {
@@ -59,21 +60,36 @@ impl Errhandler {
         Self { handler: Arc::downgrade(&handler), references: Mutex::new(vec![handler]) }
     }
 
-    pub fn handler(&self) -> Result<Arc<Handler>> {
-        self.handler.upgrade().ok_or_else(freed)
+    /// Its handler, to set on an object whose handle has the `wanted` type.
+    pub fn handler(&self, wanted: &str) -> Result<Arc<Handler>> {
+        let handler = self.handler.upgrade().ok_or_else(freed)?;
+        match handler.action {
+            Action::Call(_, kind) if kind != wanted => {
+                Err(error!(MPI_ERR_ERRHANDLER, "`errhandler` was created for {kind}, not {wanted}"))
+            }
+            _ => Ok(handler),
+        }
     }
 
     /// Runs `make`, which makes an object with this handler. An error goes to it, about `null`.
-    pub fn guard(&self, null: usize, make: impl FnOnce(Arc<Handler>) -> Result<()>) -> Result<()> {
-        let handler = self.handler()?;
-        make(handler.clone()).map_err(|error| error.to(Some(Reporter { object: null, handler })))
+    pub fn guard<T: Object>(
+        &self,
+        null: Handle<T>,
+        make: impl FnOnce(Arc<Handler>) -> Result<()>,
+    ) -> Result<()> {
+        let (handler, object) = (self.handler(T::KIND.name)?, null.raw());
+        make(handler.clone()).map_err(|error| error.to(Some(Reporter { object, handler })))
     }
 }
 
-/// For `MPI_X_create_errhandler`.
-pub fn create(function: Callback<Function>, errhandler: Out<Handle<Errhandler>>) -> Result<()> {
+/// For `MPI_X_create_errhandler`, where `kind` is `MPI_X`.
+pub fn create(
+    kind: &'static str,
+    function: Callback<Function>,
+    errhandler: Out<Handle<Errhandler>>,
+) -> Result<()> {
     let function = function.0.ok_or_else(|| error!(MPI_ERR_ARG, "`function` is null"))?;
-    errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function)))?)
+    errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function, kind)))?)
 }
 
 fn freed() -> crate::error::Error {
@@ -129,7 +145,7 @@ impl Reporter {
         match self.handler.action {
             Action::Return => {}
             // SAFETY: the program gave this function for that purpose.
-            Action::Call(function) => unsafe { function(&mut self.object, &mut code) },
+            Action::Call(function, _) => unsafe { function(&mut self.object, &mut code) },
             Action::Abort => {
                 let class = error_code::class_of(code).unwrap_or(MPI_ERR_UNKNOWN);
                 match error_code::standard(class) {
@@ -146,11 +162,11 @@ export!(
         function: Callback<Function>,
         errhandler: Out<Handle<Errhandler>>,
     ) -> Result<()> {
-        create(function, errhandler)
+        create(Kind::COMM.name, function, errhandler)
     }
 
     fn MPI_Comm_set_errhandler(comm: &Comm, errhandler: &Errhandler) -> Result<()> {
-        *comm.handler.lock() = errhandler.handler()?;
+        *comm.handler.lock() = errhandler.handler(Kind::COMM.name)?;
         Ok(())
     }
 

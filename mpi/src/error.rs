@@ -98,6 +98,8 @@ impl From<farside_transport::Error> for Error {
         let class = match error.kind() {
             ErrorKind::Argument => MPI_ERR_ARG,
             ErrorKind::Phase => MPI_ERR_REQUEST,
+            ErrorKind::Epoch => MPI_ERR_RMA_SYNC,
+            ErrorKind::Range => MPI_ERR_RMA_RANGE,
             ErrorKind::Mismatch => MPI_ERR_NOT_SAME,
             ErrorKind::Resource => MPI_ERR_NO_MEM,
             ErrorKind::PeerFailed(_) => MPI_ERR_PROC_ABORTED,

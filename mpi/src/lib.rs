@@ -39,3 +39,4 @@ mod session;
 mod status;
 mod table;
 mod unsupported;
+mod window;

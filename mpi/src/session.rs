@@ -1,6 +1,5 @@
 //! Sessions. They all share the process's one job, and each has the same two process sets.
 
-use crate::abi::*;
 use crate::argument::{Callback, Out, OutArray};
 use crate::buffered::Slot;
 use crate::errhandler::{self, Errhandler, Function, Handler, Reporter};
@@ -72,7 +71,7 @@ export!(
         errhandler: &Errhandler,
         session: Out<Handle<Session>>,
     ) -> Result<()> {
-        errhandler.guard(MPI_SESSION_NULL, |handler| {
+        errhandler.guard(Handle::<Session>::NULL, |handler| {
             let (thread_level, handler) = (thread_level(Info::hints(info)?)?, Mutex::new(handler));
             job::join(thread_level)?;
             let slot = Arc::default();
@@ -142,11 +141,11 @@ export!(
         function: Callback<Function>,
         errhandler: Out<Handle<Errhandler>>,
     ) -> Result<()> {
-        errhandler::create(function, errhandler)
+        errhandler::create(Kind::SESSION.name, function, errhandler)
     }
 
     fn MPI_Session_set_errhandler(session: &Session, errhandler: &Errhandler) -> Result<()> {
-        *session.handler.lock() = errhandler.handler()?;
+        *session.handler.lock() = errhandler.handler(Kind::SESSION.name)?;
         Ok(())
     }
 

@@ -121,7 +121,7 @@ export!(
 static FILE_HANDLER: Mutex<Option<Arc<Handler>>> = Mutex::new(None);
 
 fn file_reporter() -> Result<Reporter> {
-    let default = || Handle::<Errhandler>::from_raw(MPI_ERRORS_RETURN).get()?.handler();
+    let default = || Handle::<Errhandler>::from_raw(MPI_ERRORS_RETURN).get()?.handler("MPI_File");
     Ok(Reporter {
         object: MPI_FILE_NULL,
         handler: FILE_HANDLER.lock().clone().map_or_else(default, Ok)?,
@@ -146,12 +146,12 @@ export!(
         function: Callback<Function>,
         errhandler: Out<Handle<Errhandler>>,
     ) -> Result<()> {
-        crate::errhandler::create(function, errhandler)
+        crate::errhandler::create("MPI_File", function, errhandler)
     }
 
     fn MPI_File_set_errhandler(file: Ignored, errhandler: &Errhandler) -> Result<()> {
         check_null(file)?;
-        *FILE_HANDLER.lock() = Some(errhandler.handler()?);
+        *FILE_HANDLER.lock() = Some(errhandler.handler("MPI_File")?);
         Ok(())
     }
 

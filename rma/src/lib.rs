@@ -4,14 +4,22 @@
 //! what is borrowed is finished with before the call returns. While a peer may write memory, it is
 //! reached by copies and atomics, never by a reference.
 
+mod lock;
 mod place;
 mod region;
 mod remote;
+mod separate;
 mod shape;
 mod storage;
+mod window;
 
+pub use lock::{Lock, LockWord, Locked};
 pub use place::{Place, Strided};
 pub use region::{Region, with_exposed};
 pub use remote::{Pending, Remote};
+pub use separate::{Flow, Model, Pane, Separate};
 pub use shape::Word;
 pub use storage::{Buffer, Storage};
+pub use window::{
+    Backing, Dynamic, DynamicWindow, RawWindow, Reach, Through, Window, WindowOptions,
+};

@@ -15,6 +15,10 @@ pub enum ErrorKind {
     Argument,
     /// The call is not allowed in the plan's present phase. The plan is still usable.
     Phase,
+    /// The call is not allowed in the window's present epoch. Nothing was changed.
+    Epoch,
+    /// The access lies outside a window's memory. Nothing was changed.
+    Range,
     /// Ranks passed arguments that must agree and do not.
     Mismatch,
     /// The key is corrupt, from another job, or names a region that was revoked.

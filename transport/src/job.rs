@@ -138,6 +138,7 @@ impl Job {
             size,
             crowded: crowded || !host.is_parallel(),
             patience: Duration::from_micros(settings.spin),
+            separate: settings.separate,
         })));
         let mut agent = Agent::new(job.0.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;

@@ -19,6 +19,8 @@ pub(crate) struct Shared {
     pub crowded: bool,
     /// How long a waiter goes on polling after the last sign of progress.
     pub patience: Duration,
+    /// Whether windows have the separate memory model, unless they say otherwise.
+    pub separate: bool,
 }
 
 pub(crate) struct Core {

@@ -33,6 +33,11 @@ impl Transport {
         self.0.node.members().iter().map(|member| member.rank)
     }
 
+    /// Whether `FARSIDE_MEMORY_MODEL` is `separate`.
+    pub fn prefers_separate_model(&self) -> bool {
+        self.0.separate
+    }
+
     /// What this rank has done so far.
     pub fn stats(&self) -> Stats {
         self.with(|endpoint| endpoint.stats())

@@ -54,7 +54,7 @@ fn from_group(
     out: NewComm,
     make: impl FnOnce(Communicator, u32) -> Result<Option<Communicator>>,
 ) -> Result<()> {
-    errhandler.guard(MPI_COMM_NULL, |handler| {
+    errhandler.guard(Handle::<Comm>::NULL, |handler| {
         let (hints, tag) = (Info::hints(info)?, hash(stringtag)?);
         let inner = match running()?.root.create_group(group, tag)? {
             Some(own) => make(own, tag)?,

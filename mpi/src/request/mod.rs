@@ -83,6 +83,12 @@ impl Request {
         Self::boxed_on(comm.handle, operation)
     }
 
+    /// The same, for an operation that belongs to no communicator.
+    pub fn unowned(operation: impl Operation) -> Result<Handle<Self>> {
+        let state = Mutex::new(State::Boxed(Box::new(operation)));
+        Handle::create(|_| Self { comm: Handle::NULL, state })
+    }
+
     /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
     #[inline]
     pub fn with<T: Operation, R>(

@@ -6,6 +6,7 @@ mod header;
 mod installation;
 mod life;
 mod unsupported;
+mod windows;
 
 programs! {
     attributes: local [2],
@@ -26,6 +27,10 @@ programs! {
     memory: local [1],
     messages: [1, 2, 3],
     profiling: local [2],
+    rma: [1, 2, 4, 3],
+    rma_errors: [2],
+    rma_full_only: local [2],
+    rma_windows: [1, 3],
     sending: [1, 2, 3],
     sessions: local [1, 3],
     threads: [1, 3],

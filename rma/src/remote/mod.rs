@@ -25,7 +25,7 @@ use std::sync::Arc;
 /// [`Atomicity::Element`] and [`Completion::Local`].
 #[derive(Clone)]
 pub struct Remote<T> {
-    bytes: Arc<farside_transport::Remote>,
+    pub(crate) bytes: Arc<farside_transport::Remote>,
     elements: Elements,
     ordering: Ordering,
     atomicity: Atomicity,

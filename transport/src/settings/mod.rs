@@ -55,6 +55,8 @@ pub struct Settings {
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
     pub unexpected_max: usize,
+    /// `FARSIDE_MEMORY_MODEL`: whether it is `separate`
+    pub separate: bool,
     /// `FARSIDE_OFI_PROVIDER`
     pub ofi_provider: Option<String>,
     /// `FARSIDE_DEVICE`
@@ -90,6 +92,7 @@ impl Default for Settings {
             progress: Progress::Agent,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
+            separate: false,
             ofi_provider: None,
             device: None,
             port: None,

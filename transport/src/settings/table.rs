@@ -19,6 +19,7 @@ const LANES: [(&str, LaneChoice); 4] = [
 ];
 
 const PROGRESS: [(&str, Progress); 2] = [("agent", Progress::Agent), ("thread", Progress::Thread)];
+const MODELS: [&str; 2] = ["unified", "separate"];
 
 /// The definition of one environment variable.
 #[derive(Debug)]
@@ -107,6 +108,17 @@ pub static VARIABLES: &[Variable] = &[
         must_match: true,
         parse: |s, text| size(text, ..=1 << 30).map(|n| s.unexpected_max = n),
         show: |s| show_size(s.unexpected_max),
+    },
+    Variable {
+        name: "FARSIDE_MEMORY_MODEL",
+        accepts: "unified or separate",
+        help: "The memory model of windows that ask for none. Shared windows are always unified.",
+        must_match: true,
+        parse: |s, text| {
+            let model = MODELS.iter().position(|name| name.eq_ignore_ascii_case(text));
+            model.map(|index| s.separate = index == 1)
+        },
+        show: |s| MODELS[usize::from(s.separate)].into(),
     },
     Variable {
         name: "FARSIDE_OFI_PROVIDER",

@@ -1,0 +1,146 @@
+//! The info keys of a window (MPI 5.0, section 12.2), and farside's own.
+//!
+//! Invariant: a window keeps a value for every key, in the form that `MPI_Win_get_info` shows.
+
+use crate::error::Result;
+use crate::info::Info;
+use farside_rma::{Model, WindowOptions};
+use farside_transport::settings::syntax;
+use farside_transport::{ByteOrder, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
+pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
+const ORDERING: &str = "accumulate_ordering";
+const MODEL: &str = "farside_memory_model";
+const ATOMICS: &str = "farside_atomics";
+const BYTE_ORDER: &str = "farside_byte_order";
+
+const ORDERINGS: [&str; 4] = ["rar", "raw", "war", "waw"];
+const NATIVE: &str = if cfg!(target_endian = "little") { "little" } else { "big" };
+
+#[derive(Clone, Copy)]
+enum Values {
+    Switch,
+    Number,
+    PowerOfTwo,
+    Orderings,
+    OneOf(&'static [&'static str]),
+}
+
+/// The keys that `MPI_Win_set_info` can change, with their values and defaults.
+const CHANGEABLE: &[(&str, Values, &str)] = &[
+    ("no_locks", Values::Switch, "false"),
+    (ORDERING, Values::Orderings, "rar,raw,war,waw"),
+    ("accumulate_ops", Values::OneOf(&["same_op_no_op", "same_op"]), "same_op_no_op"),
+    ("mpi_accumulate_granularity", Values::Number, "0"),
+    ("same_size", Values::Switch, "false"),
+    ("same_disp_unit", Values::Switch, "false"),
+];
+
+/// Those that are settled when the window is made.
+const FIXED: &[(&str, Values, &str)] = &[
+    (NONCONTIGUOUS, Values::Switch, "false"),
+    (ALIGNMENT, Values::PowerOfTwo, "1"),
+    (MODEL, Values::OneOf(&["unified", "separate"]), ""),
+    (ATOMICS, Values::OneOf(&["cpu", "nic"]), "cpu"),
+    (BYTE_ORDER, Values::OneOf(&["little", "big"]), NATIVE),
+];
+
+impl Values {
+    /// The usual spelling of `text`, if that is one of them.
+    fn read(self, text: &str) -> Option<String> {
+        let number = text.parse::<usize>().ok();
+        match self {
+            Self::Switch => syntax::switch(text).map(|it| it.to_string()),
+            Self::Number => number.map(|it| it.to_string()),
+            Self::PowerOfTwo => number.filter(|it| it.is_power_of_two()).map(|it| it.to_string()),
+            Self::OneOf(words) => words.contains(&text).then(|| text.into()),
+            Self::Orderings if text == "none" => Some(text.into()),
+            Self::Orderings => {
+                let named: Vec<_> = text.split(',').map(str::trim).collect();
+                let kept: Vec<_> = ORDERINGS.into_iter().filter(|it| named.contains(it)).collect();
+                named.iter().all(|it| kept.contains(it)).then(|| kept.join(","))
+            }
+        }
+    }
+
+    fn in_words(self) -> String {
+        match self {
+            Self::Switch => "true or false".into(),
+            Self::Number => "a number of bytes".into(),
+            Self::PowerOfTwo => "a power of two".into(),
+            Self::Orderings => "none, or a list of rar, raw, war and waw".into(),
+            Self::OneOf(words) => words.join(" or "),
+        }
+    }
+}
+
+pub struct Hints {
+    values: Info,
+    is_ordered: AtomicBool,
+}
+
+impl Hints {
+    pub fn new(given: &Info) -> Result<Self> {
+        let hints = Self { values: Info::default(), is_ordered: true.into() };
+        for &(key, _, default) in CHANGEABLE.iter().chain(FIXED) {
+            hints.values.set(key, default);
+        }
+        hints.take(given, FIXED)?;
+        hints.change(given).map(|()| hints)
+    }
+
+    pub fn change(&self, given: &Info) -> Result<()> {
+        self.take(given, CHANGEABLE)?;
+        self.is_ordered.store(!self.is(ORDERING, "none"), Relaxed);
+        Ok(())
+    }
+
+    /// Takes the values of those `keys`, unless one is bad. An empty value is the same as none.
+    fn take(&self, given: &Info, keys: &[(&str, Values, &str)]) -> Result<()> {
+        let mut taken = Vec::new();
+        for &(key, values, _) in keys {
+            let Some(text) = given.hint(key).filter(|text| !text.is_empty()) else { continue };
+            let value = values.read(&text).ok_or_else(|| {
+                error!(MPI_ERR_INFO_VALUE, "{key} is {text:?}, but must be {}", values.in_words())
+            });
+            taken.push((key, value?));
+        }
+        taken.into_iter().for_each(|(key, value)| self.values.set(key, value));
+        Ok(())
+    }
+
+    pub fn is(&self, key: &str, value: &str) -> bool {
+        self.values.hint(key).is_some_and(|found| found == value)
+    }
+
+    pub fn alignment(&self) -> usize {
+        self.values.hint(ALIGNMENT).and_then(|text| text.parse().ok()).unwrap_or(1)
+    }
+
+    pub fn options(&self) -> WindowOptions {
+        let models = [("unified", Model::Unified), ("separate", Model::Separate)];
+        WindowOptions {
+            model: models.into_iter().find(|(name, _)| self.is(MODEL, name)).map(|it| it.1),
+            nic_atomics: self.is(ATOMICS, "nic"),
+            order: if self.is(BYTE_ORDER, "big") { ByteOrder::Big } else { ByteOrder::Little },
+        }
+    }
+
+    /// Notes the model that the window has, whatever was asked for.
+    pub fn settle(&self, model: Model) {
+        self.values.set(MODEL, if model == Model::Unified { "unified" } else { "separate" });
+    }
+
+    #[inline(always)]
+    pub fn ordering(&self) -> Ordering {
+        if self.is_ordered.load(Relaxed) { Ordering::Program } else { Ordering::None }
+    }
+
+    pub fn used(&self) -> Info {
+        let used = self.values.duplicate();
+        used.set("mpi_memory_alloc_kinds", "mpi,system");
+        used
+    }
+}

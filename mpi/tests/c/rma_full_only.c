@@ -1,0 +1,27 @@
+/* A put and a get of more than 2^31 bytes. */
+
+#include "window.h"
+
+int main(void) {
+    const MPI_Count count = (1LL << 31) + 8;
+    start();
+    style.flavor = MPI_WIN_FLAVOR_ALLOCATE;
+    open_window(rank == 1 ? count : 0);
+    if (rank == 0) {
+        unsigned char *bytes = malloc(count);
+        for (MPI_Count i = 0; i < count; i++) bytes[i] = i % 251;
+        OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win));
+        OK(MPI_Put_c(bytes, count, MPI_BYTE, 1, 0, count, MPI_BYTE, win));
+        OK(MPI_Win_flush(1, win));
+        memset(bytes, 0, count);
+        OK(MPI_Get_c(bytes, count, MPI_BYTE, 1, 0, count, MPI_BYTE, win));
+        OK(MPI_Win_unlock(1, win));
+        for (MPI_Count i = 0; i < count; i++) EQUAL(bytes[i], i % 251);
+        EQUAL(bytes[count - 1], 194);
+        free(bytes);
+    }
+    barrier();
+    if (rank == 1) EQUAL((unsigned char)base[count - 1], 194);
+    close_window();
+    return finish();
+}

@@ -1,0 +1,55 @@
+/* Windows on a machine that sets limits, or kills the job. The argument says which. */
+
+#include "window.h"
+
+#include <linux/capability.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Each rank fills the window of the next, and finds its own full. */
+static void fill_each_other(MPI_Aint bytes) {
+    int next = (rank + 1) % size;
+    char *ones = memset(malloc(bytes), 1, bytes);
+    OK(MPI_Win_fence(0, win));
+    OK(MPI_Put(ones, bytes, MPI_CHAR, next, at(next, 0), bytes, MPI_CHAR, win));
+    OK(MPI_Win_fence(0, win));
+    CHECK(!memcmp(base, ones, bytes));
+    free(ones);
+}
+
+static void limit_locked_memory(void) {
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[2] = {0};
+    EQUAL(syscall(SYS_capset, &header, none), 0);
+    EQUAL(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){64 << 10, 64 << 10}), 0);
+}
+
+/* Counts what this process has mapped that would outlive it: files under /dev/shm, and segments. */
+static int lasting_mappings(void) {
+    char line[4096];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps)) count += strstr(line, " /dev/shm") || strstr(line, " /SYSV");
+    fclose(maps);
+    return count;
+}
+
+int main(int argc, char **argv) {
+    int is_large = !strcmp(argv[1], "large");
+    MPI_Aint bytes = is_large ? 128 << 20 : 1 << 20;
+    start();
+    if (!strcmp(argv[1], "memlock")) limit_locked_memory();
+    style.flavor = is_large ? MPI_WIN_FLAVOR_SHARED : MPI_WIN_FLAVOR_ALLOCATE;
+    open_window(bytes);
+    fill_each_other(bytes);
+    EQUAL(lasting_mappings(), 0);
+    barrier();
+    if (!strcmp(argv[1], "killed")) raise(SIGKILL);
+    /* It goes on once its input ends. */
+    if (!strcmp(argv[1], "waiting") && rank == 0) puts("ready"), fflush(stdout), getchar();
+    fill_each_other(bytes);
+    close_window();
+    return finish();
+}

@@ -1,0 +1,45 @@
+//! Windows under other settings than the usual ones, and on machines that set limits.
+
+use crate::harness::*;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+/// Rank 0 is reached by rank 1 through shared memory, and by the others over the network.
+#[test]
+fn the_suite_passes_with_two_lanes_at_once() {
+    run(job("rma", 4, OFI).envs(MIXED.iter().copied())).succeeded();
+}
+
+#[test]
+fn a_setting_gives_all_windows_the_separate_model() {
+    run(job("rma_windows", 2, SHM).env("FARSIDE_MEMORY_MODEL", " Separate")).succeeded();
+}
+
+/// The program checks that it maps nothing from `/dev/shm`, whose size is therefore no limit.
+#[test]
+fn every_page_of_a_large_shared_window_is_there() {
+    run(job("rma_limits", 2, SHM).arg("large")).succeeded();
+}
+
+#[test]
+fn shared_memory_needs_no_locked_memory() {
+    assert_eq!(run(job("rma_limits", 2, SHM).arg("memlock")).expect(0, "").err, "");
+}
+
+#[test]
+#[ignore = "needs an RDMA device"]
+fn a_window_over_the_memlock_limit_works_and_says_why_it_is_slow() {
+    let ended = run(job("rma_limits", 2, VERBS).arg("memlock")).expect(0, "RLIMIT_MEMLOCK");
+    ended.expect(0, "65536").expect(0, "1048576 bytes");
+}
+
+#[test]
+fn a_killed_job_leaves_another_alone() {
+    let mut waiting = job("rma_limits", 2, SHM);
+    waiting.arg("waiting").stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut waiting = waiting.spawn().unwrap();
+    let mut lines = BufReader::new(waiting.stdout.take().unwrap()).lines();
+    assert_eq!(lines.next().unwrap().unwrap(), "ready");
+    run(job("rma_limits", 2, SHM).arg("killed")).expect(128 + 9, "");
+    assert!(waiting.wait().unwrap().success());
+}

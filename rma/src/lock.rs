@@ -1,0 +1,209 @@
+//! A fair shared or exclusive lock in one exposed word.
+//!
+//! It uses only fetch-add and compare-swap, so it works wherever those do: on mapped memory, in the
+//! owner's library, and on a NIC with no CPU at the owner. Taking a free lock is one atomic.
+//!
+//! | Bits | Field |
+//! |---|---|
+//! | 0 to 20 | The readers that hold it, or that take it as soon as its writer leaves. |
+//! | 21 | Whether a writer holds it. |
+//! | 22 to 42 | The length of the queue. |
+//! | 43 to 63 | The ticket of the queue's head. |
+//!
+//! Invariant: while the queue is not empty, only its head takes the lock, apart from readers that
+//! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
+
+use crate::Word;
+use crate::shape;
+use farside_transport::{Completion, Remote, Result};
+use std::time::Duration;
+
+const FIELD: u64 = (1 << 21) - 1;
+const READER: u64 = 1;
+const WRITER: u64 = 1 << 21;
+const QUEUED: u64 = 1 << 22;
+const TICKET: u64 = 1 << 43;
+
+/// A waiter leaves the word alone this long for each one that is ahead of it.
+const PAUSE_PER_PLACE: Duration = Duration::from_nanos(500);
+const PAUSE_MAX: Duration = Duration::from_millis(10);
+
+/// Whom a lock keeps out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    /// Exclusive holders only.
+    Shared,
+    /// All others.
+    Exclusive,
+}
+
+impl Lock {
+    /// What a holder adds to the word.
+    fn weight(self) -> u64 {
+        match self {
+            Self::Shared => READER,
+            Self::Exclusive => WRITER,
+        }
+    }
+
+    /// The bits that must be clear before it is taken.
+    fn rivals(self) -> u64 {
+        match self {
+            Self::Shared => WRITER,
+            Self::Exclusive => WRITER | (FIELD * READER),
+        }
+    }
+}
+
+fn queued(word: u64) -> u64 {
+    (word / QUEUED) & FIELD
+}
+
+fn head(word: u64) -> u64 {
+    word / TICKET
+}
+
+/// `word` after its queue's head has taken the lock.
+fn admit(word: u64, lock: Lock) -> u64 {
+    let holders = word % QUEUED + lock.weight();
+    match queued(word) - 1 {
+        0 => holders,
+        rest => (holders + rest * QUEUED).wrapping_add((head(word) + 1).wrapping_mul(TICKET)),
+    }
+}
+
+/// The lock at an offset of a region.
+#[derive(Clone, Copy)]
+pub struct LockWord<'a> {
+    remote: &'a Remote,
+    offset: usize,
+}
+
+impl<'a> LockWord<'a> {
+    /// The word must have been 0 at first, and be used for nothing else.
+    #[inline]
+    pub fn new(remote: &'a Remote, offset: usize) -> Self {
+        Self { remote, offset }
+    }
+
+    #[inline]
+    fn add(self, amount: u64) -> Result<u64> {
+        self.remote.fetch_add(self.offset, amount)
+    }
+
+    /// Waits for the lock, behind all who asked earlier.
+    #[inline]
+    pub fn acquire(self, lock: Lock) -> Result<()> {
+        match lock {
+            Lock::Exclusive if self.remote.compare_swap(self.offset, 0, WRITER)? == 0 => Ok(()),
+            Lock::Exclusive => self.queue(lock, QUEUED),
+            Lock::Shared if self.add(READER)? < WRITER => Ok(()),
+            Lock::Shared => self.queue(lock, QUEUED - READER),
+        }
+    }
+
+    /// Takes it as [`Lock::Shared`], and waits only for a writer that holds it now.
+    ///
+    /// Ranks that gather shared locks in any order must do so. If they queued behind waiting
+    /// writers, each could end up waiting for a lock that the other holds.
+    pub fn pass(self) -> Result<()> {
+        let (mut word, mut since) = (self.add(READER)?, None);
+        while word & WRITER != 0 {
+            word = self.look_again(&mut since, 0)?;
+        }
+        Ok(())
+    }
+
+    /// Gives up the lock, which this rank must hold in that way. It completes no operation.
+    #[inline]
+    pub fn release(self, lock: Lock) -> Result<()> {
+        self.add(lock.weight().wrapping_neg()).map(drop)
+    }
+
+    /// The same, after completing all one-sided operations that this rank has started.
+    pub fn flush_and_release(self, lock: Lock) -> Result<()> {
+        self.remote.transport().flush_all(Completion::Remote)?;
+        self.release(lock)
+    }
+
+    /// Joins the queue by adding `entry`, and takes the lock in its turn.
+    #[inline(never)]
+    fn queue(self, lock: Lock, entry: u64) -> Result<()> {
+        let before = self.add(entry)?;
+        let ticket = head(before) + queued(before);
+        let (mut word, mut since) = (before.wrapping_add(entry), None);
+        loop {
+            let ahead = ticket.wrapping_sub(head(word)) & FIELD;
+            let found = if ahead == 0 && word & lock.rivals() == 0 && queued(word) > 0 {
+                match self.remote.compare_swap(self.offset, word, admit(word, lock))? {
+                    found if found == word => return Ok(()),
+                    found => found,
+                }
+            } else {
+                self.look_again(&mut since, ahead as u32)?
+            };
+            if head(found) != head(word) {
+                since = None;
+            }
+            word = found;
+        }
+    }
+
+    /// Reads the word after a pause, which grows with the time `since` the queue last moved.
+    fn look_again(self, since: &mut Option<Duration>, ahead: u32) -> Result<u64> {
+        let transport = self.remote.transport();
+        let now = transport.now();
+        let still = now - *since.get_or_insert(now);
+        transport.pause((still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX))?;
+        self.add(0)
+    }
+}
+
+impl<W: Word> crate::Remote<W> {
+    /// Waits for the lock that the element at `index` is, behind all who asked earlier. The owner's
+    /// program need not take part. The element must have been 0 at first, and be only a lock.
+    ///
+    /// A lock guards whatever its users agree on, at any ranks. It is not reentrant.
+    pub fn lock(&self, index: usize, lock: Lock) -> Result<Locked<'_>> {
+        let word = LockWord::new(&self.bytes, shape::offset::<W>(index, 1, self.len())?);
+        word.acquire(lock).map(|()| Locked { word, lock })
+    }
+}
+
+/// A lock that is held. Dropping it unlocks; forgetting it leaves others waiting.
+#[must_use = "dropping it unlocks"]
+pub struct Locked<'a> {
+    word: LockWord<'a>,
+    lock: Lock,
+}
+
+impl Locked<'_> {
+    /// Completes all one-sided operations that this rank has started, and gives the lock up.
+    pub fn unlock(self) -> Result<()> {
+        let this = std::mem::ManuallyDrop::new(self);
+        this.word.flush_and_release(this.lock)
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        // It fails only if the job has, or the region is gone. Then waiters get an error too.
+        let _ = self.word.flush_and_release(self.lock);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tickets_wrap_without_touching_the_other_fields() {
+        let word = admit(FIELD * TICKET + 3 * QUEUED + 5 * READER, Lock::Shared);
+        assert_eq!(word, 2 * QUEUED + 6 * READER);
+    }
+
+    #[test]
+    fn the_last_in_the_queue_leaves_only_its_hold() {
+        assert_eq!(admit(77 * TICKET + QUEUED, Lock::Exclusive), WRITER);
+    }
+}

@@ -1,0 +1,188 @@
+//! How an origin finds the region that an address of a dynamic window lies in.
+//!
+//! The owner appends each region that it attaches to an exposed *log*, whose key is on its board. An
+//! origin reads on from where it stopped whenever it misses an address. A full log is replaced by
+//! one that lists only the regions that are still attached.
+//!
+//! Invariant: detaching revokes, so an entry that is out of date reaches no memory.
+
+use super::board::Board;
+use crate::Pane;
+use bytemuck::{Pod, Zeroable};
+use farside_transport::{
+    Access, ErrorKind, Exposure, Key, Memory, Region, Remote, Result, Transport, error,
+};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+/// Origins read this many entries at a time, and a log has a multiple of it.
+const BATCH: usize = 64;
+
+/// Its numbers are little-endian.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Entry {
+    start: u64,
+    end: u64,
+    key: Key,
+    /// Tells a whole entry from one that is still empty, or was read while it was written.
+    seal: u64,
+}
+
+impl Entry {
+    fn of(pane: &Pane) -> Self {
+        let Range { start, end } = addresses(pane);
+        let [start, end] = [start, end].map(|address| (address as u64).to_le());
+        let entry = Self { start, end, key: pane.public().key(), seal: 0 };
+        Self { seal: entry.digest(), ..entry }
+    }
+
+    fn digest(&self) -> u64 {
+        let sealed = &bytemuck::bytes_of(self)[..std::mem::offset_of!(Self, seal)];
+        let mix = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+        sealed.iter().fold(1, mix).to_le()
+    }
+}
+
+fn addresses(pane: &Pane) -> Range<usize> {
+    let start = pane.own().ptr().addr();
+    start..start + pane.own().len()
+}
+
+/// What this rank has attached.
+#[derive(Default)]
+pub(super) struct Directory {
+    /// By their first address.
+    pub panes: BTreeMap<usize, Pane>,
+    log: Option<Region>,
+    logged: usize,
+}
+
+impl Directory {
+    /// Fails if `bytes` overlap what is attached.
+    pub fn check_vacant(&self, bytes: Range<usize>) -> Result<()> {
+        let before = self.panes.range(..bytes.end.max(bytes.start + 1)).next_back();
+        match before.map(|(_, pane)| addresses(pane)) {
+            Some(taken) if taken.end > bytes.start || taken.start == bytes.start => Err(error!(
+                Argument,
+                "the memory at {bytes:#x?} overlaps {taken:#x?}, which is attached. Detach that first"
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn insert(&mut self, transport: &Transport, board: &Board, pane: Pane) -> Result<()> {
+        let (entry, at) = (Entry::of(&pane), self.logged * size_of::<Entry>());
+        self.panes.insert(addresses(&pane).start, pane);
+        if let Some(log) = self.log.as_ref().filter(|log| at < log.size()) {
+            self.logged += 1;
+            return log.write(at, bytemuck::bytes_of(&entry));
+        }
+        let mut entries: Vec<_> = self.panes.values().map(Entry::of).collect();
+        self.logged = entries.len();
+        entries.resize((2 * self.logged).next_multiple_of(BATCH), Entry::zeroed());
+        let exposure = Exposure { register: false, ..Exposure::new(Access::Write) };
+        let log = transport.expose(Memory::from_vec(entries), exposure);
+        board.show_directory(log.key())?;
+        self.log = Some(log);
+        Ok(())
+    }
+}
+
+/// What an origin knows of one target's directory.
+pub(super) struct Listing<R> {
+    log: Option<(Key, Remote)>,
+    read: usize,
+    /// By their first address. They do not overlap.
+    regions: BTreeMap<u64, Listed<R>>,
+}
+
+struct Listed<R> {
+    end: u64,
+    key: Key,
+    remote: Option<Arc<R>>,
+}
+
+impl<R> Default for Listing<R> {
+    fn default() -> Self {
+        Self { log: None, read: 0, regions: BTreeMap::new() }
+    }
+}
+
+/// `None` for an error that means a key which is out of date.
+fn unless_stale<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Key => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+impl<R: super::Reach> Listing<R> {
+    /// The attached region that holds all of `bytes`, with its first address.
+    pub fn find(&mut self, board: &Remote, bytes: Range<u64>) -> Result<Option<(Arc<R>, u64)>> {
+        if let Some(found) = self.recall(board.transport(), &bytes)? {
+            return Ok(Some(found));
+        }
+        let mut key = Board::directory_of(board)?;
+        while unless_stale(self.read_on(board.transport(), key))?.is_none() {
+            // The owner has replaced the log meanwhile, or else it has none.
+            let tried = std::mem::replace(&mut key, Board::directory_of(board)?);
+            if key == tried {
+                break;
+            }
+        }
+        self.recall(board.transport(), &bytes)
+    }
+
+    fn recall(
+        &mut self,
+        transport: &Transport,
+        bytes: &Range<u64>,
+    ) -> Result<Option<(Arc<R>, u64)>> {
+        let before = self.regions.range_mut(..=bytes.start).next_back();
+        let Some((&start, listed)) = before.filter(|(_, listed)| bytes.end <= listed.end) else {
+            return Ok(None);
+        };
+        if listed.remote.is_none() {
+            listed.remote = unless_stale(R::attach(transport, listed.key))?.map(Arc::new);
+        }
+        let live = listed.remote.clone().filter(|remote| remote.bytes().is_live());
+        if live.is_none() {
+            self.regions.remove(&start);
+        }
+        Ok(live.map(|remote| (remote, start)))
+    }
+
+    fn read_on(&mut self, transport: &Transport, key: Key) -> Result<()> {
+        if self.log.as_ref().is_none_or(|log| log.0 != key) {
+            (self.log, self.read) = (Some((key, transport.attach(key)?)), 0);
+            self.regions.retain(|_, it| it.remote.as_ref().is_some_and(|it| it.bytes().is_live()));
+        }
+        loop {
+            let (_, log) = self.log.as_ref().expect("it has just been attached");
+            let unread = log.size() / size_of::<Entry>() - self.read;
+            let batch = &mut [Entry::zeroed(); BATCH][..unread.min(BATCH)];
+            log.get(self.read * size_of::<Entry>(), bytemuck::cast_slice_mut(batch))?;
+            let whole = batch.iter().take_while(|entry| entry.seal == entry.digest());
+            if whole.map(|entry| self.note(entry)).count() < BATCH {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Whatever the next entry overlaps has been detached.
+    fn note(&mut self, &Entry { start, end, key, .. }: &Entry) {
+        self.read += 1;
+        let (start, end) = (u64::from_le(start), u64::from_le(end));
+        if self.regions.get(&start).is_some_and(|listed| listed.key == key) {
+            return;
+        }
+        while let Some((&other, listed)) = self.regions.range(..end).next_back()
+            && listed.end > start
+        {
+            self.regions.remove(&other);
+        }
+        self.regions.insert(start, Listed { end, key, remote: None });
+    }
+}

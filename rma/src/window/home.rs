@@ -1,0 +1,127 @@
+//! This rank's own memory in a window.
+
+use super::directory::Directory;
+use super::{RawWindow, Reach, hold};
+use crate::{Flow, Model, Pane};
+use farside_transport::{Access, Exposure, Memory, Raw, Result, Transport, error};
+use std::sync::Mutex;
+
+pub(super) struct Home {
+    pub exposure: Exposure,
+    pub model: Model,
+    pub panes: Panes,
+}
+
+pub(super) enum Panes {
+    Fixed(Pane),
+    Dynamic(Mutex<Directory>),
+}
+
+impl Home {
+    pub fn expose(&self, transport: &Transport, memory: Memory) -> Result<Pane> {
+        Pane::expose(transport, memory, self.exposure, self.model)
+    }
+
+    pub fn fixed(&self) -> Option<&Pane> {
+        match &self.panes {
+            Panes::Fixed(pane) => Some(pane),
+            Panes::Dynamic(_) => None,
+        }
+    }
+
+    /// Whether all ranks' loads and stores would see the same bytes, and at known addresses.
+    pub fn is_coherent(&self) -> bool {
+        self.model == Model::Unified && self.fixed().is_some()
+    }
+
+    #[inline]
+    pub fn has_nic_atomics(&self) -> bool {
+        self.exposure.access == Access::Words
+    }
+
+    /// In the separate model, brings one copy of all the memory up to date.
+    #[inline(always)]
+    pub fn carry(&self, flow: Flow) -> Result<()> {
+        if self.model == Model::Unified { Ok(()) } else { self.carry_all(flow) }
+    }
+
+    #[inline(never)]
+    fn carry_all(&self, flow: Flow) -> Result<()> {
+        let whole = |pane: &Pane| pane.sync(flow, 0..pane.own().len());
+        match &self.panes {
+            Panes::Fixed(pane) => whole(pane),
+            Panes::Dynamic(directory) => hold(directory).panes.values().try_for_each(whole),
+        }
+    }
+
+    /// Waits until no peer can reach any of it, and gives it back.
+    pub fn revoke(self) -> Result<Vec<Memory>> {
+        let panes = match self.panes {
+            Panes::Fixed(pane) => vec![pane],
+            Panes::Dynamic(directory) => {
+                std::mem::take(&mut hold(&directory).panes).into_values().collect()
+            }
+        };
+        // Each is waited for, even after one has failed.
+        Vec::from_iter(panes.into_iter().map(Pane::revoke)).into_iter().collect()
+    }
+}
+
+impl<R: Reach> RawWindow<R> {
+    /// Its memory model.
+    pub fn model(&self) -> Model {
+        self.home.model
+    }
+
+    /// What this rank loads and stores, unless the window is dynamic. It is valid while that lives.
+    pub fn own(&self) -> Option<Raw> {
+        self.map(self.rank).ok().flatten()
+    }
+
+    /// Publishes or refreshes `bytes` of this rank's own memory, in or out of any epoch. It costs
+    /// by their length.
+    pub fn sync_part(&self, flow: Flow, bytes: Raw) -> Result<()> {
+        let (start, len) = (bytes.ptr().addr(), bytes.len());
+        let offset_in = |whole: Raw| {
+            let offset = start.checked_sub(whole.ptr().addr())?;
+            whole.get(offset, len).map(|_| offset)
+        };
+        let sync = |pane: &Pane| offset_in(pane.own()).map(|at| pane.sync(flow, at..at + len));
+        let outcome = match &self.home.panes {
+            Panes::Fixed(pane) if self.is_contiguous => {
+                self.own().and_then(offset_in).map(|_| pane.sync(flow, 0..0))
+            }
+            Panes::Fixed(pane) => sync(pane),
+            Panes::Dynamic(directory) => {
+                hold(directory).panes.range(..=start).next_back().and_then(|(_, pane)| sync(pane))
+            }
+        };
+        outcome.unwrap_or_else(|| {
+            Err(error!(Range, "{len} bytes at {start:#x} are not this rank's memory in the window"))
+        })
+    }
+
+    pub(super) fn directory(&self) -> Result<&Mutex<Directory>> {
+        match &self.home.panes {
+            Panes::Dynamic(directory) => Ok(directory),
+            Panes::Fixed(_) => Err(error!(Argument, "only a dynamic window attaches and detaches")),
+        }
+    }
+
+    /// Adds `memory` to a dynamic window. Peers name its bytes by their addresses here. It involves
+    /// no other rank.
+    pub fn attach(&self, memory: Memory) -> Result<()> {
+        let (mut directory, start) = (hold(self.directory()?), memory.bytes().ptr().addr());
+        directory.check_vacant(start..start + memory.bytes().len())?;
+        let pane = self.home.expose(&self.transport, memory)?;
+        directory.insert(&self.transport, &self.board, pane)
+    }
+
+    /// Gives back the memory that was attached at `address`, once no peer can reach it. Peers'
+    /// programs need not take part.
+    pub fn detach(&self, address: usize) -> Result<Memory> {
+        let pane = hold(self.directory()?).panes.remove(&address);
+        let missing = || error!(Argument, "no memory that is attached starts at {address:#x}");
+        pane.ok_or_else(missing)?.revoke()
+    }
+}

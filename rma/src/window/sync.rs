@@ -1,0 +1,249 @@
+//! Opening and closing epochs, and flushing inside them (MPI 5.0, sections 12.5 and 12.7).
+//!
+//! In the separate model, a call publishes before it lets peers in, and refreshes after they have
+//! finished or been shut out.
+
+use super::board::Counter;
+use super::epochs::Epochs;
+use super::{PASSIVE, RawWindow, Reach, SHUT, Target, hold};
+use crate::{Flow, Lock};
+use farside_collectives::Group;
+use farside_transport::{Completion, Rank, Result, error};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::fence;
+
+impl<R: Reach> RawWindow<R> {
+    /// Waits until `rank` has brought its counter on this rank's board to `least`.
+    #[inline]
+    pub(super) fn wait_for(&self, counter: Counter, least: u64, rank: Rank) -> Result<()> {
+        if self.board.has(counter, least)? {
+            return Ok(());
+        }
+        let writer = self.targets[rank].job_rank;
+        self.transport.wait(|e| Ok(self.board.expect(e, (counter, least), writer)?.then_some(())))
+    }
+
+    /// A dissemination barrier, which is the fence of that `number`.
+    #[inline]
+    pub(super) fn meet(&self, number: u64) -> Result<()> {
+        let (rank, size) = (self.rank, self.size());
+        let wrap = |rank| if rank < size { rank } else { rank - size };
+        (0..size.next_power_of_two().ilog2()).try_for_each(|round| {
+            let (to, from) = (wrap(rank + (1 << round)), wrap(rank + size - (1 << round)));
+            let counter = Counter::Fences(round);
+            counter.set(self.targets[to].board.get(&self.transport)?, number)?;
+            self.wait_for(counter, number, from)
+        })
+    }
+
+    /// Shuts a door, and returns whether it was open.
+    #[inline]
+    fn shut(&self, rank: Rank) -> bool {
+        let door = &self.targets[rank].door;
+        let was_open = door.load(Relaxed) != SHUT;
+        door.store(SHUT, Relaxed);
+        was_open
+    }
+
+    /// Completes what this rank has started on `rank`, whose door has been open.
+    #[inline(always)]
+    fn finish(&self, rank: Rank, completion: Completion) -> Result<()> {
+        let target @ Target { job_rank, .. } = &self.targets[rank];
+        match (self.data(target).1.get(), completion) {
+            (Some(data), Completion::Remote) => data.bytes().flush(),
+            (Some(data), Completion::Local) => data.bytes().flush_local(),
+            (None, _) => self.transport.flush_ranks(completion, |owner| owner == *job_rank),
+        }
+    }
+
+    /// The window's numbers for the members of `group`.
+    fn ranks_of(&self, group: &Group) -> Result<impl Iterator<Item = Rank>> {
+        if let Some(stranger) = group.job_ranks().find(|&rank| !self.group.contains(rank)) {
+            return Err(error!(
+                Argument,
+                "the group has job rank {stranger}, which the window lacks: make the group from \
+                 the window's own"
+            ));
+        }
+        Ok(group.job_ranks().filter_map(|rank| self.group.rank_of(rank)))
+    }
+
+    /// Collective. Completes all ranks' accesses, and if it `opens`, allows new ones to any rank.
+    #[inline]
+    pub fn fence(&self, opens: bool) -> Result<()> {
+        let close = |epochs: &mut Epochs| {
+            let number = epochs.fence(opens)?;
+            let touched = std::iter::from_fn(|| epochs.next_target());
+            Result::<_>::Ok((number, touched.filter(|&rank| self.shut(rank)).count()))
+        };
+        let (number, touched) = self.epochs.with(close)?;
+        if touched > 0 {
+            self.transport.flush_all(Completion::Remote)?;
+        }
+        self.home.carry(Flow::Publish)?;
+        self.meet(number)?;
+        self.home.carry(Flow::Refresh)
+    }
+
+    /// Lets `origins` access this rank, until they have all completed. It waits for none of them.
+    pub fn post(&self, origins: &Group) -> Result<()> {
+        let origins = self.ranks_of(origins)?;
+        self.epochs.with(|epochs| epochs.post(origins))?;
+        self.home.carry(Flow::Publish)?;
+        let tell = |rank: Rank, number| {
+            Counter::Posts(self.rank).set(self.targets[rank].board.get(&self.transport)?, number)
+        };
+        self.all_origins(|rank, number| tell(rank, number).map(|()| true)).map(drop)
+    }
+
+    /// Whether `holds` is true of each origin of the exposure epoch, and the number of its post.
+    #[inline]
+    fn all_origins(&self, holds: impl Fn(Rank, u64) -> Result<bool>) -> Result<bool> {
+        let mut index = 0;
+        while let Some((rank, number)) = self.epochs.with(|epochs| epochs.origin(index))? {
+            if !holds(rank, number)? {
+                return Ok(false);
+            }
+            index += 1;
+        }
+        Ok(true)
+    }
+
+    /// Allows accesses to `targets`. The first to each waits for that rank's post.
+    pub fn start(&self, targets: &Group) -> Result<()> {
+        let targets = self.ranks_of(targets)?;
+        self.epochs.with(|epochs| epochs.start(targets))
+    }
+
+    /// Ends the epoch that [`start`](Self::start) opened. Its accesses are then locally complete.
+    pub fn complete(&self) -> Result<()> {
+        self.epochs.with(Epochs::complete)?;
+        // A signal follows what went before it on its own link, which is not the NIC's on one node.
+        let completion =
+            if self.home.has_nic_atomics() { Completion::Remote } else { Completion::Local };
+        while let Some(rank) = self.epochs.with(Epochs::next_target) {
+            if self.shut(rank) {
+                self.finish(rank, completion)?;
+            }
+            let board = self.targets[rank].board.get(&self.transport)?;
+            Counter::Completions(self.rank).follow_writes(board)?;
+        }
+        Ok(())
+    }
+
+    /// Waits until all origins of the [`post`](Self::post) have completed, and ends that epoch.
+    pub fn wait(&self) -> Result<()> {
+        let wait = |rank, number| self.wait_for(Counter::Completions(rank), number, rank);
+        self.end_exposure(|rank, number| wait(rank, number).map(|()| true)).map(drop)
+    }
+
+    /// Does what [`wait`](Self::wait) does and returns true, if that takes no waiting.
+    pub fn test(&self) -> Result<bool> {
+        self.end_exposure(|rank, number| {
+            let (awaited, writer) =
+                ((Counter::Completions(rank), number), self.targets[rank].job_rank);
+            self.transport.test(|endpoint| self.board.expect(endpoint, awaited, writer))
+        })
+    }
+
+    #[inline]
+    fn end_exposure(&self, has_completed: impl Fn(Rank, u64) -> Result<bool>) -> Result<bool> {
+        let is_over = self.all_origins(has_completed)?;
+        if is_over {
+            self.epochs.with(Epochs::unpost);
+            self.home.carry(Flow::Refresh)?;
+        }
+        Ok(is_over)
+    }
+
+    /// Waits for the lock of `rank`, and allows accesses to it. With no `lock`, the program vouches
+    /// that no rank holds or wants one that conflicts.
+    #[inline]
+    pub fn lock(&self, rank: Rank, lock: Option<Lock>) -> Result<()> {
+        let target = self.target(rank)?;
+        self.epochs.with(|epochs| epochs.lock(rank, lock))?;
+        if let Some(lock) = lock
+            && let Err(error) = self.lock_word(target).and_then(|word| word.acquire(lock))
+        {
+            return self.epochs.with(|epochs| epochs.unlock(rank)).and(Err(error));
+        }
+        fence(Acquire);
+        self.home.carry(Flow::Refresh)
+    }
+
+    /// Completes the accesses to `rank` there, and gives up its lock.
+    #[inline]
+    pub fn unlock(&self, rank: Rank) -> Result<()> {
+        let target = self.target(rank)?;
+        let lock = self.epochs.with(|epochs| epochs.unlock(rank))?;
+        if self.shut(rank) {
+            self.finish(rank, Completion::Remote)?;
+        } else {
+            fence(SeqCst); // the program may have stored there
+        }
+        self.home.carry(Flow::Publish)?;
+        lock.map_or(Ok(()), |lock| self.lock_word(target)?.release(lock))
+    }
+
+    /// Allows accesses to all ranks, each under its shared lock if that `is_checked`. Only the locks
+    /// of memory that loads and stores reach are taken at once, and the others on first touch.
+    pub fn lock_all(&self, is_checked: bool) -> Result<()> {
+        self.epochs.with(|epochs| epochs.lock_all(is_checked))?;
+        hold(&self.near).iter().try_for_each(|&rank| self.enter(rank))?;
+        fence(Acquire);
+        self.home.carry(Flow::Refresh)
+    }
+
+    /// Completes all accesses at their targets, and gives up the locks that were taken.
+    pub fn unlock_all(&self) -> Result<()> {
+        let is_checked = self.epochs.with(Epochs::unlock_all)?;
+        let mut outcome = self.transport.flush_all(Completion::Remote);
+        outcome = outcome.and_then(|()| self.home.carry(Flow::Publish));
+        while let Some(rank) = self.epochs.with(Epochs::next_target) {
+            self.shut(rank);
+            if is_checked {
+                let word = self.lock_word(&self.targets[rank]);
+                outcome = outcome.and(word.and_then(|word| word.release(Lock::Shared)));
+            }
+        }
+        outcome
+    }
+
+    /// Fails, saying that it cannot do `what`, unless a passive epoch includes `rank`.
+    #[inline]
+    pub fn check_passive(&self, what: &str, rank: Rank) -> Result<()> {
+        if self.target(rank)?.door.load(Relaxed) == PASSIVE {
+            return Ok(());
+        }
+        self.epochs.with(|epochs| epochs.check_passive(what, Some(rank)))
+    }
+
+    /// Completes this rank's accesses to `rank`, in a passive epoch.
+    #[inline(always)]
+    pub fn flush(&self, rank: Rank, completion: Completion) -> Result<()> {
+        if self.target(rank)?.door.load(Acquire) == PASSIVE {
+            return self.finish(rank, completion);
+        }
+        self.flush_untouched(rank)
+    }
+
+    #[inline(never)]
+    fn flush_untouched(&self, rank: Rank) -> Result<()> {
+        self.check_passive("flush", rank).map(|()| fence(SeqCst))
+    }
+
+    /// Completes all of this rank's accesses, in a passive epoch. It costs by the ranks accessed.
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        self.epochs.with(|epochs| epochs.check_passive("flush", None))?;
+        self.transport.flush_all(completion)
+    }
+
+    /// Publishes and refreshes all of this rank's memory, in or out of any epoch. It also serves
+    /// peers, so a loop of this and a load ends soon after their put.
+    pub fn sync(&self) -> Result<()> {
+        self.transport.test(|endpoint| endpoint.check().map(|()| true))?;
+        fence(SeqCst);
+        self.home.carry(Flow::Publish)?;
+        self.home.carry(Flow::Refresh)
+    }
+}

@@ -1,0 +1,20 @@
+//! Waiting for something that wakes nobody, such as a change to a word in a peer's memory.
+
+use crate::{Result, Transport};
+use std::time::Duration;
+
+impl Transport {
+    /// Time since some fixed moment. Under a simulator, it is the simulated time.
+    pub fn now(&self) -> Duration {
+        self.0.node.host().now()
+    }
+
+    /// Makes progress for at least `duration`, unless the job fails. However short that is, ranks
+    /// that share this one's core get a turn.
+    pub fn pause(&self, duration: Duration) -> Result<()> {
+        let (end, mut has_waited) = (self.now() + duration, false);
+        self.wait(|_| {
+            Ok((std::mem::replace(&mut has_waited, true) && self.now() >= end).then_some(()))
+        })
+    }
+}
