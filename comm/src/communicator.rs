@@ -19,7 +19,7 @@ use std::sync::Arc;
 /// both, the low group's ranks first.
 pub struct Communicator {
     team: Team,
-    topology: Option<Arc<(Topology, Neighbours)>>,
+    topology: Option<Arc<(Topology, Result<Neighbours>)>>,
     pub(crate) sides: Option<Arc<Sides>>,
     /// This rank's number in its own group.
     pub(crate) rank: Rank,
@@ -47,9 +47,9 @@ impl Communicator {
 
     fn arranged(team: Team, topology: Topology) -> Self {
         let neighbours = match &topology {
-            Topology::Grid(grid) => grid.neighbours(team.rank()),
-            Topology::Graph(graph) => graph.neighbours(),
-            Topology::Adjacency(lists) => lists.graph(team.rank()).neighbours(),
+            Topology::Grid(grid) => Ok(grid.neighbours(team.rank())),
+            Topology::Graph(graph) => graph.check_loops(team.rank()).map(|()| graph.neighbours()),
+            Topology::Adjacency(lists) => Ok(lists.graph(team.rank()).neighbours()),
         };
         Self { topology: Some(Arc::new((topology, neighbours))), ..Self::from(team) }
     }
@@ -106,9 +106,10 @@ impl Communicator {
     /// This rank's neighbours in the topology.
     #[inline]
     pub fn neighbours(&self) -> Result<&Neighbours> {
-        self.topology.as_deref().map(|(_, neighbours)| neighbours).ok_or_else(|| {
+        let (_, neighbours) = self.topology.as_deref().ok_or_else(|| {
             error!(Argument, "the communicator has no neighbours: make a grid or graph from it")
-        })
+        })?;
+        neighbours.as_ref().map_err(Clone::clone)
     }
 
     /// The same ranks and topology in a new context.

@@ -56,11 +56,16 @@ impl Graph {
         Neighbours { sources: tagged(&self.sources), targets: tagged(&self.targets) }
     }
 
-    /// Checks all that this rank can on its own.
+    /// Checks that its neighbours exist.
     pub(crate) fn check(&self, team: &Team) -> Result<()> {
         let lists = [&self.sources, &self.targets];
-        check_ranks(lists.into_iter().flatten().map(|neighbour| neighbour.rank), team.size())?;
-        let rank = team.rank();
+        check_ranks(lists.into_iter().flatten().map(|neighbour| neighbour.rank), team.size())
+    }
+
+    /// Checks that an exchange can pair the two ends of each loop. MPI programs make graphs that
+    /// fail this, and never exchange on them.
+    pub(crate) fn check_loops(&self, rank: Rank) -> Result<()> {
+        let lists = [&self.sources, &self.targets];
         match lists.map(|list| list.iter().filter(|neighbour| neighbour.rank == rank).count()) {
             [sources, targets] if sources != targets => Err(error!(
                 Argument,

@@ -43,7 +43,8 @@ impl Status {
         self.bytes[0] as usize | (self.bytes[1] as usize) << 32
     }
 
-    /// Stores all but the error field, which belongs to the calls that complete several requests.
+    /// Stores it. The error field belongs to the calls that complete several requests, except that
+    /// an empty status has `MPI_SUCCESS` there (MPI 5.0, section 3.7.3).
     ///
     /// # Safety
     /// `place` must be null, as `MPI_STATUS_IGNORE` is, or valid for writes.
@@ -54,6 +55,9 @@ impl Status {
             unsafe {
                 ((*place).source, (*place).tag) = (self.source, self.tag);
                 ((*place).bytes, (*place).cancelled) = (self.bytes, self.cancelled);
+                if self.source == MPI_ANY_SOURCE {
+                    (*place).error = MPI_SUCCESS;
+                }
             }
         }
     }

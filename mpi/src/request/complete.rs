@@ -280,6 +280,8 @@ export!(
         statuses: *mut Status,
     ) -> Result<()> {
         let transport = &running()?.transport;
+        // Without this, one that is ready would hide those whose data have arrived since.
+        progress(transport, false);
         let first = await_any(requests, transport)?;
         finish_some(requests, first, transport, (outcount, indices, statuses))
     }

@@ -109,6 +109,15 @@ static void any_and_some(void) {
     }
     OK(MPI_Waitsome(4, requests, &count, indices, statuses));
     EQUAL(count, MPI_UNDEFINED);
+    statuses->MPI_ERROR = MPI_ERR_OTHER;
+    OK(MPI_Waitany(4, requests, &index, statuses));
+    EQUAL(statuses->MPI_ERROR, MPI_SUCCESS);
+
+    /* All that a rank has sent itself are reported at once. */
+    for (int tag = 0; tag < 4; tag++) OK(MPI_Irecv(in + tag, 1, MPI_INT, 0, tag, MPI_COMM_SELF, requests + tag));
+    for (int tag = 0; tag < 4; tag++) OK(MPI_Ssend(&tag, 1, MPI_INT, 0, tag, MPI_COMM_SELF));
+    OK(MPI_Waitsome(4, requests, &count, indices, statuses));
+    EQUAL(count, 4);
     OK(MPI_Barrier(WORLD));
 }
 

@@ -177,6 +177,22 @@ static void partitioned(int count, int stride) {
 }
 
 /* The second receive is too short, and is started first. */
+static void an_empty_partition_arrives_once_it_is_ready(void) {
+    MPI_Request both[2];
+    int flag;
+    OK(MPI_Psend_init(out, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[0]));
+    OK(MPI_Precv_init(in, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[1]));
+    for (int round = 0; round < 2; round++) {
+        OK(MPI_Startall(2, both));
+        OK(MPI_Parrived(both[1], 0, &flag));
+        CHECK(!flag);
+        OK(MPI_Pready(0, both[0]));
+        while (!flag) OK(MPI_Parrived(both[1], 0, &flag));
+        OK(MPI_Waitall(2, both, MPI_STATUSES_IGNORE));
+    }
+    for (int i = 0; i < 2; i++) OK(MPI_Request_free(&both[i]));
+}
+
 static void partitions_pair_up_in_order_of_creation(void) {
     MPI_Request all[4];
     MPI_Status statuses[4];
@@ -266,6 +282,7 @@ int main(void) {
         partitioned(count, 1);
         partitioned(count, 2);
     }
+    an_empty_partition_arrives_once_it_is_ready();
     partitions_pair_up_in_order_of_creation();
     generalized();
 

@@ -85,6 +85,10 @@ static void graphs(void) {
                              &ring));
     expect_ring(ring, 1);
 
+    /* Half a loop is an error only when data would go round it. */
+    OK(MPI_Dist_graph_create_adjacent(world, 1, &rank, &in, 0, NULL, MPI_WEIGHTS_EMPTY, none, 0, &ring));
+    FAILS_WITH(MPI_Neighbor_alltoall(&out, 1, MPI_INT, &in, 1, MPI_INT, ring), MPI_ERR_TOPOLOGY, "loop");
+
     FAILS(MPI_Dist_graph_create_adjacent(world, 1, &size, &in, 1, &after, &out, none, 0, &ring),
           MPI_ERR_RANK);
     FAILS(MPI_Dist_graph_create_adjacent(world, 1, &before, MPI_WEIGHTS_EMPTY, 1, &after, &out,

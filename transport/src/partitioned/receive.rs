@@ -177,8 +177,11 @@ impl PartitionedRecv {
         let look = |endpoint: &mut Endpoint| {
             let intake = &mut *self.intake.lock();
             let Some(count) = intake.posted(endpoint)? else { return Ok(false) };
-            let len = intake.shape()[2].max(1);
-            let range = bytes.start / len..bytes.end.div_ceil(len).min(count);
+            let range = match intake.shape()[2] {
+                // Empty partitions cannot be told apart, so each stands for all.
+                0 => 0..count,
+                len => bytes.start / len..bytes.end.div_ceil(len).min(count),
+            };
             Ok(intake.first_missing(endpoint, range)?.is_none())
         };
         if self.is_active { self.transport.test(look) } else { Ok(true) }
