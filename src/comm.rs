@@ -4,7 +4,7 @@ use crate::{Access, Buffer, ByteOrder, Completion, Group, Key, Pod, Rank, Region
 use crate::{Result, Scalar, Stats, Storage};
 use farside_collectives::Team;
 use farside_comm::Communicator;
-use farside_transport::{Transport, error};
+use farside_transport::Transport;
 
 /// A set of ranks, with a context that keeps their messages and collectives apart from others'.
 ///
@@ -140,11 +140,4 @@ impl Comm {
     pub fn flush_group(&self, owners: &Group) -> Result<()> {
         self.transport().flush_ranks(Completion::Remote, |rank| owners.contains(rank))
     }
-}
-
-pub(crate) fn bytes_of<T>(len: usize) -> Result<usize> {
-    let size = size_of::<T>();
-    len.checked_mul(size).ok_or_else(|| {
-        error!(Argument, "{len} elements of {size} bytes are more than any memory holds")
-    })
 }

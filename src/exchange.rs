@@ -1,8 +1,6 @@
 //! A persistent neighbour exchange, whose buffers come face by face.
 
-use crate::comm::bytes_of;
-use crate::{Comm, Plan, Pod, Result};
-use farside_collectives::Collective;
+use crate::{Collective, Comm, Plan, Pod, Result};
 use farside_collectives::schedule::Peer;
 use std::iter::Enumerate;
 use std::slice::Iter;
@@ -35,15 +33,12 @@ pub struct Exchange<T> {
 
 impl<T: Pod> Exchange<T> {
     pub(crate) fn new(comm: &Comm, send_lens: &[usize], recv_lens: &[usize]) -> Result<Self> {
-        let bytes =
-            |lens: &[usize]| lens.iter().map(|&len| bytes_of::<T>(len)).collect::<Result<Vec<_>>>();
         let faces = |lens: &[usize], peers: &[Option<Peer>]| {
             lens.iter().zip(peers).map(|(&len, peer)| (len, peer.is_some())).collect()
         };
         let neighbours = comm.0.neighbours()?;
-        let sides = neighbours.sides(&bytes(send_lens)?, &bytes(recv_lens)?)?;
         Ok(Self {
-            plan: Plan::new(comm.team(), Collective::Exchange(&sides))?,
+            plan: comm.plan(&Collective::neighbour_alltoall(comm, send_lens, recv_lens)?)?,
             sent: faces(send_lens, &neighbours.targets),
             received: faces(recv_lens, &neighbours.sources),
         })

@@ -40,14 +40,18 @@ mod collective;
 mod comm;
 mod derive;
 mod exchange;
+mod forms;
 mod graph;
+mod in_place;
 mod message;
 mod plan;
 mod record;
+mod running;
 mod window;
 
 pub use bytemuck::Pod;
 pub use cart::Cart;
+pub use collective::{Block, Collective, Reduction};
 pub use comm::Comm;
 pub use exchange::{Exchange, Faces};
 pub use farside_comm::{Boundary, Group, Likeness, Span};
@@ -62,8 +66,10 @@ pub use farside_rma::{Separate, Window, WindowOptions};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
 pub use farside_transport::{Action, Atomicity, ByteOrder, Completion, Ordering};
 pub use graph::Graph;
+pub use in_place::InPlace;
 pub use message::{Status, Transfer};
 pub use plan::Plan;
+pub use running::Running;
 
 use farside_transport::Job;
 
@@ -72,6 +78,7 @@ const _: () = {
     shared::<(Comm, Cart<2>, Graph, Group, Region<f64>, Region<f64, Buffer<f64>>, Remote<f64>)>();
     shared::<(Window<f64>, DynamicWindow<f64>, Separate<f64>, Locked<'_>)>();
     shared::<(Plan<f64>, Exchange<f64>, Pending<Vec<f64>>)>();
+    shared::<(InPlace<f64>, Running<Vec<f64>>, Collective<f64>)>();
 };
 
 /// Joins the job, runs `main` with the communicator of all its ranks, and ends the job.

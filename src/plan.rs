@@ -1,8 +1,8 @@
 //! A persistent collective on typed buffers.
 
-use crate::{Pod, Result};
+use crate::{Buffer, Pod, Result, Storage};
 use bytemuck::cast_slice_mut;
-use farside_collectives::{Collective, Team};
+use farside_transport::Memory;
 use std::marker::PhantomData;
 
 /// A collective that was planned once and runs any number of times. It owns its two buffers.
@@ -35,22 +35,28 @@ use std::marker::PhantomData;
 /// Ok(result[0])
 /// # }
 /// ```
-pub struct Plan<T> {
+pub struct Plan<T, S = Buffer<T>> {
     bytes: farside_collectives::Plan,
-    element: PhantomData<T>,
+    storage: PhantomData<(T, S)>,
 }
 
-impl<T: Pod> Plan<T> {
-    pub(crate) fn new(team: &Team, collective: Collective<'_>) -> Result<Self> {
-        Self::of(team.plan(collective))
+/// The two buffers that a collective was given.
+pub(crate) fn both<T, S: Storage<T>>(mut memories: Vec<Memory>) -> (S, S) {
+    let recv = only(memories.split_off(1));
+    (only(memories), recv)
+}
+
+/// The one buffer that it was given.
+pub(crate) fn only<T, S: Storage<T>>(mut memories: Vec<Memory>) -> S {
+    S::from_memory(memories.swap_remove(0))
+}
+
+impl<T: Pod, S: Storage<T>> Plan<T, S> {
+    pub(crate) fn new(bytes: farside_collectives::Plan) -> Self {
+        Self { bytes, storage: PhantomData }
     }
 
-    pub(crate) fn of(bytes: Result<farside_collectives::Plan>) -> Result<Self> {
-        const { assert!(align_of::<T>() <= 4096, "an element is aligned to a page at most") };
-        Ok(Self { bytes: bytes?, element: PhantomData })
-    }
-
-    /// The send buffer, until `start`. It begins zeroed, and keeps its contents between runs.
+    /// The send buffer, until `start`. It keeps its contents between runs.
     #[inline]
     pub fn send_buf(&mut self) -> Result<&mut [T]> {
         self.bytes.send_buf().map(cast_slice_mut)
@@ -90,12 +96,26 @@ impl<T: Pod> Plan<T> {
     /// Waits for the receive buffer, and returns it. Sends may still be in flight.
     #[inline]
     pub fn wait_recv(&mut self) -> Result<&mut [T]> {
-        self.bytes.wait_recv().map(cast_slice_mut)
+        self.bytes.wait_recv()?;
+        self.recv_buf()
+    }
+
+    /// Ends the run if it is over, and says whether the plan is between runs.
+    #[inline]
+    pub fn test(&mut self) -> Result<bool> {
+        self.bytes.test()
     }
 
     /// Waits for the end of the run, if one is under way, and returns the receive buffer.
     #[inline]
     pub fn wait(&mut self) -> Result<&mut [T]> {
-        self.bytes.wait().map(cast_slice_mut)
+        self.bytes.wait()?;
+        self.recv_buf()
+    }
+
+    /// Ends the plan, and returns the send and the receive buffer once no peer can reach them. Its
+    /// partners' programs need not take part. Those that still need it get an error.
+    pub fn into_buffers(self) -> Result<(S, S)> {
+        self.bytes.close().map(both)
     }
 }

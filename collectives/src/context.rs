@@ -39,6 +39,11 @@ impl Lineage {
     }
 }
 
+/// The context of one edge of an unplanned collective.
+pub(crate) fn of_edge(team: u64, collective: u64, turn: u64) -> u64 {
+    context(mix(team, collective), turn) | 3
+}
+
 /// A team tells its kinds of traffic apart by the two lowest bits.
 fn context(hash: u64, count: u64) -> u64 {
     mix(hash, count) & !3

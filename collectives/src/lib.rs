@@ -2,23 +2,32 @@
 //!
 //! An [algorithm](algorithms) turns a rank's place in a [`Team`] into a [schedule]. Planning gives
 //! each of the schedule's edges its signals and its way to move bytes, once. A [`Plan`] then runs
-//! the schedule any number of times, with no matching, allocation or registration. A team's
-//! blocking collectives run on plans that it keeps.
+//! the schedule any number of times, with no matching, allocation or registration. A [`Started`]
+//! collective runs it once, by messages. A blocking one does that too, or runs a plan that its team keeps.
 
 pub mod algorithms;
 pub mod schedule;
 
 mod blocking;
+mod buffers;
+mod call;
 mod collective;
 mod context;
 mod engine;
 mod group;
 mod plan;
+mod reducer;
+mod started;
 mod team;
+mod view;
 
 pub use blocking::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX, PIECE_MIN, Payload, payload};
+pub use buffers::{Block, Placement, Room};
+pub use call::Call;
 pub use collective::{Collective, Operands};
-pub use farside_datatype::Kernel;
 pub use group::{Group, Likeness, Span};
-pub use plan::Plan;
+pub use plan::{Phase, Plan};
+pub use reducer::{Operation, Reducer};
+pub use started::Started;
 pub use team::Team;
+pub use view::View;

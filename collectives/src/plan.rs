@@ -1,10 +1,15 @@
 //! A persistent collective: its phases, and who owns its buffers in each.
 
-use crate::engine::Engine;
-use farside_transport::{Error, Raw, Result, TaskHandle, Transport, error};
+use crate::buffers::{Buffers, Runs};
+use crate::engine::{self, Engine};
+use crate::{Call, Reducer, Team};
+use farside_transport::{Error, Memory, Raw, Result, TaskHandle, error};
+use std::ops::Range;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Phase {
+/// Where a plan stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Between runs.
     Idle,
     /// After `start_recv`.
     Receiving,
@@ -14,7 +19,17 @@ enum Phase {
     Received,
 }
 
-/// A planned collective that owns its two buffers, as bytes.
+/// What the library holds, in each phase, of a memory that has both buffers.
+struct Claims {
+    /// From `start_recv` on: all of the receive buffer that is not input.
+    granted: Runs,
+    /// From `start` to `wait_recv`.
+    received: Runs,
+    /// From `start` to `wait`.
+    sent: Runs,
+}
+
+/// A planned collective, with the memory that it owns as bytes.
 ///
 /// | Call | Send buffer afterwards | Receive buffer afterwards |
 /// |---|---|---|
@@ -28,16 +43,37 @@ enum Phase {
 /// never waits, in any phase; partners that still need it get an error.
 pub struct Plan {
     engine: TaskHandle<Engine>,
+    /// The memory of each buffer. Both are empty if the plan owns none.
     send: Raw,
     recv: Raw,
+    /// Present if the two are one.
+    claims: Option<Box<Claims>>,
     phase: Phase,
 }
 
 impl Plan {
     /// # Safety
-    /// `send` and `recv` must be the engine's buffers.
-    pub(crate) unsafe fn new(transport: Transport, engine: Engine, send: Raw, recv: Raw) -> Self {
-        Self { engine: TaskHandle::new(transport, engine), send, recv, phase: Phase::Idle }
+    /// As for [`Team::plan_lent`].
+    pub(crate) unsafe fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
+        let [send, recv] = [buffers.owned.first(), buffers.owned.last()]
+            .map(|it| it.map_or(Raw::EMPTY, Memory::bytes));
+        let [sent, received] = &buffers.views;
+        let claims = (buffers.owned.len() == 1).then(|| Claims {
+            granted: Runs::of(received, call.input(team.shape())),
+            received: Runs::of(received, 0..0),
+            sent: Runs::of(sent, 0..0),
+        });
+        // SAFETY: the same contract.
+        let engine = TaskHandle::new(team.transport().clone(), unsafe {
+            engine::assemble(team, call, buffers)
+        }?);
+        Ok(Self { engine, send, recv, claims: claims.map(Box::new), phase: Phase::Idle })
+    }
+
+    /// Where it stands.
+    #[inline]
+    pub fn phase(&self) -> Phase {
+        self.phase
     }
 
     #[inline]
@@ -60,30 +96,95 @@ impl Plan {
             .unwrap_or_else(|| error!(Phase, "{call} is not allowed {when}: call {remedy} first"))
     }
 
-    /// The send buffer, until `start`.
+    /// Fails unless the user may read `bytes` of a memory that has both buffers, or `change` them.
+    #[inline]
+    fn check_claims(&self, bytes: Raw, change: bool) -> Result<()> {
+        let Some(claims) = &self.claims else { return Ok(()) };
+        let addresses = bytes.ptr().addr()..bytes.ptr().addr() + bytes.len();
+        let is_sent = || change && claims.sent.meets(&addresses);
+        let is_held = match self.phase {
+            Phase::Idle => false,
+            Phase::Receiving => claims.granted.meets(&addresses),
+            Phase::Started => claims.received.meets(&addresses) || is_sent(),
+            Phase::Received => is_sent(),
+        };
+        if !is_held {
+            return Ok(());
+        }
+        Err(error!(
+            Phase,
+            "the library is using some of those elements. Until the run is over, ask for a part \
+             that has nothing to be received, and to change it, nothing to be sent"
+        ))
+    }
+
+    /// # Safety
+    /// `bytes` must lie in the plan's memory, and be the user's unless a claim says otherwise.
+    #[inline]
+    unsafe fn lend(&mut self, bytes: Raw) -> Result<&mut [u8]> {
+        self.check_claims(bytes, true)?;
+        // SAFETY: the memory lives as long as the plan. No step and no peer touches these bytes in
+        // this phase, and the borrow keeps the phase from changing.
+        Ok(unsafe { std::slice::from_raw_parts_mut(bytes.ptr(), bytes.len()) })
+    }
+
+    /// The send buffer's memory, until `start`.
     #[inline]
     pub fn send_buf(&mut self) -> Result<&mut [u8]> {
         self.allow("send_buf", &[Phase::Idle, Phase::Receiving])?;
-        // SAFETY: the buffer lives as long as the plan. In these phases no step and no peer touches
-        // it, and the borrow keeps the phase from changing.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.send.ptr(), self.send.len()) })
+        // SAFETY: it is the user's in these phases.
+        unsafe { self.lend(self.send) }
     }
 
-    /// The receive buffer, from `wait_recv` until the next `start_recv`.
+    /// The receive buffer's memory, from `wait_recv` until the next `start_recv`.
     #[inline]
     pub fn recv_buf(&mut self) -> Result<&mut [u8]> {
         self.allow("recv_buf", &[Phase::Idle, Phase::Received])?;
-        // SAFETY: as for `send_buf`.
-        Ok(unsafe { std::slice::from_raw_parts_mut(self.recv.ptr(), self.recv.len()) })
+        // SAFETY: it is the user's in these phases.
+        unsafe { self.lend(self.recv) }
     }
 
-    /// The send and the receive buffer at once, while the plan is idle.
+    /// Both at once, while the plan is idle.
     #[inline]
     pub fn buffers(&mut self) -> Result<(&mut [u8], &mut [u8])> {
         self.allow("buffers", &[Phase::Idle])?;
-        // SAFETY: as for `send_buf`, and the two are separate memory.
+        if self.claims.is_some() {
+            return Err(error!(Argument, "a plan in place has one buffer: call recv_buf"));
+        }
+        // SAFETY: as for `lend`, and the two are separate memory.
         let lend = |raw: Raw| unsafe { std::slice::from_raw_parts_mut(raw.ptr(), raw.len()) };
         Ok((lend(self.send), lend(self.recv)))
+    }
+
+    fn bytes_of_one_memory(&self, range: Range<usize>) -> Result<Raw> {
+        if self.claims.is_none() {
+            return Err(error!(
+                Argument,
+                "only a plan in place lends parts: call send_buf or recv_buf"
+            ));
+        }
+        let (bytes, len) = (self.recv.get(range.start, range.len()), self.recv.len());
+        bytes.ok_or_else(|| error!(Argument, "the bytes {range:?} are outside the plan's {len}"))
+    }
+
+    /// Some of the one memory that has both buffers, unless it may be receiving now.
+    pub fn part(&self, range: Range<usize>) -> Result<&[u8]> {
+        let bytes = self.bytes_of_one_memory(range)?;
+        self.check_claims(bytes, false)?;
+        // SAFETY: as for `lend`, but that they may be read meanwhile.
+        Ok(unsafe { std::slice::from_raw_parts(bytes.ptr(), bytes.len()) })
+    }
+
+    /// The same to change, unless it may be receiving or being sent now.
+    pub fn part_mut(&mut self, range: Range<usize>) -> Result<&mut [u8]> {
+        let bytes = self.bytes_of_one_memory(range)?;
+        // SAFETY: the claims cover all that the library uses of that memory.
+        unsafe { self.lend(bytes) }
+    }
+
+    /// Reduces by an operation with the same operands from now on. The plan must be idle.
+    pub(crate) fn equip(&mut self, reducer: &Reducer) {
+        self.engine.with(|engine, _| engine.equip(reducer));
     }
 
     /// Lets peers write into the receive buffer from now on. It never waits.
@@ -116,30 +217,55 @@ impl Plan {
 
     /// Waits until the receive buffer is filled. Sends may still be in flight.
     #[inline]
-    pub fn wait_recv(&mut self) -> Result<&mut [u8]> {
+    pub fn wait_recv(&mut self) -> Result<()> {
         self.allow("wait_recv", &[Phase::Started, Phase::Received])?;
         if self.phase == Phase::Started {
             self.engine.wait(Engine::has_received)?;
             self.phase = Phase::Received;
         }
-        self.recv_buf()
+        Ok(())
+    }
+
+    /// Whether [`Plan::wait_recv`] would return at once. It makes no progress.
+    pub fn has_received(&self) -> bool {
+        self.engine.with(|engine, endpoint| {
+            engine.has_received().unwrap_or(true) || endpoint.check().is_err()
+        })
     }
 
     /// Whether [`Plan::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.engine.with(|engine, endpoint| {
-            engine.has_finished().unwrap_or(true) || endpoint.check().is_err()
-        })
+        self.engine.with(|engine, endpoint| engine.is_over(endpoint))
+    }
+
+    /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.
+    pub fn test(&mut self) -> Result<bool> {
+        if self.engine.test(Engine::has_finished)? {
+            self.phase = Phase::Idle;
+        }
+        Ok(self.phase == Phase::Idle)
     }
 
     /// Waits until both buffers are the user's. An idle plan returns at once.
     #[inline]
-    pub fn wait(&mut self) -> Result<&mut [u8]> {
+    pub fn wait(&mut self) -> Result<()> {
         self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received])?;
         if self.phase != Phase::Idle {
             self.engine.wait(Engine::has_finished)?;
             self.phase = Phase::Idle;
         }
-        self.recv_buf()
+        Ok(())
+    }
+
+    /// Ends the plan, in any phase, and returns the memory that it was given once nothing can reach
+    /// that. It waits for its partners' libraries, but not for their programs.
+    pub fn close(self) -> Result<Vec<Memory>> {
+        let (regions, in_flight) = self.engine.with(Engine::surrender);
+        let transport = self.engine.transport();
+        // These fail only once the job has, and then no transfer goes on.
+        in_flight.into_iter().for_each(|ticket| _ = transport.complete(ticket));
+        let outcomes: Vec<_> =
+            regions.into_iter().map(|region| transport.take_back(region)).collect();
+        outcomes.into_iter().collect()
     }
 }

@@ -1,12 +1,12 @@
 //! The ranks that run collectives together.
 
 use crate::algorithms::Shape;
-use crate::blocking::{Cache, Pending, allreduce};
-use crate::context::Lineage;
-use crate::{Collective, Group, Plan, engine};
-use farside_datatype::{Element, Kernel, Op};
+use crate::blocking::{Cache, Pending};
+use crate::buffers::Buffers;
+use crate::context::{self, Lineage};
+use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{Envelope, Memory, Rank, Result, Selector, Transport, error};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 /// A group of ranks, this one among them, with a context that keeps their traffic apart from any
@@ -19,9 +19,11 @@ pub struct Team {
     group: Group,
     shape: Shape,
     /// That of the user's messages. Planning has the next, and blocking exchanges the one after.
+    /// Unplanned collectives hash their own from it.
     context: u64,
     lineage: Lineage,
     plans: AtomicU32,
+    unplanned: AtomicU64,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
     pub(crate) cache: Mutex<Cache>,
@@ -52,6 +54,7 @@ impl Team {
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
+            unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
             cache: Mutex::default(),
             pending: Mutex::default(),
@@ -152,38 +155,76 @@ impl Team {
         self.plans.load(Relaxed)
     }
 
-    /// Plans a collective on buffers in library memory. It waits for this rank's partners only.
-    pub fn plan(&self, collective: Collective<'_>) -> Result<Plan> {
-        self.plan_in(collective, None, |len| self.transport.allocate(len))
+    /// The number of the next collective that runs without a plan.
+    pub(crate) fn next_unplanned(&self) -> u64 {
+        self.unplanned.fetch_add(1, Relaxed)
     }
 
-    /// The same for an allreduce.
-    pub fn plan_allreduce(&self, count: usize, element: Element, op: Op) -> Result<Plan> {
-        let kernel = Kernel::new(element, op).map_err(|e| error!(Argument, "{e}"))?;
-        self.plan_in(allreduce(count, element), Some(kernel), |len| self.transport.allocate(len))
+    /// The context of that collective's `turn`-th edge with one peer and tag.
+    pub(crate) fn edge_context(&self, number: u64, turn: u64) -> u64 {
+        context::of_edge(self.context, number, turn)
     }
 
-    /// The same on the caller's memory: `provide` gives the send buffer and then the receive
-    /// buffer, each of exactly the size that it is asked for.
+    /// Whether a rank of the team shares memory with this one.
+    pub(crate) fn is_near(&self, rank: Rank) -> bool {
+        let job_rank = self.group.job_rank(rank).expect("it is in the team");
+        self.shape.one_node || self.transport.node_ranks().any(|near| near == job_rank)
+    }
+}
+
+/// Persistent and nonblocking collectives. Planning waits for this rank's partners only, and
+/// starting never waits.
+impl Team {
+    /// Plans a collective on two buffers in library memory. Each is the fewest elements of `unit`
+    /// bytes that hold `placement`.
+    pub fn plan(&self, call: Call<'_>, placement: &Placement, unit: usize) -> Result<Plan> {
+        let whole = |len: usize| len.checked_next_multiple_of(unit).unwrap_or(len);
+        let [send, recv] = placement.reach(call.buffer_lens(self.shape)?).map(whole);
+        let room = Room::Apart(self.transport.allocate(send)?, self.transport.allocate(recv)?);
+        self.plan_in(call, placement, room)
+    }
+
+    /// Plans a collective on memory that it takes over.
     pub fn plan_in(
         &self,
-        collective: Collective<'_>,
-        kernel: Option<Kernel>,
-        mut provide: impl FnMut(usize) -> Result<Memory>,
+        mut call: Call<'_>,
+        placement: &Placement,
+        room: Room<Memory>,
     ) -> Result<Plan> {
-        let schedule = collective.schedule(self.shape, false)?;
-        let name = match (collective, kernel) {
-            (Collective::Allreduce { count, .. }, Some(kernel)) => {
-                format!("an allreduce of {count} {} by {:?}", kernel.element(), kernel.op())
-            }
-            _ => collective.to_string(),
-        };
-        let buffers = [provide(schedule.send_len)?, provide(schedule.recv_len)?];
-        let [send, recv] = [buffers[0].bytes(), buffers[1].bytes()];
-        assert_eq!([send.len(), recv.len()], [schedule.send_len, schedule.recv_len]);
+        let buffers = Buffers::owning(room, placement, &mut call, self.shape)?;
         let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
-        let engine = engine::assemble(self, name, &schedule, kernel, buffers)?;
-        // SAFETY: those are the buffers that the engine took.
-        Ok(unsafe { Plan::new(self.transport.clone(), engine, send, recv) })
+        // SAFETY: nothing is lent.
+        unsafe { Plan::new(self, &call, buffers) }
+    }
+
+    /// Plans a collective on the caller's send and receive buffer. An error in a run fails the job.
+    ///
+    /// # Safety
+    /// The buffers must be apart, and valid until [`Plan::close`] or the job's end. The caller must
+    /// leave each alone while it is the library's.
+    pub unsafe fn plan_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
+        let buffers = Buffers::lent(views, call, self.shape)?;
+        let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the same contract.
+        unsafe { Plan::new(self, call, buffers) }
+    }
+
+    /// Starts a collective on memory that it takes over.
+    pub fn start_in(
+        &self,
+        mut call: Call<'_>,
+        placement: &Placement,
+        room: Room<Memory>,
+    ) -> Result<Started> {
+        let buffers = Buffers::owning(room, placement, &mut call, self.shape)?;
+        Started::new(self, &call, buffers)
+    }
+
+    /// Starts a collective on the caller's send and receive buffer.
+    ///
+    /// # Safety
+    /// The buffers must be apart, valid and left alone until [`Started::wait`] has returned.
+    pub unsafe fn start_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Started> {
+        Started::new(self, call, Buffers::lent(views, call, self.shape)?)
     }
 }

@@ -496,44 +496,80 @@ FARSIDE_CALL(Status_set_elements_x, MPI_Status *status, MPI_Datatype datatype, M
 /* ---- Collectives ------------------------------------------------------------------------------ */
 
 FARSIDE_CALL(Barrier, MPI_Comm comm);
-FARSIDE_CALL(Bcast, void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm);
-FARSIDE_CALL(Bcast_c, void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
-             MPI_Comm comm);
-FARSIDE_CALL(Allgather, const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,
-             int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
-FARSIDE_CALL(Allgather_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm);
-FARSIDE_CALL(Allreduce, const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
-             MPI_Op op, MPI_Comm comm);
-FARSIDE_CALL(Allreduce_c, const void *sendbuf, void *recvbuf, MPI_Count count,
-             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm);
-FARSIDE_CALL(Neighbor_alltoall, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
-             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm);
-FARSIDE_CALL(Neighbor_alltoall_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm);
-
+FARSIDE_CALL(Ibarrier, MPI_Comm comm, MPI_Request *request);
 FARSIDE_CALL(Barrier_init, MPI_Comm comm, MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Bcast_init, void *buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm,
-             MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Bcast_init_c, void *buffer, MPI_Count count, MPI_Datatype datatype, int root,
-             MPI_Comm comm, MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Allgather_init, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
-             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
-             MPI_Request *request);
-FARSIDE_CALL(Allgather_init_c, const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype,
-             void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, MPI_Comm comm,
-             MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Allreduce_init, const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype,
-             MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Allreduce_init_c, const void *sendbuf, void *recvbuf, MPI_Count count,
-             MPI_Datatype datatype, MPI_Op op, MPI_Comm comm, MPI_Info info, MPI_Request *request);
-FARSIDE_CALL(Neighbor_alltoall_init, const void *sendbuf, int sendcount, MPI_Datatype sendtype,
-             void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Info info,
-             MPI_Request *request);
-FARSIDE_CALL(Neighbor_alltoall_init_c, const void *sendbuf, MPI_Count sendcount,
-             MPI_Datatype sendtype, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype,
-             MPI_Comm comm, MPI_Info info, MPI_Request *request);
 
+/* Declares a collective's blocking, nonblocking and persistent call. `c` is empty, or _c. */
+#define FARSIDE_FORMS(c, name, nonblocking, ...) \
+    FARSIDE_CALL(name##c, __VA_ARGS__, MPI_Comm comm); \
+    FARSIDE_CALL(nonblocking##c, __VA_ARGS__, MPI_Comm comm, MPI_Request *request); \
+    FARSIDE_CALL(name##_init##c, __VA_ARGS__, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+
+#define FARSIDE_COLLECTIVES(c, Count, Displ) \
+    FARSIDE_FORMS(c, Bcast, Ibcast, void *buffer, Count count, MPI_Datatype datatype, int root); \
+    FARSIDE_FORMS(c, Gather, Igather, const void *sendbuf, Count sendcount, MPI_Datatype sendtype, \
+                  void *recvbuf, Count recvcount, MPI_Datatype recvtype, int root); \
+    FARSIDE_FORMS(c, Gatherv, Igatherv, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, const Count recvcounts[], \
+                  const Displ displs[], MPI_Datatype recvtype, int root); \
+    FARSIDE_FORMS(c, Scatter, Iscatter, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype, \
+                  int root); \
+    FARSIDE_FORMS(c, Scatterv, Iscatterv, const void *sendbuf, const Count sendcounts[], \
+                  const Displ displs[], MPI_Datatype sendtype, void *recvbuf, Count recvcount, \
+                  MPI_Datatype recvtype, int root); \
+    FARSIDE_FORMS(c, Allgather, Iallgather, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Allgatherv, Iallgatherv, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, const Count recvcounts[], \
+                  const Displ displs[], MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Alltoall, Ialltoall, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Alltoallv, Ialltoallv, const void *sendbuf, const Count sendcounts[], \
+                  const Displ sdispls[], MPI_Datatype sendtype, void *recvbuf, \
+                  const Count recvcounts[], const Displ rdispls[], MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Alltoallw, Ialltoallw, const void *sendbuf, const Count sendcounts[], \
+                  const Displ sdispls[], const MPI_Datatype sendtypes[], void *recvbuf, \
+                  const Count recvcounts[], const Displ rdispls[], \
+                  const MPI_Datatype recvtypes[]); \
+    FARSIDE_FORMS(c, Reduce, Ireduce, const void *sendbuf, void *recvbuf, Count count, \
+                  MPI_Datatype datatype, MPI_Op op, int root); \
+    FARSIDE_FORMS(c, Allreduce, Iallreduce, const void *sendbuf, void *recvbuf, Count count, \
+                  MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_FORMS(c, Reduce_scatter_block, Ireduce_scatter_block, const void *sendbuf, \
+                  void *recvbuf, Count recvcount, MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_FORMS(c, Reduce_scatter, Ireduce_scatter, const void *sendbuf, void *recvbuf, \
+                  const Count recvcounts[], MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_FORMS(c, Scan, Iscan, const void *sendbuf, void *recvbuf, Count count, \
+                  MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_FORMS(c, Exscan, Iexscan, const void *sendbuf, void *recvbuf, Count count, \
+                  MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_FORMS(c, Neighbor_allgather, Ineighbor_allgather, const void *sendbuf, \
+                  Count sendcount, MPI_Datatype sendtype, void *recvbuf, Count recvcount, \
+                  MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Neighbor_allgatherv, Ineighbor_allgatherv, const void *sendbuf, \
+                  Count sendcount, MPI_Datatype sendtype, void *recvbuf, const Count recvcounts[], \
+                  const Displ displs[], MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Neighbor_alltoall, Ineighbor_alltoall, const void *sendbuf, Count sendcount, \
+                  MPI_Datatype sendtype, void *recvbuf, Count recvcount, MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Neighbor_alltoallv, Ineighbor_alltoallv, const void *sendbuf, \
+                  const Count sendcounts[], const Displ sdispls[], MPI_Datatype sendtype, \
+                  void *recvbuf, const Count recvcounts[], const Displ rdispls[], \
+                  MPI_Datatype recvtype); \
+    FARSIDE_FORMS(c, Neighbor_alltoallw, Ineighbor_alltoallw, const void *sendbuf, \
+                  const Count sendcounts[], const MPI_Aint sdispls[], \
+                  const MPI_Datatype sendtypes[], void *recvbuf, const Count recvcounts[], \
+                  const MPI_Aint rdispls[], const MPI_Datatype recvtypes[]); \
+    FARSIDE_CALL(Reduce_local##c, const void *inbuf, void *inoutbuf, Count count, \
+                 MPI_Datatype datatype, MPI_Op op); \
+    FARSIDE_CALL(Op_create##c, MPI_User_function##c *user_fn, int commute, MPI_Op *op)
+
+FARSIDE_COLLECTIVES(, int, int);
+FARSIDE_COLLECTIVES(_c, MPI_Count, MPI_Aint);
+#undef FARSIDE_COLLECTIVES
+#undef FARSIDE_FORMS
+
+FARSIDE_CALL(Op_free, MPI_Op *op);
 FARSIDE_CALL(Op_commutative, MPI_Op op, int *commute);
 FARSIDE_CALL(Op_toint, MPI_Op op);
 FARSIDE_RETURNS(MPI_Op, Op_fromint, int op);

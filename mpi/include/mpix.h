@@ -32,6 +32,27 @@ FARSIDE_CALL(Group_deserialize, const void *buffer, MPI_Count size, MPI_Group *n
 FARSIDE_CALL(Win_publish, MPI_Win win, const void *base, MPI_Aint size);
 FARSIDE_CALL(Win_refresh, MPI_Win win, void *base, MPI_Aint size);
 
+/* ---- The receive phase of persistent collectives ---------------------------------------------- */
+
+/* Hands over the receive buffer before MPI_Start, so that peers can write straight into it. */
+FARSIDE_CALL(Start_recv, MPI_Request *request);
+FARSIDE_CALL(Startall_recv, int count, MPI_Request requests[]);
+
+/* After MPI_Start, gives back the filled receive buffer. The request stays active until MPI_Wait. */
+FARSIDE_CALL(Wait_recv, MPI_Request *request, MPI_Status *status);
+FARSIDE_CALL(Waitall_recv, int count, MPI_Request requests[], MPI_Status *statuses);
+FARSIDE_CALL(Waitany_recv, int count, MPI_Request requests[], int *index, MPI_Status *status);
+FARSIDE_CALL(Test_recv, MPI_Request *request, int *flag, MPI_Status *status);
+FARSIDE_CALL(Testall_recv, int count, MPI_Request requests[], int *flag, MPI_Status *statuses);
+
+/* ---- Reductions between two layouts ----------------------------------------------------------- */
+
+/* Sets inout = in op inout, for `len` elements. Each type is the call's datatype or its packed form:
+ * a contiguous row of its one basic type, or else of MPI_BYTE. `in` is always packed. */
+typedef void MPIX_User_function_typed(void *in, MPI_Datatype *in_type, void *inout,
+                                      MPI_Datatype *inout_type, MPI_Count *len);
+FARSIDE_CALL(Op_create_typed, MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
+
 #undef FARSIDE_CALL
 
 #ifdef __cplusplus

@@ -11,12 +11,14 @@ pub struct Data {
     bytes: Raw,
     /// A layout with gaps, and how many instances of it there are.
     layout: Option<(Layout, usize)>,
+    /// With a layout, the packed bytes of those instances that come before this.
+    skip: usize,
 }
 
 impl From<Raw> for Data {
     #[inline]
     fn from(bytes: Raw) -> Self {
-        Self { bytes, layout: None }
+        Self { bytes, layout: None, skip: 0 }
     }
 }
 
@@ -30,7 +32,9 @@ impl Data {
                 let start = base.expose_provenance().wrapping_add_signed(offset);
                 Raw::new(std::ptr::with_exposed_provenance_mut(start), len).into()
             }
-            None => Self { bytes: Raw::new(base, len), layout: Some((layout.clone(), count)) },
+            None => {
+                Self { bytes: Raw::new(base, len), layout: Some((layout.clone(), count)), skip: 0 }
+            }
         })
     }
 
@@ -71,13 +75,49 @@ impl Data {
         Some(Raw::new(std::ptr::with_exposed_provenance_mut(start), span.len()))
     }
 
-    /// A walk over the addresses of its bytes, whose provenance is exposed.
+    /// A walk over the addresses of its bytes, whose provenance is exposed. It may go on past them.
     pub(crate) fn cursor(&self) -> Cursor<'_> {
         let base = self.bytes.ptr().expose_provenance();
         match &self.layout {
-            Some((layout, count)) => Cursor::over(base, layout, *count, 0),
+            Some((layout, count)) => Cursor::over(base, layout, *count, self.skip),
             None => Cursor::along(base, self.size()),
         }
+    }
+
+    /// Some of its packed bytes.
+    ///
+    /// # Panics
+    /// If it does not have them.
+    #[inline]
+    pub fn part(&self, offset: usize, len: usize) -> Self {
+        let part = self.bytes.slice(offset, len);
+        match &self.layout {
+            Some(layout) if len > 0 => {
+                let bytes = Raw::new(self.bytes.ptr(), len);
+                Self { bytes, layout: Some(layout.clone()), skip: self.skip + offset }
+            }
+            _ => part.into(),
+        }
+    }
+
+    /// The runs of memory that hold it, in packed order.
+    pub fn runs(&self) -> impl Iterator<Item = Raw> {
+        let (mut cursor, mut left) = (self.cursor(), self.size());
+        std::iter::from_fn(move || {
+            let run = cursor.memory(left).filter(|run| !run.is_empty())?;
+            left -= run.len();
+            Some(run)
+        })
+    }
+
+    /// The base of the instance in which it begins, if it has gaps.
+    pub fn first_instance(&self) -> Option<*mut u8> {
+        let (layout, _) = self.layout.as_ref()?;
+        Some(
+            self.bytes
+                .ptr()
+                .wrapping_offset((self.skip / layout.size()) as isize * layout.extent()),
+        )
     }
 
     /// Fills `out` with the packed bytes from `offset` on.
@@ -92,7 +132,7 @@ impl Data {
             match &self.layout {
                 None => out.copy_from(part),
                 Some((layout, count)) => {
-                    layout.pack(self.bytes.ptr(), *count, offset, out.ptr(), out.len());
+                    layout.pack(self.bytes.ptr(), *count, self.skip + offset, out.ptr(), out.len());
                 }
             }
         }
@@ -126,7 +166,13 @@ impl Data {
             match &self.layout {
                 None => part.copy_from(input),
                 Some((layout, count)) => {
-                    layout.unpack(self.bytes.ptr(), *count, offset, input.ptr(), input.len());
+                    layout.unpack(
+                        self.bytes.ptr(),
+                        *count,
+                        self.skip + offset,
+                        input.ptr(),
+                        input.len(),
+                    );
                 }
             }
         }

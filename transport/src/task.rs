@@ -1,6 +1,7 @@
 //! Work of the layers above that goes on in the background, such as a started collective.
 //!
-//! A task lives on the heap from its handle's creation to its handle's drop. It is touched only by
+//! A task lives on the heap from its handle's creation until that is dropped or, if it is detached,
+//! until it is no longer active. It is touched only by
 //! the thread that is inside the gate: through the handle, or through the list of active tasks.
 
 use crate::progress::Core;
@@ -29,6 +30,8 @@ struct Entry<T: ?Sized> {
     counted: bool,
     /// Whether it is in [`Tasks::listed`].
     listed: bool,
+    /// Whether its handle is gone, so that the list owns it.
+    detached: bool,
     task: T,
 }
 
@@ -62,15 +65,21 @@ impl Tasks {
     #[inline]
     pub fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
         let mut busy = false;
-        self.listed.retain_mut(|entry| {
+        self.listed.retain_mut(|pointer| {
             // SAFETY: a listed entry is alive, and `&mut self` is had only inside the gate.
-            let entry = unsafe { entry.as_mut() };
+            let entry = unsafe { pointer.as_mut() };
             if entry.counted && entry.task.advance(endpoint) {
                 busy = true;
                 entry.recount(&mut self.active);
             }
             entry.listed = entry.counted;
-            entry.listed
+            if entry.listed || !entry.detached {
+                return entry.listed;
+            }
+            self.total -= 1;
+            // SAFETY: its handle leaked this box and is gone, and it leaves the list now.
+            unsafe { Box::from_raw(pointer.as_ptr()) }.task.end(endpoint);
+            false
         });
         busy
     }
@@ -86,6 +95,7 @@ impl Tasks {
 pub struct TaskHandle<T: Task> {
     transport: Transport,
     entry: NonNull<Entry<T>>,
+    is_detached: bool,
     /// A shared handle lends `&mut T`, so it must not convert to a handle of a supertype.
     invariant: PhantomData<fn(T) -> T>,
 }
@@ -98,9 +108,13 @@ unsafe impl<T: Task> Sync for TaskHandle<T> {}
 impl<T: Task> TaskHandle<T> {
     /// Hands over a task, to be advanced whenever it is active.
     pub fn new(transport: Transport, task: T) -> Self {
-        let entry =
-            NonNull::from(Box::leak(Box::new(Entry { counted: false, listed: false, task })));
-        let handle = Self { transport, entry, invariant: PhantomData };
+        let entry = NonNull::from(Box::leak(Box::new(Entry {
+            counted: false,
+            listed: false,
+            detached: false,
+            task,
+        })));
+        let handle = Self { transport, entry, is_detached: false, invariant: PhantomData };
         let mut core = handle.transport.0.gate.enter();
         let tasks = &mut core.tasks;
         tasks.total += 1;
@@ -108,6 +122,19 @@ impl<T: Task> TaskHandle<T> {
         handle.lend(&mut core, |_, _| ());
         drop(core);
         handle
+    }
+
+    /// The transport that advances it.
+    pub fn transport(&self) -> &Transport {
+        &self.transport
+    }
+
+    /// Lets the task go on by itself while it is active, and ends it then.
+    pub fn detach(mut self) {
+        let _inside = self.transport.0.gate.enter();
+        // SAFETY: as in `lend`.
+        let entry = unsafe { self.entry.as_mut() };
+        (entry.detached, self.is_detached) = (entry.counted, entry.counted);
     }
 
     /// `core` is that of this handle's transport.
@@ -164,6 +191,9 @@ impl<T: Task> TaskHandle<T> {
 
 impl<T: Task> Drop for TaskHandle<T> {
     fn drop(&mut self) {
+        if self.is_detached {
+            return;
+        }
         let core = &mut *self.transport.0.gate.enter();
         core.tasks.listed.retain(|entry| entry.addr() != self.entry.addr());
         // SAFETY: `new` leaked this box, and it is no longer listed.

@@ -4,7 +4,8 @@ use crate::endpoint::Exposure;
 use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Shared, Tripwire};
 use crate::{
-    Completion, Endpoint, Flush, GrantId, Key, Memory, Rank, Region, Remote, Result, Stats, Ticket,
+    Completion, Endpoint, Flush, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result,
+    Stats, Ticket,
 };
 use std::sync::Arc;
 
@@ -49,6 +50,18 @@ impl Transport {
             0 => Ok(Memory::EMPTY),
             _ => Ok(Memory::library(self.0.node.arena().allocate(len)?, len)),
         }
+    }
+
+    /// Whether `bytes` lie in memory from [`Transport::allocate`].
+    pub fn is_library(&self, bytes: Raw) -> bool {
+        self.0.node.arena().locate(bytes).is_some()
+    }
+
+    /// Waits until nothing can reach a region that was [revoked](Endpoint::revoke), and returns its
+    /// memory. It fails as [`Region::revoke`] does.
+    pub fn take_back(&self, region: RegionId) -> Result<Memory> {
+        let memory = self.wait(|endpoint| Ok(endpoint.reclaim(&region)));
+        memory.inspect_err(|_| self.with(|endpoint| endpoint.release(region, [])))
     }
 
     /// Lets peers use `memory`, as [`Endpoint::expose`] does, until the result is revoked or dropped.

@@ -92,7 +92,7 @@ fn old_plans_make_way_for_new_ones(world: &Comm, lab: &Lab) -> Result<()> {
     // Each number stands for another plan. A root does not wait, so it evicts ahead of the others.
     let plans = |number: usize| -> Result<bool> {
         let (before, root) = (comm.team().plans_made(), number % 2);
-        let mut values = vec![lab.rank as u8; 1 << (number / 2)];
+        let mut values = vec![lab.rank as u8; if number < 32 { 1 << (number / 2) } else { 5000 }];
         lab.dawdle();
         comm.broadcast(&mut values, root)?;
         assert_same(&values, &vec![root as u8; values.len()], number);
@@ -121,7 +121,11 @@ fn bad_arguments_leave_the_communicator_usable(world: &Comm, lab: &Lab) -> Resul
     for len in [0, 3].into_iter().filter(|_| lab.rank == 0) {
         assert_fails(comm.broadcast(&mut vec![0u8; len], lab.size), Argument, "no root");
         assert_fails(comm.allreduce(&mut vec![0f32; len], Op::BitOr), Argument, "f32");
-        assert_fails(comm.allgather(&[0u8], &mut vec![0; 2 * len + 1]), Argument, "needs room");
+        assert_fails(
+            comm.allgather(&[0u8], &mut vec![0; 2 * len + 1]),
+            Argument,
+            "receive buffer of",
+        );
         assert_fails(comm.team().allgather(usize::MAX, &mut [0u8][..]), Argument, "larger than");
     }
     if lab.size == 2 {

@@ -2,6 +2,7 @@
 
 use crate::exposed::{attach_one, hear, tell};
 use crate::lab::{Lab, Lane};
+use crate::reference::{Kind, Model, Operation};
 use crate::trial::{Home, Task, Trial};
 use farside::{Access, Comm, Result};
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -13,6 +14,7 @@ cases! {
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
     a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_large_halo_is_not_copied: [2, 3],
+    large_collectives_are_not_staged: [2, 3, 4],
     a_small_operation_is_one_work_request: [2, 3],
 }
 
@@ -120,6 +122,43 @@ fn a_large_halo_is_not_copied(world: &Comm, lab: &Lab) -> Result<()> {
     let crossings =
         (0..lab.size).filter(|&rank| lab.are_apart(rank, (rank + 1) % lab.size)).count();
     assert_eq!(total.wait()?, [(runs * 2 * crossings * LARGE) as u64]);
+    Ok(())
+}
+
+/// Operands that land in a reduction's scratch are not counted as staged. The vectors of a job on one
+/// node must be staged, since no other process can map them.
+fn large_collectives_are_not_staged(world: &Comm, lab: &Lab) -> Result<()> {
+    let ring = world.cartesian([0], [farside::Boundary::Periodic])?;
+    let is_all_network =
+        lab.others().all(|rank| lab.are_apart(0, rank) || rank == 0) && lab.are_apart(0, 1);
+    for kind in Kind::ALL {
+        let (size, root, operation) = (lab.size, lab.agree(lab.size), Operation::Builtin);
+        let model = Model { kind, size, len: 9000, root, operation, has_zeros: true, salt: 0 };
+        let (input, output) =
+            (model.input(lab.rank, 0), model.output(lab.rank, 0).unwrap_or(vec![0; model.len]));
+        let collective = model.describe(&ring);
+        let mut own = is_all_network
+            .then(|| ring.plan_on(&collective, input.clone(), vec![0; output.len()]))
+            .transpose()?;
+        let mut plan = ring.plan(&collective)?;
+        plan.send_buf()?.copy_from_slice(&input);
+        lab.meet(); // planning sends messages, which are staged
+        let before = world.stats();
+        plan.start()?;
+        assert!(plan.wait()? == output, "{kind:?}");
+        if let Some(own) = &mut own {
+            own.start_recv()?;
+            own.start()?;
+            assert!(own.wait()? == output, "{kind:?}");
+        }
+        let after = world.stats();
+        assert_eq!(
+            (after.staged_bytes, after.registrations),
+            (before.staged_bytes, before.registrations),
+            "{kind:?}"
+        );
+        lab.meet();
+    }
     Ok(())
 }
 

@@ -98,7 +98,10 @@ fn star(lab: &Lab, len: usize) -> Vec<Side> {
 
 /// Each of the other ranks waits in every way, and each begins with a different one.
 fn wait_for_the_victim(world: &Comm, lab: &Lab, ending: Ending) -> Result<()> {
-    let plan = |len| world.team().plan(Collective::Exchange(&star(lab, len)));
+    world.team().transport().with(|endpoint| endpoint.set_threaded(false)); // as if without the harness
+    let plan = |len| {
+        world.team().plan(Collective::Exchange(&star(lab, len)).into(), &Default::default(), 1)
+    };
     let (mut short, mut long, mut tested) = (plan(8)?, plan(50_000)?, plan(8)?);
     let region = world.expose(vec![7u64; 2], Access::Write);
     let remote = attach_one(world, VICTIM, &region)?;

@@ -1,7 +1,9 @@
-//! The examples of one-sided access, which check their own results, at a small size.
+//! Examples that check their own results, at a small size.
 
 #![allow(dead_code, reason = "each example has a `main`")]
 
+#[path = "../../../examples/cg.rs"]
+mod cg;
 #[path = "../../../examples/hash_table.rs"]
 mod hash_table;
 #[path = "../../../examples/matrix_multiply.rs"]
@@ -12,8 +14,14 @@ use farside::{Comm, Result};
 
 cases! {
     processes only, device: [3],
+    conjugate_gradients_converge: [1, 2, 3],
     the_hash_table_counts_every_key: [1, 3],
     the_matrix_product_is_exact: [1, 2, 3],
+}
+
+fn conjugate_gradients_converge(world: &Comm, lab: &Lab) -> Result<()> {
+    cg::solve(world, if lab.is_quick() { 24 } else { 5 }).unwrap();
+    Ok(())
 }
 
 fn the_hash_table_counts_every_key(world: &Comm, lab: &Lab) -> Result<()> {

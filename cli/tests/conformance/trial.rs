@@ -4,7 +4,7 @@ use crate::data::{PERIOD, assert_same, pattern, tile};
 use crate::lab::Lab;
 use farside::{Comm, Op, Rank, Result, Scalar};
 use farside_collectives::algorithms::Side;
-use farside_collectives::{Collective, Plan};
+use farside_collectives::{Call, Collective, Placement, Plan, Reducer, Room};
 use farside_transport::{Memory, Raw};
 
 /// A collective, with its size in bytes.
@@ -72,19 +72,15 @@ impl Trial {
                 Collective::Exchange(&sides)
             }
         };
-        let mut recv = Raw::EMPTY;
-        let plan = world.team().plan_in(
-            collective,
-            farside_collectives::Kernel::new(u32::ELEMENT, Op::Sum).ok(),
-            |len| {
-                let memory = match (home, lab.choose(2)) {
-                    (Home::Heap, _) | (Home::Either, 0) => Memory::from_vec(vec![0u8; len]),
-                    _ => world.team().transport().allocate(len)?,
-                };
-                recv = memory.bytes(); // it is asked for last
-                Ok(memory)
-            },
-        )?;
+        let reducer = collective.operands().map(|_| Reducer::Builtin(u32::ELEMENT, Op::Sum));
+        let call = Call { collective, in_place: false, reducer };
+        let [send, memory] =
+            call.buffer_lens(world.team().shape())?.map(|len| match (home, lab.choose(2)) {
+                (Home::Heap, _) | (Home::Either, 0) => Memory::from_vec(vec![0u8; len]),
+                _ => world.team().transport().allocate(len).unwrap(),
+            });
+        let recv = memory.bytes();
+        let plan = world.team().plan_in(call, &Placement::default(), Room::Apart(send, memory))?;
         Ok(Self { plan, task, rank: lab.rank, size: lab.size, run: 0, recv })
     }
 
@@ -172,14 +168,15 @@ impl Trial {
         lab.dawdle();
         match lab.choose(3) {
             0 => return self.finish(),
-            1 => drop(self.plan.wait_recv()?),
+            1 => self.plan.wait_recv()?,
             _ => while !self.plan.test_recv()? {},
         }
         self.check()?;
         // The buffer is the user's now: the library must neither read nor write it.
         let scribble = pattern("scribble", self.recv.len());
         self.plan.recv_buf()?.copy_from_slice(&scribble);
-        assert_same(self.plan.wait()?, &scribble, ("after wait_recv", self.task, self.run));
+        self.plan.wait()?;
+        assert_same(self.plan.recv_buf()?, &scribble, ("after wait_recv", self.task, self.run));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 //! all ranks miss in the same call, and plan together. They also run a plan equally often before
 //! they drop it, so dropping disturbs no rank that is still in its last run.
 
-use crate::{Collective, Plan, Team};
+use crate::{Call, Collective, Placement, Plan, Reducer, Team};
 use farside_datatype::{Element, Op};
 use farside_transport::Result;
 
@@ -14,49 +14,62 @@ pub const CACHED_PLANS_MAX: usize = 32;
 /// The most bytes in their buffers, unless the newest alone has more.
 pub const CACHED_BYTES_MAX: usize = 8 << 20;
 
-pub(crate) type Key = (Collective<'static>, Option<(Element, Op)>);
+struct Kept {
+    collective: Collective<'static>,
+    /// Absent for the users' operations, which share a plan.
+    builtin: Option<(Element, Op)>,
+    plan: Plan,
+}
 
 /// The most recently used first.
 #[derive(Default)]
-pub(crate) struct Cache(Vec<(Key, Plan)>);
+pub(crate) struct Cache(Vec<Kept>);
 
 impl Cache {
-    #[inline]
-    pub fn plan(&mut self, team: &Team, collective: Key) -> Result<&mut Plan> {
-        match self.0.iter().position(|(known, _)| *known == collective) {
+    #[inline(always)]
+    pub fn plan(
+        &mut self,
+        team: &Team,
+        collective: Collective<'static>,
+        reducer: Option<&Reducer>,
+    ) -> Result<&mut Plan> {
+        let builtin = match reducer {
+            Some(&Reducer::Builtin(element, op)) => Some((element, op)),
+            _ => None,
+        };
+        match self
+            .0
+            .iter()
+            .position(|kept| kept.collective == collective && kept.builtin == builtin)
+        {
             Some(0) => {}
             Some(index) => self.0[..=index].rotate_right(1),
-            None => self.add(team, collective)?,
+            None => {
+                let call = Call { collective, in_place: false, reducer: reducer.cloned() };
+                self.add(
+                    team,
+                    Kept { collective, builtin, plan: team.plan(call, &Placement::default(), 1)? },
+                );
+            }
         }
-        Ok(&mut self.0[0].1)
+        let plan = &mut self.0[0].plan;
+        reducer.filter(|_| builtin.is_none()).into_iter().for_each(|custom| plan.equip(custom));
+        Ok(plan)
     }
 
     #[cold]
-    fn add(&mut self, team: &Team, collective: Key) -> Result<()> {
-        let plan = match collective {
-            (Collective::Allreduce { count, .. }, Some((element, op))) => {
-                team.plan_allreduce(count, element, op)
-            }
-            (other, _) => team.plan(other),
-        };
-        self.0.insert(0, (collective, plan?));
+    fn add(&mut self, team: &Team, newest: Kept) {
+        self.0.insert(0, newest);
         let mut total = 0;
-        let fitting = self.0.iter().take(CACHED_PLANS_MAX).take_while(|(known, _)| {
-            total += buffer_bytes(&known.0, team.size());
-            total <= CACHED_BYTES_MAX
-        });
+        let fitting =
+            self.0.iter().take(CACHED_PLANS_MAX).take_while(|Kept { collective, .. }| {
+                // No rank has larger buffers than the root.
+                let mut shape = team.shape();
+                shape.rank = collective.root().unwrap_or(0);
+                total += collective.buffer_lens(shape, false).iter().sum::<usize>();
+                total <= CACHED_BYTES_MAX
+            });
         let kept = fitting.count().max(1);
         self.0.truncate(kept);
-        Ok(())
-    }
-}
-
-fn buffer_bytes(collective: &Collective<'_>, ranks: usize) -> usize {
-    match *collective {
-        Collective::Barrier => 0,
-        Collective::Broadcast { bytes, .. } => bytes,
-        Collective::Allgather { bytes } => bytes * (ranks + 1),
-        Collective::Allreduce { count, of } => 2 * count * of.size,
-        _ => unreachable!("no other collective is kept"),
     }
 }

@@ -1,11 +1,11 @@
 //! Blocking collectives on the caller's memory.
 //!
-//! A call cuts its data into pieces. It copies each into a cached plan, runs that, and copies the
-//! result out, so its memory is bounded whatever the count. A plan has *room* for a little more
-//! than its piece, so that calls of similar sizes share it; the rest travels along unread. The
-//! neighbour [`exchange`] alone works otherwise.
+//! A call whose sizes all ranks share may run on a plan that the team keeps. It cuts its blocks into
+//! pieces, copies each into the plan, runs that, and copies the result out, so its memory is bounded
+//! whatever the count. A plan has *room* for a little more than its piece, so that calls of similar
+//! sizes share it; the rest travels along unread. Any other call runs once, [unplanned](Started).
 //!
-//! Invariant: pieces and their room follow from arguments that all ranks share.
+//! Invariant: the way, the pieces and their room follow from arguments that all ranks share.
 
 mod cache;
 mod exchange;
@@ -16,10 +16,12 @@ pub use cache::{CACHED_BYTES_MAX, CACHED_PLANS_MAX};
 pub(crate) use exchange::Pending;
 pub use payload::{Payload, payload};
 
+#[cfg(doc)]
+use crate::Started;
 use crate::schedule::SLOT_MAX;
-use crate::{Collective, Operands, Team};
-use farside_datatype::{Element, Kernel, Op};
-use farside_transport::{Rank, Result, error};
+use crate::{Call, Collective, Placement, Reducer, Room, Team, View};
+use farside_datatype::{Element, Op};
+use farside_transport::{Rank, Raw, Result};
 use std::sync::PoisonError;
 
 /// The most bytes in a piece of a blocking collective. Every piece but a block's last is a multiple
@@ -29,57 +31,98 @@ pub const PIECE_MAX: usize = 1 << 20;
 /// A block of up to this many bytes is never cut.
 pub const PIECE_MIN: usize = 64;
 
+/// Up to this many bytes in a block, copying it costs less than matching messages.
+const COPIED_MAX: usize = 32 << 10;
+
+/// Only roots below this get plans, so that a root that goes round does not evict them all in turn.
+const PLANNED_ROOTS: Rank = 8;
+
 /// Blocking collectives. All ranks must call them in the same order, with the same arguments but
-/// for the payload. With no bytes to move, a call only checks its arguments.
+/// for the data. With no bytes to move, a call only checks its arguments.
 impl Team {
+    /// Runs a collective on borrowed memory.
+    #[inline]
+    pub fn run(
+        &self,
+        mut call: Call<'_>,
+        placement: &Placement,
+        room: Room<&[u8], &mut [u8]>,
+    ) -> Result<()> {
+        let room = match room {
+            Room::Apart(send, recv) => Room::Apart(Raw::of(send), Raw::of_mut(recv)),
+            Room::Together(both) => Room::Together(Raw::of_mut(both)),
+        };
+        let views = placement.views(room, &mut call, self.shape())?;
+        // SAFETY: the views are apart, and lie in what is borrowed. Only the second is written.
+        unsafe { self.run_lent(&call, views) }
+    }
+
+    /// Runs a collective on a send and a receive buffer.
+    ///
+    /// # Safety
+    /// They must be apart, and valid until this returns: the first for reads, the second for writes.
+    #[inline(always)]
+    pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
+        let Some(block) = self.block_to_copy(call) else {
+            // SAFETY: the same contract.
+            return unsafe { self.start_lent(call, views) }?.wait().map(drop);
+        };
+        let [send, recv] = &views;
+        call.check(self.shape(), [send, recv])?;
+        let (input, start) = match send.size() {
+            0 => (recv, call.input(self.shape()).start),
+            _ => (send, 0),
+        };
+        let has_result = recv.size() > 0
+            && !matches!((call.collective, self.rank()), (Collective::Exscan { .. }, 0));
+        let mut data = payload(
+            // SAFETY: the same contract.
+            |index, offset, bytes| unsafe {
+                input.pack(start + index * block + offset, Raw::of_mut(bytes))
+            },
+            |index, offset, bytes| {
+                if has_result {
+                    // SAFETY: the same contract.
+                    unsafe { recv.unpack(index * block + offset, Raw::of(bytes)) }
+                }
+            },
+        );
+        self.run_in_pieces(call.collective, call.reducer.as_ref(), &mut data)
+    }
+
+    /// The bytes in a block of `call`, if it is to be copied through kept plans.
+    #[inline(always)]
+    fn block_to_copy(&self, call: &Call<'_>) -> Option<usize> {
+        let longest = match call.reducer {
+            Some(Reducer::Custom(_)) => SLOT_MAX,
+            Some(Reducer::Builtin(..)) if self.shape().one_node => usize::MAX,
+            _ => COPIED_MAX,
+        };
+        let is_usual = call.collective.root().is_none_or(|root| root < PLANNED_ROOTS);
+        block_len(call.collective).filter(|&block| is_usual && block <= longest)
+    }
+
     /// Returns once every rank has called it.
     pub fn barrier(&self) -> Result<()> {
-        self.run((Collective::Barrier, None), &mut (), |_, _| (), |_, _| ())
+        self.run_kept(Collective::Barrier, None, &mut (), |_, _| (), |_, _| ())
     }
 
     /// Copies `bytes` from `root` to every other rank.
-    #[inline]
     pub fn broadcast(
         &self,
         root: Rank,
         bytes: usize,
         data: &mut (impl Payload + ?Sized),
     ) -> Result<()> {
-        Collective::Broadcast { root, bytes }.check(self.shape())?;
-        let is_root = self.rank() == root;
-        pieces(bytes, PIECE_MAX).try_for_each(|(offset, len)| {
-            self.run(
-                (Collective::Broadcast { root, bytes: room(len) }, None),
-                data,
-                |data, send| _ = is_root.then(|| data.fill(0, offset, &mut send[..len])),
-                |data, recv| _ = (!is_root).then(|| data.drain(0, offset, &recv[..len])),
-            )
-        })
+        self.run_checked(Collective::Broadcast { root, bytes }, None, data)
     }
 
     /// Gives every rank `bytes` from each.
-    #[inline]
     pub fn allgather(&self, bytes: usize, data: &mut (impl Payload + ?Sized)) -> Result<()> {
-        Collective::Allgather { bytes }.check(self.shape())?;
-        let share = (2 * PIECE_MAX) >> self.size().next_power_of_two().ilog2();
-        pieces(bytes, share.clamp(PIECE_MIN, PIECE_MAX)).try_for_each(|(offset, len)| {
-            let bytes = room(len);
-            self.run(
-                (Collective::Allgather { bytes }, None),
-                data,
-                |data, send| data.fill(self.rank(), offset, &mut send[..len]),
-                |data, recv| {
-                    for rank in 0..self.size() {
-                        data.drain(rank, offset, &recv[rank * bytes..][..len]);
-                    }
-                },
-            )
-        })
+        self.run_checked(Collective::Allgather { bytes }, None, data)
     }
 
-    /// Combines the ranks' `count` elements, one by one. Every rank gets the same bits, in every
-    /// call with the same count and team layout. The payload sees whole, aligned elements.
-    #[inline]
+    /// Combines the ranks' `count` elements, one by one. The payload sees whole, aligned elements.
     pub fn allreduce(
         &self,
         count: usize,
@@ -87,44 +130,118 @@ impl Team {
         op: Op,
         data: &mut (impl Payload + ?Sized),
     ) -> Result<()> {
-        // Planning checks the operation, so a call that finds its plan need not.
-        let size = element.size();
-        if !(1..=PIECE_MAX).contains(&count) {
-            Kernel::new(element, op).map_err(|e| error!(Argument, "{e}"))?;
-            allreduce(count, element).check(self.shape())?;
-        }
-        debug_assert!(size.is_power_of_two() && size <= PIECE_MIN);
-        pieces(count * size, PIECE_MAX).try_for_each(|(offset, len)| {
-            self.run(
-                (allreduce(room(len) >> size.ilog2(), element), Some((element, op))),
+        let reducer = Reducer::Builtin(element, op);
+        self.run_checked(
+            Collective::Allreduce { count, of: reducer.operands() },
+            Some(&reducer),
+            data,
+        )
+    }
+
+    fn run_checked(
+        &self,
+        collective: Collective<'_>,
+        reducer: Option<&Reducer>,
+        data: &mut (impl Payload + ?Sized),
+    ) -> Result<()> {
+        collective.check(self.shape())?;
+        self.run_in_pieces(collective, reducer, data)
+    }
+
+    #[inline(always)]
+    fn run_in_pieces(
+        &self,
+        collective: Collective<'_>,
+        reducer: Option<&Reducer>,
+        data: &mut (impl Payload + ?Sized),
+    ) -> Result<()> {
+        let block = block_len(collective).expect("all ranks share its sizes");
+        let longest = match (collective, reducer) {
+            // Planning checks the operation, so a call that finds its plan need not.
+            _ if block == 0 => return reducer.map_or(Ok(()), Reducer::check),
+            (_, Some(Reducer::Custom(_))) => block,
+            (Collective::Broadcast { .. }, _) => PIECE_MAX,
+            (Collective::Reduce { .. } | Collective::Allreduce { .. }, _) => PIECE_MAX,
+            (Collective::Scan { .. } | Collective::Exscan { .. }, _) => PIECE_MAX,
+            _ => ((2 * PIECE_MAX) >> self.size().next_power_of_two().ilog2())
+                .clamp(PIECE_MIN, PIECE_MAX),
+        };
+        pieces(block, longest).try_for_each(|(offset, len)| {
+            // The user's operation must see no elements but the user's.
+            let room = if matches!(reducer, Some(Reducer::Custom(_))) { len } else { room(len) };
+            self.run_kept(
+                with_block(collective, room),
+                reducer,
                 data,
-                |data, send| data.fill(0, offset, &mut send[..len]),
-                |data, recv| data.drain(0, offset, &recv[..len]),
+                |data, send| {
+                    (0..)
+                        .zip(send.chunks_mut(room))
+                        .for_each(|(index, it)| data.fill(index, offset, &mut it[..len]))
+                },
+                |data, recv| {
+                    (0..)
+                        .zip(recv.chunks(room))
+                        .for_each(|(index, it)| data.drain(index, offset, &it[..len]))
+                },
             )
         })
     }
 
-    /// One run of a cached plan.
-    #[inline]
-    fn run<P: ?Sized>(
+    /// One run of a kept plan.
+    #[inline(always)]
+    fn run_kept<P: ?Sized>(
         &self,
-        collective: cache::Key,
+        collective: Collective<'static>,
+        reducer: Option<&Reducer>,
         data: &mut P,
         fill: impl FnOnce(&mut P, &mut [u8]),
         drain: impl FnOnce(&mut P, &[u8]),
     ) -> Result<()> {
         // A payload that panics leaves the plan idle, and so fit for use.
         let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let plan = cache.plan(self, collective)?;
+        let plan = cache.plan(self, collective, reducer)?;
         fill(data, plan.send_buf()?);
         plan.start()?;
-        drain(data, plan.wait()?);
+        plan.wait()?;
+        drain(data, plan.recv_buf()?);
         Ok(())
     }
 }
 
-pub(crate) fn allreduce(count: usize, element: Element) -> Collective<'static> {
-    Collective::Allreduce { count, of: Operands { size: element.size(), commutes: true } }
+/// The bytes in each block, if that is all that there is to its sizes.
+#[inline(always)]
+fn block_len(collective: Collective<'_>) -> Option<usize> {
+    use Collective::*;
+    match collective {
+        Broadcast { bytes, .. } | Gather { bytes, .. } | Scatter { bytes, .. } => Some(bytes),
+        Allgather { bytes } | Alltoall { bytes } => Some(bytes),
+        Reduce { count, of, .. } | Allreduce { count, of } | ReduceScatterBlock { count, of } => {
+            count.checked_mul(of.size)
+        }
+        Scan { count, of } | Exscan { count, of } => count.checked_mul(of.size),
+        _ => None,
+    }
+}
+
+/// The same collective on blocks of `bytes`.
+#[inline(always)]
+fn with_block(collective: Collective<'_>, bytes: usize) -> Collective<'static> {
+    use Collective::*;
+    let count =
+        |size: usize| if size.is_power_of_two() { bytes >> size.ilog2() } else { bytes / size };
+    match collective {
+        Broadcast { root, .. } => Broadcast { root, bytes },
+        Gather { root, .. } => Gather { root, bytes },
+        Scatter { root, .. } => Scatter { root, bytes },
+        Allgather { .. } => Allgather { bytes },
+        Alltoall { .. } => Alltoall { bytes },
+        Reduce { root, of, .. } => Reduce { root, count: count(of.size), of },
+        Allreduce { of, .. } => Allreduce { count: count(of.size), of },
+        ReduceScatterBlock { of, .. } => ReduceScatterBlock { count: count(of.size), of },
+        Scan { of, .. } => Scan { count: count(of.size), of },
+        Exscan { of, .. } => Exscan { count: count(of.size), of },
+        _ => unreachable!("it has a block length"),
+    }
 }
 
 /// The offset and length of each piece of `bytes`.

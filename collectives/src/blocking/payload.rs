@@ -1,12 +1,7 @@
 //! How a blocking collective reaches its caller's data.
 
-/// The caller's data in a blocking collective, as packed bytes in numbered *blocks*.
-///
-/// | Collective | Fills | Drains |
-/// |---|---|---|
-/// | broadcast | block 0, at the root | block 0, elsewhere |
-/// | allreduce | block 0 | block 0 |
-/// | allgather | the block of this rank | the block of every rank |
+/// The caller's data in a blocking collective, as packed bytes in numbered *blocks*. A buffer has
+/// one block, or one for each rank; or none, as a broadcast's root has none to receive.
 ///
 /// A block's ranges come once each, in rising order, and are never empty. A range is filled before
 /// it is drained, so input and result may be the same memory. Neither method may call a collective

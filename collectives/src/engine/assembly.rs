@@ -1,120 +1,77 @@
 //! Planning: from a schedule to an engine whose edges know their other ends.
 //!
-//! A rank exposes its buffers and a board, grants them to the partners that need them, and swaps
-//! one description with each partner. It waits for nobody else. From [`lay_out`] on, every rank is
-//! a job rank.
+//! A rank exposes a board and the bytes of its long edges, grants them to the partners that need
+//! them, and swaps one description with each partner. It waits for nobody else. From
+//! [`Assembly::lay_out`] on, every rank is a job rank.
 
 use super::description::{Description, End, Post};
-use super::direct::{DirectReceiver, DirectSender, FarEnd};
-use super::edge::{Fold, LINE, Sink, Wire};
+use super::direct::{DirectReceiver, DirectSender, FarEnd, Preference};
+use super::edge::{LINE, Wire};
+use super::parts::{Part, carve, resolve, window};
+use super::site::Site;
 use super::slot::{SlotReceiver, SlotSender, Slots};
-use super::{Engine, Holdings, Mover, Stage, Step};
-use crate::schedule::{self, Action, Buffer, Peer, Place, SLOT_MAX, Schedule};
-use crate::{Group, Team};
-use farside_datatype::Kernel;
-use farside_transport::{
-    Access, Attachment, ErrorKind, Exposure, GrantId, Local, Memory, Rank, Result, error,
-};
+use super::spot::Spot;
+use super::{Engine, Mover};
+use crate::buffers::Buffers;
+use crate::schedule::{Action, Buffer, Peer, Place, SLOT_MAX, Schedule, Step};
+use crate::{Call, Team, View};
+use farside_transport::{Access, Attachment, Error, ErrorKind, Local, Rank, Result, error};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
-/// The order of an engine's regions. The board is revoked first, which is how partners see it go.
-const BOARD: usize = 0;
-const fn region_of(buffer: Buffer) -> usize {
-    match buffer {
-        Buffer::Send => 1,
-        Buffer::Recv => 2,
-        Buffer::Scratch(_) => unreachable!(),
+/// # Safety
+/// Memory that `buffers` does not own must stay valid until the engine has given it back, or the
+/// job has failed.
+pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Engine> {
+    let schedule = call.schedule(team.shape())?;
+    let transport = team.transport();
+    let is_far = |step: &Step| peer_of(step).is_some_and(|(peer, _)| !team.is_near(peer.rank));
+    let registers = schedule.steps.iter().any(|step| step.len > SLOT_MAX && is_far(step));
+    let mut site = Site::new(transport, registers);
+    site.holdings.fails_job = buffers.owned.is_empty();
+    let accesses = [Access::Read, Access::Write].into_iter().skip(2 - buffers.owned.len());
+    buffers.owned.into_iter().zip(accesses).for_each(|(memory, access)| site.adopt(memory, access));
+
+    let name = call.to_string();
+    let mut assembly =
+        Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, site };
+    // SAFETY: the same contract.
+    let movers = unsafe { assembly.build(call) };
+    let holdings = assembly.site.holdings;
+    match movers {
+        Ok(movers) => Ok(Engine::new(name, call, team.shape(), schedule, movers, holdings)),
+        // No partner touches a buffer before this rank has opened a run.
+        Err(error) => transport.with(|endpoint| {
+            holdings.give_back(endpoint, &[]);
+            Err(error)
+        }),
     }
 }
 
-pub(crate) fn assemble(
-    team: &Team,
-    name: String,
-    schedule: &Schedule,
-    kernel: Option<Kernel>,
-    buffers: [Memory; 2],
-) -> Result<Engine> {
-    let (holdings, locals, claims) = Default::default();
-    let mut assembly = Assembly { team, name, schedule, kernel, holdings, locals, claims };
-    let steps = assembly.build(buffers);
-    let Assembly { name, holdings, .. } = assembly;
-    let steps = match steps {
-        Ok(steps) => steps,
-        Err(error) => {
-            team.transport().with(|endpoint| holdings.give_back(endpoint, &[]));
-            return Err(error);
-        }
-    };
-    let is_early = |step: &schedule::Step| {
-        matches!(step.action, Action::Recv { .. }) && step.len > SLOT_MAX && step.after.is_empty()
-    };
-    Ok(Engine {
-        name,
-        early: (0..steps.len()).filter(|&index| is_early(&schedule.steps[index])).collect(),
-        is_segmented: steps.iter().any(|step| step.segments > 1),
-        steps: steps.into(),
-        holdings,
-        segment: schedule.segment,
-        run: 0,
-        stage: Stage::Idle,
-        first: 0,
-        receiving: 0,
-        failure: None,
-    })
+/// The other end of a step's edge, and whether this end sends.
+fn peer_of(step: &Step) -> Option<(Peer, bool)> {
+    match step.action {
+        Action::Send { to, .. } => Some((to, true)),
+        Action::Recv { from, .. } | Action::Fold { from, .. } => Some((from, false)),
+        Action::Copy { .. } | Action::Combine { .. } => None,
+    }
 }
 
 /// This rank's end of an edge.
 struct Edge {
-    peer: Peer,
+    rank: Rank,
+    is_near: bool,
     end: End,
     /// Present if the edge is short.
     slots: Option<Slots>,
-    /// The bytes that the peer may use directly.
-    shared: Option<Place>,
-}
-
-/// The edge of each step that has one, and the size of the board that they need.
-fn lay_out(schedule: &Schedule, group: &Group) -> (Vec<Option<Edge>>, usize) {
-    let ends = schedule.steps.iter().map(|step| match step.action {
-        Action::Send { to, from } => Some((to, true, Some(from))),
-        Action::Recv { from, into } => Some((from, false, Some(into))),
-        Action::Fold { from, .. } => Some((from, false, None)),
-        Action::Copy { .. } | Action::Combine { .. } => None,
-    });
-    let ways: BTreeSet<_> =
-        ends.clone().flatten().map(|(peer, sends, _)| (peer.rank, sends)).collect();
-    let mut board_len = 0;
-    let edges = ends.zip(&schedule.steps).map(|(end, step)| {
-        let (peer, sends, place) = end?;
-        let paced = schedule.synchronizing || ways.contains(&(peer.rank, !sends));
-        let slots = (step.len <= SLOT_MAX).then(|| Slots::new(step.len, !paced));
-        let rank = group.job_rank(peer.rank).expect("a schedule keeps to its team");
-        let (board, prompt) = (board_len, step.after.is_empty());
-        let end = End { sends, prompt, tag: peer.tag, len: step.len, board, buffer: None };
-        let shared = place.filter(|_| slots.is_none());
-        let edge = Edge { peer: Peer { rank, ..peer }, end, slots, shared };
-        board_len += edge.board_len();
-        Some(edge)
-    });
-    (edges.collect(), board_len)
+    /// The size of its staging or landing area, if it needs one; and then that area.
+    room_len: usize,
+    room: Option<Local>,
 }
 
 impl Edge {
     fn board_len(&self) -> usize {
         self.slots.filter(|_| !self.end.sends).map_or(LINE, Slots::board_len)
-    }
-}
-
-/// Points each fold to the first send that takes just its result and waits for nothing else.
-fn add_echoes(schedule: &Schedule, steps: &mut [Step]) {
-    for (index, send) in schedule.steps.iter().enumerate().rev() {
-        if let (Action::Send { from, .. }, [after]) = (send.action, &send.after[..])
-            && let fold = &schedule.steps[after.step]
-            && matches!(fold.action, Action::Fold { into, .. } if into == from && fold.len == send.len)
-        {
-            steps[after.step].echo = Some(index);
-        }
     }
 }
 
@@ -126,84 +83,127 @@ struct Partner {
 
 struct Assembly<'a> {
     team: &'a Team,
-    name: String,
+    name: &'a str,
     schedule: &'a Schedule,
-    kernel: Option<Kernel>,
-    holdings: Holdings,
-    /// The bytes of each region in `holdings`.
-    locals: Vec<Local>,
-    claims: BTreeMap<(Rank, u64), Arc<Attachment>>,
+    views: &'a [View; 2],
+    site: Site<'a>,
 }
 
 impl Assembly<'_> {
-    fn build(&mut self, [send, recv]: [Memory; 2]) -> Result<Vec<Step>> {
-        let (mut edges, board_len) = lay_out(self.schedule, self.team.group());
-        let shares =
-            |buffer| edges.iter().flatten().any(|e| e.shared.is_some_and(|p| p.buffer == buffer));
-        self.expose(self.team.transport().allocate(board_len)?, Access::Write, false);
-        self.expose(send, Access::Read, shares(Buffer::Send));
-        self.expose(recv, Access::Write, shares(Buffer::Recv));
+    unsafe fn build(&mut self, call: &Call<'_>) -> Result<Vec<Mover>> {
+        let (schedule, reducer) = (self.schedule, call.reducer.as_ref());
+        let (mut edges, board_len) = self.lay_out();
+        let board = self.site.allocate(board_len, true)?;
+        let mut parts =
+            resolve(schedule, self.views, reducer, |len| self.site.allocate(len, false))?;
+        self.make_room(&mut edges, &parts)?;
 
-        let descriptions = self.describe(&mut edges)?;
-        let mut partners = self.swap(descriptions)?;
-        let steps = self.schedule.steps.iter().zip(edges).map(|(step, edge)| {
-            let mover = self.mover(step, edge, &mut partners)?;
-            let uses_recv = match step.action {
-                Action::Send { from, .. } => from.buffer == Buffer::Recv && step.len > 0,
-                _ => true,
-            };
-            let segments = step.len.div_ceil(self.schedule.segment).max(1) as u64;
-            Ok(Step {
-                mover,
-                after: step.after[..].into(),
-                segments,
-                done: 0,
-                uses_recv,
-                echo: None,
-            })
-        });
-        let mut steps = steps.collect::<Result<Vec<_>>>()?;
-        let unmet = |partner: &Partner| partner.ends.values().any(|ends| !ends.is_empty());
-        if let Some((&rank, _)) = partners.iter().find(|(_, partner)| unmet(partner)) {
-            return Err(self.disagreement(rank));
-        }
-        self.add_landings(&mut steps)?;
-        add_echoes(self.schedule, &mut steps);
-        Ok(steps)
-    }
-
-    fn expose(&mut self, memory: Memory, access: Access, register: bool) -> Local {
-        let (region, local) = self.team.transport().with(|endpoint| {
-            let region = endpoint.expose(memory, Exposure { register, ..Exposure::new(access) });
-            let local = endpoint.local(&region);
-            (region, local)
-        });
-        self.holdings.regions.push(region);
-        self.locals.push(local);
-        local
-    }
-
-    /// Grants each partner what it needs, and says so in a description for each.
-    fn describe(&self, edges: &mut [Option<Edge>]) -> Result<BTreeMap<Rank, Description>> {
-        let mut grants = BTreeMap::new();
-        let mut grant = |region: usize, rank| -> Result<GrantId> {
-            if let Some(&grant) = grants.get(&(region, rank)) {
-                return Ok(grant);
-            }
-            let transport = self.team.transport();
-            let grant = transport.with(|e| e.grant(&self.holdings.regions[region], rank))?;
-            Ok(*grants.entry((region, rank)).or_insert(grant))
-        };
         let mut descriptions = BTreeMap::new();
-        for Edge { peer, end, shared, .. } in edges.iter_mut().flatten() {
-            let board = grant(BOARD, peer.rank)?;
-            if let Some(place) = shared {
-                end.buffer = Some((grant(region_of(place.buffer), peer.rank)?, place.offset));
+        for ((edge, part), step) in edges.iter_mut().zip(&mut parts).zip(&schedule.steps) {
+            let Some(edge) = edge else { continue };
+            let board = self.site.share(board.bytes(), Access::Write, edge.rank)?.0.grant;
+            if edge.slots.is_none() {
+                // SAFETY: the caller vouches for the views.
+                unsafe { self.share(edge, part, step) }?;
             }
-            let new = || Description { name: self.name.clone(), board, ends: Vec::new() };
-            descriptions.entry(peer.rank).or_insert_with(new).ends.push(*end);
+            let new = || Description { name: self.name.into(), board, ends: Vec::new() };
+            descriptions.entry(edge.rank).or_insert_with(new).ends.push(edge.end);
         }
-        Ok(descriptions)
+        let mut partners = self.swap(descriptions)?;
+        let movers = edges.into_iter().zip(parts).map(|(edge, part)| match (edge, part) {
+            (_, Part::Local(mover)) => Ok(mover),
+            (edge, part) => self.mover(edge.expect("it has a peer"), part, board, &mut partners),
+        });
+        let movers = movers.collect::<Result<_>>()?;
+        let unmet = |partner: &Partner| partner.ends.values().any(|ends| !ends.is_empty());
+        match partners.iter().find(|(_, partner)| unmet(partner)) {
+            Some((&rank, _)) => Err(self.disagreement(rank)),
+            None => Ok(movers),
+        }
+    }
+
+    /// The edge of each step that has one, and the size of the board that they need.
+    fn lay_out(&self) -> (Vec<Option<Edge>>, usize) {
+        let Schedule { steps, synchronizing, .. } = self.schedule;
+        let ways: BTreeSet<_> =
+            steps.iter().filter_map(peer_of).map(|(peer, sends)| (peer.rank, sends)).collect();
+        let mut board_len = 0;
+        let edges = steps.iter().map(|step| {
+            let (Peer { rank, tag }, sends) = peer_of(step)?;
+            let paced = *synchronizing || ways.contains(&(rank, !sends));
+            let prompt = step.after.is_empty();
+            let edge = Edge {
+                rank: self.team.group().job_rank(rank).expect("a schedule keeps to its team"),
+                is_near: self.team.is_near(rank),
+                end: End { sends, prompt, tag, len: step.len, board: board_len, bytes: None },
+                slots: (step.len <= SLOT_MAX).then(|| Slots::new(step.len, !paced)),
+                room_len: 0,
+                room: None,
+            };
+            board_len += edge.board_len();
+            Some(edge)
+        });
+        (edges.collect(), board_len)
+    }
+
+    /// Whether the peer of `edge` can use `spot` directly.
+    fn is_in_reach(&self, edge: &Edge, spot: &Spot) -> bool {
+        spot.room()
+            .is_some_and(|room| !edge.is_near || self.team.transport().is_library(room.bytes()))
+    }
+
+    /// Gives each edge that needs one its staging or landing area.
+    fn make_room(&mut self, edges: &mut [Option<Edge>], parts: &[Part]) -> Result<()> {
+        for (edge, part) in edges.iter_mut().zip(parts) {
+            let Some(edge) = edge else { continue };
+            let needs_room = match (part, edge.slots) {
+                (Part::Send(_, from), Some(_)) => from.room().is_none(),
+                (Part::Send(_, from), None) => !self.is_in_reach(edge, from),
+                (Part::Receive(_, sink), None) => {
+                    !edge.is_near && (sink.fold.is_some() || sink.into.room().is_none())
+                }
+                _ => false,
+            };
+            edge.room_len = if needs_room { window(self.schedule, edge.end.len) } else { 0 };
+        }
+        let needy: Vec<_> = edges.iter_mut().flatten().filter(|edge| edge.room_len > 0).collect();
+        let rooms =
+            carve(needy.iter().map(|edge| edge.room_len), |len| self.site.allocate(len, false))?;
+        needy.into_iter().zip(rooms).for_each(|(edge, room)| edge.room = Some(room));
+        Ok(())
+    }
+
+    /// Grants the peer of a long edge the bytes that it may read or write, if there are any.
+    unsafe fn share(&mut self, edge: &mut Edge, part: &mut Part, step: &Step) -> Result<()> {
+        let (spot, access, folds) = match part {
+            Part::Send(_, from) => (from, Access::Read, false),
+            Part::Receive(_, sink) => (&mut sink.into, Access::Write, sink.fold.is_some()),
+            Part::Local(_) => unreachable!("it has an edge"),
+        };
+        let direct = spot.room().filter(|_| !folds && self.is_in_reach(edge, spot));
+        // A writer needs room for the whole step.
+        let suffices = |room: &Local| edge.end.sends || room.bytes().len() == step.len;
+        let Some(room) = edge.room.or(direct).filter(suffices) else { return Ok(()) };
+        if let (None, Action::Send { from: place, .. } | Action::Recv { into: place, .. }) =
+            (edge.room, step.action)
+            && let Place { buffer: buffer @ (Buffer::Send | Buffer::Recv), offset } = place
+        {
+            let (view, access) = match buffer {
+                Buffer::Send => (&self.views[0], Access::Read),
+                _ => (&self.views[1], Access::Write),
+            };
+            // SAFETY: the caller vouches for the views.
+            unsafe {
+                self.site.borrow(view.run_around(offset).expect("the step has no gaps"), access)
+            };
+        }
+        let (share, registered) = self.site.share(room.bytes(), access, edge.rank)?;
+        edge.end.bytes = Some(share);
+        match edge.room {
+            Some(_) => edge.end.prompt = false, // a staged sender had better write
+            None => *spot = Spot::within(registered, step.len),
+        }
+        Ok(())
     }
 
     /// Ranks that disagree may wait for each other in a circle. So descriptions are read as they
@@ -232,9 +232,10 @@ impl Assembly<'_> {
     }
 
     fn meet(&mut self, rank: Rank, theirs: Description) -> Result<Partner> {
-        let mut partner = Partner { board: self.claim(rank, theirs.board)?, ends: BTreeMap::new() };
+        let mut partner =
+            Partner { board: self.site.claim(rank, theirs.board)?, ends: BTreeMap::new() };
         for end in theirs.ends {
-            end.buffer.map(|(grant, _)| self.claim(rank, grant)).transpose()?;
+            end.bytes.map(|share| self.site.claim(rank, share.grant)).transpose()?;
             partner.ends.entry((end.sends, end.tag)).or_default().push_back(end);
         }
         if theirs.name != self.name {
@@ -250,90 +251,77 @@ impl Assembly<'_> {
         Ok(partner)
     }
 
-    fn claim(&mut self, rank: Rank, grant: GrantId) -> Result<Arc<Attachment>> {
-        if let Some(attachment) = self.claims.get(&(rank, grant.0)) {
-            return Ok(attachment.clone());
-        }
-        let attachment = self.team.transport().with(|endpoint| endpoint.claim(rank, grant))?;
-        self.holdings.attachments.push(attachment.clone());
-        Ok(self.claims.entry((rank, grant.0)).or_insert(attachment).clone())
+    fn disagreement(&self, rank: Rank) -> Error {
+        let (me, name) = (self.team.transport().rank(), self.name);
+        error!(Mismatch, "ranks {me} and {rank} disagree on what they send each other in {name}")
     }
 
-    fn disagreement(&self, rank: Rank) -> farside_transport::Error {
-        let (me, name) = (self.team.transport().rank(), &self.name);
-        error!(Mismatch, "ranks {me} and {rank} disagree on what they send each other in {name}")
+    /// The other end of `edge`, which must be as long.
+    fn counterpart(&self, edge: &Edge, partner: &mut Partner) -> Result<End> {
+        let (rank, mine) = (edge.rank, edge.end);
+        let theirs = partner.ends.get_mut(&(!mine.sends, mine.tag)).and_then(VecDeque::pop_front);
+        let theirs = theirs.ok_or_else(|| self.disagreement(rank))?;
+        if theirs.len == mine.len {
+            return Ok(theirs);
+        }
+        let (me, name) = (self.team.transport().rank(), self.name);
+        let ((from, sent), (to, expected)) = match mine.sends {
+            true => ((me, mine.len), (rank, theirs.len)),
+            false => ((rank, theirs.len), (me, mine.len)),
+        };
+        Err(error!(
+            Mismatch,
+            "in {name}, rank {from} sends {sent} bytes where rank {to} expects {expected}"
+        ))
     }
 
     fn mover(
         &mut self,
-        step: &schedule::Step,
-        edge: Option<Edge>,
+        edge: Edge,
+        part: Part,
+        board: Local,
         partners: &mut BTreeMap<Rank, Partner>,
     ) -> Result<Mover> {
-        let at = |place: Place| self.locals[region_of(place.buffer)].slice(place.offset, step.len);
-        let (local, fold) = match step.action {
-            Action::Combine { .. } => unreachable!(),
-            Action::Copy { from, into } => {
-                return Ok(Mover::Copy { from: at(from).bytes(), into: at(into).bytes() });
-            }
-            Action::Send { from: place, .. } | Action::Recv { into: place, .. } => {
-                (at(place), None)
-            }
-            Action::Fold { with, into, theirs_first, .. } => {
-                let kernel = self.kernel.expect("a schedule that folds has a kernel");
-                (at(into), Some(Fold { kernel, with: at(with).bytes(), theirs_first }))
-            }
-        };
-        let edge = edge.expect("every step but a copy has an edge");
-        let (rank, mine) = (edge.peer.rank, edge.end);
+        let (rank, len) = (edge.rank, edge.end.len);
         let partner = partners.get_mut(&rank).expect("every peer was met");
-        let theirs = partner.ends.get_mut(&(!mine.sends, mine.tag)).and_then(VecDeque::pop_front);
-        let theirs = theirs.ok_or_else(|| self.disagreement(rank))?;
-        if theirs.len != mine.len {
-            let (me, name) = (self.team.transport().rank(), &self.name);
-            let ((from, sent), (to, expected)) = match mine.sends {
-                true => ((me, mine.len), (rank, theirs.len)),
-                false => ((rank, theirs.len), (me, mine.len)),
-            };
-            return Err(error!(
-                Mismatch,
-                "in {name}, rank {from} sends {sent} bytes where rank {to} expects {expected}"
-            ));
-        }
-        let board = self.locals[BOARD].bytes().slice(mine.board, edge.board_len());
-        let wire = Wire { mine: board, peer: partner.board.clone(), theirs: theirs.board };
-        let far = theirs.buffer.map(|(grant, offset)| FarEnd {
-            buffer: self.claims[&(rank, grant.0)].clone(),
-            offset,
+        let theirs = self.counterpart(&edge, partner)?;
+        let mine = board.bytes().slice(edge.end.board, edge.board_len());
+        let wire = Wire { mine, peer: partner.board.clone(), theirs: theirs.board };
+        let far = theirs.bytes.map(|share| -> Result<_> {
+            Ok(FarEnd {
+                buffer: self.site.claim(rank, share.grant)?,
+                offset: share.offset,
+                len: share.len,
+            })
         });
-        let sink = Sink { into: local, fold };
-        Ok(match (edge.slots, mine.sends) {
-            (Some(slots), true) => Mover::SlotSender(SlotSender::new(wire, slots, local)),
-            (Some(slots), false) => Mover::SlotReceiver(SlotReceiver { wire, slots, sink }),
-            (None, true) => Mover::DirectSender(DirectSender::new(wire, local, far)),
-            (None, false) => {
+        let (far, room) = (far.transpose()?, edge.room.map(|room| Spot::within(room, len)));
+        Ok(match (part, edge.slots) {
+            (Part::Send(_, from), Some(slots)) => {
+                Mover::SlotSender(SlotSender::new(wire, slots, from, edge.room))
+            }
+            (Part::Receive(_, sink), Some(slots)) => {
+                Mover::SlotReceiver(SlotReceiver { wire, slots, sink, len })
+            }
+            (Part::Send(_, from), None) => {
+                Mover::DirectSender(DirectSender::new(wire, from, room, far))
+            }
+            (Part::Receive(_, sink), None) => {
                 let from = far.ok_or_else(|| self.disagreement(rank))?;
-                Mover::DirectReceiver(DirectReceiver::new(wire, sink, from, theirs.prompt))
+                let is_mapped = from.buffer.mapped().is_some();
+                if edge.is_near && !is_mapped && from.buffer.is_live() {
+                    return Err(error!(
+                        Resource,
+                        "rank {rank}'s buffer cannot be mapped. Raise `ulimit -v` or vm.max_map_count"
+                    ));
+                }
+                let preference = match edge.end.bytes {
+                    None => Preference::Read,
+                    Some(_) if theirs.prompt && is_mapped => Preference::Either,
+                    Some(_) => Preference::Written,
+                };
+                Mover::DirectReceiver(DirectReceiver::new(wire, sink, from, room, preference))
             }
+            (Part::Local(_), _) => unreachable!("it has an edge"),
         })
-    }
-
-    /// Gives each fold whose operand is not mapped its part of one landing area.
-    fn add_landings(&mut self, steps: &mut [Step]) -> Result<()> {
-        let mut total = 0;
-        let mut parts = Vec::new();
-        for step in steps {
-            if let Mover::DirectReceiver(edge) = &mut step.mover
-                && let len @ 1.. = edge.landing_len(self.schedule.segment)
-            {
-                parts.push((edge, total, len));
-                total += len.next_multiple_of(LINE);
-            }
-        }
-        if total > 0 {
-            let area = self.expose(self.team.transport().allocate(total)?, Access::Read, true);
-            parts.into_iter().for_each(|(edge, at, len)| edge.landing = Some(area.slice(at, len)));
-        }
-        Ok(())
     }
 }

@@ -13,8 +13,16 @@ pub(super) struct End {
     pub len: usize,
     /// Where its part of the board starts.
     pub board: usize,
-    /// The buffer that the other end may use directly, if any, and where the bytes lie in it.
-    pub buffer: Option<(GrantId, usize)>,
+    /// The bytes that the other end may use directly, if any.
+    pub bytes: Option<Share>,
+}
+
+/// Bytes of a region that a partner was granted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Share {
+    pub grant: GrantId,
+    pub offset: usize,
+    pub len: usize,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +34,7 @@ pub(super) struct Description {
     pub ends: Vec<End>,
 }
 
-const END_WORDS: usize = 5;
+const END_WORDS: usize = 6;
 
 impl Description {
     /// The board, the number of ends, the ends, and the name.
@@ -34,8 +42,9 @@ impl Description {
         let ends = self.ends.iter().flat_map(|end| -> [u64; END_WORDS] {
             let flags =
                 u64::from(end.tag) << 32 | u64::from(end.prompt) << 1 | u64::from(end.sends);
-            let (grant, offset) = end.buffer.unwrap_or((GrantId(0), 0));
-            [flags, end.len as u64, end.board as u64, grant.0, offset as u64]
+            let [grant, offset, room] =
+                end.bytes.map_or([0; 3], |it| [it.grant.0, it.offset as u64, it.len as u64]);
+            [flags, end.len as u64, end.board as u64, grant, offset, room]
         });
         let words = [self.board.0, self.ends.len() as u64].into_iter().chain(ends);
         words.flat_map(u64::to_le_bytes).chain(self.name.bytes()).collect()
@@ -46,13 +55,17 @@ impl Description {
         let (&[board, count], rest) = words.split_first_chunk()?;
         let ends = rest.as_chunks::<END_WORDS>().0.get(..count.try_into().ok()?)?;
         let name = String::from_utf8_lossy(&bytes[8 * (2 + END_WORDS * ends.len())..]).into();
-        let ends = ends.iter().map(|&[flags, len, board, grant, offset]| End {
+        let ends = ends.iter().map(|&[flags, len, board, grant, offset, room]| End {
             sends: flags & 1 != 0,
             prompt: flags & 2 != 0,
             tag: (flags >> 32) as u32,
             len: len as usize,
             board: board as usize,
-            buffer: (grant != 0).then_some((GrantId(grant), offset as usize)),
+            bytes: (grant != 0).then_some(Share {
+                grant: GrantId(grant),
+                offset: offset as usize,
+                len: room as usize,
+            }),
         });
         Some(Self { name, board: GrantId(board), ends: ends.collect() })
     }
@@ -106,13 +119,19 @@ mod tests {
 
     #[test]
     fn a_description_survives_the_wire_and_a_cut_one_is_refused() {
-        let end =
-            End { sends: true, prompt: false, tag: 7, len: 1 << 40, board: 128, buffer: None };
-        let ends =
-            vec![end, End { sends: false, prompt: true, buffer: Some((GrantId(3), 9)), ..end }];
+        let end = End { sends: true, prompt: false, tag: 7, len: 1 << 40, board: 128, bytes: None };
+        let ends = vec![
+            end,
+            End {
+                sends: false,
+                prompt: true,
+                bytes: Some(Share { grant: GrantId(3), offset: 9, len: 5 }),
+                ..end
+            },
+        ];
         let description = Description { name: "a barrier".into(), board: GrantId(2), ends };
         let bytes = description.encode();
         assert_eq!(Description::decode(&bytes), Some(description));
-        assert!((0..12 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));
+        assert!((0..14 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));
     }
 }

@@ -1,4 +1,4 @@
-//! Long edges, whose bytes go from buffer to buffer with no copy between.
+//! Long edges of a plan, whose bytes go from buffer to buffer with no copy between.
 //!
 //! A receiver whose buffer is free sends a *permit*. A sender that has this run's permit when its
 //! first segment is ready *writes*. Otherwise it *offers* its segments, and the receiver reads them
@@ -6,11 +6,20 @@
 //! never waits for a sender that has gone back to computing. A permit and an offer may cross: the
 //! sender then keeps to its offer, and the permit lapses with the run.
 //!
-//! A fold never permits, because it must have the operand apart from its result. It reduces
-//! straight from the sender's buffer if that is mapped, and otherwise reads it into a landing area.
-//! If its result is then to be written to a mapped buffer, it *echoes* it there in the same pass.
+//! Each end makes up for its own memory, with room for [`WINDOW`] segments:
+//!
+//! | Room | Of | Why |
+//! |---|---|---|
+//! | *staging* | a sender whose bytes have gaps, or lie where a rank of its node cannot map them | The receiver can only read runs. |
+//! | *landing* | a receiver on another node that folds, or whose bytes have gaps | A NIC can only store runs. |
+//!
+//! On one node a receiver works straight from the sender's memory. If it folds, and the result is to
+//! be sent on, it *echoes* that to where the send would have copied it, in the same pass.
 
-use super::edge::{Sink, Stride, Wire};
+use super::edge::{Stride, Wire};
+use super::spot::Spot;
+use super::workshop::{Sink, Workshop};
+use crate::schedule::WINDOW;
 use farside_transport::{Attachment, Endpoint, Local, Raw, Result, Signal, Ticket};
 use std::sync::Arc;
 
@@ -21,114 +30,212 @@ const TAKEN: usize = 8;
 const WRITTEN: usize = 0;
 const OFFERED: usize = 8;
 
-/// A landing area holds this many segments, so that one can arrive while another is reduced.
-pub(super) const LANDING_SEGMENTS: usize = 2;
+/// After looking this often in vain, a receiver counts as idle.
+const IDLE_POLLS: u32 = 8;
 
 /// A step's bytes in a buffer of the peer.
 pub(super) struct FarEnd {
     pub buffer: Arc<Attachment>,
     pub offset: usize,
+    /// If the step is longer, its offsets wrap around.
+    pub len: usize,
+}
+
+impl FarEnd {
+    fn at(&self, offset: usize) -> (&Attachment, usize) {
+        (&self.buffer, self.offset + if offset < self.len { offset } else { offset % self.len })
+    }
+
+    fn mapped(&self, (offset, len): (usize, usize)) -> Option<Raw> {
+        Some(self.buffer.mapped()?.slice(self.at(offset).1, len))
+    }
+
+    fn is_mapped(&self) -> bool {
+        self.buffer.mapped().is_some()
+    }
 }
 
 pub(super) struct DirectSender {
     pub wire: Wire,
-    from: Local,
-    /// Absent if the receiver folds.
+    pub from: Spot,
+    staging: Option<Spot>,
+    /// Absent if the receiver never permits.
     into: Option<FarEnd>,
     /// The run that the next three belong to.
     run: u64,
     writes: bool,
     /// Segments written or offered so far.
     begun: u64,
-    /// Segments up to which a fold has done the writing already.
+    /// Segments up to which a fold has done the copying already.
     echoed: u64,
     pub ticket: Ticket,
 }
 
 impl DirectSender {
-    pub fn new(wire: Wire, from: Local, into: Option<FarEnd>) -> Self {
-        Self { wire, from, into, run: 0, writes: false, begun: 0, echoed: 0, ticket: Ticket::DONE }
+    pub fn new(wire: Wire, from: Spot, staging: Option<Spot>, into: Option<FarEnd>) -> Self {
+        // A NIC writes all that is allowed at once, so it needs all of that to be in memory.
+        let is_whole = !staging.as_ref().unwrap_or(&from).wraps();
+        let into = into.filter(|into| is_whole || into.is_mapped());
+        Self {
+            wire,
+            from,
+            staging,
+            into,
+            run: 0,
+            writes: false,
+            begun: 0,
+            echoed: 0,
+            ticket: Ticket::DONE,
+        }
     }
 
     /// Settles, once in each run, whether to write or to offer.
     fn decide(&mut self, run: u64) {
         if self.run != run {
             (self.run, self.begun, self.echoed) = (run, 0, 0);
-            self.writes = self.wire.load(PERMITTED) == run;
+            self.writes = self.into.is_some() && self.wire.load(PERMITTED) == run;
         }
     }
 
-    /// The receiver's bytes, if the fold that is about to compute `segment` is to echo it there.
-    fn take_echo(&mut self, run: u64, segment: u64) -> Option<Raw> {
-        self.decide(run);
-        let into = self.into.as_ref().filter(|into| self.writes && into.buffer.is_live())?;
-        let bytes = into.buffer.mapped().filter(|_| self.begun.max(self.echoed) == segment)?;
+    /// Where it would copy `segment`, if the fold that is about to compute that is to echo it there.
+    fn take_echo(&mut self, stride: Stride, segment: u64) -> Option<Raw> {
+        self.decide(stride.run);
+        let (offset, len) = stride.at(segment);
+        let place = match (&self.into, &self.staging) {
+            _ if self.begun.max(self.echoed) != segment => None,
+            (Some(into), _) if self.writes => {
+                into.mapped((offset, len)).filter(|_| into.buffer.is_live())
+            }
+            (_, Some(staging)) if segment < stride.count(self.wire.load(TAKEN)) + WINDOW as u64 => {
+                staging.run(offset, len).map(Local::bytes)
+            }
+            _ => None,
+        }?;
         self.echoed = segment + 1;
-        Some(bytes.slice(into.offset, self.from.bytes().len()))
+        Some(place)
     }
 
     /// Returns how many segments are finished.
     pub fn advance(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
         self.decide(stride.run);
-        let Some(into) = self.into.as_ref().filter(|_| self.writes) else {
-            if self.begun < stride.allowed {
-                self.wire.store(endpoint, OFFERED, stride.base() + stride.allowed)?;
-                self.begun = stride.allowed;
-            }
-            return Ok(stride.count(self.wire.load(TAKEN)));
-        };
+        if self.writes { self.write(endpoint, stride) } else { self.offer(endpoint, stride) }
+    }
+
+    /// Copies a segment to the staging area, if there is one and no fold has echoed it there.
+    fn stage(&self, endpoint: &mut Endpoint, stride: Stride, segment: u64) {
+        let (offset, len) = stride.at(segment);
+        if let Some(room) = self.staging.as_ref().and_then(|staging| staging.run(offset, len))
+            && segment >= self.echoed
+        {
+            // SAFETY: by the engine's invariant. The segment that was there has been taken.
+            unsafe { self.from.load(offset, room.bytes()) };
+            endpoint.count_staged(len);
+        }
+    }
+
+    fn offer(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+        let taken = stride.count(self.wire.load(TAKEN));
+        let end = stride.allowed.min(if self.staging.is_some() {
+            taken + WINDOW as u64
+        } else {
+            u64::MAX
+        });
+        while self.begun < end {
+            self.stage(endpoint, stride, self.begun);
+            self.begun = if self.staging.is_some() { self.begun + 1 } else { end };
+            self.wire.store(endpoint, OFFERED, stride.base() + self.begun)?;
+        }
+        Ok(taken)
+    }
+
+    fn write(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+        let into = self.into.as_ref().expect("it was permitted");
         if !endpoint.is_done(self.ticket) {
             return Ok(stride.done);
         }
         let before = self.begun;
-        if before < stride.allowed && into.buffer.is_live() && self.wire.peer.is_live() {
-            let unwritten = before.max(self.echoed)..stride.allowed;
-            let (offset, len) = stride.bytes(unwritten, self.from.bytes().len());
-            let (to, from) = ((&*into.buffer, into.offset + offset), self.from.slice(offset, len));
-            let word = (&*self.wire.peer, self.wire.theirs + WRITTEN);
-            let written = Signal::Set(stride.base() + stride.allowed);
-            // SAFETY: by the engine's invariant.
-            self.ticket = unsafe { endpoint.put_signal(to, from, word, written) }?;
-            self.begun = stride.allowed;
+        if before == stride.allowed || !into.buffer.is_live() || !self.wire.peer.is_live() {
+            return Ok(before);
         }
+        let written = stride.base() + stride.allowed;
+        if into.is_mapped() {
+            for bytes in (before.max(self.echoed)..stride.allowed).map(|segment| stride.at(segment))
+            {
+                // SAFETY: by the engine's invariant. The attachment is live, and the receiver permits.
+                unsafe { self.from.load(bytes.0, into.mapped(bytes).expect("it is mapped")) };
+            }
+            self.wire.store(endpoint, WRITTEN, written)?;
+        } else {
+            (before..stride.allowed).for_each(|segment| self.stage(endpoint, stride, segment));
+            let (offset, len) = stride.bytes(before..stride.allowed);
+            let from = self.staging.as_ref().unwrap_or(&self.from).run(offset, len);
+            let (from, word) =
+                (from.expect("gaps are staged"), (&*self.wire.peer, self.wire.theirs + WRITTEN));
+            // SAFETY: by the engine's invariant.
+            self.ticket =
+                unsafe { endpoint.put_signal(into.at(offset), from, word, Signal::Set(written)) }?;
+        }
+        self.begun = stride.allowed;
         Ok(if endpoint.is_done(self.ticket) { self.begun } else { before })
     }
 }
 
+/// How a receiver prefers to get its bytes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Preference {
+    /// It has no bytes that the sender could write.
+    Read,
+    /// Both ends are mapped, and the sender can offer as soon as it starts. So the one that has
+    /// nothing else to do should copy.
+    Either,
+    Written,
+}
+
 pub(super) struct DirectReceiver {
     pub wire: Wire,
-    sink: Sink,
+    pub sink: Sink,
     from: FarEnd,
-    /// Present if it folds, and the sender's buffer is not mapped.
-    pub landing: Option<Local>,
-    /// Whether the sender can offer as soon as it starts.
-    sender_is_prompt: bool,
+    landing: Option<Spot>,
+    preference: Preference,
     /// The last run for which it has decided whether to permit.
     opened: u64,
+    /// How many more times it looks for the sender before it takes its permit back, if it will.
+    patience: u32,
     /// Segments requested so far, from the first run on.
     requested: u64,
-    pub tickets: [Ticket; LANDING_SEGMENTS],
+    pub tickets: [Ticket; WINDOW],
 }
 
 impl DirectReceiver {
-    pub fn new(wire: Wire, sink: Sink, from: FarEnd, sender_is_prompt: bool) -> Self {
-        let tickets = [Ticket::DONE; LANDING_SEGMENTS];
-        Self { wire, sink, from, landing: None, sender_is_prompt, opened: 0, requested: 0, tickets }
-    }
-
-    /// The bytes of landing area that it needs.
-    pub fn landing_len(&self, segment: usize) -> usize {
-        let lands = self.sink.fold.is_some() && self.from.buffer.mapped().is_none();
-        if lands { self.sink.into.bytes().len().min(LANDING_SEGMENTS * segment) } else { 0 }
+    pub fn new(
+        wire: Wire,
+        sink: Sink,
+        from: FarEnd,
+        landing: Option<Spot>,
+        preference: Preference,
+    ) -> Self {
+        let tickets = [Ticket::DONE; WINDOW];
+        Self {
+            wire,
+            sink,
+            from,
+            landing,
+            preference,
+            opened: 0,
+            patience: 0,
+            requested: 0,
+            tickets,
+        }
     }
 
     /// Says that the whole destination is free for `run`, perhaps `ahead` of this rank's `start`.
     pub fn open(&mut self, endpoint: &mut Endpoint, run: u64, ahead: bool) -> Result<()> {
         self.opened = run;
         // When two ranks start at once and each permits, the later one would both write and read
-        // while the other idles. Between mapped buffers, each had better read its own.
-        let rather_reads = !ahead && self.sender_is_prompt && self.from.buffer.mapped().is_some();
-        if self.sink.fold.is_none() && !rather_reads {
+        // while the other idles.
+        let lends_a_hand = ahead && self.preference == Preference::Either;
+        self.patience = if lends_a_hand { IDLE_POLLS } else { 0 };
+        if lends_a_hand || self.preference == Preference::Written {
             self.wire.store(endpoint, PERMITTED, run)?;
         }
         Ok(())
@@ -138,31 +245,27 @@ impl DirectReceiver {
     pub fn advance(
         &mut self,
         endpoint: &mut Endpoint,
+        workshop: &mut Workshop,
         stride: Stride,
         echo: Option<&mut DirectSender>,
     ) -> Result<u64> {
         let offered = stride.count(self.wire.load(OFFERED)).min(stride.allowed);
         if offered == 0 {
-            if self.opened != stride.run && stride.allowed == stride.segments {
-                self.open(endpoint, stride.run, false)?;
-            }
-            return Ok(stride.count(self.wire.load(WRITTEN)));
+            return self.await_writes(endpoint, workshop, stride);
         }
-        let taken = match (self.from.buffer.mapped(), self.landing) {
-            (Some(theirs), _) if offered > stride.done && self.from.buffer.is_live() => {
-                // A fold stops after each segment, so that later steps find it in the cache.
-                let end = if self.sink.fold.is_some() { stride.done + 1 } else { offered };
-                let (offset, len) = stride.bytes(stride.done..end, self.sink.into.bytes().len());
-                let echo = echo.and_then(|sender| sender.take_echo(stride.run, stride.done));
-                // SAFETY: by the engine's invariant. The attachment is live, and the bytes on offer.
-                unsafe {
-                    self.sink.absorb(offset, theirs.slice(self.from.offset + offset, len), echo)
-                };
-                end
-            }
-            (Some(_), _) => stride.done,
-            (None, None) => self.read_in_place(endpoint, stride, offered)?,
-            (None, Some(landing)) => self.read_and_fold(endpoint, stride, offered, landing)?,
+        let taken = if !self.from.is_mapped() {
+            self.read(endpoint, workshop, stride, offered)?
+        } else if offered > stride.done && self.from.buffer.is_live() {
+            // It stops after each segment, so that later steps find that in the cache.
+            let bytes = stride.at(stride.done);
+            let echo = echo.filter(|_| workshop.can_echo(&self.sink));
+            let echo = echo.and_then(|sender| sender.take_echo(stride, stride.done));
+            let theirs = self.from.mapped(bytes).expect("it is mapped");
+            // SAFETY: by the engine's invariant. The attachment is live, and the bytes on offer.
+            unsafe { workshop.absorb(&self.sink, bytes.0, theirs, echo) }?;
+            stride.done + 1
+        } else {
+            stride.done
         };
         if taken > stride.done {
             self.wire.store(endpoint, TAKEN, stride.base() + taken)?;
@@ -170,56 +273,70 @@ impl DirectReceiver {
         Ok(taken)
     }
 
-    fn read_in_place(
+    fn await_writes(
         &mut self,
         endpoint: &mut Endpoint,
+        workshop: &mut Workshop,
         stride: Stride,
-        offered: u64,
     ) -> Result<u64> {
-        if !endpoint.is_done(self.tickets[0]) {
-            return Ok(stride.done);
+        // A landing area that holds the whole step is free, whatever the step waits for.
+        if self.opened != stride.run
+            && (stride.allowed == stride.segments || self.landing.is_some())
+        {
+            self.open(endpoint, stride.run, false)?;
         }
-        let arrived = stride.count(self.requested);
-        if arrived < offered && self.from.buffer.is_live() {
-            let (offset, len) = stride.bytes(arrived..offered, self.sink.into.bytes().len());
-            let into = self.sink.into.slice(offset, len);
-            // SAFETY: by the engine's invariant.
-            self.tickets[0] =
-                unsafe { endpoint.get(&self.from.buffer, self.from.offset + offset, into) }?;
-            self.requested = stride.base() + offered;
-        }
-        Ok(arrived)
-    }
-
-    fn read_and_fold(
-        &mut self,
-        endpoint: &mut Endpoint,
-        stride: Stride,
-        offered: u64,
-        landing: Local,
-    ) -> Result<u64> {
-        let place = |segment: u64| {
-            let (offset, len) = stride.bytes(segment..segment + 1, self.sink.into.bytes().len());
-            let turn = segment as usize % LANDING_SEGMENTS;
-            (offset, turn, landing.slice(turn * stride.segment, len))
-        };
-        let (mut folded, requested) = (stride.done, stride.count(self.requested));
-        if folded < requested {
-            let (offset, turn, landed) = place(folded);
-            if endpoint.is_done(self.tickets[turn]) {
-                // SAFETY: by the engine's invariant. The read is complete.
-                unsafe { self.sink.absorb(offset, landed.bytes(), None) };
-                folded += 1;
+        let written = stride.count(self.wire.load(WRITTEN)).min(stride.allowed);
+        if written == 0 && self.patience > 0 && stride.is_started && !endpoint.is_in_background() {
+            self.patience -= 1;
+            if self.patience == 0 {
+                self.wire.store(endpoint, PERMITTED, 0)?; // a hint: a sender that missed it writes
             }
         }
-        let room = if self.from.buffer.is_live() { folded + LANDING_SEGMENTS as u64 } else { 0 };
-        for segment in requested..offered.min(room) {
-            let (offset, turn, into) = place(segment);
-            // SAFETY: by the engine's invariant. The segment that was there has been folded.
-            self.tickets[turn] =
-                unsafe { endpoint.get(&self.from.buffer, self.from.offset + offset, into) }?;
-            self.requested = stride.base() + segment + 1;
+        (stride.done..written)
+            .try_for_each(|segment| self.absorb_landed(endpoint, workshop, stride.at(segment)))?;
+        Ok(written)
+    }
+
+    fn absorb_landed(
+        &self,
+        endpoint: &mut Endpoint,
+        workshop: &mut Workshop,
+        (offset, len): (usize, usize),
+    ) -> Result<()> {
+        let Some(landed) = self.landing.as_ref().and_then(|room| room.run(offset, len)) else {
+            return Ok(());
+        };
+        endpoint.count_staged(if self.sink.fold.is_none() { len } else { 0 });
+        // SAFETY: by the engine's invariant. The segment has arrived.
+        unsafe { workshop.absorb(&self.sink, offset, landed.bytes(), None) }
+    }
+
+    /// Reads from another node: all that is on offer at once, or a segment at a time through a ring.
+    fn read(
+        &mut self,
+        endpoint: &mut Endpoint,
+        workshop: &mut Workshop,
+        stride: Stride,
+        offered: u64,
+    ) -> Result<u64> {
+        let target = self.landing.as_ref().unwrap_or(&self.sink.into);
+        let at_once = self.landing.is_none() && !target.wraps() && self.from.len == stride.len;
+        let turn = |segment: u64| if at_once { 0 } else { segment as usize % WINDOW };
+        let (mut taken, mut requested) = (stride.done, stride.count(self.requested));
+        if taken < requested && endpoint.is_done(self.tickets[turn(taken)]) {
+            self.absorb_landed(endpoint, workshop, stride.at(taken))?;
+            taken = if at_once { requested } else { taken + 1 };
         }
-        Ok(folded)
+        let room = if at_once { taken + 1 } else { taken + WINDOW as u64 };
+        while requested < offered.min(room) && self.from.buffer.is_live() {
+            let end = if at_once { offered } else { requested + 1 };
+            let (offset, len) = stride.bytes(requested..end);
+            let ((buffer, at), into) =
+                (self.from.at(offset), target.run(offset, len).expect("gaps have a landing"));
+            // SAFETY: by the engine's invariant. The segment that was there has been absorbed.
+            self.tickets[turn(requested)] = unsafe { endpoint.get(buffer, at, into) }?;
+            (requested, self.requested) = (end, stride.base() + end);
+        }
+        Ok(taken)
     }
 }

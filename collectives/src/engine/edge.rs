@@ -1,7 +1,6 @@
-//! What all edges have: a wire for signals, and on the receiving side a sink for bytes.
+//! What all planned edges have: a wire for signals, and a count of segments.
 
-use farside_datatype::Kernel;
-use farside_transport::{Attachment, Endpoint, Local, Raw, Result, Signal};
+use farside_transport::{Attachment, Endpoint, Raw, Result, Signal};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Acquire};
@@ -43,10 +42,14 @@ pub(super) struct Stride {
     pub run: u64,
     /// Bytes in a segment.
     pub segment: usize,
+    /// Bytes in the step.
+    pub len: usize,
     pub segments: u64,
     pub done: u64,
     /// How far it may go now: more than `done`.
     pub allowed: u64,
+    /// Whether the run is past `start`.
+    pub is_started: bool,
 }
 
 impl Stride {
@@ -62,50 +65,16 @@ impl Stride {
         Some(signal.wrapping_sub(self.base())).filter(|&count| count <= self.segments).unwrap_or(0)
     }
 
-    /// The offset and length of some segments of a step with `len` bytes.
+    /// The offset and length of some segments.
     #[inline]
-    pub fn bytes(self, segments: Range<u64>, len: usize) -> (usize, usize) {
-        let offset = len.min(segments.start as usize * self.segment);
-        (offset, len.min(segments.end as usize * self.segment) - offset)
+    pub fn bytes(self, segments: Range<u64>) -> (usize, usize) {
+        let offset = self.len.min(segments.start as usize * self.segment);
+        (offset, self.len.min(segments.end as usize * self.segment) - offset)
     }
-}
 
-/// The reduction of a fold.
-#[derive(Clone, Copy)]
-pub(super) struct Fold {
-    pub kernel: Kernel,
-    pub with: Raw,
-    pub theirs_first: bool,
-}
-
-/// Where received bytes go.
-pub(super) struct Sink {
-    pub into: Local,
-    pub fold: Option<Fold>,
-}
-
-impl Sink {
-    /// Copies or reduces `incoming`, which belongs at `offset`. A fold also stores its result at
-    /// that offset of `echo`.
-    ///
-    /// # Safety
-    /// `incoming` must be valid for reads, and the engine's invariant must hold.
-    #[inline(always)]
-    pub unsafe fn absorb(&self, offset: usize, incoming: Raw, echo: Option<Raw>) {
-        let into = self.into.bytes().slice(offset, incoming.len());
-        // SAFETY: the same contract. A schedule's operand is its destination, or apart from it.
-        unsafe {
-            match self.fold {
-                None => into.copy_from(incoming),
-                Some(Fold { kernel, with, theirs_first }) => {
-                    let (ours, theirs) = (with.slice(offset, into.len()).ptr(), incoming.ptr());
-                    let (left, right) = if theirs_first { (theirs, ours) } else { (ours, theirs) };
-                    match echo.map(|echo| echo.slice(offset, into.len()).ptr()) {
-                        None => kernel.apply(left, right, into.ptr(), into.len()),
-                        Some(echo) => kernel.apply_twice(left, right, into.ptr(), echo, into.len()),
-                    }
-                }
-            }
-        }
+    /// The offset and length of one segment.
+    #[inline]
+    pub fn at(self, segment: u64) -> (usize, usize) {
+        self.bytes(segment..segment + 1)
     }
 }

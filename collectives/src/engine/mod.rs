@@ -4,90 +4,39 @@
 //! steps before it allow. Everything that ranks tell each other is a number that only grows, in a
 //! word of the other's *board*, so nothing needs resetting between runs.
 //!
-//! The `unsafe` blocks of this module rest on one invariant. Every address in a step lies in a
-//! region of the engine's [`Holdings`], which stays until that step's transfers are over; every
-//! attachment came from the endpoint that drives the engine; and the schedule's dependencies,
-//! the plan's phases and the edges' protocols give each byte one writer and no reader meanwhile.
+//! A planned engine's edges are [slots](slot) or [direct]. One that runs once sends [messages](message).
+//!
+//! The `unsafe` blocks of this module rest on one invariant. Every address in a step lies in the
+//! engine's [`Holdings`] or in memory that the caller has lent, and stays valid until that step's
+//! transfers are over or the job has failed; every attachment came from the endpoint that drives the
+//! engine; and the schedule's dependencies, the plan's phases and the edges' protocols give each
+//! byte one writer and no reader meanwhile.
 
 mod assembly;
 mod description;
 mod direct;
 mod edge;
+mod holdings;
+mod message;
+mod parts;
+mod site;
 mod slot;
+mod spot;
+mod step;
+mod unplanned;
+mod workshop;
 
 pub(crate) use assembly::assemble;
+pub(crate) use unplanned::improvise;
 
-use crate::schedule::After;
-use direct::{DirectReceiver, DirectSender};
-use edge::{Stride, Wire};
-use farside_transport::{Attachment, Endpoint, Error, Raw, RegionId, Result, Task, Ticket, error};
-use slot::{SlotReceiver, SlotSender};
-use std::sync::Arc;
-
-/// How a step moves its bytes.
-enum Mover {
-    Copy { from: Raw, into: Raw },
-    SlotSender(SlotSender),
-    SlotReceiver(SlotReceiver),
-    DirectSender(DirectSender),
-    DirectReceiver(DirectReceiver),
-}
-
-struct Step {
-    mover: Mover,
-    after: Box<[After]>,
-    /// At least one.
-    segments: u64,
-    done: u64,
-    uses_recv: bool,
-    /// For a fold, a later step that only sends its result.
-    echo: Option<usize>,
-}
-
-impl Step {
-    #[inline]
-    fn wire(&self) -> Option<&Wire> {
-        match &self.mover {
-            Mover::Copy { .. } => None,
-            Mover::SlotSender(edge) => Some(&edge.wire),
-            Mover::SlotReceiver(edge) => Some(&edge.wire),
-            Mover::DirectSender(edge) => Some(&edge.wire),
-            Mover::DirectReceiver(edge) => Some(&edge.wire),
-        }
-    }
-
-    /// The peer of a step that has stalled, if it will never go on. Its signals come before its
-    /// leaving, so they have all been seen.
-    #[inline]
-    fn deserter(&self, endpoint: &Endpoint) -> Option<usize> {
-        let gone = self.wire().filter(|wire| !wire.peer.is_live())?;
-        self.in_flight().iter().all(|&ticket| endpoint.is_done(ticket)).then(|| gone.peer.owner())
-    }
-
-    /// Transfers that may still be using this rank's memory.
-    fn in_flight(&self) -> [Ticket; 2] {
-        match &self.mover {
-            Mover::Copy { .. } | Mover::SlotReceiver(_) => [Ticket::DONE; 2],
-            Mover::SlotSender(edge) => [edge.ticket; 2],
-            Mover::DirectSender(edge) => [edge.ticket; 2],
-            Mover::DirectReceiver(edge) => edge.tickets,
-        }
-    }
-}
-
-/// What an engine has from its endpoint, and must give back.
-#[derive(Default)]
-struct Holdings {
-    regions: Vec<RegionId>,
-    attachments: Vec<Arc<Attachment>>,
-}
-
-impl Holdings {
-    fn give_back(self, endpoint: &mut Endpoint, in_flight: &[Ticket]) {
-        self.attachments.iter().for_each(|attachment| endpoint.detach(attachment));
-        self.regions.into_iter().for_each(|region| endpoint.release(region, in_flight.to_vec()));
-    }
-}
+use crate::algorithms::Shape;
+use crate::schedule::{Schedule, WINDOW};
+use crate::{Call, Reducer};
+use edge::Stride;
+use farside_transport::{Endpoint, Error, Memory, RegionId, Result, Task, Ticket, error};
+use holdings::Holdings;
+use step::{Mover, Step};
+use workshop::Workshop;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -104,6 +53,7 @@ pub(crate) struct Engine {
     /// The steps that may run before `start`.
     early: Box<[usize]>,
     holdings: Holdings,
+    workshop: Workshop,
     segment: usize,
     /// Whether any step has more than one segment.
     is_segmented: bool,
@@ -115,9 +65,63 @@ pub(crate) struct Engine {
     /// Unfinished steps that use the receive buffer.
     receiving: usize,
     failure: Option<Error>,
+    /// A fault to report once the run is over.
+    complaint: Option<Error>,
 }
 
 impl Engine {
+    fn new(
+        name: String,
+        call: &Call<'_>,
+        shape: Shape,
+        schedule: Schedule,
+        movers: Vec<Mover>,
+        holdings: Holdings,
+    ) -> Self {
+        let segment = schedule.segment;
+        let (steps, early) = step::link(schedule, movers, call.input(shape));
+        Self {
+            name,
+            is_segmented: steps.iter().any(|step| step.segments > 1),
+            steps,
+            early,
+            holdings,
+            workshop: Workshop::new(call.reducer.as_ref()),
+            segment,
+            run: 0,
+            stage: Stage::Idle,
+            first: 0,
+            receiving: 0,
+            failure: None,
+            complaint: None,
+        }
+    }
+
+    /// Reduces by another operation from the next run on. It must have the same operands.
+    pub fn equip(&mut self, reducer: &Reducer) {
+        self.workshop.equip(reducer);
+    }
+
+    /// How an unplanned run that has finished went, and the memory that it was given.
+    pub fn outcome(&mut self) -> Result<Vec<Memory>> {
+        self.complaint.take().map_or_else(|| Ok(std::mem::take(&mut self.holdings.kept)), Err)
+    }
+
+    /// Stops for good. Returns the caller's regions, revoked, and the transfers that may use them.
+    pub fn surrender(&mut self, endpoint: &mut Endpoint) -> (Vec<RegionId>, Vec<Ticket>) {
+        self.stage = Stage::Idle;
+        self.holdings.revoke(endpoint);
+        (std::mem::take(&mut self.holdings.callers), self.in_flight(endpoint))
+    }
+
+    fn in_flight(&self, endpoint: &Endpoint) -> Vec<Ticket> {
+        self.steps
+            .iter()
+            .flat_map(Step::in_flight)
+            .filter(|&ticket| !endpoint.is_done(ticket))
+            .collect()
+    }
+
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.failure.as_ref().map_or(Ok(()), |error| Err(error.clone()))
@@ -153,12 +157,19 @@ impl Engine {
             step.done = 0;
             self.receiving += usize::from(step.uses_recv);
         }
+        if self.early.is_empty() { Ok(()) } else { self.open(endpoint, ahead) }
+    }
+
+    #[inline(never)]
+    fn open(&mut self, endpoint: &mut Endpoint, ahead: bool) -> Result<()> {
         for index in 0..self.early.len() {
-            if let Mover::DirectReceiver(edge) = &mut self.steps[self.early[index]].mover
-                && let Err(error) = edge.open(endpoint, self.run, ahead)
-            {
-                return Err(self.fail(endpoint, error));
-            }
+            let stride = self.stride(&self.steps[self.early[index]]);
+            let opened = match &mut self.steps[self.early[index]].mover {
+                Mover::DirectReceiver(edge) => edge.open(endpoint, self.run, ahead),
+                Mover::MessageReceiver(edge) => edge.post(endpoint, stride),
+                _ => unreachable!("only receives are early"),
+            };
+            opened.map_err(|error| self.fail(endpoint, error))?;
         }
         Ok(())
     }
@@ -173,43 +184,65 @@ impl Engine {
         self.check().map(|()| self.stage == Stage::Idle)
     }
 
-    /// How many segments of a step the steps before it allow.
+    pub fn is_over(&self, endpoint: &Endpoint) -> bool {
+        self.has_finished().unwrap_or(true) || endpoint.check().is_err()
+    }
+
+    /// How many segments of a step the other steps allow.
     #[inline]
     fn allowed(&self, step: &Step) -> u64 {
-        step.after.iter().fold(step.segments, |allowed, after| match &self.steps[after.step] {
-            before if before.done == before.segments => allowed,
+        let lead = step
+            .trailed_by
+            .iter()
+            .map(|&later| &self.steps[later])
+            .filter(|later| !later.is_finished());
+        let most = lead.fold(step.segments, |most, later| most.min(later.done + WINDOW as u64));
+        step.after.iter().fold(most, |allowed, after| match &self.steps[after.step] {
+            before if before.is_finished() => allowed,
             before if after.by_segment => allowed.min(before.done),
             _ => 0,
         })
     }
 
+    #[inline]
+    fn stride(&self, step: &Step) -> Stride {
+        let &Step { len, segments, done, .. } = step;
+        let allowed = if done < segments { self.allowed(step) } else { done };
+        let (run, segment, is_started) = (self.run, self.segment, self.stage == Stage::Running);
+        Stride { run, segment, len, segments, done, allowed, is_started }
+    }
+
     /// Works on one step, and returns whether it finished any segment.
     #[inline(always)]
     fn advance_step(&mut self, endpoint: &mut Endpoint, index: usize) -> Result<bool> {
-        let step = &self.steps[index];
-        let (done, segments) = (step.done, step.segments);
-        let allowed = if done < segments { self.allowed(step) } else { done };
+        let stride @ Stride { run, done, segments, allowed, .. } = self.stride(&self.steps[index]);
         if allowed == done {
             return Ok(false);
         }
-        let stride = Stride { run: self.run, segment: self.segment, segments, done, allowed };
         let (step, later) = self.steps[index..].split_first_mut().expect("it was just read");
+        let workshop = &mut self.workshop;
         step.done = match &mut step.mover {
-            Mover::SlotSender(edge) => edge.advance(endpoint, stride.run)?.into(),
-            Mover::SlotReceiver(edge) => edge.advance(endpoint, stride.run)?.into(),
+            Mover::SlotSender(edge) => edge.advance(endpoint, run)?.into(),
+            Mover::SlotReceiver(edge) => edge.advance(endpoint, workshop, run)?.into(),
             Mover::DirectSender(edge) => edge.advance(endpoint, stride)?,
-            Mover::DirectReceiver(edge) => match step
-                .echo
-                .map(|at| &mut later[at - index - 1].mover)
-            {
-                Some(Mover::DirectSender(echo)) => edge.advance(endpoint, stride, Some(echo))?,
-                _ => edge.advance(endpoint, stride, None)?,
-            },
-            Mover::Copy { from, into } => {
-                let (offset, len) = stride.bytes(done..allowed, from.len());
+            Mover::DirectReceiver(edge) => {
+                let echo = step.echo.and_then(|at| later[at - index - 1].mover.as_direct_sender());
+                edge.advance(endpoint, workshop, stride, echo)?
+            }
+            Mover::MessageSender(edge) => edge.advance(endpoint, stride)?,
+            Mover::MessageReceiver(edge) => {
+                edge.advance(endpoint, workshop, stride, &mut self.complaint)?
+            }
+            // One segment at a time, so that edges keep moving meanwhile.
+            Mover::Copy(from, into) => {
                 // SAFETY: by the module's invariant.
-                unsafe { into.slice(offset, len).copy_from(from.slice(offset, len)) };
-                allowed
+                unsafe { workshop.copy(from, into, stride.at(done)) };
+                done + 1
+            }
+            Mover::Combine(spots) => {
+                // SAFETY: by the module's invariant.
+                unsafe { workshop.combine(spots, stride.at(done)) }?;
+                done + 1
             }
         };
         if step.done == segments {
@@ -231,7 +264,7 @@ impl Engine {
         while let Some(step) = self.steps.get_mut(self.first).filter(|step| step.done == 0) {
             let finished = match &mut step.mover {
                 Mover::SlotSender(edge) => edge.advance(endpoint, run)?,
-                Mover::SlotReceiver(edge) => edge.advance(endpoint, run)?,
+                Mover::SlotReceiver(edge) => edge.advance(endpoint, &mut self.workshop, run)?,
                 _ => false,
             };
             if !finished {
@@ -246,6 +279,10 @@ impl Engine {
 
     #[inline(always)]
     fn try_advance(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+        endpoint.check()?;
+        if self.workshop.needs_caller() && endpoint.is_in_background() {
+            return Ok(false);
+        }
         if self.stage != Stage::Running {
             return self.advance_early(endpoint);
         }
@@ -269,7 +306,9 @@ impl Engine {
     fn advance_early(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
         let mut busy = false;
         for index in 0..self.early.len() {
-            busy |= self.advance_step(endpoint, self.early[index])?;
+            while self.advance_step(endpoint, self.early[index])? {
+                busy = true;
+            }
         }
         Ok(busy)
     }
@@ -281,8 +320,7 @@ impl Engine {
             let mut moved = false;
             for index in self.first..self.steps.len() {
                 moved |= self.advance_step(endpoint, index)?;
-                let step = &self.steps[index];
-                self.first += usize::from(self.first == index && step.done == step.segments);
+                self.first += usize::from(self.first == index && self.steps[index].is_finished());
             }
             // Steps wait only for earlier ones, so only further segments need another pass.
             busy |= moved;
@@ -306,7 +344,10 @@ impl Engine {
     /// Stops for good, and revokes the buffers so that partners do not wait for this rank.
     #[cold]
     fn fail(&mut self, endpoint: &mut Endpoint, error: Error) -> Error {
-        self.holdings.regions.iter().for_each(|region| endpoint.revoke(region));
+        if self.holdings.fails_job {
+            endpoint.fail(error.clone());
+        }
+        self.holdings.revoke(endpoint);
         self.failure.get_or_insert(endpoint.check().err().unwrap_or(error)).clone()
     }
 }
@@ -326,8 +367,7 @@ impl Task for Engine {
     }
 
     fn end(&mut self, endpoint: &mut Endpoint) {
-        let mut in_flight: Vec<_> = self.steps.iter().flat_map(Step::in_flight).collect();
-        in_flight.retain(|&ticket| !endpoint.is_done(ticket));
+        let in_flight = self.in_flight(endpoint);
         std::mem::take(&mut self.holdings).give_back(endpoint, &in_flight);
     }
 
@@ -335,7 +375,7 @@ impl Task for Engine {
         if self.stage == Stage::Running {
             let blocked =
                 self.steps[self.first..].iter().filter(|step| self.allowed(step) > step.done);
-            blocked.filter_map(Step::wire).for_each(|wire| endpoint.want(&wire.peer));
+            blocked.for_each(|step| step.want_peer(endpoint));
         }
     }
 }

@@ -5,7 +5,9 @@
 //! it, two slots are enough: by then the receiver has emptied the slot of the run before. Otherwise
 //! there are more, and the receiver returns credit for them, half at a time.
 
-use super::edge::{LINE, Sink, Wire};
+use super::edge::{LINE, Wire};
+use super::spot::Spot;
+use super::workshop::{Sink, Workshop};
 use farside_transport::{Endpoint, Local, Result, Signal, Ticket};
 
 const CACHE_LINE: usize = 64;
@@ -45,15 +47,17 @@ impl Slots {
 pub(super) struct SlotSender {
     pub wire: Wire,
     slots: Slots,
-    from: Local,
+    pub from: Spot,
+    /// Where the bytes are packed first, if they have gaps.
+    staging: Option<Local>,
     /// The last run that was sent.
     sent: u64,
     pub ticket: Ticket,
 }
 
 impl SlotSender {
-    pub fn new(wire: Wire, slots: Slots, from: Local) -> Self {
-        Self { wire, slots, from, sent: 0, ticket: Ticket::DONE }
+    pub fn new(wire: Wire, slots: Slots, from: Spot, staging: Option<Local>) -> Self {
+        Self { wire, slots, from, staging, sent: 0, ticket: Ticket::DONE }
     }
 
     /// Returns whether the step is finished.
@@ -67,7 +71,17 @@ impl SlotSender {
             let stamp = wire.theirs + slots.stamp(run);
             let (slot, word) = ((&*wire.peer, stamp + slots.payload), (&*wire.peer, stamp));
             // SAFETY: by the engine's invariant.
-            self.ticket = unsafe { endpoint.put_signal(slot, self.from, word, Signal::Set(run)) }?;
+            self.ticket = unsafe {
+                let from = match &self.from {
+                    Spot::Run(from) => *from,
+                    gapped => {
+                        let staging = self.staging.expect("bytes with gaps have a staging area");
+                        gapped.load(0, staging.bytes());
+                        staging
+                    }
+                };
+                endpoint.put_signal(slot, from, word, Signal::Set(run))
+            }?;
             self.sent = run;
         }
         Ok(endpoint.is_done(self.ticket))
@@ -78,20 +92,26 @@ pub(super) struct SlotReceiver {
     pub wire: Wire,
     pub slots: Slots,
     pub sink: Sink,
+    pub len: usize,
 }
 
 impl SlotReceiver {
     /// Returns whether the step is finished.
     #[inline(always)]
-    pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
-        let Self { wire, slots, sink } = self;
+    pub fn advance(
+        &mut self,
+        endpoint: &mut Endpoint,
+        workshop: &mut Workshop,
+        run: u64,
+    ) -> Result<bool> {
+        let Self { wire, slots, sink, len } = self;
         let stamp = slots.stamp(run);
         if wire.load(stamp) != run {
             return Ok(false);
         }
-        let payload = wire.mine.slice(stamp + slots.payload, sink.into.bytes().len());
+        let payload = wire.mine.slice(stamp + slots.payload, *len);
         // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
-        unsafe { sink.absorb(0, payload, None) };
+        unsafe { workshop.absorb(sink, 0, payload, None) }?;
         endpoint.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {
             wire.store(endpoint, CREDIT, run)?;

@@ -1,143 +1,137 @@
-//! Collectives, blocking and persistent. Both forms of a call check their arguments in one place.
-//! No hint changes a plan, so an info argument is only checked.
+//! Collectives. Each is written once, as the checks of its arguments, and then takes a [`Form`].
 
-mod arguments;
-mod persistent;
+/// Exports a collective's blocking, nonblocking and persistent call, each with its `_c` form.
+macro_rules! collective {
+    ($(fn [$blocking:ident, $nonblocking:ident, $persistent:ident]($($arg:ident: $type:ty),* $(,)?)
+        |$form:ident| $body:block)*) => {$(
+        const _: () = {
+            #[allow(clippy::too_many_arguments)]
+            #[inline(always)]
+            fn call<N: Count>($($arg: $type,)* $form: Form) -> Result<()> $body
 
-pub use persistent::Persistent;
+            #[allow(clippy::too_many_arguments)]
+            #[inline(never)]
+            fn call_for_request<N: Count>($($arg: $type,)* form: Form) -> Result<()> {
+                call::<N>($($arg,)* form)
+            }
+
+            export!(
+                fn $blocking<N>($($arg: $type),*) -> Result<()> {
+                    call::<N>($($arg,)* Form::Blocking)
+                }
+
+                fn $nonblocking<N>($($arg: $type,)* request: NewRequest) -> Result<()> {
+                    call_for_request::<N>($($arg,)* Form::Nonblocking(request))
+                }
+
+                fn $persistent<N>($($arg: $type,)* info: Handle<Info>, request: NewRequest) -> Result<()> {
+                    call_for_request::<N>($($arg,)* Form::persistent(info, request)?)
+                }
+            );
+        };
+    )*};
+}
+
+mod blocks;
+mod everyone;
+mod neighbour;
+mod reduction;
+mod requests;
+mod rooted;
+mod split_phase;
+
+/// What the files of the calls use.
+mod prelude {
+    pub(super) use super::blocks::{Blocks, root_of};
+    pub(super) use super::{Form, In, InOut, NewRequest, Type};
+    pub use crate::abi::*;
+    pub use crate::argument::Count;
+    pub use crate::buffer::Buffer;
+    pub use crate::comm::Comm;
+    pub use crate::datatype::Datatype;
+    pub use crate::error::Result;
+    pub use crate::handle::Handle;
+    pub use crate::info::Info;
+    pub use farside_collectives::{Call, Collective, View};
+    pub use std::ffi::c_int;
+}
 
 use crate::argument::Out;
-use crate::buffer::Buffer;
-use crate::comm::Comm;
-use crate::datatype::Datatype;
-use crate::error::Result;
-use crate::handle::Handle;
-use crate::info::Info;
-use crate::op::Operation;
 use crate::request::Request;
-use arguments::{Allgather, Allreduce, Broadcast, Exchange};
-use farside_collectives::Collective;
-use std::ffi::{c_int, c_void};
+use prelude::*;
+use requests::{Nonblocking, Persistent};
+use std::ffi::c_void;
+
+type In = *const c_void;
+type InOut = *mut c_void;
+/// A datatype that may mean nothing on this rank, or in place.
+type Type = Handle<Datatype>;
+type NewRequest = Out<Handle<Request>>;
+
+enum Form {
+    Blocking,
+    Nonblocking(NewRequest),
+    Persistent(NewRequest),
+}
+
+impl Form {
+    /// No hint changes a plan, so they are only checked.
+    fn persistent(info: Handle<Info>, request: NewRequest) -> Result<Self> {
+        Info::hints(info).map(|_| Self::Persistent(request))
+    }
+
+    /// Runs, starts or plans a collective. A send buffer that is `None` is in place.
+    #[inline(always)]
+    fn take(
+        self,
+        comm: &Comm,
+        collective: Collective<'_>,
+        send: Option<View>,
+        recv: View,
+    ) -> Result<()> {
+        let call = Call { collective, in_place: send.is_none(), reducer: None };
+        self.call(comm, &call, [send.unwrap_or_else(View::empty), recv])
+    }
+
+    #[inline(always)]
+    fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
+        let team = comm.intra()?.team();
+        // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the
+        // call returns or its request completes. Freeing a persistent one closes its plan.
+        unsafe {
+            match self {
+                Self::Blocking => Ok(team.run_lent(call, views)?),
+                Self::Nonblocking(new) => {
+                    new.give(Request::boxed(comm, Nonblocking::new(team.start_lent(call, views)?))?)
+                }
+                Self::Persistent(new) => {
+                    new.give(Request::boxed(comm, Persistent::new(team.plan_lent(call, views)?))?)
+                }
+            }
+        }
+    }
+}
 
 export!(
     fn MPI_Barrier(comm: &Comm) -> Result<()> {
         Ok(comm.team().barrier()?)
     }
 
-    fn MPI_Barrier_init(
-        comm: &Comm,
-        info: Handle<Info>,
-        request: Out<Handle<Request>>,
-    ) -> Result<()> {
-        Info::hints(info)?;
-        request.give(Persistent::plan(comm, Collective::Barrier, Vec::new(), Vec::new())?)
+    fn MPI_Ibarrier(comm: &Comm, request: NewRequest) -> Result<()> {
+        Form::Nonblocking(request).take(
+            comm,
+            Collective::Barrier,
+            Some(View::empty()),
+            View::empty(),
+        )
     }
 
-    fn MPI_Bcast<N>(
-        buffer: *mut c_void,
-        count: N,
-        datatype: &Datatype,
-        root: c_int,
-        comm: &Comm,
-    ) -> Result<()> {
-        Broadcast::new(Buffer::new(buffer, count, datatype)?, root, comm)?.run(comm)
-    }
-
-    fn MPI_Bcast_init<N>(
-        buffer: *mut c_void,
-        count: N,
-        datatype: &Datatype,
-        root: c_int,
-        comm: &Comm,
-        info: Handle<Info>,
-        request: Out<Handle<Request>>,
-    ) -> Result<()> {
-        Info::hints(info)?;
-        request.give(Broadcast::new(Buffer::new(buffer, count, datatype)?, root, comm)?.plan(comm)?)
-    }
-
-    fn MPI_Allgather<N>(
-        sendbuf: *const c_void,
-        sendcount: N,
-        sendtype: Handle<Datatype>,
-        recvbuf: *mut c_void,
-        recvcount: N,
-        recvtype: &Datatype,
-        comm: &Comm,
-    ) -> Result<()> {
-        let recv = Buffer::new(recvbuf, recvcount, recvtype)?;
-        Allgather::new((sendbuf, sendcount, sendtype), recv, comm)?.run(comm)
-    }
-
-    fn MPI_Allgather_init<N>(
-        sendbuf: *const c_void,
-        sendcount: N,
-        sendtype: Handle<Datatype>,
-        recvbuf: *mut c_void,
-        recvcount: N,
-        recvtype: &Datatype,
-        comm: &Comm,
-        info: Handle<Info>,
-        request: Out<Handle<Request>>,
-    ) -> Result<()> {
-        Info::hints(info)?;
-        let recv = Buffer::new(recvbuf, recvcount, recvtype)?;
-        request.give(Allgather::new((sendbuf, sendcount, sendtype), recv, comm)?.plan(comm)?)
-    }
-
-    fn MPI_Allreduce<N>(
-        sendbuf: *const c_void,
-        recvbuf: *mut c_void,
-        count: N,
-        datatype: &Datatype,
-        op: &Operation,
-        comm: &Comm,
-    ) -> Result<()> {
-        Allreduce::new(sendbuf, Buffer::new(recvbuf, count, datatype)?, op)?.run(comm)
-    }
-
-    fn MPI_Allreduce_init<N>(
-        sendbuf: *const c_void,
-        recvbuf: *mut c_void,
-        count: N,
-        datatype: &Datatype,
-        op: &Operation,
-        comm: &Comm,
-        info: Handle<Info>,
-        request: Out<Handle<Request>>,
-    ) -> Result<()> {
-        Info::hints(info)?;
-        request
-            .give(Allreduce::new(sendbuf, Buffer::new(recvbuf, count, datatype)?, op)?.plan(comm)?)
-    }
-
-    fn MPI_Neighbor_alltoall<N>(
-        sendbuf: *const c_void,
-        sendcount: N,
-        sendtype: &Datatype,
-        recvbuf: *mut c_void,
-        recvcount: N,
-        recvtype: &Datatype,
-        comm: &Comm,
-    ) -> Result<()> {
-        Exchange::new((sendbuf, sendcount, sendtype), (recvbuf, recvcount, recvtype), comm)?
-            .run(comm)
-    }
-
-    fn MPI_Neighbor_alltoall_init<N>(
-        sendbuf: *const c_void,
-        sendcount: N,
-        sendtype: &Datatype,
-        recvbuf: *mut c_void,
-        recvcount: N,
-        recvtype: &Datatype,
-        comm: &Comm,
-        info: Handle<Info>,
-        request: Out<Handle<Request>>,
-    ) -> Result<()> {
-        Info::hints(info)?;
-        let exchange =
-            Exchange::new((sendbuf, sendcount, sendtype), (recvbuf, recvcount, recvtype), comm)?;
-        request.give(exchange.plan(comm)?)
+    fn MPI_Barrier_init(comm: &Comm, info: Handle<Info>, request: NewRequest) -> Result<()> {
+        Form::persistent(info, request)?.take(
+            comm,
+            Collective::Barrier,
+            Some(View::empty()),
+            View::empty(),
+        )
     }
 );

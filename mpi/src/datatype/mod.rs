@@ -83,6 +83,28 @@ impl Datatype {
         }))
     }
 
+    /// A new type for the packed form of one instance: a row of its one basic type, or else of bytes.
+    pub fn without_gaps(&self) -> Result<Handle<Self>> {
+        let mut unit = &self.recipe;
+        while let Some(part) =
+            unit.call.types.iter().find(|it| it.layout.element() == self.layout.element())
+        {
+            unit = part;
+        }
+        if unit.basic.is_none() || unit.layout.as_contiguous(2).is_none() {
+            unit = &Handle::<Self>::from_raw(MPI_BYTE).get()?.recipe;
+        }
+        let (numbers, types) =
+            (vec![(self.layout.size() / unit.layout.size()) as i64], vec![unit.clone()]);
+        let call = Call {
+            combiner: MPI_COMBINER_CONTIGUOUS,
+            is_large: numbers[0] > c_int::MAX.into(),
+            numbers,
+            types,
+        };
+        Self::create(Recipe::new(call)?, true)
+    }
+
     #[inline(always)]
     pub fn check_committed(&self) -> Result<()> {
         if self.committed.load(Relaxed) {

@@ -19,11 +19,13 @@ use std::ffi::{c_int, c_void};
 
 #[inline(always)]
 fn action(op: Handle<Operation>) -> Result<Action> {
-    match op.raw() {
-        MPI_REPLACE => Ok(Action::Replace),
-        MPI_NO_OP => Ok(Action::Keep),
-        _ => (op.named("op")?.0.map(Action::Combine))
-            .ok_or_else(|| error!(MPI_ERR_OP, "an accumulate takes only a predefined operation")),
+    match *op.named("op")? {
+        Operation::Builtin(op) => Ok(Action::Combine(op)),
+        Operation::Replace => Ok(Action::Replace),
+        Operation::NoOp => Ok(Action::Keep),
+        Operation::User { .. } => {
+            Err(error!(MPI_ERR_OP, "an accumulate takes only a predefined operation"))
+        }
     }
 }
 

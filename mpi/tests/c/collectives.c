@@ -1,126 +1,172 @@
-/* Collectives, blocking and persistent. */
+/* The collectives that move data, in all three forms. */
 
-#include "check.h"
-#include <complex.h>
+#include "forms.h"
 
-#define WORLD MPI_COMM_WORLD
-enum { LONG = 9000, RANKS_MAX = 8 };
-static int out[2 * LONG], in[RANKS_MAX * 2 * LONG], persistent;
+enum { LONG = 1500, RANKS_MAX = 5, ROOM = RANKS_MAX * (2 * LONG + 1) };
+static int out[ROOM], in[ROOM], root;
+/* Irregular blocks, in reverse order and with gaps. Rank 1's is empty. */
+static int counts[RANKS_MAX], displs[RANKS_MAX];
 
-/* Runs the blocking call, or plans the persistent one and runs it once. */
-#define RUN(call, ...)                                                  \
-    do {                                                                \
-        MPI_Request plan_;                                              \
-        if (!persistent) {                                              \
-            OK(call(__VA_ARGS__));                                      \
-            break;                                                      \
-        }                                                               \
-        OK(call##_init(__VA_ARGS__, MPI_INFO_NULL, &plan_));            \
-        OK(MPI_Start(&plan_));                                          \
-        OK(MPI_Wait(&plan_, MPI_STATUS_IGNORE));                        \
-        OK(MPI_Request_free(&plan_));                                   \
-    } while (0)
+static int value(int owner, int index) { return 100000 * owner + index; }
 
-static void fill(int count) {
-    for (int i = 0; i < 2 * count; i++) out[i] = 100 * rank + i;
-    for (int i = 0; i < 2 * count * size; i++) in[i] = -1;
+static void fill(void) {
+    for (int i = 0; i < ROOM; i++) out[i] = value(rank, i), in[i] = -1;
 }
 
-/* `even` is every other int, with an extent of `2 * count`. */
-static void moves(int count, MPI_Datatype even) {
-    int root = size - 1, sum = 50 * size * (size - 1);
-    fill(count);
-    if (rank == root) RUN(MPI_Bcast, out, count, MPI_INT, root, WORLD);
-    else RUN(MPI_Bcast, in, 1, even, root, WORLD);
-    for (int i = 0; rank != root && i < 2 * count; i++) EQUAL(in[i], i % 2 ? -1 : 100 * root + i / 2);
+/* Checks a block of `in`, and blanks it. */
+static void take(int start, int stride, int count, int owner, int first) {
+    for (int i = 0; i < count; i++) {
+        EQUAL(in[start + stride * i], value(owner, first + i));
+        in[start + stride * i] = -1;
+    }
+}
 
-    fill(count);
-    RUN(MPI_Allgather, out, count, MPI_INT, in, 1, even, WORLD);
-    for (int i = 0; i < 2 * count * size; i++)
-        EQUAL(in[i], i % 2 ? -1 : 100 * (i / 2 / count) + i / 2 % count);
-    fill(count);
+static void nothing_else_changed(void) {
+    for (int i = 0; i < ROOM; i++) CHECK(in[i] == -1 && out[i] == value(rank, i));
+}
+
+/* What only the root needs is nonsense elsewhere. */
+#define AT_ROOT(buffer, count, type) \
+    rank == root ? buffer : NULL, rank == root ? count : -1, rank == root ? type : MPI_DATATYPE_NULL
+
+static void rooted(int count, MPI_Datatype even) {
+    if (rank == root) RUN(Bcast, Ibcast, out, count, MPI_INT, root, WORLD);
+    else RUN(Bcast, Ibcast, in, 1, even, root, WORLD);
+    if (rank != root) take(0, 2, count, root, 0);
+
+    RUN(Gather, Igather, out, count, MPI_INT, AT_ROOT(in, 1, even), root, WORLD);
+    for (int r = 0; rank == root && r < size; r++) take(2 * count * r, 2, count, r, 0);
+    if (rank == root) memcpy(in + displs[root], out, counts[root] * sizeof *in);
+    RUN(Gatherv, Igatherv, rank == root ? MPI_IN_PLACE : out, counts[rank], MPI_INT, in,
+        rank == root ? counts : NULL, rank == root ? displs : NULL, MPI_INT, root, WORLD);
+    for (int r = 0; rank == root && r < size; r++) take(displs[r], 1, counts[r], r, 0);
+
+    RUN(Scatter, Iscatter, AT_ROOT(out, count, MPI_INT), rank == root ? MPI_IN_PLACE : in, 1, even,
+        root, WORLD);
+    if (rank != root) take(0, 2, count, root, count * rank);
+    RUN(Scatterv, Iscatterv, out, counts, displs, MPI_INT, in, counts[rank], MPI_INT, root, WORLD);
+    take(0, 1, counts[rank], root, displs[rank]);
+}
+
+static void allgathers(int count, MPI_Datatype even) {
+    RUN(Allgather, Iallgather, out, count, MPI_INT, in, 1, even, WORLD);
+    for (int r = 0; r < size; r++) take(2 * count * r, 2, count, r, 0);
     memcpy(in + rank * count, out, count * sizeof *in);
-    RUN(MPI_Allgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, MPI_INT, WORLD);
-    for (int i = 0; i < count * size; i++) EQUAL(in[i], 100 * (i / count) + i % count);
-
-    fill(count);
-    RUN(MPI_Allreduce, out, in, 1, even, MPI_SUM, WORLD);
-    for (int i = 0; i < 2 * count; i++) EQUAL(in[i], i % 2 ? -1 : sum + size * i);
-    RUN(MPI_Allreduce, MPI_IN_PLACE, out, count, MPI_INT, MPI_MAX, WORLD);
-    for (int i = 0; i < count; i++) EQUAL(out[i], 100 * root + i);
+    RUN(Allgather, Iallgather, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, MPI_INT, WORLD);
+    for (int r = 0; r < size; r++) take(count * r, 1, count, r, 0);
+    RUN(Allgatherv, Iallgatherv, out, counts[rank], MPI_INT, in, counts, displs, MPI_INT, WORLD);
+    for (int r = 0; r < size; r++) take(displs[r], 1, counts[r], r, 0);
 }
 
-static void kinds_of_number(void) {
-    struct { double value; int index, other; } pairs[2] = {{rank % 2, rank, 1}, {-rank, rank, 1}},
-                                               best[2] = {{.other = 7}, {.other = 7}};
-    RUN(MPI_Allreduce, pairs, best, 2, MPI_DOUBLE_INT, MPI_MINLOC, WORLD);
-    CHECK(best[0].value == 0 && best[0].index == 0 && best[1].index == size - 1);
-    CHECK(best[1].value == 1 - size && best[0].other == 7 && best[1].other == 7);
-    double complex number = 1 + I * rank;
-    RUN(MPI_Allreduce, MPI_IN_PLACE, &number, 1, MPI_C_DOUBLE_COMPLEX, MPI_SUM, WORLD);
-    CHECK(number == size + I * (size * (size - 1) / 2));
-    unsigned long wide = rank ? 1 : ~0UL;
-    RUN(MPI_Allreduce, MPI_IN_PLACE, &wide, 1, MPI_UNSIGNED_LONG, MPI_MAX, WORLD);
-    CHECK(wide == ~0UL);
+static void alltoalls(int count, MPI_Datatype even) {
+    RUN(Alltoall, Ialltoall, out, count, MPI_INT, in, 1, even, WORLD);
+    for (int r = 0; r < size; r++) take(2 * count * r, 2, count, r, count * rank);
+    memcpy(in, out, size * count * sizeof *in);
+    RUN(Alltoall, Ialltoall, MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, in, count, MPI_INT, WORLD);
+    for (int r = 0; r < size; r++) take(count * r, 1, count, r, count * rank);
+
+    int mine[RANKS_MAX], all[RANKS_MAX], bytes[RANKS_MAX], ones[RANKS_MAX];
+    MPI_Datatype ints[RANKS_MAX], evens[RANKS_MAX];
+    for (int r = 0; r < size; r++) {
+        mine[r] = counts[rank], all[r] = count, bytes[r] = displs[r] * sizeof(int);
+        ones[r] = 1, ints[r] = MPI_INT, evens[r] = even;
+    }
+    RUN(Alltoallv, Ialltoallv, out, counts, displs, MPI_INT, in, mine, displs, MPI_INT, WORLD);
+    for (int r = 0; r < size; r++) take(displs[r], 1, counts[rank], r, displs[rank]);
+    RUN(Alltoallw, Ialltoallw, out, all, bytes, ints, in, ones, bytes, evens, WORLD);
+    for (int r = 0; r < size; r++) take(displs[r], 2, count, r, displs[rank]);
 }
 
+/* On a ring of one or two ranks, both neighbours are the same. */
 static void neighbours(int periodic) {
     MPI_Comm line;
-    int left, right, got[2] = {-1, -1};
+    int left, right, one = 10 + rank, two[2] = {10 * rank + 1, 10 * rank + 2}, got[5][2];
+    int ones[2] = {1, 1}, places[2] = {0, 1};
+    MPI_Aint bytes[2] = {0, sizeof(int)};
+    MPI_Datatype ints[2] = {MPI_INT, MPI_INT};
+    memset(got, -1, sizeof got);
     OK(MPI_Cart_create(WORLD, 1, &size, &periodic, 0, &line));
     OK(MPI_Cart_shift(line, 0, 1, &left, &right));
-    RUN(MPI_Neighbor_alltoall, ((int[]){10 * rank + 1, 10 * rank + 2}), 1, MPI_INT, got, 1, MPI_INT, line);
-    EQUAL(got[0], left == MPI_PROC_NULL ? -1 : 10 * left + 2);
-    EQUAL(got[1], right == MPI_PROC_NULL ? -1 : 10 * right + 1);
+    RUN(Neighbor_alltoall, Ineighbor_alltoall, two, 1, MPI_INT, got[0], 1, MPI_INT, line);
+    RUN(Neighbor_alltoallv, Ineighbor_alltoallv, two, ones, places, MPI_INT, got[1], ones, places,
+        MPI_INT, line);
+    RUN(Neighbor_alltoallw, Ineighbor_alltoallw, two, ones, bytes, ints, got[2], ones, bytes, ints,
+        line);
+    RUN(Neighbor_allgather, Ineighbor_allgather, &one, 1, MPI_INT, got[3], 1, MPI_INT, line);
+    RUN(Neighbor_allgatherv, Ineighbor_allgatherv, &one, 1, MPI_INT, got[4], ones, places, MPI_INT,
+        line);
+    for (int i = 0; i < 5; i++) {
+        EQUAL(got[i][0], left == MPI_PROC_NULL ? -1 : i < 3 ? 10 * left + 2 : 10 + left);
+        EQUAL(got[i][1], right == MPI_PROC_NULL ? -1 : i < 3 ? 10 * right + 1 : 10 + right);
+    }
     OK(MPI_Comm_free(&line));
 }
 
-static void one_plan_many_runs(void) {
-    MPI_Request plans[2];
-    int value = rank + 1, expected = size * (size + 1) / 2, index, flag;
-    OK(MPI_Allreduce_init_c(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, plans));
-    OK(MPI_Barrier_init(WORLD, MPI_INFO_NULL, plans + 1));
-    OK(MPI_Test(plans + 1, &flag, MPI_STATUS_IGNORE));
-    CHECK(flag && plans[1] != MPI_REQUEST_NULL);
-    for (int run = 0; run < 3; run++, expected *= size) {
-        for (int i = 0; i < 2; i++) OK(MPI_Start(plans + (i + rank) % 2));
-        FAILS(MPI_Request_free(plans), MPI_ERR_REQUEST);
-        for (int i = 0; i < 3; i++) OK(MPI_Waitany(2, plans, &index, MPI_STATUS_IGNORE));
-        EQUAL(index, MPI_UNDEFINED);
-        EQUAL(value, expected);
+/* Ranks with no source have no arrays at all. */
+static void a_single_edge(void) {
+    MPI_Comm graph;
+    int nine = 9, got = -1, zero = 0, one = 1, hears = rank == 1;
+    OK(MPI_Dist_graph_create_adjacent(WORLD, hears, &zero, &one, rank == 0, &one, &one,
+                                      MPI_INFO_NULL, 0, &graph));
+    RUN(Neighbor_allgatherv, Ineighbor_allgatherv, &nine, 1, MPI_INT, &got, hears ? &one : NULL,
+        hears ? &zero : NULL, MPI_INT, graph);
+    EQUAL(got, hears ? 9 : -1);
+    OK(MPI_Comm_free(&graph));
+}
+
+/* Many nonblocking ones are under way at once, and are waited for in any order. */
+static void overlapping(void) {
+    enum { MANY = 12 };
+    MPI_Request requests[MANY];
+    int values[MANY];
+    for (int i = 0; i < MANY; i++) {
+        values[i] = value(rank, i);
+        OK(MPI_Ibcast_c(values + i, 1, MPI_INT, i % size, WORLD, requests + i));
     }
-    for (int i = 0; i < 2; i++) OK(MPI_Request_free(plans + i));
+    FAILS(MPI_Request_free(requests), MPI_ERR_REQUEST);
+    FAILS(MPI_Cancel(requests), MPI_ERR_REQUEST);
+    OK(MPI_Barrier(WORLD));
+    for (int i = 0; i < MANY; i++) OK(MPI_Wait(requests + (rank % 2 ? i : MANY - 1 - i), MPI_STATUS_IGNORE));
+    for (int i = 0; i < MANY; i++) EQUAL(values[i], value(i % size, i));
 }
 
 static void refusals(void) {
+    int negative[RANKS_MAX] = {-1}, two[2] = {0};
     FAILS(MPI_Bcast(out, 1, MPI_INT, size, WORLD), MPI_ERR_ROOT);
     FAILS(MPI_Bcast(MPI_IN_PLACE, 1, MPI_INT, 0, WORLD), MPI_ERR_BUFFER);
-    FAILS(MPI_Allreduce(out, in, 1, MPI_C_FLOAT_COMPLEX, MPI_MAX, WORLD), MPI_ERR_OP);
-    FAILS(MPI_Allreduce(out, in, 1, MPI_FLOAT, MPI_BAND, WORLD), MPI_ERR_OP);
-    FAILS(MPI_Allreduce(out, in, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP);
     FAILS(MPI_Allgather(out, 2, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_TRUNCATE);
+    FAILS(MPI_Allgatherv(out, 0, MPI_INT, in, negative, displs, MPI_INT, WORLD), MPI_ERR_COUNT);
+    FAILS(MPI_Alltoallv(out, NULL, displs, MPI_INT, in, counts, displs, MPI_INT, WORLD), MPI_ERR_ARG);
+    FAILS(MPI_Alltoall_c(out, 1LL << 62, MPI_INT, in, 1LL << 62, MPI_INT, WORLD), MPI_ERR_COUNT);
     FAILS(MPI_Neighbor_alltoall(out, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_TOPOLOGY);
+
+    /* Only the root can tell that rank 1 sends too much. */
+    int ones[RANKS_MAX] = {1, 1, 1, 1, 1}, places[RANKS_MAX] = {0, 2, 4, 6, 8};
+    FAILS(MPI_Gatherv(two, rank == 1 ? 2 : 1, MPI_INT, in, ones, places, MPI_INT, 0, WORLD),
+          rank == 0 && size > 1 ? MPI_ERR_NOT_SAME : MPI_SUCCESS);
+    EQUAL(in[3], -1);
 }
 
 int main(void) {
     start();
     CHECK(size <= RANKS_MAX);
-    for (persistent = 0; persistent < 2; persistent++) {
+    fill();
+    for (form = 0; form < FORMS; form++) {
         for (int count = 3; count <= LONG; count *= LONG / 3) {
-            MPI_Datatype spaced, even;
-            OK(MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced));
-            OK(MPI_Type_contiguous(count, spaced, &even));
-            OK(MPI_Type_commit(&even));
-            moves(count, even);
-            OK(MPI_Type_free(&spaced));
+            MPI_Datatype even = every_other(count);
+            for (int r = 0; r < size; r++)
+                counts[r] = r == 1 ? 0 : count - r / 2, displs[r] = (size - 1 - r) * (2 * count + 1);
+            root = (root + 1) % size;
+            rooted(count, even), allgathers(count, even), alltoalls(count, even);
+            nothing_else_changed();
             OK(MPI_Type_free(&even));
         }
-        RUN(MPI_Barrier, WORLD);
-        RUN(MPI_Allreduce, NULL, NULL, 0, MPI_INT, MPI_SUM, WORLD);
-        kinds_of_number();
+        RUN(Barrier, Ibarrier, WORLD);
+        RUN(Alltoall, Ialltoall, NULL, 0, MPI_INT, NULL, 0, MPI_INT, WORLD);
         neighbours(0), neighbours(1);
+        if (size > 1) a_single_edge();
     }
-    one_plan_many_runs();
+    overlapping();
     refusals();
     return finish();
 }

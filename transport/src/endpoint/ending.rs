@@ -108,7 +108,7 @@ impl Endpoint {
 
     /// Closes because of `fault`, unless it has closed already. Returns what calls will now give.
     #[cold]
-    pub(crate) fn fail(&mut self, fault: Error) -> Error {
+    pub fn fail(&mut self, fault: Error) -> Error {
         if let Err(earlier) = self.check() {
             return earlier;
         }

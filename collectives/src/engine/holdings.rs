@@ -1,0 +1,31 @@
+//! What an engine has from its endpoint and its caller, and must give back.
+
+use farside_transport::{Attachment, Endpoint, Memory, RegionId, Ticket};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub(crate) struct Holdings {
+    /// The library's own. The board is first, and so is revoked first, which is how partners see it go.
+    pub(super) regions: Vec<RegionId>,
+    /// The caller's memory: that which was handed over, in its order, and then what is only lent.
+    pub(super) callers: Vec<RegionId>,
+    pub(super) attachments: Vec<Arc<Attachment>>,
+    /// The caller's memory and the library's, in a run that exposes nothing.
+    pub(super) kept: Vec<Memory>,
+    pub(super) scratch: Vec<Memory>,
+    /// Whether a failure must end the job, because nothing else takes the memory out of all reach.
+    pub(super) fails_job: bool,
+}
+
+impl Holdings {
+    pub(super) fn revoke(&self, endpoint: &mut Endpoint) {
+        self.regions.iter().chain(&self.callers).for_each(|region| endpoint.revoke(region));
+    }
+
+    pub(super) fn give_back(self, endpoint: &mut Endpoint, in_flight: &[Ticket]) {
+        self.attachments.iter().for_each(|attachment| endpoint.detach(attachment));
+        for region in self.regions.into_iter().chain(self.callers) {
+            endpoint.release(region, in_flight.to_vec());
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The work that a rank does on bytes that it has: copying and reducing, a segment at a time.
+//!
+//! Every function here is unsafe by the engine's invariant, and takes a range within one segment.
+
+use super::spot::Spot;
+use crate::algorithms::NODE_SEGMENT;
+use crate::{Operation, Reducer, View};
+use farside_datatype::Kernel;
+use farside_transport::{Raw, Result, error};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+enum Tool {
+    None,
+    Kernel(Kernel),
+    Custom(Arc<dyn Operation>),
+}
+
+pub(super) struct Workshop {
+    tool: Tool,
+    /// For operands that have gaps. They grow in the first run, to a segment at most.
+    packed: [Vec<u8>; 2],
+    /// For the user's operation.
+    room: Vec<u8>,
+}
+
+/// What a fold reduces the received elements with.
+pub(super) struct Fold {
+    pub with: Spot,
+    /// Whether `with` is the destination itself.
+    pub is_total: bool,
+    pub theirs_first: bool,
+}
+
+/// Where received bytes go.
+pub(super) struct Sink {
+    pub into: Spot,
+    pub fold: Option<Fold>,
+}
+
+fn sized(buffer: &mut Vec<u8>, len: usize) -> Raw {
+    buffer.resize(buffer.len().max(len), 0);
+    Raw::of_mut(&mut buffer[..len])
+}
+
+/// The bytes of `spot`, packed into `buffer` if they have gaps.
+unsafe fn gathered(spot: &Spot, offset: usize, len: usize, buffer: &mut Vec<u8>) -> Raw {
+    spot.run(offset, len).map(|run| run.bytes()).unwrap_or_else(|| {
+        let packed = sized(buffer, len);
+        // SAFETY: the caller vouches for the spot.
+        unsafe { spot.load(offset, packed) };
+        packed
+    })
+}
+
+/// Runs the user's code. Its panic must not unwind through a collective whose transfers go on.
+fn guarded(work: impl FnOnce()) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(work))
+        .map_err(|_| error!(Argument, "the operation of a reduction panicked"))
+}
+
+impl Workshop {
+    pub fn new(reducer: Option<&Reducer>) -> Self {
+        let (packed, room) = Default::default();
+        let mut workshop = Self { tool: Tool::None, packed, room };
+        reducer.into_iter().for_each(|reducer| workshop.equip(reducer));
+        workshop
+    }
+
+    pub fn equip(&mut self, reducer: &Reducer) {
+        self.tool = match reducer {
+            &Reducer::Builtin(element, op) => {
+                Tool::Kernel(Kernel::new(element, op).expect("the call was checked"))
+            }
+            Reducer::Custom(operation) => Tool::Custom(operation.clone()),
+        };
+    }
+
+    #[inline]
+    pub fn needs_caller(&self) -> bool {
+        matches!(&self.tool, Tool::Custom(operation) if !operation.runs_in_background())
+    }
+
+    /// Whether a fold into `sink` can store its result in a second place as it goes.
+    #[inline]
+    pub fn can_echo(&self, sink: &Sink) -> bool {
+        matches!(
+            (sink, &self.tool),
+            (
+                Sink { into: Spot::Run(_), fold: Some(Fold { with: Spot::Run(_), .. }) },
+                Tool::Kernel(_)
+            )
+        )
+    }
+
+    pub unsafe fn copy(&mut self, from: &Spot, into: &Spot, (offset, len): (usize, usize)) {
+        // SAFETY: by the engine's invariant.
+        unsafe {
+            match into.run(offset, len) {
+                Some(run) => from.load(offset, run.bytes()),
+                None => into.store(offset, gathered(from, offset, len, &mut self.packed[0])),
+            }
+        }
+    }
+
+    pub unsafe fn combine(
+        &mut self,
+        [left, right, into]: &[Spot; 3],
+        (offset, len): (usize, usize),
+    ) -> Result<()> {
+        let [first, second] = &mut self.packed;
+        // SAFETY: by the engine's invariant.
+        unsafe {
+            let operands =
+                [gathered(left, offset, len, first), gathered(right, offset, len, second)];
+            self.reduce(operands, into, offset)
+        }
+    }
+
+    /// Copies or reduces `incoming`, which belongs at `offset`. An `echo` gets the result too.
+    #[inline(always)]
+    pub unsafe fn absorb(
+        &mut self,
+        sink: &Sink,
+        offset: usize,
+        incoming: Raw,
+        echo: Option<Raw>,
+    ) -> Result<()> {
+        let len = incoming.len();
+        // SAFETY: by the engine's invariant. A schedule's operand is its destination, or apart from it.
+        unsafe {
+            match (&sink.into, &sink.fold, &self.tool) {
+                (Spot::Run(into), None, _) => into.bytes().slice(offset, len).copy_from(incoming),
+                (
+                    Spot::Run(into),
+                    Some(Fold { with: Spot::Run(with), theirs_first, .. }),
+                    Tool::Kernel(kernel),
+                ) => {
+                    let [ours, into] = [with, into].map(|run| run.bytes().slice(offset, len).ptr());
+                    let (left, right) =
+                        if *theirs_first { (incoming.ptr(), ours) } else { (ours, incoming.ptr()) };
+                    match echo {
+                        None => kernel.apply(left, right, into, len),
+                        Some(echo) => {
+                            kernel.apply_twice(left, right, into, echo.slice(0, len).ptr(), len)
+                        }
+                    }
+                }
+                _ => return self.absorb_any(sink, offset, incoming),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn absorb_any(
+        &mut self,
+        Sink { into, fold }: &Sink,
+        offset: usize,
+        theirs: Raw,
+    ) -> Result<()> {
+        let len = theirs.len();
+        // SAFETY: by the engine's invariant. Only a receive buffer is both written and has gaps.
+        unsafe {
+            let Some(Fold { with, is_total, theirs_first }) = fold else {
+                into.store(offset, theirs);
+                return Ok(());
+            };
+            if let (Tool::Custom(operation), Spot::Apart(_), true) =
+                (&self.tool, into, theirs_first)
+                && operation.takes_gaps()
+            {
+                if !is_total {
+                    into.store(offset, gathered(with, offset, len, &mut self.packed[0]));
+                }
+                return guarded(|| {
+                    operation.apply_spread(theirs, &into.data(offset, len), &mut self.room)
+                });
+            }
+            let ours = gathered(with, offset, len, &mut self.packed[1]);
+            self.reduce(if *theirs_first { [theirs, ours] } else { [ours, theirs] }, into, offset)
+        }
+    }
+
+    /// An operand may be in `packed`, but only at its start.
+    unsafe fn reduce(&mut self, [left, right]: [Raw; 2], into: &Spot, offset: usize) -> Result<()> {
+        let len = left.len();
+        let run = into.run(offset, len).map(|run| run.bytes());
+        let spare = &mut self.packed[1];
+        let in_spare =
+            [left, right].into_iter().find(|it| it.ptr().addr() == spare.as_ptr().addr());
+        let out = run.or(in_spare).unwrap_or_else(|| sized(spare, len));
+        // SAFETY: by the engine's invariant. `out` is an operand, or apart from both.
+        unsafe {
+            match &self.tool {
+                Tool::Kernel(kernel) => kernel.apply(left.ptr(), right.ptr(), out.ptr(), len),
+                Tool::Custom(operation) => {
+                    guarded(|| operation.apply(left, right, out, &mut self.room))?
+                }
+                Tool::None => unreachable!("only reductions reduce"),
+            }
+            if run.is_none() {
+                into.store(offset, out);
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Reducer {
+    /// Sets `total[i] = left[i] op total[i]`, within this rank.
+    ///
+    /// # Safety
+    /// The two must be apart, and equally many whole elements: valid for reads, and `total` for writes.
+    pub unsafe fn reduce_locally(&self, left: View, total: View) -> Result<()> {
+        self.check()?;
+        let (len, piece) = (total.size(), NODE_SEGMENT.next_multiple_of(self.operands().size));
+        let (mut workshop, spots) =
+            (Workshop::new(Some(self)), [left, total.clone(), total].map(Spot::of));
+        // SAFETY: the same contract.
+        (0..len)
+            .step_by(piece)
+            .try_for_each(|at| unsafe { workshop.combine(&spots, (at, piece.min(len - at))) })
+    }
+}

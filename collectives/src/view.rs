@@ -1,0 +1,168 @@
+//! A buffer as a schedule sees it: one stream of packed bytes, wherever they lie.
+//!
+//! Invariant: of several pieces none is empty, and no two that follow each other are one run.
+
+use farside_transport::{Data, Raw};
+use std::sync::Arc;
+
+/// Pieces of memory that are read or written as one stream. Like a [`Data`], it borrows nothing.
+#[derive(Clone)]
+pub struct View(Pieces);
+
+#[derive(Clone)]
+enum Pieces {
+    One(Data),
+    /// Each with the offset at which it ends.
+    Many(Arc<[(Data, usize)]>),
+}
+
+impl<D: Into<Data>> From<D> for View {
+    #[inline]
+    fn from(data: D) -> Self {
+        Self(Pieces::One(data.into()))
+    }
+}
+
+/// The sum of the pieces' sizes must fit a `usize`.
+impl FromIterator<Data> for View {
+    fn from_iter<I: IntoIterator<Item = Data>>(pieces: I) -> Self {
+        let (mut all, mut end) = (Vec::<(Data, usize)>::new(), 0usize);
+        for piece in pieces.into_iter().filter(|piece| piece.size() > 0) {
+            end = end.saturating_add(piece.size());
+            let runs = all.last().and_then(|(last, _)| last.contiguous().zip(piece.contiguous()));
+            match runs.filter(|(last, next)| last.ptr().wrapping_add(last.len()) == next.ptr()) {
+                Some((last, next)) => {
+                    all.pop();
+                    all.push((Raw::new(last.ptr(), last.len() + next.len()).into(), end));
+                }
+                None => all.push((piece, end)),
+            }
+        }
+        match all.len() {
+            0 | 1 => all.pop().map_or_else(Self::empty, |(only, _)| only.into()),
+            _ => Self(Pieces::Many(all.into())),
+        }
+    }
+}
+
+impl View {
+    /// No bytes.
+    #[inline]
+    pub fn empty() -> Self {
+        Raw::EMPTY.into()
+    }
+
+    /// The number of packed bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        match &self.0 {
+            Pieces::One(data) => data.size(),
+            Pieces::Many(all) => all[all.len() - 1].1,
+        }
+    }
+
+    /// Its piece, if it has just one.
+    #[inline]
+    pub fn single(&self) -> Option<&Data> {
+        match &self.0 {
+            Pieces::One(data) => Some(data),
+            Pieces::Many(_) => None,
+        }
+    }
+
+    /// The pieces that hold a range, each with the offset of its first byte.
+    fn around(&self, offset: usize, len: usize) -> impl Iterator<Item = (&Data, usize)> {
+        let many = match &self.0 {
+            Pieces::One(_) => &[][..],
+            Pieces::Many(all) => &all[all.partition_point(|&(_, end)| end <= offset)..],
+        };
+        let many = many.iter().map(|(data, end)| (data, end - data.size()));
+        let pieces = self.single().map(|data| (data, 0)).into_iter().chain(many);
+        pieces.take_while(move |&(_, start)| start < offset + len)
+    }
+
+    /// A range of it, piece by piece.
+    pub(crate) fn pieces(&self, offset: usize, len: usize) -> impl Iterator<Item = Data> {
+        assert!(offset + len <= self.size(), "a part lies inside its whole");
+        self.around(offset, len).map(move |(data, start)| {
+            let from = offset.saturating_sub(start);
+            data.part(from, data.size().min(offset + len - start) - from)
+        })
+    }
+
+    /// A range of it.
+    #[inline]
+    pub(crate) fn part(&self, offset: usize, len: usize) -> Self {
+        match self.single() {
+            Some(data) => data.part(offset, len).into(),
+            None => self.pieces(offset, len).collect(),
+        }
+    }
+
+    /// The whole piece in which a byte lies, if that has no gaps.
+    pub(crate) fn run_around(&self, offset: usize) -> Option<Raw> {
+        self.around(offset, 1).next()?.0.contiguous()
+    }
+
+    /// Fills `out` with the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// This must be valid for reads, and `out` for writes.
+    #[inline]
+    pub unsafe fn pack(&self, offset: usize, out: Raw) {
+        // SAFETY: the same contract.
+        self.each(offset, out, |data, offset, out| unsafe { data.pack(offset, out) });
+    }
+
+    /// Stores `input` as the packed bytes from `offset` on.
+    ///
+    /// # Safety
+    /// This must be valid for writes, and `input` for reads.
+    #[inline]
+    pub unsafe fn unpack(&self, offset: usize, input: Raw) {
+        // SAFETY: the same contract.
+        self.each(offset, input, |data, offset, input| unsafe { data.unpack(offset, input) });
+    }
+
+    /// Pairs each piece with its part of `packed`, which belongs at `offset`.
+    #[inline(always)]
+    fn each(&self, offset: usize, mut packed: Raw, copy: impl Fn(&Data, usize, Raw)) {
+        if let Some(data) = self.single() {
+            return copy(data, offset, packed);
+        }
+        for piece in self.pieces(offset, packed.len()) {
+            copy(&piece, 0, packed.take(piece.size()));
+            packed = packed.skip(piece.size());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use farside_datatype::Layout;
+
+    fn packed(view: &View) -> Vec<u8> {
+        let mut out = vec![0; view.size()];
+        // SAFETY: the test keeps the viewed bytes alive.
+        unsafe { view.pack(0, Raw::of_mut(&mut out)) };
+        out
+    }
+
+    #[test]
+    fn every_part_has_the_bytes_of_the_whole() {
+        let bytes: Vec<u8> = (0..20).collect();
+        let run = |offset, len| Data::from(Raw::of(&bytes).slice(offset, len));
+        let evens = Layout::vector(3, 1, 2, &Layout::of::<u8>()).unwrap();
+        let evens = Data::within(Raw::of(&bytes), Some(&evens)).unwrap();
+        let view = View::from_iter([run(9, 2), run(11, 1), run(3, 0), evens, run(17, 2)]);
+        let whole = [9, 10, 11, 0, 2, 4, 17, 18];
+        for start in 0..=whole.len() {
+            for end in start..=whole.len() {
+                assert_eq!(packed(&view.part(start, end - start)), whole[start..end]);
+            }
+        }
+        assert_eq!(view.run_around(1).map(Raw::len), Some(3), "adjacent runs are one piece");
+        assert!(view.part(6, 2).single().is_some_and(|data| data.contiguous().is_some()));
+    }
+}

@@ -1,0 +1,121 @@
+//! The ways in which MPI describes a collective's buffer.
+
+use super::prelude::*;
+use crate::error::Error;
+use farside_transport::{Data, Rank};
+
+#[inline(always)]
+pub fn root_of(root: c_int, comm: &Comm) -> Result<Rank> {
+    let last = comm.size() - 1;
+    Rank::try_from(root).ok().filter(|&rank| rank <= last).ok_or_else(|| {
+        error!(MPI_ERR_ROOT, "`root` is {root}, and the communicator has ranks 0 to {last}")
+    })
+}
+
+#[inline(always)]
+pub fn is_in_place(buffer: In) -> bool {
+    buffer.addr() == MPI_IN_PLACE
+}
+
+/// `blocks` blocks in a row, and the packed size of each.
+#[inline(always)]
+pub fn in_a_row(
+    base: In,
+    count: impl Count,
+    datatype: Type,
+    blocks: usize,
+) -> Result<(View, usize)> {
+    let buffer = Buffer::new(base, count, datatype.named("datatype")?)?;
+    let all = Buffer { count: buffer.count.saturating_mul(blocks), ..buffer }.data()?;
+    Ok((all.into(), buffer.count * buffer.datatype.layout.size()))
+}
+
+/// A rank's own block, which must have `due` bytes, unless it is in place.
+#[inline(always)]
+pub fn own(base: In, count: impl Count, datatype: Type, due: usize) -> Result<Option<View>> {
+    if is_in_place(base) {
+        return Ok(None);
+    }
+    let (view, given) = in_a_row(base, count, datatype, 1)?;
+    agree(given, due).map(|()| Some(view))
+}
+
+/// Checks that a rank's two buffers agree on the block that it sends to itself.
+#[inline(always)]
+pub fn agree(one: usize, other: usize) -> Result<()> {
+    if one == other {
+        return Ok(());
+    }
+    Err(error!(
+        MPI_ERR_TRUNCATE,
+        "this rank's own block has {one} bytes in one buffer, and {other} in the other"
+    ))
+}
+
+/// The first `len` elements of the parameter called `name`.
+pub fn array<'a, T>(start: *const T, name: &'static str, len: usize) -> Result<&'a [T]> {
+    // SAFETY: the program passes an element for each rank or neighbour, for as long as the call.
+    unsafe { crate::argument::Argument::take(start, name, len) }
+}
+
+/// Blocks that each have a place of their own.
+pub struct Blocks(pub Vec<Data>);
+
+impl Blocks {
+    /// One after another. There need be no buffer if there are no blocks.
+    pub fn equal(base: In, count: impl Count, datatype: &Datatype, len: usize) -> Result<Self> {
+        (0..len)
+            .map(|index| Buffer::new(base, count, datatype)?.block(index))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// With displacements in units of the datatype's extent.
+    pub fn varied<N: Count>(
+        base: In,
+        counts: *const N,
+        displs: *const N,
+        datatype: Type,
+        len: usize,
+    ) -> Result<Self> {
+        let datatype = datatype.named("datatype")?;
+        let blocks = array(counts, "counts", len)?.iter().zip(array(displs, "displs", len)?);
+        let block = |(&count, &displ): (&N, &N)| {
+            at(base, displ.into().checked_mul(datatype.layout.extent() as i64), count, datatype)
+        };
+        blocks.map(block).collect::<Result<_>>().map(Self)
+    }
+
+    /// With a datatype each, and displacements in bytes. An empty block needs no datatype.
+    pub fn typed<N: Count>(
+        base: In,
+        counts: *const N,
+        displs: *const impl Count,
+        types: *const Type,
+        len: usize,
+    ) -> Result<Self> {
+        let (counts, displs) = (array(counts, "counts", len)?, array(displs, "displs", len)?);
+        let block = |(index, datatype): (usize, &Type)| match counts[index].into() {
+            0 => Ok(farside_transport::Raw::EMPTY.into()),
+            _ => at(base, Some(displs[index].into()), counts[index], datatype.named("types")?),
+        };
+        array(types, "types", len)?.iter().enumerate().map(block).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn lens(&self) -> Vec<usize> {
+        self.0.iter().map(Data::size).collect()
+    }
+
+    pub fn view(self) -> View {
+        self.0.into_iter().collect()
+    }
+}
+
+fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> Result<Data> {
+    if is_in_place(base) {
+        return Err(error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here"));
+    }
+    let far = || -> Error { error!(MPI_ERR_ARG, "a displacement lies beyond any memory") };
+    Buffer::new(base.wrapping_byte_offset(offset.ok_or_else(far)? as isize), count, datatype)?
+        .data()
+}

@@ -1,0 +1,87 @@
+//! The requests of collectives.
+
+use crate::error::Result;
+use crate::message::Outcome;
+use crate::request::Operation;
+use crate::status::Status;
+use farside_collectives::{Phase, Plan, Started};
+use farside_transport::{ErrorKind, Transport};
+
+/// It has its run until that is finished.
+pub struct Nonblocking(Option<Started>);
+
+impl Nonblocking {
+    pub fn new(started: Started) -> Self {
+        Self(Some(started))
+    }
+}
+
+impl Operation for Nonblocking {
+    fn is_over(&mut self, _: &Transport) -> bool {
+        self.0.as_ref().is_none_or(Started::is_over)
+    }
+
+    fn finish(&mut self, _: &Transport) -> Outcome {
+        let outcome = self.0.take().map_or(Ok(()), |started| started.wait().map(drop));
+        (Status::EMPTY, outcome.map_err(Into::into))
+    }
+}
+
+pub struct Persistent {
+    /// Present until the request is freed.
+    plan: Option<Plan>,
+    /// Whether a run has ended in an error, and so will never be over.
+    has_failed: bool,
+}
+
+impl Persistent {
+    pub fn new(plan: Plan) -> Self {
+        Self { plan: Some(plan), has_failed: false }
+    }
+
+    #[inline]
+    pub fn plan(&mut self) -> &mut Plan {
+        self.plan.as_mut().expect("a freed request is dropped")
+    }
+}
+
+impl Operation for Persistent {
+    fn is_persistent(&self) -> bool {
+        true
+    }
+
+    /// The receive phase alone does not make it active: it has yet to start, and may be freed.
+    #[inline]
+    fn is_active(&self) -> bool {
+        let is_started = |plan: &Plan| matches!(plan.phase(), Phase::Started | Phase::Received);
+        self.plan.as_ref().is_some_and(is_started) && !self.has_failed
+    }
+
+    #[inline]
+    fn start(&mut self, _: &Transport) -> Result<()> {
+        Ok(self.plan().start()?)
+    }
+
+    fn is_over(&mut self, _: &Transport) -> bool {
+        self.plan().is_over()
+    }
+
+    #[inline]
+    fn finish(&mut self, _: &Transport) -> Outcome {
+        let outcome = self
+            .plan()
+            .wait()
+            .inspect_err(|error| self.has_failed |= error.kind() != ErrorKind::Phase);
+        (Status::EMPTY, outcome.map_err(Into::into))
+    }
+
+    /// Takes back a permission to write, and unpins the buffers. It fails only with the job, and then
+    /// nothing reaches them.
+    fn release(&mut self, _: &Transport) -> Result<()> {
+        if self.is_active() {
+            return Err(error!(MPI_ERR_REQUEST, "the collective is active. Complete it first"));
+        }
+        drop(self.plan.take().map(Plan::close));
+        Ok(())
+    }
+}

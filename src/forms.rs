@@ -1,0 +1,155 @@
+//! The three ways to run a collective, and short names for the most common.
+
+use crate::{Collective, Comm, InPlace, Plan, Pod, Rank, Reduction, Result, Running, Storage};
+use bytemuck::{cast_slice, cast_slice_mut};
+use farside_collectives::Room;
+
+/// Blocking collectives, on slices of any length. All are collective.
+///
+/// Short ones copy through a few plans that the communicator keeps, so only the first call of each
+/// kind and rough size pays for planning. That call alone can tell that ranks disagree on the root
+/// or the operation.
+///
+/// ```
+/// # farside::run(|world| {
+/// let mut extremes = [world.rank() as i64, -(world.rank() as i64)];
+/// world.allreduce(&mut extremes, farside::Op::Max)?;
+/// assert_eq!(extremes, [world.size() as i64 - 1, 0]);
+/// # Ok::<(), farside::Error>(()) }).unwrap();
+/// ```
+impl Comm {
+    /// Runs any collective.
+    #[inline]
+    pub fn run<T: Pod>(
+        &self,
+        collective: &Collective<T>,
+        send: &[T],
+        recv: &mut [T],
+    ) -> Result<()> {
+        let room = Room::Apart(cast_slice(send), cast_slice_mut(recv));
+        self.team().run(collective.call(), collective.placement(), room)
+    }
+
+    /// Runs any collective on one buffer.
+    #[inline]
+    pub fn run_in_place<T: Pod>(&self, collective: &Collective<T>, values: &mut [T]) -> Result<()> {
+        self.team().run(
+            collective.call(),
+            collective.placement(),
+            Room::Together(cast_slice_mut(values)),
+        )
+    }
+
+    /// Returns once every rank has called it. It does not flush puts.
+    pub fn barrier(&self) -> Result<()> {
+        self.team().barrier()
+    }
+
+    /// Copies the `values` of `root` over those of every other rank.
+    #[inline]
+    pub fn broadcast<T: Pod>(&self, values: &mut [T], root: Rank) -> Result<()> {
+        self.run_in_place(&Collective::broadcast(values.len(), root), values)
+    }
+
+    /// Fills `all` with every rank's `own`, in order of rank.
+    #[inline]
+    pub fn allgather<T: Pod>(&self, own: &[T], all: &mut [T]) -> Result<()> {
+        self.run(&Collective::allgather(own.len()), own, all)
+    }
+
+    /// Replaces `values` with the ranks' values combined, one by one. Every rank gets the same bits,
+    /// in every call with the same length and job layout.
+    #[inline]
+    pub fn allreduce<T: Pod>(&self, values: &mut [T], op: impl Into<Reduction<T>>) -> Result<()> {
+        self.run_in_place(&Collective::allreduce(values.len(), op), values)
+    }
+}
+
+/// Nonblocking collectives. They take their buffers, and never wait. All are collective.
+impl Comm {
+    /// Starts any collective.
+    pub fn start<T: Pod, S: Storage<T>>(
+        &self,
+        collective: &Collective<T>,
+        send: S,
+        recv: S,
+    ) -> Result<Running<(S, S)>> {
+        let room = Room::Apart(send.into_memory(), recv.into_memory());
+        let started = self.team().start_in(collective.call(), collective.placement(), room)?;
+        Ok(Running::new(started, crate::plan::both))
+    }
+
+    /// Starts any collective on one buffer.
+    pub fn start_in_place<T: Pod, S: Storage<T>>(
+        &self,
+        collective: &Collective<T>,
+        values: S,
+    ) -> Result<Running<S>> {
+        let room = Room::Together(values.into_memory());
+        let started = self.team().start_in(collective.call(), collective.placement(), room)?;
+        Ok(Running::new(started, crate::plan::only))
+    }
+
+    /// Starts a barrier.
+    pub fn start_barrier(&self) -> Result<Running<()>> {
+        let (barrier, room) =
+            (Collective::barrier(), Room::Together(farside_transport::Memory::EMPTY));
+        Ok(Running::new(self.team().start_in(barrier.call(), barrier.placement(), room)?, drop))
+    }
+}
+
+/// Persistent collectives. Planning is collective, and waits for the ranks that this one will
+/// exchange data with.
+impl Comm {
+    /// Plans any collective on two zeroed buffers in library memory, which is the fastest.
+    pub fn plan<T: Pod>(&self, collective: &Collective<T>) -> Result<Plan<T>> {
+        const { assert!(align_of::<T>() <= 4096, "an element is aligned to a page at most") };
+        self.team().plan(collective.call(), collective.placement(), size_of::<T>()).map(Plan::new)
+    }
+
+    /// Plans any collective on your own buffers, which [`Plan::into_buffers`] gives back.
+    pub fn plan_on<T: Pod, S: Storage<T>>(
+        &self,
+        collective: &Collective<T>,
+        send: S,
+        recv: S,
+    ) -> Result<Plan<T, S>> {
+        let room = Room::Apart(send.into_memory(), recv.into_memory());
+        self.team().plan_in(collective.call(), collective.placement(), room).map(Plan::new)
+    }
+
+    /// Plans any collective on one buffer of your own.
+    pub fn plan_in_place<T: Pod, S: Storage<T>>(
+        &self,
+        collective: &Collective<T>,
+        values: S,
+    ) -> Result<InPlace<T, S>> {
+        let room = Room::Together(values.into_memory());
+        self.team().plan_in(collective.call(), collective.placement(), room).map(InPlace::new)
+    }
+
+    /// Plans [`Collective::barrier`].
+    pub fn plan_barrier(&self) -> Result<Plan<()>> {
+        self.plan(&Collective::barrier())
+    }
+
+    /// Plans [`Collective::broadcast`]. The root has only a send buffer, and the others only a
+    /// receive buffer.
+    pub fn plan_broadcast<T: Pod>(&self, len: usize, root: Rank) -> Result<Plan<T>> {
+        self.plan(&Collective::broadcast(len, root))
+    }
+
+    /// Plans [`Collective::allgather`].
+    pub fn plan_allgather<T: Pod>(&self, len: usize) -> Result<Plan<T>> {
+        self.plan(&Collective::allgather(len))
+    }
+
+    /// Plans [`Collective::allreduce`]. Its result has the same bits in every run of one job layout.
+    pub fn plan_allreduce<T: Pod>(
+        &self,
+        len: usize,
+        op: impl Into<Reduction<T>>,
+    ) -> Result<Plan<T>> {
+        self.plan(&Collective::allreduce(len, op))
+    }
+}
