@@ -21,8 +21,8 @@
 //!
 //! | To | See |
 //! |---|---|
-//! | Run a collective again and again | [`Plan`], and [`Comm::plan_allreduce`] with its siblings |
-//! | Run one once | [`Comm::allreduce`], [`Comm::broadcast`], [`Comm::allgather`] |
+//! | Run any collective, once or again and again | [`Collective`], [`Plan`] |
+//! | Run the common ones | [`Comm::allreduce`], [`Comm::broadcast`], [`Comm::plan_allreduce`] |
 //! | Work in a part of the job | [`Comm::split`], [`Comm::create`], [`Group`] |
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
@@ -133,5 +133,5 @@ pub fn run_in<R, E: From<Error>>(
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"), include_str!("../docs/datatypes.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"), include_str!("../docs/collectives.md"), include_str!("../docs/datatypes.md"))]
 struct Manual;
