@@ -152,8 +152,8 @@ impl Sides {
         match (layout, &self.pair, elements.element) {
             (Some(layout), ..) => Part::typed(offset as isize, 1, layout),
             (None, Some(pair), _) => Part::typed(offset as isize, count, pair),
-            (None, None, Some(element)) => Ok(Part::array(offset, count, element)),
-            (None, None, None) => Ok(Part::bytes(offset, count * size_of::<T>())),
+            (None, None, Some(element)) => Ok(Part::array(offset, local.size(), element)),
+            (None, None, None) => Ok(Part::bytes(offset, local.size())),
         }
     }
 }

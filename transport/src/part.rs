@@ -31,14 +31,11 @@ impl<'a> Part<'a> {
         Self { start: offset, reach: len, size: len, gaps: None, values: Values::Bytes }
     }
 
-    /// The array of `count` elements at byte `offset`, padding and all. For an update of more than
-    /// one padded pair, use [`Part::typed`].
+    /// The array of elements in the `len` bytes at `offset`, padding and all. For an update of
+    /// padded pairs, use [`Part::typed`].
     #[inline]
-    pub const fn array(offset: usize, count: usize, element: Element) -> Self {
-        Self {
-            values: Values::Array(element),
-            ..Self::bytes(offset, count.saturating_mul(element.size()))
-        }
+    pub const fn array(offset: usize, len: usize, element: Element) -> Self {
+        Self { values: Values::Array(element), ..Self::bytes(offset, len) }
     }
 
     /// `count` instances of `layout`, whose base is `offset` bytes into the region. Fails if any of
@@ -97,7 +94,15 @@ impl<'a> Part<'a> {
     pub(crate) fn swap(&self, packed: &mut [u8]) -> Result<()> {
         match self.values {
             Values::Bytes => {}
-            Values::Array(element) => element.swap_bytes(packed),
+            Values::Array(element) if self.size.is_multiple_of(element.size()) => {
+                element.swap_bytes(packed)
+            }
+            Values::Array(element) => {
+                return Err(error!(
+                    Mismatch,
+                    "{} bytes are no whole number of {element}", self.size
+                ));
+            }
             Values::Typed(layout) => layout.swap_bytes(0, packed).map_err(|cause| {
                 error!(Argument, "the region has the other byte order, and {cause}")
             })?,

@@ -18,7 +18,7 @@ impl Remote {
     #[inline(never)]
     pub(super) unsafe fn update_word(
         &self,
-        update: &Update,
+        update: Update,
         offset: usize,
         operand: Raw,
         result: Raw,
@@ -79,7 +79,7 @@ impl Remote {
             // SAFETY: the same contract, and the operand is copied at once.
             last = unsafe {
                 let operand = operand.view(update, 8 * index, 8, Raw::of_mut(&mut room));
-                self.update_word(update, offset, operand, into)
+                self.update_word(*update, offset, operand, into)
             }?;
             if (index + 1).is_multiple_of(QUEUED_MAX) {
                 self.flush_local()?;

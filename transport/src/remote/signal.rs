@@ -23,10 +23,9 @@ impl Remote {
         if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
             return Err(error!(Argument, "the data and its signal belong to different jobs"));
         }
-        let is_plain = !to.converts_to(self.order()) && self.shares_a_link_with(words);
         // SAFETY: the same contract, and both attachments are this endpoint's.
         unsafe {
-            let Some(from) = super::start::plain(to, from).filter(|_| is_plain) else {
+            let Some(from) = self.plain(to, from).filter(|_| self.shares_a_link_with(words)) else {
                 return self.put_then_signal(to, from, (words, at), amount);
             };
             self.transport.with(|endpoint| {

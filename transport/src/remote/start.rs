@@ -6,13 +6,14 @@ use crate::lane::network::Rdma;
 use crate::{Data, Part, Raw, Result, Ticket};
 use std::sync::atomic::{Ordering::Acquire, fence};
 
-/// The local bytes, if a copy between them and `part` is one plain copy.
-#[inline(always)]
-pub(super) fn plain(part: &Part<'_>, local: &Data) -> Option<Raw> {
-    local.contiguous().filter(|bytes| part.gaps().is_none() && bytes.len() == part.size())
-}
-
 impl Remote {
+    /// The local bytes, if a copy between them and `part` is one plain copy.
+    #[inline(always)]
+    pub(super) fn plain(&self, part: &Part<'_>, local: &Data) -> Option<Raw> {
+        let is_plain = part.gaps().is_none() && !part.converts_to(self.order());
+        local.contiguous().filter(|bytes| is_plain && bytes.len() == part.size())
+    }
+
     /// Starts to copy `from` to a part of the region, which has the same packed size. Puts are
     /// not ordered with anything until a flush.
     ///
@@ -22,15 +23,12 @@ impl Remote {
     pub unsafe fn start_put(&self, to: &Part<'_>, from: &Data) -> Result<Ticket> {
         // SAFETY: the same contract, and the shortcut checks the range.
         unsafe {
-            if to.converts_to(self.order()) {
-                return self.copy_foreign(Rdma::Write, to, from);
-            }
-            if let Some(from) = plain(to, from)
+            if let Some(from) = self.plain(to, from)
                 && self.shortcut(Usage::Put, to.start, from.len(), |to| to.copy_from(from))
             {
                 return Ok(Ticket::DONE);
             }
-            self.start_copy(Rdma::Write, to, from)
+            self.start_slowly(Rdma::Write, *to, from.clone())
         }
     }
 
@@ -42,20 +40,29 @@ impl Remote {
     pub unsafe fn start_get(&self, from: &Part<'_>, into: &Data) -> Result<Ticket> {
         // SAFETY: the same contract, and the shortcut checks the range.
         unsafe {
-            if from.converts_to(self.order()) {
-                return self.copy_foreign(Rdma::Read, from, into);
-            }
-            if let Some(into) = plain(from, into)
+            if let Some(into) = self.plain(from, into)
                 && self.shortcut(Usage::Get, from.start, into.len(), |from| into.copy_from(from))
             {
                 fence(Acquire); // it is complete, so later reads must not pass it
                 return Ok(Ticket::DONE);
             }
-            self.start_copy(Rdma::Read, from, into)
+            self.start_slowly(Rdma::Read, *from, into.clone())
         }
     }
 
+    /// It takes copies, so that the shortcut need not store its arguments.
     #[inline(never)]
+    unsafe fn start_slowly(&self, op: Rdma, part: Part<'_>, local: Data) -> Result<Ticket> {
+        // SAFETY: the same contract.
+        unsafe {
+            match part.converts_to(self.order()) {
+                true => self.copy_foreign(op, &part, &local),
+                false => self.start_copy(op, &part, &local),
+            }
+        }
+    }
+
+    /// The same with no conversion.
     pub(super) unsafe fn start_copy(
         &self,
         op: Rdma,

@@ -37,9 +37,12 @@ impl Remote {
                 return self.update_one_foreign(update, offset, operand, result);
             }
             if self.has_nic_atomics() {
-                return self.update_word(&update, offset, operand, result);
+                return self.update_word(update, offset, operand, result);
             }
-            self.transport.with(|e| e.update_one(&update, (self, offset), operand, result))
+            self.transport.with(
+                #[inline(always)]
+                |endpoint| endpoint.update_one(&update, (self, offset), operand, result),
+            )
         }
     }
 

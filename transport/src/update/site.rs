@@ -146,6 +146,8 @@ impl Pass<'_> {
 }
 
 /// What an update does, once it has its target to itself. Each has the contract of [`Site::one`].
+///
+/// What is not inlined takes it by value, so that the rest can keep a constant one in registers.
 impl Update {
     #[inline(always)]
     pub(crate) unsafe fn on_stretch(&self, target: Raw, operand: Raw, result: Raw) {
@@ -189,7 +191,7 @@ impl Update {
 
     /// Works on copies in this machine's byte order.
     #[inline(never)]
-    unsafe fn change_swapped(&self, op: Op, target: Raw, operand: Raw) {
+    unsafe fn change_swapped(self, op: Op, target: Raw, operand: Raw) {
         const STEP: usize = 16 * ELEMENT_MAX;
         let kernel = kernel(self.element, op).expect("an update's action is defined");
         let (mut left, mut right) = ([0; STEP], [0; STEP]);
@@ -213,7 +215,7 @@ impl Update {
 
     /// Works on a copy that has its padding, and leaves the target's alone.
     #[inline(never)]
-    unsafe fn on_pair(&self, target: Raw, operand: Raw, result: Raw) {
+    unsafe fn on_pair(self, target: Raw, operand: Raw, result: Raw) {
         let (size, unit, (value, index)) = (self.element.size(), self.unit(), self.pair());
         let mut room = [0; 3 * ELEMENT_MAX];
         let room = Raw::of_mut(&mut room);
@@ -246,7 +248,8 @@ impl Update {
             let before = match self.adds_words() {
                 true => word.fetch_add(load(operand), SeqCst),
                 false => {
-                    let changed = |before| self.word_after(before, operand);
+                    let update = *self;
+                    let changed = move |before| update.word_after(before, operand);
                     word.fetch_update(SeqCst, SeqCst, changed).unwrap_or_else(|same| same)
                 }
             };
@@ -256,7 +259,8 @@ impl Update {
     }
 
     /// What a word that holds `before` must hold afterwards, if that is anything else.
-    pub(crate) unsafe fn word_after(&self, before: u64, operand: Raw) -> Option<u64> {
+    #[inline]
+    pub(crate) unsafe fn word_after(self, before: u64, operand: Raw) -> Option<u64> {
         let mut after = before;
         // SAFETY: the same contract, and the word is ours.
         unsafe {

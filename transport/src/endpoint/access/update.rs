@@ -69,14 +69,14 @@ impl Endpoint {
                 self.alert(to);
                 return Ok(Ticket::DONE);
             }
-            self.request_one(update, (to, offset), operand, result)
+            self.request_one(*update, (to, offset), operand, result)
         }
     }
 
     #[inline(never)]
     unsafe fn request_one(
         &mut self,
-        update: &Update,
+        update: Update,
         (to, offset): (&Attachment, usize),
         operand: Raw,
         result: Raw,
@@ -85,7 +85,7 @@ impl Endpoint {
         if to.access().is_for_words() {
             self.admit_word(to, update.usage(), offset)?;
         }
-        let header = Header::new(update, !result.is_empty(), to.spot(offset), update.unit());
+        let header = Header::new(&update, !result.is_empty(), to.spot(offset), update.unit());
         let mut body = self.state.links.buffer();
         body.resize(operand.len(), 0);
         // SAFETY: the caller vouches for `operand` and `result`, and the work owns its memory.
