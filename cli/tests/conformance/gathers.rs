@@ -9,6 +9,7 @@ use farside_transport::Remote;
 cases! {
     device: [3],
     pieces_lie_end_to_end: [1, 2, 3],
+    a_flush_covers_a_gathered_put: [2, 3],
     small_pieces_are_one_work_request: [2, 3],
 }
 
@@ -18,6 +19,22 @@ const LEN: usize = 200_000;
 fn attach_next(world: &Comm, lab: &Lab, mine: Key) -> Result<Remote> {
     let keys: Result<Vec<_>> = (0..lab.size).map(|owner| key_of(world, owner, mine)).collect();
     world.team().transport().attach(keys?[lab.above(1)])
+}
+
+/// The owner looks with no help from the library, which a get would give.
+fn a_flush_covers_a_gathered_put(world: &Comm, lab: &Lab) -> Result<()> {
+    let region = world.expose(vec![0u8; 300], Access::Write);
+    let (remote, mut found) = (attach_next(world, lab, region.key())?, vec![0; 300]);
+    for round in 0..8 {
+        let bytes = pattern(round, 300);
+        remote.put_gather(0, &Vec::from_iter(bytes.chunks(100)))?;
+        remote.flush()?;
+        lab.meet();
+        region.read(0, &mut found)?;
+        assert_same(&found, &bytes, round);
+        lab.meet();
+    }
+    Ok(())
 }
 
 fn pieces_lie_end_to_end(world: &Comm, lab: &Lab) -> Result<()> {

@@ -172,14 +172,16 @@ fn a_fork_leaves_buffers_and_regions_working(world: &Comm, lab: &Lab) -> Result<
     })
 }
 
-/// The lane takes over 3 MiB of 6, which leaves the cache between 1 and 1.5.
-fn old_entries_give_way(lab: &Lab) {
+pub fn limit_locked_memory(bytes: u64) {
     let mut sets = capabilities(None).unwrap();
     sets.effective.remove(CapabilitySet::IPC_LOCK);
     set_capabilities(None, sets).unwrap();
-    let limit = Some(6 << 20);
-    setrlimit(Resource::Memlock, Rlimit { current: limit, maximum: limit }).unwrap();
+    setrlimit(Resource::Memlock, Rlimit { current: Some(bytes), maximum: Some(bytes) }).unwrap();
+}
 
+/// The lane takes over 3 MiB of 6, which leaves the cache between 1 and 1.5.
+fn old_entries_give_way(lab: &Lab) {
+    limit_locked_memory(6 << 20);
     let main = |world: &Comm| {
         on_last_rank(world, |remote| {
             let mut buffers = vec![vec![1u8; LEN]; 17];

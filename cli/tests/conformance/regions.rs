@@ -3,6 +3,7 @@
 use crate::data::{assert_fails, assert_same, pattern};
 use crate::exposed::{KINDS, ORDERS, attach_all, attach_one, fetch, key_of};
 use crate::lab::Lab;
+use crate::pinning::limit_locked_memory;
 use farside::{Access, Atomicity, Comm, Completion, ErrorKind, Op::Sum, Result, Strided};
 use farside_transport::{Exposure, Memory, Part, Raw, Update};
 use std::time::Duration;
@@ -16,9 +17,16 @@ cases! {
     regions_on_the_same_memory_are_pinned_once: [2, 3],
     the_size_of_blocks_decides_how_they_move: [2, 3],
     a_flush_costs_by_the_peers_written_to: [3, 5],
+    thousands_of_starts_need_no_wait_between_them: [2, 3],
 }
 
-tests!([shm], [3], Script::WholeJob(a_rank_dies_with_a_lock));
+mod a_rank_dies_with_a_lock {
+    tests!([shm], [3], Script::WholeJob(super::a_rank_dies_with_a_lock));
+}
+
+mod a_region_may_exceed_the_memlock_limit {
+    tests!([shm rxe], [2], Script::WholeJob(super::a_region_may_exceed_the_memlock_limit));
+}
 
 fn a_notified_put_may_have_gaps_and_any_byte_order(world: &Comm, lab: &Lab) -> Result<()> {
     for (kind, access) in KINDS.into_iter().zip([Access::Write, Access::Words, Access::Write]) {
@@ -206,6 +214,54 @@ fn a_flush_costs_by_the_peers_written_to(world: &Comm, lab: &Lab) -> Result<()> 
     lab.meet();
     assert_eq!(region.revoke()?[0], u64::from(lab.rank < 2));
     Ok(())
+}
+
+/// The owner computes, and the origin neither tests nor waits until the end.
+fn thousands_of_starts_need_no_wait_between_them(world: &Comm, lab: &Lab) -> Result<()> {
+    const COUNT: u64 = 1100;
+    let region = world.expose(vec![0u64], Access::Write);
+    let remote = attach_one(world, 0, &region)?;
+    lab.meet();
+    if lab.rank == lab.size - 1 {
+        let adds = (0..COUNT).map(|_| remote.start_get_accumulate(0, vec![1], vec![0], Sum));
+        let adds = adds.collect::<Result<Vec<_>>>()?;
+        assert!(adds[0].test()?, "the starts made no progress");
+        for (add, count) in adds.into_iter().zip(0..) {
+            assert_eq!(add.wait()?[1], [count]);
+        }
+    }
+    lab.meet();
+    Ok(())
+}
+
+/// It works on any lane. A network draws one warning, which names the limit and the bytes wanted.
+fn a_region_may_exceed_the_memlock_limit(lab: &Lab) {
+    let (log, is_local) = (tempfile::NamedTempFile::new().unwrap(), lab.is_quick());
+    if is_local {
+        limit_locked_memory(64 << 10);
+    }
+    let outcome = lab.run(|world| {
+        world.barrier()?; // the lane's own queues need more than the limit
+        limit_locked_memory(64 << 10);
+        let stderr = rustix::io::dup(std::io::stderr()).unwrap();
+        rustix::stdio::dup2_stderr(&log).unwrap();
+        let regions = [(); 2].map(|()| world.expose(vec![0u8; 1 << 20], Access::Write));
+        rustix::stdio::dup2_stderr(stderr).unwrap();
+
+        let (remotes, bytes) = (attach_all(world, &regions[0])?, pattern("large", 1 << 20));
+        remotes[lab.above(1)].put(0, &bytes)?;
+        world.flush_all()?;
+        assert_same(&fetch(&remotes[lab.above(1)], 0, bytes.len())?, &bytes, "the get");
+        lab.meet();
+        Ok(())
+    });
+    outcome.unwrap();
+    let said = std::fs::read_to_string(log.path()).unwrap();
+    let names_all = ["RLIMIT_MEMLOCK", "65536", "1048576"].iter().all(|it| said.contains(it));
+    assert!(
+        if is_local { said.is_empty() } else { names_all && said.lines().count() == 1 },
+        "{said}"
+    );
 }
 
 /// Rank 1 is killed in the middle of a sum into rank 0's memory, as it reads its operand.

@@ -166,6 +166,8 @@ pub(crate) struct Link {
     pub listed: bool,
     /// Of the one-sided operations that flushes cover, the last to end at each stage.
     pub started: [Ticket; 3],
+    /// How many of those have been started, and the one that began the present batch.
+    pub batch: (usize, Ticket),
     /// Bytes of eager messages that were sent, and are not known to have been received.
     pub eager_owed: usize,
     /// Bytes of eager messages that were received, and that the peer has no credit for yet.
@@ -194,6 +196,7 @@ impl Link {
             unflushed: Unflushed::Nothing,
             listed: false,
             started: [Ticket::DONE; 3],
+            batch: (0, Ticket::DONE),
             eager_owed: 0,
             eager_taken: 0,
             wanted: false,

@@ -40,7 +40,8 @@ use std::sync::atomic::{Ordering::SeqCst, fence};
 /// On a region of the other [byte order](crate::ByteOrder), values are converted by the types of
 /// the target's [`Part`], or by the element of the update.
 ///
-/// A call that is refused has changed no memory. None needs the owner's program to take part.
+/// A call that is refused has changed no memory. None needs the owner's program to take part, but
+/// with over 512 operations to one owner unfinished, a start may wait for the oldest.
 pub struct Remote {
     transport: Transport,
     attachment: Arc<Attachment>,
@@ -73,6 +74,23 @@ impl Remote {
     fn shortcut(&self, usage: Usage, offset: usize, len: usize, work: impl FnOnce(Raw)) -> bool {
         let _inside = self.transport.0.gate.enter();
         self.attachment.shortcut(usage, offset, len).map(work).is_some()
+    }
+
+    /// Starts an operation that flushes cover, and waits if too many are unfinished.
+    #[inline(always)]
+    fn launch(&self, start: impl FnOnce(&mut Endpoint) -> Result<Ticket>) -> Result<Ticket> {
+        let (ticket, earlier) = self.transport.with(
+            #[inline(always)]
+            |endpoint| {
+                let ticket = start(endpoint)?;
+                endpoint.track(ticket);
+                Ok::<_, crate::Error>((
+                    ticket,
+                    if ticket.was_instant() { ticket } else { endpoint.pace(ticket) },
+                ))
+            },
+        )?;
+        self.transport.complete(earlier).map(|()| ticket)
     }
 
     /// Copies `bytes` to `offset`. They are certain to be there only after a flush or a signal.

@@ -10,9 +10,6 @@ use crate::update::site::{load, store};
 use crate::{Action, Data, Part, Raw, Result, Ticket, Update, error};
 use bytemuck::bytes_of_mut;
 
-/// The most words of one update that may wait for the NIC.
-const QUEUED_MAX: usize = 1024;
-
 /// Each has the contract of [`Remote::start_update`], and takes checked lengths.
 impl Remote {
     #[inline(never)]
@@ -26,8 +23,7 @@ impl Remote {
         // SAFETY: the same contract. What is fetched into the stack is waited for.
         unsafe {
             let start = |op, into| {
-                self.transport
-                    .with(|e| e.update_by_nic((op, update.ordering), (self, offset), into))
+                self.launch(|e| e.update_by_nic((op, update.ordering), (self, offset), into))
             };
             let fetch = |op| {
                 let mut before = 0u64;
@@ -81,9 +77,6 @@ impl Remote {
                 let operand = operand.view(update, 8 * index, 8, Raw::of_mut(&mut room));
                 self.update_word(*update, offset, operand, into)
             }?;
-            if (index + 1).is_multiple_of(QUEUED_MAX) {
-                self.flush_local()?;
-            }
         }
         Ok(last)
     }

@@ -28,11 +28,10 @@ impl Remote {
             let Some(from) = self.plain(to, from).filter(|_| self.shares_a_link_with(words)) else {
                 return self.put_then_signal(to, from, (words, at), amount);
             };
-            self.transport.with(|endpoint| {
-                let ticket = endpoint.with_pinned(self, (from, false), |endpoint, from| {
+            self.launch(|endpoint| {
+                endpoint.with_pinned(self, (from, false), |endpoint, from| {
                     endpoint.put_signal((self, to.start), from, (words, at), Signal::Add(amount))
-                })?;
-                Ok(endpoint.track(ticket))
+                })
             })
         }
     }
@@ -51,19 +50,17 @@ impl Remote {
         })?;
         // SAFETY: the same contract. If the signal fails after all, the put is waited for.
         unsafe {
-            let put = self.start_put(to, from)?;
+            let mut put = self.start_put(to, from)?;
             if !self.shares_a_link_with(words) {
-                self.flush()?;
+                put = self.flush().map(|()| Ticket::DONE)?;
             }
-            let signalled = self.transport.with(|endpoint| {
-                endpoint.put_signal(
-                    (words, at),
-                    Raw::EMPTY.into(),
-                    (words, at),
-                    Signal::Add(amount),
-                )
+            let signalled = self.launch(|endpoint| {
+                let nothing = Raw::EMPTY.into();
+                let sent =
+                    endpoint.put_signal((words, at), nothing, (words, at), Signal::Add(amount))?;
+                endpoint.join(put, sent)
             });
-            signalled.map(|_| put).or_else(|error| self.transport.complete(put).and(Err(error)))
+            signalled.or_else(|error| self.transport.complete(put).and(Err(error)))
         }
     }
 

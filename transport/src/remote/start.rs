@@ -69,10 +69,7 @@ impl Remote {
         part: &Part<'_>,
         local: &Data,
     ) -> Result<Ticket> {
-        self.transport.with(|endpoint| {
-            // SAFETY: the attachment is this endpoint's, and the caller vouches for `local`.
-            let ticket = unsafe { endpoint.copy(op, (self, part), local) }?;
-            Ok(endpoint.track(ticket))
-        })
+        // SAFETY: the attachment is this endpoint's, and the caller vouches for `local`.
+        self.launch(|endpoint| unsafe { endpoint.copy(op, (self, part), local) })
     }
 }

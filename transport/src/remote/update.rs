@@ -39,7 +39,7 @@ impl Remote {
             if self.has_nic_atomics() {
                 return self.update_word(update, offset, operand, result);
             }
-            self.transport.with(
+            self.launch(
                 #[inline(always)]
                 |endpoint| endpoint.update_one(&update, (self, offset), operand, result),
             )
@@ -141,11 +141,10 @@ impl Remote {
                     self.start_copy(Rdma::Write, target, &operand.data)
                 }
                 (Usage::Get, Some(into)) if is_copy => self.start_copy(Rdma::Read, target, into),
-                _ => self.transport.with(|endpoint| {
+                _ => self.launch(|endpoint| {
                     // It may have been revoked since it was admitted.
                     endpoint.admit(self, update.usage(), target.start, target.reach)?;
-                    let ticket = endpoint.update(update, (self, target), operand, result)?;
-                    Ok(endpoint.track(ticket))
+                    endpoint.update(update, (self, target), operand, result)
                 }),
             }
         }

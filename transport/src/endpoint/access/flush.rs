@@ -10,6 +10,9 @@ use crate::frame::Frame;
 use crate::{Completion, Data, Rank, Raw, Result};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
+/// See [`Endpoint::pace`].
+const BATCH: usize = 512;
+
 /// Stands for a flush that was started. Dropping it has no effect.
 #[derive(Clone, Copy, Debug)]
 pub struct Flush([Ticket; 3]);
@@ -42,13 +45,20 @@ impl Endpoint {
 
     /// Has flushes wait for an operation, which is the last that was started.
     #[inline]
-    pub(crate) fn track(&mut self, ticket: Ticket) -> Ticket {
+    pub(crate) fn track(&mut self, ticket: Ticket) {
         if !ticket.was_instant() {
             let (id, stage) = ticket.place();
             self.state.links[id].started[stage] = ticket;
             self.list(id);
         }
-        ticket
+    }
+
+    /// What must be done before more is started after `ticket`, which is not instant. A program that
+    /// only starts operations thus makes progress, and has at most two batches unfinished.
+    pub(crate) fn pace(&mut self, ticket: Ticket) -> Ticket {
+        let (count, first) = &mut self.state.links[ticket.place().0].batch;
+        *count = count.wrapping_add(1);
+        if count.is_multiple_of(BATCH) { std::mem::replace(first, ticket) } else { Ticket::DONE }
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::Local;
 use crate::endpoint::attachment::Path;
+use crate::endpoint::link::Work;
 use crate::endpoint::{Attachment, Endpoint, State, Ticket};
 use crate::frame::{Frame, Signal, Spot};
 use crate::key::Usage;
@@ -150,8 +151,21 @@ impl Endpoint {
             }
             // A frame arrives after the link's earlier writes are visible.
             let written = self.write(to, offset, from)?;
-            self.send(to.link, frame, Raw::EMPTY)?;
-            Ok(written)
+            let sent = self.send(to.link, frame, Raw::EMPTY)?;
+            if matches!(signal, Signal::Set(_)) { Ok(written) } else { self.join(written, sent) }
+        }
+    }
+
+    /// One ticket for a put and for the frame that was `sent` after it, so that a count is never
+    /// left in the outbox of a rank that has gone back to computing.
+    pub(crate) fn join(&mut self, put: Ticket, sent: Ticket) -> Result<Ticket> {
+        if sent.was_instant() {
+            Ok(put)
+        } else if put.was_instant() || put.place() == sent.place() {
+            Ok(sent)
+        } else {
+            // SAFETY: a flush names no memory. Only a network's puts end at a later stage.
+            unsafe { self.submit(sent.place().0, Work::Flush) }
         }
     }
 

@@ -89,12 +89,12 @@ impl Endpoint {
         let mut body = self.state.links.buffer();
         body.resize(operand.len(), 0);
         // SAFETY: the caller vouches for `operand` and `result`, and the work owns its memory.
-        let ticket = unsafe {
+        unsafe {
             Raw::of_mut(&mut body).copy_from(operand);
-            self.submit(to.link, Work::Frame(Frame::Update(header), Body::Owned(body)))?;
-            self.conclude(to, Ticket::DONE, (!result.is_empty()).then(|| result.into()))
-        };
-        Ok(self.track(ticket))
+            let sent =
+                self.submit(to.link, Work::Frame(Frame::Update(header), Body::Owned(body)))?;
+            Ok(self.conclude(to, sent, (!result.is_empty()).then(|| result.into())))
+        }
     }
 
     /// Starts an admitted update of some elements, on a region without a NIC's atomics.
@@ -159,8 +159,7 @@ impl Endpoint {
         let transfer =
             Transfer { op, local, local_key: None, remote, fenced: ordering == Ordering::Program };
         // SAFETY: the word was admitted, and the sink outlasts the lanes.
-        let ticket = unsafe { self.submit(to.link, Work::Transfer(transfer)) }?;
-        Ok(self.track(ticket))
+        unsafe { self.submit(to.link, Work::Transfer(transfer)) }
     }
 
     /// Fails the job if a lock's holder has died.
