@@ -52,6 +52,112 @@ FARSIDE_CALL(Testall_recv, int count, MPI_Request requests[], int *flag, MPI_Sta
 typedef void MPIX_User_function_typed(void *in, MPI_Datatype *in_type, void *inout,
                                       MPI_Datatype *inout_type, MPI_Count *len);
 FARSIDE_CALL(Op_create_typed, MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
+/* ---- One-sided access with no window ---------------------------------------------------------- */
+
+/* Nothing here is collective or needs an epoch. Offsets and strides are in bytes. Errors go to the
+ * handler of MPI_COMM_SELF, and a call that is refused changes no memory. */
+
+typedef struct MPIX_ABI_Region *MPIX_Region; /* exposed memory, as its owner sees it */
+typedef struct MPIX_ABI_Remote *MPIX_Remote; /* the same, as an origin sees it */
+#define MPIX_REGION_NULL ((MPIX_Region)0)
+#define MPIX_REMOTE_NULL ((MPIX_Remote)0)
+
+/* Names a region. It is plain bytes: send it by any means. */
+typedef struct {
+    unsigned char bytes[32];
+} MPIX_Key;
+
+/* The flags of MPIX_Region_expose: one access, and at most one byte order. */
+#define MPIX_ACCESS_WRITE 0x0   /* everything */
+#define MPIX_ACCESS_READ 0x1    /* get */
+#define MPIX_ACCESS_COUNTER 0x2 /* atomics on 8-byte integers, by the NIC if it can */
+#define MPIX_ACCESS_WORDS 0x3   /* those, and put and get */
+#define MPIX_LITTLE_ENDIAN 0x10
+#define MPIX_BIG_ENDIAN 0x20
+
+/* The flags of MPIX_Remote_set_guarantees. With none, they are MPI's. */
+#define MPIX_ORDER_NONE 0x100
+#define MPIX_ATOMIC_NONE 0x1000
+#define MPIX_ATOMIC_WHOLE 0x2000
+#define MPIX_COMPLETE_REMOTE 0x10000
+
+/* For MPIX_Region_wait. */
+#define MPIX_CMP_LT 1
+#define MPIX_CMP_EQ 2
+#define MPIX_CMP_LE 3
+#define MPIX_CMP_GT 4
+#define MPIX_CMP_NE 5
+#define MPIX_CMP_GE 6
+
+/* A `request` below is the address of a request, or one of these. Until the operation is complete,
+ * its buffers must stay as they are. */
+#define MPIX_BLOCKING ((MPI_Request *)1) /* the call completes it */
+#define MPIX_BY_FLUSH ((MPI_Request *)2) /* a flush does */
+
+/* The memory must stay valid until it is revoked. That returns once no peer can reach it. */
+FARSIDE_CALL(Region_expose, void *base, MPI_Aint size, int flags, MPIX_Region *region);
+FARSIDE_CALL(Region_key, MPIX_Region region, MPIX_Key *key);
+FARSIDE_CALL(Region_revoke, MPIX_Region *region);
+/* Waits until the aligned int64_t at `offset` compares so with `value`. `seen` may be null. */
+FARSIDE_CALL(Region_wait, MPIX_Region region, MPI_Aint offset, int comparison, int64_t value,
+             int64_t *seen);
+
+/* Detaching flushes. `owner` is a rank of MPI_COMM_WORLD. */
+FARSIDE_CALL(Remote_attach, const MPIX_Key *key, MPIX_Remote *remote);
+FARSIDE_CALL(Remote_detach, MPIX_Remote *remote);
+FARSIDE_CALL(Remote_query, MPIX_Remote remote, int *owner, MPI_Aint *size);
+FARSIDE_CALL(Remote_set_guarantees, MPIX_Remote remote, int flags);
+
+FARSIDE_CALL(Remote_put, const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
+             MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote,
+             MPI_Request *request);
+FARSIDE_CALL(Remote_get, void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
+             MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote,
+             MPI_Request *request);
+/* After the put, adds 1 to an aligned int64_t of `counters`, a region of the same owner. */
+FARSIDE_CALL(Remote_put_notify, const void *origin, MPI_Count origin_count,
+             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
+             MPI_Datatype target_type, MPIX_Remote remote, MPI_Aint counter_offset,
+             MPIX_Remote counters, MPI_Request *request);
+
+/* Each moves `blocks` blocks of `block` values. */
+FARSIDE_CALL(Remote_put_strided, const void *origin, MPI_Aint origin_stride, MPI_Count block,
+             MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride,
+             MPIX_Remote remote, MPI_Request *request);
+FARSIDE_CALL(Remote_get_strided, void *origin, MPI_Aint origin_stride, MPI_Count block,
+             MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride,
+             MPIX_Remote remote, MPI_Request *request);
+/* Each moves `count` adjacent values of the origin, one for each offset. */
+FARSIDE_CALL(Remote_scatter, const void *origin, MPI_Count count, MPI_Datatype datatype,
+             const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+FARSIDE_CALL(Remote_gather, void *origin, MPI_Count count, MPI_Datatype datatype,
+             const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+
+FARSIDE_CALL(Remote_accumulate, const void *origin, MPI_Count origin_count,
+             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
+             MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+/* target += *factor * origin, where `factor` has the predefined type of both. */
+FARSIDE_CALL(Remote_add_scaled, const void *factor, const void *origin, MPI_Count origin_count,
+             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
+             MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+FARSIDE_CALL(Remote_get_accumulate, const void *origin, MPI_Count origin_count,
+             MPI_Datatype origin_type, void *result, MPI_Count result_count,
+             MPI_Datatype result_type, MPI_Aint offset, MPI_Count target_count,
+             MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+FARSIDE_CALL(Remote_fetch_and_op, const void *origin, void *result, MPI_Datatype datatype,
+             MPI_Aint offset, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+FARSIDE_CALL(Remote_compare_and_swap, const void *origin, const void *compare, void *result,
+             MPI_Datatype datatype, MPI_Aint offset, MPIX_Remote remote, MPI_Request *request);
+
+FARSIDE_CALL(Remote_flush, MPIX_Remote remote);
+FARSIDE_CALL(Remote_flush_local, MPIX_Remote remote);
+FARSIDE_CALL(Flush_group, MPI_Group group);
+FARSIDE_CALL(Flush_all, void);
+
+/* A fair lock in an aligned int64_t that was 0 at first. `kind` is MPI_LOCK_SHARED or
+ * MPI_LOCK_EXCLUSIVE, and the same in both calls. Unlocking first does MPIX_Flush_all. */
+FARSIDE_CALL(Remote_lock, int kind, MPI_Aint offset, MPIX_Remote remote);
+FARSIDE_CALL(Remote_unlock, int kind, MPI_Aint offset, MPIX_Remote remote);
 
 #undef FARSIDE_CALL
 

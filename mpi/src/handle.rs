@@ -30,6 +30,8 @@ impl Kind {
     pub const OP: Self = Self::new(7, "MPI_Op", MPI_OP_NULL, MPI_ERR_OP);
     pub const REQUEST: Self = Self::new(8, "MPI_Request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
     pub const SESSION: Self = Self::new(11, "MPI_Session", MPI_SESSION_NULL, MPI_ERR_SESSION);
+    pub const REGION: Self = Self::new(20, "MPIX_Region", 0, MPI_ERR_ARG);
+    pub const REMOTE: Self = Self::new(21, "MPIX_Remote", 0, MPI_ERR_ARG);
     pub const WIN: Self = Self::new(12, "MPI_Win", MPI_WIN_NULL, MPI_ERR_WIN);
 
     const fn new(tag: u8, name: &'static str, null: usize, class: c_int) -> Self {

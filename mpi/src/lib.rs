@@ -33,6 +33,7 @@ mod op;
 mod p2p;
 mod partitioned;
 mod probe;
+mod region;
 mod request;
 mod sendrecv;
 mod session;

@@ -1,5 +1,6 @@
 //! Which elements of a region, or of a slice, an operation works on.
 
+use crate::shape;
 use bytemuck::Pod;
 use farside_datatype::{Element, Layout};
 use farside_transport::{Data, Part, Raw, Result, error};
@@ -91,7 +92,12 @@ impl Locate for (usize, &Layout) {
 }
 
 fn signed(index: usize) -> Result<isize> {
-    isize::try_from(index).map_err(|_| error!(Argument, "index {index} is outside any memory"))
+    isize::try_from(index).map_err(|_| error!(Range, "index {index} is outside any memory"))
+}
+
+#[cold]
+fn past_the_end(index: usize, len: usize) -> farside_transport::Error {
+    error!(Argument, "index {index} is past the end of a buffer of {len}")
 }
 
 /// What both sides of an operation know of its elements.
@@ -129,7 +135,11 @@ impl Sides {
     #[inline(always)]
     pub fn data<T>(&self, bytes: Raw) -> Result<Data> {
         let (index, layout) = &self.local;
-        let bytes = bytes.skip(crate::shape::offset::<T>(*index, 0, bytes.len() / size_of::<T>())?);
+        let len = bytes.len() / size_of::<T>();
+        if *index > len {
+            return Err(past_the_end(*index, len));
+        }
+        let bytes = bytes.skip(index * size_of::<T>());
         match (layout, &self.pair) {
             (None, Some(pair)) => {
                 let count = bytes.len() / size_of::<T>();
@@ -148,7 +158,7 @@ impl Sides {
             (None, Some(pair)) => local.size() / pair.size(),
             (None, None) => local.size() / size_of::<T>(),
         };
-        let offset = crate::shape::offset::<T>(*index, count, elements.len)?;
+        let offset = shape::offset::<T>(*index, count, elements.len)?;
         match (layout, &self.pair, elements.element) {
             (Some(layout), ..) => Part::typed(offset as isize, 1, layout),
             (None, Some(pair), _) => Part::typed(offset as isize, count, pair),

@@ -34,7 +34,7 @@ pub(crate) fn describe(label: u32) -> String {
 pub(crate) fn offset<T>(index: usize, count: usize, len: usize) -> Result<usize> {
     #[cold]
     fn outside(index: usize, count: usize, len: usize) -> farside_transport::Error {
-        error!(Argument, "{count} elements at index {index} do not fit in a region of {len}")
+        error!(Range, "{count} elements at index {index} do not fit in a region of {len}")
     }
     if index <= len && count <= len - index {
         Ok(index * size_of::<T>())

@@ -17,7 +17,7 @@ pub enum ErrorKind {
     Phase,
     /// The call is not allowed in the window's present epoch. Nothing was changed.
     Epoch,
-    /// The access lies outside a window's memory. Nothing was changed.
+    /// The access lies outside a region or a window. Nothing was changed.
     Range,
     /// Ranks passed arguments that must agree and do not.
     Mismatch,

@@ -46,7 +46,7 @@ impl<'a> Part<'a> {
         fn outside(offset: isize, count: usize, layout: &Layout) -> crate::Error {
             let (low, extent) = (layout.true_lower_bound(), layout.extent());
             error!(
-                Argument,
+                Range,
                 "{count} instances at byte {offset}, of a layout that starts at {low} and has an \
                  extent of {extent}, are outside any region"
             )

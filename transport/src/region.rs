@@ -63,7 +63,7 @@ impl Region {
 
     fn part(&self, offset: usize, len: usize) -> Result<Raw> {
         self.bytes.get(offset, len).ok_or_else(|| {
-            error!(Argument, "{len} bytes at {offset} are outside this region of {}", self.size())
+            error!(Range, "{len} bytes at {offset} are outside this region of {}", self.size())
         })
     }
 

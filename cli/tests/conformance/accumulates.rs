@@ -291,7 +291,7 @@ fn whole_operations_are_never_seen_in_part(world: &Comm, lab: &Lab) -> Result<()
 }
 
 fn bad_updates_change_nothing(world: &Comm, lab: &Lab) -> Result<()> {
-    use ErrorKind::{Access as Right, Argument, Key, Mismatch};
+    use ErrorKind::{Access as Right, Argument, Key, Mismatch, Range};
     let (ones, floats) = ([1i32; 8], Layout::contiguous(2, &Layout::of::<f32>())?);
     let behind = Layout::indexed(&[(1, 1), (1, -1)], &Layout::of::<i32>())?;
     let split = Layout::vector(4, 2, 4, &Layout::basic(1, 1)?)?;
@@ -302,13 +302,13 @@ fn bad_updates_change_nothing(world: &Comm, lab: &Lab) -> Result<()> {
         let ends = kind.expose_in(order, world, &[5i32; 8], Access::Write, |region| {
             let remote = &attach_all(world, region)?[lab.above(1)];
             let beyond = Strided { start: 1, block: 2, stride: 3, count: 3 };
-            assert_fails(remote.put(beyond, &ones[..6]), Argument, "outside");
-            assert_fails(remote.get(beyond, &mut [0; 6]), Argument, "outside");
-            assert_fails(remote.accumulate(beyond, &ones[..6], Sum), Argument, "outside");
-            assert_fails(remote.accumulate(&[0, 8], &ones[..2], Sum), Argument, "outside");
-            assert_fails(remote.accumulate(&[usize::MAX], &ones[..1], Sum), Argument, "outside");
-            assert_fails(remote.accumulate(1, &ones, Sum), Argument, "do not fit");
-            assert_fails(remote.put((0, &behind), &ones[..2]), Argument, "outside");
+            assert_fails(remote.put(beyond, &ones[..6]), Range, "outside");
+            assert_fails(remote.get(beyond, &mut [0; 6]), Range, "outside");
+            assert_fails(remote.accumulate(beyond, &ones[..6], Sum), Range, "outside");
+            assert_fails(remote.accumulate(&[0, 8], &ones[..2], Sum), Range, "outside");
+            assert_fails(remote.accumulate(&[usize::MAX], &ones[..1], Sum), Range, "outside");
+            assert_fails(remote.accumulate(1, &ones, Sum), Range, "do not fit");
+            assert_fails(remote.put((0, &behind), &ones[..2]), Range, "outside");
             assert_fails(remote.put_from(0, &ones, &[8]), Argument, "the buffer has");
             assert_fails(remote.put(&[0, 2], &ones[..3]), Mismatch, "origin");
             assert_fails(remote.accumulate(&[0, 2], &ones[..1], Sum), Mismatch, "operand");

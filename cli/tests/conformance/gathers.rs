@@ -62,10 +62,10 @@ fn pieces_lie_end_to_end(world: &Comm, lab: &Lab) -> Result<()> {
             }
 
             // A list that runs over the end moves nothing.
-            assert_fails(remote.put_gather(LEN - 1, &[&[1], &[2]]), ErrorKind::Argument, "outside");
+            assert_fails(remote.put_gather(LEN - 1, &[&[1], &[2]]), ErrorKind::Range, "outside");
             let (mut first, mut second) = ([!theirs[LEN - 1]], [0]);
             let got = remote.get_scatter(LEN - 1, &mut [&mut first, &mut second]);
-            assert_fails(got, ErrorKind::Argument, "outside");
+            assert_fails(got, ErrorKind::Range, "outside");
             assert_eq!(first, [!theirs[LEN - 1]]);
             world.barrier()
         })?;

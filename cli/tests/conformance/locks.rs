@@ -51,7 +51,7 @@ fn writers_exclude_all_and_complete_their_puts(world: &Comm, lab: &Lab) -> Resul
                 }
                 if lab.choose(2) == 0 { held.unlock()? } else { drop(held) }
             }
-            assert_fails(locks.lock(2, Shared), ErrorKind::Argument, "index 2");
+            assert_fails(locks.lock(2, Shared), ErrorKind::Range, "index 2");
             world.barrier()
         })?;
         let total = if lab.rank == keeper { each * lab.size } else { 0 };

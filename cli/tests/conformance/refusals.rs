@@ -117,7 +117,7 @@ fn the_wrong_access(world: &Comm, _: &Lab) -> Result<()> {
 fn a_range_outside_the_region(world: &Comm, _: &Lab) -> Result<()> {
     #[track_caller]
     fn outside<T>(outcome: Result<T>) {
-        assert_fails(outcome, ErrorKind::Argument, "a region of 4");
+        assert_fails(outcome, ErrorKind::Range, "a region of 4");
     }
     for kind in KINDS {
         let revoked = kind.expose(world, &[5u64; 4], Access::Write, |region| {

@@ -18,7 +18,7 @@ use farside_transport::{Action, Raw, Ticket, Transport};
 use std::ffi::{c_int, c_void};
 
 #[inline(always)]
-fn action(op: Handle<Operation>) -> Result<Action> {
+pub fn action(op: Handle<Operation>) -> Result<Action> {
     match *op.named("op")? {
         Operation::Builtin(op) => Ok(Action::Combine(op)),
         Operation::Replace => Ok(Action::Replace),

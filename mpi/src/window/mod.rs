@@ -6,6 +6,10 @@ mod making;
 mod sync;
 mod target;
 
+pub use access::action;
+pub use sync::lock_kind;
+pub use target::{element, update};
+
 use crate::abi::*;
 use crate::argument::{Callback, Out, OutArray};
 use crate::attribute::{self, Attributes, CopyFn, DeleteFn};

@@ -55,10 +55,20 @@ fn fit(count: usize, room: &Datatype, source: (usize, &Datatype)) -> Result<usiz
 
 /// The one predefined type that `datatype` is made of.
 #[inline(always)]
-fn element(datatype: &Datatype) -> Result<Element> {
+pub fn element(datatype: &Datatype) -> Result<Element> {
     datatype.layout.element().ok_or_else(|| {
         error!(MPI_ERR_TYPE, "an atomic needs a datatype that is made of one predefined type")
     })
+}
+
+/// `action` on the values of `datatype`.
+#[inline(always)]
+pub fn update(datatype: &Datatype, action: Action) -> Result<Update> {
+    let element = element(datatype)?;
+    if matches!(action, Action::Combine(_)) && datatype.element.is_none() {
+        return Err(error!(MPI_ERR_OP, "values of this datatype can only be replaced or fetched"));
+    }
+    Update::new(element, action).map_err(|cause| Error::new(MPI_ERR_OP, cause))
 }
 
 impl<'a> Target<'a> {
@@ -125,15 +135,7 @@ impl<'a> Target<'a> {
     /// `action` on the target's elements.
     #[inline(always)]
     pub fn update(self, action: Action) -> Result<Update> {
-        let element = element(self.datatype)?;
-        if matches!(action, Action::Combine(_)) && self.datatype.element.is_none() {
-            return Err(error!(
-                MPI_ERR_OP,
-                "values of this datatype can only be replaced or fetched"
-            ));
-        }
-        let update = Update::new(element, action).map_err(|cause| Error::new(MPI_ERR_OP, cause))?;
-        Ok(update.ordering(self.win.hints.ordering()))
+        Ok(update(self.datatype, action)?.ordering(self.win.hints.ordering()))
     }
 
     /// Fails unless `buffer` has the target's elements.

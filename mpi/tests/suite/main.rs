@@ -29,6 +29,7 @@ programs! {
     memory: local [1],
     messages: [1, 2, 3],
     profiling: local [2],
+    regions: [1, 2, 3],
     rma: [1, 2, 4, 3],
     rma_errors: [2],
     rma_full_only: local [2],

@@ -113,7 +113,7 @@ impl Endpoint {
                  other access, such as Access::Write"
             )
         } else {
-            error!(Argument, "{len} bytes at {offset} are outside rank {owner}'s region of {size}")
+            error!(Range, "{len} bytes at {offset} are outside rank {owner}'s region of {size}")
         }
     }
 

@@ -1,0 +1,109 @@
+//! One-sided access with no window: `MPIX_Region` is an owner's handle on exposed memory, and
+//! `MPIX_Remote` an origin's.
+//!
+//! These only translate. Every call is one of [`farside_transport::Region`] or
+//! [`farside_transport::Remote`], which know nothing of MPI.
+
+mod access;
+mod remote;
+
+use crate::abi::*;
+use crate::argument::{Count, Out};
+use crate::error::{Error, Result};
+use crate::handle::{Handle, Kind, Object};
+use crate::job::running;
+use crate::table::Table;
+use farside_transport::{Access, ByteOrder, ErrorKind, Exposure, Key, Memory, Raw};
+use std::ffi::{c_int, c_void};
+
+/// What an `MPIX_Region` names.
+pub struct Region(farside_transport::Region);
+
+impl Object for Region {
+    const KIND: Kind = Kind::REGION;
+
+    #[inline(always)]
+    fn table() -> &'static Table<Self> {
+        static TABLE: Table<Region> = Table::new();
+        &TABLE
+    }
+}
+
+/// Gives the refusals of one-sided calls their classes.
+#[cold]
+fn refusal(error: farside_transport::Error) -> Error {
+    match error.kind() {
+        ErrorKind::Key => Error::new(MPI_ERR_RMA_ATTACH, error),
+        ErrorKind::Access => Error::new(MPI_ERR_ACCESS, error),
+        ErrorKind::Mismatch => Error::new(MPI_ERR_TYPE, error),
+        _ => error.into(),
+    }
+}
+
+#[inline(always)]
+fn bytes_in(offset: Aint) -> Result<usize> {
+    let negative = |_| error!(MPI_ERR_DISP, "an offset is {offset}, but cannot be negative");
+    offset.try_into().map_err(negative)
+}
+
+/// One choice of a set of flags, each of whose hexadecimal digits makes one.
+fn digit<T: Copy>(flags: c_int, place: u32, choices: &[T]) -> Option<T> {
+    choices.get((flags >> (4 * place) & 0xf) as usize).copied()
+}
+
+fn exposure(flags: c_int) -> Option<Exposure> {
+    let accesses = [Access::Write, Access::Read, Access::Counter, Access::Words];
+    let order = digit(flags, 1, &[ByteOrder::NATIVE, ByteOrder::Little, ByteOrder::Big])?;
+    let exposure = Exposure { order, ..Exposure::new(digit(flags, 0, &accesses)?) };
+    (flags >> 8 == 0).then_some(exposure)
+}
+
+export!(
+    fn MPIX_Region_expose(
+        base: *mut c_void,
+        size: Aint,
+        flags: c_int,
+        region: Out<Handle<Region>>,
+    ) -> Result<()> {
+        let size = size.count("size")?;
+        if base.is_null() && size > 0 {
+            return Err(error!(MPI_ERR_BUFFER, "`base` is a null pointer, and `size` is not 0"));
+        }
+        let exposure = exposure(flags).ok_or_else(|| {
+            error!(
+                MPI_ERR_ARG,
+                "`flags` is {flags:#x}, not one MPIX_ACCESS_ and at most one byte order"
+            )
+        })?;
+        let bytes = if size == 0 { Raw::EMPTY } else { Raw::new(base.cast(), size) };
+        // SAFETY: the header has the program keep the memory until it has revoked it.
+        let exposed = running()?.transport.expose(unsafe { Memory::borrowed(bytes) }, exposure);
+        region.give(Handle::create(|_| Region(exposed))?)
+    }
+
+    fn MPIX_Region_key(region: &Region, key: Out<Key>) -> Result<()> {
+        key.give(region.0.key())
+    }
+
+    fn MPIX_Region_wait(
+        region: &Region,
+        offset: Aint,
+        comparison: c_int,
+        value: i64,
+        seen: Option<Out<i64>>,
+    ) -> Result<()> {
+        // A bit each for less, equal and greater.
+        if !(1..7).contains(&comparison) {
+            return Err(error!(MPI_ERR_ARG, "`comparison` is {comparison}, not an MPIX_CMP_"));
+        }
+        let holds = |word: u64| comparison >> ((word as i64).cmp(&value) as i32 + 1) & 1 != 0;
+        let word = region.0.wait_until(bytes_in(offset)?, holds).map_err(refusal)?;
+        seen.map_or(Ok(()), |seen| seen.give(word as i64))
+    }
+
+    fn MPIX_Region_revoke(region: &mut Handle<Region>) -> Result<()> {
+        region.named("region")?;
+        // SAFETY: nothing here has borrowed it.
+        Ok(unsafe { region.free() }?.0.revoke().map(drop)?)
+    }
+);
