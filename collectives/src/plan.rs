@@ -1,8 +1,9 @@
 //! A persistent collective: its phases, and who owns its buffers in each.
 
+use crate::algorithms::Shape;
 use crate::buffers::{Buffers, Runs};
 use crate::engine::{self, Engine};
-use crate::{Call, Reducer, Team};
+use crate::{Call, Reducer, Team, View};
 use farside_transport::{Error, Memory, Raw, Result, TaskHandle, error};
 use std::ops::Range;
 
@@ -54,7 +55,12 @@ pub struct Plan {
 impl Plan {
     /// # Safety
     /// As for [`Team::plan_lent`].
-    pub(crate) unsafe fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
+    pub(crate) unsafe fn new(
+        team: &Team,
+        call: &Call<'_>,
+        buffers: Buffers,
+        roves: bool,
+    ) -> Result<Self> {
         let [send, recv] = [buffers.owned.first(), buffers.owned.last()]
             .map(|it| it.map_or(Raw::EMPTY, Memory::bytes));
         let [sent, received] = &buffers.views;
@@ -65,7 +71,7 @@ impl Plan {
         });
         // SAFETY: the same contract.
         let engine = TaskHandle::new(team.transport().clone(), unsafe {
-            engine::assemble(team, call, buffers)
+            engine::assemble(team, call, buffers, roves)
         }?);
         Ok(Self { engine, send, recv, claims: claims.map(Box::new), phase: Phase::Idle })
     }
@@ -185,6 +191,24 @@ impl Plan {
     /// Reduces by an operation with the same operands from now on. The plan must be idle.
     pub(crate) fn equip(&mut self, reducer: &Reducer) {
         self.engine.with(|engine, _| engine.equip(reducer));
+    }
+
+    /// One whole run of a roving plan.
+    ///
+    /// # Safety
+    /// As for [`Team::run_lent`]. The views must suit `call`, whose collective is the plan's.
+    pub(crate) unsafe fn run_on(
+        &mut self,
+        call: &Call<'_>,
+        shape: Shape,
+        views: &[View; 2],
+    ) -> Result<()> {
+        self.allow("start", &[Phase::Idle])?;
+        // The peers are running it, and only a failure of the job tells them not to wait.
+        self.engine.with(|engine, endpoint| {
+            engine.refit(call, shape, views).map_err(|error| endpoint.fail(error))
+        })?;
+        self.start().and_then(|()| self.wait())
     }
 
     /// Lets peers write into the receive buffer from now on. It never waits.

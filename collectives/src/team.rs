@@ -1,7 +1,7 @@
 //! The ranks that run collectives together.
 
 use crate::algorithms::Shape;
-use crate::blocking::{Cache, Pending};
+use crate::blocking::{Cache, Pending, Repeats};
 use crate::buffers::Buffers;
 use crate::context::{self, Lineage};
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
@@ -27,6 +27,7 @@ pub struct Team {
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
     pub(crate) cache: Mutex<Cache>,
+    pub(crate) repeats: Mutex<Repeats>,
     /// Empty between blocking exchanges, and kept so that they need not allocate.
     pub(crate) pending: Mutex<Vec<Pending>>,
 }
@@ -57,6 +58,7 @@ impl Team {
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
             cache: Mutex::default(),
+            repeats: Mutex::default(),
             pending: Mutex::default(),
         })
     }
@@ -192,9 +194,8 @@ impl Team {
         room: Room<Memory>,
     ) -> Result<Plan> {
         let buffers = Buffers::owning(room, placement, &mut call, self.shape)?;
-        let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: nothing is lent.
-        unsafe { Plan::new(self, &call, buffers) }
+        unsafe { self.plan_in_turn(&call, buffers, false) }
     }
 
     /// Plans a collective on the caller's send and receive buffer. An error in a run fails the job.
@@ -204,9 +205,20 @@ impl Team {
     /// leave each alone while it is the library's.
     pub unsafe fn plan_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
         let buffers = Buffers::lent(views, call, self.shape)?;
-        let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the same contract.
-        unsafe { Plan::new(self, call, buffers) }
+        unsafe { self.plan_in_turn(call, buffers, false) }
+    }
+
+    /// Plans a collective of one node for [`Plan::run_on`], which is the only way to run it.
+    pub(crate) fn plan_roving(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
+        // SAFETY: it exposes nothing of the views, and each run replaces them.
+        unsafe { self.plan_in_turn(call, Buffers { views, owned: Vec::new() }, true) }
+    }
+
+    unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers, roves: bool) -> Result<Plan> {
+        let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        // SAFETY: the caller vouches for what is lent.
+        unsafe { Plan::new(self, call, buffers, roves) }
     }
 
     /// Starts a collective on memory that it takes over.

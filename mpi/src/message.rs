@@ -68,6 +68,21 @@ impl Message {
         Ok(Self::Recv { from: selector(comm, source, tag)?, data: buffer.data()? })
     }
 
+    /// Starts it, and waits for it.
+    #[inline(always)]
+    pub fn run(self, transport: &Transport) -> Outcome {
+        match self {
+            Self::Recv { from: Some(from), data } => {
+                // SAFETY: the program vouches for its buffer until the call returns.
+                received(unsafe { transport.recv_data(from, data, Fit::Cut) })
+            }
+            other => match other.start(transport) {
+                Ok(started) => started.finish(transport),
+                Err(error) => (Status::EMPTY, Err(error)),
+            },
+        }
+    }
+
     #[inline(always)]
     pub fn start(self, transport: &Transport) -> Result<Started> {
         // SAFETY: the standard has the program leave its buffer alone until the operation completes.

@@ -14,8 +14,7 @@ use std::ffi::{c_int, c_void};
 /// Runs a message to its end.
 #[inline(always)]
 fn run(message: Message, comm: &Comm, status: *mut Status) -> Result<()> {
-    let transport = comm.team().transport();
-    let (found, outcome) = message.start(transport)?.finish(transport);
+    let (found, outcome) = message.run(comm.team().transport());
     // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
     unsafe { found.store(status) };
     outcome

@@ -189,7 +189,7 @@ impl Head {
 }
 
 impl Frame {
-    #[inline]
+    #[inline(always)]
     pub fn encode(&self) -> Head {
         match *self {
             Self::Message(label) => Head::new(1, 0, label.encode()),
@@ -234,6 +234,14 @@ impl Frame {
                 Head::new(20, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
             }
         }
+    }
+
+    /// The label of a [`Frame::Message`], which is the frame that must be quickest.
+    #[inline(always)]
+    pub fn decode_message(head: &[u8]) -> Option<Label> {
+        let (&[kind, context, rest], []) = head.as_chunks() else { return None };
+        let [kind, context, rest] = [kind, context, rest].map(u64::from_le_bytes);
+        (kind == 1).then(|| Label::decode(context, rest))
     }
 
     #[inline]

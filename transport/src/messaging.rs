@@ -57,7 +57,28 @@ impl Transport {
         fit: Fit,
     ) -> Result<Status> {
         let data = Data::within(Raw::of_mut(bytes), layout)?;
-        // SAFETY: `bytes` outlives the wait, which ends the request.
+        // SAFETY: `bytes` outlives the call.
+        unsafe { self.recv_data(from, data, fit) }
+    }
+
+    /// The same into any memory.
+    ///
+    /// # Safety
+    /// `data` must be valid for writes until this returns.
+    #[inline(always)]
+    pub unsafe fn recv_data(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
+        // SAFETY: the same contract, here and below, where the wait ends the request.
+        let at_once = |endpoint: &mut Endpoint| unsafe { endpoint.recv_at_once(from, &data, fit) };
+        match (!self.0.crowded).then(|| self.with(at_once)).flatten() {
+            Some(status) => Ok(status),
+            // SAFETY: as above.
+            None => unsafe { self.recv_by_request(from, data, fit) },
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn recv_by_request(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
+        // SAFETY: the caller vouches for `data` until the wait has ended the request.
         self.finish(self.with(|endpoint| unsafe { endpoint.start_recv(from, data, fit) })?)
     }
 
@@ -114,6 +135,16 @@ impl Transport {
         if request.was_instant() {
             return Ok(Status::default());
         }
+        // Of many requests, most are complete by the time that their turn comes.
+        let collect = |endpoint: &mut Endpoint| match endpoint.is_complete(&request) {
+            true => Ok(endpoint.collect(request)),
+            false => Err(request),
+        };
+        self.with(collect).or_else(|request| self.finish_later(request))
+    }
+
+    #[inline(never)]
+    fn finish_later(&self, request: Request) -> Result<Status> {
         let mut request = Some(request);
         let end = |endpoint: &mut Endpoint| {
             if let Some(complete) = request.take_if(|request| endpoint.is_complete(request)) {

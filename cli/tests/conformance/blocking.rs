@@ -94,7 +94,7 @@ fn old_plans_make_way_for_new_ones(world: &Comm, lab: &Lab) -> Result<()> {
         let (before, root) = (comm.team().plans_made(), number % 2);
         let mut values = vec![lab.rank as u8; if number < 32 { 1 << (number / 2) } else { 5000 }];
         lab.dawdle();
-        comm.broadcast(&mut values, root)?;
+        comm.team().broadcast(root, values.len(), &mut values[..])?;
         assert_same(&values, &vec![root as u8; values.len()], number);
         Ok(comm.team().plans_made() > before)
     };
@@ -109,7 +109,12 @@ fn old_plans_make_way_for_new_ones(world: &Comm, lab: &Lab) -> Result<()> {
         let fitting = CACHED_BYTES_MAX / (2 * PIECE_MAX);
         let (before, mut values) = (comm.team().plans_made(), vec![0u8; PIECE_MAX]);
         for index in (0..=fitting).chain([1, 0]) {
-            comm.allreduce(&mut values, Op::ALL[index])?;
+            comm.team().allreduce(
+                PIECE_MAX,
+                farside::Element::U8,
+                Op::ALL[index],
+                &mut values[..],
+            )?;
         }
         assert_eq!(comm.team().plans_made() - before, fitting as u32 + 2);
     }

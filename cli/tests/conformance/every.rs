@@ -13,6 +13,7 @@ cases! {
     short_blocks: [1, 2, 3, 4, 7],
     long_blocks: [1, 2, 3, 5],
     blocks_longer_than_a_window: [2, 3],
+    a_blocking_call_repeats_on_other_buffers: [1, 2, 3, 5],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -226,6 +227,11 @@ pub fn check(comm: &Comm, lab: &Lab, kind: Kind, form: Form, len: usize) -> Resu
     let operation = [Operation::Builtin, Operation::Commutative, Operation::Ordered][lab.agree(3)];
     let (root, salt) = (lab.agree(lab.size), lab.agree(1 << 30));
     let model = Model { kind, size: lab.size, len, root, operation, has_zeros: true, salt };
+    check_model(comm, lab, model, form)
+}
+
+fn check_model(comm: &Comm, lab: &Lab, model: Model, form: Form) -> Result<()> {
+    let Model { kind, len, .. } = model;
     let in_place = match kind {
         Kind::Alltoall | Kind::Alltoallv => lab.agree(3) == 0,
         _ => !kind.is_of_neighbours() && lab.choose(3) == 0,
@@ -280,4 +286,24 @@ fn long_blocks(world: &Comm, lab: &Lab) -> Result<()> {
 
 fn blocks_longer_than_a_window(world: &Comm, lab: &Lab) -> Result<()> {
     check_all(world, lab, &[70_001], if lab.is_simulated() { 40 } else { 15 })
+}
+
+/// On one node, the second call makes a plan, which the later ones point to their own memory.
+fn a_blocking_call_repeats_on_other_buffers(world: &Comm, lab: &Lab) -> Result<()> {
+    let mut planned = 0;
+    for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_of_neighbours()) {
+        if lab.is_quick() || kind == Kind::Allreduce {
+            let (len, root) = ([513, 9000][lab.agree(2)], lab.agree(lab.size));
+            let before = world.team().plans_made();
+            for salt in 0..5 {
+                let operation = [Operation::Builtin, Operation::Commutative][salt % 2];
+                let model =
+                    Model { kind, size: lab.size, len, root, operation, has_zeros: true, salt };
+                check_model(world, lab, model, Form::Blocking)?;
+            }
+            planned += world.team().plans_made() - before;
+        }
+    }
+    assert!(planned == 10 || !lab.is_quick(), "{planned} plans for the ten regular kinds");
+    Ok(())
 }

@@ -1,20 +1,22 @@
 //! Blocking collectives on the caller's memory.
 //!
-//! A call whose sizes all ranks share may run on a plan that the team keeps. It cuts its blocks into
-//! pieces, copies each into the plan, runs that, and copies the result out, so its memory is bounded
-//! whatever the count. A plan has *room* for a little more than its piece, so that calls of similar
-//! sizes share it; the rest travels along unread. Any other call runs once, [unplanned](Started).
+//! A short call whose sizes all ranks share runs on a plan that the team keeps. It cuts its blocks
+//! into pieces, copies each into the plan, runs that, and copies the result out. A plan has *room*
+//! for a little more than its piece, so that calls of similar sizes share it; the rest travels along
+//! unread. A long one on one node gets a plan once it [repeats]. Any other runs [unplanned](Started).
 //!
 //! Invariant: the way, the pieces and their room follow from arguments that all ranks share.
 
 mod cache;
 mod exchange;
 mod payload;
+mod repeats;
 
 pub(crate) use cache::Cache;
 pub use cache::{CACHED_BYTES_MAX, CACHED_PLANS_MAX};
 pub(crate) use exchange::Pending;
 pub use payload::{Payload, payload};
+pub(crate) use repeats::Repeats;
 
 #[cfg(doc)]
 use crate::Started;
@@ -31,7 +33,7 @@ pub const PIECE_MAX: usize = 1 << 20;
 /// A block of up to this many bytes is never cut.
 pub const PIECE_MIN: usize = 64;
 
-/// Up to this many bytes in a block, copying it costs less than matching messages.
+/// Over a network, up to this many bytes in a block, copying it costs less than matching messages.
 const COPIED_MAX: usize = 32 << 10;
 
 /// Only roots below this get plans, so that a root that goes round does not evict them all in turn.
@@ -63,9 +65,14 @@ impl Team {
     /// They must be apart, and valid until this returns: the first for reads, the second for writes.
     #[inline(always)]
     pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
-        let Some(block) = self.block_to_copy(call) else {
+        let is_usual = call.collective.root().is_none_or(|root| root < PLANNED_ROOTS);
+        let block = block_len(call.collective).filter(|_| is_usual);
+        let has_own_size =
+            self.shape().one_node || matches!(call.reducer, Some(Reducer::Custom(_)));
+        let longest = if has_own_size { SLOT_MAX } else { COPIED_MAX };
+        let Some(block) = block.filter(|&block| block <= longest) else {
             // SAFETY: the same contract.
-            return unsafe { self.start_lent(call, views) }?.wait().map(drop);
+            return unsafe { self.run_uncopied(call, views, block) };
         };
         let [send, recv] = &views;
         call.check(self.shape(), [send, recv])?;
@@ -90,16 +97,24 @@ impl Team {
         self.run_in_pieces(call.collective, call.reducer.as_ref(), &mut data)
     }
 
-    /// The bytes in a block of `call`, if it is to be copied through kept plans.
-    #[inline(always)]
-    fn block_to_copy(&self, call: &Call<'_>) -> Option<usize> {
-        let longest = match call.reducer {
-            Some(Reducer::Custom(_)) => SLOT_MAX,
-            Some(Reducer::Builtin(..)) if self.shape().one_node => usize::MAX,
-            _ => COPIED_MAX,
-        };
-        let is_usual = call.collective.root().is_none_or(|root| root < PLANNED_ROOTS);
-        block_len(call.collective).filter(|&block| is_usual && block <= longest)
+    /// `block` is its [`block_len`], if it may have a plan.
+    #[inline(never)]
+    unsafe fn run_uncopied(
+        &self,
+        call: &Call<'_>,
+        views: [View; 2],
+        block: Option<usize>,
+    ) -> Result<()> {
+        // SAFETY: as for `run_lent`.
+        unsafe {
+            match block.filter(|_| self.shape().one_node) {
+                Some(block) => {
+                    let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
+                    repeats.run(self, with_block(call.collective, block), call, views)
+                }
+                None => self.start_lent(call, views)?.wait().map(drop),
+            }
+        }
     }
 
     /// Returns once every rank has called it.

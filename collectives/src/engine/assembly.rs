@@ -7,7 +7,8 @@
 use super::description::{Description, End, Post};
 use super::direct::{DirectReceiver, DirectSender, FarEnd, Preference};
 use super::edge::{LINE, Wire};
-use super::parts::{Part, carve, resolve, window};
+use super::parts::{Part, carve, peer_of, resolve, window};
+use super::roving::Roving;
 use super::site::Site;
 use super::slot::{SlotReceiver, SlotSender, Slots};
 use super::spot::Spot;
@@ -21,8 +22,13 @@ use std::sync::Arc;
 
 /// # Safety
 /// Memory that `buffers` does not own must stay valid until the engine has given it back, or the
-/// job has failed.
-pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Engine> {
+/// job has failed. A plan that `roves` keeps to its buffers only for a run.
+pub(crate) unsafe fn assemble(
+    team: &Team,
+    call: &Call<'_>,
+    buffers: Buffers,
+    roves: bool,
+) -> Result<Engine> {
     let schedule = call.schedule(team.shape())?;
     let transport = team.transport();
     let is_far = |step: &Step| peer_of(step).is_some_and(|(peer, _)| !team.is_near(peer.rank));
@@ -34,26 +40,23 @@ pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) ->
 
     let name = call.to_string();
     let mut assembly =
-        Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, site };
+        Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, roves, site };
     // SAFETY: the same contract.
     let movers = unsafe { assembly.build(call) };
     let holdings = assembly.site.holdings;
     match movers {
-        Ok(movers) => Ok(Engine::new(name, call, team.shape(), schedule, movers, holdings)),
+        Ok(movers) => {
+            let roving = roves.then(|| Box::new(Roving::new(schedule.clone(), call.in_place)));
+            Ok(Engine {
+                roving,
+                ..Engine::new(name, call, team.shape(), schedule, movers, holdings)
+            })
+        }
         // No partner touches a buffer before this rank has opened a run.
         Err(error) => transport.with(|endpoint| {
             holdings.give_back(endpoint, &[]);
             Err(error)
         }),
-    }
-}
-
-/// The other end of a step's edge, and whether this end sends.
-fn peer_of(step: &Step) -> Option<(Peer, bool)> {
-    match step.action {
-        Action::Send { to, .. } => Some((to, true)),
-        Action::Recv { from, .. } | Action::Fold { from, .. } => Some((from, false)),
-        Action::Copy { .. } | Action::Combine { .. } => None,
     }
 }
 
@@ -86,6 +89,7 @@ struct Assembly<'a> {
     name: &'a str,
     schedule: &'a Schedule,
     views: &'a [View; 2],
+    roves: bool,
     site: Site<'a>,
 }
 
@@ -149,6 +153,7 @@ impl Assembly<'_> {
     /// Whether the peer of `edge` can use `spot` directly.
     fn is_in_reach(&self, edge: &Edge, spot: &Spot) -> bool {
         spot.room()
+            .filter(|_| !self.roves)
             .is_some_and(|room| !edge.is_near || self.team.transport().is_library(room.bytes()))
     }
 
@@ -157,7 +162,7 @@ impl Assembly<'_> {
         for (edge, part) in edges.iter_mut().zip(parts) {
             let Some(edge) = edge else { continue };
             let needs_room = match (part, edge.slots) {
-                (Part::Send(_, from), Some(_)) => from.room().is_none(),
+                (Part::Send(_, from), Some(_)) => self.roves || from.room().is_none(),
                 (Part::Send(_, from), None) => !self.is_in_reach(edge, from),
                 (Part::Receive(_, sink), None) => {
                     !edge.is_near && (sink.fold.is_some() || sink.into.room().is_none())

@@ -19,6 +19,7 @@ mod edge;
 mod holdings;
 mod message;
 mod parts;
+mod roving;
 mod site;
 mod slot;
 mod spot;
@@ -54,6 +55,7 @@ pub(crate) struct Engine {
     early: Box<[usize]>,
     holdings: Holdings,
     workshop: Workshop,
+    roving: Option<Box<roving::Roving>>,
     segment: usize,
     /// Whether any step has more than one segment.
     is_segmented: bool,
@@ -87,6 +89,7 @@ impl Engine {
             early,
             holdings,
             workshop: Workshop::new(call.reducer.as_ref()),
+            roving: None,
             segment,
             run: 0,
             stage: Stage::Idle,

@@ -6,13 +6,30 @@ use super::spot::Spot;
 use super::workshop::{Fold, Sink};
 use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step, WINDOW};
 use crate::{Reducer, View};
-use farside_transport::{Local, Result};
+use farside_transport::{Local, Memory, Result, error};
 
 /// A step whose places have been found.
 pub(super) enum Part {
     Local(Mover),
     Send(Peer, Spot),
     Receive(Peer, Sink),
+}
+
+/// The other end of a step's edge, and whether this end sends.
+pub(super) fn peer_of(step: &Step) -> Option<(Peer, bool)> {
+    match step.action {
+        Action::Send { to, .. } => Some((to, true)),
+        Action::Recv { from, .. } | Action::Fold { from, .. } => Some((from, false)),
+        Action::Copy { .. } | Action::Combine { .. } => None,
+    }
+}
+
+/// Zeroed memory that only this process can reach. `len` is a multiple of a line.
+pub(super) fn private(len: usize) -> Result<Memory> {
+    let words = bytemuck::try_zeroed_vec::<u128>(len / size_of::<u128>());
+    words
+        .map(Memory::from_vec)
+        .map_err(|()| error!(Resource, "there is no memory for {len} bytes of scratch"))
 }
 
 /// The bytes that a step of `len` needs in a stream, a staging area or a landing area.

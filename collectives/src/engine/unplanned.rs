@@ -2,13 +2,13 @@
 
 use super::holdings::Holdings;
 use super::message::{Flight, MessageReceiver, MessageSender};
-use super::parts::{Part, carve, resolve, window};
+use super::parts::{Part, carve, private, resolve, window};
 use super::spot::Spot;
 use super::{Engine, Mover};
 use crate::buffers::Buffers;
 use crate::schedule::{Peer, SLOT_MAX, Step};
 use crate::{Call, Team};
-use farside_transport::{Envelope, Local, Memory, Raw, Result, Selector, error};
+use farside_transport::{Envelope, Local, Raw, Result, Selector};
 use std::collections::BTreeMap;
 
 pub(crate) fn improvise(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Engine> {
@@ -18,10 +18,7 @@ pub(crate) fn improvise(team: &Team, call: &Call<'_>, buffers: Buffers) -> Resul
         if len == 0 {
             return Ok(Raw::EMPTY.into());
         }
-        let words = bytemuck::try_zeroed_vec::<u128>(len / size_of::<u128>());
-        let words = words
-            .map_err(|()| error!(Resource, "there is no memory for {len} bytes of scratch"))?;
-        holdings.scratch.push(Memory::from_vec(words));
+        holdings.scratch.push(private(len)?);
         Ok(holdings.scratch[holdings.scratch.len() - 1].bytes().into())
     };
     let parts = resolve(&schedule, &buffers.views, call.reducer.as_ref(), &mut allocate)?;

@@ -37,6 +37,14 @@ impl State {
     #[inline]
     pub(super) fn receive(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
         self.links[link].heard = true;
+        match Frame::decode_message(head) {
+            Some(label) => self.arrive(link, label, None, body),
+            None => self.receive_any(link, head, body),
+        }
+    }
+
+    #[inline(never)]
+    fn receive_any(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
         let frame = Frame::decode(head);
         if frame.and_then(|frame| self.handle(link, frame, body)).is_none() {
             let rank = self.links[link].rank;

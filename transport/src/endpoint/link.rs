@@ -211,6 +211,12 @@ impl Link {
         self.submitted - self.outbox.len() as u64
     }
 
+    /// Whether new work would be the next to go.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.outbox.is_empty()
+    }
+
     /// Whether this rank waits for room or for a reply.
     pub fn is_held_up(&self) -> bool {
         !self.outbox.is_empty() || !self.replies.is_empty()

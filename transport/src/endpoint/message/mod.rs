@@ -12,6 +12,7 @@
 mod matching;
 mod receive;
 mod send;
+mod shortcut;
 
 pub use matching::{Aside, Claimed, Envelope, Fit, Selector, context_beside};
 

@@ -164,17 +164,23 @@ impl State {
             Content::Eager(bytes) => {
                 // SAFETY: the request is not complete, so its memory is valid.
                 unsafe { operation.data.unpack(0, Raw::of(bytes.as_ref()).take(status.received)) };
-                let taken = &mut self.links[arrival.link].eager_taken;
-                *taken += status.sent;
-                if *taken > self.messages.credit / 4 {
-                    let credit = Frame::Credit(std::mem::take(taken) as u64);
-                    self.links.tell(arrival.link, credit);
-                }
+                self.count_taken(arrival.link, status.sent);
                 Stage::Complete
             }
         };
         self.messages.enter(index, stage);
         !status.refused
+    }
+
+    /// Returns credit for an eager message that was received, once there is enough to be worth a frame.
+    #[inline(always)]
+    pub(super) fn count_taken(&mut self, link: LinkId, bytes: usize) {
+        let taken = &mut self.links[link].eager_taken;
+        *taken += bytes;
+        if *taken > self.messages.credit / 4 {
+            let credit = Frame::Credit(std::mem::take(taken) as u64);
+            self.links.tell(link, credit);
+        }
     }
 
     /// A message has come: with its bytes, unless it is only `announced`.
@@ -191,7 +197,9 @@ impl State {
         let arrival = Arrival { from, link, label, content };
         while let Some(at) = self.messages.posted.iter().position(|(s, _)| s.selects(from, &label))
         {
-            let (_, index) = self.messages.posted.remove(at).expect("it was just found");
+            let posted = &mut self.messages.posted;
+            let found = if at == 0 { posted.pop_front() } else { posted.remove(at) };
+            let (_, index) = found.expect("it was just found");
             if self.deliver(index, &arrival) {
                 return;
             }

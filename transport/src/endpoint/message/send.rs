@@ -14,7 +14,7 @@ impl Endpoint {
     ///
     /// # Safety
     /// `data` must be valid for reads until the request has ended or this has closed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn start_send(
         &mut self,
         to: Envelope,
@@ -30,6 +30,17 @@ impl Endpoint {
             return unsafe { self.announce(id, label, data) };
         }
         link.eager_owed += len;
+        // SAFETY: the same contract.
+        if unsafe { self.send_at_once(id, label, &data) } {
+            return Ok(Request::SENT);
+        }
+        // SAFETY: the same contract.
+        unsafe { self.send_eagerly(id, label, data) }
+    }
+
+    #[inline(never)]
+    unsafe fn send_eagerly(&mut self, id: LinkId, label: Label, data: Data) -> Result<Request> {
+        let len = data.size();
         // SAFETY: the request covers the ticket.
         let ticket = unsafe { self.send_part(id, Frame::Message(label), &data, 0..len) }?;
         if ticket.was_instant() {

@@ -38,7 +38,7 @@ impl ShmLane {
     ///
     /// # Safety
     /// `body` must be valid for reads.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn send(&mut self, member: usize, head: &[u8], body: Raw) -> bool {
         let queue = &self.node.members()[member].mailbox().queue;
         let from = self.node.index() as u16;
@@ -66,6 +66,16 @@ impl ShmLane {
         };
         // SAFETY: by the contract of `new`, this is the only reader.
         unsafe { self.inbox.queue.drain(&mut self.read, deliver) }
+    }
+
+    /// Shows the next frame to `accept`, as `poll` would, and removes it if that gives a value.
+    #[inline(always)]
+    pub fn take<R>(&mut self, accept: impl FnOnce(usize, &[u8], &[u8]) -> Option<R>) -> Option<R> {
+        let accept = |from: u16, head: &[u8], body: &[u8]| {
+            accept(from.into(), head, body).inspect(|_| self.staged_bytes += body.len() as u64)
+        };
+        // SAFETY: by the contract of `new`, this is the only reader.
+        unsafe { self.inbox.queue.take(&mut self.read, accept) }
     }
 
     pub fn count(&self, stats: &mut Stats) {

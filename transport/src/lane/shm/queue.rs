@@ -113,7 +113,7 @@ impl Queue {
     ///
     /// # Safety
     /// `body` must be valid for reads.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn push(&self, writer: &mut Writer, from: u16, head: &[u8], body: Raw) -> bool {
         assert!(head.len() <= HEAD_MAX && body.len() <= BODY_MAX);
         let mut tail = self.tail.0.load(Relaxed);
@@ -160,19 +160,35 @@ impl Queue {
     /// The caller must be the only reader, and `at` where its last call left it.
     #[inline]
     pub unsafe fn drain(&self, at: &mut Position, mut sink: impl FnMut(u16, &[u8], &[u8])) -> bool {
-        for count in 0..BATCH {
-            let Some(label) = self.label(*at) else { return count > 0 };
-            let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
-            let (bulk, next) = at.place(head_len, body_len);
-            let (head, body) = self.parts(*at, bulk, head_len, body_len);
-            // SAFETY: `parts` checked the bounds, and the label says that the writer is done. No
-            // writer returns to these bytes until `head` has passed them.
-            let view = |raw: Raw| unsafe { std::slice::from_raw_parts(raw.ptr(), raw.len()) };
-            sink(label.from, view(head), view(body));
-            *at = next;
-            self.head.0.store(bytemuck::cast(next), Release);
-        }
-        true
+        let mut give = |from, head: &[u8], body: &[u8]| {
+            sink(from, head, body);
+            Some(())
+        };
+        // SAFETY: the same contract.
+        (0..BATCH).map_while(|_| unsafe { self.take(at, &mut give) }).count() > 0
+    }
+
+    /// Shows the next frame to `accept`, if there is one, and removes it if that gives a value.
+    ///
+    /// # Safety
+    /// As for [`Queue::drain`].
+    #[inline(always)]
+    pub unsafe fn take<R>(
+        &self,
+        at: &mut Position,
+        accept: impl FnOnce(u16, &[u8], &[u8]) -> Option<R>,
+    ) -> Option<R> {
+        let label = self.label(*at)?;
+        let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
+        let (bulk, next) = at.place(head_len, body_len);
+        let (head, body) = self.parts(*at, bulk, head_len, body_len);
+        // SAFETY: `parts` checked the bounds, and the label says that the writer is done. No
+        // writer returns to these bytes until `head` has passed them.
+        let view = |raw: Raw| unsafe { std::slice::from_raw_parts(raw.ptr(), raw.len()) };
+        let value = accept(label.from, view(head), view(body))?;
+        *at = next;
+        self.head.0.store(bytemuck::cast(next), Release);
+        Some(value)
     }
 
     /// Whether frames wait for the reader. Any rank may ask.
