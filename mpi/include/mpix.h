@@ -67,13 +67,14 @@ typedef struct {
     unsigned char bytes[32];
 } MPIX_Key;
 
-/* The flags of MPIX_Region_expose: one access, and at most one byte order. */
+/* The flags of MPIX_Region_expose: one access, at most one byte order, and perhaps the model. */
 #define MPIX_ACCESS_WRITE 0x0   /* everything */
 #define MPIX_ACCESS_READ 0x1    /* get */
 #define MPIX_ACCESS_COUNTER 0x2 /* atomics on 8-byte integers, by the NIC if it can */
 #define MPIX_ACCESS_WORDS 0x3   /* those, and put and get */
 #define MPIX_LITTLE_ENDIAN 0x10
 #define MPIX_BIG_ENDIAN 0x20
+#define MPIX_SEPARATE 0x100000 /* the memory stays private, and peers reach a public copy */
 
 /* The flags of MPIX_Remote_set_guarantees. With none, they are MPI's. */
 #define MPIX_ORDER_NONE 0x100
@@ -101,6 +102,9 @@ FARSIDE_CALL(Region_revoke, MPIX_Region *region);
 /* Waits until the aligned int64_t at `offset` compares so with `value`. `seen` may be null. */
 FARSIDE_CALL(Region_wait, MPIX_Region region, MPI_Aint offset, int comparison, int64_t value,
              int64_t *seen);
+/* With MPIX_SEPARATE, they bring that range of the public copy, or the private one, up to date. */
+FARSIDE_CALL(Region_publish, MPIX_Region region, MPI_Aint offset, MPI_Aint size);
+FARSIDE_CALL(Region_refresh, MPIX_Region region, MPI_Aint offset, MPI_Aint size);
 
 /* Detaching flushes. `owner` is a rank of MPI_COMM_WORLD. */
 FARSIDE_CALL(Remote_attach, const MPIX_Key *key, MPIX_Remote *remote);
@@ -155,7 +159,8 @@ FARSIDE_CALL(Flush_group, MPI_Group group);
 FARSIDE_CALL(Flush_all, void);
 
 /* A fair lock in an aligned int64_t that was 0 at first. `kind` is MPI_LOCK_SHARED or
- * MPI_LOCK_EXCLUSIVE, and the same in both calls. Unlocking first does MPIX_Flush_all. */
+ * MPI_LOCK_EXCLUSIVE, and the same in both calls, like `remote`. Unlocking first does
+ * MPIX_Flush_all. */
 FARSIDE_CALL(Remote_lock, int kind, MPI_Aint offset, MPIX_Remote remote);
 FARSIDE_CALL(Remote_unlock, int kind, MPI_Aint offset, MPIX_Remote remote);
 

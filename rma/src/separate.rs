@@ -69,9 +69,14 @@ impl Pane {
         Ok(Self { public: transport.expose(public, exposure), own, copies: Some(copies) })
     }
 
-    /// What peers reach.
-    pub fn public(&self) -> &Region {
-        &self.public
+    /// What a peer needs in order to attach.
+    pub fn key(&self) -> Key {
+        self.public.key()
+    }
+
+    /// [`Region::wait_until`], on what peers reach. It refreshes nothing.
+    pub fn wait_until(&self, offset: usize, ready: impl Fn(u64) -> bool) -> Result<u64> {
+        self.public.wait_until(offset, ready)
     }
 
     /// What the owner loads and stores. It is valid while this lives.
@@ -196,7 +201,7 @@ impl<T: Pod, S: Storage<T>> Separate<T, S> {
 
     /// What a peer needs in order to attach.
     pub fn key(&self) -> Key {
-        self.pane.public.key()
+        self.pane.key()
     }
 
     /// Lets peers see what the owner has stored in `range`. It costs by the range.

@@ -13,6 +13,7 @@ cases! {
     processes only, device: [3],
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
     a_repeated_blocking_call_does_not_allocate: [2, 3],
+    a_mapped_window_neither_allocates_nor_sends: [2, 3],
     a_large_halo_is_not_copied: [2, 3],
     large_collectives_are_not_staged: [2, 3, 4],
     a_small_operation_is_one_work_request: [2, 3],
@@ -106,6 +107,30 @@ fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result
     assert_eq!(counts(), before, "allocations and plans");
     lab.meet();
     Ok(())
+}
+
+/// That holds in every kind of epoch. Over a network, it only registers nothing.
+fn a_mapped_window_neither_allocates_nor_sends(world: &Comm, lab: &Lab) -> Result<()> {
+    start_the_agent(world, lab)?;
+    let (window, next) = (world.window(world.allocate::<u64>(1)?)?, lab.above(1));
+    let access = || window.with(next, |remote| remote.put(0, &[remote.fetch_add(0, 1)?]));
+    let epochs = || {
+        window.lock(next, farside::Lock::Exclusive).and_then(|()| access())?;
+        window.flush(next).and_then(|()| window.unlock(next))?;
+        window.lock_all().and_then(|()| access()).and_then(|()| window.unlock_all())?;
+        window.fence().and_then(|()| access()).and_then(|()| window.fence())?;
+        window.post(world.group()).and_then(|()| window.start(world.group()))?;
+        access().and_then(|()| window.complete()).and_then(|()| window.wait())
+    };
+    epochs()?;
+    lab.meet();
+    let counts = || (ALLOCATIONS.load(Relaxed), world.stats().shm_frames);
+    let (before, registrations) = (counts(), world.stats().registrations);
+    (0..lab.times(20)).try_for_each(|_| epochs())?;
+    assert!(lab.lane != Lane::Shm || counts() == before, "{:?}, not {before:?}", counts());
+    assert_eq!(world.stats().registrations, registrations);
+    lab.meet();
+    window.free().map(drop)
 }
 
 /// Either end of an edge may move its bytes, so those are counted over all ranks.

@@ -98,7 +98,7 @@ impl<'a> Program<'a> {
             let buffer = bytemuck::cast_slice_mut(&mut self.buffers[target][cell]);
             let (span, data) = (0..buffer.len() as isize, Data::from(Raw::of_mut(buffer)));
             let (remote, offset) = self.window.reach(target, cell, span)?;
-            let part = Part::array(offset as usize, self.len, u64::ELEMENT);
+            let part = Part::array(offset as usize, 8 * self.len, u64::ELEMENT);
             // SAFETY: the buffers stay until the next `draw`, and the epoch has ended by then.
             unsafe {
                 match usage {

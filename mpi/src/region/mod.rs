@@ -13,11 +13,12 @@ use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::table::Table;
+use farside_rma::{Flow, Model, Pane};
 use farside_transport::{Access, ByteOrder, ErrorKind, Exposure, Key, Memory, Raw};
 use std::ffi::{c_int, c_void};
 
 /// What an `MPIX_Region` names.
-pub struct Region(farside_transport::Region);
+pub struct Region(Pane);
 
 impl Object for Region {
     const KIND: Kind = Kind::REGION;
@@ -51,11 +52,19 @@ fn digit<T: Copy>(flags: c_int, place: u32, choices: &[T]) -> Option<T> {
     choices.get((flags >> (4 * place) & 0xf) as usize).copied()
 }
 
-fn exposure(flags: c_int) -> Option<Exposure> {
+fn exposure(flags: c_int) -> Option<(Exposure, Model)> {
     let accesses = [Access::Write, Access::Read, Access::Counter, Access::Words];
     let order = digit(flags, 1, &[ByteOrder::NATIVE, ByteOrder::Little, ByteOrder::Big])?;
     let exposure = Exposure { order, ..Exposure::new(digit(flags, 0, &accesses)?) };
-    (flags >> 8 == 0).then_some(exposure)
+    let model = digit(flags, 5, &[Model::Unified, Model::Separate])?;
+    (flags & !0xf000ff == 0).then_some((exposure, model))
+}
+
+impl Region {
+    fn sync(&self, flow: Flow, offset: Aint, size: Aint) -> Result<()> {
+        let start = bytes_in(offset)?;
+        Ok(self.0.sync(flow, start..start + size.count("size")?)?)
+    }
 }
 
 export!(
@@ -69,15 +78,17 @@ export!(
         if base.is_null() && size > 0 {
             return Err(error!(MPI_ERR_BUFFER, "`base` is a null pointer, and `size` is not 0"));
         }
-        let exposure = exposure(flags).ok_or_else(|| {
+        let (exposure, model) = exposure(flags).ok_or_else(|| {
             error!(
                 MPI_ERR_ARG,
-                "`flags` is {flags:#x}, not one MPIX_ACCESS_ and at most one byte order"
+                "`flags` is {flags:#x}, not one MPIX_ACCESS_ with at most one byte order and \
+                 MPIX_SEPARATE"
             )
         })?;
         let bytes = if size == 0 { Raw::EMPTY } else { Raw::new(base.cast(), size) };
         // SAFETY: the header has the program keep the memory until it has revoked it.
-        let exposed = running()?.transport.expose(unsafe { Memory::borrowed(bytes) }, exposure);
+        let memory = unsafe { Memory::borrowed(bytes) };
+        let exposed = Pane::expose(&running()?.transport, memory, exposure, model)?;
         region.give(Handle::create(|_| Region(exposed))?)
     }
 
@@ -99,6 +110,14 @@ export!(
         let holds = |word: u64| comparison >> ((word as i64).cmp(&value) as i32 + 1) & 1 != 0;
         let word = region.0.wait_until(bytes_in(offset)?, holds).map_err(refusal)?;
         seen.map_or(Ok(()), |seen| seen.give(word as i64))
+    }
+
+    fn MPIX_Region_publish(region: &Region, offset: Aint, size: Aint) -> Result<()> {
+        region.sync(Flow::Publish, offset, size)
+    }
+
+    fn MPIX_Region_refresh(region: &Region, offset: Aint, size: Aint) -> Result<()> {
+        region.sync(Flow::Refresh, offset, size)
     }
 
     fn MPIX_Region_revoke(region: &mut Handle<Region>) -> Result<()> {

@@ -9,8 +9,8 @@ use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::table::Table;
 use crate::window::lock_kind;
-use farside_rma::LockWord;
-use farside_transport::{Atomicity, Completion, Key, Ordering};
+use farside_rma::{Lock, LockWord};
+use farside_transport::{Atomicity, Completion, Guarded, Key, Ordering};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
@@ -19,6 +19,8 @@ pub struct Remote {
     pub inner: farside_transport::Remote,
     /// Valid flags of `MPIX_Remote_set_guarantees`.
     guarantees: AtomicI32,
+    /// The locks that are held through it, by their offsets.
+    held: Guarded<Vec<(Aint, Lock)>>,
 }
 
 impl Object for Remote {
@@ -63,11 +65,16 @@ impl Remote {
 export!(
     fn MPIX_Remote_attach(#[len(1)] key: &[Key], remote: Out<Handle<Remote>>) -> Result<()> {
         let inner = running()?.transport.attach(key[0]).map_err(refusal)?;
-        remote.give(Handle::create(|_| Remote { inner, guarantees: 0.into() })?)
+        let held = Guarded::new(inner.transport().clone(), Vec::new());
+        remote.give(Handle::create(|_| Remote { inner, guarantees: 0.into(), held })?)
     }
 
     fn MPIX_Remote_detach(remote: &mut Handle<Remote>) -> Result<()> {
-        let flushed = remote.named("remote")?.inner.flush();
+        let Remote { inner, held, .. } = remote.named("remote")?;
+        if let Some((offset, _)) = held.with(|held| held.first().copied()) {
+            return Err(error!(MPI_ERR_RMA_SYNC, "the lock at {offset} is held. Unlock it first"));
+        }
+        let flushed = inner.flush();
         // SAFETY: the borrow above is over.
         drop(unsafe { remote.free() }?);
         Ok(flushed?)
@@ -107,10 +114,19 @@ export!(
     }
 
     fn MPIX_Remote_lock(kind: c_int, offset: Aint, remote: &Remote) -> Result<()> {
-        remote.lock_at(offset)?.acquire(lock_kind(kind)?).map_err(refusal)
+        let lock = lock_kind(kind)?;
+        remote.lock_at(offset)?.acquire(lock).map_err(refusal)?;
+        remote.held.with(|held| held.push((offset, lock)));
+        Ok(())
     }
 
     fn MPIX_Remote_unlock(kind: c_int, offset: Aint, remote: &Remote) -> Result<()> {
-        remote.lock_at(offset)?.flush_and_release(lock_kind(kind)?).map_err(refusal)
+        let hold = (offset, lock_kind(kind)?);
+        let forget =
+            |held: &mut Vec<_>| Some(held.swap_remove(held.iter().rposition(|it| *it == hold)?));
+        let (_, lock) = remote.held.with(forget).ok_or_else(|| {
+            error!(MPI_ERR_RMA_SYNC, "no lock of that kind at {offset} is held through this handle")
+        })?;
+        remote.lock_at(offset)?.flush_and_release(lock).map_err(refusal)
     }
 );

@@ -14,7 +14,7 @@ use crate::op::Operation;
 use crate::request::{self, Request};
 use crate::status::Status;
 use farside_datatype::Element::*;
-use farside_transport::{Action, Raw, Ticket, Transport};
+use farside_transport::{Action, Ticket, Transport};
 use std::ffi::{c_int, c_void};
 
 #[inline(always)]
@@ -164,18 +164,9 @@ export!(
         else {
             return Err(error!(MPI_ERR_TYPE, "this call takes an integer, logical or byte type"));
         };
-        let (update, size) = (target.update(Action::CompareSwap)?, datatype.layout.size());
-        let value = |base| Buffer::new(base, 1, datatype).map(|it| Raw::new(it.base, size));
-        let (new, expected) = (value(origin_addr)?, value(compare_addr)?);
-        let (result, mut room) = (value(result_addr)?, [0u128; 2]);
-        let operands = Raw::new(room.as_mut_ptr().cast(), 2 * size);
-        // SAFETY: each buffer has one value, and `room` holds two of any integer. The operands are
-        // copied before the call returns, and the program keeps the result.
-        let started = target.access(|remote, part| unsafe {
-            operands.copy_from(new);
-            operands.skip(size).copy_from(expected);
-            remote.start_update_one(update, part.span().start, operands, result)
-        });
-        started.map(drop)
+        let value = |base| Buffer::new(base, 1, datatype);
+        target
+            .compare_swap([value(origin_addr)?, value(compare_addr)?, value(result_addr)?])
+            .map(drop)
     }
 );

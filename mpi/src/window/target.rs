@@ -22,14 +22,7 @@ pub struct Target<'a> {
 }
 
 /// How many of `count` instances of `room` the `source` fills. As in a receive, it may be shorter.
-#[inline(always)]
 fn filled(count: usize, room: &Datatype, source: (usize, &Datatype)) -> Result<usize> {
-    let is_same = std::ptr::eq(room, source.1) && count == source.0;
-    if is_same { Ok(count) } else { fit(count, room, source) }
-}
-
-#[inline(never)]
-fn fit(count: usize, room: &Datatype, source: (usize, &Datatype)) -> Result<usize> {
     // Bytes stand for anything, and only what would change a number's meaning is refused.
     let kind = |datatype: &Datatype| match datatype.layout.element()? {
         element if element.size() == 1 || element.pair().is_some() => None,
@@ -95,8 +88,8 @@ impl<'a> Target<'a> {
     }
 
     /// Runs `start` on the region and the part of it, unless no bytes are named.
-    #[inline(always)]
-    pub fn access(
+    #[inline(never)]
+    fn access(
         self,
         start: impl FnOnce(&Remote, &Part<'_>) -> farside_transport::Result<Ticket>,
     ) -> Result<Ticket> {
@@ -116,16 +109,65 @@ impl<'a> Target<'a> {
         Ok(start(&remote, &Part::typed(offset, count, layout)?)?)
     }
 
+    /// Whether `buffer` has the same count and datatype.
+    #[inline(always)]
+    fn is_like(self, buffer: Buffer<'_>) -> bool {
+        std::ptr::eq(self.datatype, buffer.datatype) && self.count == buffer.count
+    }
+
+    /// The region and the part, if it is an array of a predefined type that needs no search and is
+    /// in range. Most are, and then nothing else need be asked of the layout.
+    #[inline(always)]
+    fn array(self) -> Result<Option<(&'a Remote, Part<'static>)>> {
+        let Self { win, rank, displacement, count, datatype } = self;
+        let size = datatype.layout.size();
+        if let (Some(rank), Some(element)) = (rank, datatype.layout.element())
+            && datatype.handle.is_predefined()
+            && size == element.size()
+            && let Some(len @ 1..) = count.checked_mul(size)
+            && let Some((remote, offset)) = win.inner.reach_run(rank, displacement as usize, len)?
+        {
+            return Ok(Some((remote, Part::array(offset, len, element))));
+        }
+        Ok(None)
+    }
+
     #[inline(always)]
     pub fn put(self, from: Buffer<'_>) -> Result<Ticket> {
+        if self.is_like(from)
+            && let Some((remote, part)) = self.array()?
+        {
+            // SAFETY: the standard has the program keep the buffer until the operation is complete.
+            return Ok(unsafe {
+                remote.start_put(&part, &Raw::new(from.base, part.size()).into())
+            }?);
+        }
+        self.put_any(from)
+    }
+
+    #[inline(never)]
+    fn put_any(self, from: Buffer<'_>) -> Result<Ticket> {
         let count = filled(self.count, self.datatype, (from.count, from.datatype))?;
         let from = from.data()?;
-        // SAFETY: the standard has the program keep the buffer until the operation is complete.
+        // SAFETY: as for `put`.
         Self { count, ..self }.access(|remote, part| unsafe { remote.start_put(part, &from) })
     }
 
     #[inline(always)]
     pub fn get(self, into: Buffer<'_>) -> Result<Ticket> {
+        if self.is_like(into)
+            && let Some((remote, part)) = self.array()?
+        {
+            // SAFETY: as for `put`.
+            return Ok(unsafe {
+                remote.start_get(&part, &Raw::new(into.base, part.size()).into())
+            }?);
+        }
+        self.get_any(into)
+    }
+
+    #[inline(never)]
+    fn get_any(self, into: Buffer<'_>) -> Result<Ticket> {
         let count = filled(into.count, into.datatype, (self.count, self.datatype))?;
         let into = Buffer { count, ..into }.data()?;
         // SAFETY: as for `put`.
@@ -134,12 +176,11 @@ impl<'a> Target<'a> {
 
     /// `action` on the target's elements.
     #[inline(always)]
-    pub fn update(self, action: Action) -> Result<Update> {
+    fn update(self, action: Action) -> Result<Update> {
         Ok(update(self.datatype, action)?.ordering(self.win.hints.ordering()))
     }
 
     /// Fails unless `buffer` has the target's elements.
-    #[inline(always)]
     fn check_alike(self, buffer: Option<Buffer<'_>>) -> Result<()> {
         let Some(buffer) = buffer else { return Ok(()) };
         match (element(buffer.datatype)?, element(self.datatype)?) {
@@ -154,6 +195,55 @@ impl<'a> Target<'a> {
     /// There is an operand unless it only fetches.
     #[inline(always)]
     pub fn accumulate(
+        self,
+        action: Action,
+        operand: Option<Buffer<'_>>,
+        result: Option<Buffer<'_>>,
+    ) -> Result<Ticket> {
+        let is_like = |buffer: Option<_>| buffer.is_none_or(|buffer| self.is_like(buffer));
+        if self.count == 1
+            && is_like(operand)
+            && is_like(result)
+            && self.datatype.handle.is_predefined()
+        {
+            let update = self.update(action)?;
+            if let Some((remote, part)) = self.array()? {
+                let bytes = |it: Buffer<'_>| Raw::new(it.base, part.size());
+                let (operand, result) =
+                    (operand.map_or(Raw::EMPTY, bytes), result.map_or(Raw::EMPTY, bytes));
+                // SAFETY: as for `put`.
+                return Ok(unsafe {
+                    remote.start_update_one(update, part.span().start, operand, result)
+                }?);
+            }
+        }
+        self.accumulate_any(action, operand, result)
+    }
+
+    /// Swaps in `new` if the one value is `expected`. All three are buffers of one integer.
+    #[inline(always)]
+    pub fn compare_swap(self, [new, expected, result]: [Buffer<'_>; 3]) -> Result<Ticket> {
+        let (update, size) = (self.update(Action::CompareSwap)?, self.datatype.layout.size());
+        let mut room = [0u128; 2];
+        let operands = Raw::new(room.as_mut_ptr().cast(), size_of_val(&room)).slice(0, 2 * size);
+        // SAFETY: each buffer has one value.
+        unsafe {
+            operands.copy_from(Raw::new(new.base, size));
+            operands.skip(size).copy_from(Raw::new(expected.base, size));
+        }
+        let result = Raw::new(result.base, size);
+        // SAFETY: the operands are copied before the call returns, and the program keeps the result.
+        let start = |remote: &Remote, part: &Part<'_>| unsafe {
+            remote.start_update_one(update, part.span().start, operands, result)
+        };
+        match self.array()? {
+            Some((remote, part)) => Ok(start(remote, &part)?),
+            None => self.access(start),
+        }
+    }
+
+    #[inline(never)]
+    fn accumulate_any(
         mut self,
         action: Action,
         operand: Option<Buffer<'_>>,

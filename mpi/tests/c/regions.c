@@ -113,8 +113,11 @@ static void contend(struct shelf *mine) {
         value++;
         OK(MPIX_Remote_put(&value, 1, MPI_INT64_T, AT(guarded), 1, MPI_INT64_T, first,
                            MPIX_BY_FLUSH));
+        FAILS(MPIX_Remote_unlock(MPI_LOCK_SHARED, AT(lock), first), MPI_ERR_RMA_SYNC);
+        FAILS(MPIX_Remote_detach(&first), MPI_ERR_RMA_SYNC);
         OK(MPIX_Remote_unlock(MPI_LOCK_EXCLUSIVE, AT(lock), first));
     }
+    FAILS(MPIX_Remote_unlock(MPI_LOCK_EXCLUSIVE, AT(lock), first), MPI_ERR_RMA_SYNC);
     OK(MPIX_Remote_accumulate(&one, 1, MPI_INT64_T, AT(count), 1, MPI_INT64_T, MPI_SUM, first,
                               MPIX_BY_FLUSH));
     OK(MPI_Comm_group(MPI_COMM_WORLD, &everyone));
@@ -196,6 +199,24 @@ static void big_endian(int access, int owner) {
     OK(MPI_Type_free(&fields));
 }
 
+static void separate_copies(int owner) {
+    char private[] = "----", public[5] = "";
+    MPIX_Region region;
+    MPIX_Remote next = share(private, 4, MPIX_ACCESS_WRITE | MPIX_SEPARATE, &region, owner);
+    memcpy(private, "ab", 2);
+    OK(MPIX_Remote_put("yz", 2, MPI_CHAR, 2, 2, MPI_CHAR, next, MPIX_BY_FLUSH));
+    sync_all();
+    CHECK(!strcmp(private, "ab--"));
+    OK(MPIX_Region_publish(region, 1, 3));
+    OK(MPIX_Region_refresh(region, 0, 3));
+    FAILS(MPIX_Region_refresh(region, 3, 2), MPI_ERR_RMA_RANGE);
+    sync_all();
+    OK(MPIX_Remote_get(public, 4, MPI_CHAR, 0, 4, MPI_CHAR, next, MPIX_BLOCKING));
+    CHECK(!strcmp(private, "aby-") && !strcmp(public, "-byz"));
+    withdraw(&region, &next);
+    CHECK(!strcmp(private, "abyz"));
+}
+
 int main(void) {
     start();
     struct shelf on_stack, *shelves[2] = {&on_stack};
@@ -215,5 +236,6 @@ int main(void) {
     rights_and_revocation(owner);
     big_endian(MPIX_ACCESS_WRITE, owner);
     big_endian(MPIX_ACCESS_WORDS, owner);
+    separate_copies(owner);
     return finish();
 }

@@ -11,7 +11,7 @@ enum { INTS = 100000 };
 /* The rank that rank 0 accesses, and this rank's neighbours on the ring. */
 static int last, next, previous;
 /* The first style does things most often. */
-static int is_thorough = 1;
+static int is_thorough;
 
 static int times(int most) { return is_thorough ? most : 4; }
 static void lock(int target) { OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, win)); }
@@ -322,6 +322,7 @@ int main(void) {
     sigprocmask(SIG_BLOCK, &wake, NULL);
     start();
     last = size - 1, next = (rank + 1) % size, previous = (rank + last) % size;
+    is_thorough = !is_brief();
     in_each_style(suite);
     return finish();
 }

@@ -19,11 +19,11 @@ static void fill_each_other(MPI_Aint bytes) {
     free(ones);
 }
 
-static void limit_locked_memory(void) {
+/* No memlock limit binds root until this. It must come before the device is opened. */
+static void drop_privileges(void) {
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct none[2] = {0};
     EQUAL(syscall(SYS_capset, &header, none), 0);
-    EQUAL(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){64 << 10, 64 << 10}), 0);
 }
 
 /* Counts what this process has mapped that would outlive it: files under /dev/shm, and segments. */
@@ -39,8 +39,10 @@ static int lasting_mappings(void) {
 int main(int argc, char **argv) {
     int is_large = !strcmp(argv[1], "large");
     MPI_Aint bytes = is_large ? 128 << 20 : 1 << 20;
+    struct rlimit limit = {64 << 10, 64 << 10};
+    drop_privileges();
     start();
-    if (!strcmp(argv[1], "memlock")) limit_locked_memory();
+    if (!strcmp(argv[1], "memlock")) EQUAL(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
     style.flavor = is_large ? MPI_WIN_FLAVOR_SHARED : MPI_WIN_FLAVOR_ALLOCATE;
     open_window(bytes);
     fill_each_other(bytes);

@@ -290,7 +290,7 @@ int main(void) {
     next = (rank + 1) % size;
     in_each_style(the_copies_are_separate);
     many_small_regions_come_and_go("unified");
-    many_small_regions_come_and_go("separate");
+    if (!is_brief()) many_small_regions_come_and_go("separate");
     a_node_shares_memory(1);
     a_node_shares_memory(0);
     in_each_style(other_flavours_can_be_queried);

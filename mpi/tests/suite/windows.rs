@@ -1,8 +1,39 @@
-//! Windows under other settings than the usual ones, and on machines that set limits.
+//! Windows over networks, under other settings than the usual ones, and on machines that set limits.
 
 use crate::harness::*;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
+
+#[test]
+fn the_suite_passes_over_libfabric() {
+    for program in ["rma", "rma_errors", "rma_windows"] {
+        run(&mut job(program, 3, OFI)).succeeded();
+    }
+}
+
+#[test]
+#[ignore = "needs an RDMA device"]
+fn the_suite_passes_over_verbs() {
+    run(job("rma", 2, VERBS).env("BRIEF", "1")).succeeded();
+}
+
+#[test]
+#[ignore = "needs an RDMA device"]
+fn the_suite_passes_in_a_mixed_job() {
+    for program in ["rma", "rma_windows"] {
+        run(job(program, 3, MIXED).env("BRIEF", "1")).succeeded();
+    }
+}
+
+#[test]
+#[ignore = "needs an RDMA device"]
+fn every_style_passes_on_a_device_full_only() {
+    for (ranks, lane) in [(2, VERBS), (3, MIXED)] {
+        for program in ["rma", "rma_errors", "rma_windows"] {
+            run(&mut job(program, ranks, lane)).succeeded();
+        }
+    }
+}
 
 /// Rank 0 is reached by rank 1 through shared memory, and by the others over the network.
 #[test]

@@ -34,7 +34,7 @@ impl Entry {
     fn of(pane: &Pane) -> Self {
         let Range { start, end } = addresses(pane);
         let [start, end] = [start, end].map(|address| (address as u64).to_le());
-        let entry = Self { start, end, key: pane.public().key(), seal: 0 };
+        let entry = Self { start, end, key: pane.key(), seal: 0 };
         Self { seal: entry.digest(), ..entry }
     }
 

@@ -178,7 +178,7 @@ impl<R: Reach> RawWindow<R> {
             Ok((Home { exposure, model, panes }, Board::new(transport, team.size())?, lock))
         });
         let card = parts.as_ref().map(|(home, board, lock)| Card {
-            data: home.fixed().map_or(Key::zeroed(), |pane| pane.public().key()),
+            data: home.fixed().map_or(Key::zeroed(), Pane::key),
             board: board.key(),
             lock: lock.key(),
             unit: (unit as u64).to_le(),

@@ -66,13 +66,14 @@ impl<R: Reach> Lazy<R> {
         Self(key, OnceLock::new())
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, transport: &Transport) -> Result<&R> {
         self.1.get().map_or_else(|| self.attach(transport), Ok)
     }
 
     /// Of threads that race here, all but one detach again.
     #[cold]
+    #[inline(never)]
     fn attach(&self, transport: &Transport) -> Result<&R> {
         let _ = self.1.set(R::attach(transport, self.0)?);
         Ok(self.1.get().expect("some thread has set it"))
@@ -181,8 +182,28 @@ impl<R: Reach> RawWindow<R> {
         &if self.is_contiguous { &self.targets[0] } else { target }.data
     }
 
+    #[inline]
     fn lock_word<'a>(&self, target: &'a Target<R>) -> Result<LockWord<'a>> {
         Ok(LockWord::new(target.lock.get(&self.transport)?, 0))
+    }
+
+    /// A shorter way than [`reach`](Self::reach), for `len` bytes from a displacement on. It gives
+    /// `None` where that would search a dynamic window, or refuse the range.
+    #[inline(always)]
+    pub fn reach_run(
+        &self,
+        rank: Rank,
+        displacement: usize,
+        len: usize,
+    ) -> Result<Option<(&R, usize)>> {
+        let target = self.target(rank)?;
+        match displacement.checked_mul(target.unit) {
+            Some(offset) if offset < target.size && len <= target.size - offset => {
+                self.enter(rank)?;
+                Ok(Some((self.data(target).get(&self.transport)?, target.start + offset)))
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Readies an access to the bytes in `span`, counted from a displacement of `rank`'s memory.
