@@ -52,6 +52,7 @@ FARSIDE_CALL(Testall_recv, int count, MPI_Request requests[], int *flag, MPI_Sta
 typedef void MPIX_User_function_typed(void *in, MPI_Datatype *in_type, void *inout,
                                       MPI_Datatype *inout_type, MPI_Count *len);
 FARSIDE_CALL(Op_create_typed, MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
+
 /* ---- One-sided access with no window ---------------------------------------------------------- */
 
 /* Nothing here is collective or needs an epoch. Offsets and strides are in bytes. Errors go to the

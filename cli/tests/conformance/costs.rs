@@ -14,6 +14,7 @@ cases! {
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
     a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_mapped_window_neither_allocates_nor_sends: [2, 3],
+    small_one_sided_operations_do_not_allocate: [2, 3],
     a_large_halo_is_not_copied: [2, 3],
     large_collectives_are_not_staged: [2, 3, 4],
     a_small_operation_is_one_work_request: [2, 3],
@@ -131,6 +132,39 @@ fn a_mapped_window_neither_allocates_nor_sends(world: &Comm, lab: &Lab) -> Resul
     assert_eq!(world.stats().registrations, registrations);
     lab.meet();
     window.free().map(drop)
+}
+
+/// Neither at the origin nor at the owner, whose agent serves the vector.
+fn small_one_sided_operations_do_not_allocate(world: &Comm, lab: &Lab) -> Result<()> {
+    start_the_agent(world, lab)?;
+    let column = farside::Layout::vector(4, 1, 2, &farside::Layout::of::<f64>())?;
+    let mapped = world.expose(world.allocate::<f64>(8)?, Access::Write);
+    let served = world.expose(vec![0.0; 8], Access::Write);
+    let remotes = [attach_one::<f64>(world, 0, &mapped)?, attach_one(world, 0, &served)?];
+    let calls = |_| {
+        for remote in remotes.iter().filter(|_| lab.rank == 1) {
+            remote.put(0, &[1.0; 4])?;
+            remote.flush()?;
+            remote.accumulate(0, &[1.0; 4], farside::Op::Sum)?;
+            remote.flush()?;
+            remote.get_accumulate(0, &[1.0; 4], &mut [0.0; 4], farside::Op::Max)?;
+            remote.fetch_add(4, 1.0)?;
+            remote.compare_swap(4, 0.0, 1.0)?;
+        }
+        if lab.rank == 1 && !lab.are_apart(0, 1) {
+            remotes[0].put((0, &column), &[1.0; 4])?;
+            remotes[0].accumulate((0, &column), &[1.0; 4], farside::Op::Sum)?;
+        }
+        Ok::<_, farside::Error>(())
+    };
+    (0..5).try_for_each(calls)?;
+    lab.meet();
+    let before = ALLOCATIONS.load(Relaxed);
+    (0..lab.times(60)).try_for_each(calls)?;
+    lab.meet();
+    assert_eq!(ALLOCATIONS.load(Relaxed), before);
+    lab.meet();
+    Ok(())
 }
 
 /// Either end of an edge may move its bytes, so those are counted over all ranks.

@@ -253,3 +253,37 @@ impl Stream {
         (Frame::Update(header), Raw::of(body))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The owner checks only the span against its region, and the length against its buffers.
+    #[test]
+    fn whatever_opens_stays_within_its_span_and_length() {
+        let (mut random, mut opened) = (fastrand::Rng::with_seed(1), 0);
+        for _ in 0..50_000 {
+            let code = [random.u8(..30), random.u8(..6).wrapping_sub(3), random.u8(..4), 0];
+            let mut number = || *random.choice(&[0, 1, 2, 12, 16, 100, !0, !15, 1 << 63]).unwrap();
+            let (offset, stride, len) = (number(), number() as isize, number() as u32 as usize);
+            let run = Run { offset, stride, len, count: number() as u32 as usize };
+            let (at, runs) = (Spot { region: 0, offset: number() as u64 }, random.u16(..3));
+            let len =
+                len.saturating_mul(run.count).saturating_mul(runs.into()).clamp(len.min(100), 400);
+            let header = Header { code: u32::from_le_bytes(code), runs, at, len: len as u64 };
+            let Some(update) = header.update() else { continue };
+            let mut body = Vec::new();
+            (0..runs).for_each(|_| run.encode(&mut body));
+            body.resize(body.len() + update.operand_len(len), 0);
+            let Some(piece) = Piece::open(header, &update, &body) else { continue };
+            let stretches = Vec::from_iter(piece.runs().flatten().flat_map(Run::stretches));
+            assert_eq!(stretches.iter().map(|it| it.1).sum::<usize>(), len);
+            for (offset, len) in stretches {
+                assert!(piece.span.start <= offset && offset + update.reach(len) <= piece.span.end);
+                assert_eq!(len % update.unit(), 0);
+            }
+            opened += 1;
+        }
+        assert!(opened > 1000, "only {opened} frames were valid");
+    }
+}
