@@ -55,7 +55,7 @@ pub enum Collective<'a> {
     Scan { count: usize, of: Operands },
     /// The same without its own. Rank 0 has a receive buffer too, which stays untouched.
     Exscan { count: usize, of: Operands },
-    /// Each side's block goes to its neighbour. See [`algorithms::exchange`].
+    /// Each [`Side`]'s block goes to its neighbour. In both buffers the blocks lie in that order.
     Exchange(&'a [Side]),
 }
 

@@ -45,13 +45,11 @@ impl Team {
 
     /// The team of `group`, if this rank is in it.
     fn new(transport: &Transport, group: Group, context: u64) -> Option<Self> {
-        let (rank, size) = (group.rank_of(transport.rank())?, group.size());
-        // Nodes do not overlap, so all members come to the same answer.
-        let one_node = transport.node_ranks().filter(|&near| group.contains(near)).count() == size;
+        let shape = Shape::of(transport, &group)?;
         Some(Self {
             transport: transport.clone(),
             group,
-            shape: Shape { rank, size, one_node },
+            shape,
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),

@@ -19,7 +19,9 @@ const AGREED_MAX: usize = 12;
 #[repr(C)]
 struct Record {
     version: u8,
-    unused: [u8; 3],
+    unused: u8,
+    /// How many ranks from 0 on the launcher has put on this machine, or 0 if it does not say.
+    leading: u16,
     /// A fingerprint of each setting that must match, in the table's order.
     agreed: [[u8; 3]; AGREED_MAX],
     /// Rank 0's is the job's.
@@ -51,6 +53,8 @@ pub(crate) struct Census {
     pub job: u64,
     /// The ranks to share memory with, ascending, this one included.
     pub node: Vec<(Rank, Address)>,
+    /// How many ranks from 0 on share memory, as far as is known. All ranks have the same number.
+    pub node_size: usize,
     /// Whether this rank's CPUs must serve more ranks than there are of them.
     pub crowded: bool,
     /// Whether some rank is on another machine, or in another container.
@@ -67,9 +71,12 @@ impl Census {
         nonce: u64,
         address: Address,
     ) -> Result<Self> {
+        let near = bootstrap.node_ranks()?;
+        let leading = near.iter().flatten().zip(0..u16::MAX).take_while(|(a, b)| **a == *b as Rank);
         let mine = Record {
             version: WIRE_VERSION,
-            unused: [0; 3],
+            unused: 0,
+            leading: leading.count() as u16,
             agreed: fingerprints(settings),
             nonce: nonce.to_le_bytes(),
             host: HostId::here()
@@ -80,9 +87,9 @@ impl Census {
         bootstrap.publish(RECORD, bytemuck::bytes_of(&mine))?;
 
         let me = bootstrap.rank();
-        let job = u64::from_le_bytes(mine.look_up(bootstrap, 0)?.nonce);
+        let first = mine.look_up(bootstrap, 0)?;
         let mut on_host = Vec::new();
-        for rank in bootstrap.node_ranks()?.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
+        for rank in near.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
             let record = mine.look_up(bootstrap, rank)?;
             if record.host == mine.host && rank != me {
                 on_host.push((rank, record));
@@ -96,7 +103,8 @@ impl Census {
         };
         let together = on_host.iter().filter(|(rank, _)| rank / group == me / group);
         Ok(Self {
-            job,
+            job: u64::from_le_bytes(first.nonce),
+            node_size: first.leading_ranks(bootstrap, group)?,
             spans_hosts: on_host.len() < bootstrap.size(),
             node: together.map(|(rank, record)| (*rank, record.address)).collect(),
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
@@ -106,6 +114,18 @@ impl Census {
 }
 
 impl Record {
+    /// How many ranks from 0 on, up to `limit`, are on the machine of rank 0, whose record this is.
+    fn leading_ranks(&self, bootstrap: &mut dyn Bootstrap, limit: usize) -> Result<usize> {
+        let mut count = usize::from(self.leading).max(1);
+        while self.leading == 0
+            && count < limit.min(bootstrap.size())
+            && self.look_up(bootstrap, count)?.host == self.host
+        {
+            count += 1;
+        }
+        Ok(count.min(limit))
+    }
+
     /// The record of `rank`, if it agrees with this one.
     fn look_up(&self, bootstrap: &mut dyn Bootstrap, rank: Rank) -> Result<Self> {
         let me = bootstrap.rank();
@@ -192,7 +212,19 @@ mod tests {
 
     #[test]
     fn only_rank_zero_and_the_node_are_looked_up() {
-        assert_eq!(take(|_| ()).unwrap(), [0, 500, 501, 502, 503]);
+        assert_eq!(take(|record| record.leading = 4).unwrap(), [0, 500, 501, 502, 503]);
+    }
+
+    #[test]
+    fn the_size_of_a_node_is_that_of_rank_zero() {
+        let node_size = |edit, node_size| {
+            let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
+            let settings = Settings { node_size, ..Settings::default() };
+            Census::take(&mut echo, &settings, 0, Address::zeroed()).unwrap().node_size
+        };
+        assert_eq!(node_size(|record| record.leading = 6, None), 6);
+        assert_eq!(node_size(|record| record.leading = 6, Some(2)), 2);
+        assert_eq!(node_size(|_| (), None), 1000);
     }
 
     #[test]

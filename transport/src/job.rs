@@ -35,6 +35,7 @@ struct Opened {
     node: Arc<Node>,
     lanes: Lanes,
     crowded: bool,
+    node_size: usize,
     settings: Settings,
 }
 
@@ -72,7 +73,14 @@ impl Opened {
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
         let me = Identity { job: census.job, rank, size };
-        Ok(Self { me, node, lanes, crowded: census.crowded, settings: settings.clone() })
+        Ok(Self {
+            me,
+            node,
+            lanes,
+            crowded: census.crowded,
+            node_size: census.node_size,
+            settings: settings.clone(),
+        })
     }
 }
 
@@ -124,7 +132,7 @@ impl Job {
     }
 
     fn assemble(
-        Opened { me, node, lanes, crowded, settings }: Opened,
+        Opened { me, node, lanes, crowded, node_size, settings }: Opened,
         bootstrap: Box<dyn Bootstrap + Send>,
         services: &[Service],
     ) -> Result<Self> {
@@ -136,6 +144,8 @@ impl Job {
             node: node.clone(),
             rank,
             size,
+            node_size,
+            overrides: settings.coll,
             crowded: crowded || !host.is_parallel(),
             patience: Duration::from_micros(settings.spin),
             separate: settings.separate,

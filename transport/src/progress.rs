@@ -15,6 +15,8 @@ pub(crate) struct Shared {
     pub node: Arc<Node>,
     pub rank: Rank,
     pub size: usize,
+    pub node_size: usize,
+    pub overrides: crate::settings::Overrides,
     /// Whether polling without yielding would keep another rank from its core.
     pub crowded: bool,
     /// How long a waiter goes on polling after the last sign of progress.

@@ -39,6 +39,17 @@ impl Transport {
         self.0.separate
     }
 
+    /// How many consecutive ranks are taken to share each node: as many as share that of rank 0.
+    /// All ranks have the same number, and only speed may depend on its being right.
+    pub fn node_size(&self) -> usize {
+        self.0.node_size
+    }
+
+    /// The job's `FARSIDE_COLL`.
+    pub fn overrides(&self) -> crate::settings::Overrides {
+        self.0.overrides
+    }
+
     /// What this rank has done so far.
     pub fn stats(&self) -> Stats {
         self.with(|endpoint| endpoint.stats())

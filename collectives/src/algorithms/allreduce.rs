@@ -1,166 +1,218 @@
 //! Allreduce: every rank gets the elementwise reduction of all ranks' vectors.
 //!
-//! Invariant: a partial result covers consecutive ranks, and a fold joins two adjacent ones with
-//! the lower on the left. So the operation need not commute. Each element has one expression tree
-//! on all ranks, and therefore the same bits. Partial results live in the receive buffer.
-//!
-//! With a vector that is not empty, every algorithm synchronizes.
+//! Invariant: each element has one expression tree on all ranks, and therefore the same bits. Except
+//! in the ring, a partial result covers consecutive ranks, and a fold joins two adjacent ones with
+//! the lower on the left. Partial results live in the receive buffer.
 
+use super::cube::Cube;
+use super::model::{Estimate, Link, Time};
+use super::shape::Row;
 use super::shares::Shares;
-use super::{Shape, doublings};
-use crate::schedule::Buffer::{self, Recv, Send};
-use crate::schedule::{Builder, SLOT_MAX, Schedule};
-use std::ops::Range;
+use super::tree::{Form, Passage, Tree};
+use super::{Algorithm, Call, Terms, allgather, broadcast, doublings, log, reduce, reduce_scatter};
+use crate::schedule::{Builder, Bytes, SLOT_MAX};
 
-/// The most ranks on one node that all fold from each other.
-pub const DIRECT_RANKS_MAX: usize = 16;
+pub(super) const ALLREDUCE: &[Algorithm] = &[
+    Algorithm {
+        name: "recursive_doubling",
+        estimate: |t| {
+            // On a node, `direct` makes its two rounds in one pass, with half the work or less.
+            let is_outdone = t.nodes() == 1 && t.bytes > SLOT_MAX;
+            let time = doubling_time(t.ranks, t.bytes, |bit| t.at_bit(bit));
+            Some(Estimate::new(
+                if is_outdone { Time::MAX } else { time },
+                t.bytes,
+                3 * log(t.ranks),
+            ))
+        },
+        build: |b, call| recursive_doubling(b, call.shape.all(), call.input, call.output),
+    },
+    Algorithm {
+        name: "direct",
+        estimate: |t| by_shares(t, t.crowded(), |link, share| link.round(t.ranks - 1, share)),
+        build: |b, call| split(b, call, call.shape.all(), Builder::copy),
+    },
+    Algorithm {
+        name: "rabenseifner",
+        estimate: |t| {
+            let time = rabenseifner_time(t.ranks, t.bytes, |bit| t.at_bit(bit));
+            Some(Estimate::new(time, t.bytes, 4 * log(t.ranks)))
+        },
+        build: |b, call| rabenseifner(b, call, call.shape.all(), call.input, call.output),
+    },
+    Algorithm {
+        name: "ring",
+        estimate: |t| {
+            by_shares(t, t.far(), |link, share| link.rounds(t.ranks - 1, 1, share))
+                .filter(|_| t.commutes())
+        },
+        build: ring,
+    },
+    Algorithm {
+        name: "binomial",
+        estimate: |t| by_tree(t, Form::Binomial),
+        build: |b, call| {
+            up_and_down(b, call, Tree::new(Form::Binomial, call.shape, 0), Builder::copy)
+        },
+    },
+    Algorithm {
+        name: "binary_tree",
+        estimate: |t| by_tree(t, Form::Binary),
+        build: |b, call| {
+            up_and_down(b, call, Tree::new(Form::Binary, call.shape, 0), Builder::copy)
+        },
+    },
+    Algorithm {
+        name: "chain",
+        estimate: |t| by_tree(t, Form::Chain),
+        build: |b, call| up_and_down(b, call, Tree::new(Form::Chain, call.shape, 0), Builder::copy),
+    },
+    Algorithm {
+        name: "two_level",
+        estimate: |t| {
+            let [_, form] = t.has_levels().then(|| Form::for_levels(t))?;
+            let within = Passage::on_node(form, t);
+            let time = within.folding + across_time(t, t.far(), t.bytes) + within.plain;
+            Some(Estimate::new(time, t.bytes, 2 * within.edges + 4 * log(t.nodes())))
+        },
+        build: |b, call| {
+            let tree = Tree::on_node(Form::for_levels(&call.terms)[1], call.shape);
+            up_and_down(b, call, tree, |b, partial, total| across(b, call, partial, total));
+        },
+    },
+    Algorithm {
+        name: "rails",
+        estimate: |t| {
+            let is_even = t.has_levels() && t.ranks.is_multiple_of(t.node_size);
+            let (others, share) =
+                (t.node_size - 1, is_even.then(|| Shares::new(t, t.node_size))?.longest());
+            let within = t.near().folding().round(others, share) + t.near().round(others, share);
+            let time = within + across_time(t, t.crowded(), share);
+            Some(Estimate::new(time, share, 4 * (others + log(t.nodes()))))
+        },
+        build: |b, call| {
+            split(b, call, call.shape.node(), |b, partial, total| across(b, call, partial, total))
+        },
+    },
+];
 
-/// An allreduce of `count` elements of `element_size` bytes.
-pub fn allreduce(shape: Shape, count: usize, element_size: usize) -> Schedule {
-    if count * element_size <= SLOT_MAX {
-        recursive_doubling(shape, count, element_size)
-    } else if shape.one_node && shape.size <= DIRECT_RANKS_MAX {
-        direct(shape, count, element_size)
-    } else {
-        rabenseifner(shape, count, element_size)
+/// A reduce-scatter and then an allgather, each of which takes `phase`.
+fn by_shares(t: &Terms, link: Link, phase: impl Fn(Link, usize) -> Time) -> Option<Estimate> {
+    let share = Shares::new(t, t.ranks).longest();
+    let time = phase(link.folding(), share) + phase(link, share);
+    Some(Estimate::new(time, share, 4 * (t.ranks - 1)))
+}
+
+fn by_tree(t: &Terms, form: Form) -> Option<Estimate> {
+    let passage = Passage::new(form, t);
+    Some(Estimate::new(passage.folding + passage.plain, t.bytes, 2 * passage.edges))
+}
+
+/// For the ranks outside a hypercube to give their input and get the result.
+fn outsiders_time(ranks: usize, bytes: usize, link: Link) -> Time {
+    let edges = usize::from(!ranks.is_power_of_two());
+    link.folding().round(edges, bytes) + link.round(edges, bytes)
+}
+
+fn doubling_time(ranks: usize, bytes: usize, link: impl Fn(usize) -> Link) -> Time {
+    let rounds = doublings(1 << ranks.ilog2()).map(|bit| link(bit).folding().round(1, bytes));
+    rounds.sum::<Time>() + outsiders_time(ranks, bytes, link(1))
+}
+
+pub(super) fn halving_time(ranks: usize, bytes: usize, link: impl Fn(usize) -> Link) -> Time {
+    doublings(1 << ranks.ilog2()).map(|bit| link(bit).round(1, bytes.div_ceil(2 * bit))).sum()
+}
+
+fn rabenseifner_time(ranks: usize, bytes: usize, link: impl Fn(usize) -> Link) -> Time {
+    halving_time(ranks, bytes, |bit| link(bit).folding())
+        + halving_time(ranks, bytes, &link)
+        + outsiders_time(ranks, bytes, link(1))
+}
+
+fn across_time(t: &Terms, link: Link, bytes: usize) -> Time {
+    match bytes {
+        ..=SLOT_MAX => doubling_time(t.nodes(), bytes, |_| link),
+        _ => rabenseifner_time(t.nodes(), bytes, |_| link),
     }
+}
+
+/// Where to fold a partial result that has just been sent. A long one cannot be overwritten until
+/// the peer has taken it, which may wait for the same on the peer.
+pub(super) fn after_sending(b: &mut Builder, partial: Bytes, result: Bytes) -> Bytes {
+    if partial == result && result.len() > SLOT_MAX { b.stream(result.len()) } else { result }
 }
 
 /// ⌊log₂ n⌋ rounds in which partners swap whole vectors, and two more unless n is a power of two.
-///
-/// # Panics
-/// Past [`SLOT_MAX`] bytes. Partners fold into the bytes that they have just sent, so each would
-/// wait for the other to receive first.
-pub fn recursive_doubling(shape: Shape, count: usize, element_size: usize) -> Schedule {
-    let bytes = count * element_size;
-    assert!(bytes <= SLOT_MAX, "recursive doubling takes up to {SLOT_MAX} bytes, not {bytes}");
-    let mut reduction = Reduction::new("recursive_doubling", shape, count, element_size);
-    reduction.on_hypercube(|reduction, cube| {
-        for bit in doublings(cube.size) {
-            reduction.swap_and_fold(cube.partner(bit), 0..bytes, 0..bytes);
+fn recursive_doubling(b: &mut Builder, row: Row, input: Bytes, result: Bytes) {
+    let cube = Cube::new(row);
+    if let Some(mut partial) = cube.enter(b, input, result) {
+        for (partner, is_lower) in cube.partners() {
+            b.send(partner, partial);
+            let room = after_sending(b, partial, result);
+            partial = b.fold(partner, partial, room, is_lower);
         }
-    });
-    reduction.finish()
-}
-
-/// Two rounds: each rank folds its share of all ranks' inputs, then sends it to all.
-pub fn direct(shape: Shape, count: usize, element_size: usize) -> Schedule {
-    let shares = Shares::new(count, element_size, shape.size);
-    let share = |rank| shares.of(rank..rank + 1);
-    let peers = (1..shape.size).map(|distance| shape.above(distance));
-
-    let mut reduction = Reduction::new("direct", shape, count, element_size);
-    for peer in peers.clone() {
-        reduction.b.send(peer, Send.at(share(peer)));
+        b.copy(partial, result);
     }
-    // Outwards from this rank, which keeps the operands in rank order.
-    for peer in (0..shape.rank).rev().chain(shape.rank + 1..shape.size) {
-        reduction.fold(peer, share(shape.rank));
-    }
-    for peer in peers.clone() {
-        reduction.b.send(peer, Recv.at(share(shape.rank)));
-    }
-    for peer in peers.rev() {
-        reduction.b.recv(peer, Recv.at(share(peer)));
-    }
-    reduction.finish()
+    cube.leave(b, result);
 }
 
 /// Rounds that halve the part that a rank reduces, then the same in reverse to gather the parts.
 ///
 /// That is 2⌊log₂ n⌋ rounds, in which a rank sends under twice the vector. Unless n is a power of
 /// two, there are two more, each with a whole vector.
-pub fn rabenseifner(shape: Shape, count: usize, element_size: usize) -> Schedule {
-    let mut reduction = Reduction::new("rabenseifner", shape, count, element_size);
-    reduction.on_hypercube(|reduction, cube| {
-        let shares = Shares::new(count, element_size, cube.size);
-        let mut mine = 0..cube.size;
-        let mut rounds = Vec::new();
-        for bit in doublings(cube.size) {
-            let middle = mine.start.midpoint(mine.end);
-            let (low, high) = (mine.start..middle, middle..mine.end);
-            let theirs;
-            (mine, theirs) = if cube.corner & bit == 0 { (low, high) } else { (high, low) };
-            let (given, kept) = (shares.of(theirs), shares.of(mine.clone()));
-            reduction.swap_and_fold(cube.partner(bit), given.clone(), kept.clone());
-            rounds.push((cube.partner(bit), given, kept));
+fn rabenseifner(b: &mut Builder, call: &Call, row: Row, input: Bytes, result: Bytes) {
+    if row.size == 1 {
+        return b.copy(input, result);
+    }
+    let cube = Cube::new(row);
+    let shares = Shares::new(&Terms { bytes: result.len(), ..call.terms }, cube.size);
+    if let Some(partial) = cube.enter(b, input, result) {
+        for round in cube.halve(b, partial, result, |it| shares.of_all(it)).into_iter().rev() {
+            b.send(round.partner, result.slice(round.kept));
+            b.recv(round.partner, result.slice(round.given));
         }
-        for (partner, given, kept) in rounds.into_iter().rev() {
-            reduction.b.send(partner, Recv.at(kept));
-            reduction.b.recv(partner, Recv.at(given));
-        }
-    });
-    reduction.finish()
+    }
+    cube.leave(b, result);
 }
 
-/// One rank's allreduce under construction.
-struct Reduction {
-    b: Builder,
-    shape: Shape,
-    bytes: usize,
-    /// Where this rank's partial result is: its input, until the first fold.
-    partial: Buffer,
-}
-
-impl Reduction {
-    fn new(name: &'static str, shape: Shape, count: usize, element_size: usize) -> Self {
-        let bytes = count * element_size;
-        let b = Builder::new(name, shape.segment(element_size), bytes, bytes);
-        Self { b: b.synchronizing(bytes > 0), shape, bytes, partial: Send }
-    }
-
-    /// Joins `peer`'s partial result for `range` to this rank's.
-    fn fold(&mut self, peer: usize, range: Range<usize>) {
-        self.b.fold(peer, self.partial.at(range.clone()), Recv.at(range), peer < self.shape.rank);
-        self.partial = Recv;
-    }
-
-    /// Gives `peer` the partial result for `given`, and folds in its one for `kept`.
-    fn swap_and_fold(&mut self, peer: usize, given: Range<usize>, kept: Range<usize>) {
-        self.b.send(peer, self.partial.at(given));
-        self.fold(peer, kept);
-    }
-
-    /// Runs `rounds` on a power of two of the ranks. Each of the others has the next rank up take
-    /// its input beforehand, and send it the result afterwards.
-    fn on_hypercube(&mut self, rounds: impl FnOnce(&mut Self, Hypercube)) {
-        let Shape { rank, size: ranks, .. } = self.shape;
-        let size = 1 << ranks.ilog2();
-        let pairs = ranks - size;
-        let (input, result) = (Send.at(0..self.bytes), Recv.at(0..self.bytes));
-        if rank >= 2 * pairs {
-            rounds(self, Hypercube { corner: rank - pairs, size, pairs });
-        } else if rank % 2 == 1 {
-            self.fold(rank - 1, 0..self.bytes);
-            rounds(self, Hypercube { corner: rank / 2, size, pairs });
-            self.b.send(rank - 1, result);
-        } else {
-            self.b.send(rank + 1, input);
-            self.b.recv(rank + 1, result);
-        }
-    }
-
-    /// The schedule. A rank on its own has folded nothing, so its input is the result.
-    fn finish(mut self) -> Schedule {
-        if self.shape.size == 1 {
-            self.b.copy(Send.at(0..self.bytes), Recv.at(0..self.bytes));
-        }
-        self.b.finish()
+/// An allreduce along this rank's rail, of what its node has reduced.
+fn across(b: &mut Builder, call: &Call, partial: Bytes, total: Bytes) {
+    match total.len() {
+        ..=SLOT_MAX => recursive_doubling(b, call.shape.rail(), partial, total),
+        _ => rabenseifner(b, call, call.shape.rail(), partial, total),
     }
 }
 
-/// A rank's place among a power of two of the ranks. Corners are numbered in rank order.
-struct Hypercube {
-    corner: usize,
-    size: usize,
-    /// How many of the first corners stand for two ranks.
-    pairs: usize,
+/// Each rank of `row` folds its share of the row's inputs, has `finish` make the total of that, and
+/// sends it to the others.
+fn split(b: &mut Builder, call: &Call, row: Row, finish: impl Fn(&mut Builder, Bytes, Bytes)) {
+    let shares = Shares::new(&call.terms, row.size);
+    let output = |at| call.output.slice(shares.of(at));
+    let partial =
+        reduce_scatter::direct(b, row, |at| call.input.slice(shares.of(at)), output(row.at));
+    finish(b, partial, output(row.at));
+    allgather::direct(b, row, output(row.at), output);
 }
 
-impl Hypercube {
-    /// The rank at the corner that differs from this one in `bit`.
-    fn partner(&self, bit: usize) -> usize {
-        let corner = self.corner ^ bit;
-        if corner < self.pairs { 2 * corner + 1 } else { corner + self.pairs }
+/// 2(n − 1) rounds, in each of which a rank sends one share to the next rank.
+fn ring(b: &mut Builder, call: &Call) {
+    let (row, shares) = (call.shape.all(), Shares::new(&call.terms, call.shape.size));
+    let output = |at| call.output.slice(shares.of(at));
+    let total =
+        reduce_scatter::ring(b, row, |at| call.input.slice(shares.of(at)), |_, at| output(at));
+    allgather::ring(b, row, total, output);
+}
+
+/// A reduce up the tree and a broadcast down it. At the root, `finish` makes the total.
+fn up_and_down(
+    b: &mut Builder,
+    call: &Call,
+    tree: Tree,
+    finish: impl Fn(&mut Builder, Bytes, Bytes),
+) {
+    let partial = reduce::up(b, &tree, call.shape.rank, call.input, call.output);
+    if tree.parent.is_none() {
+        finish(b, partial, call.output);
     }
+    broadcast::down(b, &tree, call.output);
 }

@@ -1,68 +1,65 @@
 //! Broadcast: every rank gets the root's bytes.
 //!
-//! The root has only a send buffer, and the others only a receive buffer. Each algorithm is a tree
-//! over *positions*, which count ranks up from the root, and forwards segments as they arrive.
-//! None synchronizes.
+//! Each algorithm is a tree, down which segments are passed as they arrive.
 
-use super::{Shape, doublings};
-use crate::schedule::{Buffer, Builder, Schedule};
+use super::model::Estimate;
+use super::tree::{Form, Passage, Tree};
+use super::{Algorithm, Call, Shape, Terms};
+use crate::schedule::{Builder, Bytes};
 
-/// Up to this many segments, a pipeline is too short to make up for a deeper tree.
-const BINOMIAL_SEGMENTS_MAX: usize = 2;
+pub(super) const BROADCAST: &[Algorithm] = &[
+    Algorithm {
+        name: "binomial",
+        estimate: |t| estimate(t, Passage::new(Form::Binomial, t)),
+        build: |b, call| rotated(b, call, Form::Binomial),
+    },
+    Algorithm {
+        name: "binary_tree",
+        estimate: |t| estimate(t, Passage::new(Form::Binary, t)),
+        build: |b, call| rotated(b, call, Form::Binary),
+    },
+    Algorithm {
+        name: "chain",
+        estimate: |t| estimate(t, Passage::new(Form::Chain, t)),
+        build: |b, call| rotated(b, call, Form::Chain),
+    },
+    Algorithm {
+        name: "direct",
+        estimate: |t| estimate(t, Passage::new(Form::Flat, t)),
+        build: |b, call| rotated(b, call, Form::Flat),
+    },
+    Algorithm {
+        name: "two_level",
+        estimate: |t| estimate(t, Passage::two_level(t)?),
+        build: |b, call| {
+            let tree = Tree::two_level(Form::for_levels(&call.terms), call.shape, call.root);
+            down(b, &tree, data(call));
+        },
+    },
+];
 
-/// A broadcast of `bytes` from `root`.
-pub fn broadcast(shape: Shape, root: usize, bytes: usize) -> Schedule {
-    let segments = bytes.div_ceil(shape.segment(1));
-    if segments <= BINOMIAL_SEGMENTS_MAX {
-        binomial(shape, root, bytes)
-    } else if segments < shape.size {
-        binary_tree(shape, root, bytes)
-    } else {
-        chain(shape, root, bytes)
+fn estimate(terms: &Terms, passage: Passage) -> Option<Estimate> {
+    Some(Estimate::new(passage.plain, terms.bytes, passage.edges))
+}
+
+fn data(call: &Call) -> Bytes {
+    if call.shape.rank == call.root { call.input } else { call.output }
+}
+
+/// A tree whose ranks count up from the root, which so has the fewest children that it can.
+fn rotated(b: &mut Builder, call: &Call, form: Form) {
+    let mut tree =
+        Tree::new(form, Shape { rank: call.shape.all().below(call.root), ..call.shape }, 0);
+    for rank in tree.parent.iter_mut().chain(tree.children.iter_mut().map(|it| &mut it.rank)) {
+        *rank = (*rank + call.root) % call.shape.size;
     }
+    down(b, &tree, data(call));
 }
 
-/// The fewest rounds, ⌈log₂ n⌉, but the root sends everything that many times.
-pub fn binomial(shape: Shape, root: usize, bytes: usize) -> Schedule {
-    let parent = |position: usize| position & (position - 1);
-    let children = |position: usize| {
-        let subtree = if position == 0 { shape.size } else { position - parent(position) };
-        doublings(subtree).rev().map(move |distance| position + distance)
-    };
-    tree("binomial", shape, root, bytes, parent, children)
-}
-
-/// Depth ⌊log₂ n⌋, and no rank sends more than twice.
-pub fn binary_tree(shape: Shape, root: usize, bytes: usize) -> Schedule {
-    tree("binary_tree", shape, root, bytes, |at| (at - 1) / 2, |at| [2 * at + 1, 2 * at + 2])
-}
-
-/// Depth n − 1, and no rank sends more than once.
-pub fn chain(shape: Shape, root: usize, bytes: usize) -> Schedule {
-    tree("chain", shape, root, bytes, |at| at - 1, |at| [at + 1])
-}
-
-/// Receives from the parent, and sends to those children that the team has.
-fn tree<C: IntoIterator<Item = usize>>(
-    name: &'static str,
-    shape: Shape,
-    root: usize,
-    bytes: usize,
-    parent: impl Fn(usize) -> usize,
-    children: impl Fn(usize) -> C,
-) -> Schedule {
-    let position = shape.below(root);
-    let rank_at = |position| (root + position) % shape.size;
-    let (buffer, send_len, recv_len) =
-        if position == 0 { (Buffer::Send, bytes, 0) } else { (Buffer::Recv, 0, bytes) };
-    let data = buffer.at(0..bytes);
-
-    let mut b = Builder::new(name, shape.segment(1), send_len, recv_len);
-    if position != 0 {
-        b.recv(rank_at(parent(position)), data);
+/// Receives from the parent, and sends to the children: first to those with the most below them.
+pub(super) fn down(b: &mut Builder, tree: &Tree, data: Bytes) {
+    if let Some(parent) = tree.parent {
+        b.recv(parent, data);
     }
-    for child in children(position).into_iter().filter(|&child| child < shape.size) {
-        b.send(rank_at(child), data);
-    }
-    b.finish()
+    tree.children.iter().rev().for_each(|child| b.send(child.rank, data));
 }

@@ -5,6 +5,7 @@
 //! waits for its neighbours only.
 
 use super::Shape;
+use super::model::UNSHARED_SEGMENT;
 use crate::schedule::Buffer::{Recv, Send};
 use crate::schedule::{Builder, Peer, Schedule};
 use std::collections::{BTreeMap, VecDeque};
@@ -34,10 +35,10 @@ pub struct Side {
 ///
 /// # Panics
 /// If the sides whose neighbour is this rank do not pair up by tag, with equal lengths.
-pub fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
+pub(super) fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
     let send_len = sides.iter().map(|side| side.send_len).sum();
     let recv_len = sides.iter().map(|side| side.recv_len).sum();
-    let mut b = Builder::new("exchange", shape.segment(1), send_len, recv_len);
+    let mut b = Builder::new("exchange", UNSHARED_SEGMENT, send_len, recv_len);
 
     let mut to_self = BTreeMap::<u32, VecDeque<_>>::new();
     for (to, block) in blocks(sides, |side| (side.to, side.send_len, side.send_tag)) {

@@ -1,62 +1,89 @@
-//! Pure functions from a rank's place in a team to its [`Schedule`](crate::schedule::Schedule).
+//! Pure functions from a [`Collective`] and a rank's [`Shape`] to its [`Schedule`].
 //!
-//! Each collective has a function that chooses an algorithm, and a module of the same name with the
-//! algorithms themselves. The choice, the segment size and the order of reduction depend only on
-//! values that all ranks share.
+//! Each collective's module has a table of algorithms. An algorithm is an estimate, from which the
+//! cost model chooses, and a function that adds one rank's steps to a [`Builder`].
 //!
-//! The caller checks that the rank and root are in the team, and that buffer sizes fit a `usize`.
+//! Invariant: the algorithm, the segment and the order of reduction follow from values that all
+//! ranks share. An estimate is given nothing else.
+//!
+//! Algorithms cannot deadlock on streams, for this reason: where there is a stream, every wait is
+//! by segment, and the steps of all ranks have one order in which each waits only for earlier ones.
+//! So segment k of all steps can finish once the segments before it have.
 
-pub mod allgather;
-pub mod allreduce;
-pub mod barrier;
-pub mod broadcast;
+mod allgather;
+mod allreduce;
+mod alltoall;
+mod barrier;
+mod blocks;
+mod broadcast;
+mod call;
+mod cube;
 mod exchange;
+mod gather;
+mod model;
+mod reduce;
+mod reduce_scatter;
+mod scan;
+mod shape;
 mod shares;
-mod simple;
+mod tree;
 
-pub use allgather::allgather;
-pub use allreduce::allreduce;
-pub use barrier::barrier;
-pub use broadcast::broadcast;
-pub use exchange::{Side, exchange};
-pub(crate) use simple::schedule;
+pub use exchange::Side;
+pub use farside_transport::settings::{ALGORITHMS, Overrides};
+pub use model::{MEMORY_BUDGET, NETWORK_SEGMENT, NODE_SEGMENT};
+pub use shape::Shape;
 
-/// Bytes in a segment on one node, before rounding to elements: few enough to stay in cache.
-pub const NODE_SEGMENT: usize = 128 << 10;
+use crate::Collective;
+use crate::schedule::{Builder, Schedule};
+use call::Call;
+use model::{Estimate, Terms};
 
-/// Bytes in a segment across nodes, before rounding to elements: enough to hide a message's cost.
-pub const NETWORK_SEGMENT: usize = 256 << 10;
-
-/// A rank's place in its team.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shape {
-    /// This rank.
-    pub rank: usize,
-    /// How many ranks there are.
-    pub size: usize,
-    /// Whether all of them share a node.
-    pub one_node: bool,
+/// One way to do a collective.
+struct Algorithm {
+    name: &'static str,
+    /// What it would take, if it can serve the call.
+    estimate: fn(&Terms) -> Option<Estimate>,
+    build: fn(&mut Builder, &Call),
 }
 
-impl Shape {
-    /// The segment size: as many whole elements as fit, and at least one.
-    fn segment(self, element_size: usize) -> usize {
-        let target = if self.one_node { NODE_SEGMENT } else { NETWORK_SEGMENT };
-        (target - target % element_size.max(1)).max(element_size)
-    }
+/// The schedule of a collective whose arguments have been checked.
+pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool) -> Schedule {
+    let (name, algorithms) = match collective {
+        Collective::Barrier => ("barrier", barrier::BARRIER),
+        Collective::Broadcast { .. } => ("broadcast", broadcast::BROADCAST),
+        Collective::Gather { .. } => ("gather", gather::GATHER),
+        Collective::Gatherv { .. } => ("gatherv", &gather::GATHER[..1]),
+        Collective::Scatter { .. } => ("scatter", gather::SCATTER),
+        Collective::Scatterv { .. } => ("scatterv", &gather::SCATTER[..1]),
+        Collective::Allgather { .. } => ("allgather", allgather::ALLGATHER),
+        Collective::Allgatherv { .. } => ("allgatherv", allgather::ALLGATHER),
+        Collective::Alltoall { .. } => ("alltoall", alltoall::ALLTOALL),
+        Collective::Alltoallv { .. } => ("alltoallv", &alltoall::ALLTOALL[..2]),
+        Collective::Reduce { .. } => ("reduce", reduce::REDUCE),
+        Collective::Allreduce { .. } => ("allreduce", allreduce::ALLREDUCE),
+        Collective::ReduceScatterBlock { .. } | Collective::ReduceScatter { .. } => {
+            ("reduce_scatter", reduce_scatter::REDUCE_SCATTER)
+        }
+        Collective::Scan { .. } => ("scan", scan::SCAN),
+        Collective::Exscan { .. } => ("exscan", scan::EXSCAN),
+        Collective::Exchange(sides) => return exchange::exchange(shape, sides),
+    };
+    let lens @ [send_len, recv_len] = collective.buffer_lens(shape, in_place);
+    let call = Call::new(collective, shape, in_place, lens);
+    let wanted = shape.overrides.algorithm(name, call.size_for_rules());
+    let (algorithm, segment) = model::choose(algorithms, &call.terms, wanted);
+    let b = Builder::new(algorithm.name, segment, send_len, recv_len);
+    let mut b = b.synchronizing(call.synchronizing);
+    (algorithm.build)(&mut b, &call);
+    b.finish()
+}
 
-    /// The rank `distance` places up the ring of all ranks. The distance is at most `size`.
-    fn above(self, distance: usize) -> usize {
-        (self.rank + distance) % self.size
-    }
-
-    /// The rank `distance` places down that ring.
-    fn below(self, distance: usize) -> usize {
-        self.above(self.size - distance)
-    }
+/// ⌈log₂ `n`⌉.
+fn log(n: usize) -> usize {
+    n.next_power_of_two().ilog2() as usize
 }
 
 /// The powers of two below `limit`: the distances to a rank's partners, round by round.
 fn doublings(limit: usize) -> impl DoubleEndedIterator<Item = usize> {
-    (0..limit.next_power_of_two().ilog2()).map(|round| 1 << round)
+    (0..log(limit)).map(|round| 1 << round)
 }

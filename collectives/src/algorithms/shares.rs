@@ -2,6 +2,7 @@
 //!
 //! Invariant: shares are consecutive, cover the vector, and hold whole elements. Some may be empty.
 
+use super::model::Terms;
 use std::ops::Range;
 
 /// Shares that start on multiples of this many bytes have no cache line in common.
@@ -19,15 +20,30 @@ pub(super) struct Shares {
 }
 
 impl Shares {
-    pub(super) fn new(count: usize, element_size: usize, parts: usize) -> Self {
+    /// The vector of a reduction.
+    pub(super) fn new(terms: &Terms, parts: usize) -> Self {
+        Self::of_elements(terms.bytes / terms.element(), terms.element(), parts)
+    }
+
+    fn of_elements(count: usize, element_size: usize, parts: usize) -> Self {
         // The fewest elements that fill whole lines.
         let aligned = LINE >> element_size.trailing_zeros().min(LINE.ilog2());
         let elements = if count / parts >= UNITS_MIN * aligned { aligned } else { 1 };
-        Self { bytes: count * element_size, parts, unit: (elements * element_size).max(1) }
+        Self { bytes: count * element_size, parts, unit: elements * element_size }
+    }
+
+    /// The bytes of one share.
+    pub(super) fn of(&self, part: usize) -> Range<usize> {
+        self.of_all(part..part + 1)
+    }
+
+    /// The length of the longest.
+    pub(super) fn longest(&self) -> usize {
+        self.of(0).len().max(self.of(self.parts - 1).len())
     }
 
     /// The bytes of the shares in `parts`.
-    pub(super) fn of(&self, parts: Range<usize>) -> Range<usize> {
+    pub(super) fn of_all(&self, parts: Range<usize>) -> Range<usize> {
         self.start(parts.start)..self.start(parts.end)
     }
 
@@ -46,7 +62,7 @@ mod tests {
     use super::*;
 
     fn starts(count: usize, element_size: usize, parts: usize) -> Vec<usize> {
-        let shares = Shares::new(count, element_size, parts);
+        let shares = Shares::of_elements(count, element_size, parts);
         (0..=parts).map(|part| shares.start(part)).collect()
     }
 

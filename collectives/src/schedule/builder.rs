@@ -23,11 +23,28 @@ impl Buffer {
 }
 
 impl Bytes {
+    /// How many there are.
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// Those in `range`, counted from the first.
+    pub fn slice(self, range: Range<usize>) -> Self {
+        assert!(range.end <= self.len, "{range:?} goes past {self:?}");
+        self.place.buffer.at(self.place.offset + range.start..self.place.offset + range.end)
+    }
+
     fn range(self) -> Range<usize> {
         self.place.offset..self.place.offset + self.len
     }
 
-    fn is_apart_from(self, other: Bytes) -> bool {
+    /// Whether the two share none.
+    pub fn is_apart_from(self, other: Bytes) -> bool {
         self.place.buffer != other.place.buffer
             || self.range().end <= other.range().start
             || other.range().end <= self.range().start
@@ -83,12 +100,29 @@ impl Builder {
         self
     }
 
-    /// A new stream of `len` bytes.
+    /// A new scratch buffer of `len` bytes, all in memory at once.
+    pub fn scratch(&mut self, len: usize) -> Bytes {
+        self.add_scratch(Scratch { len, is_stream: false })
+    }
+
+    /// A new stream of `len` bytes. Every step that uses it must use all of it.
     pub fn stream(&mut self, len: usize) -> Bytes {
-        self.schedule.scratch.push(Scratch { len, is_stream: true });
+        self.add_scratch(Scratch { len, is_stream: true })
+    }
+
+    /// The index that the next step will have.
+    pub fn next_step(&self) -> usize {
+        self.schedule.steps.len()
+    }
+
+    fn add_scratch(&mut self, scratch: Scratch) -> Bytes {
+        if scratch.len == 0 {
+            return Buffer::Recv.at(0..0);
+        }
+        self.schedule.scratch.push(scratch);
         self.hazards.push(Hazards::default());
         self.leaders.push(None);
-        Buffer::Scratch(self.leaders.len() - 1).at(0..len)
+        Buffer::Scratch(self.leaders.len() - 1).at(0..scratch.len)
     }
 
     /// Sends `from` to a peer.
@@ -96,16 +130,33 @@ impl Builder {
         self.add(Action::Send { to: to.into(), from: from.place }, from.len, &[from], None);
     }
 
+    /// The same, once step `after` has finished.
+    pub fn send_after(&mut self, to: impl Into<Peer>, from: Bytes, after: Option<usize>) {
+        let index = self.next_step();
+        self.send(to, from);
+        if let (Some(send), Some(step)) = (self.schedule.steps.get_mut(index), after) {
+            send.after.push(After { step, by_segment: false });
+        }
+    }
+
     /// Fills `into` from a peer.
     pub fn recv(&mut self, from: impl Into<Peer>, into: Bytes) {
         self.add(Action::Recv { from: from.into(), into: into.place }, into.len, &[], Some(into));
     }
 
-    /// Reduces a peer's elements with `with`, giving `into`. The two are the same or apart.
-    pub fn fold(&mut self, from: impl Into<Peer>, with: Bytes, into: Bytes, theirs_first: bool) {
+    /// Reduces a peer's elements with `with`, giving `into`, which it returns. The two are the same
+    /// or apart.
+    pub fn fold(
+        &mut self,
+        from: impl Into<Peer>,
+        with: Bytes,
+        into: Bytes,
+        theirs_first: bool,
+    ) -> Bytes {
         let action =
             Action::Fold { from: from.into(), with: with.place, into: into.place, theirs_first };
         self.add(action, into.len, &[with], Some(into));
+        into
     }
 
     /// Reduces `left` with `right`, giving `into`. Each operand is `into` itself or apart from it.
@@ -147,7 +198,9 @@ impl Builder {
             Buffer::Scratch(index) => index,
         };
         let leader = *self.leaders[index].get_or_insert(step);
-        if self.schedule.scratch[index].is_stream && leader != step {
+        let Scratch { len, is_stream } = self.schedule.scratch[index];
+        assert!(!is_stream || bytes.len == len, "step {step} uses a part of a stream");
+        if is_stream && leader != step {
             self.schedule.steps[leader].trailed_by.push(step);
         }
         Some(&mut self.hazards[1 + index])

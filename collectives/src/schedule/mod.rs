@@ -150,3 +150,18 @@ pub struct Schedule {
     /// Whether no rank can finish a run before all have started it. The same on every rank.
     pub synchronizing: bool,
 }
+
+impl Schedule {
+    /// The most bytes that an engine needs for it, beside the caller's buffers and the slots: its
+    /// scratch, a window for each stream and each long edge, and two segments.
+    pub fn memory_bound(&self) -> usize {
+        let window = |len: usize| len.min(self.segment.saturating_mul(WINDOW));
+        let scratch =
+            self.scratch.iter().map(|it| if it.is_stream { window(it.len) } else { it.len });
+        let is_local =
+            |step: &Step| matches!(step.action, Action::Copy { .. } | Action::Combine { .. });
+        let long = self.steps.iter().filter(|step| step.len > SLOT_MAX && !is_local(step));
+        let parts = scratch.chain(long.map(|step| window(step.len))).chain([self.segment; 2]);
+        parts.fold(0, usize::saturating_add)
+    }
+}

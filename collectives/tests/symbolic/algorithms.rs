@@ -1,141 +1,213 @@
 //! Every algorithm, on teams of many sizes, around the lengths at which something changes.
 
-use crate::case::{Allgather, Allreduce, Broadcast, Case};
-use crate::executor::Adversary;
-use farside_collectives::algorithms::{
-    NETWORK_SEGMENT, NODE_SEGMENT, Shape, Side, allgather, allreduce, barrier, broadcast,
-};
-use farside_collectives::schedule::{Action, SLOT_MAX, Schedule};
+use crate::case::{self, BYTES, Case, InPlace};
+use crate::executor::{Adversary, Slots, Trial, execute};
+use crate::team::Team;
+use farside_collectives::Operands;
+use farside_collectives::algorithms::{ALGORITHMS, NODE_SEGMENT, Side};
+use farside_collectives::schedule::SLOT_MAX;
 use std::ops::RangeInclusive;
 
 const SMALL_TEAMS: RangeInclusive<usize> = 1..=33;
 const LARGE_TEAMS: [usize; 2] = [1000, 4096];
 
-const BROADCASTS: [Broadcast; 3] = [broadcast::binomial, broadcast::binary_tree, broadcast::chain];
-const ALLGATHERS: [Allgather; 3] = [allgather::direct, allgather::bruck, allgather::ring];
-
-/// Verifies `case`, which must claim to synchronize or not as given.
-///
-/// Teams of up to 8 meet every adversary. Larger ones meet one, which varies with the case.
-#[track_caller]
-fn check(case: &Case, synchronizing: bool) {
-    let (size, first) = (case.schedules.len(), &case.schedules[0]);
-    let bytes = first.send_len.max(first.recv_len);
-    let seed = (size + bytes) as u64;
-    let one = [Adversary::ALL[fastrand::Rng::with_seed(seed).usize(..Adversary::ALL.len())]];
-    let adversaries = if size <= 8 { &Adversary::ALL[..] } else { &one };
-    let name = format!("{} of {bytes} bytes on {size} ranks", first.algorithm);
-    assert_eq!(first.synchronizing, synchronizing, "{name}");
-    case.verify(adversaries, seed).unwrap_or_else(|fault| panic!("{name}: {fault}"));
+/// Every collective whose name `is_wanted`, with each of its algorithms.
+pub fn pairs(is_wanted: impl Fn(&str) -> bool) -> Vec<(&'static str, &'static str)> {
+    let mut pairs = Vec::new();
+    for &(collective, algorithms) in ALGORITHMS {
+        let twin = (collective == "reduce_scatter").then_some("reduce_scatter_block");
+        for name in twin.into_iter().chain([collective]).filter(|name| is_wanted(name)) {
+            pairs.extend(algorithms.iter().map(|&algorithm| (name, algorithm)));
+        }
+    }
+    pairs
 }
 
-/// Checks a collective that moves data, and so has no empty step.
-#[track_caller]
-fn check_data(case: &Case, synchronizing: bool) {
-    assert!(case.schedules.iter().flat_map(|it| &it.steps).all(|step| step.len > 0));
-    check(case, synchronizing);
+pub fn reduces(collective: &str) -> bool {
+    collective.contains("reduce") || collective.ends_with("scan")
 }
 
-#[test]
-fn barriers() {
-    for size in SMALL_TEAMS.chain(LARGE_TEAMS) {
-        check(&Case::barrier(barrier, (size, false)), true);
+/// Whether an algorithm must serve a case that is well within the memory budget.
+fn serves(algorithm: &str, case: &Case) -> bool {
+    let has_levels = 1 < case.node_size && case.node_size < case.size;
+    let is_small = case.count * case.of.size <= SLOT_MAX;
+    match (case.collective, algorithm) {
+        ("gather" | "scatter", "two_level") => has_levels && is_small,
+        ("gather" | "scatter", "binomial") | ("alltoall", "bruck") => is_small,
+        (_, "recursive_halving") => is_small,
+        (_, "two_level") => has_levels,
+        (_, "rails") => has_levels && case.size.is_multiple_of(case.node_size),
+        (name, "ring") => !reduces(name) || case.of.commutes,
+        _ => true,
     }
 }
 
-#[test]
-fn broadcasts() {
-    for algorithm in BROADCASTS {
+/// Verifies `case` by `algorithm`, if that serves it.
+fn check(algorithm: &str, case: Case) {
+    if serves(algorithm, &case) {
+        let case = case.by(algorithm);
+        let team = case.verify(case.parts()).unwrap_or_else(|fault| panic!("{case:?}: {fault}"));
+        assert_eq!(team.algorithm, algorithm, "{case:?}");
+        let can_know = case.collective != "alltoallv";
+        assert_eq!(team.synchronizing, can_know && case.must_synchronize(), "{case:?}");
+    }
+}
+
+/// A case with elements of `element` bytes if it reduces, which commute only for the ring.
+fn case(
+    collective: &'static str,
+    algorithm: &str,
+    size: usize,
+    bytes: usize,
+    element: usize,
+) -> Case {
+    let of = if reduces(collective) {
+        Operands { size: element, commutes: algorithm == "ring" }
+    } else {
+        BYTES
+    };
+    Case { of, ..Case::new(collective, size, bytes.div_ceil(of.size)) }
+}
+
+/// Empty, short and long edges. The last are long enough for a stream to go round its window.
+fn on_small_teams(is_wanted: impl Fn(&str) -> bool) {
+    let mut rng = fastrand::Rng::with_seed(0);
+    for (collective, algorithm) in pairs(is_wanted) {
         for size in SMALL_TEAMS {
-            let lengths = [0, 1, SLOT_MAX, SLOT_MAX + 1, NODE_SEGMENT, 3 * NODE_SEGMENT + 1];
-            for (turn, bytes) in lengths.into_iter().enumerate() {
-                let root = turn * (size - 1) / (lengths.len() - 1);
-                check_data(&Case::broadcast(algorithm, (size, true), root, bytes), false);
-            }
-        }
-        for size in LARGE_TEAMS {
-            for bytes in [8, NETWORK_SEGMENT + 1] {
-                check_data(&Case::broadcast(algorithm, (size, false), size / 3, bytes), false);
+            let shares =
+                if ["split", "direct", "ring", "rails"].contains(&algorithm) { size } else { 1 };
+            let shares = if ["reduce", "allreduce"].contains(&collective) { shares } else { 1 };
+            let lengths = [
+                (0, 8),
+                (8, 8),
+                (shares * SLOT_MAX, 8),
+                (shares * SLOT_MAX + 4 * shares, 12),
+                (3 * (SLOT_MAX + 8), SLOT_MAX + 8),
+                (shares * (100 << 10) + 1, 12),
+            ];
+            let modes = [InPlace::None, InPlace::All, InPlace::Some];
+            for (turn, (bytes, element)) in lengths.into_iter().enumerate() {
+                // The smallest teams have every mode, and the others take turns.
+                for mode in (0..3).filter(|&mode| size <= 5 || mode == (turn + size) % 3) {
+                    let mut case = case(collective, algorithm, size, bytes, element);
+                    let node_sizes = (1..=size).map(|node_size| Case { node_size, ..case });
+                    let served: Vec<_> = node_sizes.filter(|it| serves(algorithm, it)).collect();
+                    case = rng.choice(served).unwrap_or(case);
+                    let (root, sparsity) = (rng.usize(..size), rng.usize(1..=2));
+                    check(algorithm, Case { root, sparsity, in_place: modes[mode], ..case });
+                }
             }
         }
     }
 }
 
-fn check_allgather(algorithm: Allgather, size: usize, each: usize) {
-    let case = Case::allgather(algorithm, (size, true), each);
-    let mut steps = case.schedules.iter().flat_map(|it| &it.steps);
-    assert!(steps.all(|it| it.after.is_empty() || !matches!(it.action, Action::Recv { .. })));
-    check_data(&case, each > 0);
+#[test]
+fn barriers_and_rooted_collectives() {
+    on_small_teams(|name| !name.starts_with("all") && !reduces(name));
 }
 
 #[test]
 fn allgathers() {
-    for algorithm in ALLGATHERS {
-        for size in SMALL_TEAMS {
-            for each in [0, SLOT_MAX, NODE_SEGMENT + 1] {
-                check_allgather(algorithm, size, each);
-            }
+    on_small_teams(|name| name.starts_with("allgather"));
+}
+
+#[test]
+fn alltoalls() {
+    on_small_teams(|name| name.starts_with("alltoall"));
+}
+
+#[test]
+fn reduces_and_scans() {
+    on_small_teams(|name| name == "reduce" || name.ends_with("scan"));
+}
+
+#[test]
+fn allreduces() {
+    on_small_teams(|name| name == "allreduce");
+}
+
+#[test]
+fn reduce_scatters() {
+    on_small_teams(|name| name.starts_with("reduce_scatter"));
+}
+
+/// Whether a team's schedules, or the lists that they are made from, grow with its size squared.
+fn is_quadratic(collective: &str, algorithm: &str) -> bool {
+    match (collective, algorithm) {
+        ("alltoall" | "alltoallv" | "allgatherv" | "reduce_scatter", _) => true,
+        ("barrier" | "allgather" | "allreduce" | "reduce_scatter_block", "direct") => true,
+        (_, algorithm) => ["ring", "split"].contains(&algorithm),
+    }
+}
+
+fn large(collective: &'static str, algorithm: &str, size: usize, bytes: usize) -> Case {
+    let case = case(collective, algorithm, size, bytes, 8);
+    Case { node_size: 8, root: size / 3, in_place: InPlace::Some, ..case }
+}
+
+#[test]
+fn large_teams() {
+    for (collective, algorithm) in pairs(|_| true) {
+        for size in LARGE_TEAMS.into_iter().filter(|_| !is_quadratic(collective, algorithm)) {
+            let has_blocks = collective.contains("gather") || collective.contains("scatter");
+            let bytes = if has_blocks || size > 1000 { 24 } else { 100 << 10 };
+            check(algorithm, large(collective, algorithm, size, bytes));
         }
     }
 }
 
-/// The other two have n² edges.
+/// One at a time, since each takes up to a gigabyte.
 #[test]
-fn bruck_on_large_teams() {
-    for size in LARGE_TEAMS {
-        check_allgather(allgather::bruck, size, 8);
+fn quadratic_algorithms_on_1000_ranks_full_only() {
+    for (collective, algorithm) in pairs(|_| true).into_iter().filter(|it| is_quadratic(it.0, it.1))
+    {
+        let bytes = if ["reduce", "allreduce"].contains(&collective) { 8 * 1001 } else { 8 };
+        check(algorithm, large(collective, algorithm, 1000, bytes));
     }
 }
 
+/// Most blocks and shares are empty, so an algorithm that has a v form is checked in that. The two
+/// that have none take several gigabytes.
 #[test]
-fn recursive_doubling() {
-    let case = |size, count| Case::allreduce(allreduce::recursive_doubling, (size, true), count, 8);
-    for size in SMALL_TEAMS {
-        for count in [0, 1, SLOT_MAX / 8] {
-            check_data(&case(size, count), count > 0);
-        }
-    }
-    for size in LARGE_TEAMS {
-        check_data(&case(size, 1), true);
-    }
-}
-
-/// Shares that are empty, on both sides of the slot's limit, and several segments long.
-fn check_long_allreduce(algorithm: Allreduce) {
-    for size in SMALL_TEAMS {
-        let vectors = [
-            (0, 8),
-            (size / 2 + 1, NODE_SEGMENT + 8),
-            (size * SLOT_MAX / 8 + 8, 8),
-            (size * NODE_SEGMENT / 12 + 16 * size.div_ceil(2), 12),
-        ];
-        for (count, element_size) in vectors {
-            check_data(&Case::allreduce(algorithm, (size, true), count, element_size), count > 0);
+fn quadratic_algorithms_on_4096_ranks_full_only() {
+    for (collective, algorithm) in pairs(|_| true).into_iter().filter(|it| is_quadratic(it.0, it.1))
+    {
+        let bytes = if ["reduce", "allreduce"].contains(&collective) { 8 * 40 } else { 8 };
+        let case = Case { sparsity: 100, ..large(collective, algorithm, 4096, bytes) };
+        if case.is_listed() || bytes > 8 || collective == "barrier" || algorithm == "bruck" {
+            check(algorithm, case);
         }
     }
 }
 
-#[test]
-fn direct_allreduce() {
-    check_long_allreduce(allreduce::direct);
+/// The ranks that cannot finish while `absent` stays away.
+fn held_up(team: &Team, absent: usize) -> Vec<usize> {
+    let trial = Trial {
+        adversary: Adversary::Random,
+        slots: Slots::Cautious,
+        seed: 0,
+        absent: Some(absent),
+    };
+    execute(team, trial).unwrap().stuck
 }
 
 #[test]
-fn rabenseifner() {
-    check_long_allreduce(allreduce::rabenseifner);
-}
-
-#[test]
-fn rabenseifner_on_large_teams() {
-    for size in LARGE_TEAMS {
-        check_data(&Case::allreduce(allreduce::rabenseifner, (size, false), 2500, 8), true);
+fn only_a_collective_that_says_so_holds_all_for_each() {
+    for (collective, algorithm) in pairs(|name| name != "alltoallv") {
+        for bytes in [0, 8] {
+            let case =
+                Case { node_size: 3, ..case(collective, algorithm, 9, bytes, 8) }.by(algorithm);
+            let team = Team::new(case.parts(), case.of).unwrap();
+            let holds_all = |absent| held_up(&team, absent).len() == case.size;
+            assert_eq!((0..case.size).all(holds_all), team.synchronizing, "{case:?}");
+        }
     }
 }
 
 /// Random graphs with loops, parallel and one-way edges, repeated tags, and empty blocks.
 #[test]
 fn exchanges() {
-    let lengths = [0, 1, SLOT_MAX, SLOT_MAX + 1, 2 * NODE_SEGMENT + 1];
+    let lengths = [0, 1, SLOT_MAX, SLOT_MAX + 1, NODE_SEGMENT + 1];
     let mut rng = fastrand::Rng::with_seed(1);
     for size in SMALL_TEAMS.chain(LARGE_TEAMS).chain([1, 2, 3].repeat(10)) {
         let mut sides = vec![Vec::new(); size];
@@ -152,76 +224,13 @@ fn exchanges() {
             let (send_len, recv_len) = (recv_len, send_len);
             sides[b].push(Side { to, from, send_len, recv_len, send_tag: tag + 2, ..idle });
         }
-        let case = Case::exchange(&sides);
-        for (rank, schedule) in case.schedules.iter().enumerate() {
-            let others = sides[rank].iter().flat_map(|side| [side.to, side.from]).flatten();
-            let edges =
-                schedule.steps.iter().filter(|it| !matches!(it.action, Action::Copy { .. }));
-            assert_eq!(edges.count(), others.filter(|&it| it != rank).count());
-        }
-        check(&case, false);
-    }
-}
+        let team = Team::new(case::exchange(&sides), BYTES).unwrap();
+        case::verify(&team, false, false, size as u64).unwrap();
+        assert!(!team.synchronizing);
 
-#[test]
-fn choices_at_the_thresholds() {
-    let (ring, few, many) =
-        (allgather::RING_BLOCK_MIN, allgather::DIRECT_RANKS_MAX, allreduce::DIRECT_RANKS_MAX);
-    let cases = [
-        (Case::broadcast(broadcast, (5, true), 1, 2 * NODE_SEGMENT), "binomial"),
-        (Case::broadcast(broadcast, (5, true), 1, 2 * NODE_SEGMENT + 1), "binary_tree"),
-        (Case::broadcast(broadcast, (5, true), 1, 4 * NODE_SEGMENT + 1), "chain"),
-        (Case::broadcast(broadcast, (5, false), 1, 2 * NODE_SEGMENT + 1), "binomial"),
-        (Case::allgather(allgather, (few, true), ring), "direct"),
-        (Case::allgather(allgather, (few + 1, true), ring - 1), "bruck"),
-        (Case::allgather(allgather, (few, false), ring), "ring"),
-        (Case::allreduce(allreduce, (3, true), SLOT_MAX, 1), "recursive_doubling"),
-        (Case::allreduce(allreduce, (many, true), SLOT_MAX + 1, 1), "direct"),
-        (Case::allreduce(allreduce, (many + 1, true), SLOT_MAX + 1, 1), "rabenseifner"),
-        (Case::allreduce(allreduce, (3, false), 1, SLOT_MAX + 1), "rabenseifner"),
-    ];
-    for (case, algorithm) in cases {
-        assert_eq!(case.schedules[0].algorithm, algorithm);
-        case.verify(&Adversary::ALL, 0).unwrap();
-    }
-}
-
-#[test]
-fn two_ranks_allreduce_in_the_fewest_steps() {
-    let outline = |rank, count| {
-        let steps = allreduce(Shape { rank, size: 2, one_node: true }, count, 8).steps;
-        let words = steps.iter().map(|step| match step.action {
-            Action::Send { from, .. } => format!("send {} of {:?}", step.len, from.buffer),
-            Action::Fold { with, .. } => format!("fold {} with {:?}", step.len, with.buffer),
-            Action::Recv { .. } => format!("recv {} after {:?}", step.len, step.after),
-            Action::Copy { .. } | Action::Combine { .. } => "copy".into(),
-        });
-        words.collect::<Vec<_>>().join(", ")
-    };
-    for rank in 0..2 {
-        assert_eq!(outline(rank, 1), "send 8 of Send, fold 8 with Send");
-        assert_eq!(
-            outline(rank, 2048),
-            "send 8192 of Send, fold 8192 with Send, send 8192 of Recv, recv 8192 after []"
-        );
-    }
-}
-
-#[test]
-fn schedules_for_a_million_ranks_are_short() {
-    for size in [1 << 20, (1 << 20) - 1] {
-        for rank in [0, 1, size / 2, size - 1] {
-            let shape = Shape { rank, size, one_node: false };
-            let schedules = [
-                barrier(shape),
-                broadcast(shape, 0, 8),
-                broadcast(shape, 0, 1 << 40),
-                allreduce(shape, 1, 8),
-            ];
-            for Schedule { algorithm, steps, .. } in schedules {
-                assert!(steps.len() <= 2 * 20, "{algorithm} has {} steps", steps.len());
-                assert!(steps.iter().all(|step| step.after.len() <= 1), "{algorithm}");
-            }
-        }
+        let absent = rng.usize(..size);
+        let names = |side: &Side| [side.to, side.from].contains(&Some(absent));
+        let neighbours = (0..size).filter(|&rank| rank == absent || sides[rank].iter().any(names));
+        assert_eq!(held_up(&team, absent), Vec::from_iter(neighbours));
     }
 }

@@ -3,21 +3,18 @@
 //! - A rank's run is `start_recv`, `start`, then its steps. The next begins when all have finished.
 //! - A segment may run once its waits are met and its rank has started. A long receive that waits
 //!   for nothing needs only `start_recv`.
-//! - A short edge has two slots. Its sender waits for a free one only if it has credits.
 //! - A segment of a long edge moves when both ends may run.
+//! - A short edge moves as its [`Slots`] say.
+//! - A stream has room for a window of segments, and no more.
 //!
-//! The receive buffer is undefined at `start_recv`. No step touches it between the end of the
-//! receive phase and that of the run, so it is checked at the latter. Fusing a fold with a send is
-//! one of the orders that these rules allow.
+//! All buffers are undefined at `start_recv`, and get their input at `start`. No step touches the
+//! receive buffer between the end of the receive phase and that of the run, so it is checked at the
+//! latter. Fusing a fold with a send is one of the orders that these rules allow.
 
 use crate::memory::{Memory, Value};
-use crate::team::{Node, Team};
+use crate::team::{Kind, RECV, Team};
 use crate::{Verdict, ensure};
-use farside_collectives::schedule::{Action, Buffer};
 use std::collections::BinaryHeap;
-
-/// Enough runs for a sender to come back to its first slot.
-const RUNS: usize = 3;
 
 /// How to choose among the things that can happen next. Ties are broken at random.
 #[derive(Clone, Copy, Debug)]
@@ -36,12 +33,41 @@ impl Adversary {
     pub const ALL: [Self; 4] = [Self::Random, Self::Uneven, Self::LateStart, Self::Backwards];
 }
 
+/// The two extremes of what an engine may do with a short send.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slots {
+    /// It waits for the receiver to start, which is the worst for deadlock. There is one run.
+    Cautious,
+    /// It has two slots, and waits for a free one only if it has credits, which is the worst for
+    /// overwriting. There are three runs, so that it comes back to the first.
+    Eager,
+}
+
+/// One way to run a team.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    pub adversary: Adversary,
+    pub slots: Slots,
+    pub seed: u64,
+    /// A rank that never calls.
+    pub absent: Option<usize>,
+}
+
+pub struct Outcome {
+    /// The node of each segment of the first run, in the order in which they ran.
+    pub order: Vec<u32>,
+    /// The ranks that never finished.
+    pub stuck: Vec<usize>,
+    /// Whether all receive buffers had the same expression trees.
+    pub has_equal_trees: bool,
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     /// A rank makes its next call.
-    Call(usize),
+    Call(u32),
     /// A node runs its next segment. The receiving node stands for both ends of a long edge.
-    Segment(usize),
+    Segment(u32),
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,90 +80,86 @@ enum Phase {
 
 #[derive(Clone, Default)]
 struct RankState {
-    run: usize,
+    run: u8,
     phase: Phase,
     unfinished: usize,
-    recv: Memory,
+    buffers: Vec<Memory>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 struct NodeState {
     /// Segments finished in this run.
-    done: usize,
+    done: u16,
     queued: bool,
-    /// What has been sent to it and not yet read, in even and in odd runs.
-    slots: [Option<Memory>; 2],
 }
 
 struct Executor<'a> {
     team: &'a Team,
-    expected: &'a [Memory],
-    adversary: Adversary,
+    trial: Trial,
+    runs: u8,
     rng: fastrand::Rng,
     precedence: Vec<usize>,
     possible: BinaryHeap<(u64, Event)>,
     ranks: Vec<RankState>,
     nodes: Vec<NodeState>,
-    /// The first reduced result, whose trees all others must have.
-    reduced: Option<Memory>,
-    order: Vec<usize>,
+    /// What has been sent to each node and not yet read, in even and in odd runs.
+    slots: [Vec<Option<Box<Memory>>>; 2],
+    first_result: Option<Memory>,
+    outcome: Outcome,
 }
 
-/// Checks that every run leaves each rank with what is `expected`, whatever its run and trees.
-///
-/// Returns the nodes in the order in which they first ran.
-pub fn execute(
-    team: &Team,
-    expected: &[Memory],
-    adversary: Adversary,
-    seed: u64,
-) -> Verdict<Vec<usize>> {
-    let size = team.ranks.len();
+/// Checks that every run leaves each rank with what is expected, whatever its trees.
+pub fn execute(team: &Team, trial: Trial) -> Verdict<Outcome> {
+    let (size, runs) = (team.ranks.len(), if trial.slots == Slots::Eager { 3 } else { 1 });
     let mut executor = Executor {
         team,
-        expected,
-        adversary,
-        rng: fastrand::Rng::with_seed(seed),
+        trial,
+        runs,
+        rng: fastrand::Rng::with_seed(trial.seed),
         precedence: (0..size).collect(),
         possible: BinaryHeap::new(),
         ranks: vec![RankState::default(); size],
         nodes: vec![NodeState::default(); team.nodes.len()],
-        reduced: None,
-        order: Vec::new(),
+        slots: [0, 1].map(|run| vec![None; if run < runs { team.nodes.len() } else { 0 }]),
+        first_result: None,
+        outcome: Outcome { order: Vec::new(), stuck: Vec::new(), has_equal_trees: true },
     };
     executor.rng.shuffle(&mut executor.precedence);
-    executor.run().map_err(|fault| format!("{fault} ({adversary:?}, seed {seed})"))?;
-    Ok(executor.order)
+    executor.run().map_err(|fault| format!("{fault} ({trial:?})"))?;
+    let stuck = (0..size).filter(|&rank| executor.ranks[rank].run < runs).collect();
+    Ok(Outcome { stuck, ..executor.outcome })
 }
 
 impl Executor<'_> {
     fn run(&mut self) -> Verdict {
-        (0..self.ranks.len()).for_each(|rank| self.allow(Event::Call(rank)));
+        let absent = self.trial.absent;
+        let present = (0..self.ranks.len()).filter(|&rank| Some(rank) != absent);
+        present.for_each(|rank| self.allow(Event::Call(rank as u32)));
         while let Some((_, event)) = self.possible.pop() {
             match event {
                 Event::Call(rank) => {
-                    self.call(rank).map_err(|fault| format!("rank {rank}: {fault}"))?
+                    self.call(rank as usize).map_err(|fault| format!("rank {rank}: {fault}"))?
                 }
-                Event::Segment(id) => self.segment(id).map_err(|fault| {
-                    let Node { rank, index, .. } = self.team.nodes[id];
-                    format!("rank {rank}, step {index}: {fault}")
-                })?,
+                Event::Segment(id) => self
+                    .segment(id as usize)
+                    .map_err(|fault| format!("{}: {fault}", self.team.name(id as usize)))?,
             }
         }
-        match self.ranks.iter().position(|state| state.run < RUNS) {
-            Some(rank) => Err(format!("deadlock: rank {rank} never finishes")),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// Adds `event` to those that can happen, with the adversary's priority.
     fn allow(&mut self, event: Event) {
         let (rank, index) = match event {
-            Event::Call(rank) => (rank, 0),
-            Event::Segment(id) => (self.team.nodes[id].rank, self.team.nodes[id].index),
+            Event::Call(rank) => (rank as usize, 0),
+            Event::Segment(id) => {
+                let rank = self.team.nodes[id as usize].rank();
+                (rank, id as usize - self.team.ranks[rank].nodes.start)
+            }
         };
-        let is_start = event == Event::Call(rank) && self.ranks[rank].phase == Phase::Receiving;
-        let priority = match self.adversary {
+        let is_start =
+            matches!(event, Event::Call(_)) && self.ranks[rank].phase == Phase::Receiving;
+        let priority = match self.trial.adversary {
             Adversary::Random => 0,
             Adversary::Uneven => self.precedence[rank],
             Adversary::LateStart => usize::from(!is_start),
@@ -148,52 +170,62 @@ impl Executor<'_> {
 
     /// `start_recv`, `start` or the return of `wait`, whichever is next.
     fn call(&mut self, rank: usize) -> Verdict {
-        let ids = self.team.ranks[rank].clone();
-        let state = &mut self.ranks[rank];
+        let (team, state) = (self.team, &mut self.ranks[rank]);
+        let (member, run) = (&team.ranks[rank], state.run);
         match state.phase {
             Phase::Idle => {
-                (state.phase, state.unfinished) = (Phase::Receiving, ids.len());
-                self.nodes[ids.clone()].iter_mut().for_each(|node| node.done = 0);
+                (state.phase, state.unfinished) = (Phase::Receiving, member.nodes.len());
+                state.buffers.resize(member.buffers, Memory::default());
+                self.nodes[member.nodes.clone()].iter_mut().for_each(|node| node.done = 0);
             }
-            Phase::Receiving => state.phase = Phase::Started,
+            Phase::Receiving => {
+                state.phase = Phase::Started;
+                for (buffer, input) in state.buffers.iter_mut().zip(&member.duty.inputs) {
+                    buffer.write(0, &input.map(|value| Value { run, ..value }));
+                }
+            }
             Phase::Started => {
-                let (run, result) = (state.run, std::mem::take(&mut state.recv));
+                let result = std::mem::take(&mut state.buffers).swap_remove(RECV);
                 (state.phase, state.run) = (Phase::Idle, run + 1);
-                self.check_result(rank, run, &result)?;
+                self.check_result(rank, run, result)?;
             }
         }
         let RankState { run, phase, unfinished, .. } = self.ranks[rank];
-        if run < RUNS && (phase != Phase::Started || unfinished == 0) {
-            self.allow(Event::Call(rank));
+        if run < self.runs && (phase != Phase::Started || unfinished == 0) {
+            self.allow(Event::Call(rank as u32));
         }
         if phase != Phase::Idle {
-            ids.for_each(|id| self.wake(id));
+            for id in member.nodes.clone() {
+                self.wake(id);
+                team.nodes[id].partner().into_iter().for_each(|partner| self.wake(partner));
+            }
         }
         Ok(())
     }
 
-    fn check_result(&mut self, rank: usize, run: usize, result: &Memory) -> Verdict {
-        let expected = self.expected[rank].map(|value| Value { run, ..value });
-        let found = result.map(|value| Value { tree: 0, ..value });
-        ensure!(found == expected, "wrong result: {found:?}, not {expected:?}");
-        if result.is_reduced() {
-            let trees = result.map(|value| Value { run: 0, ..value });
-            ensure!(*self.reduced.get_or_insert_with(|| trees.clone()) == trees, "trees differ");
+    fn check_result(&mut self, rank: usize, run: u8, mut result: Memory) -> Verdict {
+        let (duty, size) = (&self.team.ranks[rank].duty, self.ranks.len() as u32);
+        if let Some(len) = duty.result_len {
+            result = result.read(0..len)?;
         }
+        let expected = duty.expected.map(|value| Value { run, ..value });
+        // A reduction that has gone all the way round may have begun anywhere.
+        let first = |value: Value| if value.operands == size { 0 } else { value.rank };
+        let found = result.map(|value| Value { tree: 0, rank: first(value), ..value });
+        ensure!(found == expected, "wrong result: {found:?}, not {expected:?}");
+        let trees = result.map(|value| Value { run: 0, ..value });
+        self.outcome.has_equal_trees &=
+            *self.first_result.get_or_insert_with(|| trees.clone()) == trees;
         Ok(())
     }
 
     /// Whether all on its own rank lets node `id` run its next segment.
     fn is_ready(&self, id: usize) -> bool {
-        let (node, k) = (&self.team.nodes[id], self.nodes[id].done);
-        let phase = self.ranks[node.rank].phase;
-        k < node.segments
-            && (phase == Phase::Started || (phase == Phase::Receiving && node.fills_early()))
-            && node.step.after.iter().all(|wait| {
-                let earlier = id - node.index + wait.step;
-                let done = self.nodes[earlier].done;
-                done == self.team.nodes[earlier].segments || (wait.by_segment && done > k)
-            })
+        let (team, k) = (self.team, self.nodes[id].done.into());
+        let phase = self.ranks[team.nodes[id].rank()].phase;
+        k < team.segments(id)
+            && (phase == Phase::Started || (phase == Phase::Receiving && team.fills_early(id)))
+            && team.needs(id, k).all(|(other, count)| usize::from(self.nodes[other].done) >= count)
     }
 
     /// Allows the next segment of node `id`, if it can run.
@@ -202,81 +234,80 @@ impl Executor<'_> {
             return;
         }
         let node = &self.team.nodes[id];
-        let run = self.ranks[node.rank].run;
-        let (actor, can_run) = match node.partner {
+        let (run, is_send) = (self.ranks[node.rank()].run, node.kind == Kind::Send);
+        let slots = &self.slots[usize::from(run % 2)];
+        let peer = |partner: usize| &self.ranks[self.team.nodes[partner].rank()];
+        let (actor, can_run) = match node.partner() {
             None => (id, true),
-            Some(partner) if node.is_rendezvous() => {
-                let same_run = self.ranks[self.team.nodes[partner].rank].run == run;
-                (if node.is_send() { partner } else { id }, same_run && self.is_ready(partner))
-            }
-            Some(receiver) if node.is_send() => {
-                (id, !node.has_credits || self.nodes[receiver].slots[run % 2].is_none())
-            }
-            Some(_) => (id, self.nodes[id].slots[run % 2].is_some()),
+            Some(partner) if node.is_rendezvous() => (
+                if is_send { partner } else { id },
+                peer(partner).run == run && self.is_ready(partner),
+            ),
+            Some(receiver) if is_send => match self.trial.slots {
+                Slots::Cautious => (id, peer(receiver).phase == Phase::Started),
+                Slots::Eager => (id, !node.has_credits || slots[receiver].is_none()),
+            },
+            Some(_) => (id, slots[id].is_some()),
         };
         if can_run && !std::mem::replace(&mut self.nodes[actor].queued, true) {
-            self.allow(Event::Segment(actor));
+            self.allow(Event::Segment(actor as u32));
         }
     }
 
     fn segment(&mut self, id: usize) -> Verdict {
-        let team = self.team;
-        let node = &team.nodes[id];
-        let (slot, k) = (self.ranks[node.rank].run % 2, self.nodes[id].done);
-        let sender = node.partner.filter(|_| node.is_rendezvous());
+        let (team, node) = (self.team, &self.team.nodes[id]);
+        let (parity, k) =
+            (usize::from(self.ranks[node.rank()].run % 2), self.nodes[id].done.into());
+        let sender = node.partner().filter(|_| node.is_rendezvous());
         let incoming = match sender {
-            Some(sender) => Some(self.read(&team.nodes[sender], k)?),
-            None => self.nodes[id].slots[slot].take(),
+            Some(sender) => Some(self.read(sender, 0, k)?),
+            None => self.slots[parity][id].take().map(|data| *data),
         };
-        let data = match (node.step.action, incoming) {
-            (Action::Fold { theirs_first, .. }, Some(theirs)) => {
-                let own = self.read(node, k)?;
+        let ring = team.operands.commutes.then_some(team.ranks.len() as u32);
+        let data = match (node.kind, incoming) {
+            (Kind::Fold { theirs_first }, Some(theirs)) => {
+                let own = self.read(id, 0, k)?;
                 let (left, right) = if theirs_first { (theirs, own) } else { (own, theirs) };
-                Memory::fold(&left, &right, team.stride)?
+                Memory::fold(&left, &right, ring)?
             }
+            (Kind::Combine, _) => Memory::fold(&self.read(id, 0, k)?, &self.read(id, 1, k)?, ring)?,
             (_, Some(theirs)) => theirs,
-            (_, None) => self.read(node, k)?,
+            (_, None) => self.read(id, 0, k)?,
         };
-        if let Some(into) = node.target() {
-            self.ranks[node.rank].recv.write(team.bytes(node, into, k).start, &data);
-        } else if let Some(receiver) = node.partner {
-            let unread = self.nodes[receiver].slots[slot].replace(data);
+        if let Some(into) = node.target {
+            let buffer = &mut self.ranks[node.rank()].buffers[usize::from(into.buffer)];
+            buffer.write(team.bytes(id, into, k).start, &data);
+        } else if let Some(receiver) = node.partner() {
+            let unread = self.slots[parity][receiver].replace(Box::new(data));
             ensure!(unread.is_none(), "an unread slot is overwritten");
         }
 
         self.nodes[id].queued = false;
         let ends = || sender.into_iter().chain([id]);
         ends().for_each(|end| self.count_segment(end));
-        for end in ends() {
-            team.nodes[end].followers.iter().for_each(|&follower| self.wake(follower));
-        }
-        self.wake(node.partner.unwrap_or(id));
+        ends().flat_map(|end| team.followers(end)).for_each(|follower| self.wake(follower));
+        self.wake(node.partner().unwrap_or(id));
         Ok(())
     }
 
-    /// Segment `k` of what `node` reads on its own rank.
-    fn read(&self, node: &Node, k: usize) -> Verdict<Memory> {
-        let place = node.source().expect("only a receive reads nothing");
-        let (bytes, state) = (self.team.bytes(node, place, k), &self.ranks[node.rank]);
-        if place.buffer == Buffer::Recv {
-            return state.recv.read(bytes);
-        }
-        ensure!(state.phase == Phase::Started, "the send buffer is read too early");
-        let address = node.rank * self.team.stride + bytes.start;
-        Ok(Memory::filled(bytes.len(), Value { run: state.run, address, operands: 1, tree: 0 }))
+    /// Segment `k` of one of the things that a node reads on its own rank.
+    fn read(&self, id: usize, source: usize, k: usize) -> Verdict<Memory> {
+        let node = &self.team.nodes[id];
+        let spot = node.sources[source].expect("it has that source");
+        self.ranks[node.rank()].buffers[usize::from(spot.buffer)].read(self.team.bytes(id, spot, k))
     }
 
     fn count_segment(&mut self, id: usize) {
-        let node = &self.team.nodes[id];
-        let (state, done) = (&mut self.ranks[node.rank], &mut self.nodes[id].done);
-        if state.run == 0 && *done == 0 {
-            self.order.push(id);
+        let rank = self.team.nodes[id].rank();
+        let (state, done) = (&mut self.ranks[rank], &mut self.nodes[id].done);
+        if state.run == 0 {
+            self.outcome.order.push(id as u32);
         }
         *done += 1;
-        if *done == node.segments {
+        if usize::from(*done) == self.team.segments(id) {
             state.unfinished -= 1;
             if state.unfinished == 0 && state.phase == Phase::Started {
-                self.allow(Event::Call(node.rank));
+                self.allow(Event::Call(rank as u32));
             }
         }
     }

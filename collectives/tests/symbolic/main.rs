@@ -3,14 +3,17 @@
 //! | Module | What it checks |
 //! |---|---|
 //! | `team` | Steps are well formed, and each edge has two ends of equal length. |
-//! | `executor` | Results, rank order, equal trees, slots and deadlock, over three runs. |
+//! | `executor` | Results, rank order, equal trees, slots, windows and deadlock. |
 //! | `causality` | No order has a race, and a schedule that claims to synchronize does. |
 //!
-//! `algorithms` puts the real schedules through them, and `faults` broken ones.
+//! `algorithms` puts the real schedules through them, and `faults` broken ones. `choices` is about
+//! which algorithm a call gets, and `arguments` about which calls get none.
 
 mod algorithms;
+mod arguments;
 mod case;
 mod causality;
+mod choices;
 mod executor;
 mod faults;
 mod memory;

@@ -1,27 +1,33 @@
 //! Buffers that hold, in place of bytes, where the bytes came from.
 //!
-//! Think of all ranks' send buffers as lying in rank order, a fixed stride apart. A value names an
-//! address there, and stands for the reduction of the bytes at that address and at the following
-//! strides. So only a reduction in rank order can be written down at all.
+//! A value names a byte of one rank's input, and stands for the reduction of that byte of this and
+//! the following ranks. So only a reduction in rank order can be written down at all, or, for an
+//! operation that commutes, one that goes round from the last rank to the first.
 
 use crate::{Verdict, ensure};
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 /// What one byte holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Value {
     /// The run whose inputs it comes from.
-    pub run: usize,
-    /// The address of its leftmost operand.
+    pub run: u8,
+    /// The rank of its leftmost operand.
+    pub rank: u32,
+    /// Which byte of the inputs it comes from.
     pub address: usize,
     /// How many consecutive ranks it covers.
-    pub operands: usize,
+    pub operands: u32,
     /// A hash of how its operands are bracketed.
-    pub tree: u64,
+    pub tree: u32,
 }
 
 impl Value {
+    /// The reduction of the byte at `address` over `ranks`.
+    pub fn of(ranks: Range<usize>, address: usize) -> Self {
+        Self { run: 0, rank: ranks.start as u32, address, operands: ranks.len() as u32, tree: 0 }
+    }
+
     /// What the byte `distance` further on holds, in the same piece.
     fn plus(self, distance: usize) -> Self {
         Self { address: self.address + distance, ..self }
@@ -53,6 +59,22 @@ impl Memory {
         Self(if len == 0 { Vec::new() } else { vec![Piece { start: 0, end: len, first }] })
     }
 
+    /// Blocks that lie back to back, each with its length and first value.
+    pub fn of_blocks(blocks: impl IntoIterator<Item = (usize, Value)>) -> Self {
+        let (mut memory, mut start) = (Self::default(), 0);
+        for (len, first) in blocks.into_iter().filter(|&(len, _)| len > 0) {
+            memory.put(Piece { start, end: start + len, first });
+            start += len;
+        }
+        memory
+    }
+
+    /// Whether any byte in `range` is defined.
+    pub fn has_any(&self, range: Range<usize>) -> bool {
+        let next = self.0.get(self.0.partition_point(|piece| piece.end <= range.start));
+        next.is_some_and(|piece| piece.start < range.end)
+    }
+
     /// The bytes in `range`, moved to offset 0.
     pub fn read(&self, range: Range<usize>) -> Verdict<Self> {
         let mut pieces = Vec::new();
@@ -75,20 +97,21 @@ impl Memory {
         }
     }
 
-    /// The bytewise reduction of two equally long operands.
-    pub fn fold(left: &Self, right: &Self, stride: usize) -> Verdict<Self> {
+    /// The bytewise reduction of two equally long operands. It may go round a `ring` of so many ranks.
+    pub fn fold(left: &Self, right: &Self, ring: Option<u32>) -> Verdict<Self> {
         let mut result = Self::default();
         for outer in &left.0 {
             for inner in right.0.iter().filter(|it| it.start < outer.end && outer.start < it.end) {
                 let piece = outer.clip(inner.start, inner.end);
                 let (a, b) = (piece.first, inner.clip(piece.start, piece.end).first);
                 ensure!(
-                    a.run == b.run && b.address == a.address + a.operands * stride,
+                    (a.run, a.address) == (b.run, b.address)
+                        && b.rank == (a.rank + a.operands) % ring.unwrap_or(u32::MAX),
                     "operands are out of rank order: {a:?} then {b:?}"
                 );
-                let mut hasher = DefaultHasher::new();
-                (a.tree, b.tree).hash(&mut hasher);
-                let first = Value { operands: a.operands + b.operands, tree: hasher.finish(), ..a };
+                let seed = u64::from(a.tree) << 32 | u64::from(b.tree);
+                let tree = fastrand::Rng::with_seed(seed).u32(..);
+                let first = Value { operands: a.operands + b.operands, tree, ..a };
                 result.put(Piece { first, ..piece });
             }
         }
@@ -102,11 +125,6 @@ impl Memory {
             result.put(Piece { first: change(piece.first), ..*piece });
         }
         result
-    }
-
-    /// Whether any byte is the result of a fold.
-    pub fn is_reduced(&self) -> bool {
-        self.0.iter().any(|piece| piece.first.operands > 1)
     }
 
     /// Stores `new`, and joins it to the neighbours that it continues.

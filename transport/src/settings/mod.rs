@@ -3,11 +3,13 @@
 //! [`VARIABLES`] defines each one. Parsing, error messages, `farside info --env` and the table in
 //! `docs/settings.md` all follow from it.
 
+mod coll;
 pub mod syntax;
 mod table;
 #[cfg(test)]
 mod tests;
 
+pub use coll::{ALGORITHMS, Overrides};
 pub use table::{VARIABLES, Variable};
 
 use crate::{Result, error};
@@ -57,6 +59,8 @@ pub struct Settings {
     pub unexpected_max: usize,
     /// `FARSIDE_MEMORY_MODEL`: whether it is `separate`
     pub separate: bool,
+    /// `FARSIDE_COLL`
+    pub coll: Overrides,
     /// `FARSIDE_OFI_PROVIDER`
     pub ofi_provider: Option<String>,
     /// `FARSIDE_DEVICE`
@@ -93,6 +97,7 @@ impl Default for Settings {
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
             separate: false,
+            coll: Overrides::default(),
             ofi_provider: None,
             device: None,
             port: None,

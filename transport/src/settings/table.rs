@@ -2,6 +2,7 @@
 //!
 //! A row reads a size or a switch with [`syntax`](super::syntax).
 
+use super::coll::{self, Overrides};
 use super::syntax::{show_size, size};
 use super::{LaneChoice, Progress, Settings};
 use std::fmt::Display;
@@ -119,6 +120,15 @@ pub static VARIABLES: &[Variable] = &[
             model.map(|index| s.separate = index == 1)
         },
         show: |s| MODELS[usize::from(s.separate)].into(),
+    },
+    Variable {
+        name: "FARSIDE_COLL",
+        accepts: coll::ACCEPTS,
+        help: "The algorithms of collectives, by size. A cost model chooses for the calls that no \
+               rule covers, or that the named algorithm cannot serve.",
+        must_match: true,
+        parse: |s, text| auto_or(text, Overrides::parse).map(|it| s.coll = it.unwrap_or_default()),
+        show: |s| s.coll.to_string(),
     },
     Variable {
         name: "FARSIDE_OFI_PROVIDER",
