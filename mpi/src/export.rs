@@ -95,9 +95,7 @@ pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 
 #[cold]
 fn describe(panic: Box<dyn Any + Send>) -> Error {
-    let text = panic.downcast_ref::<String>().map(String::as_str);
-    let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-    error!(MPI_ERR_INTERN, "farside panicked ({text}). Please report this as a bug")
+    Error::new(crate::abi::MPI_ERR_INTERN, farside_ffi::describe_panic(panic))
 }
 
 /// What an exported function returns: an error code or, for the few that cannot fail, a value.

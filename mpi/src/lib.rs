@@ -38,6 +38,7 @@ mod request;
 mod sendrecv;
 mod session;
 mod status;
-mod table;
 mod unsupported;
 mod window;
+
+use farside_ffi::table;

@@ -16,7 +16,9 @@ use crate::request::{self, Request};
 use crate::status::Status;
 use crate::window::{action, element, update};
 use farside_datatype::Layout;
-use farside_transport::{Action, Completion, Data, Flush, Part, Raw, Ticket, Transport, Update};
+use farside_ffi::origin::Flight;
+use farside_ffi::shapes;
+use farside_transport::{Action, Completion, Data, Part, Raw, Ticket, Transport, Update};
 use std::ffi::c_void;
 
 /// How a call completes.
@@ -42,17 +44,13 @@ impl Argument for Finish {
     }
 }
 
-/// An operation behind a request.
-struct Started(Ticket, Flush);
-
-impl request::Operation for Started {
+impl request::Operation for Flight {
     fn is_over(&mut self, transport: &Transport) -> bool {
-        transport.with(|it| it.is_done(self.0) && it.has_flushed(self.1) || it.check().is_err())
+        Flight::is_over(*self, transport)
     }
 
     fn finish(&mut self, transport: &Transport) -> Outcome {
-        let finished = transport.complete(self.0).and_then(|()| transport.finish_flush(self.1));
-        (Status::EMPTY, finished.map_err(Error::from))
+        (Status::EMPTY, Flight::finish(*self, transport).map_err(Error::from))
     }
 
     /// A flush still completes it.
@@ -78,19 +76,15 @@ impl Finish {
     fn at(
         self,
         completion: Completion,
-        Remote { inner, .. }: &Remote,
+        remote: &Remote,
         started: farside_transport::Result<Ticket>,
     ) -> Result<()> {
         let ticket = started.map_err(refusal)?;
-        match (self, completion) {
-            (Self::ByFlush, _) => Ok(()),
-            (Self::Blocking, Completion::Local) => Ok(inner.transport().complete(ticket)?),
-            (Self::Blocking, Completion::Remote) => Ok(inner.flush()?),
-            (Self::ByRequest(request), Completion::Local) => {
-                request.give(Request::unowned(Started(ticket, Flush::DONE))?)
-            }
-            (Self::ByRequest(request), Completion::Remote) => {
-                request.give(Request::unowned(Started(ticket, inner.start_flush(completion)?))?)
+        match self {
+            Self::ByFlush => Ok(()),
+            Self::Blocking => Ok(remote.settle(ticket, completion)?),
+            Self::ByRequest(request) => {
+                request.give(Request::unowned(remote.flight(ticket, completion)?)?)
             }
         }
     }
@@ -105,10 +99,7 @@ fn part(offset: Aint, count: i64, datatype: &Datatype) -> Result<Part<'_>> {
 /// The bytes of a buffer, which must not hold another type of number than the target.
 #[inline(always)]
 fn data(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatype) -> Result<Data> {
-    let numbers = [datatype, target].map(|it| it.layout.element().filter(|it| it.size() > 1));
-    if let [Some(own), Some(theirs)] = numbers
-        && own != theirs
-    {
+    if let Some([own, theirs]) = shapes::clash(&datatype.layout, &target.layout) {
         return Err(error!(
             MPI_ERR_TYPE,
             "the buffer holds {own} and the target {theirs}. Use one type"
@@ -132,8 +123,7 @@ fn values(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatyp
 impl Remote {
     #[inline(always)]
     fn update(&self, action: Action, datatype: &Datatype) -> Result<Update> {
-        let guarantees = self.guarantees();
-        Ok(update(datatype, action)?.ordering(guarantees.ordering).atomicity(guarantees.atomicity))
+        Ok(self.guarantee(update(datatype, action)?))
     }
 
     #[inline(always)]
@@ -157,9 +147,8 @@ fn strided(
 ) -> Result<(Data, Layout)> {
     let (block, blocks) = (block.count("block")?, blocks.count("blocks")?);
     Buffer::new(base, i64::from(block > 0 && blocks > 0), datatype)?;
-    let [own, theirs] =
-        strides.map(|stride| Layout::strided(blocks, block, stride as isize, &datatype.layout));
-    Ok((Data::typed(base.cast_mut().cast(), 1, &own?).expect("a layout's size fits"), theirs?))
+    let origin = (base.cast_mut().cast(), strides.map(|stride| stride as isize));
+    Ok(shapes::strided(origin, (block, blocks), &datatype.layout)?)
 }
 
 /// One instance at each offset.
@@ -365,22 +354,16 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (update, mut room) = (remote.update(Action::CompareSwap, datatype)?, [0; 64]);
+        let update = remote.update(Action::CompareSwap, datatype)?;
         let value = |base| {
             let bytes = Buffer::new(base, 1, datatype)?.data()?.contiguous();
             bytes.filter(|bytes| bytes.len() == update.unit()).ok_or_else(|| {
                 error!(MPI_ERR_TYPE, "this call takes a datatype of one value, with no gap")
             })
         };
-        let (new, expected, into) = (value(origin)?, value(compare)?, value(result)?);
-        let (operands, at) =
-            (Raw::of_mut(&mut room).take(2 * new.len()), part(offset, 1, datatype)?);
-        // SAFETY: the operands are copied before the call returns, and see the module's documentation.
-        let started = unsafe {
-            operands.copy_from(new);
-            operands.skip(new.len()).copy_from(expected);
-            remote.inner.start_update_one(update, at.span().start, operands, into)
-        };
-        request.fetching(remote, started)
+        let values = [value(origin)?, value(compare)?, value(result)?];
+        let offset = part(offset, 1, datatype)?.span().start;
+        // SAFETY: each is one value, and see the module's documentation.
+        request.fetching(remote, unsafe { remote.start_compare_swap(update, offset, values) })
     }
 );

@@ -1,8 +1,8 @@
 //! One-sided access with no window: `MPIX_Region` is an owner's handle on exposed memory, and
 //! `MPIX_Remote` an origin's.
 //!
-//! These only translate. Every call is one of [`farside_transport::Region`] or
-//! [`farside_transport::Remote`], which know nothing of MPI.
+//! These only translate. Every call is one of [`Pane`] or
+//! [`Origin`](farside_ffi::origin::Origin), which know nothing of MPI.
 
 mod access;
 mod remote;
@@ -13,8 +13,9 @@ use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::table::Table;
-use farside_rma::{Flow, Model, Pane};
-use farside_transport::{Access, ByteOrder, ErrorKind, Exposure, Key, Memory, Raw};
+use farside_ffi::flags;
+use farside_rma::{Flow, Pane};
+use farside_transport::{ErrorKind, Key, Memory, Raw};
 use std::ffi::{c_int, c_void};
 
 /// What an `MPIX_Region` names.
@@ -47,19 +48,6 @@ fn bytes_in(offset: Aint) -> Result<usize> {
     offset.try_into().map_err(negative)
 }
 
-/// One choice of a set of flags, each of whose hexadecimal digits makes one.
-fn digit<T: Copy>(flags: c_int, place: u32, choices: &[T]) -> Option<T> {
-    choices.get((flags >> (4 * place) & 0xf) as usize).copied()
-}
-
-fn exposure(flags: c_int) -> Option<(Exposure, Model)> {
-    let accesses = [Access::Write, Access::Read, Access::Counter, Access::Words];
-    let order = digit(flags, 1, &[ByteOrder::NATIVE, ByteOrder::Little, ByteOrder::Big])?;
-    let exposure = Exposure { order, ..Exposure::new(digit(flags, 0, &accesses)?) };
-    let model = digit(flags, 5, &[Model::Unified, Model::Separate])?;
-    (flags & !0xf000ff == 0).then_some((exposure, model))
-}
-
 impl Region {
     fn sync(&self, flow: Flow, offset: Aint, size: Aint) -> Result<()> {
         let start = bytes_in(offset)?;
@@ -78,7 +66,7 @@ export!(
         if base.is_null() && size > 0 {
             return Err(error!(MPI_ERR_BUFFER, "`base` is a null pointer, and `size` is not 0"));
         }
-        let (exposure, model) = exposure(flags).ok_or_else(|| {
+        let (exposure, model) = flags::exposure(flags).ok_or_else(|| {
             error!(
                 MPI_ERR_ARG,
                 "`flags` is {flags:#x}, not one MPIX_ACCESS_ with at most one byte order and \
@@ -103,11 +91,8 @@ export!(
         value: i64,
         seen: Option<Out<i64>>,
     ) -> Result<()> {
-        // A bit each for less, equal and greater.
-        if !(1..7).contains(&comparison) {
-            return Err(error!(MPI_ERR_ARG, "`comparison` is {comparison}, not an MPIX_CMP_"));
-        }
-        let holds = |word: u64| comparison >> ((word as i64).cmp(&value) as i32 + 1) & 1 != 0;
+        let holds = flags::comparison(comparison, value)
+            .ok_or_else(|| error!(MPI_ERR_ARG, "`comparison` is {comparison}, not an MPIX_CMP_"))?;
         let word = region.0.wait_until(bytes_in(offset)?, holds).map_err(refusal)?;
         seen.map_or(Ok(()), |seen| seen.give(word as i64))
     }

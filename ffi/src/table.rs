@@ -17,6 +17,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
 /// Slots are allocated this many at a time. The first chunk holds the predefined objects.
 pub const CHUNK: usize = 1 << 10;
+/// The number of slots.
 pub const CAPACITY: usize = 1 << 24;
 const INDEX: usize = CAPACITY - 1;
 /// One more in the high half of a word.
@@ -29,6 +30,7 @@ struct Slot<T> {
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
+/// Objects by their handles. It is meant for a `static`, and never frees its memory.
 pub struct Table<T> {
     chunks: [AtomicPtr<Slot<T>>; CAPACITY / CHUNK],
     /// A stack of vacant slots: the top's index, below a count of pops that defeats ABA.
@@ -38,7 +40,14 @@ pub struct Table<T> {
     objects: PhantomData<T>,
 }
 
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl<T> Table<T> {
+    /// An empty table.
     pub const fn new() -> Self {
         Self {
             chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CAPACITY / CHUNK],
@@ -55,6 +64,7 @@ impl<T> Table<T> {
         (!chunk.is_null()).then(|| unsafe { &*chunk.add(handle % CHUNK) })
     }
 
+    /// The object that `handle` names, if any.
     #[inline(always)]
     pub fn get(&self, handle: usize) -> Option<&T> {
         let slot = self.slot(handle).filter(|slot| slot.handle.load(Acquire) == handle)?;
