@@ -1,8 +1,9 @@
 //! The event loop that follows a job from its start to its last rank's exit.
 //!
 //! Invariant: once a rank has failed or the job has been stopped, there is a deadline, at which
-//! every rank that is left is killed. The loop blocks nowhere but in `epoll`.
+//! every process that is left is killed. The loop blocks nowhere but in `epoll`.
 
+use super::keeper::Keeper;
 use super::output::Output;
 use super::server::Server;
 use super::signals::{Caught, Signals};
@@ -11,27 +12,25 @@ use super::tree;
 use super::verdict::{Fault, Verdict};
 use crate::failure::{Failure, Result};
 use farside_transport::Rank;
-use nix::sys::signal::{Signal, raise};
+use nix::sys::signal::Signal;
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
 use rustix::io::Errno;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-
-/// How long ranks have to exit by themselves.
-const GRACE: Duration = Duration::from_secs(5);
 
 /// How long an interrupted launcher waits for its output to be taken.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 // An event's token is a rank, with one of these in its low bits.
-const KINDS: u64 = 4;
+const KINDS: u64 = 8;
 const REQUEST: u64 = 0;
 const EXIT: u64 = 1;
 const SIGNAL: u64 = 2;
 const OUTPUT_LOST: u64 = 3;
+const KEEPER_LOST: u64 = 4;
 
 pub struct Job {
     running: BTreeMap<Rank, Process>,
@@ -39,20 +38,32 @@ pub struct Job {
     server: Server,
     output: Output,
     signals: Signals,
-    interrupt: Option<Signal>,
+    keeper: Keeper,
+    /// How long ranks have to exit by themselves.
+    grace: Duration,
+    interrupt: Option<Caught>,
     /// The launcher is ending the ranks, so how they end is no fault of theirs.
     stopping: bool,
     deadline: Option<Instant>,
 }
 
 impl Job {
-    pub fn new(ranks: Vec<Process>, server: Server, output: Output, signals: Signals) -> Self {
+    pub fn new(
+        ranks: Vec<Process>,
+        server: Server,
+        output: Output,
+        signals: Signals,
+        keeper: Keeper,
+        grace: Duration,
+    ) -> Self {
         Self {
             verdict: Verdict::new(ranks.len()),
             running: ranks.into_iter().enumerate().collect(),
             server,
             output,
             signals,
+            keeper,
+            grace,
             interrupt: None,
             stopping: false,
             deadline: None,
@@ -62,7 +73,7 @@ impl Job {
     pub fn run(mut self) -> Result<ExitCode> {
         let epoll = self.watch()?;
         let mut events = Vec::with_capacity(64);
-        while !self.running.is_empty() {
+        while self.goes_on() {
             let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
             let timeout = left.map(TryInto::try_into).transpose()?;
             match epoll::wait(&epoll, spare_capacity(&mut events), timeout.as_ref()) {
@@ -80,6 +91,10 @@ impl Job {
                     REQUEST => self.on_request(rank),
                     EXIT => self.on_exit(rank)?,
                     OUTPUT_LOST => self.stop(Some(Signal::SIGTERM)),
+                    KEEPER_LOST => {
+                        tree::kill_all(&BTreeSet::new());
+                        return Ok(ExitCode::FAILURE);
+                    }
                     _ => {}
                 }
             }
@@ -90,6 +105,13 @@ impl Job {
         self.finish()
     }
 
+    /// What the ranks of a failed job have left behind has their grace too: it may be saving output.
+    fn goes_on(&self) -> bool {
+        let is_rank = |pid| self.running.values().any(|process| process.child.id() == pid);
+        let has_children = tree::reap_orphans(is_rank);
+        !self.running.is_empty() || has_children && self.deadline.is_some()
+    }
+
     fn watch(&self) -> Result<OwnedFd> {
         let epoll = epoll::create(CreateFlags::CLOEXEC)?;
         let add = |fd: BorrowedFd, rank: Rank, kind, flags| {
@@ -98,6 +120,7 @@ impl Job {
         };
         add(self.signals.as_fd(), 0, SIGNAL, EventFlags::empty())?;
         add(self.output.lost(), 0, OUTPUT_LOST, EventFlags::ONESHOT)?;
+        add(self.keeper.as_fd(), 0, KEEPER_LOST, EventFlags::empty())?;
         for (&rank, process) in &self.running {
             // Edge-triggered, so that a socket once served keeps no place in the order of events.
             let socket = self.server.socket(rank).expect("nobody has hung up yet");
@@ -121,13 +144,20 @@ impl Job {
         Ok(())
     }
 
-    fn on_signal(&mut self, Caught { signal, typed }: Caught) {
-        if self.interrupt.is_none() {
-            self.interrupt = Some(signal);
-            self.output.say(format!("ending the job on {signal}"));
-            self.stop((!typed).then_some(signal));
-        } else if signal == Signal::SIGINT {
-            self.kill();
+    fn on_signal(&mut self, caught @ Caught { signal, sender }: Caught) {
+        match self.interrupt {
+            None => {
+                self.interrupt = Some(caught);
+                self.output.say(format!("ending the job on {signal}"));
+                self.stop(sender.map(|_| signal));
+            }
+            // A signal to the process group comes twice: from its sender, and from the keeper.
+            Some(first)
+                if signal == Signal::SIGINT && (sender.is_none() || sender == first.sender) =>
+            {
+                self.kill()
+            }
+            Some(_) => {}
         }
     }
 
@@ -153,7 +183,7 @@ impl Job {
     }
 
     fn start_grace(&mut self) {
-        self.deadline.get_or_insert_with(|| Instant::now() + GRACE);
+        self.deadline.get_or_insert_with(|| Instant::now() + self.grace);
     }
 
     /// Stops judging the ranks, and sends them `signal`.
@@ -164,7 +194,9 @@ impl Job {
         self.stopping = true;
         self.start_grace();
         if let Some(signal) = signal {
-            tree::signal(self.running.values().map(|process| process.child.id()), signal);
+            let mut roots = tree::children();
+            roots.extend(self.running.values().map(|process| process.child.id()));
+            tree::signal(roots.into_iter(), signal);
         }
     }
 
@@ -179,12 +211,10 @@ impl Job {
     }
 
     fn finish(self) -> Result<ExitCode> {
-        if let Some(signal) = self.interrupt {
+        self.keeper.follow_in_death()?;
+        if let Some(Caught { signal, .. }) = self.interrupt {
             let _ = self.output.finish(LAST_WORDS);
-            self.signals.release()?;
-            // Dying of the signal tells a shell to abandon its loop or script too.
-            raise(signal)?;
-            return Ok((128 + signal as u8).into());
+            return self.signals.die_of(signal);
         }
         self.signals.release()?;
         let failed = self.verdict.status();

@@ -5,6 +5,7 @@
 
 mod binding;
 mod job;
+mod keeper;
 mod output;
 mod server;
 mod signals;
@@ -14,13 +15,16 @@ mod verdict;
 
 use crate::failure::Result;
 use binding::Bind;
+use farside_transport::settings::syntax;
 use job::Job;
+use keeper::Keeper;
 use output::Output;
 use server::Server;
 use signals::Signals;
 use spawn::Spawner;
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 const RANKS_MAX: usize = 65536;
 
@@ -30,10 +34,10 @@ reads standard input; the others read /dev/null. Output and errors are passed on
 by whole lines, so a prompt needs a newline. A line over 1 MiB comes in pieces.
 
 A rank fails if it exits non-zero, is killed, aborts, leaves without finalizing,
-or leaves while others wait for it to start. The others then have 5 s to exit
-before they are killed. Ctrl-C, SIGTERM and SIGHUP are passed to the ranks, which
-have the same 5 s; a second Ctrl-C kills them at once. The job also ends when its
-output is closed, as by `| head`.
+or leaves while others wait for it to start. The others then have the grace
+to exit before they are killed, with all that they started. Ctrl-C, SIGTERM and
+SIGHUP are passed to the ranks, which have the same grace; a second Ctrl-C kills
+them at once. The job also ends when its output is closed, as by `| head`.
 
 The exit status is 0 if no rank failed. Otherwise it is that of the first rank to
 fail: 128 + the number for a signal, and 1 if it has no other. It is 127 if
@@ -57,6 +61,10 @@ pub struct Args {
     #[arg(long, value_name = "HOW", value_enum, ignore_case = true, default_value_t = Bind::Share)]
     bind: Bind,
 
+    /// How long the ranks have to save their state and exit, once the job has failed
+    #[arg(long, value_name = "SECONDS", value_parser = parse_grace, default_value = "5", allow_negative_numbers = true)]
+    grace: Duration,
+
     /// The program, then its arguments, which are passed on untouched
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -67,9 +75,16 @@ fn parse_size(text: &str) -> std::result::Result<usize, String> {
     size.ok_or_else(|| format!("a job has 1 to {RANKS_MAX} ranks, as in `-n 4`"))
 }
 
+fn parse_grace(text: &str) -> std::result::Result<Duration, String> {
+    syntax::seconds(text.trim()).ok_or_else(|| "it takes seconds, as in `--grace 60`".into())
+}
+
 pub fn main(args: &Args) -> Result<ExitCode> {
+    Keeper::keep(Signals::catch()?, |keeper, signals| launch(args, keeper, signals))
+}
+
+fn launch(args: &Args, keeper: Keeper, signals: Signals) -> Result<ExitCode> {
     let cpus = args.bind.assign(args.size)?;
-    let signals = Signals::catch()?;
     let spawner = Spawner::new(&args.command, args.size, signals.inherited_mask())?;
     let (mut processes, mut sockets, mut pipes) = (Vec::new(), Vec::new(), Vec::new());
     for (rank, cpus) in cpus.into_iter().enumerate() {
@@ -78,5 +93,6 @@ pub fn main(args: &Args) -> Result<ExitCode> {
         sockets.push(socket);
         pipes.push(output);
     }
-    Job::new(processes, Server::new(sockets), Output::forward(pipes)?, signals).run()
+    Job::new(processes, Server::new(sockets), Output::forward(pipes)?, signals, keeper, args.grace)
+        .run()
 }

@@ -1,9 +1,12 @@
-//! The signals that end a job, read from a descriptor.
+//! The signals that end a job, read from a descriptor. It also turns readable when a child ends.
 
 use crate::failure::Result;
 use nix::sys::signal::{self, SigHandler, SigSet, SigmaskHow, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::process::ExitCode;
+
+pub const ENDING: [Signal; 3] = [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP];
 
 pub struct Signals {
     fd: SignalFd,
@@ -11,16 +14,17 @@ pub struct Signals {
     inherited_mask: SigSet,
 }
 
+#[derive(Clone, Copy)]
 pub struct Caught {
     pub signal: Signal,
-    /// It is the terminal's Ctrl-C, which the ranks have received as well.
-    pub typed: bool,
+    /// Absent for the terminal's Ctrl-C, which the ranks have received as well.
+    pub sender: Option<u32>,
 }
 
 impl Signals {
     /// Must come before any other thread starts, so that each inherits the mask.
     pub fn catch() -> Result<Self> {
-        let mut caught = Signal::SIGINT | Signal::SIGTERM | Signal::SIGHUP;
+        let mut caught = SigSet::from_iter(ENDING) | Signal::SIGCHLD;
         let inherited_mask = caught.thread_swap_mask(SigmaskHow::SIG_BLOCK)?;
         // SAFETY: neither setting a default nor ignoring a signal installs a handler.
         unsafe {
@@ -42,15 +46,26 @@ impl Signals {
     }
 
     pub fn pending(&self) -> Result<Option<Caught>> {
-        let Some(info) = self.fd.read_signal()? else { return Ok(None) };
-        let signal = Signal::try_from(info.ssi_signo as i32)?;
-        let typed = signal == Signal::SIGINT && info.ssi_code == libc::SI_KERNEL;
-        Ok(Some(Caught { signal, typed }))
+        while let Some(info) = self.fd.read_signal()? {
+            let signal = Signal::try_from(info.ssi_signo as i32)?;
+            let typed = signal == Signal::SIGINT && info.ssi_code == libc::SI_KERNEL;
+            if signal != Signal::SIGCHLD {
+                return Ok(Some(Caught { signal, sender: (!typed).then_some(info.ssi_pid) }));
+            }
+        }
+        Ok(None)
     }
 
     /// Lets the signals end the launcher itself again.
     pub fn release(self) -> Result<()> {
         Ok(self.caught.thread_unblock()?)
+    }
+
+    /// Dying of the signal tells a shell to abandon its loop or script too.
+    pub fn die_of(self, signal: Signal) -> Result<ExitCode> {
+        self.release()?;
+        signal::raise(signal)?;
+        Ok((128 + signal as u8).into())
     }
 }
 

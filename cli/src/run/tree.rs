@@ -2,8 +2,48 @@
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use std::collections::HashMap;
+use rustix::process::{self, WaitOptions};
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
+
+/// Makes this process the parent of every descendant that loses its own.
+pub fn adopt_orphans() -> rustix::io::Result<()> {
+    process::set_child_subreaper(Some(process::getpid()))
+}
+
+/// This process's children that it has not waited for, adopted ones too.
+pub fn children() -> BTreeSet<u32> {
+    children_by_parent().remove(&std::process::id()).into_iter().flatten().collect()
+}
+
+/// Kills all descendants but the `spared` children and theirs, and waits for them. Each round
+/// adopts the next generation, so none escapes by forking meanwhile.
+pub fn kill_all(spared: &BTreeSet<u32>) {
+    loop {
+        let mut killed = &children() - spared;
+        killed.retain(|&pid| kill(Pid::from_raw(pid as i32), Signal::SIGKILL).is_ok());
+        if killed.is_empty() {
+            return;
+        }
+        for pid in killed {
+            let _ = process::waitpid(process::Pid::from_raw(pid as i32), WaitOptions::empty());
+        }
+    }
+}
+
+/// Waits for the children that have ended, as far as the first that `is_rank`. Returns whether any
+/// child is left.
+pub fn reap_orphans(is_rank: impl Fn(u32) -> bool) -> bool {
+    use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
+    loop {
+        let ended = match waitid(Id::All, Flag::WEXITED | Flag::WNOHANG | Flag::WNOWAIT) {
+            Ok(status) => status.pid().filter(|pid| !is_rank(pid.as_raw() as u32)),
+            Err(cause) => return cause != nix::Error::ECHILD,
+        };
+        let Some(orphan) = ended else { return true };
+        let _ = waitid(Id::Pid(orphan), Flag::WEXITED);
+    }
+}
 
 /// Sends `signal` to `roots`, which have not been waited for, and then to their descendants.
 pub fn signal(roots: impl Iterator<Item = u32>, signal: Signal) {

@@ -84,10 +84,6 @@ const REGISTER: &str = "CONFORMANCE_REGISTER";
 pub const TCP_ON_LOOPBACK: [(&str, &str); 3] =
     [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", "lo"), ("FI_TCP_IFACE", "lo")];
 
-/// Runs a rank, and hides its end from the launcher until no rank holds the register's lock. The
-/// launcher would kill the others after 5 s, and a device may take that long to miss a dead peer.
-const OUTLAST_PEERS: &str = r#""$@"; exec flock "$CONFORMANCE_REGISTER" true"#;
-
 const DEFAULT_SEEDS: u64 = 6;
 
 /// What a device may register on [`Lane::SimShortOfMemory`]: its own buffers, and a little more.
@@ -203,15 +199,16 @@ impl Test {
         job.args([env!("CARGO_BIN_EXE_farside"), "run", "-n", &size.to_string()]);
         let is_whole_job = matches!(self.script, Script::WholeJob(_));
         if is_whole_job {
-            job.args(["--bind", "none", "sh", "-c", OUTLAST_PEERS, "sh"]);
+            job.args(["--bind", "none", "--grace", seconds]);
         }
         job.arg(env::current_exe().unwrap());
         job.args(["--exact", self.name(), "--include-ignored", "--nocapture", "--quiet"]);
         let (transport, node_size) = match self.lane {
             Lane::Shm => ("shm", "auto".into()),
             Lane::Mixed | Lane::OfiMixed => ("auto", NODE_SIZE.to_string()),
-            Lane::Ofi | Lane::Rxm => ("ofi", "auto".into()),
-            _ => ("verbs", "auto".into()),
+            Lane::Ofi | Lane::Rxm => ("ofi", "1".into()),
+            // With a node for each rank, only the network can tell of a death.
+            _ => ("verbs", "1".into()),
         };
         job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
         match self.lane {
@@ -233,7 +230,6 @@ impl Test {
 
     fn be_a_rank(&self, register: File) {
         let [rank, size] = ["PMI_RANK", "PMI_SIZE"].map(|name| number(name).unwrap() as usize);
-        register.lock_shared().unwrap();
         let seed = self.first_seed() + size as u64;
         let lab = Lab::new(self.lane, (rank, size), seed, register, None);
         self.script.play(&lab);

@@ -43,10 +43,36 @@ fn the_others_may_finish_their_work() {
 fn those_that_stay_are_killed_with_what_they_started() {
     let script =
         "trap '' TERM; [ $r = 0 ] && { init; exec {PMI_FD}>&-; }; sleep 100 & echo $!; wait";
-    let mut running = start(&mut job(2, script));
+    let mut running = start(&mut job_with(&["--grace", "1.5"], 2, script));
     let sleepers = [running.announced(), running.announced()];
     running.end().expect(1, "rank 0 left the job without finalizing\nfarside: killed 2 ranks");
     assert!(sleepers.into_iter().all(soon_readable));
+}
+
+#[test]
+fn what_a_killed_rank_started_has_the_grace_and_no_more() {
+    let script = "(sleep 0.2; echo saved) & setsid sleep 100 & echo $!; kill -KILL $$";
+    let mut running = start(&mut job_with(&["--grace", "3"], 1, script));
+    let sleeper = running.announced();
+    assert_eq!(running.end().expect(137, "rank 0 was killed").text(), "saved\n");
+    assert!(soon_readable(sleeper));
+}
+
+#[test]
+fn the_grace_is_a_number_of_seconds() {
+    for bad in ["-1", "soon", "1e10"] {
+        run(&mut job_with(&["--grace", bad], 1, "true")).expect(2, "as in `--grace 60`");
+    }
+}
+
+#[test]
+fn what_the_launchers_shell_started_is_spared() {
+    let script = r#"(read -r; echo spared) <&0 & exec "$0" run -n 1 sh -c 'kill -KILL $PPID'"#;
+    let mut running = start(shell(script).stdin(std::process::Stdio::piped()));
+    let keyboard = running.0.stdin.take();
+    assert_eq!(running.0.wait().unwrap().code(), Some(137));
+    drop(keyboard);
+    assert_eq!(running.line(), "spared");
 }
 
 #[test]

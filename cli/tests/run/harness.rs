@@ -25,7 +25,14 @@ pub fn command(program: impl AsRef<std::ffi::OsStr>, args: &[&str]) -> Command {
 
 /// A job whose `size` ranks each run `script`.
 pub fn job(size: usize, script: &str) -> Command {
-    command(FARSIDE, &["run", "-n", &size.to_string(), "bash", "-c", &[PRELUDE, script].concat()])
+    job_with(&[], size, script)
+}
+
+/// The same, with more `options` for the launcher.
+pub fn job_with(options: &[&str], size: usize, script: &str) -> Command {
+    let mut job = command(FARSIDE, &["run", "-n", &size.to_string()]);
+    job.args(options).args(["bash", "-c", &[PRELUDE, script].concat()]);
+    job
 }
 
 /// A shell in which `$0` is the command.

@@ -1,7 +1,7 @@
 //! Signals to the launcher, and the terminal.
 
 use crate::harness::*;
-use rustix::process::Signal;
+use rustix::process::{Pid, Signal, kill_process_group, pidfd_send_signal};
 use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Stdio;
@@ -29,7 +29,8 @@ fn a_signal_reaches_the_ranks_and_then_ends_the_launcher() {
 
 #[test]
 fn ranks_that_ignore_it_are_killed_even_if_the_output_is_stalled() {
-    let mut running = start(&mut job(1, "trap '' TERM; echo $$; exec yes"));
+    let mut running =
+        start(&mut job_with(&["--grace", "0.2"], 1, "trap '' TERM; echo $$; exec yes"));
     let (rank, _unread) = (running.announced(), running.0.stdout.take());
     running.signal(Signal::TERM);
     let ended = running.end();
@@ -38,11 +39,40 @@ fn ranks_that_ignore_it_are_killed_even_if_the_output_is_stalled() {
 }
 
 #[test]
-fn ranks_die_with_a_killed_launcher() {
-    let mut running = start(&mut job(2, "echo $$; exec sleep 100"));
-    let ranks = [running.announced(), running.announced()];
-    running.signal(Signal::KILL);
-    assert!(ranks.into_iter().all(soon_readable));
+fn nothing_outlives_either_half_of_a_killed_launcher() {
+    // The rank, its parent, an orphan in a session of its own, and a child.
+    let script = "echo $$; echo $PPID; (setsid sleep 100 & echo $!); sleep 100 & echo $!; wait";
+    for is_keeper in [true, false] {
+        let mut running = start(&mut job(1, script));
+        let processes = [(); 4].map(|()| running.announced());
+        match is_keeper {
+            true => running.signal(Signal::KILL),
+            false => pidfd_send_signal(&processes[1], Signal::KILL).unwrap(),
+        }
+        assert!(processes.into_iter().all(soon_readable));
+        assert!(is_keeper || running.end().expect(137, "launcher was killed").out.is_empty());
+    }
+}
+
+/// Every process of the job holds the pipe, so it ends only when the last of them has.
+#[test]
+fn a_launcher_may_be_killed_while_it_starts_ranks() {
+    for microseconds in (0..16).map(|step| 1 << step) {
+        let script = r#"exec "$0" run -n 8 sh -c 'sleep 100 & sleep 100' 9>&1"#;
+        let running = start(&mut shell(script));
+        std::thread::sleep(std::time::Duration::from_micros(microseconds));
+        running.signal(Signal::KILL);
+        assert!(soon_readable(running.0.stdout.as_ref().unwrap()), "after {microseconds} µs");
+    }
+}
+
+#[test]
+fn a_signal_to_the_whole_group_leaves_the_ranks_their_grace() {
+    let rank = r#"trap "trap \"\" INT; sleep 0.5; echo saved; exit 1" INT; echo up; sleep 100"#;
+    let mut running = start_afresh(&format!(r#"exec setsid "$0" run -n 1 sh -c '{rank}'"#));
+    assert_eq!(running.line(), "up");
+    kill_process_group(Pid::from_child(&running.0), Signal::INT).unwrap();
+    assert!(running.end().text().contains("saved"));
 }
 
 #[test]

@@ -1,6 +1,7 @@
-//! How people write sizes and switches. The text is already trimmed.
+//! How people write sizes, times and switches. The text is already trimmed.
 
 use std::ops::RangeBounds;
+use std::time::Duration;
 
 const ON: [&str; 8] = ["on", "1", "true", "t", "yes", "y", "enable", "enabled"];
 const OFF: [&str; 8] = ["off", "0", "false", "f", "no", "n", "disable", "disabled"];
@@ -19,6 +20,12 @@ pub fn show_size(bytes: usize) -> String {
         Some((shift, unit)) => format!("{}{unit}", bytes >> shift),
         None => bytes.to_string(),
     }
+}
+
+/// Up to 10⁹ seconds, with or without a fraction and an `s`.
+pub fn seconds(text: &str) -> Option<Duration> {
+    let digits = text.strip_suffix(['s', 'S']).unwrap_or(text).trim_end();
+    Duration::try_from_secs_f64(digits.parse().ok().filter(|&seconds| seconds <= 1e9)?).ok()
 }
 
 /// `on` or `off`, in any of the usual spellings.
