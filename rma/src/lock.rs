@@ -15,7 +15,7 @@
 
 use crate::Word;
 use crate::shape;
-use farside_transport::{Completion, Remote, Result};
+use farside_transport::{Completion, Remote, Result, Vigil};
 use std::time::Duration;
 
 const FIELD: u64 = (1 << 21) - 1;
@@ -150,10 +150,13 @@ impl<'a> LockWord<'a> {
     }
 
     /// Reads the word after a pause, which grows with the time `since` the queue last moved.
-    fn look_again(self, since: &mut Option<Duration>, ahead: u32) -> Result<u64> {
+    fn look_again(self, since: &mut Option<(Duration, Vigil)>, ahead: u32) -> Result<u64> {
         let transport = self.remote.transport();
         let now = transport.now();
-        let still = now - *since.get_or_insert(now);
+        let (since, vigil) = since.get_or_insert((now, Vigil::default()));
+        let (still, owner) = (now - *since, self.remote.owner());
+        transport
+            .keep_vigil(vigil, || format!("the holder of a lock on rank {owner} to unlock it"));
         transport.pause((still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX))?;
         self.add(0)
     }

@@ -4,6 +4,8 @@
 //! signal and completion wakes it directly, so only the first request pays for the wait. It goes
 //! off duty when it finds that the program has been back in the library.
 //!
+//! It also looks for dead ranks, since others may be waiting for this one to tell them of a death.
+//!
 //! With `FARSIDE_PROGRESS=thread` it needs no ring: it polls for as long as the program does not.
 
 use crate::endpoint::Urgency;
@@ -87,7 +89,7 @@ impl Agent {
             }
             if now >= self.next_nudge {
                 self.next_nudge = now + RETRY;
-                core.nudge(Urgency::Network, now);
+                core.nudge(Urgency::Probe, now);
             }
         }
         self.rounds_seen = core.rounds;
@@ -121,7 +123,7 @@ impl Agent {
         }
         let mut unfinished = core.endpoint.is_backlogged();
         if now >= self.next_nudge {
-            unfinished |= core.nudge(Urgency::Network, now);
+            unfinished |= core.nudge(Urgency::Probe, now);
             self.interval = (2 * self.interval).min(TICK);
             self.next_nudge = now + self.interval;
         }

@@ -3,6 +3,7 @@
 use crate::bootstrap::Bootstrap;
 use crate::key::WIRE_VERSION;
 use crate::lane::shm::node::Address;
+use crate::limits::exhausted;
 use crate::settings::{LaneChoice, Settings, VARIABLES, Variable};
 use crate::topology::Cpus;
 use crate::{Rank, Result, error};
@@ -53,6 +54,8 @@ pub(crate) struct Census {
     pub job: u64,
     /// The ranks to share memory with, ascending, this one included.
     pub node: Vec<(Rank, Address)>,
+    /// The other ranks of the node, if a named lane keeps them from sharing memory.
+    pub apart: Vec<(Rank, Address)>,
     /// How many ranks from 0 on share memory, as far as is known. All ranks have the same number.
     pub node_size: usize,
     /// Whether this rank's CPUs must serve more ranks than there are of them.
@@ -80,7 +83,7 @@ impl Census {
             agreed: fingerprints(settings),
             nonce: nonce.to_le_bytes(),
             host: HostId::here()
-                .map_err(|e| error!(Resource, "farside needs /proc mounted: {e}"))?,
+                .map_err(|cause| exhausted("read /proc, which must be mounted", cause))?,
             cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
             address,
         };
@@ -97,16 +100,20 @@ impl Census {
         }
         on_host.insert(on_host.partition_point(|&(rank, _)| rank < me), (me, mine));
 
+        let node_size = settings.node_size.unwrap_or(usize::MAX);
         let group = match settings.transport {
             LaneChoice::Verbs | LaneChoice::Ofi => 1,
-            LaneChoice::Auto | LaneChoice::Shm => settings.node_size.unwrap_or(usize::MAX),
+            LaneChoice::Auto | LaneChoice::Shm => node_size,
         };
-        let together = on_host.iter().filter(|(rank, _)| rank / group == me / group);
+        let near = on_host.iter().filter(|(rank, _)| rank / node_size == me / node_size);
+        let near = near.map(|(rank, record)| (*rank, record.address));
+        let (node, apart) = near.partition(|(rank, _)| rank / group == me / group);
         Ok(Self {
             job: u64::from_le_bytes(first.nonce),
             node_size: first.leading_ranks(bootstrap, group)?,
             spans_hosts: on_host.len() < bootstrap.size(),
-            node: together.map(|(rank, record)| (*rank, record.address)).collect(),
+            node,
+            apart,
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
             cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),
         })

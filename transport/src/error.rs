@@ -79,6 +79,18 @@ impl From<farside_datatype::Error> for Error {
     }
 }
 
+/// What a rank is told by others, who know no more than whose fault it was.
+pub(crate) fn peer_failed(rank: Rank) -> Error {
+    let message = format!("rank {rank} failed, and the job with it. See its output for the cause");
+    Error::new(ErrorKind::PeerFailed(rank), message)
+}
+
+/// Writes whole `lines` to standard error at once, so that other ranks' do not come between.
+pub(crate) fn say(lines: &str) {
+    use std::io::Write;
+    let _ = std::io::stderr().write_all(lines.as_bytes()); // there is nowhere else to complain
+}
+
 /// Builds an [`Error`] from a variant of [`ErrorKind`] and a format string.
 #[macro_export]
 #[doc(hidden)]

@@ -12,6 +12,7 @@ use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::{Home, Node};
 use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
+use crate::limits::suspect_descriptors;
 use crate::progress::{Core, Shared};
 use crate::settings::Settings;
 use crate::topology::Cpus;
@@ -63,13 +64,14 @@ impl Opened {
         if on_node > NODE_MAX {
             return Err(error!(Resource, "a node holds at most {NODE_MAX} ranks, not {on_node}"));
         }
-        let node = Arc::new(Node::new(home, rank, &census.node, host)?);
+        let node = Arc::new(Node::new(home, rank, &census, settings.stall, host)?);
 
         let open_verbs = || {
             let device = open_device(settings, &census.cpus)?;
             VerbsLane::open(device, rank, size, census.job, settings)
         };
-        let network = open_network(bootstrap, &census, settings, open_verbs)?;
+        let network =
+            open_network(bootstrap, &census, settings, open_verbs).map_err(suspect_descriptors)?;
         // SAFETY: the node is new, and this is its only lane.
         let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
         let me = Identity { job: census.job, rank, size };
@@ -117,7 +119,13 @@ impl Job {
     pub fn start_simulated(mut node: crate::sim::Node, services: &[Service]) -> Result<Self> {
         let transport = crate::settings::LaneChoice::Verbs;
         // The cache depends on the real kernel, and so would not follow from the seed.
-        let settings = Settings { transport, spin: 40, pin_cache: 0, ..Settings::default() };
+        let settings = Settings {
+            transport,
+            spin: 40,
+            pin_cache: 0,
+            stall: Duration::ZERO,
+            ..Settings::default()
+        };
         let opened =
             Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
         Self::assemble(opened, node.bootstrap, services)
@@ -140,7 +148,7 @@ impl Job {
         let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, &settings, services);
         let events = endpoint.event_fds()?;
         let job = Self(Transport(Arc::new(Shared {
-            gate: Gate::new(Core::new(endpoint, node.clone())),
+            gate: Gate::new(Core::new(endpoint, node.clone(), settings.stats)),
             node: node.clone(),
             rank,
             size,
@@ -175,8 +183,12 @@ impl Job {
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
             let sent = transport.with(|endpoint| endpoint.bid_farewell(to, round))?;
-            transport.wait(|endpoint| Ok(endpoint.has_farewell(from, round)?.then_some(())))?;
-            transport.wait(|e| Ok((e.is_done(sent) || e.is_gone(to)?).then_some(())))?;
+            let what = |rank| {
+                move |_: &mut _| format!("the end of the job, to which rank {rank} has not agreed")
+            };
+            transport.wait_for(what(from), |e| Ok(e.has_farewell(from, round)?.then_some(())))?;
+            transport
+                .wait_for(what(to), |e| Ok((e.is_done(sent) || e.is_gone(to)?).then_some(())))?;
         }
         transport.with(Endpoint::finish)
     }
@@ -189,5 +201,7 @@ impl Drop for Job {
         self.0.with(|endpoint| endpoint.fail(fault));
         node.me().ring();
         node.host().join_agent();
+        let report = self.0.0.gate.enter().report();
+        report.iter().for_each(|lines| error::say(lines));
     }
 }

@@ -117,7 +117,8 @@ impl Transport {
     }
 
     fn await_message<R>(&self, from: Selector, find: Find<R>) -> Result<R> {
-        self.wait(|endpoint| match find(endpoint, from)? {
+        let what = |_: &mut Endpoint| from.describe();
+        self.wait_for(what, |endpoint| match find(endpoint, from)? {
             None => endpoint.check_senders(from).map(|()| None),
             found => Ok(found),
         })
@@ -145,7 +146,7 @@ impl Transport {
 
     #[inline(never)]
     fn finish_later(&self, request: Request) -> Result<Status> {
-        let mut request = Some(request);
+        let (what, mut request) = (request.describer(), Some(request));
         let end = |endpoint: &mut Endpoint| {
             if let Some(complete) = request.take_if(|request| endpoint.is_complete(request)) {
                 return Ok(Some(endpoint.collect(complete)));
@@ -157,6 +158,6 @@ impl Transport {
             }
             hope.map(|()| None)
         };
-        self.wait(end)
+        self.wait_for(what, end)
     }
 }

@@ -13,8 +13,9 @@ impl Transport {
     /// that share this one's core get a turn.
     pub fn pause(&self, duration: Duration) -> Result<()> {
         let (end, mut has_waited) = (self.now() + duration, false);
-        self.wait(|_| {
-            Ok((std::mem::replace(&mut has_waited, true) && self.now() >= end).then_some(()))
-        })
+        self.wait_for(
+            |_| format!("the end of a pause of {duration:?}"),
+            |_| Ok((std::mem::replace(&mut has_waited, true) && self.now() >= end).then_some(())),
+        )
     }
 }

@@ -4,6 +4,7 @@ use crate::endpoint::Urgency;
 use crate::gate::Gate;
 use crate::lane::shm::mailbox::{Activity, MappedMailbox, sleeper};
 use crate::lane::shm::node::Node;
+use crate::report::report;
 use crate::task::Tasks;
 use crate::{Endpoint, Rank, error};
 use std::sync::Arc;
@@ -43,10 +44,10 @@ pub(crate) struct Core {
 const PROBE_INTERVAL: Duration = Duration::from_secs(1);
 
 impl Core {
-    pub fn new(endpoint: Endpoint, node: Arc<Node>) -> Self {
+    pub fn new(endpoint: Endpoint, node: Arc<Node>, keeps_accounts: bool) -> Self {
         Self {
             endpoint,
-            tasks: Tasks::default(),
+            tasks: Tasks::new(keeps_accounts),
             next_probe: node.host().now() + PROBE_INTERVAL,
             mailbox: node.me().mailbox().clone(),
             node,
@@ -84,6 +85,22 @@ impl Core {
         self.mailbox.set_activity(activity);
     }
 
+    /// A number that changes when a task moves, or a peer that is waited for is heard from.
+    pub fn steps(&self) -> u64 {
+        self.tasks.moves + self.endpoint.answers()
+    }
+
+    /// All that is unfinished, in words.
+    pub fn describe(&mut self) -> String {
+        self.endpoint.describe_all(self.tasks.active())
+    }
+
+    /// What the rank has done, if it keeps accounts.
+    pub fn report(&mut self) -> Option<String> {
+        let (accounts, endpoint) = (self.tasks.close_accounts()?, &self.endpoint);
+        Some(report(self.node.me().rank, endpoint.stats(), &endpoint.stats_by_lane(), &accounts))
+    }
+
     /// Wakes the peers that this rank waits for. Returns whether a connection is being made.
     pub fn nudge(&mut self, mut urgency: Urgency, now: Duration) -> bool {
         if urgency == Urgency::Probe {
@@ -93,7 +110,7 @@ impl Core {
                 urgency = Urgency::Network;
             }
         }
-        self.tasks.name_peers(&mut self.endpoint);
+        self.tasks.active().for_each(|task| task.name_peers(&mut self.endpoint));
         self.endpoint.nudge(urgency)
     }
 }

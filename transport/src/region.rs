@@ -107,7 +107,9 @@ impl Region {
         // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
         let word = unsafe { word(self.part(offset, 8)?) }
             .ok_or_else(|| error!(Argument, "a word needs an address that is a multiple of 8"))?;
-        self.transport.wait(|endpoint| {
+        let what =
+            |_: &mut _| format!("any rank to change the word at byte {offset} of its region");
+        self.transport.wait_for(what, |endpoint| {
             endpoint.is_watching = true;
             let forsaken = endpoint.last_to_leave();
             match (self.order.convert(word.load(Acquire)), forsaken) {

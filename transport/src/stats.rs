@@ -6,8 +6,10 @@
 pub struct Stats {
     /// Frames put into the mailboxes of this node's ranks.
     pub shm_frames: u64,
-    /// Work requests posted to reliable connections.
+    /// Work requests posted to reliable connections, apart from probes.
     pub work_requests: u64,
+    /// Reads that only asked a silent peer for a sign of life.
+    pub probes: u64,
     /// Bytes that this rank's NIC wrote to peers or read from them.
     pub rdma_bytes: u64,
     /// Payload bytes that the CPU copied into or out of a mailbox, slot or bounce buffer.

@@ -5,8 +5,10 @@
 //! the thread that is inside the gate: through the handle, or through the list of active tasks.
 
 use crate::progress::Core;
+use crate::report::Accounts;
 use crate::wait::BURST;
-use crate::{Endpoint, Result, Transport};
+use crate::{Account, Endpoint, Result, Transport, Vigil};
+use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
@@ -20,6 +22,16 @@ pub trait Task: Send + 'static {
 
     /// Calls [`Endpoint::want`] for each peer that it waits for.
     fn name_peers(&self, endpoint: &mut Endpoint);
+
+    /// What it is, for the report of a stall.
+    fn describe(&self) -> String {
+        "an operation that it has started".into()
+    }
+
+    /// What it has done so far, if it is a collective.
+    fn account(&self) -> Option<Account> {
+        None
+    }
 
     /// Gives back what it has from the endpoint, before it is dropped.
     fn end(&mut self, endpoint: &mut Endpoint);
@@ -35,12 +47,30 @@ struct Entry<T: ?Sized> {
     task: T,
 }
 
-#[derive(Default)]
 pub(crate) struct Tasks {
     /// Every active task, and those that have been since the last round of progress.
     listed: Vec<NonNull<Entry<dyn Task>>>,
     active: usize,
     total: usize,
+    /// How often a round of progress has found a task that could go on.
+    pub moves: u64,
+    /// Present under `FARSIDE_STATS`.
+    books: Option<Books>,
+}
+
+#[derive(Default)]
+struct Books {
+    /// Every task, by its address.
+    open: HashMap<usize, NonNull<Entry<dyn Task>>>,
+    ended: Accounts,
+}
+
+impl Books {
+    #[cold]
+    fn close(&mut self, entry: &Entry<dyn Task>) {
+        self.open.remove(&std::ptr::from_ref(entry).addr());
+        self.ended.enter(entry.task.account());
+    }
 }
 
 // SAFETY: the pointers are to tasks, which are `Send`.
@@ -57,6 +87,19 @@ impl<T: Task + ?Sized> Entry<T> {
 }
 
 impl Tasks {
+    pub fn new(keeps_accounts: bool) -> Self {
+        let books = keeps_accounts.then(Books::default);
+        Self { listed: Vec::new(), active: 0, total: 0, moves: 0, books }
+    }
+
+    /// The accounts of all tasks, ended or not, if they were kept. They are kept no longer.
+    pub fn close_accounts(&mut self) -> Option<Accounts> {
+        let Books { open, mut ended } = self.books.take()?;
+        // SAFETY: an entry leaves the books before it is freed, and this is inside the gate.
+        open.values().for_each(|entry| ended.enter(unsafe { entry.as_ref() }.task.account()));
+        Some(ended)
+    }
+
     #[inline]
     pub fn any_active(&self) -> bool {
         self.active != 0
@@ -69,7 +112,7 @@ impl Tasks {
             // SAFETY: a listed entry is alive, and `&mut self` is had only inside the gate.
             let entry = unsafe { pointer.as_mut() };
             if entry.counted && entry.task.advance(endpoint) {
-                busy = true;
+                (busy, self.moves) = (true, self.moves + 1);
                 entry.recount(&mut self.active);
             }
             entry.listed = entry.counted;
@@ -77,6 +120,7 @@ impl Tasks {
                 return entry.listed;
             }
             self.total -= 1;
+            self.books.iter_mut().for_each(|books| books.close(entry));
             // SAFETY: its handle leaked this box and is gone, and it leaves the list now.
             unsafe { Box::from_raw(pointer.as_ptr()) }.task.end(endpoint);
             false
@@ -84,10 +128,10 @@ impl Tasks {
         busy
     }
 
-    pub fn name_peers(&mut self, endpoint: &mut Endpoint) {
+    pub fn active(&mut self) -> impl Iterator<Item = &dyn Task> {
         // SAFETY: as for `advance`.
         let entries = self.listed.iter().map(|entry| unsafe { entry.as_ref() });
-        entries.filter(|entry| entry.counted).for_each(|entry| entry.task.name_peers(endpoint));
+        entries.filter(|entry| entry.counted).map(|entry| &entry.task)
     }
 }
 
@@ -119,6 +163,9 @@ impl<T: Task> TaskHandle<T> {
         let tasks = &mut core.tasks;
         tasks.total += 1;
         tasks.listed.reserve(tasks.total); // so that starting never allocates
+        if let Some(books) = &mut tasks.books {
+            books.open.insert(entry.addr().get(), entry);
+        }
         handle.lend(&mut core, |_, _| ());
         drop(core);
         handle
@@ -180,7 +227,11 @@ impl<T: Task> TaskHandle<T> {
 
     #[inline(never)]
     fn wait_longer(&self, ready: &dyn Fn(&T) -> Result<bool>) -> Result<()> {
-        self.transport.0.wait(|core| Ok(self.lend(core, |task, _| ready(task))?.then_some(())))
+        self.transport.0.wait(
+            &mut Vigil::default(),
+            |core| self.lend(core, |task, endpoint| endpoint.describe_task(task)),
+            |core| Ok(self.lend(core, |task, _| ready(task))?.then_some(())),
+        )
     }
 
     /// Makes one round of progress, and returns whether `ready` is true of the task.
@@ -200,6 +251,7 @@ impl<T: Task> Drop for TaskHandle<T> {
         let mut entry = unsafe { Box::from_raw(self.entry.as_ptr()) };
         core.tasks.active -= usize::from(entry.counted);
         core.tasks.total -= 1;
+        core.tasks.books.iter_mut().for_each(|books| books.close(&*entry));
         entry.task.end(&mut core.endpoint);
         core.announce();
     }

@@ -2,10 +2,10 @@
 
 use crate::endpoint::Exposure;
 use crate::lane::shm::mailbox::sleeper;
-use crate::progress::{Shared, Tripwire};
+use crate::progress::{Core, Shared, Tripwire};
 use crate::{
     Completion, Endpoint, Flush, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result,
-    Stats, Ticket,
+    Stats, Ticket, Vigil,
 };
 use std::sync::Arc;
 
@@ -123,8 +123,30 @@ impl Transport {
 
     /// Makes progress until `ready` gives a value or an error, or the job fails.
     #[inline]
-    pub fn wait<R>(&self, mut ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>) -> Result<R> {
-        self.0.wait(|core| ready(&mut core.endpoint))
+    pub fn wait<R>(&self, ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>) -> Result<R> {
+        self.wait_on(&mut Vigil::default(), ready)
+    }
+
+    /// The same, as one part of the longer wait that `vigil` follows.
+    #[inline]
+    pub fn wait_on<R>(
+        &self,
+        vigil: &mut Vigil,
+        mut ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>,
+    ) -> Result<R> {
+        self.0.wait(vigil, Core::describe, |core| ready(&mut core.endpoint))
+    }
+
+    /// As [`Transport::wait`], which in a stall lists all that is unfinished. Here `what` completes
+    /// "waited for" instead, and names a rank of the job.
+    #[inline]
+    pub fn wait_for<R>(
+        &self,
+        what: impl Fn(&mut Endpoint) -> String,
+        mut ready: impl FnMut(&mut Endpoint) -> Result<Option<R>>,
+    ) -> Result<R> {
+        let what = |core: &mut Core| what(&mut core.endpoint);
+        self.0.wait(&mut Vigil::default(), what, |core| ready(&mut core.endpoint))
     }
 
     /// Makes one round of progress, and asks `ready`. It fails if that is false and the job has failed.
@@ -147,6 +169,9 @@ impl Transport {
 
     #[inline(never)]
     fn complete_later(&self, ticket: Ticket) -> Result<()> {
-        self.wait(|endpoint| Ok(endpoint.is_done(ticket).then_some(())))
+        self.wait_for(
+            |endpoint| endpoint.describe_ticket(ticket),
+            |endpoint| Ok(endpoint.is_done(ticket).then_some(())),
+        )
     }
 }

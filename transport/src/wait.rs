@@ -2,13 +2,14 @@
 //!
 //! A waiter drives all of its rank's progress. It leaves the gate between polls, so the agent and
 //! other threads can get in. At growing intervals it nudges the peers that it waits for, which also
-//! finds those that have died. When ranks outnumber cores, it yields from the start.
+//! finds those that have died. When ranks outnumber cores, it yields from the start. If it gets
+//! nowhere for long, it says what it waits for.
 
-use crate::Result;
 use crate::endpoint::Urgency;
 use crate::gate::Pass;
 use crate::lane::shm::mailbox::sleeper;
 use crate::progress::{Core, Shared, Tripwire};
+use crate::{Result, Vigil};
 use std::time::Duration;
 
 /// Polls before the first look at the clock.
@@ -26,9 +27,15 @@ const DOZE: Duration = Duration::from_micros(100);
 const NAP: Duration = Duration::from_millis(2);
 
 impl Shared {
-    /// Makes progress until `ready` gives a value or an error, or the job fails.
+    /// Makes progress until `ready` gives a value or an error, or the job fails. If it stalls,
+    /// `what` says what it waits for.
     #[inline]
-    pub fn wait<R>(&self, mut ready: impl FnMut(&mut Core) -> Result<Option<R>>) -> Result<R> {
+    pub fn wait<R>(
+        &self,
+        vigil: &mut Vigil,
+        what: impl Fn(&mut Core) -> String,
+        mut ready: impl FnMut(&mut Core) -> Result<Option<R>>,
+    ) -> Result<R> {
         let tripwire = Tripwire(self);
         let mut long = None;
         let mut idle = 0;
@@ -47,7 +54,8 @@ impl Shared {
             if idle < BURST && !self.crowded && long.is_none() {
                 drop(core);
             } else {
-                long.get_or_insert_with(|| LongWait::begin(self, &mut core)).pause(core, busy);
+                let long = long.get_or_insert_with(|| LongWait::begin(self, &mut core));
+                long.pause(core, busy, vigil, &what);
             }
             core = self.gate.enter();
         };
@@ -110,7 +118,13 @@ impl<'a> LongWait<'a> {
     }
 
     #[inline(never)]
-    fn pause(&mut self, mut core: Pass<'_, Core>, busy: bool) {
+    fn pause(
+        &mut self,
+        mut core: Pass<'_, Core>,
+        busy: bool,
+        vigil: &mut Vigil,
+        what: &dyn Fn(&mut Core) -> String,
+    ) {
         let Shared { node, crowded, patience, gate, .. } = self.shared;
         let (host, mailbox) = (node.host(), node.me().mailbox());
         let now = host.now();
@@ -122,6 +136,9 @@ impl<'a> LongWait<'a> {
         if now >= self.next_nudge {
             let urgency =
                 if now - self.began < RING_AFTER { Urgency::Node } else { Urgency::Probe };
+            if urgency == Urgency::Probe {
+                vigil.keep(node, core.steps(), || what(&mut core));
+            }
             core.nudge(urgency, now);
             self.interval = (4 * self.interval).min(NUDGE_MAX);
             self.next_nudge = now + self.interval;

@@ -39,16 +39,16 @@ use call::Call;
 use model::{Estimate, Terms};
 
 /// One way to do a collective.
-struct Algorithm {
+pub(crate) struct Algorithm {
     name: &'static str,
     /// What it would take, if it can serve the call.
     estimate: fn(&Terms) -> Option<Estimate>,
     build: fn(&mut Builder, &Call),
 }
 
-/// The schedule of a collective whose arguments have been checked.
-pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool) -> Schedule {
-    let (name, algorithms) = match collective {
+/// A collective's name in `FARSIDE_COLL`, and the algorithms to choose from.
+pub(crate) fn family(collective: Collective<'_>) -> (&'static str, &'static [Algorithm]) {
+    match collective {
         Collective::Barrier => ("barrier", barrier::BARRIER),
         Collective::Broadcast { .. } => ("broadcast", broadcast::BROADCAST),
         Collective::Gather { .. } => ("gather", gather::GATHER),
@@ -66,8 +66,16 @@ pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool)
         }
         Collective::Scan { .. } => ("scan", scan::SCAN),
         Collective::Exscan { .. } => ("exscan", scan::EXSCAN),
-        Collective::Exchange(sides) => return exchange::exchange(shape, sides),
-    };
+        Collective::Exchange(_) => ("exchange", &[]),
+    }
+}
+
+/// The schedule of a collective whose arguments have been checked.
+pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool) -> Schedule {
+    if let Collective::Exchange(sides) = collective {
+        return exchange::exchange(shape, sides);
+    }
+    let (name, algorithms) = family(collective);
     let lens @ [send_len, recv_len] = collective.buffer_lens(shape, in_place);
     let call = Call::new(collective, shape, in_place, lens);
     let wanted = shape.overrides.algorithm(name, call.size_for_rules());

@@ -94,11 +94,12 @@ impl<'a> Post<'a> {
         Selector { peer, context: self.context, tag: Some(self.tag) }
     }
 
-    /// The next description from any rank. Until one comes, it fails as a receive from `awaited` would.
-    pub fn recv(&self, awaited: Rank) -> Result<(Rank, Description)> {
-        let (anyone, awaited) = (self.selector(None), self.selector(Some(awaited)));
+    /// The next description from any rank. Until one comes, it fails as a receive from `rank` would.
+    pub fn recv(&self, rank: Rank) -> Result<(Rank, Description)> {
+        let (anyone, awaited) = (self.selector(None), self.selector(Some(rank)));
         let transport = self.transport;
-        let found = transport.wait(|endpoint| {
+        let what = |_: &mut _| format!("rank {rank} to make the same collective call");
+        let found = transport.wait_for(what, |endpoint| {
             match endpoint.probe(anyone)?.or(endpoint.probe(awaited)?) {
                 None => endpoint.check_senders(awaited).map(|()| None),
                 found => Ok(found),

@@ -30,11 +30,11 @@ mod workshop;
 pub(crate) use assembly::assemble;
 pub(crate) use unplanned::improvise;
 
-use crate::algorithms::Shape;
+use crate::algorithms::{Shape, family};
 use crate::schedule::{Schedule, WINDOW};
 use crate::{Call, Reducer};
 use edge::Stride;
-use farside_transport::{Endpoint, Error, Memory, RegionId, Result, Task, Ticket, error};
+use farside_transport::{Account, Endpoint, Error, Memory, RegionId, Result, Task, Ticket, error};
 use holdings::Holdings;
 use step::{Mover, Step};
 use workshop::Workshop;
@@ -50,6 +50,8 @@ enum Stage {
 pub(crate) struct Engine {
     /// The collective, in words.
     name: String,
+    /// The kind of collective, and the algorithm.
+    labels: [&'static str; 2],
     steps: Box<[Step]>,
     /// The steps that may run before `start`.
     early: Box<[usize]>,
@@ -80,10 +82,11 @@ impl Engine {
         movers: Vec<Mover>,
         holdings: Holdings,
     ) -> Self {
-        let segment = schedule.segment;
+        let (segment, labels) = (schedule.segment, [family(call.collective).0, schedule.algorithm]);
         let (steps, early) = step::link(schedule, movers, call.input(shape));
         Self {
             name,
+            labels,
             is_segmented: steps.iter().any(|step| step.segments > 1),
             steps,
             early,
@@ -372,6 +375,19 @@ impl Task for Engine {
     fn end(&mut self, endpoint: &mut Endpoint) {
         let in_flight = self.in_flight(endpoint);
         std::mem::take(&mut self.holdings).give_back(endpoint, &in_flight);
+    }
+
+    fn describe(&self) -> String {
+        match &*self.name {
+            "" => format!("a collective ({})", self.labels[0]),
+            name => name.into(),
+        }
+    }
+
+    fn account(&self) -> Option<Account> {
+        let [collective, algorithm] = self.labels;
+        let bytes = self.steps.iter().filter(|step| step.sends()).map(|step| step.len as u64).sum();
+        Some(Account { collective, algorithm, runs: self.run, bytes })
     }
 
     fn name_peers(&self, endpoint: &mut Endpoint) {

@@ -114,6 +114,13 @@ impl Step {
         }
     }
 
+    pub fn sends(&self) -> bool {
+        matches!(
+            self.mover,
+            Mover::SlotSender(_) | Mover::DirectSender(_) | Mover::MessageSender(_)
+        )
+    }
+
     /// Asks for the help of its peer's library.
     pub fn want_peer(&self, endpoint: &mut Endpoint) {
         match &self.mover {

@@ -104,6 +104,7 @@ export!(
             "Call MPI_Start first",
         )?;
         let transport = &running()?.transport;
+        let mut vigil = farside_transport::Vigil::default();
         loop {
             let seen = transport.with(|endpoint| endpoint.events());
             match first_received(requests)? {
@@ -117,7 +118,7 @@ export!(
                 }
                 // After a failure of the job, the next look finds a request that gives the error.
                 Err(true) => {
-                    _ = transport.wait(|endpoint| Ok((endpoint.events() != seen).then_some(())))
+                    _ = transport.wait_on(&mut vigil, |e| Ok((e.events() != seen).then_some(())))
                 }
             }
         }

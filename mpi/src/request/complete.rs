@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::{has_threads, running};
 use crate::status::Status;
-use farside_transport::{Endpoint, Transport};
+use farside_transport::{Endpoint, Transport, Vigil};
 use std::ffi::c_int;
 
 type Requests<'a> = &'a mut [Handle<Request>];
@@ -65,6 +65,7 @@ fn test<R>(
 
 /// The index of a request that is ready, or for which no wait can end. None if all are inactive.
 fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<usize>> {
+    let mut vigil = Vigil::default();
     loop {
         let seen = transport.with(|endpoint| endpoint.events());
         match first_ready(requests, transport)? {
@@ -76,7 +77,7 @@ fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Opti
             let hopeless = first_of_the_hopeless(requests, endpoint);
             Ok((endpoint.events() != seen || hopeless.is_some()).then_some(hopeless))
         };
-        if let Ok(Some(index)) = transport.wait(changed) {
+        if let Ok(Some(index)) = transport.wait_on(&mut vigil, changed) {
             return Ok(Some(index));
         }
     }

@@ -36,7 +36,7 @@ impl Counter {
         }
     }
 
-    fn call(self) -> &'static str {
+    pub fn call(self) -> &'static str {
         match self {
             Self::Fences(_) => "fence or free",
             Self::Posts(_) => "post",

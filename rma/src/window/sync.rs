@@ -20,7 +20,9 @@ impl<R: Reach> RawWindow<R> {
             return Ok(());
         }
         let writer = self.targets[rank].job_rank;
-        self.transport.wait(|e| Ok(self.board.expect(e, (counter, least), writer)?.then_some(())))
+        let what = |_: &mut _| format!("rank {writer} to call {} on a window", counter.call());
+        self.transport
+            .wait_for(what, |e| Ok(self.board.expect(e, (counter, least), writer)?.then_some(())))
     }
 
     /// A dissemination barrier, which is the fence of that `number`.

@@ -7,6 +7,7 @@
 use super::claim;
 use super::line::{Line, Reader};
 use crate::{Error, Result, error};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::FdFlags;
 use rustix::net::{Shutdown, SocketType, sockopt};
 use std::fmt::Display;
@@ -89,6 +90,14 @@ impl Link {
     /// Sends a request that has no reply.
     pub fn tell(&mut self, request: &Line) -> Result<()> {
         request.send(self.socket).map_err(lost)
+    }
+
+    /// Fails if the launcher has hung up.
+    pub fn check(&self) -> Result<()> {
+        let mut socket = [PollFd::new(&self.socket, PollFlags::RDHUP)];
+        let _ = poll(&mut socket, Some(&Timespec::default()));
+        let has_hung_up = socket[0].revents().intersects(PollFlags::RDHUP | PollFlags::HUP);
+        if has_hung_up { Err(lost("it has died, or has ended the job")) } else { Ok(()) }
     }
 
     /// The next line, whose command must be `command`.

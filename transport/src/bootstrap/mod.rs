@@ -45,6 +45,11 @@ pub trait Bootstrap {
     /// The record that `rank` published under `name`. Any thread may ask, until `finish`.
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>>;
 
+    /// Fails if the launcher is known to have gone. It does not wait.
+    fn check(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     /// Tells the launcher that this rank ended in good order. Dropping without it means failure.
     fn finish(&mut self) -> Result<()>;
 

@@ -115,6 +115,10 @@ impl Bootstrap for Pmi {
         Err(corrupt())
     }
 
+    fn check(&mut self) -> Result<()> {
+        self.link.check()
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.ledger.close()?;
         self.link.call(Line::new("finalize"), "finalize_ack").map(drop)

@@ -4,8 +4,8 @@
 //! wire is broken. It changes nothing, and fails the job.
 
 use super::State;
-use super::ending::peer_failed;
 use super::link::{Body, LinkId, Work};
+use crate::error::peer_failed;
 use crate::frame::{Frame, Spot};
 use crate::key::Usage;
 use crate::lane::network::Event;

@@ -12,13 +12,6 @@ use std::time::Duration;
 /// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
-pub(super) fn peer_failed(rank: Rank) -> Error {
-    error!(
-        PeerFailed(rank),
-        "rank {rank} failed, and the job with it. See its output for the cause"
-    )
-}
-
 impl Endpoint {
     /// Tells every peer, now and when it connects, not to wait for this rank's program.
     ///
@@ -112,10 +105,13 @@ impl Endpoint {
         if let Err(earlier) = self.check() {
             return earlier;
         }
+        let fault = self.state.node.trace(fault);
         let culprit = match fault.kind() {
             ErrorKind::PeerFailed(rank) => rank,
             _ => self.state.me.rank,
         };
+        // Before any connection breaks, so that this machine's ranks blame the same one.
+        self.state.node.me().mailbox().set_fate(Fate::Failed(culprit));
         let _ = self.tell_network(culprit); // the lane itself may be what failed
         self.close(Fate::Failed(culprit), fault.clone());
         fault
@@ -132,6 +128,8 @@ impl Endpoint {
                 Route::Shm(_) => None,
             })
             .collect();
+        // A rank that computes must pass the news on, and may owe the credit that it needs.
+        untold.iter().for_each(|&(channel, _)| _ = network.ring(channel));
         let (head, host) = (Frame::Failed(culprit).encode(), state.node.host());
         let deadline = host.now() + LAST_WORDS;
         // Under a simulator, time stands still while this rank runs.
@@ -162,6 +160,7 @@ impl Endpoint {
         self.state.node.arena().keep_pages();
         if let Some(network) = self.lanes.network.take() {
             network.count(&mut self.stats);
+            self.closed_network = Some((network.name(), network.stats()));
         }
         self.state.links.clear();
         self.state.attachments.clear();

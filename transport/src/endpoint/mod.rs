@@ -2,6 +2,7 @@
 
 mod access;
 mod attachment;
+mod awaited;
 mod dispatch;
 mod ending;
 mod link;
@@ -24,6 +25,7 @@ use crate::lane::network::Network;
 use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
 use crate::lane::{Lanes, Route};
+use crate::report::ByLane;
 use crate::settings::Settings;
 use crate::{Error, Memory, Rank, Result, Service, Stats, error};
 use access::Wholes;
@@ -56,6 +58,10 @@ pub struct Endpoint {
     bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
     pub(crate) stats: Stats,
+    /// The name and the counts of a network lane that has closed.
+    closed_network: Option<(&'static str, Stats)>,
+    /// How often a nudge has found that a peer which is waited for had been heard from.
+    answers: u64,
     pub(crate) events: u64,
     /// Whether the waiter that polled last looks at memory, which can change with no event.
     pub(crate) is_watching: bool,
@@ -124,6 +130,8 @@ impl Endpoint {
             state,
             bootstrap,
             stats,
+            closed_network: None,
+            answers: 0,
             events: 0,
             is_watching: false,
             in_background: false,
@@ -170,7 +178,15 @@ impl Endpoint {
         if let Some(network) = &self.lanes.network {
             network.count(&mut stats);
         }
+        stats.work_requests -= stats.probes;
         stats
+    }
+
+    /// Of an endpoint that has closed.
+    pub(crate) fn stats_by_lane(&self) -> ByLane {
+        let mut shm = Stats::default();
+        self.lanes.shm.count(&mut shm);
+        ByLane { shm, network: self.closed_network }
     }
 
     #[inline]

@@ -1,10 +1,9 @@
 //! What a rank does when it has waited a while: wake those it waits for, and look for the dead.
 
-use super::ending::peer_failed;
 use super::{Attachment, Endpoint};
+use crate::Result;
 use crate::lane::Route;
 use crate::lane::network::Network;
-use crate::{Result, error};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
@@ -15,7 +14,8 @@ pub(crate) enum Urgency {
     Node,
     /// Also ring silent ranks of other nodes, and check this node's processes.
     Network,
-    /// Also probe every connection with a read, which only a dead peer's NIC leaves unanswered.
+    /// Also probe every connection with a read, which only a dead peer's NIC leaves unanswered,
+    /// and check the launcher.
     Probe,
 }
 
@@ -24,6 +24,11 @@ impl Endpoint {
     #[inline]
     pub fn want(&mut self, peer: &Attachment) {
         self.state.links[peer.link].wanted = true;
+    }
+
+    /// A number that changes when a peer that is waited for has been heard from.
+    pub(crate) fn answers(&self) -> u64 {
+        self.answers
     }
 
     /// Returns whether a connection is still being made.
@@ -38,7 +43,7 @@ impl Endpoint {
     }
 
     fn try_nudge(&mut self, urgency: Urgency) -> Result<bool> {
-        let Self { lanes, pinning, state, .. } = self;
+        let Self { lanes, pinning, state, bootstrap, stats, answers, .. } = self;
         if let Some(network) = &mut lanes.network {
             pinning.cache.sweep(network);
         }
@@ -50,6 +55,7 @@ impl Endpoint {
             let link = &mut state.links[id];
             let wanted = std::mem::take(&mut link.wanted) || link.is_held_up();
             let silent = !std::mem::take(&mut link.heard);
+            *answers += u64::from(wanted && !silent);
             match link.route {
                 Route::Shm(member) if (wanted || anyone) && link.rank != state.me.rank => {
                     let member = &state.node.members()[member];
@@ -58,27 +64,24 @@ impl Endpoint {
                     }
                 }
                 Route::Network(channel) if silent && !link.gone => {
+                    let network = lanes.network();
                     if wanted && urgency >= Urgency::Network {
-                        lanes.network().ring(channel)?;
+                        network.ring(channel)?;
                     }
                     if urgency == Urgency::Probe {
-                        lanes.network().flush(channel, link.completed)?;
+                        let before = network.stats().work_requests;
+                        network.flush(channel, link.completed)?;
+                        stats.probes += network.stats().work_requests - before;
                     }
                 }
                 _ => {}
             }
         }
+        if urgency == Urgency::Probe {
+            bootstrap.check()?;
+        }
         if urgency >= Urgency::Network {
-            match state.node.casualty() {
-                Some((rank, true)) => {
-                    return Err(error!(
-                        PeerFailed(rank),
-                        "rank {rank} died: its process ended before the job did. See its output"
-                    ));
-                }
-                Some((rank, false)) => return Err(peer_failed(rank)),
-                None => {}
-            }
+            state.node.check_lives()?;
         }
         let now: Duration = state.node.host().now();
         lanes.network.as_mut().map_or(Ok(false), |network| network.tick(now))

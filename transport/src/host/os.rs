@@ -2,8 +2,10 @@
 
 use super::threads::Threads;
 use super::{AgentRound, Host};
+use crate::limits::show;
 use crate::{Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Resource;
 use rustix::thread::futex;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
@@ -62,7 +64,14 @@ impl Host for OsHost {
             }
         };
         let thread = without_signals(|| thread::Builder::new().name("farside".into()).spawn(agent))
-            .map_err(|e| error!(Resource, "cannot start the agent thread: {e}. See `ulimit -u`"))?;
+            .map_err(|cause| {
+                let [tasks, memory] = [show(Resource::Nproc, ""), show(Resource::As, " bytes")];
+                error!(
+                    Resource,
+                    "cannot start the agent thread: {cause}. Raise the limit on processes \
+                     ({tasks}) with `ulimit -u`, or on address space ({memory}) with `ulimit -v`"
+                )
+            })?;
         *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
         self.threads.claim_new();
         Ok(())

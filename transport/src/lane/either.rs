@@ -15,6 +15,22 @@ pub(crate) enum NetworkLane {
     Ofi(OfiLane),
 }
 
+impl NetworkLane {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Verbs(_) => "verbs",
+            Self::Ofi(_) => "ofi",
+        }
+    }
+
+    /// Its own counts.
+    pub fn stats(&self) -> Stats {
+        let mut stats = Stats::default();
+        self.count(&mut stats);
+        stats
+    }
+}
+
 /// Writes methods that pass their arguments on to whichever lane this is.
 macro_rules! forward {
     ($receiver:ty: $(

@@ -14,6 +14,7 @@ pub use table::{VARIABLES, Variable};
 
 use crate::{Result, error};
 use std::ffi::OsStr;
+use std::time::Duration;
 
 const PREFIX: &str = "FARSIDE_";
 
@@ -53,6 +54,10 @@ pub struct Settings {
     pub spin: u64,
     /// `FARSIDE_PROGRESS`
     pub progress: Progress,
+    /// `FARSIDE_STALL`
+    pub stall: Duration,
+    /// `FARSIDE_STATS`
+    pub stats: bool,
     /// `FARSIDE_EAGER_MAX`
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
@@ -77,6 +82,8 @@ pub struct Settings {
     pub traffic_class: u8,
     /// `FARSIDE_MTU`
     pub mtu: Option<u32>,
+    /// `FARSIDE_ACK_TIMEOUT`
+    pub ack_timeout: u8,
     /// `FARSIDE_SEND_DEPTH`
     pub send_depth: u32,
     /// `FARSIDE_RECV_DEPTH`
@@ -94,6 +101,8 @@ impl Default for Settings {
             node_size: None,
             spin: 2000,
             progress: Progress::Agent,
+            stall: Duration::from_secs(300),
+            stats: false,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
             separate: false,
@@ -106,6 +115,7 @@ impl Default for Settings {
             service_level: 0,
             traffic_class: 0,
             mtu: None,
+            ack_timeout: 16,
             send_depth: 128,
             recv_depth: 256,
             pin_cache: 1 << 30,

@@ -3,7 +3,7 @@
 //! A row reads a size or a switch with [`syntax`](super::syntax).
 
 use super::coll::{self, Overrides};
-use super::syntax::{show_size, size};
+use super::syntax::{seconds, show_size, show_switch, size, switch};
 use super::{LaneChoice, Progress, Settings};
 use std::fmt::Display;
 use std::ops::RangeBounds;
@@ -91,6 +91,24 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| named(&PROGRESS, text).map(|progress| s.progress = progress),
         show: |s| name_of(&PROGRESS, s.progress),
+    },
+    Variable {
+        name: "FARSIDE_STALL",
+        accepts: "seconds, up to 1000000000",
+        help: "How long a wait may make no progress before it says, once, what it waits for. With \
+               0 it never does.",
+        must_match: false,
+        parse: |s, text| seconds(text).map(|time| s.stall = time),
+        show: |s| s.stall.as_secs_f64().to_string(),
+    },
+    Variable {
+        name: "FARSIDE_STATS",
+        accepts: "on or off",
+        help: "Whether each rank prints, when the job ends, what went over each lane, its copies, \
+               its cache hits and the algorithms of its collectives.",
+        must_match: false,
+        parse: |s, text| switch(text).map(|on| s.stats = on),
+        show: |s| show_switch(s.stats),
     },
     Variable {
         name: "FARSIDE_EAGER_MAX",
@@ -196,6 +214,15 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| auto_or(text, mtu).map(|n| s.mtu = n),
         show: |s| or_auto(s.mtu),
+    },
+    Variable {
+        name: "FARSIDE_ACK_TIMEOUT",
+        accepts: "1 to 31",
+        help: "A device waits 4.096 µs times 2 to this power for an acknowledgement, and gives a \
+               peer up for dead after 7 tries. Raise it if a congested fabric fails healthy jobs.",
+        must_match: false,
+        parse: |s, text| number(text, 1..=31).map(|n| s.ack_timeout = n),
+        show: |s| s.ack_timeout.to_string(),
     },
     Variable {
         name: "FARSIDE_SEND_DEPTH",

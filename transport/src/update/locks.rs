@@ -8,7 +8,7 @@
 //! nothing else that could wait. So only a holder's death can keep a lock taken, and that is noticed.
 
 use crate::lane::shm::node::Node;
-use crate::{Result, error};
+use crate::{Result, Vigil};
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -66,7 +66,7 @@ impl Lock {
 
     #[cold]
     fn contend(&self, node: &Node) -> Result<()> {
-        let mut tries = 0u32;
+        let (mut tries, mut vigil) = (0u32, Vigil::default());
         while self.0.load(Relaxed) != 0 || self.0.swap(1, Acquire) != 0 {
             tries = tries.wrapping_add(1);
             if tries < SPINS {
@@ -74,14 +74,9 @@ impl Lock {
                 continue;
             }
             std::thread::yield_now();
-            if tries.is_multiple_of(SPINS)
-                && let Some((rank, _)) = node.casualty()
-            {
-                return Err(error!(
-                    PeerFailed(rank),
-                    "rank {rank} died or failed while this one waited for the lock on some exposed \
-                     memory. See its output"
-                ));
+            if tries.is_multiple_of(SPINS) {
+                node.check_lives()?;
+                vigil.keep(node, 0, || "a stopped rank of its node to end an atomic update".into());
             }
         }
         Ok(())

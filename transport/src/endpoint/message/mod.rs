@@ -9,6 +9,7 @@
 //!
 //! A request's memory must stay valid until it is collected or withdrawn, or the endpoint closes.
 
+mod describe;
 mod matching;
 mod receive;
 mod send;

@@ -8,7 +8,8 @@
 //! The timer runs then too, ever more slowly. It stands in for a descriptor that is missing or
 //! not to be trusted yet.
 
-use crate::{Error, Result, error};
+use crate::limits::exhausted;
+use crate::{Error, Result};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -78,5 +79,5 @@ impl Alarm {
 }
 
 fn failure(cause: rustix::io::Errno) -> Error {
-    error!(Resource, "cannot watch libfabric for events: {cause}. See `ulimit -n`")
+    exhausted("watch libfabric for events", cause)
 }

@@ -219,10 +219,11 @@ impl Fabric {
         }
         if status < 0 {
             let (terms, cause) = (&self.terms, self.library.explain(status));
+            let limit = crate::limits::show(rustix::process::Resource::Memlock, " bytes");
             return Err(error!(
                 Resource,
-                "{terms} cannot register {len} bytes: {cause}. If the locked-memory limit is the \
-                 cause, raise it with `ulimit -l`"
+                "{terms} cannot register {len} bytes: {cause}. The locked-memory limit is {limit}. \
+                 If that is the cause, raise it with `ulimit -l`"
             ));
         }
         let region = Object(region);

@@ -5,7 +5,8 @@
 
 use super::sys::{Opaque, fi_context2};
 use super::wire::MESSAGE_MAX;
-use crate::{Raw, Result, error};
+use crate::limits::exhausted;
+use crate::{Raw, Result};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 const CONTEXT: usize = size_of::<fi_context2>();
@@ -21,7 +22,7 @@ impl Slots {
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
         match unsafe { mmap_anonymous(std::ptr::null_mut(), len, access, MapFlags::PRIVATE) } {
             Ok(start) => Ok(Self(Raw::new(start.cast(), len))),
-            Err(cause) => Err(error!(Resource, "cannot map {len} bytes for messages: {cause}")),
+            Err(cause) => Err(exhausted(format_args!("map {len} bytes for messages"), cause)),
         }
     }
 

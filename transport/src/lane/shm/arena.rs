@@ -3,6 +3,7 @@
 //! Allocation only ever moves forward in the file, and freeing punches a hole. So an offset is
 //! never used twice, and a late access through a peer's old mapping reaches nobody's data.
 
+use crate::limits::{exhausted, memory_shortage};
 use crate::{Raw, Result, error};
 use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
@@ -14,7 +15,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// Allocations from this size are first compared with the memory that the node has left.
+/// Allocations from this size are first compared with the memory that the node and the job have left.
 const CHECKED_FROM: usize = 16 << 20;
 
 pub(crate) struct Arena {
@@ -29,7 +30,7 @@ impl Arena {
     pub fn new() -> Result<Arc<Self>> {
         let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
             .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
-            .map_err(|e| error!(Resource, "cannot create shared memory: {e}. See `ulimit -n`"))?;
+            .map_err(|cause| exhausted("create shared memory", cause))?;
         let (end, keeps_pages, segments) = Default::default();
         Ok(Arc::new(Self { file, end, keeps_pages, segments }))
     }
@@ -56,9 +57,9 @@ impl Arena {
     pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Segment> {
         let refuse = |why: String| error!(Resource, "cannot allocate {len} bytes: {why}");
         if len >= CHECKED_FROM
-            && let Some(free) = available_memory().filter(|&free| free < len)
+            && let Some(shortage) = memory_shortage(len)
         {
-            return Err(refuse(format!("this node has {free} free. Use less, or more nodes")));
+            return Err(refuse(shortage));
         }
         let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
             .ok_or_else(|| refuse("no address space is that large".into()))?;
@@ -71,19 +72,13 @@ impl Arena {
             )));
         }
         let mapping = Mapping::new(self.file(), offset, pages)
-            .map_err(|e| refuse(format!("{e}. See `ulimit -v` and vm.max_map_count")))?;
+            .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
         let segment = Segment { arena: self.clone(), offset, mapping };
         retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
             .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
         self.segments.lock().insert(segment.bytes().ptr().addr(), (offset, pages));
         Ok(segment)
     }
-}
-
-fn available_memory() -> Option<usize> {
-    let table = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = table.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-    line.split_whitespace().next()?.parse::<usize>().ok()?.checked_mul(1024)
 }
 
 /// A part of this rank's arena.

@@ -2,6 +2,7 @@
 //! by the node's ranks and needs no lane at all.
 
 pub(crate) mod arena;
+mod lives;
 pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;

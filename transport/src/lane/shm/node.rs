@@ -4,9 +4,11 @@
 //! processes of the same user.
 
 use super::arena::{Arena, Mapping, Segment};
-use super::mailbox::{Fate, Mailbox, MappedMailbox, sleeper};
+use super::lives::{Life, Lives};
+use super::mailbox::{Mailbox, MappedMailbox, sleeper};
+use crate::census::Census;
+use crate::limits::{exhausted, remedy};
 use crate::{Error, Host, Rank, Result, error};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -14,6 +16,7 @@ use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 /// What a neighbour needs to reach a rank.
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
@@ -57,8 +60,8 @@ impl Home {
     }
 }
 
-fn no_descriptor(cause: impl std::fmt::Display) -> Error {
-    error!(Resource, "cannot open a descriptor: {cause}. Raise the limit with `ulimit -n`")
+fn no_descriptor(cause: impl Into<std::io::Error>) -> Error {
+    exhausted("open a pipe", cause)
 }
 
 /// A rank of the node, which may be this one.
@@ -67,21 +70,26 @@ pub(crate) struct Member {
     mailbox: MappedMailbox,
     arena: OwnedFd,
     bell: OwnedFd,
-    /// Readable once the process has ended.
-    process: OwnedFd,
 }
 
 impl Member {
-    fn open(rank: Rank, address: Address) -> Result<Self> {
+    /// Also gives the means to watch its life.
+    fn open(rank: Rank, address: Address) -> Result<(Self, Life)> {
         let Address { pid, .. } = address;
         let unreachable = |cause: &dyn std::fmt::Display| {
             error!(
                 PeerFailed(rank),
                 "cannot share memory with rank {rank} (process {pid}): {cause}. If it is still \
-                 running, check `ulimit -n`, and that the ranks run as one user and see one /proc"
+                 running, check that the ranks run as one user and see one /proc"
             )
         };
-        let failed = |errno: Errno| unreachable(&errno);
+        let failed = |errno: Errno| match remedy(&errno.into()) {
+            Some(_) => exhausted(
+                format_args!("share memory with rank {rank}, which takes 3 descriptors"),
+                errno,
+            ),
+            None => unreachable(&errno),
+        };
         // A pipe that is also open for reading never raises SIGPIPE.
         let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
@@ -92,11 +100,11 @@ impl Member {
             (open(address.arena).map_err(failed)?, open(address.bell).map_err(failed)?);
         let mailbox =
             map(&arena, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
-        let member = Self { rank, mailbox, arena, bell, process };
-        if member.mailbox().nonce.load(Relaxed) != address.nonce {
+        if mailbox.nonce.load(Relaxed) != address.nonce {
             return Err(unreachable(&"another process has taken its place"));
         }
-        Ok(member)
+        let life = Life { rank, mailbox: mailbox.clone(), process };
+        Ok((Self { rank, mailbox, arena, bell }, life))
     }
 
     #[inline]
@@ -128,20 +136,27 @@ pub(crate) struct Node {
     /// In order of rank.
     members: Vec<Member>,
     me: usize,
+    lives: Lives,
+    stall: Duration,
     host: Arc<dyn Host>,
 }
 
 impl Node {
-    /// `members` ascend by rank, and include `rank`.
     pub fn new(
         home: Home,
         rank: Rank,
-        members: &[(Rank, Address)],
+        census: &Census,
+        stall: Duration,
         host: Arc<dyn Host>,
     ) -> Result<Self> {
-        let me = members.partition_point(|member| member.0 < rank);
-        let members = members.iter().map(|&(rank, address)| Member::open(rank, address));
-        Ok(Self { home, members: members.collect::<Result<_>>()?, me, host })
+        let me = census.node.partition_point(|member| member.0 < rank);
+        let open = |&(rank, address): &_| Member::open(rank, address);
+        let (members, mut lives): (_, Vec<_>) =
+            census.node.iter().map(open).collect::<Result<_>>()?;
+        lives.remove(me);
+        // The network finds the death of one that cannot be watched, only later.
+        lives.extend(census.apart.iter().flat_map(open).map(|(_, life)| life));
+        Ok(Self { home, members, me, lives: Lives(lives), stall, host })
     }
 
     #[inline]
@@ -203,26 +218,18 @@ impl Node {
         let _ = rustix::io::read(&self.home.bell.0, &mut [0; 1024]);
     }
 
-    /// A rank that the node knows to have failed, and whether its process was seen to end.
-    pub fn casualty(&self) -> Option<(Rank, bool)> {
-        if self.members.len() == 1 {
-            return None;
-        }
-        self.members.chunks(POLL_BATCH).find_map(first_casualty)
+    /// How long a wait may stand still before the user is told. Zero means for ever.
+    pub fn stall(&self) -> Duration {
+        self.stall
     }
-}
 
-/// The processes that one system call looks at. They fit the stack, as no wait may allocate.
-const POLL_BATCH: usize = 64;
+    /// Fails if a rank of the node has died, or has learnt that some rank has failed.
+    pub fn check_lives(&self) -> Result<()> {
+        self.lives.check()
+    }
 
-fn first_casualty(members: &[Member]) -> Option<(Rank, bool)> {
-    let watch = |index: usize| PollFd::new(&members[index % members.len()].process, PollFlags::IN);
-    let mut processes: [_; POLL_BATCH] = std::array::from_fn(watch);
-    let _ = poll(&mut processes[..members.len()], Some(&Timespec::default()));
-    // A rank records its fate before its process ends, so the fate is read second.
-    members.iter().zip(&processes).find_map(|(member, process)| match member.mailbox().fate() {
-        Fate::Failed(rank) => Some((rank, false)),
-        Fate::Running if !process.revents().is_empty() => Some((member.rank, true)),
-        Fate::Running | Fate::Finished => None,
-    })
+    /// `fault`, or the one behind it if the rank that it blames has only stopped for another's.
+    pub fn trace(&self, fault: Error) -> Error {
+        self.lives.trace(fault)
+    }
 }

@@ -5,7 +5,8 @@
 
 use super::device::{Buffer, Device, Keys};
 use crate::lane::network::Rights;
-use crate::{Raw, Result, error};
+use crate::limits::exhausted;
+use crate::{Raw, Result};
 use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 
 /// Equal buffers, one after another from the start of a page, and the numbers of the free ones.
@@ -35,7 +36,7 @@ impl Pool {
         let access = ProtFlags::READ | ProtFlags::WRITE;
         // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
         let start = unsafe { mmap_anonymous(std::ptr::null_mut(), len, access, MapFlags::PRIVATE) }
-            .map_err(|cause| error!(Resource, "cannot map {len} bytes for buffers: {cause}"))?;
+            .map_err(|cause| exhausted(format_args!("map {len} bytes for buffers"), cause))?;
         let mut pool = Self {
             memory: Raw::new(start.cast(), len),
             stride,

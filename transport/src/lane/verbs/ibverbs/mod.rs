@@ -18,6 +18,7 @@ use super::device::{
     self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
 };
 use crate::lane::network::Rights;
+use crate::limits::exhausted;
 use crate::settings::Settings;
 use crate::topology::Cpus;
 use crate::{Error, Raw, Result, error};
@@ -195,7 +196,7 @@ impl Device for Ibverbs {
     fn event_fds(&self) -> Result<Vec<OwnedFd>> {
         let fds = [self.shared().completions.event_fd(), self.port.context.event_fd()];
         let copies: io::Result<_> = fds.iter().map(|fd| fd.try_clone_to_owned()).collect();
-        copies.map_err(|cause| error!(Resource, "cannot copy the descriptors of verbs: {cause}"))
+        copies.map_err(|cause| exhausted("copy the descriptors of verbs", cause))
     }
 
     fn arm(&mut self, everything: bool) -> Result<()> {
@@ -222,7 +223,9 @@ fn pin_fault(port: &LocalPort, action: &str, cause: &io::Error) -> Error {
         ),
         (Some(libc::ENOMEM), None) => error!(
             Resource,
-            "cannot {action} on {port}: the node or the device has run out of memory"
+            "cannot {action} on {port}: the node or the device has run out of memory or of queues. \
+             `ibv_devinfo -v` gives the device's limits. Lower FARSIDE_SEND_DEPTH, or run fewer \
+             ranks on a node"
         ),
         (Some(libc::EFAULT), _) => error!(
             Argument,

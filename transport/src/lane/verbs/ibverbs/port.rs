@@ -25,6 +25,7 @@ pub(super) struct LocalPort {
     gid: Gid,
     global: bool,
     service_level: u8,
+    pub ack_timeout: u8,
     traffic_class: u8,
 }
 
@@ -128,6 +129,7 @@ impl LocalPort {
                 || attributes.flags & IBV_QPF_GRH_REQUIRED != 0
                 || settings.gid_index.is_some(),
             service_level: settings.service_level,
+            ack_timeout: settings.ack_timeout,
             traffic_class: settings.traffic_class,
         })
     }

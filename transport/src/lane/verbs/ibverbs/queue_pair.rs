@@ -13,10 +13,6 @@ use std::io;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-/// An acknowledgement may take 4.096 µs × 2^17, about half a second. With the retries, a dead peer
-/// is found in about four.
-const ACK_TIMEOUT: u8 = 17;
-
 /// On Soft-RoCE, 7 would retry without end.
 const RETRIES: u8 = 6;
 
@@ -115,7 +111,7 @@ impl QueuePair {
 
         to.sq_psn = path.send_psn;
         to.max_rd_atomic = path.initiator_reads;
-        (to.timeout, to.retry_cnt, to.rnr_retry) = (ACK_TIMEOUT, RETRIES, RNR_RETRIES);
+        (to.timeout, to.retry_cnt, to.rnr_retry) = (port.ack_timeout, RETRIES, RNR_RETRIES);
         let given = Mask::IBV_QP_SQ_PSN
             | Mask::IBV_QP_MAX_QP_RD_ATOMIC
             | Mask::IBV_QP_TIMEOUT
