@@ -45,10 +45,10 @@ impl Origin {
     /// Waits until a started operation has got that far.
     #[inline(always)]
     pub fn settle(&self, ticket: Ticket, completion: Completion) -> Result<()> {
-        match completion {
-            Completion::Local => self.inner.transport().complete(ticket),
-            Completion::Remote => self.inner.flush(),
+        if completion == Completion::Remote {
+            self.inner.flush()?;
         }
+        self.inner.transport().complete(ticket) // a signal's may be for another region
     }
 
     /// The same wait, for a request to do later.

@@ -111,7 +111,7 @@ impl<T: Pod, S> Region<T, S> {
 
 impl<T: Word, S> Region<T, S> {
     /// Waits until signals have brought the counter at `index` to `least` or more, and returns it.
-    /// All that the signalling ranks put to this one beforehand is then visible.
+    /// All that those [signals follow](crate::Remote::put_signal) is then visible.
     pub fn wait_until(&self, index: usize, least: T) -> Result<T> {
         self.wait_for(index, |value| value >= least)
     }

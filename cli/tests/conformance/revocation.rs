@@ -3,7 +3,7 @@
 use crate::data::{assert_fails, assert_same, pattern};
 use crate::exposed::{KINDS, attach_all, attach_one, fetch, hear, key_of, tell};
 use crate::lab::Lab;
-use farside::{Access, Comm, ErrorKind, Remote, Result};
+use farside::{Access, Comm, ErrorKind, Op, Remote, Result};
 use std::mem::forget;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::time::Duration;
@@ -17,6 +17,30 @@ cases! {
     a_remote_may_be_dropped_or_forgotten_with_puts_in_flight: [1, 2, 3],
     a_region_may_be_dropped_or_forgotten_while_it_is_used: [1, 2, 3],
     a_panic_revokes_borrowed_memory: [1, 2, 3],
+}
+
+mod a_refused_fetch_leaves_its_result_alone {
+    tests!(@test sim, Sim, [2], Script::WholeJob(super::a_refused_fetch_leaves_its_result_alone));
+}
+
+/// A NIC fetches word by word, so the region goes while the call has hundreds under way.
+fn a_refused_fetch_leaves_its_result_alone(lab: &Lab) {
+    const LEN: usize = 1100;
+    let main = |world: &Comm| {
+        let region = world.expose(vec![7u64; LEN], Access::Words);
+        let (words, mut before) = (attach_one(world, 0, &region)?, vec![0; LEN]);
+        if lab.rank == 0 {
+            region.wait_until(0, 8)?;
+            region.revoke()?;
+        } else {
+            until_revoked(lab, |_| words.get_accumulate(0, &[1; LEN], &mut before, Op::Sum));
+            before.fill(0);
+        }
+        world.flush_all()?;
+        assert!(before == [0; LEN], "a result arrived after its call had failed");
+        Ok(())
+    };
+    lab.run(main).unwrap();
 }
 
 /// Repeats `operation` until its region is revoked, and returns how often it succeeded.

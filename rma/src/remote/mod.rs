@@ -120,10 +120,10 @@ impl<T: Pod> Remote<T> {
     /// Waits for an operation that fetches nothing, as far as this handle says.
     #[inline(always)]
     fn settle(&self, ticket: Ticket) -> Result<()> {
-        match self.completion {
-            Completion::Local => self.bytes.transport().complete(ticket),
-            Completion::Remote => self.flush(), // which covers the ticket
+        if self.completion == Completion::Remote {
+            self.flush()?; // it fails only with the job, and then no buffer is in use
         }
+        self.bytes.transport().complete(ticket) // a signal's may be for another region
     }
 
     /// Copies `values` to a place, such as an index. On return `values` may be reused; they are
@@ -143,7 +143,8 @@ impl<T: Pod> Remote<T> {
 
     /// Puts `values`, and then adds 1 to element `counter` of `counters`, a region of the same
     /// owner with [`Access::Write`](farside_transport::Access::Write). An owner that sees the new
-    /// count, by [`wait_until`](crate::Region::wait_until), also sees this rank's earlier puts.
+    /// count, by [`wait_until`](crate::Region::wait_until), also sees this rank's earlier puts and
+    /// accumulates to both regions.
     #[inline]
     pub fn put_signal<W: Word>(
         &self,

@@ -68,15 +68,16 @@ impl Remote {
                 Some(results) => results.memory(8).filter(|into| into.len() == 8),
                 None => Some(Raw::EMPTY),
             };
-            let (Some(offset), Some(into)) = (offset, into) else {
-                self.transport.complete(last)?;
-                return Err(error!(Mismatch, "a layout does not consist of 8-byte integers"));
+            let started = match offset.zip(into) {
+                // SAFETY: the same contract, and the operand is copied at once.
+                Some((offset, into)) => unsafe {
+                    let operand = operand.view(update, 8 * index, 8, Raw::of_mut(&mut room));
+                    self.update_word(*update, offset, operand, into)
+                },
+                None => Err(error!(Mismatch, "a layout does not consist of 8-byte integers")),
             };
-            // SAFETY: the same contract, and the operand is copied at once.
-            last = unsafe {
-                let operand = operand.view(update, 8 * index, 8, Raw::of_mut(&mut room));
-                self.update_word(*update, offset, operand, into)
-            }?;
+            // The region may be revoked between two words, with earlier results still to come.
+            last = started.or_else(|error| self.transport.complete(last).and(Err(error)))?;
         }
         Ok(last)
     }

@@ -25,7 +25,8 @@ impl Remote {
         }
         // SAFETY: the same contract, and both attachments are this endpoint's.
         unsafe {
-            let Some(from) = self.plain(to, from).filter(|_| self.shares_a_link_with(words)) else {
+            let is_in_order = self.shares_a_link_with(words) && !self.has_nic_atomics();
+            let Some(from) = self.plain(to, from).filter(|_| is_in_order) else {
                 return self.put_then_signal(to, from, (words, at), amount);
             };
             self.launch(|endpoint| {
@@ -48,6 +49,9 @@ impl Remote {
             endpoint.admit(self, Usage::Put, to.start, to.reach)?;
             endpoint.admit_signal(self, (words, at))
         })?;
+        if self.has_nic_atomics() {
+            self.flush_local()?; // a frame may pass a NIC's atomics until they have completed
+        }
         // SAFETY: the same contract. If the signal fails after all, the put is waited for.
         unsafe {
             let mut put = self.start_put(to, from)?;
