@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 const ORDERING: &str = "accumulate_ordering";
+const KINDS: &str = "mpi_assert_memory_alloc_kinds";
 const MODEL: &str = "farside_memory_model";
 const ATOMICS: &str = "farside_atomics";
 const BYTE_ORDER: &str = "farside_byte_order";
@@ -93,6 +94,11 @@ impl Hints {
 
     pub fn change(&self, given: &Info) -> Result<()> {
         self.take(given, CHANGEABLE)?;
+        // The standard has this one ignored, unless all the kinds in it are supported.
+        let is_known = |kind: &str| matches!(kind.trim().split(':').next(), Some("mpi" | "system"));
+        if let Some(kinds) = given.hint(KINDS).filter(|kinds| kinds.split(',').all(is_known)) {
+            self.values.set(KINDS, kinds);
+        }
         self.is_ordered.store(!self.is(ORDERING, "none"), Relaxed);
         Ok(())
     }

@@ -111,9 +111,13 @@ export!(
         let (handle, base) = if alignment <= page_size() {
             order.fill(Backing::Allocated(len), None)?
         } else {
-            let block = comm.team().transport().allocate(len.saturating_add(alignment))?;
-            let start = block.bytes().ptr().map_addr(|at| at.next_multiple_of(alignment));
-            order.fill(Backing::Given(lent(start.cast(), size)?), Some(block))?
+            match comm.team().transport().allocate(len.saturating_add(alignment)) {
+                Ok(block) => {
+                    let start = block.bytes().ptr().map_addr(|at| at.next_multiple_of(alignment));
+                    order.fill(Backing::Given(lent(start.cast(), size)?), Some(block))?
+                }
+                Err(cause) => order.fill(Backing::Lacking(cause), None)?,
+            }
         };
         baseptr.set(base);
         win.give(handle)

@@ -165,6 +165,10 @@ static void making_fails_together(void) {
                "atomics");
     FAILS_WITH(MPI_Win_allocate(is_last ? 1LL << 50 : 8, 1, none, MPI_COMM_WORLD, &base, &win),
                MPI_ERR_NO_MEM, "1125899906842624 bytes: this node has");
+    FAILS_WITH(MPI_Win_allocate(is_last ? 1LL << 50 : 8, 1,
+                                hint("mpi_minimum_memory_alignment", "1048576"),
+                                MPI_COMM_WORLD, &base, &win),
+               MPI_ERR_NO_MEM, "has no window");
     FAILS(MPI_Win_allocate_shared(1LL << 50, 1, none, MPI_COMM_WORLD, &base, &win),
           are_on_one_node() ? MPI_ERR_NO_MEM : MPI_ERR_RMA_SHARED);
 }

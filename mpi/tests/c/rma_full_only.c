@@ -1,4 +1,4 @@
-/* A put and a get of more than 2^31 bytes. */
+/* A put, a get and an accumulate of more than 2^31 elements. */
 
 #include "window.h"
 
@@ -7,8 +7,8 @@ int main(void) {
     start();
     style.flavor = MPI_WIN_FLAVOR_ALLOCATE;
     open_window(rank == 1 ? count : 0);
+    unsigned char *bytes = rank == 0 ? malloc(count) : NULL;
     if (rank == 0) {
-        unsigned char *bytes = malloc(count);
         for (MPI_Count i = 0; i < count; i++) bytes[i] = i % 251;
         OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win));
         OK(MPI_Put_c(bytes, count, MPI_BYTE, 1, 0, count, MPI_BYTE, win));
@@ -18,10 +18,16 @@ int main(void) {
         OK(MPI_Win_unlock(1, win));
         for (MPI_Count i = 0; i < count; i++) EQUAL(bytes[i], i % 251);
         EQUAL(bytes[count - 1], 194);
-        free(bytes);
     }
     barrier();
     if (rank == 1) EQUAL((unsigned char)base[count - 1], 194);
+    OK(MPI_Win_fence(0, win));
+    if (rank == 0)
+        OK(MPI_Accumulate_c(bytes, count, MPI_UINT8_T, 1, 0, count, MPI_UINT8_T, MPI_SUM, win));
+    OK(MPI_Win_fence(0, win));
+    for (MPI_Count i = 0; i < count && rank == 1; i++)
+        EQUAL((uint8_t)base[i], (uint8_t)(i % 251 * 2));
+    free(bytes);
     close_window();
     return finish();
 }

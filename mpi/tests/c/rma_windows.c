@@ -206,6 +206,10 @@ static void a_window_describes_itself(void) {
     expect_hint("unheard_of", "");
     OK(MPI_Win_set_info(win, hint("accumulate_ordering", "none")));
     expect_hint("accumulate_ordering", "none");
+    OK(MPI_Win_set_info(win, hint("mpi_assert_memory_alloc_kinds", "system,cuda")));
+    expect_hint("mpi_assert_memory_alloc_kinds", "");
+    OK(MPI_Win_set_info(win, hint("mpi_assert_memory_alloc_kinds", "system,mpi:alloc_mem")));
+    expect_hint("mpi_assert_memory_alloc_kinds", "system,mpi:alloc_mem");
     OK(MPI_Win_set_info(win, hint("farside_byte_order", "big")));
     expect_hint("farside_byte_order", *(char *)&(int){1} ? "little" : "big");
 

@@ -12,6 +12,11 @@ fn the_suite_passes_over_libfabric() {
 }
 
 #[test]
+fn every_type_is_updated_over_libfabric() {
+    run(job("rma_types", 2, OFI).env("BRIEF", "1")).succeeded();
+}
+
+#[test]
 #[ignore = "needs an RDMA device"]
 fn the_suite_passes_over_verbs() {
     run(job("rma", 2, VERBS).env("BRIEF", "1")).succeeded();
@@ -29,7 +34,7 @@ fn the_suite_passes_in_a_mixed_job() {
 #[ignore = "needs an RDMA device"]
 fn every_style_passes_on_a_device_full_only() {
     for (ranks, lane) in [(2, VERBS), (3, MIXED)] {
-        for program in ["rma", "rma_errors", "rma_windows"] {
+        for program in ["rma", "rma_errors", "rma_types", "rma_windows"] {
             run(&mut job(program, ranks, lane)).succeeded();
         }
     }

@@ -52,6 +52,8 @@ pub enum Backing {
         /// Whether each rank's memory directly follows that of the rank before.
         contiguous: bool,
     },
+    /// Nowhere: the caller could not get it, and every rank is to fail for that reason.
+    Lacking(Error),
     /// Later calls to [`RawWindow::attach`].
     Dynamic,
 }
@@ -136,6 +138,7 @@ impl<R: Reach> RawWindow<R> {
             Backing::Given(ref memory) => (0, memory.bytes().len(), false),
             Backing::Allocated(len) => (0, len, false),
             Backing::Shared { len, contiguous } => (1, len, contiguous),
+            Backing::Lacking(_) => (0, 0, false),
             Backing::Dynamic => (2, 0, false),
         };
         let is_shared = matches!(backing, Backing::Shared { .. });
@@ -159,6 +162,7 @@ impl<R: Reach> RawWindow<R> {
         let expose = |memory| Pane::expose(transport, memory, exposure, model);
         let panes = match backing {
             Backing::Given(memory) => expose(memory).map(Panes::Fixed),
+            Backing::Lacking(cause) => Err(cause),
             Backing::Dynamic => Ok(Panes::Dynamic(Mutex::default())),
             Backing::Allocated(_) | Backing::Shared { .. } => {
                 let total = || sizes.iter().copied().fold(0, usize::saturating_add).max(1);
