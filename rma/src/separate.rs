@@ -8,7 +8,7 @@
 //! published. Where the public one does, a peer has written since the last refresh.
 
 use crate::Storage;
-use crate::shape;
+use crate::shape::{self, Word};
 use bytemuck::Pod;
 use farside_transport::{Access, Exposure, Key, Memory, Raw, Region, Result, Transport, error};
 use std::marker::PhantomData;
@@ -217,6 +217,19 @@ impl<T: Pod, S: Storage<T>> Separate<T, S> {
     /// Gives the private copy back, refreshed, once no peer can reach the public one.
     pub fn revoke(self) -> Result<S> {
         self.pane.revoke().map(S::from_memory)
+    }
+}
+
+impl<T: Word, S> Separate<T, S> {
+    /// As [`Region::wait_until`](crate::Region::wait_until), on the public copy. It refreshes nothing.
+    pub fn wait_until(&self, index: usize, least: T) -> Result<T> {
+        self.wait_for(index, |value| value >= least)
+    }
+
+    /// As [`Region::wait_for`](crate::Region::wait_for), on the public copy. It refreshes nothing.
+    pub fn wait_for(&self, index: usize, ready: impl Fn(T) -> bool) -> Result<T> {
+        let offset = shape::offset::<T>(index, 1, self.len())?;
+        self.pane.wait_until(offset, |word| ready(bytemuck::cast(word))).map(bytemuck::cast)
     }
 }
 

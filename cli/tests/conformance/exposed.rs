@@ -1,6 +1,20 @@
 //! The three kinds of exposed memory behind one interface, and the passing of keys.
+//!
+//! A job's seed gives its kinds a style, so that every case also meets the separate memory model and
+//! the other byte order.
 
-use farside::{Access, ByteOrder, Comm, Key, Pod, Rank, Region, Remote, Result, Scalar, Word};
+use farside::{Access, ByteOrder, Comm, Key, Pod, Rank, Region, Remote, Result, Scalar};
+use farside::{Separate, Word};
+use std::cell::{Cell, RefCell};
+
+thread_local! {
+    /// The seed of the job whose rank this thread is.
+    pub static STYLE: Cell<u64> = const { Cell::new(0) };
+}
+
+fn is_in_style(bit: u32) -> bool {
+    fastrand::Rng::with_seed(STYLE.get()).u8(..) >> bit & 1 != 0
+}
 
 /// The tag of keys. Cases use lower ones.
 const KEY: u32 = 1 << 30;
@@ -44,6 +58,24 @@ impl<T: Pod, S> Exposed<T> for Region<T, S> {
     }
 }
 
+impl<T: Scalar> Exposed<T> for RefCell<Separate<T>> {
+    fn key(&self) -> Key {
+        self.borrow().key()
+    }
+
+    fn contents(&self) -> Vec<T> {
+        self.borrow_mut().refresh(..).unwrap();
+        self.borrow().to_vec()
+    }
+
+    fn wait_until(&self, index: usize, least: T) -> Result<T>
+    where
+        T: Word,
+    {
+        self.borrow().wait_until(index, least)
+    }
+}
+
 impl Kind {
     /// As [`Kind::expose`], with the elements stored in `order`. Borrowed ones cannot have the other
     /// order, so there a vector stands in.
@@ -55,8 +87,13 @@ impl Kind {
         access: Access,
         work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
     ) -> Result<Vec<T>> {
+        if !order.is_foreign() && matches!(self, Self::Buffer) && is_in_style(1) {
+            // Peers reach its public copy as they would a buffer.
+            let region = RefCell::new(world.expose_separate(initial.to_vec(), access)?);
+            return work(&region).and_then(|()| region.into_inner().revoke());
+        }
         if !order.is_foreign() {
-            return self.expose(world, initial, access, work);
+            return self.expose_plainly(world, initial, access, work);
         }
         let swapped = |values: &[T]| {
             let mut values = values.to_vec();
@@ -74,7 +111,19 @@ impl Kind {
     }
 
     /// Exposes a copy of `initial` while `work` runs, and returns what it holds once revoked.
-    pub fn expose<T: Pod + Send + Sync>(
+    pub fn expose<T: Scalar>(
+        self,
+        world: &Comm,
+        initial: &[T],
+        access: Access,
+        work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
+    ) -> Result<Vec<T>> {
+        let is_foreign = !matches!(self, Self::Borrowed) && is_in_style(0);
+        self.expose_in(ORDERS[usize::from(is_foreign)], world, initial, access, work)
+    }
+
+    /// The same in the unified model and this machine's byte order, whatever the style.
+    pub fn expose_plainly<T: Scalar>(
         self,
         world: &Comm,
         initial: &[T],

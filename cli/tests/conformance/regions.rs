@@ -1,7 +1,7 @@
 //! Regions with no window: waiting on them, overlapping in them, and which way they are reached.
 
 use crate::data::{assert_fails, assert_same, pattern};
-use crate::exposed::{KINDS, ORDERS, attach_all, attach_one, fetch, key_of};
+use crate::exposed::{Exposed, KINDS, ORDERS, attach_all, attach_one, fetch, key_of};
 use crate::lab::Lab;
 use crate::pinning::limit_locked_memory;
 use farside::{Access, Atomicity, Comm, Completion, ErrorKind, Op::Sum, Result, Strided};
@@ -11,6 +11,8 @@ use std::time::Duration;
 cases! {
     device: [3],
     a_notified_put_may_have_gaps_and_any_byte_order: [1, 2, 3],
+    a_count_follows_earlier_accumulates: [1, 2, 3],
+    places_may_be_empty: [2, 3],
     a_waiter_sees_every_kind_of_write: [2, 3],
     overlapping_accesses_harm_nothing_beside_them: [3, 4],
     library_memory_that_is_lent_back_is_mapped: [1, 2, 3],
@@ -55,6 +57,46 @@ fn a_notified_put_may_have_gaps_and_any_byte_order(world: &Comm, lab: &Lab) -> R
             assert_eq!(counted?, [1]);
             Ok(())
         })?;
+    }
+    Ok(())
+}
+
+/// A NIC lets a frame pass its atomics.
+fn a_count_follows_earlier_accumulates(world: &Comm, lab: &Lab) -> Result<()> {
+    for access in [Access::Write, Access::Words] {
+        let sums = world.expose(vec![0u64; 4], access);
+        let counter = world.expose(world.allocate::<u64>(1)?, Access::Write);
+        let to_sums = attach_all(world, &sums)?.swap_remove(lab.above(1));
+        let to_counter = attach_all(world, &counter)?.swap_remove(lab.above(1));
+        for round in 1..=lab.times(80) as u64 {
+            to_sums.accumulate(0, &[1; 3], Sum)?;
+            to_sums.put_signal(3, &[round], &to_counter, 0)?;
+            counter.wait_until(0, round)?;
+            assert_eq!(sums.contents(), [round; 4], "{access:?}");
+            world.barrier()?;
+        }
+    }
+    Ok(())
+}
+
+fn places_may_be_empty(world: &Comm, lab: &Lab) -> Result<()> {
+    let (no_blocks, no_indices) = (Strided { start: 1, block: 2, stride: 3, count: 0 }, &[0; 0]);
+    let empty_blocks = Strided { block: 0, count: 3, ..no_blocks };
+    for kind in KINDS {
+        let ends = kind.expose(world, &[5u32; 2], Access::Write, |region| {
+            let (remote, mut mine) = (&attach_all(world, region)?[lab.above(1)], [7; 2]);
+            for place in [no_blocks, empty_blocks] {
+                remote.put_from(place, &mine, no_indices)?;
+                remote.put_from(no_indices, &mine, place)?;
+                remote.get_into(place, &mut mine, place)?;
+                remote.accumulate_from(place, &mine, place, Sum)?;
+                remote.get_accumulate(place, &[], &mut [], Sum)?;
+            }
+            remote.flush()?;
+            assert_eq!(mine, [7; 2]);
+            world.barrier()
+        })?;
+        assert_eq!(ends, [5; 2]);
     }
     Ok(())
 }
@@ -315,7 +357,7 @@ mod full_only {
         let (len, block) = (if lab.rank == 0 { blocks * BLOCK } else { 0 }, pattern("long", BLOCK));
         let doubled = Vec::from_iter(block.iter().map(|byte| byte.wrapping_mul(2)));
         for kind in &KINDS[..2] {
-            let sums = kind.expose(world, &vec![0u8; len], Access::Write, |region| {
+            let sums = kind.expose_plainly(world, &vec![0u8; len], Access::Write, |region| {
                 let (remote, mut last) = (attach_one(world, 0, region)?, vec![0; BLOCK]);
                 if lab.rank == 1 {
                     remote.put_from(0, &block, (0, &repeated))?;

@@ -128,6 +128,7 @@ impl Case {
         if lab.rank == 0 && !lab.is_simulated() {
             println!("starting {name}");
         }
+        crate::exposed::STYLE.set(lab.seed);
         (self.body)(world, lab).unwrap_or_else(|error| panic!("{name}: {error}"));
         let posted = world.stats().work_requests - before;
         if lab.lane == Lane::Shm {
