@@ -7,7 +7,7 @@
 use crate::lab::Lab;
 use farside::{Comm, Lock, Model, Op, Rank, Result, Scalar, WindowOptions};
 use farside_rma::{Backing, RawWindow};
-use farside_transport::{ByteOrder, Data, Memory, Part, Raw, Update};
+use farside_transport::{ByteOrder, Completion, Data, Memory, Part, Raw, Update};
 
 cases! {
     device: [3],
@@ -15,6 +15,7 @@ cases! {
     posted_epochs_agree_with_the_model: [1, 2, 3, 4],
     locked_epochs_agree_with_the_model: [1, 2, 3, 4],
     epochs_of_lock_all_agree_with_the_model: [1, 2, 3, 4],
+    flushed_accesses_agree_with_the_model: [2, 3],
 }
 
 const CELLS: usize = 6;
@@ -36,6 +37,9 @@ struct Program<'a> {
     window: RawWindow,
     options: WindowOptions,
     len: usize,
+    /// This rank's memory, and the displacement of each rank's.
+    own: Raw,
+    starts: Vec<usize>,
     /// The value in every word of each cell, by rank.
     model: Vec<[u64; CELLS]>,
     uses: Vec<[Use; CELLS]>,
@@ -50,17 +54,26 @@ impl<'a> Program<'a> {
             nic_atomics: lab.agree(4) == 0,
         };
         let len = if options.nic_atomics { 2 } else { LENGTHS[lab.agree(3).min(1)] };
-        let backing = match lab.choose(2) {
-            0 => Backing::Allocated(8 * CELLS * len),
-            _ => Backing::Given(Memory::from_vec(vec![0u64; CELLS * len])),
+        let memory = match lab.choose(2) {
+            0 => world.team().transport().allocate(8 * CELLS * len)?,
+            _ => Memory::from_vec(vec![0u64; CELLS * len]),
         };
-        let window = RawWindow::new(world.team(), backing, (8 * len, 0), options)?;
-        let model = vec![[0; CELLS]; lab.size];
-        Ok(Self { world, lab, window, options, len, model, uses: Vec::new(), buffers: Vec::new() })
+        let (own, mut starts) = (memory.bytes(), vec![0; lab.size]);
+        let make = |backing| RawWindow::new(world.team(), backing, (8, 0), options);
+        let window = if lab.agree(3) == 0 {
+            let window = make(Backing::Dynamic)?;
+            window.attach(memory)?;
+            world.allgather(&[own.ptr().addr() / 8], &mut starts)?;
+            window
+        } else {
+            make(Backing::Given(memory))?
+        };
+        let (model, uses, buffers) = (vec![[0; CELLS]; lab.size], Vec::new(), Vec::new());
+        Ok(Self { world, lab, window, options, len, own, starts, model, uses, buffers })
     }
 
     fn own(&self, cell: usize) -> Raw {
-        self.window.own().unwrap().slice(8 * self.len * cell, 8 * self.len)
+        self.own.slice(8 * self.len * cell, 8 * self.len)
     }
 
     fn in_memory(&self, value: u64) -> Vec<u64> {
@@ -97,7 +110,8 @@ impl<'a> Program<'a> {
         for (cell, usage) in self.uses[target].into_iter().enumerate() {
             let buffer = bytemuck::cast_slice_mut(&mut self.buffers[target][cell]);
             let (span, data) = (0..buffer.len() as isize, Data::from(Raw::of_mut(buffer)));
-            let (remote, offset) = self.window.reach(target, cell, span)?;
+            let (remote, offset) =
+                self.window.reach(target, self.starts[target] + cell * self.len, span)?;
             let part = Part::array(offset as usize, 8 * self.len, u64::ELEMENT);
             // SAFETY: the buffers stay until the next `draw`, and the epoch has ended by then.
             unsafe {
@@ -150,11 +164,19 @@ impl<'a> Program<'a> {
         }
     }
 
-    /// Ends a round of passive epochs. Meeting makes no progress, so it completes nothing.
+    /// Ends a round of passive epochs. Neither meeting nor an unchecked lock makes progress, so
+    /// they complete nothing.
     fn check_passively(&mut self) -> Result<()> {
         self.lab.meet();
-        self.window.sync_part(farside_rma::Flow::Refresh, self.window.own().unwrap())?;
-        self.check_own();
+        if self.lab.choose(2) == 0 {
+            self.window.lock(self.lab.rank, None)?;
+            self.check_own();
+            self.window.unlock(self.lab.rank)?;
+        } else {
+            self.window.lock_all(false)?;
+            self.check_own();
+            self.window.unlock_all()?;
+        }
         self.world.barrier()
     }
 }
@@ -220,5 +242,22 @@ fn epochs_of_lock_all_agree_with_the_model(world: &Comm, lab: &Lab) -> Result<()
         program.window.unlock_all()?;
         program.check_all_buffers();
         program.check_passively()
+    })
+}
+
+fn flushed_accesses_agree_with_the_model(world: &Comm, lab: &Lab) -> Result<()> {
+    run(world, lab, |program| {
+        program.window.lock_all(true)?;
+        program.access_all()?;
+        match lab.agree(2) {
+            0 => program.window.flush_all(Completion::Remote)?,
+            _ => (0..lab.size).try_for_each(|it| program.window.flush(it, Completion::Remote))?,
+        }
+        program.check_all_buffers();
+        lab.meet();
+        program.window.sync_part(farside_rma::Flow::Refresh, program.own)?;
+        program.check_own();
+        program.window.unlock_all()?;
+        world.barrier()
     })
 }

@@ -1,7 +1,7 @@
 //! Put, get, flush and signals.
 
 use crate::data::{assert_same, pattern};
-use crate::exposed::{KINDS, Kind, attach_all, fetch, hear, key_of, tell};
+use crate::exposed::{Exposed, KINDS, Kind, attach_all, attach_one, fetch, hear, key_of, tell};
 use crate::lab::Lab;
 use farside::{Access, Comm, Result};
 
@@ -12,6 +12,8 @@ cases! {
     after_a_flush_a_third_rank_sees_the_put: [3, 4],
     flush_all_covers_every_owner_and_region: [3, 4],
     a_signal_covers_earlier_puts: [1, 2, 3],
+    a_signal_needs_nothing_more_of_its_origin: [2, 3],
+    a_flush_covers_a_signal: [2, 3],
     everything_completes_while_the_owner_computes: [2, 3, 5],
 }
 
@@ -165,6 +167,41 @@ fn a_signal_covers_earlier_puts(world: &Comm, lab: &Lab) -> Result<()> {
             });
             revoked.map(drop)
         })?;
+    }
+    Ok(())
+}
+
+/// Each burst fills the lane, so that the last count has to queue. Then its origin computes.
+fn a_signal_needs_nothing_more_of_its_origin(world: &Comm, lab: &Lab) -> Result<()> {
+    let (bytes, mut count) = (vec![1u8; 140_000], 0);
+    let data = world.expose(bytes.clone(), Access::Write);
+    let counter = world.expose(vec![0u64], Access::Write);
+    let (to_data, to_counter) = (attach_one(world, 0, &data)?, attach_one(world, 0, &counter)?);
+    for round in 0..lab.times(60) {
+        let burst = 1 + lab.agree(20) as u64;
+        count += burst;
+        if lab.rank == lab.size - 1 {
+            (1..burst).try_for_each(|_| to_data.put_signal(0, &[], &to_counter, 0))?;
+            to_data.put_signal(0, &bytes[..[2000, bytes.len()][round % 2]], &to_counter, 0)?;
+        } else if lab.rank == 0 {
+            counter.wait_until(0, count)?;
+        }
+        lab.meet();
+    }
+    Ok(())
+}
+
+fn a_flush_covers_a_signal(world: &Comm, lab: &Lab) -> Result<()> {
+    let region = world.expose(vec![0u64; 2], Access::Write);
+    let remote = attach_all(world, &region)?.swap_remove(lab.above(1));
+    for round in 1..=lab.times(30) as u64 {
+        lab.meet();
+        if lab.rank == 0 {
+            remote.put_signal(0, &[round], &remote, 1)?;
+            remote.flush()?;
+        }
+        lab.meet();
+        assert_eq!(region.contents(), [if lab.rank == 1 { round } else { 0 }; 2]);
     }
     Ok(())
 }
