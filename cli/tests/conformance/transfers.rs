@@ -174,6 +174,7 @@ fn a_signal_covers_earlier_puts(world: &Comm, lab: &Lab) -> Result<()> {
 /// Each burst fills the lane, so that the last count has to queue. Then its origin computes.
 fn a_signal_needs_nothing_more_of_its_origin(world: &Comm, lab: &Lab) -> Result<()> {
     let (bytes, mut count) = (vec![1u8; 140_000], 0);
+    let now = || world.team().transport().now();
     let data = world.expose(bytes.clone(), Access::Write);
     let counter = world.expose(vec![0u64], Access::Write);
     let (to_data, to_counter) = (attach_one(world, 0, &data)?, attach_one(world, 0, &counter)?);
@@ -186,7 +187,11 @@ fn a_signal_needs_nothing_more_of_its_origin(world: &Comm, lab: &Lab) -> Result<
         } else if lab.rank == 0 {
             counter.wait_until(0, count)?;
         }
+        let returned = now();
         lab.meet();
+        // The origin's agent would find a count that was left behind, but only at its next tick.
+        let is_late = lab.rank == lab.size - 1 && (now() - returned).as_millis() > 200;
+        assert!(!(lab.is_simulated() && is_late), "the count stayed in the outbox");
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 cases! {
     device: [3],
     a_fence_completes_puts_for_all: [1, 2, 3, 5],
+    completing_covers_puts_through_the_nodes_nic: [1, 3],
     lock_all_takes_only_what_it_touches: [3, 8],
     lock_all_passes_waiting_writers: [3],
     ranks_may_differ_in_byte_order: [2, 3],
@@ -43,6 +44,21 @@ fn a_fence_completes_puts_for_all(world: &Comm, lab: &Lab) -> Result<()> {
     }
     assert_same(&window.free()?, &found, "what comes back");
     Ok(())
+}
+
+/// With a NIC's atomics, a put to this node goes through the NIC, and the count by a store.
+fn completing_covers_puts_through_the_nodes_nic(world: &Comm, lab: &Lab) -> Result<()> {
+    let options = WindowOptions { nic_atomics: true, ..WindowOptions::USUAL };
+    let window = world.window_with(vec![0u64], options)?;
+    let (own, mut found) = (world.group().include([lab.rank])?, [0]);
+    for round in 1..=lab.times(30) as u64 {
+        window.post(&own).and_then(|()| window.start(&own))?;
+        window.put(lab.rank, 0, &[round])?;
+        window.complete().and_then(|()| window.wait())?;
+        window.read(0, &mut found)?;
+        assert_eq!(found, [round]);
+    }
+    window.free().map(drop)
 }
 
 /// The others hold their own locks all the while, so taking any of those would hang.
