@@ -178,7 +178,7 @@ fn plans_that_differ(world: &Comm, lab: &Lab) -> Result<()> {
     use ErrorKind::Mismatch;
     let odd = lab.rank == 1;
     let len = if odd { 2 } else { 1 };
-    assert_fails(world.plan_allreduce::<u64>(len, Op::Sum), Mismatch, "of 2 u64");
+    assert_fails(world.plan_allreduce::<u64>(len, Op::Sum), Mismatch, "of 2 elements");
     let op = if odd { Op::Max } else { Op::Sum };
     assert_fails(world.plan_allreduce::<u64>(1, op), Mismatch, "by Max");
     assert_fails(world.plan_allgather::<u8>(5000 * len), Mismatch, "of 10000 bytes");

@@ -171,7 +171,8 @@ fn any_rank_may_give_any_edge(world: &Comm, lab: &Lab) -> Result<()> {
 
 fn bad_topologies_are_refused(world: &Comm, lab: &Lab) -> Result<()> {
     assert_fails(world.graph(&[lab.size], &[]), Argument, "there are only");
-    assert_fails(world.graph(&[lab.rank], &[]), Argument, "in both lists");
+    let lopsided = world.graph(&[lab.rank], &[])?;
+    assert_fails(lopsided.exchange(&[0u8; 0], &mut [0]), Argument, "in both lists");
     let point = world.cartesian([1, 0], [Periodic, Open])?;
     assert_fails(point.plan_exchange::<u8>(&[1, 2, 0, 0]), Mismatch, "its own neighbour");
     assert_fails(point.plan_exchange::<u8>(&[1, 1]), Argument, "pass 4, not 2");
