@@ -2,12 +2,16 @@
 
 mod construct;
 mod envelope;
+mod held;
 mod pack;
 mod predefined;
 mod recipe;
 mod serial;
 mod shape;
 
+pub use self::held::Held;
+
+use self::held::Holds;
 use self::recipe::{Call, Recipe};
 use crate::abi::*;
 use crate::argument::{Callback, Out, OutArray};
@@ -35,6 +39,7 @@ pub struct Datatype {
     committed: AtomicBool,
     attributes: Attributes,
     name: Name,
+    holds: Holds,
 }
 
 impl Object for Datatype {
@@ -61,8 +66,8 @@ impl Object for Datatype {
 impl Datatype {
     fn new(handle: Handle<Self>, recipe: Arc<Recipe>, committed: bool) -> Self {
         let (layout, element) = (recipe.layout.clone(), recipe.element);
-        let (attributes, name) = Default::default();
-        Self { layout, element, handle, recipe, committed: committed.into(), attributes, name }
+        let (committed, (attributes, name, holds)) = (committed.into(), Default::default());
+        Self { layout, element, handle, recipe, committed, attributes, name, holds }
     }
 
     /// A new handle for a derived type. Any other has just one, which is never freed.
@@ -145,7 +150,7 @@ export!(
         }
         attributes.clear(*datatype)?;
         // SAFETY: nothing here borrows it any more, and requests have their own layouts.
-        unsafe { datatype.free() }.map(drop)
+        unsafe { Datatype::release(datatype) }
     }
 
     fn MPI_Type_size<N>(datatype: &Datatype, size: Out<N>) -> Result<()> {

@@ -3,7 +3,7 @@
 //! A function gets elements as its datatype lays them out, and aligned. Where they lie so already
 //! it works on them there. Otherwise they are unpacked into a room, a batch at a time.
 
-use crate::datatype::Datatype;
+use crate::datatype::{Datatype, Held};
 use crate::error::Result;
 use crate::handle::Handle;
 use farside_collectives::{Operands, Operation};
@@ -32,7 +32,7 @@ pub enum Function {
 pub struct Applied {
     function: Function,
     commutes: bool,
-    datatype: Type,
+    datatype: Held,
     /// What the function gets packed elements as: `datatype`, or a type of its own that has no gaps.
     packed: Type,
     /// That of `packed`.
@@ -50,7 +50,7 @@ impl Applied {
         Ok(Self {
             function,
             commutes,
-            datatype: datatype.handle,
+            datatype: datatype.hold(),
             packed,
             layout: packed.get()?.layout.clone(),
         })
@@ -157,7 +157,7 @@ impl Operation for Applied {
         unsafe {
             self.call(
                 self.present(left, count, self.bases_in(room, count)[0]),
-                (total, self.datatype),
+                (total, self.datatype.handle()),
                 count,
             )
         };
@@ -166,7 +166,7 @@ impl Operation for Applied {
 
 impl Drop for Applied {
     fn drop(&mut self) {
-        if self.packed != self.datatype {
+        if self.packed != self.datatype.handle() {
             // SAFETY: the program saw it only during calls of its function.
             drop(unsafe { self.packed.free() });
         }

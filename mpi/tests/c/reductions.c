@@ -180,6 +180,41 @@ static void only_in_its_own_calls(MPI_Op op) {
     check(LONG, 0, size);
 }
 
+/* It asks about its datatype, which is still the handle that the program had. */
+static MPI_Datatype freed_type;
+
+static void compose_late(void *lefts, void *rights, int *count, MPI_Datatype *type) {
+    int bytes;
+    CHECK(*type == freed_type);
+    OK(MPI_Type_size(*type, &bytes));
+    EQUAL(bytes, 2 * sizeof(unsigned));
+    compose(lefts, rights, count, &map_type);
+}
+
+static void freed_while_in_use(void) {
+    MPI_Request requests[2];
+    MPI_Datatype type;
+    MPI_Op op;
+    int bytes;
+    OK(MPI_Type_dup(map_type, &type));
+    OK(MPI_Op_create(compose_late, 0, &op));
+    freed_type = type;
+    fill(LONG);
+    OK(MPI_Scan_init(out, in, LONG, type, op, WORLD, MPI_INFO_NULL, requests));
+    OK(MPI_Iallreduce(out, in, LONG, type, op, WORLD, requests + 1));
+    OK(MPI_Type_free(&type));
+    OK(MPI_Op_free(&op));
+    CHECK(type == MPI_DATATYPE_NULL);
+    FAILS_WITH(MPI_Type_free(&(MPI_Datatype){freed_type}), MPI_ERR_TYPE, "has been freed");
+    OK(MPI_Wait(requests + 1, MPI_STATUS_IGNORE));
+    check(LONG, 0, size);
+    OK(MPI_Start(requests));
+    OK(MPI_Wait(requests, MPI_STATUS_IGNORE));
+    check(LONG, 0, rank + 1);
+    OK(MPI_Request_free(requests));
+    FAILS_WITH(MPI_Type_size(freed_type, &bytes), MPI_ERR_TYPE, "has been freed");
+}
+
 static void refusals(MPI_Op op) {
     MPI_Request request;
     MPI_Op sum = MPI_SUM;
@@ -215,6 +250,7 @@ int main(void) {
     OK(MPI_Allreduce(MPI_IN_PLACE, &straight, 1, MPI_INT, MPI_SUM, WORLD));
     CHECK(size == 1 || straight > 0);
     only_in_its_own_calls(ops[0]);
+    freed_while_in_use();
     refusals(ops[0]);
     for (int i = 0, commutes; i < 3; i++) {
         locally(ops[i]);
