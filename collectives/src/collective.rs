@@ -1,6 +1,6 @@
 //! The collectives that a team can plan, and the checks of their arguments.
 
-use crate::algorithms::{self, Shape, Side};
+use crate::algorithms::{self, Across, Shape, Side};
 use crate::schedule::Schedule;
 use farside_transport::{Result, error};
 use std::fmt;
@@ -57,6 +57,8 @@ pub enum Collective<'a> {
     Exscan { count: usize, of: Operands },
     /// Each [`Side`]'s block goes to its neighbour. In both buffers the blocks lie in that order.
     Exchange(&'a [Side]),
+    /// A collective between two groups of the team.
+    Across(&'a Across<'a>),
 }
 
 impl Collective<'_> {
@@ -83,6 +85,7 @@ impl Collective<'_> {
                 own_of(shape, lens)?;
             }
             Self::Exchange(sides) => check_sides(shape, sides)?,
+            Self::Across(across) => across.check(shape)?,
             _ => {}
         }
         // Ranks that share a length all refuse it, whichever of them would hold the bytes.
@@ -109,6 +112,7 @@ impl Collective<'_> {
         let is_root = self.root() == Some(shape.rank);
         let [send, recv] = match self {
             Self::Barrier => return [0, 0],
+            Self::Across(across) => return across.buffer_lens(shape),
             Self::Broadcast { bytes, .. } => return if is_root { [bytes, 0] } else { [0, bytes] },
             Self::Gather { bytes: own, .. } | Self::Gatherv { own, .. } if !is_root => {
                 return [own, 0];
@@ -172,6 +176,7 @@ impl Collective<'_> {
             | Self::ReduceScatter { of, .. }
             | Self::Scan { of, .. }
             | Self::Exscan { of, .. } => Some(of),
+            Self::Across(across) => across.operands(),
             _ => None,
         }
     }
@@ -262,6 +267,7 @@ impl fmt::Display for Collective<'_> {
             Self::Scan { count, of } => write!(f, "a scan of {count} {of}"),
             Self::Exscan { count, of } => write!(f, "an exscan of {count} {of}"),
             Self::Exchange(_) => write!(f, "a neighbour exchange"),
+            Self::Across(across) => write!(f, "{across}"),
         }
     }
 }

@@ -7,6 +7,7 @@
 use crate::{Communicator, Group};
 use farside_collectives::Team;
 use farside_transport::{Aside, Rank, Result, context_beside, error};
+use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) struct Sides {
@@ -63,6 +64,11 @@ impl Communicator {
     /// The ranks on the other side, if this is an intercommunicator.
     pub fn remote_group(&self) -> Option<&Group> {
         self.sides.as_ref().map(|sides| &sides.remote)
+    }
+
+    /// The numbers that the team has for those ranks.
+    pub fn remote_ranks(&self) -> Range<Rank> {
+        self.peers.clone()
     }
 
     /// The intercommunicator of these ranks and another group, unless that is empty. It waits for

@@ -10,6 +10,7 @@
 //! by segment, and the steps of all ranks have one order in which each waits only for earlier ones.
 //! So segment k of all steps can finish once the segments before it have.
 
+mod across;
 mod allgather;
 mod allreduce;
 mod alltoall;
@@ -28,6 +29,7 @@ mod shape;
 mod shares;
 mod tree;
 
+pub use across::{Across, Crossing, Root};
 pub use exchange::Side;
 pub use farside_transport::settings::{ALGORITHMS, Overrides};
 pub use model::{MEMORY_BUDGET, NETWORK_SEGMENT, NODE_SEGMENT};
@@ -36,7 +38,8 @@ pub use shape::Shape;
 use crate::Collective;
 use crate::schedule::{Builder, Schedule};
 use call::Call;
-use model::{Estimate, Terms};
+use model::{Choice, Estimate, Terms};
+use std::time::Duration;
 
 /// One way to do a collective.
 pub(crate) struct Algorithm {
@@ -67,23 +70,38 @@ pub(crate) fn family(collective: Collective<'_>) -> (&'static str, &'static [Alg
         Collective::Scan { .. } => ("scan", scan::SCAN),
         Collective::Exscan { .. } => ("exscan", scan::EXSCAN),
         Collective::Exchange(_) => ("exchange", &[]),
+        Collective::Across(_) => ("intercommunicator", &[]),
     }
 }
 
 /// The schedule of a collective whose arguments have been checked.
 pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool) -> Schedule {
-    if let Collective::Exchange(sides) = collective {
-        return exchange::exchange(shape, sides);
-    }
-    let (name, algorithms) = family(collective);
-    let lens @ [send_len, recv_len] = collective.buffer_lens(shape, in_place);
-    let call = Call::new(collective, shape, in_place, lens);
-    let wanted = shape.overrides.algorithm(name, call.size_for_rules());
-    let (algorithm, segment) = model::choose(algorithms, &call.terms, wanted);
-    let b = Builder::new(algorithm.name, segment, send_len, recv_len);
+    let (call, choice) = match collective {
+        Collective::Exchange(sides) => return exchange::exchange(shape, sides),
+        Collective::Across(across) => return across.schedule(shape),
+        _ => choose(collective, shape, in_place).expect("the others have tables"),
+    };
+    let [send_len, recv_len] = collective.buffer_lens(shape, in_place);
+    let b = Builder::new(choice.algorithm.name, choice.segment, send_len, recv_len);
     let mut b = b.synchronizing(call.synchronizing);
-    (algorithm.build)(&mut b, &call);
+    (choice.algorithm.build)(&mut b, &call);
     b.finish()
+}
+
+/// What the cost model expects a collective to take, by the algorithm that it gets. Exchanges and
+/// collectives between two groups have no model, nor has a call with wrong arguments.
+pub fn modelled_time(collective: Collective<'_>, shape: Shape) -> Option<Duration> {
+    collective.check(shape).ok()?;
+    let (_, choice) = choose(collective, shape, false)?;
+    Some(Duration::from_nanos((choice.time / 1000).try_into().ok()?))
+}
+
+fn choose(collective: Collective<'_>, shape: Shape, in_place: bool) -> Option<(Call, Choice)> {
+    let (name, algorithms) = Some(family(collective)).filter(|(_, all)| !all.is_empty())?;
+    let call = Call::new(collective, shape, in_place, collective.buffer_lens(shape, in_place));
+    let wanted = shape.overrides.algorithm(name, call.size_for_rules());
+    let choice = model::choose(algorithms, &call.terms, wanted);
+    Some((call, choice))
 }
 
 /// ⌈log₂ `n`⌉.

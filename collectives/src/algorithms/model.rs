@@ -186,7 +186,7 @@ impl Estimate {
     }
 
     /// The best segment that keeps to the budget, or else the shortest that there can be.
-    fn segment(&self, terms: &Terms) -> usize {
+    pub fn segment(&self, terms: &Terms) -> usize {
         let (mut target, element) = (terms.segment(self.len), terms.element());
         if self.memory(target) > MEMORY_BUDGET {
             let affordable = MEMORY_BUDGET.saturating_sub(self.whole) / (WINDOW * self.rooms + 2);
@@ -202,18 +202,25 @@ impl Estimate {
     }
 }
 
-/// The algorithm and its segment. For a reduction, memory past the budget counts before all else.
-/// Then comes being `wanted`, then time, and then the order of the table.
-pub(super) fn choose<'a>(
-    algorithms: &'a [Algorithm],
+pub(super) struct Choice {
+    pub algorithm: &'static Algorithm,
+    pub segment: usize,
+    pub time: Time,
+}
+
+/// For a reduction, memory past the budget counts before all else. Then comes being `wanted`, then
+/// time, and then the order of the table.
+pub(super) fn choose(
+    algorithms: &'static [Algorithm],
     terms: &Terms,
     wanted: Option<&str>,
-) -> (&'a Algorithm, usize) {
+) -> Choice {
     let able = algorithms.iter().filter_map(|algorithm| {
         let estimate = (algorithm.estimate)(terms)?;
         let segment = estimate.segment(terms);
         let excess = terms.operands.map(|_| estimate.memory(segment).saturating_sub(MEMORY_BUDGET));
-        Some(((excess, wanted != Some(algorithm.name), estimate.time), (algorithm, segment)))
+        let choice = Choice { algorithm, segment, time: estimate.time };
+        Some(((excess, wanted != Some(algorithm.name), estimate.time), choice))
     });
     able.min_by_key(|(rank, _)| *rank).expect("each table has an algorithm that serves all calls").1
 }

@@ -62,12 +62,21 @@ pub fn array<'a, T>(start: *const T, name: &'static str, len: usize) -> Result<&
 pub struct Blocks(pub Vec<Data>);
 
 impl Blocks {
+    pub const NONE: Self = Self(Vec::new());
+
     /// One after another. There need be no buffer if there are no blocks.
-    pub fn equal(base: In, count: impl Count, datatype: &Datatype, len: usize) -> Result<Self> {
+    pub fn equal(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
+        let datatype = datatype.named("datatype")?;
         (0..len)
             .map(|index| Buffer::new(base, count, datatype)?.block(index))
             .collect::<Result<_>>()
             .map(Self)
+    }
+
+    /// The same block again and again.
+    pub fn repeated(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
+        let Self(once) = Self::equal(base, count, datatype, len.min(1))?;
+        Ok(Self(once.into_iter().cycle().take(len).collect()))
     }
 
     /// With displacements in units of the datatype's extent.

@@ -8,6 +8,10 @@ collective! {
         sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcount: N, recvtype: Type, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let send = |len| Blocks::repeated(sendbuf, sendcount, sendtype, len);
+            return inter.everyone(form, send, |len| Blocks::equal(recvbuf, recvcount, recvtype, len));
+        }
         let (all, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
         let send = own(sendbuf, sendcount, sendtype, bytes)?;
         form.take(comm, Collective::Allgather { bytes }, send, all)
@@ -17,6 +21,11 @@ collective! {
         sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcounts: *const N, displs: *const N, recvtype: Type, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let send = |len| Blocks::repeated(sendbuf, sendcount, sendtype, len);
+            let recv = |len| Blocks::varied(recvbuf, recvcounts, displs, recvtype, len);
+            return inter.everyone(form, send, recv);
+        }
         let all = Blocks::varied(recvbuf, recvcounts, displs, recvtype, comm.size())?;
         let lens = &all.lens();
         let send = own(sendbuf, sendcount, sendtype, lens[comm.rank()])?;
@@ -27,6 +36,10 @@ collective! {
         sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcount: N, recvtype: Type, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let send = |len| Blocks::equal(sendbuf, sendcount, sendtype, len);
+            return inter.everyone(form, send, |len| Blocks::equal(recvbuf, recvcount, recvtype, len));
+        }
         let (recv, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
         let send = (!is_in_place(sendbuf)).then(|| {
             let (send, sent) = in_a_row(sendbuf, sendcount, sendtype, comm.size())?;
@@ -39,9 +52,9 @@ collective! {
         sendbuf: In, sendcounts: *const N, sdispls: *const N, sendtype: Type,
         recvbuf: InOut, recvcounts: *const N, rdispls: *const N, recvtype: Type, comm: &Comm,
     ) |form| {
-        let send = || Blocks::varied(sendbuf, sendcounts, sdispls, sendtype, comm.size());
-        let recv = Blocks::varied(recvbuf, recvcounts, rdispls, recvtype, comm.size())?;
-        alltoallv(form, comm, (!is_in_place(sendbuf)).then(send).transpose()?, recv)
+        let send = |len| Blocks::varied(sendbuf, sendcounts, sdispls, sendtype, len);
+        let recv = |len| Blocks::varied(recvbuf, recvcounts, rdispls, recvtype, len);
+        alltoallv(form, comm, is_in_place(sendbuf), send, recv)
     }
 
     fn [MPI_Alltoallw, MPI_Ialltoallw, MPI_Alltoallw_init](
@@ -49,13 +62,27 @@ collective! {
         recvbuf: InOut, recvcounts: *const N, rdispls: *const N, recvtypes: *const Type,
         comm: &Comm,
     ) |form| {
-        let send = || Blocks::typed(sendbuf, sendcounts, sdispls, sendtypes, comm.size());
-        let recv = Blocks::typed(recvbuf, recvcounts, rdispls, recvtypes, comm.size())?;
-        alltoallv(form, comm, (!is_in_place(sendbuf)).then(send).transpose()?, recv)
+        let send = |len| Blocks::typed(sendbuf, sendcounts, sdispls, sendtypes, len);
+        let recv = |len| Blocks::typed(recvbuf, recvcounts, rdispls, recvtypes, len);
+        alltoallv(form, comm, is_in_place(sendbuf), send, recv)
     }
 }
 
-fn alltoallv(form: Form, comm: &Comm, send: Option<Blocks>, recv: Blocks) -> Result<()> {
+/// `send` and `recv` give the blocks for so many ranks.
+fn alltoallv(
+    form: Form,
+    comm: &Comm,
+    in_place: bool,
+    send: impl FnOnce(usize) -> Result<Blocks>,
+    recv: impl FnOnce(usize) -> Result<Blocks>,
+) -> Result<()> {
+    if let Some(inter) = Inter::of(comm) {
+        return match in_place {
+            true => Err(error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here")),
+            false => inter.everyone(form, send, recv),
+        };
+    }
+    let (recv, send) = (recv(comm.size())?, (!in_place).then(|| send(comm.size())).transpose()?);
     let (send_lens, recv_lens) = (&send.as_ref().unwrap_or(&recv).lens(), &recv.lens());
     agree(send_lens[comm.rank()], recv_lens[comm.rank()])?;
     form.take(

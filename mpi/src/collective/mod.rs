@@ -34,6 +34,7 @@ macro_rules! collective {
 
 mod blocks;
 mod everyone;
+mod inter;
 mod neighbour;
 mod reduction;
 mod requests;
@@ -43,6 +44,7 @@ mod split_phase;
 /// What the files of the calls use.
 mod prelude {
     pub(super) use super::blocks::{Blocks, root_of};
+    pub(super) use super::inter::{Inter, Way};
     pub(super) use super::{Form, In, InOut, NewRequest, Type};
     pub use crate::abi::*;
     pub use crate::argument::Count;
@@ -95,7 +97,7 @@ impl Form {
 
     #[inline(always)]
     fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
-        let team = comm.intra()?.team();
+        let team = comm.team();
         // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the
         // call returns or its request completes. Freeing a persistent one closes its plan.
         unsafe {

@@ -4,24 +4,24 @@ use super::prelude::*;
 
 collective! {
     fn [MPI_Neighbor_allgather, MPI_Ineighbor_allgather, MPI_Neighbor_allgather_init](
-        sendbuf: In, sendcount: N, sendtype: &Datatype,
-        recvbuf: InOut, recvcount: N, recvtype: &Datatype, comm: &Comm,
+        sendbuf: In, sendcount: N, sendtype: Type,
+        recvbuf: InOut, recvcount: N, recvtype: Type, comm: &Comm,
     ) |form| {
-        let send = |len| repeated(sendbuf, sendcount, sendtype, len);
+        let send = |len| Blocks::repeated(sendbuf, sendcount, sendtype, len);
         exchange(form, comm, send, |len| Blocks::equal(recvbuf, recvcount, recvtype, len))
     }
 
     fn [MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, MPI_Neighbor_allgatherv_init](
-        sendbuf: In, sendcount: N, sendtype: &Datatype,
+        sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcounts: *const N, displs: *const N, recvtype: Type, comm: &Comm,
     ) |form| {
-        let send = |len| repeated(sendbuf, sendcount, sendtype, len);
+        let send = |len| Blocks::repeated(sendbuf, sendcount, sendtype, len);
         exchange(form, comm, send, |len| Blocks::varied(recvbuf, recvcounts, displs, recvtype, len))
     }
 
     fn [MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, MPI_Neighbor_alltoall_init](
-        sendbuf: In, sendcount: N, sendtype: &Datatype,
-        recvbuf: InOut, recvcount: N, recvtype: &Datatype, comm: &Comm,
+        sendbuf: In, sendcount: N, sendtype: Type,
+        recvbuf: InOut, recvcount: N, recvtype: Type, comm: &Comm,
     ) |form| {
         let send = |len| Blocks::equal(sendbuf, sendcount, sendtype, len);
         exchange(form, comm, send, |len| Blocks::equal(recvbuf, recvcount, recvtype, len))
@@ -43,11 +43,6 @@ collective! {
         let send = |len| Blocks::typed(sendbuf, sendcounts, sdispls, sendtypes, len);
         exchange(form, comm, send, |len| Blocks::typed(recvbuf, recvcounts, rdispls, recvtypes, len))
     }
-}
-
-fn repeated(base: In, count: impl Count, datatype: &Datatype, len: usize) -> Result<Blocks> {
-    let Blocks(once) = Blocks::equal(base, count, datatype, len.min(1))?;
-    Ok(Blocks(once.into_iter().cycle().take(len).collect()))
 }
 
 /// `send` and `recv` give the blocks for so many neighbours.

@@ -6,29 +6,35 @@ use crate::op::Operation;
 use farside_collectives::{Operands, Reducer};
 
 /// A datatype and an operation that suit each other.
-struct Reduction<'a> {
+pub(super) struct Reduction<'a> {
     datatype: &'a Datatype,
-    reducer: Reducer,
-    of: Operands,
+    pub reducer: Reducer,
+    pub of: Operands,
 }
 
 impl<'a> Reduction<'a> {
     #[inline(always)]
-    fn new(datatype: &'a Datatype, op: &Operation) -> Result<Self> {
+    pub fn new(datatype: &'a Datatype, op: &Operation) -> Result<Self> {
         let reducer = op.reducer(datatype)?;
         Ok(Self { datatype, of: reducer.operands(), reducer })
     }
 
     /// How many operands there are in `count` instances of the datatype.
     #[inline(always)]
-    fn count(&self, count: impl Count) -> Result<usize> {
+    pub fn count(&self, count: impl Count) -> Result<usize> {
         let (count, size) = (count.count("count")?, self.datatype.layout.size());
         Ok(if size == self.of.size { count } else { count.saturating_mul(size / self.of.size) })
     }
 
+    /// The same for each of `counts`, and the instances in all of them.
+    pub fn counts(&self, counts: &[impl Count]) -> Result<(Vec<usize>, i64)> {
+        let total = counts.iter().map(|&count| count.into()).fold(0, i64::saturating_add);
+        Ok((counts.iter().map(|&count| self.count(count)).collect::<Result<_>>()?, total))
+    }
+
     /// The program's `count` instances, for each of `blocks`.
     #[inline(always)]
-    fn view(&self, base: In, count: impl Count, blocks: usize) -> Result<View> {
+    pub fn view(&self, base: In, count: impl Count, blocks: usize) -> Result<View> {
         let buffer = Buffer::new(base, count, self.datatype)?;
         Ok(Buffer { count: buffer.count.saturating_mul(blocks), ..buffer }.data()?.into())
     }
@@ -69,16 +75,20 @@ impl<'a> Reduction<'a> {
 
     /// A call with a plan for its operation need not check that, so only a failure looks.
     #[cold]
-    fn blame_operation(&self, error: crate::error::Error) -> crate::error::Error {
+    pub fn blame_operation(&self, error: crate::error::Error) -> crate::error::Error {
         self.reducer.check().map_or_else(|cause| error!(MPI_ERR_OP, "{cause}"), |()| error)
     }
 }
 
 collective! {
     fn [MPI_Reduce, MPI_Ireduce, MPI_Reduce_init](
-        sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation,
+        sendbuf: In, recvbuf: InOut, count: N, datatype: Type, op: Handle<Operation>,
         root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            return inter.reduce(form, root, [sendbuf, recvbuf], (count, datatype, op));
+        }
+        let (datatype, op) = (datatype.named("datatype")?, op.named("op")?);
         let (it, root) = (Reduction::new(datatype, op)?, root_of(root, comm)?);
         let how = (form, comm, Collective::Reduce { root, count: it.count(count)?, of: it.of });
         if comm.rank() == root {
@@ -92,6 +102,9 @@ collective! {
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
     ) |form| {
         let it = Reduction::new(datatype, op)?;
+        if let Some(inter) = Inter::of(comm) {
+            return inter.allreduce(form, it, [sendbuf, recvbuf], count);
+        }
         let collective = Collective::Allreduce { count: it.count(count)?, of: it.of };
         it.take_equal((form, comm, collective), [sendbuf, recvbuf], count)
     }
@@ -100,6 +113,9 @@ collective! {
         sendbuf: In, recvbuf: InOut, recvcount: N, datatype: &Datatype, op: &Operation, comm: &Comm,
     ) |form| {
         let it = Reduction::new(datatype, op)?;
+        if let Some(inter) = Inter::of(comm) {
+            return inter.reduce_scatter_block(form, it, [sendbuf, recvbuf], recvcount);
+        }
         let collective = Collective::ReduceScatterBlock { count: it.count(recvcount)?, of: it.of };
         let input = |base| it.view(base, recvcount, comm.size());
         it.take((form, comm, collective), [sendbuf, recvbuf], input, |base| it.view(base, recvcount, 1))
@@ -109,9 +125,12 @@ collective! {
         sendbuf: In, recvbuf: InOut, recvcounts: *const N, datatype: &Datatype, op: &Operation,
         comm: &Comm,
     ) |form| {
-        let (it, given) = (Reduction::new(datatype, op)?, array(recvcounts, "recvcounts", comm.size())?);
-        let counts = &given.iter().map(|&count| it.count(count)).collect::<Result<Vec<_>>>()?;
-        let total = given.iter().map(|&count| count.into()).fold(0, i64::saturating_add);
+        let it = Reduction::new(datatype, op)?;
+        if let Some(inter) = Inter::of(comm) {
+            return inter.reduce_scatter(form, it, [sendbuf, recvbuf], recvcounts);
+        }
+        let given = array(recvcounts, "recvcounts", comm.size())?;
+        let (ref counts, total) = it.counts(given)?;
         let how = (form, comm, Collective::ReduceScatter { counts, of: it.of });
         let result = |base| it.view(base, given[comm.rank()], 1);
         it.take(how, [sendbuf, recvbuf], |base| it.view(base, total, 1), result)
@@ -120,6 +139,7 @@ collective! {
     fn [MPI_Scan, MPI_Iscan, MPI_Scan_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
     ) |form| {
+        comm.intra()?;
         let it = Reduction::new(datatype, op)?;
         let collective = Collective::Scan { count: it.count(count)?, of: it.of };
         it.take_equal((form, comm, collective), [sendbuf, recvbuf], count)
@@ -128,6 +148,7 @@ collective! {
     fn [MPI_Exscan, MPI_Iexscan, MPI_Exscan_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
     ) |form| {
+        comm.intra()?;
         let it = Reduction::new(datatype, op)?;
         let collective = Collective::Exscan { count: it.count(count)?, of: it.of };
         // Rank 0 need not have a receive buffer. Nothing is written to its one, so it can be the input.

@@ -7,6 +7,9 @@ collective! {
     fn [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init](
         buffer: InOut, count: N, datatype: Type, root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            return inter.broadcast(form, root, (buffer, count, datatype));
+        }
         let ((data, bytes), root) = (in_a_row(buffer, count, datatype, 1)?, root_of(root, comm)?);
         let (send, recv) = if comm.rank() == root { (data, View::empty()) } else { (View::empty(), data) };
         form.take(comm, Collective::Broadcast { root, bytes }, Some(send), recv)
@@ -16,6 +19,10 @@ collective! {
         sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcount: N, recvtype: Type, root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let all = |len| Blocks::equal(recvbuf, recvcount, recvtype, len);
+            return inter.rooted(form, (Way::ToRoot, root), (sendbuf, sendcount, sendtype), all);
+        }
         let root = root_of(root, comm)?;
         let (send, recv, bytes) = if comm.rank() == root {
             let (all, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
@@ -32,6 +39,10 @@ collective! {
         recvbuf: InOut, recvcounts: *const N, displs: *const N, recvtype: Type,
         root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let all = |len| Blocks::varied(recvbuf, recvcounts, displs, recvtype, len);
+            return inter.rooted(form, (Way::ToRoot, root), (sendbuf, sendcount, sendtype), all);
+        }
         let root = root_of(root, comm)?;
         if comm.rank() != root {
             let (send, own) = in_a_row(sendbuf, sendcount, sendtype, 1)?;
@@ -48,6 +59,10 @@ collective! {
         sendbuf: In, sendcount: N, sendtype: Type,
         recvbuf: InOut, recvcount: N, recvtype: Type, root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let all = |len| Blocks::equal(sendbuf, sendcount, sendtype, len);
+            return inter.rooted(form, (Way::FromRoot, root), (recvbuf, recvcount, recvtype), all);
+        }
         let root = root_of(root, comm)?;
         let (send, recv, bytes) = if comm.rank() == root {
             let (all, bytes) = in_a_row(sendbuf, sendcount, sendtype, comm.size())?;
@@ -63,6 +78,10 @@ collective! {
         sendbuf: In, sendcounts: *const N, displs: *const N, sendtype: Type,
         recvbuf: InOut, recvcount: N, recvtype: Type, root: c_int, comm: &Comm,
     ) |form| {
+        if let Some(inter) = Inter::of(comm) {
+            let all = |len| Blocks::varied(sendbuf, sendcounts, displs, sendtype, len);
+            return inter.rooted(form, (Way::FromRoot, root), (recvbuf, recvcount, recvtype), all);
+        }
         let root = root_of(root, comm)?;
         if comm.rank() != root {
             let (recv, own) = in_a_row(recvbuf, recvcount, recvtype, 1)?;

@@ -22,6 +22,7 @@ programs! {
     heat: local [1, 3],
     info: local [2],
     init: [1, 3],
+    intercomm_collectives: local [2, 5, 7],
     intercomms: [5, 3],
     legacy: local [4],
     listener: local [1, 3],
@@ -43,4 +44,9 @@ programs! {
     topologies: [4],
     travel: [3],
     world: local [3],
+}
+
+#[test]
+fn intercomm_collectives_over_a_network() {
+    harness::run(&mut harness::job("intercomm_collectives", 5, harness::OFI)).succeeded();
 }
