@@ -6,11 +6,12 @@
 
 use super::ledger::Ledger;
 use super::{Bootstrap, RECORD_MAX};
+use crate::endpoint::NETWORK_RECORD;
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;
 
-/// Each rank keeps a block of every rank for each record.
+/// In each round, a rank gets a block from every rank.
 const RANKS_MAX: usize = 1 << 22;
 
 /// What a rank gives to one round.
@@ -38,16 +39,36 @@ impl Block {
     }
 }
 
+/// The records of one round, with no more room for each than the longest needs.
+struct Records {
+    lens: Vec<u16>,
+    room: usize,
+    bytes: Vec<u8>,
+}
+
+impl Records {
+    fn new(blocks: &[Block]) -> Self {
+        let lens = Vec::from_iter(blocks.iter().map(|block| block.content().len() as u16));
+        let room = lens.iter().max().map_or(0, |&len| len.into());
+        let bytes = Vec::from_iter(blocks.iter().map(|block| &block.bytes[..room])).concat();
+        Self { lens, room, bytes }
+    }
+
+    fn of(&self, rank: Rank) -> &[u8] {
+        &self.bytes[rank * self.room..][..self.lens[rank].into()]
+    }
+}
+
 pub(crate) struct Allgather<F> {
     rank: Rank,
     size: usize,
     /// Gone once a round has failed, or start-up is over.
     allgather: Option<F>,
-    rounds: BTreeMap<String, Vec<Block>>,
+    rounds: BTreeMap<String, Records>,
     ledger: Ledger,
 }
 
-/// What is left after start-up: the records, without the program's allgather.
+/// What is left after start-up: the network addresses, without the program's allgather.
 type Gathered = Allgather<fn(&[u8], &mut [u8]) -> Result<()>>;
 
 impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Allgather<F> {
@@ -67,7 +88,8 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Allgather<F> {
         let failure = outcome.as_ref().err().map(ToString::to_string);
         let last = self.round(failure.is_some(), failure.unwrap_or_default().as_bytes());
         let (value, _) = (outcome?, last?);
-        let Self { rank, size, rounds, ledger, .. } = self;
+        let Self { rank, size, mut rounds, ledger, .. } = self;
+        rounds.retain(|name, _| name == NETWORK_RECORD);
         Ok((value, Allgather { rank, size, allgather: None, rounds, ledger }))
     }
 
@@ -112,14 +134,13 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Bootstrap for Allgather<F> {
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.ledger.enter(name, record)?;
         let blocks = self.round(false, record)?;
-        self.rounds.insert(name.into(), blocks);
+        self.rounds.insert(name.into(), Records::new(&blocks));
         Ok(())
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {
         self.ledger.check_lookup(name, rank, self.size)?;
-        let blocks = self.rounds.get(name);
-        let record = blocks.map(|blocks| blocks[rank].content().to_vec());
+        let record = self.rounds.get(name).map(|records| records.of(rank).to_vec());
         record.ok_or_else(|| error!(Launcher, "the records named {name:?} were never gathered"))
     }
 
@@ -132,6 +153,22 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Bootstrap for Allgather<F> {
 mod tests {
     use super::*;
     use crate::ErrorKind;
+
+    #[test]
+    fn only_the_addresses_are_kept_and_each_in_its_own_length() {
+        let address = |rank: usize| vec![rank as u8; 26 - rank % 2];
+        let mut first = Allgather::new(0, 100, |_: &[u8], all: &mut [u8]| {
+            let block = |rank| Block::new(rank, 100, false, &address(rank));
+            all.copy_from_slice(bytemuck::cast_slice(&Vec::from_iter((0..100).map(block))));
+            Ok(())
+        })
+        .unwrap();
+        ["rank", NETWORK_RECORD].into_iter().for_each(|name| first.publish(name, b"x").unwrap());
+        let ((), mut kept) = first.conclude(Ok(())).unwrap();
+        assert!((0..100).all(|rank| kept.lookup(NETWORK_RECORD, rank).unwrap() == address(rank)));
+        let bytes = kept.rounds.values().map(|it| 2 * it.lens.capacity() + it.bytes.capacity());
+        assert_eq!(bytes.sum::<usize>(), 28 * 100);
+    }
 
     #[test]
     fn a_rank_that_cannot_start_ends_the_others_in_the_same_round() {

@@ -8,7 +8,8 @@ use super::NetworkLane;
 use super::network::Network;
 use super::ofi::{self, OfiLane};
 use super::verbs::VerbsLane;
-use crate::bootstrap::{Bootstrap, RECORD_MAX};
+use super::vote::{announce, tally};
+use crate::bootstrap::Bootstrap;
 use crate::census::Census;
 use crate::endpoint::{Identity, NETWORK_RECORD};
 use crate::settings::{LaneChoice, Settings};
@@ -62,71 +63,29 @@ fn fall_back(
     let devices: Vec<_> = devices.map(|it| it.file_name().to_string_lossy().into_owned()).collect();
     let is_used = devices.iter().any(|device| ofi::is_on(lane.domain(), device));
     let idle = devices.iter().min().filter(|_| !is_used);
-    bootstrap.publish("idle", &record(idle.map_or(Ok(""), |device| Err(device))))?;
-    if bootstrap.rank() == 0
-        && let Some((rank, device)) = first_objection(bootstrap, "idle", "")?
-    {
+    let rank = bootstrap.rank();
+    let ballot = idle.map_or(Ok(String::new()), |device| Err(format!("{device} of rank {rank}")));
+    if let (Err(device), 0) = (tally(bootstrap, "idle", ballot)?, rank) {
         let provider = lane.provider();
         eprintln!(
-            "farside: using libfabric's {provider} and not the RDMA device {device} of rank \
-             {rank}, because {no_verbs}. Set FARSIDE_TRANSPORT to choose a lane yourself"
+            "farside: using libfabric's {provider} and not the RDMA device {device}, because \
+             {no_verbs}. Set FARSIDE_TRANSPORT to choose a lane yourself"
         );
     }
     Ok(lane)
 }
 
 /// Keeps a lane if every rank has opened one of the same `kind`, or else says why not. Collective.
-///
-/// Only rank 0 reads every ballot, so the launcher's work grows with the job and not its square.
 fn agree<L>(
     bootstrap: &mut dyn Bootstrap,
     topic: &str,
     opened: Result<L>,
     kind: impl Fn(&L) -> &str,
 ) -> Result<Result<L, String>> {
-    let failure = opened.as_ref().err().map(ToString::to_string).unwrap_or_default();
-    let ballot = opened.as_ref().map(kind).map_err(|_| &*failure);
-    bootstrap.publish(topic, &record(ballot))?;
-    let objection = match bootstrap.rank() {
-        0 => first_objection(bootstrap, topic, ballot.unwrap_or_default())?,
-        _ => None,
-    };
-    let objection = objection.map(|(rank, why)| format!("on rank {rank}, {why}"));
-    let verdict = format!("{topic}verdict");
-    bootstrap.publish(&verdict, &record(objection.as_deref().map_or(Ok(""), Err)))?;
-    Ok(match (opened, read(&bootstrap.lookup(&verdict, 0)?)) {
-        // This rank's own reason has not been cut short.
-        (Err(_), _) => Err(format!("on rank {}, {failure}", bootstrap.rank())),
-        (Ok(lane), verdict) => verdict.map(|_| lane),
-    })
-}
-
-/// The first rank whose ballot is not `Ok(expected)`, and what it has to say.
-fn first_objection(
-    bootstrap: &mut dyn Bootstrap,
-    topic: &str,
-    expected: &str,
-) -> Result<Option<(usize, String)>> {
-    for rank in 0..bootstrap.size() {
-        let objection = match read(&bootstrap.lookup(topic, rank)?) {
-            Ok(kind) if kind == expected => continue,
-            Ok(kind) => format!(
-                "the provider is {kind}, but on rank 0 it is {expected}. Name one that all have \
-                 in FARSIDE_OFI_PROVIDER"
-            ),
-            Err(why) => why,
-        };
-        return Ok(Some((rank, objection)));
-    }
-    Ok(None)
-}
-
-fn record(ballot: Result<&str, &str>) -> Vec<u8> {
-    let (Ok(text) | Err(text)) = ballot;
-    std::iter::once(u8::from(ballot.is_ok())).chain(text.bytes()).take(RECORD_MAX).collect()
-}
-
-fn read(record: &[u8]) -> Result<String, String> {
-    let text = String::from_utf8_lossy(record.get(1..).unwrap_or_default()).into_owned();
-    if record.first() == Some(&1) { Ok(text) } else { Err(text) }
+    let opened = opened.map_err(|failure| format!("on rank {}, {failure}", bootstrap.rank()));
+    let ballot = opened.as_ref().map(|lane| kind(lane).into()).map_err(String::clone);
+    let total = tally(bootstrap, topic, ballot)?;
+    let verdict = announce(bootstrap, topic, total)?;
+    // This rank's own reason has not been cut short.
+    Ok(opened.and_then(|lane| verdict.map(|_| lane)))
 }

@@ -7,6 +7,7 @@ pub(crate) mod network;
 pub(crate) mod ofi;
 pub(crate) mod shm;
 pub(crate) mod verbs;
+mod vote;
 
 pub(crate) use either::NetworkLane;
 
