@@ -123,6 +123,7 @@ impl Job {
             transport,
             spin: 40,
             pin_cache: 0,
+            coll: node.coll,
             stall: Duration::ZERO,
             ..Settings::default()
         };

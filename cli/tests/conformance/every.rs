@@ -230,7 +230,7 @@ pub fn check(comm: &Comm, lab: &Lab, kind: Kind, form: Form, len: usize) -> Resu
     check_model(comm, lab, model, form)
 }
 
-fn check_model(comm: &Comm, lab: &Lab, model: Model, form: Form) -> Result<()> {
+pub fn check_model(comm: &Comm, lab: &Lab, model: Model, form: Form) -> Result<()> {
     let Model { kind, len, .. } = model;
     let in_place = match kind {
         Kind::Alltoall | Kind::Alltoallv => lab.agree(3) == 0,

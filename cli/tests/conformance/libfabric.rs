@@ -65,7 +65,7 @@ fn be_a_quiet_guest(lab: &Lab) {
 }
 
 /// Starts two ranks, each by the shell `script`, and returns what they complain of.
-fn refusal(variables: &[(&str, &str)], script: &str) -> String {
+pub fn refusal(variables: &[(&str, &str)], script: &str) -> String {
     let mut job = Command::new("timeout");
     job.args(["60", FARSIDE, "run", "-n", "2", "sh", "-c"]);
     job.args([&format!("{script}; exec \"$0\" bench --quick"), FARSIDE]);

@@ -29,6 +29,7 @@ mod reference;
 mod trial;
 
 mod accumulates;
+mod algorithms;
 mod atomics;
 mod blocking;
 mod collectives;
@@ -51,6 +52,7 @@ mod programs;
 mod refusals;
 mod regions;
 mod revocation;
+mod scale;
 mod services;
 mod threads;
 mod topologies;

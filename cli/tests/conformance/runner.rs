@@ -2,6 +2,7 @@
 
 use crate::lab::{Lab, Lane, NODE_SIZE, PASSED};
 use farside::{Comm, Result};
+use farside_transport::settings::Overrides;
 use farside_transport::sim::Sim;
 use std::env;
 use std::fs::File;
@@ -150,6 +151,11 @@ pub struct Test {
 
 impl Test {
     pub fn run(&self) {
+        self.run_forcing(&["auto".into()]);
+    }
+
+    /// Runs it with each of these values of `FARSIDE_COLL`. Simulations take them in turn.
+    pub fn run_forcing(&self, values: &[String]) {
         if let Script::Cases(cases) = self.script {
             for Case { name, ranks, .. } in cases {
                 assert!(ranks.iter().any(|size| self.ranks.contains(size)), "no job runs {name}");
@@ -163,9 +169,13 @@ impl Test {
                 Lane::Shm | Lane::Rxe | Lane::Mixed | Lane::Ofi | Lane::OfiMixed | Lane::Rxm,
                 None,
             ) => {
-                self.ranks.iter().for_each(|&size| self.launch(size));
+                for coll in values {
+                    self.ranks.iter().for_each(|&size| self.launch(size, coll));
+                }
             }
-            (_, None) => self.seeds().for_each(|seed| self.simulate(seed)),
+            (_, None) => self
+                .seeds(values.len() as u64)
+                .for_each(|seed| self.simulate(seed, &values[seed as usize % values.len()])),
         }
     }
 
@@ -179,17 +189,17 @@ impl Test {
         self.name().bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 1_000_003)
     }
 
-    fn seeds(&self) -> std::ops::Range<u64> {
+    fn seeds(&self, least: u64) -> std::ops::Range<u64> {
         let (first, count) = match number("SIM_SEED") {
             Some(seed) => (seed, 1),
-            None => (self.first_seed(), number("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS)),
+            None => (self.first_seed(), number("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS.max(least))),
         };
         assert!(count > 0, "SIM_SEEDS=0 would test nothing");
         first..first + count
     }
 
     /// Starts this same test as the ranks of a job.
-    fn launch(&self, size: usize) {
+    fn launch(&self, size: usize, coll: &str) {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
             Lane::Shm | Lane::Ofi | Lane::OfiMixed => "120",
@@ -212,6 +222,7 @@ impl Test {
             _ => ("verbs", "1".into()),
         };
         job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
+        job.env("FARSIDE_COLL", coll);
         match self.lane {
             // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
             Lane::Ofi | Lane::OfiMixed => job.envs(TCP_ON_LOOPBACK),
@@ -237,7 +248,7 @@ impl Test {
         println!("{PASSED}");
     }
 
-    fn simulate(&self, seed: u64) {
+    fn simulate(&self, seed: u64, coll: &str) {
         let size = self.ranks[seed as usize % self.ranks.len()];
         let sim = match self.lane {
             Lane::SimWithoutAtomics => Sim::new(seed).atomics(false),
@@ -246,7 +257,8 @@ impl Test {
         };
         let register = tempfile::tempfile().unwrap();
         let run = || {
-            sim.run(size, |node| {
+            sim.run(size, |mut node| {
+                node.coll = Overrides::parse(coll).unwrap_or_default();
                 let (rank, register) = (node.bootstrap.rank(), register.try_clone().unwrap());
                 self.script.play(&Lab::new(self.lane, (rank, size), seed, register, Some(node)));
             })

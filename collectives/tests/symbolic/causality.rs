@@ -84,3 +84,15 @@ pub fn check_synchronizes(team: &Team, order: &[u32], late: Range<usize>) -> Ver
         None => Ok(()),
     }
 }
+
+/// The most edges in any chain of steps that wait for each other. Every step has one segment.
+pub fn rounds(team: &Team, order: &[u32]) -> usize {
+    let mut depths = vec![0; team.nodes.len()];
+    for id in order.iter().map(|&id| id as usize) {
+        let node = &team.nodes[id];
+        let sender = node.partner().filter(|_| node.kind != Kind::Send);
+        let earlier = team.needs(id, 0).map(|(other, _)| depths[other]);
+        depths[id] = earlier.chain(sender.map(|sender| depths[sender] + 1)).max().unwrap_or(0);
+    }
+    depths.into_iter().max().unwrap_or(0)
+}

@@ -9,12 +9,12 @@ use farside_collectives::schedule::{Buffer, SLOT_MAX, Schedule, Step};
 
 const DOUBLES: Operands = Operands { size: 8, commutes: true };
 
-fn schedule(case: Case, rank: usize) -> Schedule {
+pub fn schedule(case: Case, rank: usize) -> Schedule {
     case.with(rank, |it| it.schedule(case.shape(rank), case.is_in_place(rank)).unwrap())
 }
 
 /// A case of so many `bytes`, in doubles if it reduces.
-fn case(collective: &'static str, size: usize, node_size: usize, bytes: usize) -> Case {
+pub fn case(collective: &'static str, size: usize, node_size: usize, bytes: usize) -> Case {
     let case = Case { node_size, ..Case::new(collective, size, bytes) };
     if reduces(collective) { Case { count: bytes / 8, of: DOUBLES, ..case } } else { case }
 }

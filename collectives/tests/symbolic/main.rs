@@ -6,14 +6,17 @@
 //! | `executor` | Results, rank order, equal trees, slots, windows and deadlock. |
 //! | `causality` | No order has a race, and a schedule that claims to synchronize does. |
 //!
-//! `algorithms` puts the real schedules through them, and `faults` broken ones. `choices` is about
-//! which algorithm a call gets, and `arguments` about which calls get none.
+//! `algorithms` and `across` put the real schedules through them, and `faults` broken ones. `choices`
+//! is about which algorithm a call gets, `costs` about what that takes, and `arguments` about which
+//! calls get none.
 
+mod across;
 mod algorithms;
 mod arguments;
 mod case;
 mod causality;
 mod choices;
+mod costs;
 mod executor;
 mod faults;
 mod memory;

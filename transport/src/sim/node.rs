@@ -8,6 +8,7 @@ use super::scheduler::Scheduler;
 use super::timetable::Wait;
 use crate::bootstrap::Bootstrap;
 use crate::host::AgentRound;
+use crate::settings::Overrides;
 use crate::{Host, Rank, Result};
 use std::os::fd::OwnedFd;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -24,6 +25,8 @@ pub struct Node {
     pub host: Arc<dyn Host>,
     /// The test's hold on the rank.
     pub control: Control,
+    /// Its `FARSIDE_COLL`.
+    pub coll: Overrides,
 }
 
 impl Node {
@@ -38,6 +41,7 @@ impl Node {
             device: SimDevice::boxed(rank, fabric.clone()),
             host: Arc::new(SimHost { rank, scheduler: scheduler.clone() }),
             control: Control { rank, scheduler: scheduler.clone() },
+            coll: Overrides::default(),
         }
     }
 }
