@@ -3,7 +3,7 @@
 use crate::flags::Guarantees;
 use farside_rma::{Lock, LockWord};
 use farside_transport::{Completion, Flush, Guarded, Key, Raw, Remote, Ticket, Transport, Update};
-use farside_transport::{Result, error};
+use farside_transport::{Endpoint, Result, error};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
@@ -115,10 +115,16 @@ impl Origin {
 pub struct Flight(Ticket, Flush);
 
 impl Flight {
+    /// Whether it is complete.
+    #[inline]
+    pub fn is_done(self, endpoint: &Endpoint) -> bool {
+        endpoint.is_done(self.0) && endpoint.has_flushed(self.1)
+    }
+
     /// Whether [`Flight::finish`] would return at once. It makes no progress.
     #[inline]
     pub fn is_over(self, transport: &Transport) -> bool {
-        transport.with(|it| it.is_done(self.0) && it.has_flushed(self.1) || it.check().is_err())
+        transport.with(|it| self.is_done(it) || it.check().is_err())
     }
 
     /// Waits until it is complete.

@@ -1,0 +1,8 @@
+//! Names the library.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libfarside.so.0");
+    // The registration cache's monitor thread runs until the process ends.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+}
