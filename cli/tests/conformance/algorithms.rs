@@ -50,6 +50,8 @@ forcing! {
     ofi_mixed_full_only: OfiMixed, [6], every_algorithm();
     sim: Sim, [3, 4], every_algorithm();
     #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
+    mixed: Mixed, [4], ["allreduce:rails".into()];
+    #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
     mixed_full_only: Mixed, [4], every_algorithm();
 }
 

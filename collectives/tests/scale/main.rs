@@ -1,7 +1,8 @@
-//! What a rank costs in a very large job, on the simulated device.
+//! What a rank costs in a very large job, or with very long vectors, on the simulated device.
 
 mod arenas;
 mod million;
+mod scratch;
 
 use farside_collectives::{Call, Collective, Placement, Reducer, Team};
 use farside_datatype::{Element, Op};

@@ -90,7 +90,7 @@ fn an_override_holds_for_its_sizes_where_it_can_serve() {
 /// Whichever algorithm is asked for.
 #[test]
 fn reductions_keep_to_their_memory() {
-    let teams = [(2, 2), (3, 3), (33, 33), (96, 8), (1000, 1), (4096, 64)];
+    let teams = [(2, 2), (3, 3), (7, 7), (9, 3), (33, 33), (96, 8), (1000, 1), (4096, 64)];
     for (collective, algorithm) in pairs(reduces) {
         let scatters = collective.starts_with("reduce_scatter");
         for (size, node_size) in teams {
@@ -104,9 +104,12 @@ fn reductions_keep_to_their_memory() {
                 // The least that any algorithm needs is so many of the shortest segments.
                 let segments = if scatters { 4 * size } else { 10 };
                 let limit = MEMORY_BUDGET.max(segments * SLOT_MAX.next_multiple_of(element));
-                for (rank, in_place) in
-                    [(0, InPlace::None), (1, InPlace::All), (size / 2, InPlace::All)]
-                {
+                let modes = |rank| [(rank, InPlace::None), (rank, InPlace::All)];
+                let ranks = match size {
+                    ..10 => (0..size).flat_map(modes).collect(),
+                    _ => vec![(0, InPlace::None), (1, InPlace::All), (size / 2, InPlace::All)],
+                };
+                for (rank, in_place) in ranks {
                     let case = Case { in_place, ..case }.by(algorithm);
                     let bound = schedule(case, rank).memory_bound();
                     assert!(bound <= limit, "rank {rank} needs {bound} bytes in {case:?}");

@@ -1,8 +1,9 @@
 /* Every collective between every third rank and the others, each group in falling order. */
 
 #include "forms.h"
+#include <mpix.h>
 
-enum { RANKS_MAX = 8, BLANK = -1 };
+enum { RANKS_MAX = 8, LONG = 9002, BLANK = -1 };
 
 static MPI_Comm inter;
 static MPI_Op join;
@@ -167,16 +168,19 @@ static void barrier(void) {
     OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
 }
 
-/* A plan runs more often than it has slots, each time on new data. */
-static void repeat(void) {
+/* A plan runs more often than it has slots, each time on new data, and half the time in phases. */
+static void repeat(int count) {
+    static int mine[LONG], sum[LONG];
     MPI_Request request;
-    int mine = 0, sum;
-    OK(MPI_Allreduce_init(&mine, &sum, 1, MPI_INT, MPI_SUM, inter, MPI_INFO_NULL, &request));
+    OK(MPI_Allreduce_init(mine, sum, count, MPI_INT, MPI_SUM, inter, MPI_INFO_NULL, &request));
     for (int run = 0; run < 20; run++) {
-        mine = run + side;
+        int is_split = (run + rank) % 2;
+        if (is_split) OK(MPIX_Start_recv(&request));
+        for (int i = 0; i < count; i++) mine[i] = run + side + i;
         OK(MPI_Start(&request));
+        OK((is_split ? MPIX_Wait_recv : MPI_Wait)(&request, MPI_STATUS_IGNORE));
+        for (int i = 0; i < count; i++) EQUAL(sum[i], remote * (run + !side + i));
         OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
-        EQUAL(sum, remote * (run + !side));
     }
     OK(MPI_Request_free(&request));
 }
@@ -197,7 +201,7 @@ static void refusals(void) {
 }
 
 int main(void) {
-    static const int lens[] = {0, 6, 9002};
+    static const int lens[] = {0, 6, LONG};
     MPI_Comm own;
     start();
     side = rank % 3 != 0;
@@ -224,6 +228,6 @@ int main(void) {
         }
         free(out), free(in);
     }
-    repeat();
+    repeat(1), repeat(LONG);
     return finish();
 }
