@@ -67,6 +67,11 @@ impl Info {
         info
     }
 
+    /// Says which kinds of memory a buffer may be in.
+    pub fn describe_memory(&self) {
+        self.set("mpi_memory_alloc_kinds", "mpi,system");
+    }
+
     /// Sets what is known so far of the keys of `MPI_INFO_ENV`.
     pub fn describe_process(&self) {
         let arguments: Vec<_> = std::env::args_os().map(OsStringExt::into_vec).collect();

@@ -14,6 +14,9 @@ use crate::status::Status;
 use farside_transport::{Endpoint, PartitionedRecv, PartitionedSend, Transport};
 use std::ffi::{c_int, c_void};
 
+/// The library keeps a record of each partition of a send.
+const SEND_PARTITIONS_MAX: usize = 1 << 24;
+
 impl Operation for PartitionedSend {
     fn is_active(&self) -> bool {
         self.is_active()
@@ -132,6 +135,12 @@ export!(
     ) -> Result<()> {
         Info::hints(info)?;
         let (partitions, to) = (natural(partitions, "partitions")?, envelope(comm, dest, tag)?);
+        if partitions > SEND_PARTITIONS_MAX {
+            return Err(error!(
+                MPI_ERR_ARG,
+                "`partitions` is {partitions}, over {SEND_PARTITIONS_MAX}. Make them larger"
+            ));
+        }
         let first = Buffer::new(buf, if partitions == 0 { 0 } else { count }, datatype)?;
         whole(first, partitions)?;
         let data = (0..partitions).map(|index| first.block(index)).collect::<Result<_>>()?;

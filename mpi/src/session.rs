@@ -90,7 +90,7 @@ export!(
     fn MPI_Session_get_info(session: &Session, info_used: Out<Handle<Info>>) -> Result<()> {
         let used = Info::default();
         used.set("thread_level", session.thread_level.1);
-        used.set("mpi_memory_alloc_kinds", "mpi,system");
+        used.describe_memory();
         used.give(info_used)
     }
 

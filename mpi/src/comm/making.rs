@@ -11,6 +11,7 @@ use crate::handle::Handle;
 use crate::info::Info;
 use crate::request::Request;
 use farside_comm::Communicator;
+use farside_transport::ErrorKind;
 use std::ffi::c_int;
 use std::sync::Arc;
 
@@ -67,8 +68,12 @@ impl Comm {
     }
 }
 
+/// An error of a call whose only argument that can be wrong is a group.
 fn outside(cause: farside_transport::Error) -> Error {
-    error!(MPI_ERR_GROUP, "{cause}")
+    match cause.kind() {
+        ErrorKind::Argument => error!(MPI_ERR_GROUP, "{cause}"),
+        _ => cause.into(),
+    }
 }
 
 export!(
@@ -172,6 +177,11 @@ export!(
     }
 
     fn MPI_Comm_get_info(comm: &Comm, info_used: Out<Handle<Info>>) -> Result<()> {
-        comm.hints.duplicate().give(info_used)
+        let used = Info::default();
+        for key in ASSERTIONS {
+            used.set(key, comm.hints.hint(key).unwrap_or_else(|| "false".into()));
+        }
+        used.describe_memory();
+        used.give(info_used)
     }
 );

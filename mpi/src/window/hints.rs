@@ -146,7 +146,7 @@ impl Hints {
 
     pub fn used(&self) -> Info {
         let used = self.values.duplicate();
-        used.set("mpi_memory_alloc_kinds", "mpi,system");
+        used.describe_memory();
         used
     }
 }

@@ -59,7 +59,7 @@ static void from_groups(void) {
 static void with_hints(void) {
     MPI_Info info, used;
     MPI_Comm made;
-    char value[8];
+    char value[16];
     int found;
     OK(MPI_Info_create(&info));
     OK(MPI_Info_set(info, "mpi_assert_no_any_tag", "true"));
@@ -68,6 +68,10 @@ static void with_hints(void) {
     OK(MPI_Comm_get_info(made, &used));
     OK(MPI_Info_get(used, "mpi_assert_no_any_tag", 7, value, &found));
     CHECK(found && !strcmp(value, "true"));
+    OK(MPI_Info_get(used, "mpi_assert_no_any_source", 7, value, &found));
+    CHECK(found && !strcmp(value, "false"));
+    OK(MPI_Info_get(used, "mpi_memory_alloc_kinds", 15, value, &found));
+    CHECK(found && !strcmp(value, "mpi,system"));
     OK(MPI_Info_get(used, "colour", 7, value, &found));
     CHECK(!found);
     expect(&made, rank, 4, MPI_CONGRUENT);

@@ -180,6 +180,7 @@ static void partitioned(int count, int stride) {
 static void an_empty_partition_arrives_once_it_is_ready(void) {
     MPI_Request both[2];
     int flag;
+    FAILS_WITH(MPI_Psend_init(out, 0x7fffffff, 0, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, both), MPI_ERR_ARG, "over 16777216");
     OK(MPI_Psend_init(out, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[0]));
     OK(MPI_Precv_init(in, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &both[1]));
     for (int round = 0; round < 2; round++) {
