@@ -155,6 +155,27 @@ static void nobody_and_nonsense(void) {
     FAILS(MPI_Recv(in, 1, MPI_DATATYPE_NULL, left, 0, WORLD, &status), MPI_ERR_TYPE);
 }
 
+/* Programs count on this. At most one of the two ends has gaps. */
+static void a_message_to_itself_is_copied_once_it_matches(int send_stride, int receive_stride) {
+    MPI_Datatype types[2];
+    MPI_Request requests[2];
+    int flag;
+    for (int i = 0; i < 2; i++) {
+        OK(MPI_Type_vector(LONG, 1, i ? receive_stride : send_stride, MPI_INT, types + i));
+        OK(MPI_Type_commit(types + i));
+    }
+    for (int i = 0; i < 2 * LONG; i++) out[i] = i, in[i] = -1;
+    OK(MPI_Issend(out, 1, types[0], rank, 9, WORLD, requests));
+    OK(MPI_Probe(rank, 9, WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Irecv(in, 1, types[1], rank, 9, WORLD, requests + 1));
+    for (int i = 0; i < 2; i++) OK(MPI_Type_free(types + i));
+    OK(MPI_Test(requests + 1, &flag, MPI_STATUS_IGNORE));
+    CHECK(flag);
+    OK(MPI_Wait(requests, MPI_STATUS_IGNORE));
+    for (int i = 0; i < LONG; i++) EQUAL(in[i * receive_stride], i * send_stride);
+    EQUAL(in[2 * LONG - 1], -1);
+}
+
 /* No wait for a rank that has finished can end, so it fails. */
 static void forsaken(void) {
     MPI_Request requests[2];
@@ -175,6 +196,7 @@ int main(void) {
     persistent();
     any_and_some();
     cancelled_and_freed();
+    for (int gaps = 0; gaps < 3; gaps++) a_message_to_itself_is_copied_once_it_matches(1 + gaps % 2, 1 + gaps / 2);
     nobody_and_nonsense();
     forsaken();
     return finish();

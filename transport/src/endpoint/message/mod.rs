@@ -3,9 +3,9 @@
 //!
 //! A short message travels *eagerly*, with its envelope, while its sender has credit for the bytes
 //! that the receiver may have to keep. Any other is *announced*, and stays where it is until a
-//! receive matches it. The receiver then copies it from mapped memory or reads it by RDMA, and says
-//! that it is done; or, failing those, clears the sender to stream it in frames. Envelopes need no
-//! credit, so a receive never waits behind messages that nobody has asked for.
+//! receive matches it. The receiver then copies it from mapped memory or its own, or reads it by
+//! RDMA, and says that it is done; or, failing those, clears the sender to stream it in frames.
+//! Envelopes need no credit, so a receive never waits behind messages that nobody has asked for.
 //!
 //! A request's memory must stay valid until it is collected or withdrawn, or the endpoint closes.
 

@@ -1,7 +1,7 @@
 //! The receiver's half of a message.
 
 use super::matching::{Arrival, Claimed, Content};
-use super::{Fit, Request, Selector, Stage, Status, index};
+use super::{Fit, Messages, Operation, Request, Selector, Stage, Status, index};
 use crate::endpoint::link::{LinkId, Ticket};
 use crate::endpoint::{Endpoint, State};
 use crate::frame::{Announcement, Frame, Label, Reach};
@@ -110,9 +110,12 @@ impl Endpoint {
         offer: Announcement,
     ) -> Result<Stage> {
         let State { messages, links, node, .. } = &mut self.state;
+        let moving = |ticket| Stage::Moving { ticket, send: Some(offer.send) };
+        if link == node.index() && messages.copy_own(index, link, offer.send).is_some() {
+            return Ok(moving(Ticket::DONE));
+        }
         let operation = &messages.operations[index];
         let (len, receive) = (operation.status.received, operation.id);
-        let moving = |ticket| Stage::Moving { ticket, send: Some(offer.send) };
         match (offer.reach, links[link].route, operation.data.contiguous()) {
             _ if len == 0 => return Ok(moving(Ticket::DONE)),
             (Reach::Mapped(offset), Route::Shm(member), _) => {
@@ -138,6 +141,23 @@ impl Endpoint {
         }
         links.tell(link, Frame::Clear { send: offer.send, receive, len: len as u64 });
         Ok(Stage::Collecting { done: 0 })
+    }
+}
+
+impl Messages {
+    /// Fills the receive at `index` straight from this rank's own `send`, unless both have gaps.
+    #[inline(never)]
+    fn copy_own(&mut self, index: usize, link: LinkId, send: u64) -> Option<()> {
+        let from = self.find(link, send)?.data.clone();
+        let Operation { data: into, status, .. } = &self.operations[index];
+        // SAFETY: neither request is complete, and both have room for the bytes received.
+        unsafe {
+            match from.contiguous() {
+                Some(bytes) => into.unpack(0, bytes.take(status.received)),
+                None => from.pack(0, into.contiguous()?.take(status.received)),
+            }
+        }
+        Some(())
     }
 }
 
