@@ -4,7 +4,7 @@
 //! because `MPI_Comm_get_errhandler` must give back the very handle that was set.
 
 use crate::abi::*;
-use crate::argument::{Callback, Out};
+use crate::argument::{Argument, Callback, Out};
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
@@ -12,6 +12,7 @@ use crate::table::Table;
 use crate::{error_code, job};
 use parking_lot::Mutex;
 use std::ffi::c_int;
+use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
 
 /// It gets the address of a handle, and that of the code.
@@ -70,15 +71,22 @@ impl Errhandler {
             _ => Ok(handler),
         }
     }
+}
 
-    /// Runs `make`, which makes an object with this handler. An error goes to it, about `null`.
-    pub fn guard<T: Object>(
-        &self,
-        null: Handle<T>,
-        make: impl FnOnce(Arc<Handler>) -> Result<()>,
-    ) -> Result<()> {
-        let (handler, object) = (self.handler(T::KIND.name)?, null.raw());
-        make(handler.clone()).map_err(|error| error.to(Some(Reporter { object, handler })))
+/// The handler for a `T` that a call is to make. The call's own errors go to it too.
+pub struct Initial<T>(pub Arc<Handler>, PhantomData<T>);
+
+impl<T: Object> Argument for Initial<T> {
+    type Raw = Handle<Errhandler>;
+    type Len = ();
+
+    unsafe fn take(raw: Self::Raw, name: &str, (): ()) -> Result<Self> {
+        Ok(Self(raw.named(name)?.handler(T::KIND.name)?, PhantomData))
+    }
+
+    fn reporter(raw: Self::Raw) -> Option<Reporter> {
+        let handler = raw.get().ok()?.handler(T::KIND.name).ok()?;
+        Some(Reporter { object: Handle::<T>::NULL.raw(), handler })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::argument::{Callback, Out, OutArray};
 use crate::buffered::Slot;
-use crate::errhandler::{self, Errhandler, Function, Handler, Reporter};
+use crate::errhandler::{self, Errhandler, Function, Handler, Initial, Reporter};
 use crate::error::Result;
 use crate::group::{self, Group};
 use crate::handle::{Handle, Kind, Object};
@@ -68,15 +68,13 @@ fn process_set(name: &CStr) -> Result<Ranks> {
 export!(
     fn MPI_Session_init(
         info: Handle<Info>,
-        errhandler: &Errhandler,
+        errhandler: Initial<Session>,
         session: Out<Handle<Session>>,
     ) -> Result<()> {
-        errhandler.guard(Handle::<Session>::NULL, |handler| {
-            let (thread_level, handler) = (thread_level(Info::hints(info)?)?, Mutex::new(handler));
-            job::join(thread_level)?;
-            let slot = Arc::default();
-            session.give(Handle::create(|handle| Session { handle, handler, slot, thread_level })?)
-        })
+        let (thread_level, handler) = (thread_level(Info::hints(info)?)?, Mutex::new(errhandler.0));
+        job::join(thread_level)?;
+        let slot = Arc::default();
+        session.give(Handle::create(|handle| Session { handle, handler, slot, thread_level })?)
     }
 
     fn MPI_Session_finalize(session: &mut Handle<Session>) -> Result<()> {

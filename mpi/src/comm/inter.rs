@@ -4,7 +4,7 @@ use super::Comm;
 use super::making::NewComm;
 use crate::abi::*;
 use crate::argument::Out;
-use crate::errhandler::Errhandler;
+use crate::errhandler::Initial;
 use crate::error::Result;
 use crate::group::{self, Group, member};
 use crate::handle::Handle;
@@ -47,22 +47,20 @@ fn hash(stringtag: &CStr) -> Result<u32> {
     Ok(stringtag.to_bytes().iter().fold(0x811c_9dc5, step))
 }
 
-/// Hands over what `make` makes of a communicator of `group`. Errors go to the new one's handler.
+/// Hands over what `make` makes of a communicator of `group`.
 fn from_group(
     (group, stringtag): (&Group, &CStr),
-    (info, errhandler): (Handle<Info>, &Errhandler),
+    (info, errhandler): (Handle<Info>, Initial<Comm>),
     out: NewComm,
     make: impl FnOnce(Communicator, u32) -> Result<Option<Communicator>>,
 ) -> Result<()> {
-    errhandler.guard(Handle::<Comm>::NULL, |handler| {
-        let (hints, tag) = (Info::hints(info)?, hash(stringtag)?);
-        let inner = match running()?.root.create_group(group, tag)? {
-            Some(own) => make(own, tag)?,
-            None if group.is_empty() => None,
-            None => return Err(error!(MPI_ERR_GROUP, "the group lacks the rank that calls")),
-        };
-        out.give(Comm::create(inner, hints, handler, &group.session)?)
-    })
+    let (hints, tag) = (Info::hints(info)?, hash(stringtag)?);
+    let inner = match running()?.root.create_group(group, tag)? {
+        Some(own) => make(own, tag)?,
+        None if group.is_empty() => None,
+        None => return Err(error!(MPI_ERR_GROUP, "the group lacks the rank that calls")),
+    };
+    out.give(Comm::create(inner, hints, errhandler.0, &group.session)?)
 }
 
 export!(
@@ -101,7 +99,7 @@ export!(
         group: &Group,
         stringtag: &CStr,
         info: Handle<Info>,
-        errhandler: &Errhandler,
+        errhandler: Initial<Comm>,
         newcomm: NewComm,
     ) -> Result<()> {
         from_group((group, stringtag), (info, errhandler), newcomm, |own, _| Ok(Some(own)))
@@ -115,7 +113,7 @@ export!(
         _remote_leader: c_int,
         stringtag: &CStr,
         info: Handle<Info>,
-        errhandler: &Errhandler,
+        errhandler: Initial<Comm>,
         newintercomm: NewComm,
     ) -> Result<()> {
         from_group((local_group, stringtag), (info, errhandler), newintercomm, |own, tag| {

@@ -17,6 +17,7 @@ static void expect_info(MPI_Info info, const char *key, const char *expected) {
 static MPI_Session open_session(void) {
     MPI_Session session;
     MPI_Info info;
+    FAILS(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, NULL), MPI_ERR_ARG);
     OK(MPI_Info_create(&info));
     OK(MPI_Info_set(info, "thread_level", "many"));
     FAILS_WITH(MPI_Session_init(info, MPI_ERRORS_RETURN, &session), MPI_ERR_INFO_VALUE, "one of");
@@ -85,6 +86,8 @@ static void communicate(MPI_Session session) {
     OK(MPI_Group_excl(all, 1, &rank, &others));
     FAILS(MPI_Comm_create_from_group(others, "", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm),
           size > 1 ? MPI_ERR_GROUP : MPI_SUCCESS);
+    FAILS(MPI_Comm_create_from_group(MPI_GROUP_NULL, "", MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), MPI_ERR_GROUP);
+    FAILS(MPI_Comm_create_from_group(all, "", MPI_INFO_NULL, MPI_ERRORS_RETURN, NULL), MPI_ERR_ARG);
 }
 
 int main(int argc, char **argv) {
