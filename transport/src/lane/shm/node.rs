@@ -9,6 +9,7 @@ use super::mailbox::{Mailbox, MappedMailbox, sleeper};
 use crate::census::Census;
 use crate::limits::{exhausted, remedy};
 use crate::{Error, Host, Rank, Result, error};
+use rustix::event::{EventfdFlags, eventfd};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -94,8 +95,7 @@ impl Member {
         let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
         let process = Pid::from_raw(pid.max(0)).ok_or(Errno::SRCH);
-        let process =
-            process.and_then(|pid| pidfd_open(pid, PidfdFlags::empty())).map_err(failed)?;
+        let process = process.and_then(watch).map_err(failed)?;
         let (arena, bell) =
             (open(address.arena).map_err(failed)?, open(address.bell).map_err(failed)?);
         let mailbox =
@@ -120,6 +120,15 @@ impl Member {
     /// Wakes its agent. If the pipe is full, the agent has been rung enough.
     pub fn ring(&self) {
         let _ = rustix::io::write(&self.bell, &[0]);
+    }
+}
+
+/// A descriptor that is readable once the process has ended. Valgrind 3.19 has none to give, so
+/// there only the launcher notices a death.
+fn watch(process: Pid) -> Result<OwnedFd, Errno> {
+    match pidfd_open(process, PidfdFlags::empty()) {
+        Err(Errno::NOSYS) => eventfd(0, EventfdFlags::CLOEXEC),
+        opened => opened,
     }
 }
 
