@@ -128,3 +128,8 @@ fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> 
     Buffer::new(base.wrapping_byte_offset(offset.ok_or_else(far)? as isize), count, datatype)?
         .data()
 }
+
+#[cold]
+pub fn same_buffer() -> crate::error::Error {
+    error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass MPI_IN_PLACE for it")
+}

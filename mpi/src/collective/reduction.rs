@@ -1,6 +1,6 @@
 //! The reductions.
 
-use super::blocks::{array, is_in_place};
+use super::blocks::{array, is_in_place, same_buffer};
 use super::prelude::*;
 use crate::op::Operation;
 use farside_collectives::{Operands, Reducer};
@@ -55,7 +55,7 @@ impl<'a> Reduction<'a> {
             [input(sendbuf)?, result(recvbuf)?]
         };
         if sendbuf == recvbuf && !sendbuf.is_null() && views.iter().all(|view| view.size() > 0) {
-            return Err(error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass MPI_IN_PLACE for it"));
+            return Err(same_buffer());
         }
         let call = Call { collective, in_place, reducer: Some(self.reducer.clone()) };
         form.call(comm, &call, views).map_err(|error| self.blame_operation(error))

@@ -136,7 +136,9 @@ export!(
         let mut copy = Datatype::create(Recipe::new(call)?, oldtype.committed.load(Relaxed))?;
         let copied = oldtype.attributes.copy_to(oldtype.handle, &copy.get()?.attributes);
         if copied.is_err() {
-            MPI_Type_free(&mut copy)?;
+            let _ = copy.get()?.attributes.clear(copy); // the first error is the one to report
+            // SAFETY: nothing borrows it.
+            unsafe { Datatype::release(&mut copy) }?;
         }
         newtype.set(copy);
         copied

@@ -225,6 +225,7 @@ static void refusals(MPI_Op op) {
     }
     FAILS(MPI_Allreduce(out, in, 1, MPI_INT, MPI_REPLACE, WORLD), MPI_ERR_OP);
     FAILS_WITH(MPI_Allreduce(in, in, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
+    FAILS_WITH(MPI_Alltoall(in, 1, MPI_INT, in, 1, MPI_INT, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
     FAILS(MPI_Reduce(out, in, 1, map_type, op, -7, WORLD), MPI_ERR_ROOT);
     FAILS(MPI_Op_create(NULL, 0, &op), MPI_ERR_ARG);
     FAILS(MPI_Op_free(&sum), MPI_ERR_OP);
