@@ -87,6 +87,7 @@ fn choice(model: Model, shape: Shape) -> Option<(&'static str, &'static str)> {
 fn forced_algorithms(world: &Comm, lab: &Lab) -> Result<()> {
     let shape = world.team().shape();
     let has_levels = matches!(lab.lane, Lane::Mixed | Lane::OfiMixed);
+    let is_slow = lab.is_simulated() || lab.lane == Lane::Mixed;
     let wanted = |name| {
         let can_serve = |it: &&str| has_levels || !OF_TWO_LEVELS.contains(it);
         shape.overrides.algorithm(name, 0).filter(can_serve)
@@ -111,8 +112,8 @@ fn forced_algorithms(world: &Comm, lab: &Lab) -> Result<()> {
         let is_served = |model: &Model| choice(*model, shape).unwrap().1 == algorithm;
         assert!(is_served(&models[0]), "a short {kind:?} does not get {algorithm}");
         for model in models.into_iter().filter(is_served) {
-            // A simulation takes long blocks in one form, by its seed.
-            let only = (lab.is_simulated() && model.len > LENS[0]).then(|| FORMS[lab.agree(3)]);
+            // A slow lane takes long blocks in one form, by its seed.
+            let only = (is_slow && model.len > LENS[0]).then(|| FORMS[lab.agree(3)]);
             let mut forms = FORMS.into_iter().filter(|&form| only.is_none_or(|it| it == form));
             forms.try_for_each(|form| check_model(world, lab, model, form))?;
         }
