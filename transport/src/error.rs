@@ -81,7 +81,8 @@ impl From<farside_datatype::Error> for Error {
 
 /// What a rank is told by others, who know no more than whose fault it was.
 pub(crate) fn peer_failed(rank: Rank) -> Error {
-    let message = format!("rank {rank} failed, and the job with it. See its output for the cause");
+    let advice = "See its output, or that of its peers, for the cause";
+    let message = format!("rank {rank} failed or was cut off, and the job with it. {advice}");
     Error::new(ErrorKind::PeerFailed(rank), message)
 }
 

@@ -54,3 +54,29 @@ pub(crate) fn list(items: &[String], separator: &str) -> String {
     let rest = (!rest.is_empty()).then(|| format!("and {} more", rest.len()));
     Vec::from_iter(listed.iter().cloned().chain(rest)).join(separator)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Job;
+    use crate::settings::Settings;
+
+    #[test]
+    fn only_a_wait_that_stands_still_is_told_of_and_only_once() {
+        let pause = Duration::from_millis(2);
+        for (stall, moves, due) in [(pause, true, 0), (pause, false, 1), (Duration::ZERO, false, 0)]
+        {
+            let job = Job::alone(&Settings { stall, ..Settings::default() });
+            let (mut vigil, mut told) = (Vigil::default(), 0);
+            for step in 0..5 {
+                vigil.keep(&job.transport().0.node, if moves { step } else { 0 }, || {
+                    told += 1;
+                    "this test to end".into()
+                });
+                std::thread::sleep(pause);
+            }
+            assert_eq!(told, due);
+            job.finish().unwrap();
+        }
+    }
+}

@@ -16,6 +16,8 @@ pub struct Stats {
     pub staged_bytes: u64,
     /// Memory registrations with the device.
     pub registrations: u64,
+    /// Those of them that have been ended.
+    pub deregistrations: u64,
     /// Buffers that the registration cache held already.
     pub cache_hits: u64,
     /// Buffers that it was asked for and did not hold.

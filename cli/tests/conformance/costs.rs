@@ -23,6 +23,13 @@ cases! {
 /// By all threads of the process, so the agent's too.
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 
+static HEAP: AtomicU64 = AtomicU64::new(0);
+
+/// The bytes that the process has allocated and not freed.
+pub fn heap_bytes() -> u64 {
+    HEAP.load(Relaxed)
+}
+
 struct Counting;
 
 #[global_allocator]
@@ -32,11 +39,13 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
+        HEAP.fetch_add(layout.size() as u64, Relaxed);
         // SAFETY: the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
+        HEAP.fetch_sub(layout.size() as u64, Relaxed);
         // SAFETY: the same contract.
         unsafe { System.dealloc(ptr, layout) }
     }

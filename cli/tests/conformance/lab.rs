@@ -3,7 +3,7 @@
 use crate::services::SERVICES;
 use farside::{Comm, Rank, Result};
 use farside_transport::Job;
-use farside_transport::sim::{Control, Node};
+use farside_transport::sim::{Control, Fault, Node};
 use fastrand::Rng;
 use std::cell::{Cell, RefCell};
 use std::fs::File;
@@ -173,6 +173,16 @@ impl Lab {
 
     pub fn all_have_arrived(&self) -> bool {
         self.register.metadata().unwrap().len() >= self.meetings.get() * self.size as u64
+    }
+
+    /// Stops all threads of this rank, as a debugger does. Its device goes on.
+    pub fn stop_for(&self, duration: Duration) {
+        if let Some(control) = &self.control {
+            control.strike(Duration::ZERO, Fault::Stop(duration));
+            return control.compute(duration);
+        }
+        let script = format!("kill -STOP $PPID; sleep {}; kill -CONT $PPID", duration.as_secs());
+        assert!(std::process::Command::new("sh").args(["-c", &script]).status().unwrap().success());
     }
 
     /// Stops this rank with no warning to its peers. A simulated one goes on, with a dead device.

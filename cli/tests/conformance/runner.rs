@@ -5,6 +5,7 @@ use farside::{Comm, Result};
 use farside_transport::settings::Overrides;
 use farside_transport::sim::Sim;
 use std::env;
+use std::fmt::Debug;
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, Stdio};
@@ -173,8 +174,7 @@ impl Test {
                     self.ranks.iter().for_each(|&size| self.launch(size, coll));
                 }
             }
-            (_, None) => self
-                .seeds(values.len() as u64)
+            (_, None) => Self::seeds_of(self.name(), DEFAULT_SEEDS.max(values.len() as u64), 1)
                 .for_each(|seed| self.simulate(seed, &values[seed as usize % values.len()])),
         }
     }
@@ -185,14 +185,15 @@ impl Test {
     }
 
     /// Tests start from different seeds, so that together they meet many devices.
-    fn first_seed(&self) -> u64 {
-        self.name().bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 1_000_003)
+    fn first_seed(name: &str) -> u64 {
+        name.bytes().fold(0, |hash, byte| (hash * 31 + u64::from(byte)) % 1_000_003)
     }
 
-    fn seeds(&self, least: u64) -> std::ops::Range<u64> {
+    /// The seeds of a test that tries `usual` of them, or else `weight` times `SIM_SEEDS`.
+    pub fn seeds_of(name: &str, usual: u64, weight: u64) -> std::ops::Range<u64> {
         let (first, count) = match number("SIM_SEED") {
             Some(seed) => (seed, 1),
-            None => (self.first_seed(), number("SIM_SEEDS").unwrap_or(DEFAULT_SEEDS.max(least))),
+            None => (Self::first_seed(name), number("SIM_SEEDS").map_or(usual, |it| it * weight)),
         };
         assert!(count > 0, "SIM_SEEDS=0 would test nothing");
         first..first + count
@@ -202,6 +203,7 @@ impl Test {
     fn launch(&self, size: usize, coll: &str) {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
+            _ if self.path.contains("full_only") => "3000",
             Lane::Shm | Lane::Ofi | Lane::OfiMixed => "120",
             _ => "300",
         };
@@ -242,7 +244,7 @@ impl Test {
 
     fn be_a_rank(&self, register: File) {
         let [rank, size] = ["PMI_RANK", "PMI_SIZE"].map(|name| number(name).unwrap() as usize);
-        let seed = self.first_seed() + size as u64;
+        let seed = Self::first_seed(self.name()) + size as u64;
         let lab = Lab::new(self.lane, (rank, size), seed, register, None);
         self.script.play(&lab);
         println!("{PASSED}");
@@ -263,13 +265,17 @@ impl Test {
                 self.script.play(&Lab::new(self.lane, (rank, size), seed, register, Some(node)));
             })
         };
-        assert!(
-            catch_unwind(AssertUnwindSafe(run)).is_ok(),
-            "seed {seed} failed with {size} ranks. Replay it with\n\
-             SIM_SEED={seed} cargo test -p farside-cli --test conformance -- --exact {}",
-            self.name()
-        );
+        assert_seed_passes(self.name(), seed, format_args!("{size} ranks"), run);
     }
+}
+
+/// If `run` panics, this says how to replay it.
+pub fn assert_seed_passes<R>(test: &str, seed: u64, setting: impl Debug, run: impl FnOnce() -> R) {
+    assert!(
+        catch_unwind(AssertUnwindSafe(run)).is_ok(),
+        "seed {seed} failed with {setting:?}. Replay it with\n\
+         SIM_SEED={seed} cargo test -p farside-cli --test conformance -- --exact {test}"
+    );
 }
 
 /// The value of an environment variable, unless it is unset or empty.

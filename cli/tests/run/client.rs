@@ -5,26 +5,6 @@ use farside_transport::ErrorKind;
 use farside_transport::bootstrap::{RECORD_MAX, from_env};
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::process::Command;
-
-const ROLE: &str = "TEST_IS_A_RANK";
-
-fn is_rank() -> bool {
-    std::env::var_os(ROLE).is_some()
-}
-
-/// Runs the calling test alone in a new process, behind the words of `launcher`.
-fn again(launcher: &[&str]) -> Command {
-    let mut again = command("env", launcher);
-    let test = std::thread::current().name().unwrap().to_owned();
-    again.arg(std::env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
-    again.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env(ROLE, "1");
-    again
-}
-
-fn ranks(size: &str) -> Ended {
-    run(&mut again(&[FARSIDE, "run", "-n", size]))
-}
 
 #[test]
 fn ranks_exchange_records() {

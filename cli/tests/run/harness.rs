@@ -2,12 +2,21 @@
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use std::io::{BufRead, BufReader, Read};
 use std::os::fd::OwnedFd;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 
 pub const FARSIDE: &str = env!("CARGO_BIN_EXE_farside");
+
+/// Has ranks talk through libfabric, on loopback.
+pub const OFI: [(&str, &str); 4] = [
+    ("FARSIDE_TRANSPORT", "ofi"),
+    ("FARSIDE_OFI_PROVIDER", "tcp"),
+    ("FARSIDE_DEVICE", "lo"),
+    ("FI_TCP_IFACE", "lo"),
+];
 
 /// Shell functions that speak PMI, and a name for the rank.
 const PRELUDE: &str = r#"
@@ -40,6 +49,35 @@ pub fn shell(script: &str) -> Command {
     command("bash", &["-c", script, FARSIDE])
 }
 
+const ROLE: &str = "TEST_IS_A_RANK";
+
+pub fn is_rank() -> bool {
+    std::env::var_os(ROLE).is_some()
+}
+
+/// Runs the calling test alone in a new process, behind the words of `launcher`.
+pub fn again(launcher: &[&str]) -> Command {
+    let mut again = command("env", launcher);
+    let test = std::thread::current().name().unwrap().to_owned();
+    again.arg(std::env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
+    again.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env(ROLE, "1");
+    again
+}
+
+pub fn ranks(size: &str) -> Ended {
+    run(&mut again(&[FARSIDE, "run", "-n", size]))
+}
+
+/// Lowers a limit of this process.
+pub fn limit(resource: Resource, most: u64) {
+    setrlimit(resource, Rlimit { current: Some(most), ..getrlimit(resource) }).unwrap();
+}
+
+/// Readable once the process has ended.
+pub fn watch(pid: &str) -> OwnedFd {
+    pidfd_open(Pid::from_raw(pid.parse().unwrap()).unwrap(), PidfdFlags::empty()).unwrap()
+}
+
 pub fn run(command: &mut Command) -> Ended {
     start(command).end()
 }
@@ -62,8 +100,13 @@ impl Running {
 
     /// Watches the process whose id is the next line of standard output.
     pub fn announced(&mut self) -> OwnedFd {
-        let pid = Pid::from_raw(self.line().parse().unwrap()).unwrap();
-        pidfd_open(pid, PidfdFlags::empty()).unwrap()
+        watch(&self.line())
+    }
+
+    /// Skips to a line of standard output that has `words`, and returns the rest of it.
+    pub fn said(&mut self, words: &str) -> String {
+        let mut lines = std::iter::repeat_with(|| self.line()).take(1000);
+        lines.find_map(|line| Some(line.split_once(words)?.1.into())).expect(words)
     }
 
     pub fn signal(&self, signal: Signal) {

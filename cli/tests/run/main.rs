@@ -1,10 +1,14 @@
 //! `farside run` and `farside info`, driven as a user would. Most ranks are bash scripts.
 
 mod client;
+mod deaths;
 mod failure;
 mod harness;
 mod info;
+mod isolation;
+mod limits;
 mod output;
 mod protocol;
+mod reports;
 mod signals;
 mod start;

@@ -47,6 +47,16 @@ fn exit_without_finalize_fails_the_job() {
 }
 
 #[test]
+fn the_survivors_of_a_killed_rank_handle_its_death_and_exit() {
+    for lane in [SHM, OFI] {
+        let mut job = command(installed("bin/farside"));
+        job.args(["run", "--grace", "100", "-n", "3"]).arg(program("survivors"));
+        let ended = run(job.envs(lane.iter().copied())).expect(137, "rank 1 was killed");
+        assert_eq!(ended.out, "saved\nsaved\n", "{}", ended.err);
+    }
+}
+
+#[test]
 fn calls_outside_the_job_say_so() {
     run(command(program("endings")).arg("early")).expect(16, "Call MPI_Init first");
     run(command(program("endings")).arg("late")).expect(16, "MPI_Finalize has been called");

@@ -30,6 +30,7 @@ impl State {
                 let id = self.links.of_channel(channel);
                 self.links[id].gone = true;
             }
+            Event::Warned { culprit } => drop(self.fault.get_or_insert(peer_failed(culprit))),
             Event::Broken { error, .. } => drop(self.fault.get_or_insert(error)),
         }
     }

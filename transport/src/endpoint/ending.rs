@@ -12,6 +12,9 @@ use std::time::Duration;
 /// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
+/// The polls that give them time to leave, even if nobody is waited for.
+const LEAST_POLLS: usize = 32;
+
 impl Endpoint {
     /// Tells every peer, now and when it connects, not to wait for this rank's program.
     ///
@@ -121,20 +124,23 @@ impl Endpoint {
         let Self { lanes, state, .. } = self;
         let Some(network) = &mut lanes.network else { return Ok(()) };
         let links = state.links.ids().map(|id| &state.links[id]);
-        let alive = links.filter(|link| link.rank != culprit && !link.gone);
-        let mut untold: Vec<_> = alive
+        // A culprit that is only cut off from one rank must hear it too, but is not waited for.
+        let skipped = state.links.over_network(culprit).map(|id| id - state.links.of_channel(0));
+        let mut untold: Vec<_> = links
+            .filter(|link| !link.gone)
             .filter_map(|link| match link.route {
                 Route::Network(channel) => Some((channel, false)),
                 Route::Shm(_) => None,
             })
             .collect();
-        // A rank that computes must pass the news on, and may owe the credit that it needs.
-        untold.iter().for_each(|&(channel, _)| _ = network.ring(channel));
         let (head, host) = (Frame::Failed(culprit).encode(), state.node.host());
         let deadline = host.now() + LAST_WORDS;
         // Under a simulator, time stands still while this rank runs.
         let polls = if host.is_parallel() { usize::MAX } else { 1000 };
-        for _ in (0..polls).take_while(|_| host.now() < deadline) {
+        for poll in (1..=polls).take_while(|_| host.now() < deadline) {
+            if poll.is_power_of_two() {
+                untold.iter().for_each(|&(channel, _)| network.warn(channel, culprit));
+            }
             for (channel, sent) in untold.iter_mut().filter(|(_, sent)| !sent) {
                 // SAFETY: there is no body.
                 *sent =
@@ -147,7 +153,7 @@ impl Endpoint {
                     untold.retain(|&(other, _)| other != channel);
                 }
             })?;
-            if untold.is_empty() {
+            if poll >= LEAST_POLLS && untold.iter().all(|&(channel, _)| Some(channel) == skipped) {
                 break;
             }
         }

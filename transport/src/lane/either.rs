@@ -67,6 +67,7 @@ impl Network for NetworkLane {
         fn flush(channel: Channel, serial: u64) -> Result<bool>;
         fn poll(sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
         fn ring(channel: Channel) -> Result<()>;
+        fn warn(channel: Channel, culprit: Rank);
         fn tick(now: Duration) -> Result<bool>;
         fn arm(everything: bool) -> Result<()>;
     }

@@ -93,6 +93,8 @@ pub(crate) enum Event<'a> {
     Completed { channel: Channel, serial: u64 },
     /// The channel is dead and touches no memory any more. What is given to it later is discarded.
     Broken { channel: Channel, error: Error },
+    /// A peer has [warned](Network::warn) that the job has failed through that rank's fault.
+    Warned { culprit: Rank },
 }
 
 /// Reliable, ordered channels with one-sided operations.
@@ -174,6 +176,10 @@ pub(crate) trait Network: Send {
 
     /// Wakes the peer's agent. A ring may be lost, so the caller repeats it.
     fn ring(&mut self, channel: Channel) -> Result<()>;
+
+    /// Wakes the peer's agent with the news that `culprit` has failed the job. That needs no room
+    /// on the channel, nor a connection that stands, but it may be lost.
+    fn warn(&mut self, _channel: Channel, _culprit: Rank) {}
 
     /// Repeats handshakes that are overdue, and returns whether any is still unanswered.
     fn tick(&mut self, now: Duration) -> Result<bool>;

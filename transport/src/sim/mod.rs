@@ -46,7 +46,7 @@ pub use crate::lane::verbs::device::{
     Buffer, Completion, Depths, Device, GRH_LEN, Keys, Limits, PIECES_MAX, Path, Port, QueuePair,
     Receives, Request, Verb,
 };
-pub use node::{Control, Node};
+pub use node::{Control, Fault, Node};
 pub use profile::Link;
 pub use switch::Switch;
 

@@ -46,6 +46,17 @@ impl Node {
     }
 }
 
+/// What can befall a rank at any moment, even in the middle of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// Its device stops for good, as after [`Control::kill`].
+    Kill,
+    /// Its threads get no turn for this long, as under a debugger. Its device goes on.
+    Stop(Duration),
+    /// No more packets pass between it and that rank.
+    Cut(Rank),
+}
+
 /// What happens to a rank outside the library.
 #[derive(Clone)]
 pub struct Control {
@@ -63,6 +74,11 @@ impl Control {
     /// 12 after the retry time. The rank's thread goes on, and finds that its device has failed.
     pub fn kill(&self) {
         self.scheduler.kill(self.rank);
+    }
+
+    /// Has `fault` befall the rank after `delay`.
+    pub fn strike(&self, delay: Duration, fault: Fault) {
+        self.scheduler.fabric().strike(self.rank, super::nanos(delay), fault);
     }
 
     /// The virtual time since the run began.

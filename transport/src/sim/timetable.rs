@@ -145,6 +145,11 @@ impl Timetable {
             if step.is_some() {
                 continue;
             }
+            let (Actor::Rank(rank) | Actor::Agent(rank)) = actor;
+            if fabric.nics[rank].stopped_until > fabric.now {
+                self.set(actor, Some(fabric.nics[rank].stopped_until));
+                continue;
+            }
             // An event that the rank consumed first no longer wakes its agent.
             if let Actor::Agent(rank) = actor
                 && let timeout = self.entries[rank].agent_timeout

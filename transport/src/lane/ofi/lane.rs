@@ -17,6 +17,7 @@ use super::sys::{Opaque, fi_cq_msg_entry};
 use super::wire::{Address, Kind};
 use crate::endpoint::Identity;
 use crate::lane::network::{Channel, Event, Network, Rdma, Registration, Rights, Transfer};
+use crate::limits::suspect_descriptors;
 use crate::settings::Settings;
 use crate::{Rank, Raw, Result, Stats, error};
 use bytemuck::Zeroable;
@@ -185,10 +186,10 @@ impl OfiLane {
         let (ours, peer, terms) = (self.rank, &mut self.peers[channel], &self.fabric.terms);
         if peer.fault.is_none() {
             let rank = peer.rank;
-            peer.fault = Some(error!(
+            peer.fault = Some(suspect_descriptors(error!(
                 PeerFailed(rank),
                 "rank {ours} cannot reach rank {rank} through {terms}: {cause}"
-            ));
+            )));
             self.breaking.push((channel, Duration::ZERO));
         }
     }
@@ -264,6 +265,7 @@ impl Network for OfiLane {
     }
 
     fn deregister(&mut self, registration: Registration) {
+        self.stats.deregistrations += 1;
         self.fabric.deregister(registration.local_key);
     }
 
@@ -387,6 +389,7 @@ impl Network for OfiLane {
         stats.rdma_bytes += self.stats.rdma_bytes;
         stats.staged_bytes += self.stats.staged_bytes;
         stats.registrations += self.stats.registrations;
+        stats.deregistrations += self.stats.deregistrations;
         stats.connections += self.stats.connections;
     }
 }

@@ -8,7 +8,7 @@ use super::device::{Completion, Device, GRH_LEN};
 use super::handshake::Retry;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
-use super::wire::{Address, Header, Hello, RING, Stage};
+use super::wire::{Address, Header, Hello, RING, Stage, Warning};
 use super::work::{FLUSHED, Work, explain};
 use crate::lane::gather::Gather;
 use crate::lane::network::{
@@ -104,12 +104,20 @@ impl VerbsLane {
             // Any other failure is a stranger's datagram that did not fit.
             Work::DatagramIn(buffer) if done.status != FLUSHED => {
                 let len = if done.status == 0 { done.len } else { 0 };
-                // SAFETY: the receive has completed, and the hello is a copy.
+                // SAFETY: the receive has completed, and what is decoded is a copy.
                 let bytes = unsafe { self.nic.datagrams_in.received(buffer, len) };
                 let hello = bytes.get(GRH_LEN..).and_then(Hello::decode);
+                let warning = bytes.get(GRH_LEN..).and_then(Warning::decode);
                 self.nic.expect_datagram(buffer)?;
-                let Some(hello) = hello else { return Ok(false) };
-                self.hear(&hello, sink)?;
+                match (hello, warning) {
+                    (Some(hello), _) => self.hear(&hello, sink)?,
+                    (_, Some(Warning { job, culprit }))
+                        if job == self.job && culprit < self.size =>
+                    {
+                        sink(Event::Warned { culprit });
+                    }
+                    _ => return Ok(false),
+                }
             }
             Work::DatagramOut(buffer) if done.status == 0 => {
                 self.nic.datagrams_out.give_back(buffer);
@@ -246,6 +254,7 @@ impl Network for VerbsLane {
     }
 
     fn deregister(&mut self, registration: Registration) {
+        self.nic.stats.deregistrations += 1;
         self.nic.device.deregister(registration.local_key as u32);
     }
 
@@ -321,6 +330,11 @@ impl Network for VerbsLane {
         Ok(())
     }
 
+    fn warn(&mut self, channel: Channel, culprit: Rank) {
+        let warning = Warning { job: self.job, culprit }.encode();
+        let _ = self.nic.send_datagram(&self.connections[channel].address, &warning);
+    }
+
     fn tick(&mut self, now: Duration) -> Result<bool> {
         self.repeat_hellos(now)?;
         Ok(!self.retries.is_empty() || !self.failures.is_empty())
@@ -340,6 +354,7 @@ impl Network for VerbsLane {
         stats.rdma_bytes += ours.rdma_bytes;
         stats.staged_bytes += ours.staged_bytes;
         stats.registrations += ours.registrations;
+        stats.deregistrations += ours.deregistrations;
         stats.connections += ours.connections;
     }
 }

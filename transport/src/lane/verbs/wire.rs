@@ -86,6 +86,27 @@ pub(super) struct Offer {
     pub probe_key: u32,
 }
 
+/// A datagram from a rank that is closing, because the job has failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Warning {
+    pub job: u64,
+    pub culprit: Rank,
+}
+
+impl Warning {
+    const MARK: [u8; 4] = *b"fail";
+
+    pub fn encode(self) -> Vec<u8> {
+        [&Self::MARK[..], &self.job.to_le_bytes(), &(self.culprit as u64).to_le_bytes()].concat()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut fields = Fields(bytes.strip_prefix(&Self::MARK)?);
+        let warning = Self { job: fields.u64()?, culprit: fields.rank()? };
+        fields.0.is_empty().then_some(warning)
+    }
+}
+
 /// The one message of the handshake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Hello {

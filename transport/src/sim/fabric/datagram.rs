@@ -64,7 +64,10 @@ impl Fabric {
         let completion = Completion { id, status, queue_pair: nic.datagram_number, len: 0 };
         self.complete(rank, completion, Slot::Datagram);
         let (Ok(bytes), Some(to)) = (bytes, self.route(&to)) else { return };
-        if !self.share_a_partition(rank, to) || self.rng.u8(..100) < self.profile.loss {
+        if !self.share_a_partition(rank, to)
+            || self.is_cut(rank, to)
+            || self.rng.u8(..100) < self.profile.loss
+        {
             return;
         }
         let datagram = Datagram { to, number, bytes };

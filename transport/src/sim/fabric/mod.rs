@@ -11,13 +11,13 @@ mod requester;
 mod responder;
 
 use super::profile::{Pace, Profile};
-use super::{Completion, Nanos, Port, misuse};
+use super::{Completion, Nanos, Port, misuse, nanos};
 use crate::Rank;
 use datagram::Datagram;
 use fastrand::Rng;
 use nic::{Nic, Slot};
 use pair::{Fault, Pair, PairId, State};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Polls and looks at the clock after which a thread that never gives way counts as hung.
 const SPINS_MAX: u32 = 1_000_000;
@@ -37,6 +37,7 @@ enum Step {
     Emit(Rank),
     /// A datagram reaches its port.
     Deliver(Datagram),
+    Strike(Rank, super::Fault),
 }
 
 pub(super) struct Fabric {
@@ -51,6 +52,8 @@ pub(super) struct Fabric {
     /// Fruitless polls and looks at the clock since the running thread last gave way.
     pub spins: u32,
     pairs: Vec<Pair>,
+    /// The ranks that no packet passes between, the lower first.
+    cuts: BTreeSet<(Rank, Rank)>,
     /// By due time, then by ticket.
     agenda: BTreeMap<(Nanos, u64), Step>,
     tickets: u64,
@@ -69,6 +72,7 @@ impl Fabric {
             skips_lulls: false,
             spins: 0,
             pairs: Vec::new(),
+            cuts: BTreeSet::new(),
             agenda: BTreeMap::new(),
             tickets: 0,
             keys: 0,
@@ -93,6 +97,7 @@ impl Fabric {
                 Step::Land(pair, ticket) => self.land(pair, ticket),
                 Step::Emit(rank) => self.emit(rank),
                 Step::Deliver(datagram) => self.deliver(&datagram),
+                Step::Strike(rank, fault) => self.befall(rank, fault),
             }
         }
         self.now = self.now.max(until);
@@ -161,6 +166,22 @@ impl Fabric {
             self.close(pair);
         }
         self.nics[rank].failure.get_or_insert("it was stopped");
+    }
+
+    pub fn strike(&mut self, rank: Rank, delay: Nanos, fault: super::Fault) {
+        self.at(self.now + delay, Step::Strike(rank, fault));
+    }
+
+    fn befall(&mut self, rank: Rank, fault: super::Fault) {
+        match fault {
+            super::Fault::Kill => self.kill(rank),
+            super::Fault::Stop(pause) => self.nics[rank].stopped_until = self.now + nanos(pause),
+            super::Fault::Cut(other) => _ = self.cuts.insert((rank.min(other), rank.max(other))),
+        }
+    }
+
+    fn is_cut(&self, one: Rank, other: Rank) -> bool {
+        self.cuts.contains(&(one.min(other), one.max(other)))
     }
 
     fn complete(&mut self, rank: Rank, completion: Completion, slot: Slot) {

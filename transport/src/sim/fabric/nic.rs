@@ -4,7 +4,7 @@ use super::memory::{Access, Memory, Span};
 use super::pair::PairId;
 use super::responder::OpenAtomic;
 use crate::sim::profile::Profile;
-use crate::sim::{Buffer, Completion, Depths, Limits, Port, Receives, misuse};
+use crate::sim::{Buffer, Completion, Depths, Limits, Nanos, Port, Receives, misuse};
 use crate::{Rank, Result, error};
 use fastrand::Rng;
 use std::collections::{BTreeMap, VecDeque};
@@ -39,6 +39,8 @@ pub struct Nic {
     pub has_event: bool,
     /// Its rank's yields since it last polled a completion or slept.
     pub idle_yields: u64,
+    /// When its rank's threads may next have a turn.
+    pub stopped_until: Nanos,
     pub(super) completions: VecDeque<(Completion, Slot)>,
     /// Reliable queue pairs by number.
     pub(super) pairs: BTreeMap<u32, PairId>,
@@ -68,6 +70,7 @@ impl Nic {
             failure: None,
             has_event: false,
             idle_yields: 0,
+            stopped_until: 0,
             completions: VecDeque::new(),
             pairs: BTreeMap::new(),
             last_number: datagram_number,

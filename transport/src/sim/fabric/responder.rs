@@ -76,6 +76,8 @@ impl Fabric {
         let invalid = |why| Err(Status::RemoteInvalidRequest.at(target, why).into());
         if !self.is_working(target) {
             Err(Silence("the peer has failed"))
+        } else if self.is_cut(pair.rank, rank) {
+            Err(Silence("the link is cut"))
         } else if !self.share_a_partition(pair.rank, rank) {
             Err(Silence("the two ports' P_Keys do not match"))
         } else if self.route(&back.port) != Some(pair.rank) || back.queue_pair != pair.number {

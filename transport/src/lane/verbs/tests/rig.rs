@@ -70,6 +70,7 @@ impl End {
                 Event::Completed { channel, serial } => {
                     self.completed.entry(rank_of(channel)).or_default().push(serial);
                 }
+                Event::Warned { .. } => unreachable!("only an endpoint warns"),
                 Event::Broken { channel, error } => {
                     let rank = rank_of(channel);
                     self.broken.insert(rank, error);
