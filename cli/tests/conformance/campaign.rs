@@ -162,16 +162,17 @@ macro_rules! campaigns {
 }
 
 campaigns! {
-    all_ranks_name_one_that_is_killed: 1000 => |it| it.play_to_the_end(Fault::Kill, &[it.victim]);
-    all_ranks_name_an_end_of_a_link_that_breaks: 500 => |it| {
+    all_ranks_name_one_that_is_killed: 1100 => |it| it.play_to_the_end(Fault::Kill, &[it.victim]);
+    all_ranks_name_an_end_of_a_link_that_breaks: 600 => |it| {
         let other = (it.victim + 1) % it.size;
         it.play_to_the_end(Fault::Cut(other), &[it.victim, other]);
     };
-    a_stop_at_any_moment_changes_nothing: 400 => |it| {
+    a_stop_at_any_moment_changes_nothing: 280 => |it| {
         let pause = Duration::from_millis(1 << (it.seed % 13));
         it.play_briefly(Fault::Stop(pause)).for_each(Result::unwrap);
     };
-    a_kill_while_the_job_connects_or_ends_hangs_nobody: 100 => |it| {
+    // Most of these wait out a first contact, which takes far longer to simulate.
+    a_kill_while_the_job_connects_or_ends_hangs_nobody: 20 => |it| {
         let others = it.play_briefly(Fault::Kill).enumerate().filter(|(rank, _)| *rank != it.victim);
         others.filter_map(|(_, ending)| ending.err()).for_each(|error| _ = culprit(&error));
     };
