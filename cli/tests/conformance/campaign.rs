@@ -40,7 +40,9 @@ impl Scenario {
         self,
         main: impl Fn(&Comm, &Control) -> Result<()> + Sync,
     ) -> Vec<(Result<()>, Duration)> {
-        let sim = Sim::new(self.seed).time_limit(Duration::from_secs(2000));
+        let sim = Sim::new(self.seed)
+            .short_reads(self.seed.is_multiple_of(5))
+            .time_limit(Duration::from_secs(2000));
         sim.run(self.size, |node| {
             let control = node.control.clone();
             let job = Job::start_simulated(node, &[]).expect("the job starts");

@@ -93,6 +93,12 @@ impl Sim {
         self
     }
 
+    /// Sets whether the devices ask, as Soft-RoCE does, that each read fit one packet.
+    pub fn short_reads(mut self, short: bool) -> Self {
+        self.pins.short_reads = short;
+        self
+    }
+
     /// Sets the kind of link.
     pub fn link(mut self, link: Link) -> Self {
         self.pins.link = Some(link);

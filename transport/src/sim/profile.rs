@@ -24,6 +24,7 @@ pub(super) struct Pins {
     pub gentle: bool,
     pub atomics: Option<bool>,
     pub swaps_replies: bool,
+    pub short_reads: bool,
     pub link: Option<Link>,
     pub loss: Option<u8>,
     pub locked_memory: Option<usize>,
@@ -82,6 +83,7 @@ impl Profile {
         let tiny = Limits {
             message,
             pieces,
+            long_reads: true,
             read_pieces: 1 + recv_depth as usize % pieces,
             send_depth,
             recv_depth,
@@ -122,6 +124,7 @@ impl Profile {
             let retry_time = 500_000_000;
             profile = Self { limits, inline: 220, loss: 0, repeats: 0, retry_time, ..profile };
         }
+        profile.limits.long_reads = !pins.short_reads;
         profile.limits.atomics = pins.atomics.unwrap_or(profile.limits.atomics);
         profile.loss = pins.loss.unwrap_or(profile.loss);
         profile

@@ -20,7 +20,8 @@ const COUNT: usize = 256;
 /// Tries before a waiter starts to yield, and yields between its looks for dead ranks.
 const SPINS: u32 = 128;
 
-/// Alone on a prefetched pair of cache lines. All zeroes is free.
+/// Alone on a prefetched pair of cache lines. It holds 0 if it is free, or else its holder's index
+/// in the node, plus 1.
 #[repr(C, align(128))]
 pub(crate) struct Lock(AtomicU32);
 
@@ -58,16 +59,25 @@ impl Lock {
     /// Fails if a rank of `node`, which may be the holder, dies meanwhile.
     #[inline(always)]
     pub fn take(&self, node: &Node) -> Result<Guard<'_>> {
-        if self.0.swap(1, Acquire) != 0 {
+        if !self.try_take(node) {
             self.contend(node)?;
         }
         Ok(Guard(self))
     }
 
+    #[inline(always)]
+    fn try_take(&self, node: &Node) -> bool {
+        self.0.compare_exchange(0, node.index() as u32 + 1, Acquire, Relaxed).is_ok()
+    }
+
     #[cold]
     fn contend(&self, node: &Node) -> Result<()> {
         let (mut tries, mut vigil) = (0u32, Vigil::default());
-        while self.0.load(Relaxed) != 0 || self.0.swap(1, Acquire) != 0 {
+        loop {
+            let holder = self.0.load(Relaxed) as usize;
+            if holder == 0 && self.try_take(node) {
+                return Ok(());
+            }
             tries = tries.wrapping_add(1);
             if tries < SPINS {
                 std::hint::spin_loop();
@@ -76,10 +86,12 @@ impl Lock {
             std::thread::yield_now();
             if tries.is_multiple_of(SPINS) {
                 node.check_lives()?;
-                vigil.keep(node, 0, || "a stopped rank of its node to end an atomic update".into());
+                if let Some(member) = node.members().get(holder.wrapping_sub(1)) {
+                    let what = || format!("rank {} to end an atomic update", member.rank);
+                    vigil.keep(node, holder as u64, what);
+                }
             }
         }
-        Ok(())
     }
 }
 

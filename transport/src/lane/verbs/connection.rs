@@ -25,6 +25,8 @@ pub(super) struct Connection {
     /// The other end, from [`Stage::Listening`] on.
     pub peer: Offer,
     pub queue: SendQueue,
+    /// The longest single read, which is at most the longest request.
+    pub read_max: usize,
     /// Frames that we have sent and have no credit back for.
     spent: u16,
     /// Frames that we have handled and returned no credit for.
@@ -45,6 +47,7 @@ impl Connection {
             stage: Some(Stage::Calling),
             peer: Offer::default(),
             queue: SendQueue::new(nic, channel)?,
+            read_max: nic.limits.message,
             spent: 0,
             owed: 0,
             owes_hello: false,
@@ -169,7 +172,8 @@ impl Connection {
         }
         // The result of an atomic may need swapping, which is done in its bounce buffer.
         let key = local_key.filter(|_| !atomic).map(|key| key as u32);
-        let chunk_max = if key.is_some() { nic.limits.message } else { BODY_MAX };
+        let longest = if fetches { self.read_max } else { nic.limits.message };
+        let chunk_max = if key.is_some() { longest } else { longest.min(BODY_MAX) };
         let mut done = 0;
         while done < local.len() && self.queue.has_room(nic) {
             let chunk = local.skip(done).take(chunk_max);

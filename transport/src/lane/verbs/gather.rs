@@ -65,6 +65,7 @@ impl Connection {
         let Gather { op, remote, .. } = *gather;
         let mut slot = Slot { fetches: op == Rdma::Read, ..Slot::EMPTY };
         let limit = if slot.fetches { nic.limits.read_pieces } else { nic.limits.pieces };
+        let longest = if slot.fetches { self.read_max } else { nic.limits.message };
         let most = limit.min(self.queue.queue_pair.pieces);
 
         let mut list = [Buffer { bytes: Raw::EMPTY, key: None }; PIECES_MAX];
@@ -72,7 +73,7 @@ impl Connection {
         while let Some(&Piece { bytes, key }) = gather.pieces.front() {
             let joins = ends_staged && key.is_none();
             let room = if key.is_some() { usize::MAX } else { BODY_MAX - staged };
-            let bytes = bytes.take(room.min(nic.limits.message - len));
+            let bytes = bytes.take(room.min(longest - len));
             if bytes.is_empty() || count == most && !joins {
                 break;
             }

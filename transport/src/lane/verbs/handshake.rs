@@ -152,6 +152,10 @@ impl VerbsLane {
         self.nic.device.connect(ours.queue_pair, &path)?;
         self.nic.stats.connections += 1;
         let connection = &mut self.connections[channel];
+        // Packets between two ranks of one port never meet a wire.
+        if !self.nic.limits.long_reads && path.port.gid != self.nic.address.port.gid {
+            connection.read_max = path.mtu as usize;
+        }
         (connection.peer, connection.stage) = (theirs, Some(Stage::Listening));
         Ok(())
     }

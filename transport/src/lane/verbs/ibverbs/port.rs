@@ -12,6 +12,9 @@ use rdma_mummy_sys as sys;
 use std::sync::Arc;
 use std::{fmt, io};
 
+/// What older and newer kernels give as the maker of a Soft-RoCE device.
+const SOFT_ROCE_VENDORS: [u32; 2] = [0, 0xff_ffff];
+
 const IBV_LINK_LAYER_ETHERNET: u8 = 2;
 const IBV_QPF_GRH_REQUIRED: u8 = 1;
 
@@ -148,6 +151,9 @@ impl LocalPort {
             message: self.attributes.max_msg_sz as usize,
             pieces,
             read_pieces: (device.max_sge_rd as usize).clamp(1, pieces),
+            // If a packet comes out of turn in the middle of a response, Soft-RoCE reports the read
+            // as a success with its rest missing, and only then fails the queue pair (rxe_comp.c).
+            long_reads: !SOFT_ROCE_VENDORS.contains(&device.vendor_id),
             send_depth: device.max_qp_wr as u32,
             recv_depth: device.max_srq_wr as u32,
             completions: device.max_cqe as u32,
