@@ -108,14 +108,18 @@ impl Link {
             None => Err(lost("it hung up")),
         }
     }
-}
 
-impl Drop for Link {
-    fn drop(&mut self) {
+    pub fn hang_up_in_a_panic(&self) {
         if std::thread::panicking() {
             // The panic is already printed. This can fail only if the launcher has gone.
             let _ = rustix::net::shutdown(self.socket, Shutdown::Both);
         }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        self.hang_up_in_a_panic();
     }
 }
 

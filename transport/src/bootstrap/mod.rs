@@ -50,6 +50,9 @@ pub trait Bootstrap {
         Ok(())
     }
 
+    /// Lets the launcher know now if this rank is panicking, before it hears of those that follow.
+    fn own_up(&mut self) {}
+
     /// Tells the launcher that this rank ended in good order. Dropping without it means failure.
     fn finish(&mut self) -> Result<()>;
 

@@ -119,6 +119,10 @@ impl Bootstrap for Pmi {
         self.link.check()
     }
 
+    fn own_up(&mut self) {
+        self.link.hang_up_in_a_panic();
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.ledger.close()?;
         self.link.call(Line::new("finalize"), "finalize_ack").map(drop)

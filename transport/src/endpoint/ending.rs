@@ -113,6 +113,7 @@ impl Endpoint {
             ErrorKind::PeerFailed(rank) => rank,
             _ => self.state.me.rank,
         };
+        self.bootstrap.own_up();
         // Before any connection breaks, so that this machine's ranks blame the same one.
         self.state.node.me().mailbox().set_fate(Fate::Failed(culprit));
         let _ = self.tell_network(culprit); // the lane itself may be what failed

@@ -1,6 +1,6 @@
 use super::rig::{Rig, assert_says, for_seeds};
 use crate::ErrorKind;
-use crate::lane::network::{Rdma, RemoteAddress};
+use crate::lane::network::{Network, Rdma, RemoteAddress};
 use crate::lane::verbs::VerbsLane;
 use crate::lane::verbs::wire::Header;
 use crate::settings::Settings;
@@ -97,4 +97,18 @@ fn too_little_locked_memory_names_the_settings_that_use_less() {
     assert_eq!(error.kind(), ErrorKind::Resource);
     assert_says(&error, &["FARSIDE_RECV_DEPTH", "FARSIDE_SEND_DEPTH"]);
     assert!(open(&Settings { send_depth: 32, recv_depth: 64, ..Settings::default() }).is_none());
+}
+
+#[test]
+fn a_warning_needs_no_connection_but_must_be_of_this_job() {
+    let test = |rig: &mut Rig| {
+        rig.lane(2).job += 1;
+        for (from, culprit) in [(2, 0), (0, 3), (0, 2)] {
+            let (lane, channel) = rig.channel(from, 1);
+            lane.warn(channel, culprit);
+        }
+        rig.settle();
+        assert_eq!(rig.ends[1].culprits, [2]);
+    };
+    for_seeds(3, Sim::gentle, test);
 }

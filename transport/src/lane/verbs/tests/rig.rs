@@ -46,6 +46,7 @@ pub struct End {
     pub frames: VecDeque<(Rank, Vec<u8>, Vec<u8>)>,
     pub completed: BTreeMap<Rank, Vec<u64>>,
     pub broken: BTreeMap<Rank, Error>,
+    pub culprits: Vec<Rank>,
 }
 
 impl End {
@@ -70,7 +71,7 @@ impl End {
                 Event::Completed { channel, serial } => {
                     self.completed.entry(rank_of(channel)).or_default().push(serial);
                 }
-                Event::Warned { .. } => unreachable!("only an endpoint warns"),
+                Event::Warned { culprit } => self.culprits.push(culprit),
                 Event::Broken { channel, error } => {
                     let rank = rank_of(channel);
                     self.broken.insert(rank, error);

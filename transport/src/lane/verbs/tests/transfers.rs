@@ -141,3 +141,18 @@ fn idle_channels_cannot_strand_the_shared_room() {
     };
     for_seeds(10, |sim| sim, test);
 }
+
+#[test]
+fn a_device_that_asks_for_it_reads_a_packet_at_a_time() {
+    let test = |rig: &mut Rig| {
+        reads_fetch_every_byte_and_no_more(rig);
+        let (local, remote) = (rig.memory(0, LONGEST), rig.memory(1, LONGEST));
+        for keyed in [true, false] {
+            let before = rig.stats(0).work_requests;
+            rig.transfer((0, 1), Rdma::Read, local.keyed(keyed), remote);
+            assert_eq!(rig.stats(0).work_requests - before, LONGEST.div_ceil(4096) as u64);
+            rig.flush((0, 1));
+        }
+    };
+    for_seeds(2, |sim| sim.gentle().short_reads(true), test);
+}
