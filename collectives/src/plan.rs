@@ -50,6 +50,8 @@ pub struct Plan {
     /// Present if the two are one.
     claims: Option<Box<Claims>>,
     phase: Phase,
+    /// See [`Engine::hears_by_frame`].
+    hears_by_frame: bool,
 }
 
 impl Plan {
@@ -73,7 +75,15 @@ impl Plan {
         let engine = TaskHandle::new(team.transport().clone(), unsafe {
             engine::assemble(team, call, buffers, roves)
         }?);
-        Ok(Self { engine, send, recv, claims: claims.map(Box::new), phase: Phase::Idle })
+        let hears_by_frame = engine.with(|engine, _| engine.hears_by_frame());
+        let claims = claims.map(Box::new);
+        Ok(Self { engine, send, recv, claims, phase: Phase::Idle, hears_by_frame })
+    }
+
+    /// Takes in what peers have said while this rank computed.
+    #[inline(never)]
+    fn listen(&self) -> Result<()> {
+        self.engine.test(|_| Ok(true)).map(drop)
     }
 
     /// Where it stands.
@@ -215,6 +225,9 @@ impl Plan {
     #[inline]
     pub fn start_recv(&mut self) -> Result<()> {
         self.allow("start_recv", &[Phase::Idle])?;
+        if self.hears_by_frame {
+            self.listen()?;
+        }
         self.phase = Phase::Receiving;
         self.engine.with(Engine::start_recv)
     }
@@ -223,6 +236,9 @@ impl Plan {
     #[inline]
     pub fn start(&mut self) -> Result<()> {
         self.allow("start", &[Phase::Idle, Phase::Receiving])?;
+        if self.hears_by_frame {
+            self.listen()?;
+        }
         self.phase = Phase::Started;
         self.engine.with(Engine::start)
     }

@@ -51,6 +51,7 @@ pub(crate) fn report(rank: Rank, all: Stats, lanes: &ByLane, accounts: &Accounts
             &[
                 ("connections", all.connections),
                 ("work requests", all.work_requests),
+                ("doorbells", all.doorbells),
                 ("probes", all.probes),
                 ("bytes by RDMA", all.rdma_bytes),
                 ("bytes copied", network.staged_bytes),

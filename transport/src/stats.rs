@@ -8,6 +8,8 @@ pub struct Stats {
     pub shm_frames: u64,
     /// Work requests posted to reliable connections, apart from probes.
     pub work_requests: u64,
+    /// Calls that gave those to the device. A chain of requests takes one.
+    pub doorbells: u64,
     /// Reads that only asked a silent peer for a sign of life.
     pub probes: u64,
     /// Bytes that this rank's NIC wrote to peers or read from them.

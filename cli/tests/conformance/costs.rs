@@ -21,7 +21,7 @@ cases! {
 }
 
 /// By all threads of the process, so the agent's too.
-static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+pub static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 
 static HEAP: AtomicU64 = AtomicU64::new(0);
 

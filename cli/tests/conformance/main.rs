@@ -60,5 +60,6 @@ mod soak;
 mod threads;
 mod topologies;
 mod transfers;
+mod verbs_costs;
 mod waiting;
 mod windows;

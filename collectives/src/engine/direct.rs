@@ -89,6 +89,11 @@ impl DirectSender {
         }
     }
 
+    /// Whether its permits come as frames, which count only once they have been polled.
+    pub fn hears_by_frame(&self) -> bool {
+        self.into.as_ref().is_some_and(|into| !into.is_mapped())
+    }
+
     /// Settles, once in each run, whether to write or to offer.
     fn decide(&mut self, run: u64) {
         if self.run != run {
@@ -228,15 +233,23 @@ impl DirectReceiver {
         }
     }
 
-    /// Says that the whole destination is free for `run`, perhaps `ahead` of this rank's `start`.
-    pub fn open(&mut self, endpoint: &mut Endpoint, run: u64, ahead: bool) -> Result<()> {
-        self.opened = run;
+    /// Whether its offers come as frames, which count only once they have been polled.
+    pub fn hears_by_frame(&self) -> bool {
+        !self.from.is_mapped()
+    }
+
+    /// Says that the whole destination is free for this run, perhaps `ahead` of this rank's `start`.
+    pub fn open(&mut self, endpoint: &mut Endpoint, stride: Stride, ahead: bool) -> Result<()> {
+        self.opened = stride.run;
+        if self.hears_by_frame() && stride.count(self.wire.load(OFFERED)) > 0 {
+            return Ok(()); // the sender keeps to its offer
+        }
         // When two ranks start at once and each permits, the later one would both write and read
         // while the other idles.
         let lends_a_hand = ahead && self.preference == Preference::Either;
         self.patience = if lends_a_hand { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
-            self.wire.store(endpoint, PERMITTED, run)?;
+            self.wire.store(endpoint, PERMITTED, stride.run)?;
         }
         Ok(())
     }
@@ -283,7 +296,7 @@ impl DirectReceiver {
         if self.opened != stride.run
             && (stride.allowed == stride.segments || self.landing.is_some())
         {
-            self.open(endpoint, stride.run, false)?;
+            self.open(endpoint, stride, false)?;
         }
         let written = stride.count(self.wire.load(WRITTEN)).min(stride.allowed);
         if written == 0 && self.patience > 0 && stride.is_started && !endpoint.is_in_background() {

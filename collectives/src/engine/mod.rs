@@ -171,7 +171,7 @@ impl Engine {
         for index in 0..self.early.len() {
             let stride = self.stride(&self.steps[self.early[index]]);
             let opened = match &mut self.steps[self.early[index]].mover {
-                Mover::DirectReceiver(edge) => edge.open(endpoint, self.run, ahead),
+                Mover::DirectReceiver(edge) => edge.open(endpoint, stride, ahead),
                 Mover::MessageReceiver(edge) => edge.post(endpoint, stride),
                 _ => unreachable!("only receives are early"),
             };
@@ -188,6 +188,15 @@ impl Engine {
     #[inline]
     pub fn has_finished(&self) -> Result<bool> {
         self.check().map(|()| self.stage == Stage::Idle)
+    }
+
+    /// Whether a run should begin with a poll, to find the permits and offers that have come.
+    pub fn hears_by_frame(&self) -> bool {
+        self.steps.iter().any(|step| match &step.mover {
+            Mover::DirectSender(edge) => edge.hears_by_frame(),
+            Mover::DirectReceiver(edge) => edge.hears_by_frame(),
+            _ => false,
+        })
     }
 
     pub fn is_over(&self, endpoint: &Endpoint) -> bool {

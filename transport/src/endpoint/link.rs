@@ -10,7 +10,8 @@ use crate::lane::network::{Channel, Network, Rdma, Transfer};
 use crate::lane::{Lanes, Route};
 use crate::update::wire::Stream;
 use crate::{Data, Rank, Raw, Result};
-use std::collections::{HashMap, VecDeque};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 pub(crate) type LinkId = usize;
@@ -245,7 +246,7 @@ impl Link {
 pub(crate) struct Links {
     all: Vec<Link>,
     first_channel: LinkId,
-    by_rank: HashMap<Rank, LinkId>,
+    by_rank: FxHashMap<Rank, LinkId>,
     /// Those with something in their outbox.
     backlogged: Vec<LinkId>,
     /// Those that a flush may have something to do for.
@@ -259,7 +260,7 @@ impl Links {
         Self {
             first_channel: all.len(),
             all,
-            by_rank: HashMap::new(),
+            by_rank: FxHashMap::default(),
             backlogged: Vec::new(),
             written: Vec::new(),
             spares: Vec::new(),
@@ -333,6 +334,34 @@ impl Links {
         }
         // SAFETY: as above.
         Ok(unsafe { self.queue(id, work) })
+    }
+
+    /// Starts a write and a frame as one chain, and returns the write's ticket. If the lane cannot
+    /// take them so, it submits neither.
+    ///
+    /// # Safety
+    /// As for [`Links::submit`].
+    #[inline]
+    pub unsafe fn submit_chain(
+        &mut self,
+        lanes: &mut Lanes,
+        id: LinkId,
+        write: &Transfer,
+        frame: &Frame,
+    ) -> Result<Option<Ticket>> {
+        let link = &mut self.all[id];
+        let (Route::Network(channel), true) = (link.route, link.is_clear()) else {
+            return Ok(None);
+        };
+        let (number, head) = (link.submitted + 1, frame.encode());
+        // SAFETY: the same contract.
+        if !unsafe { lanes.network().write_and_send(channel, write, number, head.bytes()) }? {
+            return Ok(None);
+        }
+        link.submitted += 2;
+        Ok(Some(
+            write.local_key.map_or(Ticket::DONE, |_| Ticket::new(id, Stage::Completed, number)),
+        ))
     }
 
     /// Queues `work` for the next [`Links::pump`].

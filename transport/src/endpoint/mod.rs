@@ -179,6 +179,7 @@ impl Endpoint {
             network.count(&mut stats);
         }
         stats.work_requests -= stats.probes;
+        stats.doorbells -= stats.probes;
         stats
     }
 

@@ -63,6 +63,7 @@ impl Network for NetworkLane {
         fn deregister(registration: Registration);
         [unsafe] fn send(to: Channel, head: &[u8], body: Raw, serial: Option<u64>) -> Result<bool>;
         [unsafe] fn transfer(to: Channel, transfer: &Transfer, serial: u64) -> Result<usize>;
+        [unsafe] fn write_and_send(to: Channel, write: &Transfer, serial: u64, head: &[u8]) -> Result<bool>;
         [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;
         fn flush(channel: Channel, serial: u64) -> Result<bool>;
         fn poll(sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;

@@ -152,6 +152,21 @@ pub(crate) trait Network: Send {
         serial: u64,
     ) -> Result<usize>;
 
+    /// Starts all of a write, and a frame with no body behind it, by one call of the device. If the
+    /// lane cannot do that now, it starts neither. `serial` is the write's.
+    ///
+    /// # Safety
+    /// As for [`Network::transfer`].
+    unsafe fn write_and_send(
+        &mut self,
+        _channel: Channel,
+        _write: &Transfer,
+        _serial: u64,
+        _head: &[u8],
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Starts as much of `gather` as there is room for, advances it, and returns whether that was
     /// all. Then `serial`, which is not 0, completes with it if it [reports](Gather::reports).
     ///

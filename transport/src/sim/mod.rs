@@ -81,6 +81,13 @@ impl Sim {
         self
     }
 
+    /// Makes each request, and each answer to one, take `flight` on the wire, and all else next to
+    /// no time. The clock then counts the crossings that an operation waits for.
+    pub fn flight(mut self, flight: Duration) -> Self {
+        self.pins.flight = nanos(flight);
+        self
+    }
+
     /// Sets whether the devices have atomics.
     pub fn atomics(mut self, present: bool) -> Self {
         self.pins.atomics = Some(present);

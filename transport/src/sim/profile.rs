@@ -28,6 +28,7 @@ pub(super) struct Pins {
     pub link: Option<Link>,
     pub loss: Option<u8>,
     pub locked_memory: Option<usize>,
+    pub flight: Nanos,
 }
 
 /// How long one kind of step takes: mostly up to this many nanoseconds, rarely far longer.
@@ -35,6 +36,9 @@ pub(super) struct Pins {
 pub(super) struct Pace(Nanos);
 
 impl Pace {
+    /// What all steps take beside a [flight](Profile::flight).
+    pub const BRISK: Self = Self(100);
+
     /// Paces differ widely, so that each step outruns each other one for some seed.
     pub fn draw(rng: &mut Rng) -> Self {
         Self(pick(rng, [300, 3_000, 30_000]))
@@ -62,6 +66,8 @@ pub(super) struct Profile {
     pub repeats: u8,
     /// How long a request is retried while nothing answers.
     pub retry_time: Nanos,
+    /// What the wire adds to each request and answer. They follow each other without a gap.
+    pub flight: Nanos,
     /// From posting a request to its arrival.
     pub transmit: Pace,
     /// From the arrival of bytes to their being visible.
@@ -104,6 +110,7 @@ impl Profile {
             loss: pick(rng, [0, 5, 30]),
             repeats: pick(rng, [0, 5, 30]),
             retry_time: pick(rng, [20_000, 5_000_000, 500_000_000]),
+            flight: pins.flight,
             transmit: Pace::draw(rng),
             land: Pace(Pace::draw(rng).0 * 8),
             serve: Pace::draw(rng),
@@ -125,6 +132,10 @@ impl Profile {
             profile = Self { limits, inline: 220, loss: 0, repeats: 0, retry_time, ..profile };
         }
         profile.limits.long_reads = !pins.short_reads;
+        if pins.flight > 0 {
+            let [transmit, land, serve, answer, datagram] = [Pace::BRISK; _];
+            profile = Self { transmit, land, serve, answer, datagram, ..profile };
+        }
         profile.limits.atomics = pins.atomics.unwrap_or(profile.limits.atomics);
         profile.loss = pins.loss.unwrap_or(profile.loss);
         profile

@@ -63,7 +63,7 @@ impl Timetable {
     pub fn new(fabric: &mut Fabric, bounds: Bounds) -> Self {
         let ranks = fabric.nics.len();
         let entry = |_| Entry {
-            pace: Pace::draw(&mut fabric.rng),
+            pace: if fabric.profile.flight > 0 { Pace::BRISK } else { Pace::draw(&mut fabric.rng) },
             wait: Some(Wait::Yield),
             due: None,
             agent_timeout: None,

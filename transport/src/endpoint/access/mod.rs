@@ -184,21 +184,26 @@ impl Endpoint {
         op: Rdma,
         start: RemoteAddress,
         offset: usize,
-        Local { bytes, key }: Local,
+        local: Local,
     ) -> Result<Ticket> {
-        if bytes.is_empty() {
+        if local.bytes.is_empty() {
             return Ok(Ticket::DONE);
         }
+        let transfer = self.transfer_of(op, start, offset, local);
+        // SAFETY: the caller vouches for `local`.
+        unsafe { self.submit(link, Work::Transfer(transfer)) }
+    }
+
+    #[inline]
+    fn transfer_of(
+        &mut self,
+        op: Rdma,
+        start: RemoteAddress,
+        offset: usize,
+        Local { bytes, key }: Local,
+    ) -> Transfer {
         let inline = op == Rdma::Write && bytes.len() <= self.lanes.network().inline_max();
         let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
-        let transfer = Transfer {
-            op,
-            local: bytes,
-            local_key: key.filter(|_| !inline),
-            remote,
-            fenced: false,
-        };
-        // SAFETY: the caller vouches for `bytes`.
-        unsafe { self.submit(link, Work::Transfer(transfer)) }
+        Transfer { op, local: bytes, local_key: key.filter(|_| !inline), remote, fenced: false }
     }
 }

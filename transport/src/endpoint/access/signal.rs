@@ -7,6 +7,7 @@ use crate::endpoint::{Attachment, Endpoint, State, Ticket};
 use crate::frame::{Frame, Signal, Spot};
 use crate::key::Usage;
 use crate::lane::BODY_MAX;
+use crate::lane::network::Rdma;
 use crate::service::word;
 use crate::update::site::Site;
 use crate::{Access, Error, Raw, Result, Update, error};
@@ -150,6 +151,13 @@ impl Endpoint {
                 return self.send(to.link, frame, from.bytes);
             }
             // A frame arrives after the link's earlier writes are visible.
+            if let Path::Nic(start) = to.path {
+                let write = self.transfer_of(Rdma::Write, start, offset, from);
+                let chain = self.state.links.submit_chain(&mut self.lanes, to.link, &write, &frame);
+                if let Some(written) = chain.map_err(|fault| self.fail(fault))? {
+                    return Ok(written);
+                }
+            }
             let written = self.write(to, offset, from)?;
             let sent = self.send(to.link, frame, Raw::EMPTY)?;
             if matches!(signal, Signal::Set(_)) { Ok(written) } else { self.join(written, sent) }

@@ -386,6 +386,7 @@ impl Network for OfiLane {
 
     fn count(&self, stats: &mut Stats) {
         stats.work_requests += self.stats.work_requests;
+        stats.doorbells += self.stats.work_requests;
         stats.rdma_bytes += self.stats.rdma_bytes;
         stats.staged_bytes += self.stats.staged_bytes;
         stats.registrations += self.stats.registrations;

@@ -134,19 +134,95 @@ impl Connection {
             slot.bounce = Some(bounce);
             nic.bounces.part(bounce, len)
         };
-        let header =
-            Header { channel: self.peer.channel, credits: self.owed, head_len: head.len() as u16 };
-        let head_part = buffer.bytes.slice(Header::LEN, head.len());
-        // SAFETY: the buffer is ours and holds header and head, and the body is readable by the
-        // contract. The stack is copied during the post, and a bounce buffer is held by its slot.
+        // SAFETY: the buffer is ours, and the body is readable by the contract. The stack is copied
+        // during the post, and a bounce buffer is held by its slot.
         unsafe {
-            buffer.bytes.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
-            head_part.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
-            buffer.bytes.skip(Header::LEN + head.len()).copy_from(body);
+            self.compose(buffer.bytes, head, body);
             self.queue.post(nic, Verb::Send, &[buffer], serial.is_some(), slot)?;
         }
-        self.owed = 0;
         nic.stats.staged_bytes += body.len() as u64;
+        Ok(true)
+    }
+
+    /// Writes a frame, which takes the credits that we owe along.
+    ///
+    /// # Safety
+    /// `frame` must be valid for writes and as long as its three parts, and `body` valid for reads.
+    #[inline]
+    unsafe fn compose(&mut self, frame: Raw, head: &[u8], body: Raw) {
+        let credits = std::mem::take(&mut self.owed);
+        let header = Header { channel: self.peer.channel, credits, head_len: head.len() as u16 };
+        let head_part = frame.slice(Header::LEN, head.len());
+        // SAFETY: the caller's contract.
+        unsafe {
+            frame.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
+            head_part.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
+            frame.skip(Header::LEN + head.len()).copy_from(body);
+        }
+    }
+
+    /// What the device is given for `chunk`: itself if it has a key or goes inline, and else a
+    /// bounce buffer, if one is free. `slot` then holds that.
+    ///
+    /// # Safety
+    /// `chunk` must be valid for reads, unless the slot fetches.
+    #[inline]
+    unsafe fn stage(&self, nic: &mut Nic, chunk: Buffer, slot: &mut Slot) -> Option<Buffer> {
+        let Buffer { bytes, key } = chunk;
+        if key.is_some() || !slot.fetches && bytes.len() <= self.queue.queue_pair.inline {
+            return Some(chunk);
+        }
+        let bounce = *slot.bounce.insert(self.queue.take_bounce(nic)?);
+        let buffer = nic.bounces.part(bounce, bytes.len());
+        if slot.fetches {
+            nic.destinations[bounce as usize].push(bytes);
+        } else {
+            // SAFETY: the bounce buffer is ours, and the chunk valid by the contract.
+            unsafe { buffer.bytes.copy_from(bytes) };
+        }
+        Some(buffer)
+    }
+
+    /// See [`Network::write_and_send`](crate::lane::network::Network::write_and_send).
+    ///
+    /// # Safety
+    /// As for [`Connection::transfer`].
+    #[inline]
+    pub unsafe fn write_and_send(
+        &mut self,
+        nic: &mut Nic,
+        write: &Transfer,
+        serial: u64,
+        head: &[u8],
+    ) -> Result<bool> {
+        let Transfer { op, local, local_key, remote, fenced } = *write;
+        debug_assert!(op == Rdma::Write && !fenced);
+        let (key, mut stack) = (local_key.map(|key| key as u32), [0; Header::LEN + HEAD_MAX]);
+        let frame = Raw::of_mut(&mut stack[..Header::LEN + head.len()]);
+        let fits = local.len() <= if key.is_some() { nic.limits.message } else { BODY_MAX }
+            && frame.len() <= self.queue.queue_pair.inline;
+        if !(fits
+            && self.is_ready()
+            && self.spent < self.peer.window
+            && self.queue.has_room_for(nic, 2))
+        {
+            return Ok(false);
+        }
+        let mut slot = Slot { serial: key.map(|_| serial), ..Slot::EMPTY };
+        let verb = Verb::Rdma { op, address: remote.address, key: remote.key as u32 };
+        // SAFETY: the bytes are valid by the contract, a bounce buffer is held by its slot, and the
+        // stack is copied during the post.
+        unsafe {
+            let Some(data) = self.stage(nic, Buffer { bytes: local, key }, &mut slot) else {
+                return Ok(false);
+            };
+            self.compose(frame, head, Raw::EMPTY);
+            let send = (Verb::Send, Buffer { bytes: frame, key: None }, Slot::EMPTY);
+            self.queue.post_chain(nic, [(verb, data, slot), send])?;
+        }
+        self.spent += 1;
+        nic.stats.rdma_bytes += local.len() as u64;
+        nic.stats.staged_bytes += if key.is_none() { local.len() as u64 } else { 0 };
         Ok(true)
     }
 
@@ -180,18 +256,12 @@ impl Connection {
             let reports = done + chunk.len() == local.len() && (fetches || key.is_some());
             let mut slot =
                 Slot { serial: reports.then_some(serial), fetches, atomic, ..Slot::EMPTY };
-            let mut buffer = Buffer { bytes: chunk, key };
-            if key.is_none() && (fetches || chunk.len() > self.queue.queue_pair.inline) {
-                let Some(bounce) = self.queue.take_bounce(nic) else { break };
-                slot.bounce = Some(bounce);
-                buffer = nic.bounces.part(bounce, chunk.len());
-                if fetches {
-                    nic.destinations[bounce as usize].push(chunk);
-                } else {
-                    // SAFETY: the bounce buffer is ours, and the chunk valid by the contract.
-                    unsafe { buffer.bytes.copy_from(chunk) };
-                }
-            }
+            // SAFETY: the chunk is valid by the contract.
+            let Some(buffer) =
+                (unsafe { self.stage(nic, Buffer { bytes: chunk, key }, &mut slot) })
+            else {
+                break;
+            };
             let address = remote.address.wrapping_add(done as u64);
             let verb = Verb::Rdma { op, address, key: remote.key as u32 };
             // SAFETY: the chunk is valid by the contract, and a bounce buffer is held by its slot.

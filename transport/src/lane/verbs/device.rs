@@ -13,6 +13,9 @@ pub const GRH_LEN: usize = 40;
 /// The most local buffers in a request, whatever the device would take.
 pub const PIECES_MAX: usize = 32;
 
+/// The most completions that one poll fetches, and so the most receives that are posted at once.
+pub const BATCH: usize = 32;
+
 /// What a device can do.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -205,6 +208,15 @@ pub trait Device: Send {
     /// The buffers must be valid until the request completes or, if inline, during the call.
     unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()>;
 
+    /// Posts two requests, in order, with one doorbell.
+    ///
+    /// # Safety
+    /// As for [`Device::post`].
+    unsafe fn post_chain(&mut self, queue_pair: u32, requests: &[Request; 2]) -> Result<()> {
+        // SAFETY: the same contract.
+        requests.iter().try_for_each(|request| unsafe { self.post(queue_pair, request, &[]) })
+    }
+
     /// Posts a signalled, solicited datagram of at most 256 bytes. It may be lost, repeated or
     /// late, and completes successfully all the same.
     ///
@@ -218,6 +230,16 @@ pub trait Device: Send {
     /// # Safety
     /// The buffer must be registered, and left to the device until the receive completes.
     unsafe fn post_receive(&mut self, queue: Receives, id: u64, into: Buffer) -> Result<()>;
+
+    /// Posts 1 to 32 buffers, each with its id, to the shared receive queue by one call.
+    ///
+    /// # Safety
+    /// As for [`Device::post_receive`].
+    unsafe fn post_receives(&mut self, receives: &[(u64, Buffer)]) -> Result<()> {
+        // SAFETY: the same contract.
+        let post = |&(id, into)| unsafe { self.post_receive(Receives::Shared, id, into) };
+        receives.iter().try_for_each(post)
+    }
 
     /// Fills the start of `completions`, and returns how many there were.
     fn poll(&mut self, completions: &mut [Completion]) -> Result<usize>;

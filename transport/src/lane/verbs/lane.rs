@@ -4,7 +4,7 @@
 //! for it, before the caller can take that room. So no amount of traffic starves it.
 
 use super::connection::Connection;
-use super::device::{Completion, Device, GRH_LEN};
+use super::device::{BATCH, Completion, Device, GRH_LEN};
 use super::handshake::Retry;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
@@ -20,9 +20,6 @@ use std::collections::HashMap;
 use std::fmt::Display;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
-
-/// The most completions that one poll handles.
-const BATCH: usize = 32;
 
 /// A [`Network`] on one port of an RDMA device. A peer costs nothing until it is connected.
 pub(crate) struct VerbsLane {
@@ -99,7 +96,7 @@ impl VerbsLane {
                 } else if self.deliver(buffer, done, sink).is_none() {
                     self.blame(done.queue_pair, "the peer sent a frame that breaks the protocol");
                 }
-                self.nic.expect_frame(buffer)?;
+                self.nic.recycle_frame(buffer);
             }
             // Any other failure is a stranger's datagram that did not fit.
             Work::DatagramIn(buffer) if done.status != FLUSHED => {
@@ -281,6 +278,18 @@ impl Network for VerbsLane {
         unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }
     }
 
+    #[inline]
+    unsafe fn write_and_send(
+        &mut self,
+        channel: Channel,
+        write: &Transfer,
+        serial: u64,
+        head: &[u8],
+    ) -> Result<bool> {
+        // SAFETY: as for `transfer`.
+        unsafe { self.connections[channel].write_and_send(&mut self.nic, write, serial, head) }
+    }
+
     unsafe fn gather(
         &mut self,
         channel: Channel,
@@ -303,6 +312,7 @@ impl Network for VerbsLane {
         for at in 0..count {
             busy |= self.complete(self.completions[at], sink)?;
         }
+        self.nic.expect_frames()?;
         if !self.debtors.is_empty() {
             self.pay_debts()?;
         }
@@ -322,7 +332,7 @@ impl Network for VerbsLane {
         }
         // The caller may be waiting for room that is held by sends to other peers, which stall
         // while those peers' receive queues are empty.
-        if self.nic.bounces.is_exhausted() || !self.nic.has_room() {
+        if self.nic.bounces.is_exhausted() || !self.nic.has_room(1) {
             for holder in self.connections.iter().filter(|it| it.queue.is_busy()) {
                 self.nic.send_datagram(&holder.address, RING)?;
             }
@@ -351,6 +361,7 @@ impl Network for VerbsLane {
     fn count(&self, stats: &mut Stats) {
         let ours = &self.nic.stats;
         stats.work_requests += ours.work_requests;
+        stats.doorbells += ours.doorbells;
         stats.rdma_bytes += ours.rdma_bytes;
         stats.staged_bytes += ours.staged_bytes;
         stats.registrations += ours.registrations;

@@ -1,6 +1,6 @@
 //! The device, with the buffers and the completion queue room that all connections share.
 
-use super::device::{Device, GRH_LEN, Limits, Receives};
+use super::device::{BATCH, Buffer, Device, GRH_LEN, Limits, Receives};
 use super::pool::Pool;
 use super::replies::PROBE_WORD;
 use super::sizes::Sizes;
@@ -20,6 +20,8 @@ pub(super) struct Nic {
     /// First, so that it is dropped before the pools that it reaches.
     pub device: Box<dyn Device>,
     pub frames_in: Pool,
+    /// Those of `frames_in` that are about to go to the device.
+    emptied: Vec<(u64, Buffer)>,
     pub bounces: Pool,
     /// For each bounce buffer that is being fetched into, where its bytes go, in order.
     pub destinations: Vec<Vec<Raw>>,
@@ -66,6 +68,7 @@ impl Nic {
         };
         let mut nic = Self {
             frames_in: pool(sizes.shared.receives, FRAME_MAX, Pool::PRIVATE)?,
+            emptied: Vec::with_capacity(BATCH),
             bounces: pool(sizes.bounces, FRAME_MAX, Pool::PRIVATE)?,
             destinations: (0..sizes.bounces).map(|_| Vec::with_capacity(1)).collect(),
             datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Pool::PRIVATE)?,
@@ -86,17 +89,30 @@ impl Nic {
         };
         // SAFETY: the pool is ours, and no peer knows of it yet.
         unsafe { nic.probes.buffer(0).bytes.copy_from(Raw::of(&PROBE_WORD.to_ne_bytes())) };
-        (0..sizes.shared.receives).try_for_each(|buffer| nic.expect_frame(buffer))?;
+        for buffer in 0..sizes.shared.receives {
+            nic.recycle_frame(buffer);
+            nic.expect_frames()?;
+        }
         (0..sizes.shared.datagrams).try_for_each(|buffer| nic.expect_datagram(buffer))?;
         Ok(nic)
     }
 
-    /// Gives a buffer of `frames_in` to the device.
+    /// Sets a buffer of `frames_in` aside for [`Nic::expect_frames`], which takes a [`BATCH`].
     #[inline]
-    pub fn expect_frame(&mut self, buffer: u32) -> Result<()> {
-        let (id, into) = (Work::FrameIn(buffer).id(), self.frames_in.buffer(buffer));
-        // SAFETY: the buffer is registered, outlasts the device, and is read only on completion.
-        unsafe { self.device.post_receive(Receives::Shared, id, into) }
+    pub fn recycle_frame(&mut self, buffer: u32) {
+        self.emptied.push((Work::FrameIn(buffer).id(), self.frames_in.buffer(buffer)));
+    }
+
+    /// Gives those buffers to the device. No credit for them may be sent before this.
+    #[inline]
+    pub fn expect_frames(&mut self) -> Result<()> {
+        if self.emptied.is_empty() {
+            return Ok(());
+        }
+        // SAFETY: the buffers are registered, outlast the device, and are read only on completion.
+        let posted = unsafe { self.device.post_receives(&self.emptied) };
+        self.emptied.clear();
+        posted
     }
 
     /// Gives a buffer of `datagrams_in` to the device.
@@ -119,10 +135,10 @@ impl Nic {
         posted.inspect_err(|_| self.datagrams_out.give_back(buffer))
     }
 
-    /// Whether the completion queue has room for one more request.
+    /// Whether the completion queue has room for so many more requests.
     #[inline]
-    pub fn has_room(&self) -> bool {
-        self.outstanding < self.sizes.requests
+    pub fn has_room(&self, requests: u32) -> bool {
+        self.outstanding + requests <= self.sizes.requests
     }
 
     /// Notes that the completion queue was found empty, and returns whether that made room.

@@ -66,7 +66,12 @@ impl SendQueue {
 
     #[inline]
     pub fn has_room(&self, nic: &Nic) -> bool {
-        self.slots.len() < nic.sizes.send_depth as usize && nic.has_room()
+        self.has_room_for(nic, 1)
+    }
+
+    #[inline]
+    pub fn has_room_for(&self, nic: &Nic, requests: u32) -> bool {
+        self.slots.len() as u32 + requests <= nic.sizes.send_depth && nic.has_room(requests)
     }
 
     /// Whether a completion is on its way.
@@ -94,6 +99,36 @@ impl SendQueue {
         ordered: bool,
         slot: Slot,
     ) -> Result<()> {
+        let request = self.enter(nic, (verb, buffers[0], slot), ordered);
+        nic.stats.doorbells += 1;
+        // SAFETY: the buffers are valid, by the contract.
+        unsafe { nic.device.post(self.queue_pair.number, &request, &buffers[1..]) }
+    }
+
+    /// Posts two requests that wait for no fetch, for which there is room, with one doorbell.
+    ///
+    /// # Safety
+    /// As for [`SendQueue::post`].
+    #[inline]
+    pub unsafe fn post_chain(
+        &mut self,
+        nic: &mut Nic,
+        chain: [(Verb, Buffer, Slot); 2],
+    ) -> Result<()> {
+        let requests = chain.map(|work| self.enter(nic, work, false));
+        nic.stats.doorbells += 1;
+        // SAFETY: the buffers are valid, by the contract.
+        unsafe { nic.device.post_chain(self.queue_pair.number, &requests) }
+    }
+
+    /// Gives a request its slot. If it then cannot be posted, the whole lane has failed.
+    #[inline]
+    fn enter(
+        &mut self,
+        nic: &mut Nic,
+        (verb, buffer, slot): (Verb, Buffer, Slot),
+        ordered: bool,
+    ) -> Request {
         debug_assert!(self.has_room(nic));
         let signalled = slot.serial.is_some()
             || slot.bounce.is_some()
@@ -101,10 +136,7 @@ impl SendQueue {
             || nic.uncovered >= nic.sizes.requests / 2;
         let sequence = self.oldest.wrapping_add(self.slots.len() as u32);
         let id = Work::Request { channel: self.channel, sequence }.id();
-        let (buffer, more) = (buffers[0], &buffers[1..]);
         let request = Request { id, verb, buffer, signalled, fenced: ordered && self.fetches > 0 };
-        // SAFETY: the buffers are valid, by the contract.
-        unsafe { nic.device.post(self.queue_pair.number, &request, more) }?;
 
         self.slots.push_back(slot);
         self.fetches += u32::from(slot.fetches);
@@ -117,7 +149,7 @@ impl SendQueue {
             self.uncovered += 1;
             nic.uncovered += 1;
         }
-        Ok(())
+        request
     }
 
     /// Frees every slot up to `sequence`, which has succeeded, and returns that one's serial. The

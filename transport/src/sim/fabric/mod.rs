@@ -211,7 +211,11 @@ impl Fabric {
     }
 
     fn after(&mut self, pace: Pace, step: Step) {
-        let due = self.now + pace.delay(&mut self.rng);
+        self.after_from(self.now, pace, step);
+    }
+
+    fn after_from(&mut self, start: Nanos, pace: Pace, step: Step) {
+        let due = start.max(self.now) + pace.delay(&mut self.rng);
         self.at(due, step);
     }
 

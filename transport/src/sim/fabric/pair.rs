@@ -72,6 +72,8 @@ pub struct Work {
     /// What was copied inline, or what was fetched.
     pub bytes: Vec<u8>,
     pub stage: Stage,
+    /// When it was posted, or else was last held back for a fetch.
+    pub left: Nanos,
 }
 
 impl Work {

@@ -48,6 +48,7 @@ impl Fabric {
             more: more.to_vec(),
             bytes: inline,
             stage: Stage::Travelling,
+            left: self.now,
         };
         nic.require(pair.path.is_some(), format_args!("{number:#x} is not connected"))?;
         nic.require(
@@ -79,12 +80,15 @@ impl Fabric {
     fn resume(&mut self, id: PairId) {
         let pair = &mut self.pairs[id];
         let (fetching, depth) = (pair.fetching, pair.path.map_or(0, |path| path.initiator_reads));
-        let may_leave = |work: &mut Work| {
+        let may_leave = |work: &&mut Work| {
             fetching == 0 || !(work.request.fenced || work.fetches() && fetching >= depth)
         };
-        if !pair.transmitting && pair.work(pair.sent).is_some_and(may_leave) {
+        if !pair.transmitting
+            && let Some(work) = pair.work(pair.sent).filter(may_leave)
+        {
+            let arrives = work.left + self.profile.flight;
             pair.transmitting = true;
-            self.after(self.profile.transmit, Step::Transmit(id));
+            self.after_from(arrives, self.profile.transmit, Step::Transmit(id));
         }
     }
 
@@ -156,6 +160,12 @@ impl Fabric {
                 return self.fault(id, fault);
             }
             self.retire(id, None);
+        }
+        let pair = &mut self.pairs[id];
+        if !pair.transmitting
+            && let Some(held_back) = pair.work(pair.sent)
+        {
+            held_back.left = self.now;
         }
         self.resume(id);
     }

@@ -61,7 +61,8 @@ impl Fabric {
     }
 
     pub(super) fn reply(&mut self, origin: PairId, serial: u64, outcome: Result<(), Fault>) {
-        self.after(self.profile.answer, Step::Answer(origin, serial, outcome));
+        let arrives = self.now + self.profile.flight;
+        self.after_from(arrives, self.profile.answer, Step::Answer(origin, serial, outcome));
     }
 
     /// The other end, if it listens and the two agree about their path.

@@ -2,16 +2,13 @@
 
 use super::context::Context;
 use super::handle::{Handle, check, got_event};
-use crate::lane::verbs::device::Completion;
+use crate::lane::verbs::device::{BATCH, Completion};
 use rdma_mummy_sys as sys;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 use std::sync::Arc;
-
-/// The most completions that one poll fetches.
-const BATCH: usize = 32;
 
 pub(super) struct CompletionQueue {
     handle: Handle<sys::ibv_cq>,

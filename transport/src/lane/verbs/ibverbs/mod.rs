@@ -28,10 +28,11 @@ use port::LocalPort;
 use queue_pair::{QueuePair, SharedQueues};
 use rdma_mummy_sys as sys;
 use receive_queue::ReceiveQueue;
-use request::{with_datagram, with_request};
+use request::{with_chain, with_datagram, with_request};
+use rustc_hash::FxHashMap;
 use rustix::process::{Resource, getrlimit};
+use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
@@ -42,7 +43,7 @@ const INLINE_SIZES: [u32; 4] = [220, 96, 48, 0];
 
 /// The fields are dropped in order: queue pairs before the routes and memory that they use.
 pub(super) struct Ibverbs {
-    reliable: BTreeMap<u32, QueuePair>,
+    reliable: FxHashMap<u32, QueuePair>,
     datagram: Option<QueuePair>,
     routes: HashMap<Port, AddressHandle>,
     regions: HashMap<u32, MemoryRegion>,
@@ -65,7 +66,7 @@ impl Ibverbs {
         let domain = Domain::new(&port.context)
             .map_err(|cause| fault(&port, "allocate a protection domain", &cause))?;
         Ok(Self {
-            reliable: BTreeMap::new(),
+            reliable: FxHashMap::default(),
             datagram: None,
             routes: HashMap::new(),
             regions: HashMap::new(),
@@ -159,6 +160,12 @@ impl Device for Ibverbs {
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
 
+    unsafe fn post_chain(&mut self, queue_pair: u32, requests: &[Request; 2]) -> Result<()> {
+        // SAFETY: the buffers are valid by the caller's contract.
+        with_chain(requests, |work| unsafe { self.reliable[&queue_pair].post(work) })
+            .map_err(|cause| fault(&self.port, "post a request", &cause))
+    }
+
     unsafe fn post_datagram(
         &mut self,
         id: u64,
@@ -181,10 +188,16 @@ impl Device for Ibverbs {
         // SAFETY: the caller's contract.
         let posted = unsafe {
             match queue {
-                Receives::Shared => self.shared().receives.post(id, into),
+                Receives::Shared => self.shared().receives.post(&[(id, into)]),
                 Receives::Datagram => self.datagram().post_receive(id, into),
             }
         };
+        posted.map_err(|cause| fault(&self.port, "post a receive", &cause))
+    }
+
+    unsafe fn post_receives(&mut self, receives: &[(u64, Buffer)]) -> Result<()> {
+        // SAFETY: the caller's contract.
+        let posted = unsafe { self.shared().receives.post(receives) };
         posted.map_err(|cause| fault(&self.port, "post a receive", &cause))
     }
 

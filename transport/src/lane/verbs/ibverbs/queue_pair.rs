@@ -5,7 +5,7 @@ use super::domain::{Domain, access};
 use super::handle::{Handle, check, zeroed};
 use super::port::LocalPort;
 use super::receive_queue::ReceiveQueue;
-use super::request::{QKEY, with_receive};
+use super::request::{QKEY, with_receives};
 use crate::lane::network::Rights;
 use crate::lane::verbs::device::{Buffer, Path};
 use rdma_mummy_sys::{self as sys, ibv_qp_attr_mask as Mask, ibv_qp_state as state};
@@ -150,7 +150,7 @@ impl QueuePair {
     /// The buffer must be left to the device until the receive completes.
     pub unsafe fn post_receive(&self, id: u64, into: Buffer) -> io::Result<()> {
         // SAFETY: the queue pair is live, and the buffer the device's by the contract.
-        with_receive(id, into, |work| unsafe {
+        with_receives(&[(id, into)], |work| unsafe {
             check(sys::ibv_post_recv(self.handle.ptr(), work, &mut null_mut()))
         })
     }

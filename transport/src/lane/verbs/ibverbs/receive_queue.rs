@@ -2,7 +2,7 @@
 
 use super::domain::Domain;
 use super::handle::{Handle, check, zeroed};
-use super::request::with_receive;
+use super::request::with_receives;
 use crate::lane::verbs::device::Buffer;
 use rdma_mummy_sys as sys;
 use std::io;
@@ -28,11 +28,11 @@ impl ReceiveQueue {
     }
 
     /// # Safety
-    /// The buffer must be left to the device until the receive completes.
+    /// Each buffer must be left to the device until its receive completes.
     #[inline]
-    pub unsafe fn post(&self, id: u64, into: Buffer) -> io::Result<()> {
-        // SAFETY: the queue is live, and the buffer the device's by the contract.
-        with_receive(id, into, |work| unsafe {
+    pub unsafe fn post(&self, receives: &[(u64, Buffer)]) -> io::Result<()> {
+        // SAFETY: the queue is live, and the buffers the device's by the contract.
+        with_receives(receives, |work| unsafe {
             check(sys::ibv_post_srq_recv(self.ptr(), work, &mut null_mut()))
         })
     }

@@ -4,7 +4,7 @@
 use super::domain::AddressHandle;
 use super::handle::zeroed;
 use crate::lane::network::Rdma;
-use crate::lane::verbs::device::{Buffer, PIECES_MAX, Request, Verb};
+use crate::lane::verbs::device::{BATCH, Buffer, PIECES_MAX, Request, Verb};
 use rdma_mummy_sys::{self as sys, ibv_send_flags as Flags, ibv_wr_opcode as opcode};
 use std::mem::MaybeUninit;
 
@@ -49,6 +49,19 @@ pub(super) fn with_request<T>(
     post(&mut work)
 }
 
+#[inline]
+pub(super) fn with_chain<T>(
+    [first, second]: &[Request; 2],
+    post: impl FnOnce(&mut sys::ibv_send_wr) -> T,
+) -> T {
+    with_request(second, &[], |next| {
+        with_request(first, &[], |work| {
+            work.next = next;
+            post(work)
+        })
+    })
+}
+
 /// A signalled, solicited datagram to queue pair `number` at the end of `route`.
 pub(super) fn with_datagram<T>(
     id: u64,
@@ -68,14 +81,19 @@ pub(super) fn with_datagram<T>(
     )
 }
 
+/// A chain of 1 to [`BATCH`] receives.
 #[inline]
-pub(super) fn with_receive<T>(
-    id: u64,
-    into: Buffer,
-    post: impl FnOnce(&mut sys::ibv_recv_wr) -> T,
+pub(super) fn with_receives<T>(
+    receives: &[(u64, Buffer)],
+    post: impl FnOnce(*mut sys::ibv_recv_wr) -> T,
 ) -> T {
-    let (next, sg_list) = (std::ptr::null_mut(), &mut piece(into));
-    post(&mut sys::ibv_recv_wr { wr_id: id, next, sg_list, num_sge: 1 })
+    let mut room = [const { (MaybeUninit::uninit(), MaybeUninit::uninit()) }; BATCH];
+    let mut next = std::ptr::null_mut();
+    for ((work, list), &(wr_id, into)) in room[..receives.len()].iter_mut().zip(receives).rev() {
+        let sg_list = list.write(piece(into));
+        next = work.write(sys::ibv_recv_wr { wr_id, next, sg_list, num_sge: 1 });
+    }
+    post(next)
 }
 
 #[inline]
