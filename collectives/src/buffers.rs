@@ -4,7 +4,7 @@
 //! that is received overlaps anything that is sent.
 
 use crate::algorithms::Shape;
-use crate::{Call, View};
+use crate::{Call, Collective, View};
 use farside_datatype::Layout;
 use farside_transport::{Data, Memory, Raw, Result, error};
 use std::ops::Range;
@@ -59,7 +59,9 @@ impl Placement {
     ) -> Result<[View; 2]> {
         call.in_place = false;
         let mut lens = call.buffer_lens(shape)?;
-        let shared = matches!(room, Room::Together(_)) && lens[0] > 0 && lens[1] > 0;
+        // In place, an alltoallv sends by the lengths that it receives.
+        let sends = lens[0] > 0 || matches!(call.collective, Collective::Alltoallv { .. });
+        let shared = matches!(room, Room::Together(_)) && sends && lens[1] > 0;
         let (mut blocks, is_split) =
             ([&self.send, &self.recv], self.send.is_some() && self.recv.is_some());
         if shared && !is_split {
@@ -92,14 +94,15 @@ impl Placement {
         };
         let views: [View; 2] = [view(0)?, view(1)?];
         call.check(shape, [&views[0], &views[1]])?;
-        if shared && is_split {
-            let [sent, received] = views.each_ref().map(|view| Runs::of(view, 0..0));
-            if received.0.iter().any(|run| sent.meets(run)) {
-                return Err(error!(
-                    Argument,
-                    "the blocks to send and to receive overlap. Keep them apart, or use two buffers"
-                ));
-            }
+        let overlap = |cover: fn(&View, Range<usize>) -> Runs| {
+            let [sent, received] = views.each_ref().map(|view| cover(view, 0..0));
+            received.0.iter().any(|run| sent.meets(run))
+        };
+        if shared && is_split && overlap(Runs::around) && overlap(Runs::of) {
+            return Err(error!(
+                Argument,
+                "the blocks to send and to receive overlap. Keep them apart, or use two buffers"
+            ));
         }
         Ok(views)
     }
@@ -122,6 +125,10 @@ impl Block {
     }
 }
 
+fn addresses(bytes: Raw) -> Range<usize> {
+    bytes.ptr().addr()..bytes.ptr().addr() + bytes.len()
+}
+
 /// The addresses that a view covers, in rising order and apart.
 #[derive(Default)]
 pub(crate) struct Runs(Vec<Range<usize>>);
@@ -129,12 +136,22 @@ pub(crate) struct Runs(Vec<Range<usize>>);
 impl Runs {
     /// Those of `view`, but for the packed bytes in `except`.
     pub fn of(view: &View, except: Range<usize>) -> Self {
-        let pieces =
-            view.pieces(0, except.start).chain(view.pieces(except.end, view.size() - except.end));
         let mut runs = Vec::new();
-        for piece in pieces {
-            runs.extend(piece.runs().map(|run| run.ptr().addr()..run.ptr().addr() + run.len()));
-        }
+        Self::pieces(view, except).for_each(|piece| runs.extend(piece.runs().map(addresses)));
+        Self::merged(runs)
+    }
+
+    /// The same with the gaps inside each piece, which takes memory by the pieces alone.
+    pub fn around(view: &View, except: Range<usize>) -> Self {
+        let span = |piece: Data| piece.span().map_or(0..usize::MAX, addresses);
+        Self::merged(Self::pieces(view, except).filter(|it| it.size() > 0).map(span).collect())
+    }
+
+    fn pieces(view: &View, except: Range<usize>) -> impl Iterator<Item = Data> {
+        view.pieces(0, except.start).chain(view.pieces(except.end, view.size() - except.end))
+    }
+
+    fn merged(mut runs: Vec<Range<usize>>) -> Self {
         runs.sort_unstable_by_key(|run| run.start);
         runs.dedup_by(|next, kept| {
             (next.start <= kept.end).then(|| kept.end = kept.end.max(next.end)).is_some()

@@ -153,7 +153,7 @@ impl Collective<'_> {
     }
 
     /// The root, if it has one.
-    #[inline]
+    #[inline(always)]
     pub fn root(self) -> Option<usize> {
         match self {
             Self::Broadcast { root, .. }
@@ -167,7 +167,7 @@ impl Collective<'_> {
     }
 
     /// What it reduces, if it is a reduction.
-    #[inline]
+    #[inline(always)]
     pub fn operands(self) -> Option<Operands> {
         match self {
             Self::Reduce { of, .. }

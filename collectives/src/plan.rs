@@ -66,10 +66,12 @@ impl Plan {
         let [send, recv] = [buffers.owned.first(), buffers.owned.last()]
             .map(|it| it.map_or(Raw::EMPTY, Memory::bytes));
         let [sent, received] = &buffers.views;
+        // A reduction's memory must not grow with its count, so it also claims its gaps.
+        let claim = if call.reducer.is_some() { Runs::around } else { Runs::of };
         let claims = (buffers.owned.len() == 1).then(|| Claims {
-            granted: Runs::of(received, call.input(team.shape())),
-            received: Runs::of(received, 0..0),
-            sent: Runs::of(sent, 0..0),
+            granted: claim(received, call.input(team.shape())),
+            received: claim(received, 0..0),
+            sent: claim(sent, 0..0),
         });
         // SAFETY: the same contract.
         let engine = TaskHandle::new(team.transport().clone(), unsafe {
@@ -218,7 +220,36 @@ impl Plan {
         self.engine.with(|engine, endpoint| {
             engine.refit(call, shape, views).map_err(|error| endpoint.fail(error))
         })?;
-        self.start().and_then(|()| self.wait())
+        self.run()
+    }
+
+    /// [`Plan::start`] and then [`Plan::wait`].
+    #[inline]
+    pub(crate) fn run(&mut self) -> Result<()> {
+        self.allow("start", &[Phase::Idle])?;
+        self.phase = Phase::Started;
+        self.engine.wait_after(
+            #[inline(always)]
+            |engine, endpoint| engine.start(endpoint),
+            Engine::has_finished,
+        )?;
+        self.phase = Phase::Idle;
+        Ok(())
+    }
+
+    /// One whole run, on a copy of `input`. The start of the receive buffer is copied to `result`.
+    ///
+    /// # Safety
+    /// The two must be valid, for reads and for writes.
+    #[inline(always)]
+    pub(crate) unsafe fn relay(&mut self, input: Raw, result: Raw) -> Result<()> {
+        self.allow("start", &[Phase::Idle])?;
+        // SAFETY: the same contract, here and below, and the buffers of an idle plan are the user's.
+        unsafe { self.send.copy_from(input) };
+        self.run()?;
+        // SAFETY: as above.
+        unsafe { result.copy_from(self.recv.slice(0, result.len())) };
+        Ok(())
     }
 
     /// Lets peers write into the receive buffer from now on. It never waits.
@@ -240,7 +271,10 @@ impl Plan {
             self.listen()?;
         }
         self.phase = Phase::Started;
-        self.engine.with(Engine::start)
+        self.engine.with(
+            #[inline(always)]
+            |engine, endpoint| engine.start(endpoint),
+        )
     }
 
     /// Whether the receive buffer is filled and the user's. Before `start` it is not.

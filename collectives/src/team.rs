@@ -5,7 +5,7 @@ use crate::blocking::{Cache, Pending, Repeats};
 use crate::buffers::Buffers;
 use crate::context::{self, Lineage};
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
-use farside_transport::{Envelope, Memory, Rank, Result, Selector, Transport, error};
+use farside_transport::{Envelope, Gate, Memory, Rank, Result, Selector, Transport, error};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
@@ -26,8 +26,8 @@ pub struct Team {
     unplanned: AtomicU64,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
-    pub(crate) cache: Mutex<Cache>,
-    pub(crate) repeats: Mutex<Repeats>,
+    pub(crate) cache: Gate<Cache>,
+    pub(crate) repeats: Gate<Repeats>,
     /// Empty between blocking exchanges, and kept so that they need not allocate.
     pub(crate) pending: Mutex<Vec<Pending>>,
 }
@@ -55,8 +55,8 @@ impl Team {
             plans: AtomicU32::new(0),
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
-            cache: Mutex::default(),
-            repeats: Mutex::default(),
+            cache: Gate::new(Cache::default()),
+            repeats: Gate::new(Repeats::default()),
             pending: Mutex::default(),
         })
     }
@@ -120,6 +120,12 @@ impl Team {
     #[inline]
     pub fn size(&self) -> usize {
         self.shape.size
+    }
+
+    /// The context of the user's messages.
+    #[inline]
+    pub fn context(&self) -> u64 {
+        self.context
     }
 
     /// Addresses a user's message.

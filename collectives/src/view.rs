@@ -70,6 +70,12 @@ impl View {
         }
     }
 
+    /// Its bytes, if they have no gaps.
+    #[inline]
+    pub(crate) fn as_run(&self) -> Option<Raw> {
+        self.single().and_then(Data::contiguous)
+    }
+
     /// The pieces that hold a range, each with the offset of its first byte.
     fn around(&self, offset: usize, len: usize) -> impl Iterator<Item = (&Data, usize)> {
         let many = match &self.0 {

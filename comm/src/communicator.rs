@@ -90,6 +90,13 @@ impl Communicator {
         self.team.selector(from.map(|from| self.peer(from)).transpose()?, tag)
     }
 
+    /// The job rank of a rank that a message names, if there is one.
+    #[inline(always)]
+    pub fn job_rank_of_peer(&self, rank: Rank) -> Option<Rank> {
+        let number = self.peers.start.checked_add(rank).filter(|&it| it < self.peers.end)?;
+        self.team.group().get(number)
+    }
+
     #[inline]
     fn peer(&self, rank: Rank) -> Result<Rank> {
         match self.peers.len() {

@@ -59,7 +59,7 @@ macro_rules! elements {
             }
 
             /// The size of one value in bytes, padding included: a power of two, at most 32.
-            #[inline]
+            #[inline(always)]
             pub const fn size(self) -> usize {
                 match self {
                     $(Self::$name => size_of::<$type>(),)*

@@ -4,41 +4,76 @@
 //! takes the same path as any other. A created one also has its kind in bits 24 to 30, and the
 //! number of its slot's earlier objects in the high half.
 //!
-//! Invariant: a slot's `handle` is that of the object in it, stored with Release once the object is
-//! there. In an empty slot it has the index inverted, so it equals no number that leads there.
-//! Slots are never deallocated, so any number can be looked up.
+//! Invariant: a slot's `mark` is the handle of the object in it with [`LIVE`] set, stored with Release
+//! once the object is there. An empty slot's is the high half of its next handle. Slots are never
+//! deallocated, so any number can be looked up.
 
-use parking_lot::Mutex;
+use farside_transport::Gate;
 use std::cell::UnsafeCell;
-use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 /// Slots are allocated this many at a time. The first chunk holds the predefined objects.
 pub const CHUNK: usize = 1 << 10;
 /// The number of slots.
 pub const CAPACITY: usize = 1 << 24;
+/// The first slots lie in the table itself, which saves most lookups a load.
+const NEAR: usize = 2 * CHUNK;
 const INDEX: usize = CAPACITY - 1;
 /// One more in the high half of a word.
 const TURN: usize = 1 << 32;
+const LIVE: usize = 1 << 63;
 
 struct Slot<T> {
-    handle: AtomicUsize,
+    mark: AtomicUsize,
     /// While the slot is vacant, the index of the next that is, or 0.
     next: AtomicU32,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
-/// Objects by their handles. It is meant for a `static`, and never frees its memory.
-pub struct Table<T> {
-    chunks: [AtomicPtr<Slot<T>>; CAPACITY / CHUNK],
-    /// A stack of vacant slots: the top's index, below a count of pops that defeats ABA.
-    vacant: AtomicU64,
-    /// The number of the last chunk. Held while adding a chunk or a predefined object.
-    last_chunk: Mutex<usize>,
-    objects: PhantomData<T>,
+impl<T> Slot<T> {
+    const fn new() -> Self {
+        let value = UnsafeCell::new(MaybeUninit::uninit());
+        Self { mark: AtomicUsize::new(0), next: AtomicU32::new(0), value }
+    }
+
+    /// Returns the object's handle.
+    ///
+    /// # Safety
+    /// The slot must be empty, and this thread's alone.
+    #[inline(always)]
+    unsafe fn fill(&self, kind: u8, index: usize, make: impl FnOnce(usize) -> T) -> usize {
+        let handle = self.mark.load(Relaxed) | usize::from(kind) << 24 | index;
+        // SAFETY: the same contract.
+        unsafe { (*self.value.get()).write(make(handle)) };
+        self.mark.store(handle | LIVE, Release);
+        handle
+    }
+
+    #[inline(always)]
+    fn has(&self, handle: usize) -> bool {
+        self.mark.load(Acquire) == handle | LIVE
+    }
 }
+
+struct Vacancies {
+    /// The top of a stack of slots that have been used, or 0.
+    top: u32,
+    /// How many slots after the first chunk have ever been used.
+    used: usize,
+}
+
+/// Objects by their handles. It is meant for a `static`, where it is all zeroes and so takes memory
+/// only as it fills. It never frees that.
+pub struct Table<T> {
+    near: [Slot<T>; NEAR],
+    chunks: [AtomicPtr<Slot<T>>; CAPACITY / CHUNK],
+    vacancies: Gate<Vacancies>,
+}
+
+// SAFETY: by the invariant, threads share a value only once it is whole, and only by reference.
+unsafe impl<T: Sync> Sync for Table<T> {}
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
@@ -50,54 +85,84 @@ impl<T> Table<T> {
     /// An empty table.
     pub const fn new() -> Self {
         Self {
+            near: [const { Slot::new() }; NEAR],
             chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CAPACITY / CHUNK],
-            vacant: AtomicU64::new(0),
-            last_chunk: Mutex::new(0),
-            objects: PhantomData,
+            vacancies: Gate::unowned(Vacancies { top: 0, used: 0 }),
         }
     }
 
     #[inline(always)]
-    fn slot(&self, handle: usize) -> Option<&Slot<T>> {
-        let chunk = self.chunks[(handle & INDEX) / CHUNK].load(Acquire);
-        // SAFETY: a chunk has `CHUNK` slots, was stored with Release, and stays for ever.
-        (!chunk.is_null()).then(|| unsafe { &*chunk.add(handle % CHUNK) })
+    fn slot(&self, index: usize) -> Option<&Slot<T>> {
+        self.near.get(index).or_else(|| {
+            let chunk = self.chunks[index / CHUNK].load(Acquire);
+            // SAFETY: a chunk has `CHUNK` slots, was stored with Release, and stays for ever.
+            (!chunk.is_null()).then(|| unsafe { &*chunk.add(index % CHUNK) })
+        })
+    }
+
+    #[inline(always)]
+    fn find(&self, handle: usize) -> Option<&Slot<T>> {
+        Some(&self.near[handle % NEAR])
+            .filter(|it| it.has(handle))
+            .or_else(|| self.find_far(handle))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn find_far(&self, handle: usize) -> Option<&Slot<T>> {
+        self.slot(handle & INDEX).filter(|slot| slot.has(handle))
     }
 
     /// The object that `handle` names, if any.
     #[inline(always)]
     pub fn get(&self, handle: usize) -> Option<&T> {
-        let slot = self.slot(handle).filter(|slot| slot.handle.load(Acquire) == handle)?;
         // SAFETY: by the invariant the object is there, and `remove` is not called while it is borrowed.
-        Some(unsafe { (*slot.value.get()).assume_init_ref() })
+        self.find(handle).map(|slot| unsafe { (*slot.value.get()).assume_init_ref() })
+    }
+
+    /// The same if the object is one of the first, which most are.
+    #[inline(always)]
+    pub fn get_near(&self, handle: usize) -> Option<&T> {
+        let slot = &self.near[handle % NEAR];
+        // SAFETY: as for `get`.
+        slot.has(handle).then(|| unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
     /// The live handle whose low half is `low`.
     pub fn complete(&self, low: u32) -> Option<usize> {
-        let handle = self.slot(low as usize)?.handle.load(Relaxed);
-        (handle as u32 == low).then_some(handle)
+        let mark = self.slot(low as usize & INDEX)?.mark.load(Relaxed);
+        (mark & LIVE != 0 && mark as u32 == low).then_some(mark & !LIVE)
     }
 
     /// Adds the object that `make` builds from its handle, unless the table is full.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&self, kind: u8, make: impl FnOnce(usize) -> T) -> Option<usize> {
-        let (index, slot) = self.pop()?;
-        let handle = slot.handle.load(Relaxed) & !(TURN - 1) | usize::from(kind) << 24 | index;
-        // SAFETY: a popped slot is this thread's alone until its handle is stored.
-        unsafe { (*slot.value.get()).write(make(handle)) };
-        slot.handle.store(handle, Release);
-        Some(handle)
+        let (index, slot) = self.pop().or_else(|| self.grow())?;
+        // SAFETY: the slot has just been popped.
+        Some(unsafe { slot.fill(kind, index, make) })
+    }
+
+    /// The same in a slot that has been used before, if `make` gives an object. It must not use
+    /// this table.
+    #[inline(always)]
+    pub fn reuse(&self, kind: u8, make: impl FnOnce() -> Option<T>) -> Option<usize> {
+        let top = &mut self.vacancies.try_enter()?.top;
+        let index = *top as usize;
+        let (slot, value) = (self.near.get(index).filter(|_| index != 0)?, make()?);
+        *top = slot.next.load(Relaxed);
+        // SAFETY: the slot has just been popped.
+        Some(unsafe { slot.fill(kind, index, |_| value) })
     }
 
     /// Adds a predefined object, unless it is there already.
     pub fn predefine(&self, handle: usize, value: T) {
-        assert!(handle < CHUNK);
-        let _growing = self.last_chunk.lock();
-        let slot = self.slot(handle).unwrap_or_else(|| &self.allocate(0)[handle]);
-        if slot.handle.load(Relaxed) != handle {
-            // SAFETY: the slot is empty, and the lock keeps other writers out.
+        let slot = &self.near[..CHUNK][handle];
+        self.vacancies.claim();
+        let _alone = self.vacancies.enter();
+        if !slot.has(handle) {
+            // SAFETY: the slot is empty, and the gate keeps other writers out.
             unsafe { (*slot.value.get()).write(value) };
-            slot.handle.store(handle, Release);
+            slot.mark.store(handle | LIVE, Release);
         }
     }
 
@@ -105,62 +170,39 @@ impl<T> Table<T> {
     ///
     /// # Safety
     /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
+        let slot = self.find(handle)?;
         // SAFETY: the slot is marked empty next, so the object is moved out once.
-        let value = unsafe { std::ptr::read(self.get(handle)?) };
-        let slot = self.slot(handle)?;
-        slot.handle.store((handle ^ INDEX).wrapping_add(TURN), Relaxed);
-        if handle >= CHUNK {
-            self.push(handle & INDEX, slot);
+        let value = unsafe { (*slot.value.get()).assume_init_read() };
+        slot.mark.store(handle.wrapping_add(TURN) & !LIVE & !(TURN - 1), Relaxed);
+        if handle & INDEX >= CHUNK {
+            let top = &mut self.vacancies.enter().top;
+            slot.next.store(std::mem::replace(top, (handle & INDEX) as u32), Relaxed);
         }
         Some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn pop(&self) -> Option<(usize, &Slot<T>)> {
-        loop {
-            let top = self.vacant.load(Acquire);
-            let index = top as usize & INDEX;
-            if index == 0 {
-                self.grow()?;
-                continue;
-            }
-            let slot = self.slot(index)?;
-            let below = (top ^ index as u64).wrapping_add(TURN as u64);
-            let below = below | u64::from(slot.next.load(Relaxed));
-            if self.vacant.compare_exchange_weak(top, below, Acquire, Relaxed).is_ok() {
-                return Some((index, slot));
-            }
-        }
+        let top = &mut self.vacancies.enter().top;
+        let index = Some(*top as usize).filter(|&index| index != 0)?;
+        let slot = self.slot(index)?;
+        *top = slot.next.load(Relaxed);
+        Some((index, slot))
     }
 
-    #[inline]
-    fn push(&self, index: usize, slot: &Slot<T>) {
-        let _always_ok = self.vacant.fetch_update(Release, Relaxed, |top| {
-            slot.next.store(top as u32, Relaxed);
-            Some(top & !(INDEX as u64) | index as u64)
-        });
-    }
-
+    /// A slot that has never been used.
     #[cold]
-    fn grow(&self) -> Option<()> {
-        let mut last = self.last_chunk.lock();
-        *last = Some(*last + 1).filter(|&next| next < self.chunks.len())?;
-        for (offset, slot) in self.allocate(*last).iter().enumerate().rev() {
-            self.push(*last * CHUNK + offset, slot);
+    fn grow(&self) -> Option<(usize, &Slot<T>)> {
+        self.vacancies.claim();
+        let used = &mut self.vacancies.enter().used;
+        let index = Some(CHUNK + *used).filter(|&index| index < CAPACITY)?;
+        if index >= NEAR && index.is_multiple_of(CHUNK) {
+            let chunk = Vec::leak((0..CHUNK).map(|_| Slot::new()).collect());
+            self.chunks[index / CHUNK].store(chunk.as_mut_ptr(), Release);
         }
-        Some(())
-    }
-
-    fn allocate(&self, chunk: usize) -> &[Slot<T>] {
-        let empty = |offset| Slot {
-            handle: AtomicUsize::new((chunk * CHUNK + offset) ^ INDEX),
-            next: AtomicU32::new(0),
-            value: UnsafeCell::new(MaybeUninit::uninit()),
-        };
-        let slots: &[_] = Vec::leak((0..CHUNK).map(empty).collect());
-        self.chunks[chunk].store(slots.as_ptr().cast_mut(), Release);
-        slots
+        *used += 1;
+        self.slot(index).map(|slot| (index, slot))
     }
 }

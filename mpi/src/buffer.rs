@@ -3,11 +3,30 @@
 use crate::argument::Count;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
-use farside_transport::Data;
+use crate::handle::Handle;
+use farside_transport::{Data, Raw};
 use std::ffi::c_void;
 
 /// No program has data below this address. `MPI_BOTTOM` and `MPI_IN_PLACE` are there.
 const FIRST_PAGE_END: usize = 4096;
+
+/// Whether a program can have data there.
+#[inline(always)]
+pub fn is_address(base: *const c_void) -> bool {
+    base.addr() >= FIRST_PAGE_END
+}
+
+/// An address, a count and a datatype, as the program passed them.
+pub type Array<N> = (*const c_void, N, Handle<Datatype>);
+
+/// The bytes of an array of a predefined type, if it is valid at a glance.
+#[inline(always)]
+pub fn plain((base, count, datatype): Array<impl Count>) -> Option<Raw> {
+    let (count, size) =
+        (u32::try_from(count.into()).ok()? as usize, usize::from(datatype.find()?.plain_size));
+    (size > 0 && (is_address(base) || count == 0))
+        .then(|| Raw::new(base.cast_mut().cast(), count * size))
+}
 
 /// `count` instances of a committed datatype, or several such blocks in a row.
 #[derive(Clone, Copy)]

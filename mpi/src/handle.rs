@@ -78,7 +78,7 @@ impl<T: Object> Handle<T> {
     }
 
     /// A handle for the object that `make` builds from it.
-    #[inline]
+    #[inline(always)]
     pub fn create(make: impl FnOnce(Self) -> T) -> Result<Self> {
         let raw = T::table().insert(T::KIND.tag, |raw| make(Self::from_raw(raw)));
         raw.map(Self::from_raw).ok_or_else(|| {
@@ -87,13 +87,25 @@ impl<T: Object> Handle<T> {
         })
     }
 
+    /// The same for a shortcut, which calls `make` only if a handle is at hand.
+    #[inline(always)]
+    pub fn create_at_once(make: impl FnOnce() -> Option<T>) -> Option<Self> {
+        T::table().reuse(T::KIND.tag, make).map(Self::from_raw)
+    }
+
     /// Its object.
     #[inline(always)]
     pub fn get(self) -> Result<&'static T> {
         self.named("")
     }
 
-    /// The same, for the parameter called `name`.
+    /// Its object, if that is found at a glance. Shortcuts leave any other case to [`Handle::get`].
+    #[inline(always)]
+    pub fn find(self) -> Option<&'static T> {
+        T::table().get_near(self.0)
+    }
+
+    /// The same as [`Handle::get`], for the parameter called `name`.
     #[inline(always)]
     pub fn named(self, name: &str) -> Result<&'static T> {
         T::table().get(self.0).map_or_else(|| self.find_missing(name), Ok)
@@ -108,6 +120,7 @@ impl<T: Object> Handle<T> {
         T::table().get(self.0).ok_or_else(|| self.refuse(name))
     }
 
+    #[cold]
     fn refuse(self, name: &str) -> Error {
         let Kind { tag, name: kind, class, .. } = T::KIND;
         let fault = match (self.0, crate::job::world()) {
@@ -125,7 +138,7 @@ impl<T: Object> Handle<T> {
     /// # Safety
     /// No borrow of the object may be used again. The standard makes the program answer for its
     /// other threads.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn free(&mut self) -> Result<T> {
         self.check_created()?;
         // SAFETY: the caller's promise.

@@ -71,15 +71,9 @@ impl Message {
     /// Starts it, and waits for it.
     #[inline(always)]
     pub fn run(self, transport: &Transport) -> Outcome {
-        match self {
-            Self::Recv { from: Some(from), data } => {
-                // SAFETY: the program vouches for its buffer until the call returns.
-                received(unsafe { transport.recv_data(from, data, Fit::Cut) })
-            }
-            other => match other.start(transport) {
-                Ok(started) => started.finish(transport),
-                Err(error) => (Status::EMPTY, Err(error)),
-            },
+        match self.start(transport) {
+            Ok(started) => started.finish(transport),
+            Err(error) => (Status::EMPTY, Err(error)),
         }
     }
 
@@ -96,9 +90,10 @@ impl Message {
                         request => Started::Sending(request),
                     }
                 }
-                Self::Recv { from: Some(from), data } => {
-                    Started::Receiving(transport.with(|it| it.start_recv(from, data, Fit::Cut))?)
-                }
+                Self::Recv { from: Some(from), data } => Started::Receiving(transport.with(
+                    #[inline(always)]
+                    |it| it.start_recv(from, data, Fit::Cut),
+                )?),
             }
         })
     }

@@ -68,7 +68,7 @@ impl Data {
     }
 
     /// The least range of memory that holds it.
-    pub(crate) fn span(&self) -> Option<Raw> {
+    pub fn span(&self) -> Option<Raw> {
         let Some((layout, count)) = &self.layout else { return Some(self.bytes) };
         let span = layout.span(*count)?;
         let start = self.bytes.ptr().expose_provenance().wrapping_add_signed(span.start);

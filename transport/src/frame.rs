@@ -106,8 +106,10 @@ pub(crate) enum Frame {
         send: u64,
         receive: u64,
         len: u64,
+        /// Whether it keeps the message's head, if that was sent unasked.
+        keeps_head: bool,
     },
-    /// The body is the next of those bytes.
+    /// The body is the next of those bytes; or, for receive 0, the head of what was just announced.
     Data {
         receive: u64,
     },
@@ -182,7 +184,7 @@ impl Head {
         Self { words, count: N + 1 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(&self.words[..self.count])
     }
@@ -226,7 +228,9 @@ impl Frame {
                 let ([context, rest], [way, at, key]) = (label.encode(), reach.encode());
                 Head::new(15, way, [context, rest, send, len, at, key])
             }
-            Self::Clear { send, receive, len } => Head::new(16, 0, [send, receive, len]),
+            Self::Clear { send, receive, len, keeps_head } => {
+                Head::new(16, keeps_head.into(), [send, receive, len])
+            }
             Self::Data { receive } => Head::new(17, 0, [receive]),
             Self::Done { send } => Head::new(18, 0, [send]),
             Self::Credit(bytes) => Head::new(19, 0, [bytes]),
@@ -288,7 +292,9 @@ impl Frame {
                 let reach = Reach::decode(way, address, key)?;
                 Self::Announce(Label::decode(context, rest), Announcement { send, len, reach })
             }
-            (16, 0, &[send, receive, len]) => Self::Clear { send, receive, len },
+            (16, keeps @ (0 | 1), &[send, receive, len]) => {
+                Self::Clear { send, receive, len, keeps_head: keeps == 1 }
+            }
             (17, 0, &[receive]) => Self::Data { receive },
             (18, 0, &[send]) => Self::Done { send },
             (19, 0, &[bytes]) => Self::Credit(bytes),

@@ -1,6 +1,6 @@
 //! A lock that costs its usual thread two plain stores.
 //!
-//! The thread that creates a gate is its *owner*. It enters by setting `inside` and finding
+//! The thread that creates or claims a gate is its *owner*. It enters by setting `inside` and finding
 //! `barred` clear. Any other thread takes the mutex, sets `barred`, and waits for `inside` to
 //! clear. That is Dekker's protocol, which needs a full fence between the store and the load on
 //! both sides. The other thread pays for both, with `membarrier`.
@@ -14,12 +14,15 @@ use rustix_futex_sync::lock_api::RawMutex as _;
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 use std::thread;
 
-pub(crate) struct Gate<T> {
-    owner: usize,
+/// A mutex that is nearly free for as long as only its owner uses it.
+pub struct Gate<T> {
+    /// 0 while it has none. It changes only from that, with the mutex held.
+    owner: AtomicUsize,
     /// Written by the owner alone.
     inside: AtomicBool,
     /// Written with the mutex held.
@@ -37,7 +40,7 @@ pub(crate) struct Gate<T> {
 unsafe impl<T: Send> Sync for Gate<T> {}
 
 /// Sole access to a gate's value.
-pub(crate) struct Pass<'a, T> {
+pub struct Pass<'a, T> {
     gate: &'a Gate<T>,
     way: Way,
     on_its_thread: PhantomData<*mut T>,
@@ -53,19 +56,37 @@ enum Way {
 }
 
 /// A number that no other live thread has.
-#[inline]
+#[inline(always)]
 fn this_thread() -> usize {
-    thread_local!(static MARK: u8 = const { 0 });
-    MARK.with(|mark| std::ptr::from_ref(mark).addr())
+    // In a shared library, the address of a thread-local variable would cost a call.
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the ABI keeps the thread pointer there.
+    unsafe {
+        let pointer;
+        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, readonly, nostack, preserves_flags));
+        pointer
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        libc::pthread_self() as usize
+    }
 }
 
 impl<T> Gate<T> {
+    /// A gate that this thread owns.
     pub fn new(value: T) -> Self {
-        let can_bias = membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok();
+        let gate = Self::unowned(value);
+        gate.claim();
+        gate
+    }
+
+    /// An ordinary mutex, until a thread [claims](Self::claim) it. Apart from `value`, it is zeroes.
+    pub const fn unowned(value: T) -> Self {
         Self {
-            owner: this_thread(),
+            owner: AtomicUsize::new(0),
             inside: AtomicBool::new(false),
-            barred: AtomicBool::new(!can_bias),
+            barred: AtomicBool::new(false),
             mutex: RawMutex::INIT,
             holder: AtomicUsize::new(0),
             queued: AtomicUsize::new(0),
@@ -73,30 +94,59 @@ impl<T> Gate<T> {
         }
     }
 
+    /// Makes this thread the owner, unless there is one or the kernel has no `membarrier`.
+    #[inline]
+    pub fn claim(&self) {
+        if self.owner.load(Relaxed) == 0 {
+            self.become_owner();
+        }
+    }
+
+    #[cold]
+    fn become_owner(&self) {
+        static CAN_BAR: LazyLock<bool> =
+            LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok());
+        if *CAN_BAR {
+            let _pass = self.pass(self.lock(true));
+            let _ = self.owner.compare_exchange(0, this_thread(), Relaxed, Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn is_owner(&self, thread: usize) -> bool {
+        thread == self.owner.load(Relaxed)
+    }
+
     /// Enters on a thread of the program.
     ///
     /// # Panics
     /// If this thread is inside already.
-    #[inline]
+    #[inline(always)]
     pub fn enter(&self) -> Pass<'_, T> {
-        if this_thread() == self.owner && !self.inside.load(Relaxed) {
+        self.try_enter().unwrap_or_else(|| self.pass(self.lock(false)))
+    }
+
+    /// Enters if that takes only the two stores.
+    #[inline(always)]
+    pub fn try_enter(&self) -> Option<Pass<'_, T>> {
+        if self.is_owner(this_thread()) && !self.inside.load(Relaxed) {
             self.inside.store(true, Relaxed);
             compiler_fence(SeqCst); // `membarrier` in `lock` makes this a full fence
             if !self.barred.load(Acquire) {
-                return self.pass(Way::Fast);
+                return Some(self.pass(Way::Fast));
             }
             self.inside.store(false, Release);
         }
-        self.pass(self.lock(false))
+        None
     }
 
     /// Enters for a short visit, after which the owner is as fast as before.
-    pub fn visit(&self) -> Pass<'_, T> {
+    pub(crate) fn visit(&self) -> Pass<'_, T> {
         self.pass(self.lock(true))
     }
 
     /// Makes it an ordinary mutex for good, which suits a visitor that keeps coming.
-    pub fn unbias(&self) {
+    pub(crate) fn unbias(&self) {
         let _pass = self.pass(self.lock(false));
         self.barred.store(true, SeqCst);
     }
@@ -108,15 +158,16 @@ impl<T> Gate<T> {
 
     /// Whether a thread waits to enter. Whoever loops inside should then make way.
     #[inline]
-    pub fn is_awaited(&self) -> bool {
+    pub(crate) fn is_awaited(&self) -> bool {
         self.queued.load(Relaxed) != 0
     }
 
     #[cold]
+    #[inline(never)]
     fn lock(&self, visiting: bool) -> Way {
         let me = this_thread();
         let nested =
-            self.holder.load(Relaxed) == me || me == self.owner && self.inside.load(Relaxed);
+            self.holder.load(Relaxed) == me || self.is_owner(me) && self.inside.load(Relaxed);
         assert!(!nested, "farside was called from inside one of its own callbacks");
 
         self.queued.fetch_add(1, Relaxed);
@@ -124,8 +175,8 @@ impl<T> Gate<T> {
         self.queued.fetch_sub(1, Relaxed);
         self.holder.store(me, Relaxed);
 
-        let must_bar = me != self.owner && !self.barred.load(Relaxed);
-        if me == self.owner {
+        let must_bar = !self.is_owner(me) && !self.is_owner(0) && !self.barred.load(Relaxed);
+        if self.is_owner(me) {
             self.inside.store(true, Relaxed); // so that a nested `enter` comes here and panics
         } else if must_bar {
             self.barred.store(true, SeqCst);
@@ -141,8 +192,9 @@ impl<T> Gate<T> {
     }
 
     #[cold]
+    #[inline(never)]
     fn unlock(&self, way: Way) {
-        if this_thread() == self.owner {
+        if self.is_owner(this_thread()) {
             self.inside.store(false, Release);
         }
         if way == Way::Barring {
@@ -155,7 +207,7 @@ impl<T> Gate<T> {
 }
 
 impl<T> Drop for Pass<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         match self.way {
             Way::Fast => self.gate.inside.store(false, Release),

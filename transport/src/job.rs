@@ -16,7 +16,7 @@ use crate::limits::suspect_descriptors;
 use crate::progress::{Core, Shared};
 use crate::settings::Settings;
 use crate::topology::Cpus;
-use crate::{Endpoint, Host, Rank, Result, Service, Transport, error};
+use crate::{Endpoint, Host, Rank, Result, Service, Transport, Vigil, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -180,6 +180,8 @@ impl Job {
     pub fn finish(self) -> Result<()> {
         let transport = &self.0;
         let (rank, size) = (transport.rank(), transport.size());
+        let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
+        transport.0.wait(&mut Vigil::default(), Core::describe, is_idle)?;
         transport.wait(|endpoint| Ok(endpoint.leave()?.then_some(())))?;
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);

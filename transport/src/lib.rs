@@ -55,6 +55,7 @@ pub use endpoint::{
 };
 pub use error::{Error, ErrorKind, Result};
 pub use frame::Signal;
+pub use gate::{Gate, Pass};
 pub use guarded::Guarded;
 pub use host::Host;
 pub use job::Job;
@@ -74,7 +75,7 @@ pub use stats::Stats;
 pub use task::{Task, TaskHandle};
 pub use transfer::{Direction, Transfer};
 pub use transport::Transport;
-pub use update::{Action, Atomicity, Completion, Ordering, Update};
+pub use update::{Action, Atomicity, Change, Completion, Ordering, Update};
 
 /// The number of a process in its job, from zero.
 pub type Rank = usize;

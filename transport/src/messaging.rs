@@ -57,29 +57,51 @@ impl Transport {
         fit: Fit,
     ) -> Result<Status> {
         let data = Data::within(Raw::of_mut(bytes), layout)?;
-        // SAFETY: `bytes` outlives the call.
-        unsafe { self.recv_data(from, data, fit) }
+        // SAFETY: `bytes` outlives the call, here and below, where the wait ends the request.
+        let at_once = |bytes| unsafe { self.recv_at_once(from, bytes, fit) };
+        if let Some(status) = data.contiguous().and_then(at_once) {
+            return Ok(status);
+        }
+        // SAFETY: as above.
+        self.finish(self.with(|endpoint| unsafe { endpoint.start_recv(from, data, fit) })?)
     }
 
-    /// The same into any memory.
+    /// Sends a short message on this node if that takes no waiting, and returns whether it did.
     ///
     /// # Safety
-    /// `data` must be valid for writes until this returns.
+    /// `bytes` must be valid for reads.
     #[inline(always)]
-    pub unsafe fn recv_data(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
-        // SAFETY: the same contract, here and below, where the wait ends the request.
-        let at_once = |endpoint: &mut Endpoint| unsafe { endpoint.recv_at_once(from, &data, fit) };
-        match (!self.0.crowded).then(|| self.with(at_once)).flatten() {
-            Some(status) => Ok(status),
-            // SAFETY: as above.
-            None => unsafe { self.recv_by_request(from, data, fit) },
-        }
+    pub unsafe fn send_at_once(&self, to: Envelope, bytes: Raw) -> bool {
+        let Some(mut core) = self.0.gate.try_enter() else { return false };
+        // SAFETY: the same contract.
+        unsafe { core.endpoint.send_at_once(to, bytes) }
     }
 
-    #[inline(never)]
-    unsafe fn recv_by_request(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
-        // SAFETY: the caller vouches for `data` until the wait has ended the request.
-        self.finish(self.with(|endpoint| unsafe { endpoint.start_recv(from, data, fit) })?)
+    /// Receives a short message from this node, if that is what comes next and soon.
+    ///
+    /// # Safety
+    /// `bytes` must be valid for writes.
+    #[inline(always)]
+    pub unsafe fn recv_at_once(&self, from: Selector, bytes: Raw, fit: Fit) -> Option<Status> {
+        let mut core = self.0.gate.try_enter().filter(|_| !self.0.crowded)?;
+        // SAFETY: the same contract.
+        unsafe { core.endpoint.recv_at_once(from, bytes, fit) }
+    }
+
+    /// Starts to receive from a rank of this node, or from any, if no message is waiting.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::start_recv`].
+    #[inline(always)]
+    pub unsafe fn post_at_once(&self, from: Selector, bytes: Raw, fit: Fit) -> Option<Request> {
+        // SAFETY: the same contract.
+        unsafe { self.0.gate.try_enter()?.endpoint.post_at_once(from, bytes, fit) }
+    }
+
+    /// Ends a receive that is complete, and has all of its message. Afterwards the request is void.
+    #[inline(always)]
+    pub fn collect_at_once(&self, request: &Request) -> Option<Status> {
+        self.0.gate.try_enter()?.endpoint.collect_at_once(request)
     }
 
     /// Waits for a message of any length, and stores it if it is whole elements.
@@ -131,17 +153,20 @@ impl Transport {
     }
 
     /// Waits for a request and ends it. After an error too, it uses no memory any more.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&self, request: Request) -> Result<Status> {
         if request.was_instant() {
             return Ok(Status::default());
         }
         // Of many requests, most are complete by the time that their turn comes.
-        let collect = |endpoint: &mut Endpoint| match endpoint.is_complete(&request) {
-            true => Ok(endpoint.collect(request)),
-            false => Err(request),
-        };
-        self.with(collect).or_else(|request| self.finish_later(request))
+        self.with(
+            #[inline(always)]
+            |endpoint| match endpoint.is_complete(&request) {
+                true => Ok(endpoint.collect(request)),
+                false => Err(request),
+            },
+        )
+        .or_else(|request| self.finish_later(request))
     }
 
     #[inline(never)]

@@ -91,6 +91,16 @@ impl Raw {
         Self::new(self.ptr, self.len.min(count))
     }
 
+    /// Hints that this core will soon store to the first byte.
+    #[inline(always)]
+    pub fn prefetch_to_write(self) {
+        // SAFETY: a hint changes nothing, whatever its address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) self.ptr, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     /// Copies all of `source` to the start of this range. The two may overlap.
     ///
     /// A race with another copy, here or in a peer or NIC, leaves unspecified bytes and does

@@ -4,7 +4,7 @@
 //! until it is no longer active. It is touched only by
 //! the thread that is inside the gate: through the handle, or through the list of active tasks.
 
-use crate::progress::Core;
+use crate::progress::{Core, Tripwire};
 use crate::report::Accounts;
 use crate::wait::BURST;
 use crate::{Account, Endpoint, Result, Transport, Vigil};
@@ -52,6 +52,8 @@ pub(crate) struct Tasks {
     listed: Vec<NonNull<Entry<dyn Task>>>,
     active: usize,
     total: usize,
+    /// Those that go on with no handle.
+    pub detached: usize,
     /// How often a round of progress has found a task that could go on.
     pub moves: u64,
     /// Present under `FARSIDE_STATS`.
@@ -89,7 +91,7 @@ impl<T: Task + ?Sized> Entry<T> {
 impl Tasks {
     pub fn new(keeps_accounts: bool) -> Self {
         let books = keeps_accounts.then(Books::default);
-        Self { listed: Vec::new(), active: 0, total: 0, moves: 0, books }
+        Self { listed: Vec::new(), active: 0, total: 0, detached: 0, moves: 0, books }
     }
 
     /// The accounts of all tasks, ended or not, if they were kept. They are kept no longer.
@@ -107,25 +109,36 @@ impl Tasks {
 
     #[inline]
     pub fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
-        let mut busy = false;
-        self.listed.retain_mut(|pointer| {
+        let (mut busy, mut index) = (false, 0);
+        while let Some(pointer) = self.listed.get_mut(index) {
             // SAFETY: a listed entry is alive, and `&mut self` is had only inside the gate.
             let entry = unsafe { pointer.as_mut() };
             if entry.counted && entry.task.advance(endpoint) {
                 (busy, self.moves) = (true, self.moves + 1);
                 entry.recount(&mut self.active);
             }
-            entry.listed = entry.counted;
-            if entry.listed || !entry.detached {
-                return entry.listed;
+            if entry.counted {
+                index += 1;
+            } else {
+                self.unlist(index, endpoint);
             }
-            self.total -= 1;
-            self.books.iter_mut().for_each(|books| books.close(entry));
-            // SAFETY: its handle leaked this box and is gone, and it leaves the list now.
-            unsafe { Box::from_raw(pointer.as_ptr()) }.task.end(endpoint);
-            false
-        });
+        }
         busy
+    }
+
+    /// Takes a task that is not active off the list, before its end can panic.
+    #[inline]
+    fn unlist(&mut self, index: usize, endpoint: &mut Endpoint) {
+        let mut pointer = self.listed.remove(index);
+        // SAFETY: as for `advance`.
+        let entry = unsafe { pointer.as_mut() };
+        entry.listed = false;
+        if entry.detached {
+            (self.total, self.detached) = (self.total - 1, self.detached - 1);
+            self.books.iter_mut().for_each(|books| books.close(entry));
+            // SAFETY: its handle leaked this box and is gone, and it has left the list.
+            unsafe { Box::from_raw(pointer.as_ptr()) }.task.end(endpoint);
+        }
     }
 
     pub fn active(&mut self) -> impl Iterator<Item = &dyn Task> {
@@ -178,10 +191,11 @@ impl<T: Task> TaskHandle<T> {
 
     /// Lets the task go on by itself while it is active, and ends it then.
     pub fn detach(mut self) {
-        let _inside = self.transport.0.gate.enter();
+        let tasks = &mut self.transport.0.gate.enter().tasks;
         // SAFETY: as in `lend`.
         let entry = unsafe { self.entry.as_mut() };
         (entry.detached, self.is_detached) = (entry.counted, entry.counted);
+        tasks.detached += usize::from(entry.counted);
     }
 
     /// `core` is that of this handle's transport.
@@ -203,25 +217,42 @@ impl<T: Task> TaskHandle<T> {
     /// As [`Transport::with`], with the task too.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T, &mut Endpoint) -> R) -> R {
-        self.lend(&mut self.transport.0.gate.enter(), work)
+        let tripwire = Tripwire(&self.transport.0);
+        let result = self.lend(&mut self.transport.0.gate.enter(), work);
+        tripwire.disarm();
+        result
     }
 
     /// Makes progress until `ready` is true of the task or gives an error, or the job fails.
     #[inline(always)]
     pub fn wait(&self, ready: impl Fn(&T) -> Result<bool>) -> Result<()> {
+        self.wait_after(|_, _| Ok(()), ready)
+    }
+
+    /// The same after `start`, in one visit to the library if the wait is short.
+    #[inline(always)]
+    pub fn wait_after(
+        &self,
+        start: impl FnOnce(&mut T, &mut Endpoint) -> Result<()>,
+        ready: impl Fn(&T) -> Result<bool>,
+    ) -> Result<()> {
         // Most waits are short, so the first polls skip the other tasks and stay inside the gate.
-        let polls = if self.transport.0.crowded { 0 } else { BURST };
-        let finished = self.with(|task, endpoint| {
-            for _ in 0..polls {
-                if ready(task)? {
-                    return Ok(true);
+        let polls = if self.transport.0.crowded { 0 } else { 4 * BURST };
+        let finished = self.with(
+            #[inline(always)]
+            |task, endpoint| {
+                start(task, endpoint)?;
+                for _ in 0..polls {
+                    if ready(task)? {
+                        return Ok(true);
+                    }
+                    if !task.advance(endpoint) && endpoint.has_news() {
+                        break;
+                    }
                 }
-                if !task.advance(endpoint) && endpoint.has_news() {
-                    break;
-                }
-            }
-            ready(task)
-        })?;
+                ready(task)
+            },
+        )?;
         if finished { Ok(()) } else { self.wait_longer(&ready) }
     }
 

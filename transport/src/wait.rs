@@ -12,7 +12,7 @@ use crate::progress::{Core, Shared, Tripwire};
 use crate::{Result, Vigil};
 use std::time::Duration;
 
-/// Polls before the first look at the clock.
+/// Polls between looks at the clock, while a waiter spins.
 pub(crate) const BURST: u32 = 64;
 /// How long a waiter spins before it yields, and before its first nudge.
 const SPIN: Duration = Duration::from_micros(16);
@@ -38,10 +38,10 @@ impl Shared {
     ) -> Result<R> {
         let tripwire = Tripwire(self);
         let mut long = None;
-        let mut idle = 0;
+        let (mut polls, mut busy) = (if self.crowded { 0 } else { BURST }, false);
         let mut core = self.gate.enter();
         let outcome = loop {
-            let busy = core.progress();
+            busy |= core.progress();
             match ready(&mut core) {
                 Ok(Some(value)) => break Ok(value),
                 Ok(None) => {}
@@ -50,12 +50,13 @@ impl Shared {
             if let Err(closed) = core.endpoint.check() {
                 break Err(closed);
             }
-            idle += 1;
-            if idle < BURST && !self.crowded && long.is_none() {
+            if polls > 0 {
+                polls -= 1;
                 drop(core);
             } else {
                 let long = long.get_or_insert_with(|| LongWait::begin(self, &mut core));
-                long.pause(core, busy, vigil, &what);
+                let spins = long.pause(core, std::mem::take(&mut busy), vigil, &what);
+                polls = if spins { BURST } else { 0 };
             }
             core = self.gate.enter();
         };
@@ -117,6 +118,7 @@ impl<'a> LongWait<'a> {
         Self { shared, began: now, last_progress: now, next_nudge, interval: SPIN, armed: None }
     }
 
+    /// Returns whether it is still time to spin.
     #[inline(never)]
     fn pause(
         &mut self,
@@ -124,7 +126,7 @@ impl<'a> LongWait<'a> {
         busy: bool,
         vigil: &mut Vigil,
         what: &dyn Fn(&mut Core) -> String,
-    ) {
+    ) -> bool {
         let Shared { node, crowded, patience, gate, .. } = self.shared;
         let (host, mailbox) = (node.host(), node.me().mailbox());
         let now = host.now();
@@ -161,6 +163,9 @@ impl<'a> LongWait<'a> {
             core.endpoint.stats.yields += 1;
             drop(core);
             host.yield_now();
+        } else {
+            return true;
         }
+        false
     }
 }

@@ -17,6 +17,7 @@ cases! {
     small_one_sided_operations_do_not_allocate: [2, 3],
     a_large_halo_is_not_copied: [2, 3],
     large_collectives_are_not_staged: [2, 3, 4],
+    plans_on_the_same_buffers_pin_them_once: [2],
     a_small_operation_is_one_work_request: [2, 3],
 }
 
@@ -227,6 +228,23 @@ fn large_collectives_are_not_staged(world: &Comm, lab: &Lab) -> Result<()> {
         );
         lab.meet();
     }
+    Ok(())
+}
+
+fn plans_on_the_same_buffers_pin_them_once(world: &Comm, lab: &Lab) -> Result<()> {
+    let (mut send, mut recv) = (vec![lab.rank as u8; 40_000], vec![0; 80_000]);
+    let views = [&mut send, &mut recv].map(|it| farside_transport::Raw::of_mut(it).into());
+    let call = farside_collectives::Collective::Allgather { bytes: 40_000 }.into();
+    // SAFETY: the plans are closed before the vectors are used again.
+    let plan = || unsafe { world.team().plan_lent(&call, views.clone()) };
+    let mut plans = vec![plan()?];
+    let before = world.stats().registrations;
+    plans.extend([plan()?, plan()?]);
+    assert_eq!(world.stats().registrations, before);
+    for mut plan in plans {
+        plan.start().and_then(|()| plan.wait()).and_then(|()| plan.close())?;
+    }
+    assert_eq!((recv[39_999], recv[40_000]), (0, 1));
     Ok(())
 }
 

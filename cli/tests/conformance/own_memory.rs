@@ -6,6 +6,7 @@ use crate::reference::compose;
 use farside::Boundary::Periodic;
 use farside::ErrorKind::{Argument, Mismatch, Phase};
 use farside::{Collective, Comm, Layout, Op, Order, Reduction, Result};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 cases! {
     device: [3],
@@ -14,11 +15,14 @@ cases! {
     a_dropped_collective_still_does_its_part: [2, 3, 5],
     bad_buffers_are_refused_before_anything_moves: [1, 3],
     a_block_of_the_wrong_length_is_an_error: [2, 3],
+    ranks_may_say_the_same_in_other_words: [2, 3],
 }
 
 whole_jobs! {
     [rxe]: [2],
     a_closure_that_panics_fails_the_job: [2, 3],
+    a_rank_that_finishes_does_its_part_first: [2, 3],
+    a_panic_that_escapes_a_kept_plan_fails_the_job: [2],
 }
 
 /// Columns 0 and `WIDTH - 1` are ghosts. A column is too long for a slot.
@@ -139,9 +143,52 @@ fn a_block_of_the_wrong_length_is_an_error(world: &Comm, lab: &Lab) -> Result<()
 fn a_closure_that_panics_fails_the_job(lab: &Lab) {
     let outcome = lab.run(|world| {
         world.barrier()?;
-        let fails = |_: u8, _| std::panic::resume_unwind(Box::new("deliberate"));
+        let fails = |_: u8, _| resume_unwind(Box::new("deliberate"));
         world.allreduce(&mut [0; 50_000], Reduction::ordered(fails))
     });
     let message = outcome.unwrap_err().to_string();
     assert!(message.contains("reduction panicked") || message.contains("failed"), "{message}");
+}
+
+fn a_rank_that_finishes_does_its_part_first(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        let sum =
+            world.start_in_place(&Collective::allreduce(5000, Op::Sum), vec![1usize; 5000])?;
+        if lab.rank > 0 {
+            assert_eq!(sum.wait()?, [lab.size; 5000]);
+        }
+        Ok(())
+    });
+    outcome.unwrap();
+}
+
+/// The panic's own value panics as it is dropped, which is outside the guard around the closure.
+fn a_panic_that_escapes_a_kept_plan_fails_the_job(lab: &Lab) {
+    struct Bomb;
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            resume_unwind(Box::new("deliberate"));
+        }
+    }
+    let outcome = lab.run(|world| {
+        let keeps = Reduction::ordered(|left: u8, _| left);
+        (0..2).try_for_each(|_| world.allreduce(&mut [0; 50_000], keeps.clone()))?;
+        let fails = Reduction::ordered(|_: u8, _| resume_unwind(Box::new(Bomb)));
+        let _ = catch_unwind(AssertUnwindSafe(|| world.allreduce(&mut vec![0; 50_000], fails)));
+        world.barrier()
+    });
+    assert!(outcome.is_err());
+}
+
+fn ranks_may_say_the_same_in_other_words(world: &Comm, lab: &Lab) -> Result<()> {
+    match lab.rank {
+        0 => world.run(&Collective::barrier(), &[], &mut [])?,
+        _ => world.barrier()?,
+    }
+    let lens = Vec::from_iter((0..lab.size).map(|rank| usize::from(rank != lab.rank)));
+    let ignored = if lab.rank == 0 { vec![0; lab.size] } else { lens.clone() };
+    let mut values = vec![lab.rank; lab.size - 1];
+    world.run_in_place(&Collective::alltoallv(&ignored, &lens), &mut values)?;
+    assert!(values.into_iter().eq((0..lab.size).filter(|&rank| rank != lab.rank)));
+    Ok(())
 }

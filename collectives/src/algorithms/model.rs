@@ -162,7 +162,7 @@ impl Terms {
     /// The segment for edges of `len` bytes, before rounding to elements.
     pub fn segment(&self, len: usize) -> usize {
         let (least, most) =
-            if self.nodes() == 1 { (SLOT_MAX, NODE_SEGMENT) } else { (32 << 10, NETWORK_SEGMENT) };
+            if self.nodes() == 1 { (16 << 10, NODE_SEGMENT) } else { (32 << 10, NETWORK_SEGMENT) };
         len.div_ceil(SEGMENTS).clamp(least, most).next_multiple_of(SLOT_MAX)
     }
 }

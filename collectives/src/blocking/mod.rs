@@ -24,7 +24,6 @@ use crate::schedule::SLOT_MAX;
 use crate::{Call, Collective, Placement, Reducer, Room, Team, View};
 use farside_datatype::{Element, Op};
 use farside_transport::{Rank, Raw, Result};
-use std::sync::PoisonError;
 
 /// The most bytes in a piece of a blocking collective. Every piece but a block's last is a multiple
 /// of [`PIECE_MIN`].
@@ -63,8 +62,10 @@ impl Team {
     ///
     /// # Safety
     /// They must be apart, and valid until this returns: the first for reads, the second for writes.
-    #[inline(always)]
     pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
+        if matches!(call.collective, Collective::Barrier) {
+            return self.barrier();
+        }
         let is_usual = call.collective.root().is_none_or(|root| root < PLANNED_ROOTS);
         let block = block_len(call.collective).filter(|_| is_usual);
         let has_own_size =
@@ -76,6 +77,17 @@ impl Team {
         };
         let [send, recv] = &views;
         call.check(self.shape(), [send, recv])?;
+        if let [Some(send), Some(recv)] = views.each_ref().map(View::as_run)
+            && !matches!(call.reducer, Some(Reducer::Custom(_)))
+        {
+            let builtin = call.reducer.as_ref().and_then(Reducer::as_builtin);
+            let input = if call.in_place { recv } else { send };
+            // SAFETY: the same contract, and the lengths were checked.
+            if let Some(outcome) = unsafe { self.run_again(call.collective, builtin, input, recv) }
+            {
+                return outcome;
+            }
+        }
         let (input, start) = match send.size() {
             0 => (recv, call.input(self.shape()).start),
             _ => (send, 0),
@@ -97,6 +109,34 @@ impl Team {
         self.run_in_pieces(call.collective, call.reducer.as_ref(), &mut data)
     }
 
+    /// The shortest way to run a short broadcast, reduce, allreduce or scan, if that has a plan from
+    /// an earlier call. Otherwise it does nothing. A reduction is by a `builtin` operation.
+    ///
+    /// # Safety
+    /// `input` must be this rank's input and `result` the room for its result, each empty if it has
+    /// none. They may be the same, and must be valid until this returns.
+    #[inline(always)]
+    pub unsafe fn run_again(
+        &self,
+        collective: Collective<'_>,
+        builtin: Option<(Element, Op)>,
+        input: Raw,
+        result: Raw,
+    ) -> Option<Result<()>> {
+        use Collective::{Allreduce, Broadcast, Reduce, Scan};
+        let has_one_block =
+            matches!(collective, Broadcast { .. } | Reduce { .. } | Allreduce { .. } | Scan { .. });
+        let block =
+            block_len(collective).filter(|it| has_one_block && (1..=SLOT_MAX).contains(it))?;
+        if collective.root().is_some_and(|root| root >= PLANNED_ROOTS) {
+            return None;
+        }
+        let mut cache = self.cache.enter();
+        let plan = cache.find(with_block(collective, room(block)), builtin)?;
+        // SAFETY: the same contract.
+        Some(unsafe { plan.relay(input, result) })
+    }
+
     /// `block` is its [`block_len`], if it may have a plan.
     #[inline(never)]
     unsafe fn run_uncopied(
@@ -109,8 +149,7 @@ impl Team {
         unsafe {
             match block.filter(|_| self.shape().one_node) {
                 Some(block) => {
-                    let mut repeats = self.repeats.lock().unwrap_or_else(PoisonError::into_inner);
-                    repeats.run(self, with_block(call.collective, block), call, views)
+                    self.repeats.enter().run(self, with_block(call.collective, block), call, views)
                 }
                 None => self.start_lent(call, views)?.wait().map(drop),
             }
@@ -119,7 +158,12 @@ impl Team {
 
     /// Returns once every rank has called it.
     pub fn barrier(&self) -> Result<()> {
-        self.run_kept(Collective::Barrier, None, &mut (), |_, _| (), |_, _| ())
+        let mut cache = self.cache.enter();
+        let plan = match cache.find(Collective::Barrier, None) {
+            Some(plan) => plan,
+            None => cache.plan(self, Collective::Barrier, None)?,
+        };
+        plan.run()
     }
 
     /// Copies `bytes` from `root` to every other rank.
@@ -184,42 +228,18 @@ impl Team {
         pieces(block, longest).try_for_each(|(offset, len)| {
             // The user's operation must see no elements but the user's.
             let room = if matches!(reducer, Some(Reducer::Custom(_))) { len } else { room(len) };
-            self.run_kept(
-                with_block(collective, room),
-                reducer,
-                data,
-                |data, send| {
-                    (0..)
-                        .zip(send.chunks_mut(room))
-                        .for_each(|(index, it)| data.fill(index, offset, &mut it[..len]))
-                },
-                |data, recv| {
-                    (0..)
-                        .zip(recv.chunks(room))
-                        .for_each(|(index, it)| data.drain(index, offset, &it[..len]))
-                },
-            )
+            // A payload that panics leaves the plan idle, and so fit for use.
+            let mut cache = self.cache.enter();
+            let plan = cache.plan(self, with_block(collective, room), reducer)?;
+            for (index, block) in plan.send_buf()?.chunks_mut(room).enumerate() {
+                data.fill(index, offset, &mut block[..len]);
+            }
+            plan.run()?;
+            for (index, block) in plan.recv_buf()?.chunks(room).enumerate() {
+                data.drain(index, offset, &block[..len]);
+            }
+            Ok(())
         })
-    }
-
-    /// One run of a kept plan.
-    #[inline(always)]
-    fn run_kept<P: ?Sized>(
-        &self,
-        collective: Collective<'static>,
-        reducer: Option<&Reducer>,
-        data: &mut P,
-        fill: impl FnOnce(&mut P, &mut [u8]),
-        drain: impl FnOnce(&mut P, &[u8]),
-    ) -> Result<()> {
-        // A payload that panics leaves the plan idle, and so fit for use.
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        let plan = cache.plan(self, collective, reducer)?;
-        fill(data, plan.send_buf()?);
-        plan.start()?;
-        plan.wait()?;
-        drain(data, plan.recv_buf()?);
-        Ok(())
     }
 }
 

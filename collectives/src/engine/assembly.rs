@@ -4,7 +4,7 @@
 //! them, and swaps one description with each partner. It waits for nobody else. From
 //! [`Assembly::lay_out`] on, every rank is a job rank.
 
-use super::description::{Description, End, Post};
+use super::description::{Description, End, Post, Share};
 use super::direct::{DirectReceiver, DirectSender, FarEnd, Preference};
 use super::edge::{LINE, Wire};
 use super::parts::{Part, carve, peer_of, resolve, window};
@@ -78,6 +78,10 @@ impl Edge {
     }
 }
 
+fn holds(region: &Attachment, offset: usize, len: usize) -> bool {
+    offset.checked_add(len).is_some_and(|end| end <= region.size())
+}
+
 /// What a partner has described: its board, and its ends by (whether it sends, tag).
 struct Partner {
     board: Arc<Attachment>,
@@ -98,8 +102,10 @@ impl Assembly<'_> {
         let (schedule, reducer) = (self.schedule, call.reducer.as_ref());
         let (mut edges, board_len) = self.lay_out();
         let board = self.site.allocate(board_len, true)?;
-        let mut parts =
-            resolve(schedule, self.views, reducer, |len| self.site.allocate(len, false))?;
+        let mut parts = resolve(schedule, self.views, reducer, |len| match self.roves {
+            true => self.site.holdings.add_scratch(len),
+            false => self.site.allocate(len, false),
+        })?;
         self.make_room(&mut edges, &parts)?;
 
         let mut descriptions = BTreeMap::new();
@@ -290,14 +296,20 @@ impl Assembly<'_> {
         let (rank, len) = (edge.rank, edge.end.len);
         let partner = partners.get_mut(&rank).expect("every peer was met");
         let theirs = self.counterpart(&edge, partner)?;
+        let their_board = edge.slots.filter(|_| edge.end.sends).map_or(LINE, Slots::board_len);
+        if !theirs.board.is_multiple_of(LINE) || !holds(&partner.board, theirs.board, their_board) {
+            return Err(self.disagreement(rank));
+        }
         let mine = board.bytes().slice(edge.end.board, edge.board_len());
         let wire = Wire { mine, peer: partner.board.clone(), theirs: theirs.board };
         let far = theirs.bytes.map(|share| -> Result<_> {
-            Ok(FarEnd {
-                buffer: self.site.claim(rank, share.grant)?,
-                offset: share.offset,
-                len: share.len,
-            })
+            let (buffer, Share { offset, len: room, .. }) =
+                (self.site.claim(rank, share.grant)?, share);
+            let is_ring = room > 0 && room.is_multiple_of(self.schedule.segment);
+            match (room == len || is_ring) && holds(&buffer, offset, room) {
+                true => Ok(FarEnd { buffer, offset, len: room }),
+                false => Err(self.disagreement(rank)),
+            }
         });
         let (far, room) = (far.transpose()?, edge.room.map(|room| Spot::within(room, len)));
         Ok(match (part, edge.slots) {

@@ -1,6 +1,8 @@
 //! What an engine has from its endpoint and its caller, and must give back.
 
-use farside_transport::{Attachment, Endpoint, Memory, RegionId, Ticket};
+use farside_transport::{
+    Attachment, Endpoint, Local, Memory, Raw, RegionId, Result, Ticket, error,
+};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -18,6 +20,17 @@ pub(crate) struct Holdings {
 }
 
 impl Holdings {
+    /// Zeroed memory that only this process can reach. `len` is a multiple of a line.
+    pub(super) fn add_scratch(&mut self, len: usize) -> Result<Local> {
+        if len == 0 {
+            return Ok(Raw::EMPTY.into());
+        }
+        let words = bytemuck::try_zeroed_vec::<u128>(len / size_of::<u128>())
+            .map_err(|()| error!(Resource, "there is no memory for {len} bytes of scratch"))?;
+        self.scratch.push(Memory::from_vec(words));
+        Ok(self.scratch[self.scratch.len() - 1].bytes().into())
+    }
+
     pub(super) fn revoke(&self, endpoint: &mut Endpoint) {
         self.regions.iter().chain(&self.callers).for_each(|region| endpoint.revoke(region));
     }

@@ -139,7 +139,7 @@ impl Engine {
         self.check()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, endpoint: &mut Endpoint) -> Result<()> {
         if self.stage == Stage::Idle {
             self.begin(endpoint, false)?;
@@ -252,6 +252,7 @@ impl Engine {
             Mover::Copy(from, into) => {
                 // SAFETY: by the module's invariant.
                 unsafe { workshop.copy(from, into, stride.at(done)) };
+                endpoint.count_staged(if step.stages { stride.at(done).1 } else { 0 });
                 done + 1
             }
             Mover::Combine(spots) => {

@@ -6,7 +6,7 @@ use super::spot::Spot;
 use super::workshop::{Fold, Sink};
 use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step, WINDOW};
 use crate::{Reducer, View};
-use farside_transport::{Local, Memory, Result, error};
+use farside_transport::{Local, Result};
 
 /// A step whose places have been found.
 pub(super) enum Part {
@@ -22,14 +22,6 @@ pub(super) fn peer_of(step: &Step) -> Option<(Peer, bool)> {
         Action::Recv { from, .. } | Action::Fold { from, .. } => Some((from, false)),
         Action::Copy { .. } | Action::Combine { .. } => None,
     }
-}
-
-/// Zeroed memory that only this process can reach. `len` is a multiple of a line.
-pub(super) fn private(len: usize) -> Result<Memory> {
-    let words = bytemuck::try_zeroed_vec::<u128>(len / size_of::<u128>());
-    words
-        .map(Memory::from_vec)
-        .map_err(|()| error!(Resource, "there is no memory for {len} bytes of scratch"))
 }
 
 /// The bytes that a step of `len` needs in a stream, a staging area or a landing area.
@@ -82,8 +74,11 @@ pub(super) fn resolve(
             Action::Send { to, from } => Part::Send(to, at(from)),
             Action::Recv { from, into } => Part::Receive(from, Sink { into: at(into), fold: None }),
             Action::Fold { from, with, into, theirs_first } => {
+                // A partner that folds the same operands must get the same bits.
+                let is_swap = |step: &Step| matches!(step.action, Action::Send { to, from: sent } if to.rank == from.rank && sent == with);
                 let (is_total, into) = (with == into, at(into));
-                let theirs_first = theirs_first || prefers_left && into.room().is_none();
+                let theirs_first = theirs_first
+                    || prefers_left && into.room().is_none() && !schedule.steps.iter().any(is_swap);
                 Part::Receive(
                     from,
                     Sink { into, fold: Some(Fold { with: at(with), is_total, theirs_first }) },

@@ -3,23 +3,24 @@
 //! Invariant: all its sends are staged, and it lets no peer write. So its edges know nothing of the
 //! caller's memory, and pointing them elsewhere, or running in place, needs no word to any peer.
 
-use super::parts::{Part, peer_of, private, resolve};
+use super::parts::{Part, peer_of, resolve};
 use super::spot::Spot;
 use super::{Engine, Mover, step};
 use crate::algorithms::Shape;
 use crate::schedule::Schedule;
 use crate::{Call, View};
-use farside_transport::{Memory, Result};
+use farside_transport::Result;
 
 pub(super) struct Roving {
     schedule: Schedule,
     in_place: bool,
-    scratch: Memory,
+    /// The addresses of the buffers that it was last fitted to, if they had no gaps.
+    fitted: Option<[u64; 2]>,
 }
 
 impl Roving {
     pub fn new(schedule: Schedule, in_place: bool) -> Self {
-        Self { schedule, in_place, scratch: Memory::EMPTY }
+        Self { schedule, in_place, fitted: None }
     }
 }
 
@@ -27,6 +28,13 @@ impl Engine {
     /// Prepares an idle roving plan for a checked call of the collective that it was made for.
     pub fn refit(&mut self, call: &Call<'_>, shape: Shape, views: &[View; 2]) -> Result<()> {
         let roving = self.roving.as_deref_mut().expect("it was planned to rove");
+        call.reducer.iter().for_each(|reducer| self.workshop.equip(reducer));
+        let addresses = views[0].as_run().zip(views[1].as_run());
+        let addresses = addresses.map(|(send, recv)| [send.address(), recv.address()]);
+        if roving.in_place == call.in_place && addresses.is_some() && roving.fitted == addresses {
+            return Ok(());
+        }
+        roving.fitted = None;
         if roving.in_place != call.in_place {
             // The other schedule has the same edges, perhaps in another order.
             let schedule = call.schedule(shape)?;
@@ -44,10 +52,10 @@ impl Engine {
             (roving.schedule, roving.in_place) = (schedule, call.in_place);
         }
         let parts = resolve(&roving.schedule, views, call.reducer.as_ref(), |len| {
-            if roving.scratch.bytes().len() < len {
-                roving.scratch = private(len)?;
+            match self.holdings.scratch.last() {
+                Some(scratch) if scratch.bytes().len() >= len => Ok(scratch.bytes().into()),
+                _ => self.holdings.add_scratch(len),
             }
-            Ok(roving.scratch.bytes().into())
         })?;
         for (step, part) in self.steps.iter_mut().zip(parts) {
             match (&mut step.mover, part) {
@@ -59,7 +67,7 @@ impl Engine {
                 _ => unreachable!("being in place changes no edge"),
             }
         }
-        call.reducer.iter().for_each(|reducer| self.workshop.equip(reducer));
+        roving.fitted = addresses;
         Ok(())
     }
 }

@@ -20,7 +20,7 @@ impl Spot {
 
     #[inline]
     pub fn of(view: View) -> Self {
-        match view.single().and_then(Data::contiguous) {
+        match view.as_run() {
             Some(bytes) => Self::Run(bytes.into()),
             None => Self::Apart(view),
         }

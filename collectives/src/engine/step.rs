@@ -39,6 +39,8 @@ pub(super) struct Step {
     pub done: u64,
     /// Whether `wait_recv` waits for it.
     pub uses_recv: bool,
+    /// Whether it copies bytes to or from scratch.
+    pub stages: bool,
     /// For a fold, the first later step that sends just its result and waits for nothing else.
     pub echo: Option<usize>,
 }
@@ -74,6 +76,7 @@ pub(super) fn link(
     let steps = schedule.steps.into_iter().zip(movers).map(|(step, mover)| Step {
         mover,
         uses_recv: uses_recv(&step),
+        stages: matches!(step.action, Action::Copy { from, into } if [from, into].iter().any(|it| matches!(it.buffer, Buffer::Scratch(_)))),
         after: step.after,
         trailed_by: step.trailed_by,
         len: step.len,

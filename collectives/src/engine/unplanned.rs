@@ -2,25 +2,19 @@
 
 use super::holdings::Holdings;
 use super::message::{Flight, MessageReceiver, MessageSender};
-use super::parts::{Part, carve, private, resolve, window};
+use super::parts::{Part, carve, resolve, window};
 use super::spot::Spot;
 use super::{Engine, Mover};
 use crate::buffers::Buffers;
 use crate::schedule::{Peer, SLOT_MAX, Step};
 use crate::{Call, Team};
-use farside_transport::{Envelope, Local, Raw, Result, Selector};
+use farside_transport::{Envelope, Result, Selector};
 use std::collections::BTreeMap;
 
 pub(crate) fn improvise(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Engine> {
     let schedule = call.schedule(team.shape())?;
     let mut holdings = Holdings { kept: buffers.owned, fails_job: true, ..Holdings::default() };
-    let mut allocate = |len: usize| -> Result<Local> {
-        if len == 0 {
-            return Ok(Raw::EMPTY.into());
-        }
-        holdings.scratch.push(private(len)?);
-        Ok(holdings.scratch[holdings.scratch.len() - 1].bytes().into())
-    };
+    let mut allocate = |len| holdings.add_scratch(len);
     let parts = resolve(&schedule, &buffers.views, call.reducer.as_ref(), &mut allocate)?;
 
     let needs_room = |step: &Step, part: &Part| match part {

@@ -136,7 +136,8 @@ impl Workshop {
                     Some(Fold { with: Spot::Run(with), theirs_first, .. }),
                     Tool::Kernel(kernel),
                 ) => {
-                    let [ours, into] = [with, into].map(|run| run.bytes().slice(offset, len).ptr());
+                    let ours = with.bytes().slice(offset, len).ptr();
+                    let into = into.bytes().slice(offset, len).ptr();
                     let (left, right) =
                         if *theirs_first { (incoming.ptr(), ours) } else { (ours, incoming.ptr()) };
                     match echo {

@@ -96,6 +96,12 @@ impl Group {
         self.check(rank).map(|()| self.at(rank))
     }
 
+    /// The same, with no error to make.
+    #[inline(always)]
+    pub fn get(&self, rank: Rank) -> Option<Rank> {
+        (rank < self.size()).then(|| self.at(rank))
+    }
+
     /// The rank of `job_rank`, if it is a member. In a table this is a binary search.
     #[inline]
     pub fn rank_of(&self, job_rank: Rank) -> Option<Rank> {

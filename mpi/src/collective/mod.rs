@@ -1,31 +1,29 @@
 //! Collectives. Each is written once, as the checks of its arguments, and then takes a [`Form`].
 
-/// Exports a collective's blocking, nonblocking and persistent call, each with its `_c` form.
+/// Exports a collective's blocking, nonblocking and persistent call, each with its `_c` form. The
+/// first tries the `$shortcut`, if there is one.
 macro_rules! collective {
     ($(fn [$blocking:ident, $nonblocking:ident, $persistent:ident]($($arg:ident: $type:ty),* $(,)?)
-        |$form:ident| $body:block)*) => {$(
+        $(try $shortcut:block else)? |$form:ident| $body:block)*) => {$(
         const _: () = {
             #[allow(clippy::too_many_arguments)]
-            #[inline(always)]
-            fn call<N: Count>($($arg: $type,)* $form: Form) -> Result<()> $body
-
-            #[allow(clippy::too_many_arguments)]
             #[inline(never)]
-            fn call_for_request<N: Count>($($arg: $type,)* form: Form) -> Result<()> {
-                call::<N>($($arg,)* form)
-            }
+            fn call<N: Count>($($arg: $type,)* $form: Form) -> Result<()> $body
 
             export!(
                 fn $blocking<N>($($arg: $type),*) -> Result<()> {
+                    $(if let Some(outcome) = $shortcut {
+                        return outcome;
+                    })?
                     call::<N>($($arg,)* Form::Blocking)
                 }
 
                 fn $nonblocking<N>($($arg: $type,)* request: NewRequest) -> Result<()> {
-                    call_for_request::<N>($($arg,)* Form::Nonblocking(request))
+                    call::<N>($($arg,)* Form::Nonblocking(request))
                 }
 
                 fn $persistent<N>($($arg: $type,)* info: Handle<Info>, request: NewRequest) -> Result<()> {
-                    call_for_request::<N>($($arg,)* Form::persistent(info, request)?)
+                    call::<N>($($arg,)* Form::persistent(info, request)?)
                 }
             );
         };
@@ -39,13 +37,14 @@ mod neighbour;
 mod reduction;
 mod requests;
 mod rooted;
+mod shortcut;
 mod split_phase;
 
 /// What the files of the calls use.
 mod prelude {
     pub(super) use super::blocks::{Blocks, root_of};
     pub(super) use super::inter::{Inter, Way};
-    pub(super) use super::{Form, In, InOut, NewRequest, Type};
+    pub(super) use super::{Form, In, InOut, NewRequest, Type, shortcut};
     pub use crate::abi::*;
     pub use crate::argument::Count;
     pub use crate::buffer::Buffer;
@@ -95,7 +94,6 @@ impl Form {
         self.call(comm, &call, [send.unwrap_or_else(View::empty), recv])
     }
 
-    #[inline(always)]
     fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
         let team = comm.team();
         // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the

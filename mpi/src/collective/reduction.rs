@@ -84,7 +84,9 @@ collective! {
     fn [MPI_Reduce, MPI_Ireduce, MPI_Reduce_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: Type, op: Handle<Operation>,
         root: c_int, comm: &Comm,
-    ) |form| {
+    ) try {
+        shortcut::reduce([sendbuf, recvbuf], count, (datatype.find(), op.find()), Some(root), comm)
+    } else |form| {
         if let Some(inter) = Inter::of(comm) {
             return inter.reduce(form, root, [sendbuf, recvbuf], (count, datatype, op));
         }
@@ -100,7 +102,9 @@ collective! {
 
     fn [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
-    ) |form| {
+    ) try {
+        shortcut::reduce([sendbuf, recvbuf], count, (Some(datatype), Some(op)), None, comm)
+    } else |form| {
         let it = Reduction::new(datatype, op)?;
         if let Some(inter) = Inter::of(comm) {
             return inter.allreduce(form, it, [sendbuf, recvbuf], count);

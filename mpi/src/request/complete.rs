@@ -98,8 +98,23 @@ fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) 
 }
 
 /// Finishes one request.
-#[inline]
+#[inline(always)]
 fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Status) -> Result<()> {
+    let Some(found) = Request::finish_at_once(request, transport) else {
+        return finish_later(request, transport, status);
+    };
+    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
+    unsafe { found.store(status) };
+    Ok(())
+}
+
+/// The same for one that is not null.
+#[inline(never)]
+fn finish_later(
+    request: &mut Handle<Request>,
+    transport: &Transport,
+    status: *mut Status,
+) -> Result<()> {
     // A wait that leaves the request unlocked lets another thread cancel it. A bad handle is
     // refused below.
     if has_threads() {
@@ -118,7 +133,12 @@ fn finish_many(
     transport: &Transport,
     statuses: *mut Status,
 ) -> Result<()> {
-    for_many(indices, statuses, |index, status| finish(&mut requests[index], transport, status))
+    for_many(
+        indices,
+        statuses,
+        #[inline(always)]
+        |index, status| finish(&mut requests[index], transport, status),
+    )
 }
 
 /// Gives `work` each index with the next of `statuses`. If any fails, the statuses say which.

@@ -8,7 +8,7 @@ use farside_transport::{Endpoint, Transport};
 
 pub struct MessageRequest {
     /// The message to start again, if it is persistent.
-    pub again: Option<Message>,
+    pub again: Option<Box<Message>>,
     /// Present while it is active.
     pub run: Option<Started>,
 }
@@ -24,9 +24,12 @@ impl Operation for MessageRequest {
         self.run.as_ref().is_none_or(|run| run.is_over(transport))
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(&mut self, transport: &Transport) -> Outcome {
-        self.run.take().map_or((Status::EMPTY, Ok(())), |run| run.finish(transport))
+        match self.run.take() {
+            Some(run) => run.finish(transport),
+            None => (Status::EMPTY, Ok(())),
+        }
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
@@ -44,7 +47,8 @@ impl Operation for MessageRequest {
 
     #[inline]
     fn start(&mut self, transport: &Transport) -> Result<()> {
-        self.run = self.again.clone().map(|message| message.start(transport)).transpose()?;
+        self.run =
+            self.again.as_deref().map(|message| message.clone().start(transport)).transpose()?;
         Ok(())
     }
 

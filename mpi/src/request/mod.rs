@@ -5,29 +5,32 @@ mod operation;
 
 mod complete;
 mod general;
+mod latch;
 mod message;
 mod peek;
 
+pub use latch::favour_this_thread;
 pub use operation::Operation;
 
+use crate::abi::MPI_REQUEST_NULL;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
-use crate::job::running;
+use crate::job::{has_threads, running};
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use crate::table::Table;
 use farside_transport::Transport;
+use latch::Latch;
 use message::MessageRequest;
 use operation::State;
-use parking_lot::Mutex;
 use std::ffi::c_int;
 
 /// What an `MPI_Request` names.
 pub struct Request {
     /// Whose handler its errors go to, while that communicator exists.
     comm: Handle<Comm>,
-    state: Mutex<State>,
+    state: Latch<State>,
 }
 
 impl Object for Request {
@@ -38,29 +41,53 @@ impl Object for Request {
         static TABLE: Table<Request> = Table::new();
         &TABLE
     }
+
+    fn predefined(handle: usize) -> Option<Self> {
+        let state =
+            State::Message(MessageRequest { again: None, run: Some(Started::Done(Status::EMPTY)) });
+        (handle == Self::DONE.raw()).then(|| Self { comm: Handle::NULL, state: Latch::new(state) })
+    }
 }
 
 impl Request {
+    /// The one request of all sends that were complete at once. Ending it only nulls the handle.
+    pub const DONE: Handle<Self> = Handle::from_raw(MPI_REQUEST_NULL + 1);
+
     #[inline]
     fn create(comm: &Comm, state: State) -> Result<Handle<Self>> {
         Self::on(comm.handle, state)
     }
 
-    #[inline]
+    #[inline(always)]
     fn on(comm: Handle<Comm>, state: State) -> Result<Handle<Self>> {
-        Handle::create(|_| Self { comm, state: Mutex::new(state) })
+        Handle::create(|_| Self { comm, state: Latch::new(state) })
     }
 
     /// Starts a message. The request goes when it completes.
-    #[inline]
+    #[inline(always)]
     pub fn once(comm: &Comm, message: Message) -> Result<Handle<Self>> {
         Self::started(comm.handle, message.start(comm.team().transport())?)
     }
 
     /// The request of a message that is under way.
-    #[inline]
+    #[inline(always)]
     pub fn started(comm: Handle<Comm>, run: Started) -> Result<Handle<Self>> {
         Self::on(comm, State::Message(MessageRequest { again: None, run: Some(run) }))
+    }
+
+    /// The same for a shortcut, whose message `start` may start.
+    #[inline(always)]
+    pub fn at_once(
+        comm: Handle<Comm>,
+        start: impl FnOnce() -> Option<Started>,
+    ) -> Option<Handle<Self>> {
+        Handle::create_at_once(
+            #[inline(always)]
+            || {
+                let state = State::Message(MessageRequest { again: None, run: Some(start()?) });
+                Some(Self { comm, state: Latch::new(state) })
+            },
+        )
     }
 
     /// The request of work that has been done already.
@@ -75,7 +102,10 @@ impl Request {
 
     /// An inactive persistent message.
     pub fn persistent(comm: &Comm, message: Message) -> Result<Handle<Self>> {
-        Self::create(comm, State::Message(MessageRequest { again: Some(message), run: None }))
+        Self::create(
+            comm,
+            State::Message(MessageRequest { again: Some(Box::new(message)), run: None }),
+        )
     }
 
     /// A request of any other kind.
@@ -85,8 +115,7 @@ impl Request {
 
     /// The same, for an operation that belongs to no communicator.
     pub fn unowned(operation: impl Operation) -> Result<Handle<Self>> {
-        let state = Mutex::new(State::Boxed(Box::new(operation)));
-        Handle::create(|_| Self { comm: Handle::NULL, state })
+        Self::boxed_on(Handle::NULL, operation)
     }
 
     /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
@@ -106,7 +135,7 @@ impl Request {
         error.on_handle(self.comm)
     }
 
-    #[inline]
+    #[inline(always)]
     fn start(&self, transport: &Transport) -> Result<()> {
         let started = dispatch!(&mut *self.state.lock(), operation => {
             if !operation.is_persistent() {
@@ -120,11 +149,32 @@ impl Request {
         started.map_err(|error| self.blame(error))
     }
 
+    /// Ends a plain send or receive that has gone well, unless another thread may cancel it.
+    #[inline(always)]
+    fn finish_at_once(handle: &mut Handle<Self>, transport: &Transport) -> Option<Status> {
+        let status = if *handle == Handle::NULL || *handle == Self::DONE {
+            Status::EMPTY
+        } else {
+            let state = handle.find().filter(|_| !has_threads())?.state.data_ptr();
+            // SAFETY: one thread is in the library, and it holds no latch of a plain message here.
+            let State::Message(MessageRequest { again: None, run: Some(Started::Receiving(run)) }) =
+                (unsafe { &*state })
+            else {
+                return None;
+            };
+            let found = transport.collect_at_once(run)?;
+            // SAFETY: `run` is not used again. The request owns nothing else.
+            std::mem::forget(unsafe { Self::table().remove(handle.raw()) });
+            Status::of(&found)
+        };
+        *handle = Handle::NULL;
+        Some(status)
+    }
+
     /// Waits for the run, if there is one, and ends the request unless it is persistent.
-    #[inline]
+    #[inline(always)]
     fn finish(handle: &mut Handle<Self>, transport: &Transport) -> Outcome {
         let request = match handle.named("request") {
-            _ if *handle == Handle::NULL => return (Status::EMPTY, Ok(())),
             Ok(request) => request,
             Err(error) => return (Status::EMPTY, Err(error)),
         };
@@ -148,6 +198,10 @@ export!(
 
     fn MPI_Request_free(request: &mut Handle<Request>) -> Result<()> {
         let (transport, found) = (&running()?.transport, request.named("request")?);
+        if *request == Request::DONE {
+            *request = Handle::NULL;
+            return Ok(());
+        }
         let released = dispatch!(&mut *found.state.lock(), it => it.release(transport));
         released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.

@@ -1,8 +1,8 @@
 //! Put, get and the accumulates. Each has a form that a flush or the epoch's end completes, and one
 //! that gives a request.
 
-use super::Win;
 use super::target::Target;
+use super::{Win, shortcut};
 use crate::abi::*;
 use crate::argument::{Count, Out};
 use crate::buffer::Buffer;
@@ -17,16 +17,21 @@ use farside_datatype::Element::*;
 use farside_transport::{Action, Ticket, Transport};
 use std::ffi::{c_int, c_void};
 
+/// What a predefined operation does.
+#[inline(always)]
+pub fn action_of(operation: &Operation) -> Option<Action> {
+    match *operation {
+        Operation::Builtin(op) => Some(Action::Combine(op)),
+        Operation::Replace => Some(Action::Replace),
+        Operation::NoOp => Some(Action::Keep),
+        Operation::User { .. } => None,
+    }
+}
+
 #[inline(always)]
 pub fn action(op: Handle<Operation>) -> Result<Action> {
-    match *op.named("op")? {
-        Operation::Builtin(op) => Ok(Action::Combine(op)),
-        Operation::Replace => Ok(Action::Replace),
-        Operation::NoOp => Ok(Action::Keep),
-        Operation::User { .. } => {
-            Err(error!(MPI_ERR_OP, "an accumulate takes only a predefined operation"))
-        }
-    }
+    action_of(op.named("op")?)
+        .ok_or_else(|| error!(MPI_ERR_OP, "an accumulate takes only a predefined operation"))
 }
 
 /// With `MPI_NO_OP`, the origin's arguments may be anything.
@@ -71,12 +76,15 @@ impl request::Operation for Started {
 }
 
 /// Exports a call, and its form with a request. Both evaluate `$start` on the `$target`.
+/// The first may have a shortcut.
 macro_rules! with_request {
     ($(
+        $(#[shortcut($shortcut:ident($($argument:expr),+))])?
         fn $plain:ident, $requested:ident<$N:ident>($($origin:ident: $type:ty),*; $($op:ident)?)
         |$target:ident| $start:expr;
     )*) => {$(
         export!(
+            $(#[shortcut(shortcut::$shortcut($($argument,)+ (count, target_datatype), (win, rank, disp)))])?
             fn $plain<$N>(
                 $($origin: $type,)*
                 rank: c_int,
@@ -111,12 +119,15 @@ macro_rules! with_request {
 }
 
 with_request! {
+    #[shortcut(put((origin_addr, origin_count, origin_datatype)))]
     fn MPI_Put, MPI_Rput<N>(origin_addr: *const c_void, origin_count: N, origin_datatype: &Datatype;)
     |target| target.put(Buffer::new(origin_addr, origin_count, origin_datatype)?);
 
+    #[shortcut(get((origin_addr, origin_count, origin_datatype)))]
     fn MPI_Get, MPI_Rget<N>(origin_addr: *mut c_void, origin_count: N, origin_datatype: &Datatype;)
     |target| target.get(Buffer::new(origin_addr, origin_count, origin_datatype)?);
 
+    #[shortcut(accumulate((origin_addr, origin_count, origin_datatype), op))]
     fn MPI_Accumulate, MPI_Raccumulate<N>(
         origin_addr: *const c_void, origin_count: N, origin_datatype: &Datatype; op
     )
@@ -136,6 +147,7 @@ with_request! {
 }
 
 export!(
+    #[shortcut(shortcut::fetch(action_of(op.find()?)?, [origin_addr; 2], (result_addr, datatype), (win, target_rank, target_disp)))]
     fn MPI_Fetch_and_op(
         origin_addr: *const c_void,
         result_addr: *mut c_void,
@@ -150,6 +162,7 @@ export!(
         get_accumulate(target, (origin_addr, 1, datatype.handle), result, op).map(drop)
     }
 
+    #[shortcut(shortcut::fetch(Action::CompareSwap, [origin_addr, compare_addr], (result_addr, datatype), (win, target_rank, target_disp)))]
     fn MPI_Compare_and_swap(
         origin_addr: *const c_void,
         compare_addr: *const c_void,

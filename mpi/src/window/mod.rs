@@ -3,6 +3,7 @@
 mod access;
 mod hints;
 mod making;
+mod shortcut;
 mod sync;
 mod target;
 

@@ -94,6 +94,7 @@ export!(
         Ok(win.inner.unlock_all()?)
     }
 
+    #[shortcut(win.find()?.inner.flush_at_once(rank as usize).then_some(()))]
     fn MPI_Win_flush(rank: c_int, win: &Win) -> Result<()> {
         win.flush(rank, Completion::Remote)
     }

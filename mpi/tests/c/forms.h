@@ -5,12 +5,14 @@
 #define WORLD MPI_COMM_WORLD
 static enum { BLOCKING, NONBLOCKING, PERSISTENT, FORMS } form;
 
-#define RUN(call, nonblocking, ...)                                     \
+#define RUN(call, nonblocking, ...) RUN_AS(call, nonblocking, call##_init, __VA_ARGS__)
+#define RUN_C(call, nonblocking, ...) RUN_AS(call##_c, nonblocking##_c, call##_init_c, __VA_ARGS__)
+#define RUN_AS(call, nonblocking, init, ...)                            \
     do {                                                                \
         MPI_Request request_ = MPI_REQUEST_NULL;                        \
         if (form == BLOCKING) OK(MPI_##call(__VA_ARGS__));              \
         if (form == NONBLOCKING) OK(MPI_##nonblocking(__VA_ARGS__, &request_)); \
-        if (form == PERSISTENT) OK(MPI_##call##_init(__VA_ARGS__, MPI_INFO_NULL, &request_)); \
+        if (form == PERSISTENT) OK(MPI_##init(__VA_ARGS__, MPI_INFO_NULL, &request_)); \
         if (form == PERSISTENT) OK(MPI_Start(&request_));               \
         OK(MPI_Wait(&request_, MPI_STATUS_IGNORE));                     \
         if (form == PERSISTENT) OK(MPI_Request_free(&request_));        \

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <sys/resource.h>
 
-static const MPI_Count MOST = (1LL << 32) + 5;
+static const MPI_Count MOST = (1LL << 32) + 6;
 
 static long long peak_bytes(void) {
     struct rusage usage;
@@ -22,26 +22,40 @@ static void keep_left(void *left, void *right, MPI_Count *count, MPI_Datatype *t
     memcpy(right, left, *count);
 }
 
+enum { ALLREDUCE, REDUCE, SCATTER, SCATTER_BLOCK, KINDS };
+
+/* Rank 1 gets all of the result, or in blocks the second half. */
 static void a_users_operation_in_place(uint8_t *bytes) {
     MPI_Op op;
-    MPI_Request request;
+    MPI_Count counts[2] = {0, MOST};
     OK(MPI_Op_create_c(keep_left, 0, &op));
-    for (form = 0; form < FORMS; form++) {
-        memset(bytes, 10 * form + rank + 1, MOST);
+    for (int turn = 0; turn < FORMS * KINDS; turn++) {
+        int kind = turn % KINDS;
+        form = turn / KINDS;
+        memset(bytes, 10 * turn + rank + 1, MOST);
         bytes[MOST - 1] = 200 + rank;
-        if (form == BLOCKING) OK(MPI_Allreduce_c(MPI_IN_PLACE, bytes, MOST, MPI_UINT8_T, op, WORLD));
-        if (form == NONBLOCKING)
-            OK(MPI_Ireduce_c(rank ? MPI_IN_PLACE : bytes, bytes, MOST, MPI_UINT8_T, op, 1, WORLD, &request));
-        if (form == PERSISTENT) {
-            MPI_Count counts[2] = {0, MOST};
-            OK(MPI_Reduce_scatter_init_c(MPI_IN_PLACE, bytes, counts, MPI_UINT8_T, op, WORLD, MPI_INFO_NULL, &request));
-            OK(MPI_Start(&request));
-        }
-        if (form != BLOCKING) OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
-        if (rank == 1) CHECK(all_are(bytes, MOST - 1, 10 * form + 1) && bytes[MOST - 1] == 200);
+        if (kind == ALLREDUCE) RUN_C(Allreduce, Iallreduce, MPI_IN_PLACE, bytes, MOST, MPI_UINT8_T, op, WORLD);
+        if (kind == REDUCE) RUN_C(Reduce, Ireduce, rank ? MPI_IN_PLACE : bytes, bytes, MOST, MPI_UINT8_T, op, 1, WORLD);
+        if (kind == SCATTER) RUN_C(Reduce_scatter, Ireduce_scatter, MPI_IN_PLACE, bytes, counts, MPI_UINT8_T, op, WORLD);
+        if (kind == SCATTER_BLOCK)
+            RUN_C(Reduce_scatter_block, Ireduce_scatter_block, MPI_IN_PLACE, bytes, MOST / 2, MPI_UINT8_T, op, WORLD);
+        MPI_Count len = kind == SCATTER_BLOCK ? MOST / 2 : MOST;
+        if (rank == 1) CHECK(all_are(bytes, len - 1, 10 * turn + 1) && bytes[len - 1] == 200);
     }
-    OK(MPI_Request_free(&request));
     OK(MPI_Op_free(&op));
+}
+
+/* Half of each 4 KiB is a gap, which stays as it is. */
+static void a_derived_type(uint8_t *bytes) {
+    MPI_Datatype halves;
+    OK(MPI_Type_vector(MOST / 4096, 2048, 4096, MPI_UINT8_T, &halves));
+    OK(MPI_Type_commit(&halves));
+    for (form = 0; form < FORMS; form++) {
+        memset(bytes, rank + 1, MOST);
+        RUN(Allreduce, Iallreduce, MPI_IN_PLACE, bytes, 1, halves, MPI_SUM, WORLD);
+        for (MPI_Count at = 0; at + 4096 <= MOST; at += 2048) CHECK(all_are(bytes + at, 2048, at % 4096 ? rank + 1 : 3));
+    }
+    OK(MPI_Type_free(&halves));
 }
 
 static void sums(uint8_t *bytes) {
@@ -70,7 +84,7 @@ int main(void) {
     long long before = peak_bytes();
     void *memory = malloc(MOST);
     CHECK(size == 2 && memory);
-    a_users_operation_in_place(memory), sums(memory), a_broadcast(memory);
+    a_users_operation_in_place(memory), a_derived_type(memory), sums(memory), a_broadcast(memory);
     CHECK(peak_bytes() - before - MOST < 64 << 20);
     free(memory);
     return finish();

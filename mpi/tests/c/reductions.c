@@ -160,6 +160,38 @@ static void pairs_and_gaps(void) {
     RUN(Allreduce, Iallreduce, NULL, NULL, 0, MPI_INT, MPI_SUM, WORLD);
 }
 
+/* It is said to commute, though which of two equal values it keeps shows in their bits. */
+static void keep_right(void *lefts, MPI_Datatype *left_type, void *rights, MPI_Datatype *right_type, MPI_Count *count) {}
+
+static void the_same_bits_whatever_the_layout(void) {
+    MPI_Op op;
+    MPI_Datatype even = every_other(2);
+    int values[4] = {rank, 0, rank, 0}, extremes[2];
+    OK(MPIX_Op_create_typed(keep_right, 1, &op));
+    RUN(Allreduce, Iallreduce, MPI_IN_PLACE, values, 1, even, op, WORLD);
+    OK(MPI_Allreduce((int[]){values[0], -values[0]}, extremes, 2, MPI_INT, MPI_MAX, WORLD));
+    EQUAL(extremes[0], -extremes[1]);
+    OK(MPI_Op_free(&op));
+    OK(MPI_Type_free(&even));
+}
+
+/* A call that has run before takes a shorter way, which must check and move as much. */
+static void short_calls_repeat(void) {
+    for (int turn = 0; turn < 6; turn++) {
+        int count = 3 + turn % 2, mine[4] = {turn, rank, 1, 2}, total[4] = {0, 0, 0, -1}, root = size - 1;
+        OK(MPI_Allreduce(mine, total, count, MPI_INT, MPI_SUM, WORLD));
+        CHECK(total[0] == size * turn && total[2] == size && total[3] == (count == 4 ? 2 * size : -1));
+        OK(MPI_Allreduce(MPI_IN_PLACE, total, count, MPI_INT, MPI_SUM, WORLD));
+        OK(MPI_Reduce(rank == root ? MPI_IN_PLACE : mine, rank == root ? mine : NULL, count, MPI_INT, MPI_MAX, root, WORLD));
+        OK(MPI_Bcast(mine, count, MPI_INT, root, WORLD));
+        CHECK(total[2] == size * size && mine[1] == size - 1);
+    }
+    int values[4] = {0};
+    FAILS(MPI_Allreduce(values, values, 4, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    FAILS(MPI_Allreduce(NULL, values, 4, MPI_INT, MPI_SUM, WORLD), MPI_ERR_BUFFER);
+    FAILS(MPI_Bcast(MPI_IN_PLACE, 4, MPI_INT, size - 1, WORLD), MPI_ERR_BUFFER);
+}
+
 static void locally(MPI_Op op) {
     for (int i = 0; i < ROOM; i++) out[i] = input(0, i), in[i] = input(1, i);
     OK(MPI_Reduce_local(out, in, ROOM, map_type, op));
@@ -245,6 +277,7 @@ int main(void) {
     for (form = 0; form < FORMS; form++) {
         for (int turn = 0; turn < 4; turn++) in_rank_order(turn < 2 ? 3 : LONG, ops[(form + turn) % 3], turn % 2);
         pairs_and_gaps();
+        the_same_bits_whatever_the_layout();
         if (size == 2) known_sums_of_two_ranks();
         if (size == 3) a_nan_is_never_hidden();
     }
@@ -253,6 +286,7 @@ int main(void) {
     only_in_its_own_calls(ops[0]);
     freed_while_in_use();
     refusals(ops[0]);
+    short_calls_repeat();
     for (int i = 0, commutes; i < 3; i++) {
         locally(ops[i]);
         OK(MPI_Op_commutative(ops[i], &commutes));

@@ -69,7 +69,9 @@ fn a_bad_setting_fails_init_by_name() {
 
 #[test]
 fn programs_run_beside_a_progress_thread() {
-    for (name, lane) in [("messages", SHM), ("world", SHM), ("world", OFI)] {
+    for (name, lane) in
+        [("messages", SHM), ("split_phase", SHM), ("collectives", SHM), ("split_phase", OFI)]
+    {
         run(job(name, 2, lane).env("FARSIDE_PROGRESS", " Thread\r")).succeeded();
     }
 }

@@ -98,6 +98,15 @@ struct Target<R> {
     lock: Lazy<Remote>,
 }
 
+impl<R> Target<R> {
+    /// Where a displacement lies in its region, if it has `len` bytes from there on.
+    #[inline(always)]
+    fn offset(&self, displacement: usize, len: usize) -> Option<usize> {
+        let offset = displacement.checked_mul(self.unit)?;
+        (offset < self.size && len <= self.size - offset).then(|| self.start + offset)
+    }
+}
+
 /// A window whose targets are reached through handles of type `R`. Any thread may use it.
 ///
 /// Dropping it revokes this rank's memory without waiting, so peers must have finished with that.
@@ -197,13 +206,16 @@ impl<R: Reach> RawWindow<R> {
         len: usize,
     ) -> Result<Option<(&R, usize)>> {
         let target = self.target(rank)?;
-        match displacement.checked_mul(target.unit) {
-            Some(offset) if offset < target.size && len <= target.size - offset => {
-                self.enter(rank)?;
-                Ok(Some((self.data(target).get(&self.transport)?, target.start + offset)))
-            }
-            _ => Ok(None),
-        }
+        let Some(offset) = target.offset(displacement, len) else { return Ok(None) };
+        self.enter(rank)?;
+        Ok(Some((self.data(target).get(&self.transport)?, offset)))
+    }
+
+    /// The same, if earlier calls have left nothing to do for it.
+    #[inline(always)]
+    pub fn open_run(&self, rank: Rank, displacement: usize, len: usize) -> Option<(&R, usize)> {
+        let target = self.targets.get(rank).filter(|target| target.door.load(Acquire) != SHUT)?;
+        self.data(target).1.get().zip(target.offset(displacement, len))
     }
 
     /// Readies an access to the bytes in `span`, counted from a displacement of `rank`'s memory.

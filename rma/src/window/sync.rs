@@ -9,7 +9,7 @@ use super::{PASSIVE, RawWindow, Reach, SHUT, Target, hold};
 use crate::{Flow, Lock};
 use farside_collectives::Group;
 use farside_transport::{Completion, Rank, Result, error};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 
 impl<R: Reach> RawWindow<R> {
@@ -169,6 +169,7 @@ impl<R: Reach> RawWindow<R> {
         {
             return self.epochs.with(|epochs| epochs.unlock(rank)).and(Err(error));
         }
+        target.door.store(PASSIVE, Release);
         fence(Acquire);
         self.home.carry(Flow::Refresh)
     }
@@ -227,6 +228,13 @@ impl<R: Reach> RawWindow<R> {
             return self.finish(rank, completion);
         }
         self.flush_untouched(rank)
+    }
+
+    /// The same to the target, if a fence is all that it takes. Returns whether it was.
+    #[inline(always)]
+    pub fn flush_at_once(&self, rank: Rank) -> bool {
+        let target = self.targets.get(rank).filter(|target| target.door.load(Acquire) == PASSIVE);
+        target.and_then(|it| self.data(it).1.get()).is_some_and(|data| data.bytes().flush_at_once())
     }
 
     #[inline(never)]

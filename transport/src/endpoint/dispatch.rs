@@ -35,10 +35,11 @@ impl State {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn receive(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
         self.links[link].heard = true;
         match Frame::decode_message(head) {
+            Some(label) if self.deliver_at_once(link, label, body).is_some() => {}
             Some(label) => self.arrive(link, label, None, body),
             None => self.receive_any(link, head, body),
         }
@@ -67,9 +68,10 @@ impl State {
             Frame::Announce(label, announcement) => {
                 self.arrive(link, label, Some(announcement), &[])
             }
-            Frame::Clear { send, receive, len } => {
-                self.hear_from_receiver(link, send, Some((receive, len)))?
+            Frame::Clear { send, receive, len, keeps_head } => {
+                self.hear_from_receiver(link, send, Some((receive, len, keeps_head)))?
             }
+            Frame::Data { receive: 0 } => self.take_head(link, body)?,
             Frame::Data { receive } => self.collect_part(link, receive, body)?,
             Frame::Done { send } => self.hear_from_receiver(link, send, None)?,
             Frame::Credit(bytes) => {

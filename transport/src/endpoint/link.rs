@@ -173,6 +173,8 @@ pub(crate) struct Link {
     pub eager_owed: usize,
     /// Bytes of eager messages that were received, and that the peer has no credit for yet.
     pub eager_taken: usize,
+    /// The receive that keeps the head of the message that the peer announced last.
+    pub heir: Option<u64>,
     /// Whether something waits for the peer's library, since the last nudge.
     pub wanted: bool,
     /// Whether anything came from the peer since the last nudge.
@@ -200,6 +202,7 @@ impl Link {
             batch: (0, Ticket::DONE),
             eager_owed: 0,
             eager_taken: 0,
+            heir: None,
             wanted: false,
             heard: false,
             left: false,

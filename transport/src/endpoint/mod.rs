@@ -277,7 +277,7 @@ impl Endpoint {
 
     /// Wakes the owner of mapped memory, which may be waiting for a store to it.
     #[inline(always)]
-    fn alert(&self, owner: &Attachment) {
+    pub(crate) fn alert(&self, owner: &Attachment) {
         if owner.has_sleepers()
             && let Route::Shm(member) = self.state.links[owner.link].route
         {

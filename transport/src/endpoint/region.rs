@@ -131,13 +131,14 @@ impl Regions {
         Some(Site { bytes, address: bytes.ptr().addr(), access, order, locks, node })
     }
 
-    /// A share in the registration of a region that covers `bytes`. Only while that region lives
+    /// A share in the registration of a region that covers `bytes`. Only while that region is open
     /// are the registered pages sure to be those at its addresses.
     fn share(&self, bytes: Raw, rights: Rights) -> Option<Share> {
         let address = bytes.ptr().addr();
         let mut nearest = self.registered.range(..=(address, usize::MAX)).rev().take(NEIGHBOURS);
         nearest.find_map(|&(start, index)| {
-            let (region, skip) = (&self.table[index], address - start);
+            let region = Some(&self.table[index]).filter(|region| region.phase == Phase::Open)?;
+            let skip = address - start;
             region.memory.bytes().get(skip, bytes.len())?;
             let mut share = region.registration.clone().filter(|it| it.rights.include(rights))?;
             share.start.address = share.start.address.wrapping_add(skip as u64);

@@ -5,11 +5,11 @@
 
 mod foreign;
 mod nic;
+mod shortcut;
 mod signal;
 mod start;
 mod update;
 
-use crate::key::Usage;
 use crate::lane::network::Rights;
 use crate::{
     Attachment, Completion, Endpoint, Flush, GrantId, Key, Local, Part, Rank, Raw, Result, Ticket,
@@ -18,7 +18,6 @@ use crate::{
 use bytemuck::{bytes_of, bytes_of_mut};
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{Ordering::SeqCst, fence};
 
 /// A region that this rank has attached. Dropping it detaches; what was started still takes effect.
 ///
@@ -66,14 +65,6 @@ impl Remote {
     #[inline]
     pub fn transport(&self) -> &Transport {
         &self.transport
-    }
-
-    /// Runs `work` on the bytes that an operation names, if loads and stores reach them. Being
-    /// inside the library keeps the attachment from being revoked meanwhile.
-    #[inline(always)]
-    fn shortcut(&self, usage: Usage, offset: usize, len: usize, work: impl FnOnce(Raw)) -> bool {
-        let _inside = self.transport.0.gate.enter();
-        self.attachment.shortcut(usage, offset, len).map(work).is_some()
     }
 
     /// Starts an operation that flushes cover, and waits if too many are unfinished.
@@ -187,11 +178,7 @@ impl Remote {
     /// there and is complete here.
     #[inline]
     pub fn flush(&self) -> Result<()> {
-        if self.attachment.is_stored_to() {
-            fence(SeqCst);
-            return Ok(());
-        }
-        self.flush_link(Completion::Remote)
+        if self.flush_at_once() { Ok(()) } else { self.flush_link(Completion::Remote) }
     }
 
     /// Waits until all that this rank has started on the region is locally complete.

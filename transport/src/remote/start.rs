@@ -1,10 +1,8 @@
 //! Nonblocking puts and gets, with any layout on either side.
 
 use super::Remote;
-use crate::key::Usage;
 use crate::lane::network::Rdma;
 use crate::{Data, Part, Raw, Result, Ticket};
-use std::sync::atomic::{Ordering::Acquire, fence};
 
 impl Remote {
     /// The local bytes, if a copy between them and `part` is one plain copy.
@@ -21,11 +19,9 @@ impl Remote {
     /// See [the contract](Remote#nonblocking-calls).
     #[inline(always)]
     pub unsafe fn start_put(&self, to: &Part<'_>, from: &Data) -> Result<Ticket> {
-        // SAFETY: the same contract, and the shortcut checks the range.
+        // SAFETY: the same contract.
         unsafe {
-            if let Some(from) = self.plain(to, from)
-                && self.shortcut(Usage::Put, to.start, from.len(), |to| to.copy_from(from))
-            {
+            if self.plain(to, from).is_some_and(|from| self.put_at_once(to.start, from)) {
                 return Ok(Ticket::DONE);
             }
             self.start_slowly(Rdma::Write, *to, from.clone())
@@ -38,12 +34,9 @@ impl Remote {
     /// See [the contract](Remote#nonblocking-calls).
     #[inline(always)]
     pub unsafe fn start_get(&self, from: &Part<'_>, into: &Data) -> Result<Ticket> {
-        // SAFETY: the same contract, and the shortcut checks the range.
+        // SAFETY: the same contract.
         unsafe {
-            if let Some(into) = self.plain(from, into)
-                && self.shortcut(Usage::Get, from.start, into.len(), |from| into.copy_from(from))
-            {
-                fence(Acquire); // it is complete, so later reads must not pass it
+            if self.plain(from, into).is_some_and(|into| self.get_at_once(from.start, into)) {
                 return Ok(Ticket::DONE);
             }
             self.start_slowly(Rdma::Read, *from, into.clone())

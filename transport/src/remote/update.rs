@@ -8,7 +8,8 @@ use crate::endpoint::check_sizes;
 use crate::key::Usage;
 use crate::lane::network::Rdma;
 use crate::update::operand::Operand;
-use crate::{Action, Data, Part, Raw, Result, Ticket, Update, error};
+use crate::update::site::{load, store};
+use crate::{Action, Atomicity, Change, Data, Part, Raw, Result, Ticket, Update, error};
 use farside_datatype::Op;
 
 impl Remote {
@@ -22,6 +23,30 @@ impl Remote {
     /// See [the contract](Remote#nonblocking-calls).
     #[inline(always)]
     pub unsafe fn start_update_one(
+        &self,
+        update: Update,
+        offset: usize,
+        operand: Raw,
+        result: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: the same contract, and the lengths are checked.
+        unsafe {
+            if operand.len() == update.operand_len(8)
+                && matches!(result.len(), 0 | 8)
+                && update.atomicity == Atomicity::Element
+                && let Some(change) =
+                    Change::new(update.element, update.action, |at| load(operand.skip(8 * at)))
+                && let Some(before) = self.change_at_once(offset, change)
+            {
+                store(result, before);
+                return Ok(Ticket::DONE);
+            }
+            self.start_any_one(update, offset, operand, result)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn start_any_one(
         &self,
         update: Update,
         offset: usize,

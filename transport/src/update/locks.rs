@@ -13,8 +13,8 @@ use std::ops::Range;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-/// The bytes that share a lock. Taking one costs about as much as summing 200 bytes.
-pub(crate) const STRIPE: usize = 4096;
+/// The bytes that share a lock. Between two sums, taking one costs as much as summing 1 KiB.
+pub(crate) const STRIPE: usize = 16 << 10;
 const COUNT: usize = 256;
 
 /// Tries before a waiter starts to yield, and yields between its looks for dead ranks.
@@ -59,24 +59,24 @@ impl Lock {
     /// Fails if a rank of `node`, which may be the holder, dies meanwhile.
     #[inline(always)]
     pub fn take(&self, node: &Node) -> Result<Guard<'_>> {
-        if !self.try_take(node) {
-            self.contend(node)?;
-        }
-        Ok(Guard(self))
+        self.try_take(node).map_or_else(|| self.contend(node), Ok)
     }
 
     #[inline(always)]
-    fn try_take(&self, node: &Node) -> bool {
-        self.0.compare_exchange(0, node.index() as u32 + 1, Acquire, Relaxed).is_ok()
+    pub fn try_take(&self, node: &Node) -> Option<Guard<'_>> {
+        let holder = node.index() as u32 + 1;
+        self.0.compare_exchange(0, holder, Acquire, Relaxed).is_ok().then(|| Guard(self))
     }
 
     #[cold]
-    fn contend(&self, node: &Node) -> Result<()> {
+    fn contend(&self, node: &Node) -> Result<Guard<'_>> {
         let (mut tries, mut vigil) = (0u32, Vigil::default());
         loop {
             let holder = self.0.load(Relaxed) as usize;
-            if holder == 0 && self.try_take(node) {
-                return Ok(());
+            if holder == 0
+                && let Some(guard) = self.try_take(node)
+            {
+                return Ok(guard);
             }
             tries = tries.wrapping_add(1);
             if tries < SPINS {
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn addresses_a_power_of_two_apart_do_not_share_a_lock() {
-        for distance in (0..16).map(|shift| STRIPE << shift) {
+        for distance in (0..14).map(|shift| STRIPE << shift) {
             let numbers: HashSet<_> = (0..16).map(|i| Locks::number(i * distance)).collect();
             assert_eq!(numbers.len(), 16, "{distance} bytes apart");
         }

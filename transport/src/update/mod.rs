@@ -2,15 +2,19 @@
 //!
 //! | File | Its job |
 //! |---|---|
+//! | `change` | Updates of one word, which need no kernel. |
 //! | `locks` | The locks that each rank keeps for its memory, striped by address. |
 //! | `site` | Running an update on memory that loads and stores reach, at an origin or at the owner. |
 //! | `operand` | The origin's values, as they are handed to a site. |
 //! | `wire` | An update as frames, for origins that do not map the region. |
 
+mod change;
 pub(crate) mod locks;
 pub(crate) mod operand;
 pub(crate) mod site;
 pub(crate) mod wire;
+
+pub use change::Change;
 
 use crate::key::Usage;
 use crate::{Access, ByteOrder, Result, error};

@@ -8,7 +8,7 @@
 //! are called indirectly and take any bytes, so that leaves unspecified bytes and nothing worse.
 
 use super::locks::{Guard, Locks, STRIPE};
-use super::{Action, Atomicity, ELEMENT_MAX, Update, kernel};
+use super::{Action, Atomicity, Change, ELEMENT_MAX, Update, kernel};
 use crate::lane::shm::node::Node;
 use crate::service::word;
 use crate::{Access, ByteOrder, Raw, Result, error};
@@ -64,6 +64,23 @@ impl<'a> Site<'a> {
             update.on_stretch(target, operand, result);
         }
         Ok(())
+    }
+
+    /// Runs `change` on the word at `offset` as [`Site::one`] would, and returns what that held. It
+    /// does nothing if the word is not aligned, or its lock is taken.
+    ///
+    /// # Safety
+    /// The region must be valid, have the word, and be in this machine's byte order.
+    #[inline(always)]
+    pub unsafe fn change(self, offset: usize, change: Change) -> Option<u64> {
+        // SAFETY: the same contract.
+        let word = unsafe { word(Raw::new(self.bytes.ptr().wrapping_add(offset), 8)) }?;
+        if self.access.is_for_words() {
+            return change.on_atomic(word);
+        }
+        let _guard = self.locks.of(self.address.wrapping_add(offset)).try_take(self.node)?;
+        // SAFETY: the same contract.
+        Some(unsafe { change.on_locked(word.as_ptr()) })
     }
 
     /// Begins an update whose elements all lie in `span`.

@@ -16,8 +16,11 @@ impl Request {
 
 impl Endpoint {
     pub(in crate::endpoint) fn describe_messages(&self) -> impl Iterator<Item = String> {
-        let operations = self.state.messages.operations.iter();
-        operations.filter_map(|(_, operation)| self.describe_operation(operation))
+        self.state
+            .messages
+            .operations
+            .iter()
+            .filter_map(|operation| self.describe_operation(operation))
     }
 
     fn describe_operation(&self, operation: &Operation) -> Option<String> {
@@ -26,7 +29,9 @@ impl Endpoint {
         Some(match operation.stage {
             Stage::Complete => return None,
             Stage::Posted(selector, _) => selector.describe(),
-            Stage::Announced => format!("rank {} to receive a message of {size} bytes", rank?),
+            Stage::Announced { .. } => {
+                format!("rank {} to receive a message of {size} bytes", rank?)
+            }
             _ => format!("rank {} to move the rest of a message", rank?),
         })
     }

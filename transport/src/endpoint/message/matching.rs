@@ -18,6 +18,13 @@ pub struct Envelope {
     pub tag: u32,
 }
 
+impl Envelope {
+    #[inline(always)]
+    pub(super) fn label(self) -> Label {
+        Label { context: self.context, source: self.source, tag: self.tag }
+    }
+}
+
 /// A context that follows from `context`, for a protocol's own messages. It is as unlikely to be
 /// any other as two communicators' are to be the same.
 pub fn context_beside(context: u64, protocol: Aside) -> u64 {
@@ -62,7 +69,7 @@ pub struct Selector {
 }
 
 impl Selector {
-    #[inline]
+    #[inline(always)]
     pub(super) fn selects(&self, from: Rank, label: &Label) -> bool {
         self.context == label.context
             && self.peer.is_none_or(|peer| peer == from)
@@ -83,7 +90,7 @@ pub enum Fit {
 
 impl Fit {
     /// The status of a receive with `room` bytes that has matched a message of `sent`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn status(self, label: &Label, sent: usize, room: usize) -> Status {
         let refused = match self {
             Self::Cut => false,

@@ -10,7 +10,9 @@
 //! A request's memory must stay valid until it is collected or withdrawn, or the endpoint closes.
 
 mod describe;
+mod head;
 mod matching;
+mod operations;
 mod receive;
 mod send;
 mod shortcut;
@@ -25,7 +27,7 @@ use crate::lane::shm::windows::Windows;
 use crate::settings::Settings;
 use crate::{Data, Result, error};
 use matching::Arrival;
-use slab::Slab;
+use operations::Operations;
 use std::any::Any;
 use std::collections::VecDeque;
 
@@ -66,7 +68,9 @@ pub struct Status {
 #[derive(Clone, Copy)]
 enum Stage {
     /// A send that waits for its receiver's word.
-    Announced,
+    Announced {
+        has_sent_head: bool,
+    },
     /// A send that was cleared, and has given so many of `len` bytes to the link.
     Streaming {
         receive: u64,
@@ -103,8 +107,7 @@ struct Operation {
 }
 
 pub(super) struct Messages {
-    operations: Slab<Operation>,
-    serial: u32,
+    operations: Operations,
     /// Posted receives, oldest first.
     posted: VecDeque<(Selector, usize)>,
     /// Messages that no receive has matched, oldest first.
@@ -122,8 +125,7 @@ pub(super) struct Messages {
 impl Messages {
     pub fn new(settings: &Settings) -> Self {
         Self {
-            operations: Slab::new(),
-            serial: 0,
+            operations: Operations::default(),
             posted: VecDeque::new(),
             unexpected: VecDeque::new(),
             working: Vec::new(),
@@ -134,33 +136,15 @@ impl Messages {
         }
     }
 
-    #[inline]
-    fn add(&mut self, stage: Stage, data: Data, link: Option<LinkId>) -> Request {
-        self.serial = self.serial.checked_add(1).unwrap_or(1);
-        let id = u64::from(self.serial) << 32 | self.operations.vacant_key() as u64;
-        let status = Status::default();
-        self.operations.insert(Operation {
-            id,
-            stage,
-            data,
-            link,
-            status,
-            pinned: None,
-            keeper: None,
-        });
-        Request(id)
-    }
-
     /// The operation that a peer names, if it is on that peer's link.
     #[inline]
     fn find(&mut self, link: LinkId, id: u64) -> Option<&mut Operation> {
-        self.operations.get_mut(index(id)).filter(|op| op.id == id && op.link == Some(link))
+        self.operations.find(id).filter(|op| op.link == Some(link))
     }
 
     #[inline]
     fn own(&mut self, request: &Request) -> &mut Operation {
-        let operation = self.operations.get_mut(index(request.0)).filter(|op| op.id == request.0);
-        operation.expect("a request is used with its own endpoint")
+        self.operations.find(request.0).expect("a request is used with its own endpoint")
     }
 
     /// Moves an operation on. The next pump does what that leaves to do.
@@ -192,7 +176,7 @@ fn index(id: u64) -> usize {
 
 impl Endpoint {
     /// Whether a request can be collected. If not, its peer's library is wanted.
-    #[inline]
+    #[inline(always)]
     pub fn is_complete(&mut self, request: &Request) -> bool {
         if request.was_instant() {
             return true;
@@ -216,7 +200,7 @@ impl Endpoint {
         let operation = self.state.messages.own(request);
         match (operation.stage, operation.link.map(|link| &self.state.links[link])) {
             (Stage::Posted(selector, _), _) => self.check_senders(selector),
-            (Stage::Announced, Some(link)) if link.left => Err(error!(
+            (Stage::Announced { .. }, Some(link)) if link.left => Err(error!(
                 PeerLeft(link.rank),
                 "rank {} finished without receiving the message that this rank is sending. Every \
                  send needs a receive",
@@ -227,7 +211,7 @@ impl Endpoint {
     }
 
     /// Ends a request that is complete.
-    #[inline]
+    #[inline(always)]
     pub fn collect(&mut self, request: Request) -> Status {
         if request.was_instant() {
             return Status::default();
@@ -279,17 +263,26 @@ impl Endpoint {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove_operation(&mut self, index: usize) -> Status {
         let messages = &mut self.state.messages;
         if messages.is_working() {
             messages.working.retain(|&other| other != index);
         }
-        let Operation { pinned, status, .. } = messages.operations.remove(index);
-        if let Some(pinned) = pinned {
-            self.unpin(pinned);
+        let operation = &mut messages.operations[index];
+        let status = operation.status;
+        if operation.pinned.is_some() || operation.keeper.is_some() {
+            self.let_go(index);
         }
+        self.state.messages.operations.remove(index);
         status
+    }
+
+    #[inline(never)]
+    fn let_go(&mut self, index: usize) {
+        let operation = &mut self.state.messages.operations[index];
+        let (pinned, _keeper) = (operation.pinned.take(), operation.keeper.take());
+        pinned.into_iter().for_each(|pinned| self.unpin(pinned));
     }
 
     /// Does what needs a lane, which frames could not do while the lanes were being polled.
@@ -330,8 +323,8 @@ impl Endpoint {
         if matches!(operation.stage, Stage::Complete) {
             if operation.keeper.is_some() {
                 self.remove_operation(index);
-            } else if let Some(pinned) = operation.pinned.take() {
-                self.unpin(pinned);
+            } else {
+                self.let_go(index);
             }
         }
     }

@@ -18,14 +18,19 @@ impl Endpoint {
     pub unsafe fn start_recv(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
         let link = self.link_for(from)?;
         let state = &mut self.state;
-        let request = state.messages.add(Stage::Posted(from, fit), data, link);
+        let request = state.messages.operations.add(Stage::Posted(from, fit), data, link);
         let Some(at) = state.oldest_unexpected(from) else {
             state.messages.posted.push_back((from, index(request.0)));
             return Ok(request);
         };
-        let arrival = state.messages.unexpected.remove(at).expect("it was just found");
-        self.take_queued(&request, arrival, at);
+        self.take_unexpected(&request, at);
         Ok(request)
+    }
+
+    #[inline(never)]
+    fn take_unexpected(&mut self, request: &Request, at: usize) {
+        let arrival = self.state.messages.unexpected.remove(at).expect("it was just found");
+        self.take_queued(request, arrival, at);
     }
 
     /// Starts to receive a message that was claimed, and cuts it if it is too long.
@@ -35,7 +40,7 @@ impl Endpoint {
     pub unsafe fn start_recv_claimed(&mut self, message: Claimed, data: Data) -> Result<Request> {
         self.check()?;
         let from = Selector { peer: None, context: message.0.label.context, tag: None };
-        let request = self.state.messages.add(Stage::Posted(from, Fit::Cut), data, None);
+        let request = self.state.messages.operations.add(Stage::Posted(from, Fit::Cut), data, None);
         self.take_queued(&request, message.0, 0);
         Ok(request)
     }
@@ -139,7 +144,10 @@ impl Endpoint {
             }
             _ => {}
         }
-        links.tell(link, Frame::Clear { send: offer.send, receive, len: len as u64 });
+        links.tell(
+            link,
+            Frame::Clear { send: offer.send, receive, len: len as u64, keeps_head: false },
+        );
         Ok(Stage::Collecting { done: 0 })
     }
 }
@@ -204,7 +212,7 @@ impl State {
     }
 
     /// A message has come: with its bytes, unless it is only `announced`.
-    #[inline]
+    #[inline(never)]
     pub(in crate::endpoint) fn arrive(
         &mut self,
         link: LinkId,
@@ -213,6 +221,7 @@ impl State {
         bytes: &[u8],
     ) {
         let from = self.links[link].rank;
+        self.links[link].heir = None;
         let content = announced.map_or(Content::Eager(bytes), Content::Announced);
         let arrival = Arrival { from, link, label, content };
         while let Some(at) = self.messages.posted.iter().position(|(s, _)| s.selects(from, &label))
@@ -221,7 +230,7 @@ impl State {
             let found = if at == 0 { posted.pop_front() } else { posted.remove(at) };
             let (_, index) = found.expect("it was just found");
             if self.deliver(index, &arrival) {
-                return;
+                return self.await_head(link, index);
             }
         }
         let content = announced.map_or_else(

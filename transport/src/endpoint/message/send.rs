@@ -1,13 +1,26 @@
 //! The sender's half of a message.
 
-use super::{Envelope, Request, Stage, index};
-use crate::endpoint::link::{Body, LinkId, Ticket, Work};
+use super::head::HEAD;
+use super::{Envelope, Messages, Request, Stage, index};
+use crate::endpoint::link::{Body, Link, LinkId, Ticket, Work};
 use crate::endpoint::{Endpoint, State};
 use crate::frame::{Announcement, Frame, Label, Reach};
 use crate::lane::Route;
 use crate::lane::network::Rights;
 use crate::{Data, Raw, Result};
 use std::ops::Range;
+
+/// A stream that would take under four frames is cut finer, so that its two ends copy at once.
+const PIECES: usize = 4;
+const PIECE_MIN: usize = 8 << 10;
+
+impl Messages {
+    /// Whether a message of `len` bytes may travel with its envelope.
+    #[inline(always)]
+    pub(super) fn is_eager(&self, link: &Link, body_max: usize, len: usize) -> bool {
+        len <= self.eager_max.min(body_max) && (len == 0 || link.eager_owed + len <= self.credit)
+    }
+}
 
 impl Endpoint {
     /// Starts to send. A `synchronous` send completes only once a receive has matched it.
@@ -21,33 +34,38 @@ impl Endpoint {
         data: Data,
         synchronous: bool,
     ) -> Result<Request> {
-        let id = self.link_to(to.peer)?;
-        let label = Label { context: to.context, source: to.source, tag: to.tag };
-        let (link, messages, len) = (&mut self.state.links[id], &self.state.messages, data.size());
-        let is_short = len <= messages.eager_max.min(link.route.body_max());
-        if synchronous || !is_short || len > 0 && link.eager_owed + len > messages.credit {
+        let is_sent = |bytes| {
+            // SAFETY: the same contract.
+            !synchronous && unsafe { self.send_at_once(to, bytes) }
+        };
+        if data.contiguous().is_some_and(is_sent) {
+            return Ok(Request::SENT);
+        }
+        // SAFETY: the same contract.
+        unsafe { self.send_by_link(to, data, synchronous) }
+    }
+
+    #[inline(never)]
+    unsafe fn send_by_link(
+        &mut self,
+        to: Envelope,
+        data: Data,
+        synchronous: bool,
+    ) -> Result<Request> {
+        let (id, label, len) = (self.link_to(to.peer)?, to.label(), data.size());
+        let link = &mut self.state.links[id];
+        if synchronous || !self.state.messages.is_eager(link, link.route.body_max(), len) {
             // SAFETY: the same contract.
             return unsafe { self.announce(id, label, data) };
         }
         link.eager_owed += len;
-        // SAFETY: the same contract.
-        if unsafe { self.send_at_once(id, label, &data) } {
-            return Ok(Request::SENT);
-        }
-        // SAFETY: the same contract.
-        unsafe { self.send_eagerly(id, label, data) }
-    }
-
-    #[inline(never)]
-    unsafe fn send_eagerly(&mut self, id: LinkId, label: Label, data: Data) -> Result<Request> {
-        let len = data.size();
         // SAFETY: the request covers the ticket.
         let ticket = unsafe { self.send_part(id, Frame::Message(label), &data, 0..len) }?;
         if ticket.was_instant() {
             return Ok(Request::SENT);
         }
         let stage = Stage::Moving { ticket, send: None };
-        let request = self.state.messages.add(stage, data, Some(id));
+        let request = self.state.messages.operations.add(stage, data, Some(id));
         self.state.messages.enter(index(request.0), stage);
         Ok(request)
     }
@@ -92,12 +110,17 @@ impl Endpoint {
                 pinned.as_ref().map(|pinned| Reach::Nic(pinned.start))
             }
         });
-        let request = self.state.messages.add(Stage::Announced, data, Some(link));
+        let stage = Stage::Announced { has_sent_head: false };
+        let request = self.state.messages.operations.add(stage, data, Some(link));
         self.state.messages.own(&request).pinned = pinned;
         let announcement =
             Announcement { send: request.0, len, reach: reach.unwrap_or(Reach::Served) };
         self.state.links.tell(link, Frame::Announce(label, announcement));
         self.pump();
+        if let (None, Some(bytes)) = (reach, bytes) {
+            // SAFETY: the caller vouches for the bytes.
+            unsafe { self.send_head(link, &request, bytes) };
+        }
         Ok(request)
     }
 
@@ -110,13 +133,13 @@ impl Endpoint {
         rest: Range<usize>,
     ) -> Result<Option<Stage>> {
         let data = self.state.messages.operations[index].data.clone();
+        let most = self.state.links[link].route.body_max();
+        let piece = rest.end.div_ceil(PIECES).max(PIECE_MIN).min(most);
         let end = match data.contiguous() {
-            Some(_) => rest.end,
+            Some(_) if piece == most => rest.end,
             // Packing no further ahead than the link can take keeps the memory for it small.
-            None if self.is_done(self.state.links.emptied(link)) => {
-                rest.end.min(rest.start + self.state.links[link].route.body_max())
-            }
-            None => return Ok(None),
+            _ if self.is_done(self.state.links.emptied(link)) => rest.end.min(rest.start + piece),
+            _ => return Ok(None),
         };
         // SAFETY: the request is not complete, so its memory is valid, and will cover the ticket.
         let ticket =
@@ -129,20 +152,21 @@ impl Endpoint {
 }
 
 impl State {
-    /// The receiver wants `stream` as (its request, bytes), or with none, has all that it wants. A
+    /// The receiver wants `stream` as (its request, bytes, whether it keeps the head), or with none, has all that it wants. A
     /// send that is unknown was withdrawn. Returns `None` if the frame is invalid.
     pub(in crate::endpoint) fn hear_from_receiver(
         &mut self,
         link: LinkId,
         send: u64,
-        stream: Option<(u64, u64)>,
+        stream: Option<(u64, u64, bool)>,
     ) -> Option<()> {
         let Some(operation) = self.messages.find(link, send) else { return Some(()) };
-        let size = matches!(operation.stage, Stage::Announced).then_some(operation.data.size())?;
+        let Stage::Announced { has_sent_head } = operation.stage else { return None };
         let stage = match stream {
-            Some((receive, len)) => {
-                let len = usize::try_from(len).ok().filter(|&len| len <= size)?;
-                Stage::Streaming { receive, done: 0, len }
+            Some((receive, len, keeps_head)) => {
+                let done = if has_sent_head && keeps_head { HEAD } else { 0 };
+                let fits = |len: &usize| (done..=operation.data.size()).contains(len);
+                Stage::Streaming { receive, done, len: len.try_into().ok().filter(fits)? }
             }
             None => Stage::Complete,
         };

@@ -1,45 +1,47 @@
-//! Short messages on one node, with no request and no queued work.
+//! Short messages in the usual case: no gaps, nothing queued, and received in order.
 //!
 //! Invariant: each shortcut does just what the general way would have done, or nothing at all.
 
-use super::{Fit, Selector, Status};
-use crate::endpoint::Endpoint;
+use super::{Envelope, Fit, Operation, Request, Selector, Stage, Status, index};
+use crate::Raw;
 use crate::endpoint::link::LinkId;
+use crate::endpoint::{Endpoint, State};
 use crate::frame::{Frame, Label};
-use crate::lane::Route;
-use crate::{Data, Raw};
+use crate::lane::shm::ShmLane;
 
 /// How often a receive looks for its message before it takes the general way: about a microsecond.
 const POLLS: usize = 1024;
 
 impl Endpoint {
-    /// Puts an eager message into a mailbox, unless it would pass other work or finds no room.
+    /// Puts a message into a mailbox, if it may go eagerly, would pass no other work and finds room.
     ///
     /// # Safety
-    /// `data` must be valid for reads.
+    /// `bytes` must be valid for reads.
     #[inline(always)]
-    pub(super) unsafe fn send_at_once(&mut self, link: LinkId, label: Label, data: &Data) -> bool {
-        let link = &self.state.links[link];
-        match (link.route, data.contiguous()) {
-            (Route::Shm(member), Some(bytes)) if link.is_clear() => {
-                // SAFETY: the same contract.
-                unsafe {
-                    self.lanes.shm.send(member, Frame::Message(label).encode().bytes(), bytes)
-                }
-            }
-            _ => false,
+    pub(crate) unsafe fn send_at_once(&mut self, to: Envelope, bytes: Raw) -> bool {
+        let Self { lanes, state, .. } = self;
+        let Some(member) = state.node.index_of(to.peer) else { return false };
+        let link = &mut state.links[member];
+        let is_eager = state.messages.is_eager(link, ShmLane::BODY_MAX, bytes.len());
+        if !is_eager || !link.is_clear() || state.closed.is_some() {
+            return false;
         }
+        let head = Frame::Message(to.label()).encode();
+        // SAFETY: the same contract.
+        let sent = unsafe { lanes.shm.send(member, head.bytes(), bytes) };
+        link.eager_owed += if sent { bytes.len() } else { 0 };
+        sent
     }
 
     /// Receives the node's next frame, if that comes soon and is the message for this receive.
     ///
     /// # Safety
-    /// `data` must be valid for writes.
+    /// `bytes` must be valid for writes.
     #[inline(always)]
     pub(crate) unsafe fn recv_at_once(
         &mut self,
         from: Selector,
-        data: &Data,
+        bytes: Raw,
         fit: Fit,
     ) -> Option<Status> {
         let Self { lanes, state, .. } = self;
@@ -50,19 +52,86 @@ impl Endpoint {
             return None;
         }
         (0..POLLS).find(|_| lanes.shm.has_frame())?;
-        let status = lanes.shm.take(|link, head, body| {
-            let label = Frame::decode_message(head)
-                .filter(|it| from.selects(state.links[link].rank, it))?;
-            let status =
-                Some(fit.status(&label, body.len(), data.size())).filter(|it| !it.refused)?;
-            // SAFETY: the same contract.
-            unsafe { data.unpack(0, Raw::of(body).take(status.received)) };
-            state.count_taken(link, status.sent);
-            Some(status)
-        })?;
+        let status = lanes.shm.take(
+            #[inline(always)]
+            |link, head, body| {
+                let label = Frame::decode_message(head)
+                    .filter(|it| from.selects(state.links[link].rank, it))?;
+                let status =
+                    Some(fit.status(&label, body.len(), bytes.len())).filter(|it| !it.refused)?;
+                // SAFETY: the same contract.
+                unsafe { bytes.copy_from(Raw::of(body).take(status.received)) };
+                state.count_taken(link, status.sent);
+                Some(status)
+            },
+        )?;
         if self.is_backlogged() {
             self.pump();
         }
         Some(status)
+    }
+
+    /// # Safety
+    /// As for [`Endpoint::start_recv`].
+    #[inline(always)]
+    pub(crate) unsafe fn post_at_once(
+        &mut self,
+        from: Selector,
+        bytes: Raw,
+        fit: Fit,
+    ) -> Option<Request> {
+        let state = &mut self.state;
+        if !state.messages.unexpected.is_empty() || state.closed.is_some() {
+            return None;
+        }
+        let link = match from.peer {
+            Some(peer) => Some(state.node.index_of(peer)?),
+            None => None,
+        };
+        let request = state.messages.operations.add(Stage::Posted(from, fit), bytes.into(), link);
+        state.messages.posted.push_back((from, index(request.0)));
+        Some(request)
+    }
+
+    #[inline(always)]
+    pub(crate) fn collect_at_once(&mut self, request: &Request) -> Option<Status> {
+        let messages = &mut self.state.messages;
+        let is_working = messages.is_working();
+        let Operation { stage: Stage::Complete, pinned: None, keeper: None, status, .. } =
+            *messages.operations.find(request.0)?
+        else {
+            return None;
+        };
+        if is_working || status.sent != status.received {
+            return None;
+        }
+        messages.operations.remove(index(request.0));
+        Some(status)
+    }
+}
+
+impl State {
+    /// Gives an eager message to the oldest posted receive, if that takes all of it as it is.
+    #[inline(always)]
+    pub(in crate::endpoint) fn deliver_at_once(
+        &mut self,
+        link: LinkId,
+        label: Label,
+        body: &[u8],
+    ) -> Option<()> {
+        let (messages, rank) = (&mut self.messages, self.links[link].rank);
+        let (_, index) = *messages.posted.front().filter(|(from, _)| from.selects(rank, &label))?;
+        let operation = &mut messages.operations[index];
+        let Operation { stage: Stage::Posted(_, Fit::Cut), keeper: None, .. } = operation else {
+            return None;
+        };
+        let room = operation.data.contiguous().filter(|room| body.len() <= room.len())?;
+        operation.status = Fit::Cut.status(&label, body.len(), room.len());
+        (operation.stage, operation.link) = (Stage::Complete, Some(link));
+        messages.posted.pop_front();
+        // SAFETY: the request was not complete, so its memory is valid.
+        unsafe { room.copy_from(Raw::of(body)) };
+        self.count_taken(link, body.len());
+        Some(())
     }
 }

@@ -17,7 +17,9 @@ use std::sync::Arc;
 pub(crate) struct ShmLane {
     node: Arc<Node>,
     inbox: MappedMailbox,
-    writers: Vec<Writer>,
+    /// For each member.
+    outlets: Vec<(MappedMailbox, Writer)>,
+    me: u16,
     read: Position,
     frames: u64,
     staged_bytes: u64,
@@ -30,9 +32,10 @@ impl ShmLane {
     /// # Safety
     /// A node has one lane, which is the only reader of its mailbox.
     pub unsafe fn new(node: Arc<Node>) -> Self {
-        let writers = node.members().iter().map(|_| Writer::default()).collect();
-        let inbox = node.me().mailbox().clone();
-        Self { node, inbox, writers, read: Position::default(), frames: 0, staged_bytes: 0 }
+        let outlets =
+            node.members().iter().map(|it| (it.mailbox().clone(), Writer::default())).collect();
+        let (inbox, me) = (node.me().mailbox().clone(), node.index() as u16);
+        Self { node, inbox, outlets, me, read: Position::default(), frames: 0, staged_bytes: 0 }
     }
 
     /// Copies a frame into a member's mailbox, if there is room.
@@ -41,14 +44,15 @@ impl ShmLane {
     /// `body` must be valid for reads.
     #[inline(always)]
     pub unsafe fn send(&mut self, member: usize, head: &[u8], body: Raw) -> bool {
-        let queue = &self.node.members()[member].mailbox().queue;
-        let from = self.node.index() as u16;
+        let (mailbox, writer) = &mut self.outlets[member];
         // SAFETY: the caller vouches for `body`.
-        let sent = unsafe { queue.push(&mut self.writers[member], from, head, body) };
+        let sent = unsafe { mailbox.queue.push(writer, self.me, head, body) };
         if sent {
             self.frames += 1;
             self.staged_bytes += body.len() as u64;
-            self.node.alert(member, sleeper::ANY);
+            if mailbox.has_alarm(sleeper::ANY) {
+                self.node.alert(member, sleeper::ANY);
+            }
         }
         sent
     }
@@ -72,11 +76,17 @@ impl ShmLane {
     /// Shows the next frame to `accept`, as `poll` would, and removes it if that gives a value.
     #[inline(always)]
     pub fn take<R>(&mut self, accept: impl FnOnce(usize, &[u8], &[u8]) -> Option<R>) -> Option<R> {
-        let accept = |from: u16, head: &[u8], body: &[u8]| {
-            accept(from.into(), head, body).inspect(|_| self.staged_bytes += body.len() as u64)
-        };
         // SAFETY: by the contract of `new`, this is the only reader.
-        unsafe { self.inbox.queue.take(&mut self.read, accept) }
+        unsafe {
+            self.inbox.queue.take(
+                &mut self.read,
+                #[inline(always)]
+                |from, head, body| {
+                    accept(from.into(), head, body)
+                        .inspect(|_| self.staged_bytes += body.len() as u64)
+                },
+            )
+        }
     }
 
     pub fn count(&self, stats: &mut Stats) {

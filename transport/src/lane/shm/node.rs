@@ -179,8 +179,19 @@ impl Node {
         self.me
     }
 
-    #[inline]
+    /// Launchers mostly give a node consecutive ranks, which need no search.
+    #[inline(always)]
     pub fn index_of(&self, rank: Rank) -> Option<usize> {
+        let guess = rank.wrapping_sub(self.members.first()?.rank);
+        match self.members.get(guess) {
+            Some(member) if member.rank == rank => Some(guess),
+            _ => self.search(rank),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn search(&self, rank: Rank) -> Option<usize> {
         self.members.binary_search_by_key(&rank, |member| member.rank).ok()
     }
 

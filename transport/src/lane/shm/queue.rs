@@ -18,6 +18,8 @@ const BULK: u32 = 256 << 10;
 pub(super) const BODY_MAX: usize = 32 << 10;
 /// The reader makes room after this many frames at the latest.
 const BATCH: usize = 64;
+/// A writer asks for the line of the cell that is so many after its own.
+const AHEAD: u32 = 8;
 
 /// All zeroes is an empty queue.
 #[repr(C)]
@@ -94,7 +96,7 @@ pub(super) struct Writer {
 }
 
 impl Queue {
-    #[inline]
+    #[inline(always)]
     fn parts(&self, at: Position, bulk: Option<usize>, head: usize, body: usize) -> (Raw, Raw) {
         let cell = Raw::new(self.cell(at).bytes.get().cast(), HEAD_MAX);
         let body = match bulk {
@@ -109,6 +111,13 @@ impl Queue {
         &self.cells[(at.cell % CELLS) as usize]
     }
 
+    #[inline(always)]
+    fn prefetch(&self, tail: u64, ahead: u32) {
+        let at: Position = bytemuck::cast(tail);
+        let cell = self.cell(Position { cell: at.cell.wrapping_add(ahead), ..at });
+        Raw::new(cell.label.as_ptr().cast(), 8).prefetch_to_write();
+    }
+
     /// Adds a frame, if there is room.
     ///
     /// # Safety
@@ -117,6 +126,9 @@ impl Queue {
     pub unsafe fn push(&self, writer: &mut Writer, from: u16, head: &[u8], body: Raw) -> bool {
         assert!(head.len() <= HEAD_MAX && body.len() <= BODY_MAX);
         let mut tail = self.tail.0.load(Relaxed);
+        // A swap waits for earlier stores, so a burst would otherwise fetch one line at a time.
+        self.prefetch(tail, 0);
+        self.prefetch(tail, AHEAD);
         let (at, bulk) = loop {
             let at: Position = bytemuck::cast(tail);
             let (bulk, next) = at.place(head.len(), body.len());

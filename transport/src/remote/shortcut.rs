@@ -1,0 +1,86 @@
+//! Operations that loads and stores complete at once: on a mapped region in this machine's byte order.
+//!
+//! Invariant: each does just what the general way would have done, or nothing at all. Being inside
+//! the library keeps the attachment from being revoked meanwhile.
+
+use super::Remote;
+use crate::key::Usage;
+use crate::{Access, Change, Raw, Update};
+use std::sync::atomic::Ordering::{Acquire, SeqCst};
+use std::sync::atomic::fence;
+
+impl Remote {
+    /// Copies `from` to `offset`, and returns whether it did.
+    ///
+    /// # Safety
+    /// `from` must be valid for reads.
+    #[inline(always)]
+    pub unsafe fn put_at_once(&self, offset: usize, from: Raw) -> bool {
+        let Some(_inside) = self.transport.0.gate.try_enter() else { return false };
+        let Some(to) = self.native(Usage::Put, offset, from.len()) else { return false };
+        // SAFETY: the same contract, and the range was checked.
+        unsafe { to.copy_from(from) };
+        true
+    }
+
+    /// Fills `into` from `offset`, and returns whether it did.
+    ///
+    /// # Safety
+    /// `into` must be valid for writes.
+    #[inline(always)]
+    pub unsafe fn get_at_once(&self, offset: usize, into: Raw) -> bool {
+        let Some(_inside) = self.transport.0.gate.try_enter() else { return false };
+        let Some(from) = self.native(Usage::Get, offset, into.len()) else { return false };
+        // SAFETY: the same contract, and the range was checked.
+        unsafe { into.copy_from(from) };
+        fence(Acquire); // it is complete, so later reads must not pass it
+        true
+    }
+
+    /// Updates the word at `offset` atomically, and returns what it held.
+    #[inline(always)]
+    pub fn change_at_once(&self, offset: usize, change: Change) -> Option<u64> {
+        let core = self.transport.0.gate.try_enter()?;
+        self.native(Usage::Atomic, offset, 8)?;
+        // SAFETY: that has checked all three.
+        let before = unsafe { self.site(&self.transport.0.node)?.change(offset, change) }?;
+        core.endpoint.alert(self);
+        Some(before)
+    }
+
+    /// Updates the adjacent elements at `offset` by those of `operand`, and returns whether it did.
+    /// A rank that has died with a lock may leave it half done, but then the job has failed.
+    ///
+    /// # Safety
+    /// `operand` must be valid for reads.
+    #[inline(never)]
+    pub unsafe fn accumulate_at_once(&self, update: Update, offset: usize, operand: Raw) -> bool {
+        let len = operand.len();
+        let is_plain =
+            update.operand_len(len) == len && !update.tight && self.access() == Access::Write;
+        let Some(mut core) = self.transport.0.gate.try_enter() else { return false };
+        let site = self.native(Usage::Atomic, offset, len).and(self.site(&self.transport.0.node));
+        let Some(site) = site.filter(|_| is_plain && update.floor(len) == len) else {
+            return false;
+        };
+        let pass = site.begin(update, offset..offset + len);
+        // SAFETY: the same contract, and the range was checked.
+        match pass.and_then(|mut pass| unsafe { pass.stretch((offset, len), operand, Raw::EMPTY) })
+        {
+            Ok(()) => core.endpoint.alert(self),
+            Err(fault) => drop(core.endpoint.fail(fault)),
+        }
+        core.endpoint.check().is_ok()
+    }
+
+    /// Does what [`Remote::flush`] does, and returns whether it did.
+    #[inline(always)]
+    pub fn flush_at_once(&self) -> bool {
+        self.is_stored_to().then(|| fence(SeqCst)).is_some()
+    }
+
+    #[inline(always)]
+    fn native(&self, usage: Usage, offset: usize, len: usize) -> Option<Raw> {
+        self.shortcut(usage, offset, len).filter(|_| !self.order().is_foreign())
+    }
+}
