@@ -60,12 +60,12 @@ fn block(call: &Call, rank: usize) -> Bytes {
 }
 
 /// Where this rank's block is reduced. In place, the output lies on input that is still to be sent,
-/// so the block is moved there afterwards.
+/// so the block is moved there afterwards. Programs expect the rest of the input to stay as it is.
 fn room(b: &mut Builder, call: &Call) -> Bytes {
     let own = block(call, call.shape.rank);
     match call.in_place {
         false => call.output,
-        true if own == call.output || own.is_apart_from(call.output) => own,
+        true if own == call.output => own,
         true => b.stream(own.len()),
     }
 }

@@ -64,7 +64,7 @@ impl Case {
         };
         let input = Memory::filled(schedule.send_len, Value::of(rank..rank + 1, 0));
         let (inputs, expected) = ([input, Memory::default()], Memory::filled(len, first));
-        Part { schedule, duty: Duty { inputs, expected, result_len: None } }
+        Part { schedule, duty: Duty { inputs, expected } }
     }
 
     fn verify(self) {

@@ -209,10 +209,13 @@ impl Case {
             "scan" => (mine(vector), Some(0), total(0..rank + 1)),
             "exscan" if rank == 0 => (mine(vector), Some(0), mine(only_if(in_place, vector))),
             "exscan" => (mine(vector), Some(0), total(0..rank)),
-            _ => (mine(all), Some(0), Memory::filled(own, Value::of(0..size, start))),
+            _ => {
+                let mut result = mine(if in_place { all } else { own });
+                result.write(0, &Memory::filled(own, Value::of(0..size, start)));
+                (mine(all), Some(0), result)
+            }
         };
-        let result_len = (in_place && self.collective.starts_with("reduce_scatter")).then_some(own);
-        let mut duty = Duty { expected, result_len, ..Duty::default() };
+        let mut duty = Duty { expected, ..Duty::default() };
         match at.filter(|_| in_place) {
             Some(offset) => duty.inputs[RECV].write(offset, &input),
             None => duty.inputs[SEND] = input,

@@ -119,7 +119,7 @@ fn reductions_keep_to_their_memory() {
     }
     let largest =
         Case { in_place: InPlace::All, ..case("reduce_scatter_block", 4096, 64, 1 << 31) };
-    assert!(schedule(largest, 7).memory_bound() < 64 << 20);
+    assert!(schedule(largest, 7).memory_bound() <= 64 << 20);
 }
 
 #[test]

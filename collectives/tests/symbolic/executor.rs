@@ -203,11 +203,8 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn check_result(&mut self, rank: usize, run: u8, mut result: Memory) -> Verdict {
+    fn check_result(&mut self, rank: usize, run: u8, result: Memory) -> Verdict {
         let (duty, size) = (&self.team.ranks[rank].duty, self.ranks.len() as u32);
-        if let Some(len) = duty.result_len {
-            result = result.read(0..len)?;
-        }
         let expected = duty.expected.map(|value| Value { run, ..value });
         // A reduction that has gone all the way round may have begun anywhere.
         let first = |value: Value| if value.operands == size { 0 } else { value.rank };

@@ -23,8 +23,6 @@ pub struct Duty {
     pub inputs: [Memory; 2],
     /// The receive buffer after a run.
     pub expected: Memory,
-    /// If only so many bytes of it count.
-    pub result_len: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
