@@ -47,6 +47,20 @@ pub trait Operation: Send + Sync {
     unsafe fn apply_spread(&self, _left: Raw, _total: &Data, _room: &mut Vec<u8>) {
         unreachable!("it takes no gaps")
     }
+
+    /// Whether it works on elements as the collective's buffers lay them out, and so implements
+    /// [`Operation::apply_to_one`].
+    fn unpacks(&self) -> bool {
+        false
+    }
+
+    /// Sets `total = left op total` for one element.
+    ///
+    /// # Safety
+    /// As for [`Operation::apply`]. An operand with gaps must be a part of the collective's buffers.
+    unsafe fn apply_to_one(&self, _left: &Data, _total: &Data, _room: &mut Vec<u8>) {
+        unreachable!("it works on packed elements")
+    }
 }
 
 impl Reducer {

@@ -1,7 +1,8 @@
 //! Pure functions from a [`Collective`] and a rank's [`Shape`] to its [`Schedule`].
 //!
 //! Each collective's module has a table of algorithms. An algorithm is an estimate, from which the
-//! cost model chooses, and a function that adds one rank's steps to a [`Builder`].
+//! cost model chooses, and a function that adds one rank's steps to a [`Builder`]. A reduction for
+//! which none keeps to the budget is *frugal*.
 //!
 //! Invariant: the algorithm, the segment and the order of reduction follow from values that all
 //! ranks share. An estimate is given nothing else.
@@ -20,6 +21,7 @@ mod broadcast;
 mod call;
 mod cube;
 mod exchange;
+mod frugal;
 mod gather;
 mod model;
 mod reduce;
@@ -32,7 +34,7 @@ mod tree;
 pub use across::{Across, Crossing, Root};
 pub use exchange::Side;
 pub use farside_transport::settings::{ALGORITHMS, Overrides};
-pub use model::{MEMORY_BUDGET, NETWORK_SEGMENT, NODE_SEGMENT};
+pub use model::{ELEMENT_MAX, MEMORY_BUDGET, NETWORK_SEGMENT, NODE_SEGMENT};
 pub use shape::Shape;
 
 use crate::Collective;
@@ -83,7 +85,7 @@ pub(crate) fn schedule(collective: Collective<'_>, shape: Shape, in_place: bool)
     };
     let [send_len, recv_len] = collective.buffer_lens(shape, in_place);
     let b = Builder::new(choice.algorithm.name, choice.segment, send_len, recv_len);
-    let mut b = b.synchronizing(call.synchronizing);
+    let mut b = b.synchronizing(call.synchronizing).frugal(choice.algorithm.name == frugal::NAME);
     (choice.algorithm.build)(&mut b, &call);
     b.finish()
 }
@@ -100,7 +102,9 @@ fn choose(collective: Collective<'_>, shape: Shape, in_place: bool) -> Option<(C
     let (name, algorithms) = Some(family(collective)).filter(|(_, all)| !all.is_empty())?;
     let call = Call::new(collective, shape, in_place, collective.buffer_lens(shape, in_place));
     let wanted = shape.overrides.algorithm(name, call.size_for_rules());
-    let choice = model::choose(algorithms, &call.terms, wanted);
+    let choice = model::choose(algorithms, &call.terms, wanted)
+        .filter(|_| wanted != Some(frugal::NAME))
+        .unwrap_or_else(|| frugal::choice(collective, &call.terms));
     Some((call, choice))
 }
 

@@ -12,9 +12,12 @@ pub const NODE_SEGMENT: usize = 128 << 10;
 /// The same across nodes: enough to hide a message's cost.
 pub const NETWORK_SEGMENT: usize = 256 << 10;
 
-/// What a reduction's [`memory_bound`](crate::schedule::Schedule::memory_bound) stays within, if
-/// any algorithm can do with so little.
+/// What a reduction's [`memory_bound`](crate::schedule::Schedule::memory_bound) stays within,
+/// unless two elements are more.
 pub const MEMORY_BUDGET: usize = 48 << 20;
+
+/// Longer elements are always reduced frugally, since the user's operation may unpack two more.
+pub const ELEMENT_MAX: usize = 4 << 20;
 
 /// An edge is cut into this many segments if it can be, so that its two ends work at once.
 const SEGMENTS: usize = 4;
@@ -208,19 +211,20 @@ pub(super) struct Choice {
     pub time: Time,
 }
 
-/// For a reduction, memory past the budget counts before all else. Then comes being `wanted`, then
-/// time, and then the order of the table.
+/// Being `wanted` counts first, then time, and then the order of the table. A reduction gets only
+/// an algorithm that keeps to the budget, and so perhaps none.
 pub(super) fn choose(
     algorithms: &'static [Algorithm],
     terms: &Terms,
     wanted: Option<&str>,
-) -> Choice {
+) -> Option<Choice> {
     let able = algorithms.iter().filter_map(|algorithm| {
         let estimate = (algorithm.estimate)(terms)?;
         let segment = estimate.segment(terms);
-        let excess = terms.operands.map(|_| estimate.memory(segment).saturating_sub(MEMORY_BUDGET));
+        let fits =
+            |of: Operands| of.size <= ELEMENT_MAX && estimate.memory(segment) <= MEMORY_BUDGET;
         let choice = Choice { algorithm, segment, time: estimate.time };
-        Some(((excess, wanted != Some(algorithm.name), estimate.time), choice))
+        terms.operands.is_none_or(fits).then_some(choice)
     });
-    able.min_by_key(|(rank, _)| *rank).expect("each table has an algorithm that serves all calls").1
+    able.min_by_key(|choice| (wanted != Some(choice.algorithm.name), choice.time))
 }

@@ -70,7 +70,14 @@ impl Team {
         let block = block_len(call.collective).filter(|_| is_usual);
         let has_own_size =
             self.shape().one_node || matches!(call.reducer, Some(Reducer::Custom(_)));
-        let longest = if has_own_size { SLOT_MAX } else { COPIED_MAX };
+        let longest = match (call.collective, &call.reducer) {
+            // It would be copied in one piece, with a block for each rank.
+            (Collective::ReduceScatterBlock { .. }, Some(Reducer::Custom(_))) => {
+                SLOT_MAX.min(CACHED_BYTES_MAX / self.size())
+            }
+            _ if has_own_size => SLOT_MAX,
+            _ => COPIED_MAX,
+        };
         let Some(block) = block.filter(|&block| block <= longest) else {
             // SAFETY: the same contract.
             return unsafe { self.run_uncopied(call, views, block) };

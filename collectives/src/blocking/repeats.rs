@@ -53,6 +53,11 @@ impl Repeats {
         }
         let plan = match &mut self.0[0].1 {
             Some(plan) => plan,
+            // A roving plan would stage what it sends.
+            None if call.schedule(team.shape())?.frugal => {
+                // SAFETY: the same contract.
+                return unsafe { team.start_lent(call, buffers.views) }?.wait().map(drop);
+            }
             none => none.insert(team.plan_roving(call, buffers.views.clone())?),
         };
         // SAFETY: the same contract.

@@ -14,7 +14,7 @@ use super::slot::{SlotReceiver, SlotSender, Slots};
 use super::spot::Spot;
 use super::{Engine, Mover};
 use crate::buffers::Buffers;
-use crate::schedule::{Action, Buffer, Peer, Place, SLOT_MAX, Schedule, Step};
+use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step};
 use crate::{Call, Team, View};
 use farside_transport::{Access, Attachment, Error, ErrorKind, Local, Rank, Result, error};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -32,7 +32,7 @@ pub(crate) unsafe fn assemble(
     let schedule = call.schedule(team.shape())?;
     let transport = team.transport();
     let is_far = |step: &Step| peer_of(step).is_some_and(|(peer, _)| !team.is_near(peer.rank));
-    let registers = schedule.steps.iter().any(|step| step.len > SLOT_MAX && is_far(step));
+    let registers = schedule.steps.iter().any(|step| !schedule.is_short(step.len) && is_far(step));
     let mut site = Site::new(transport, registers);
     site.holdings.fails_job = buffers.owned.is_empty();
     let accesses = [Access::Read, Access::Write].into_iter().skip(2 - buffers.owned.len());
@@ -146,7 +146,7 @@ impl Assembly<'_> {
                 rank: self.team.group().job_rank(rank).expect("a schedule keeps to its team"),
                 is_near: self.team.is_near(rank),
                 end: End { sends, prompt, tag, len: step.len, board: board_len, bytes: None },
-                slots: (step.len <= SLOT_MAX).then(|| Slots::new(step.len, !paced)),
+                slots: self.schedule.is_short(step.len).then(|| Slots::new(step.len, !paced)),
                 room_len: 0,
                 room: None,
             };

@@ -31,7 +31,7 @@ pub(crate) use assembly::assemble;
 pub(crate) use unplanned::improvise;
 
 use crate::algorithms::{Shape, family};
-use crate::schedule::{Schedule, WINDOW};
+use crate::schedule::Schedule;
 use crate::{Call, Reducer};
 use edge::Stride;
 use farside_transport::{Account, Endpoint, Error, Memory, RegionId, Result, Task, Ticket, error};
@@ -59,6 +59,8 @@ pub(crate) struct Engine {
     workshop: Workshop,
     roving: Option<Box<roving::Roving>>,
     segment: usize,
+    /// Segments in a stream's window.
+    window: u64,
     /// Whether any step has more than one segment.
     is_segmented: bool,
     /// The number of this run, or the last one, from 1.
@@ -83,6 +85,7 @@ impl Engine {
         holdings: Holdings,
     ) -> Self {
         let (segment, labels) = (schedule.segment, [family(call.collective).0, schedule.algorithm]);
+        let window = schedule.window() as u64;
         let (steps, early) = step::link(schedule, movers, call.input(shape));
         Self {
             name,
@@ -94,6 +97,7 @@ impl Engine {
             workshop: Workshop::new(call.reducer.as_ref()),
             roving: None,
             segment,
+            window,
             run: 0,
             stage: Stage::Idle,
             first: 0,
@@ -211,7 +215,7 @@ impl Engine {
             .iter()
             .map(|&later| &self.steps[later])
             .filter(|later| !later.is_finished());
-        let most = lead.fold(step.segments, |most, later| most.min(later.done + WINDOW as u64));
+        let most = lead.fold(step.segments, |most, later| most.min(later.done + self.window));
         step.after.iter().fold(most, |allowed, after| match &self.steps[after.step] {
             before if before.is_finished() => allowed,
             before if after.by_segment => allowed.min(before.done),

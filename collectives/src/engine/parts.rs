@@ -24,7 +24,7 @@ pub(super) fn peer_of(step: &Step) -> Option<(Peer, bool)> {
     }
 }
 
-/// The bytes that a step of `len` needs in a stream, a staging area or a landing area.
+/// The bytes that a step of `len` needs in a staging area or a landing area.
 pub(super) fn window(schedule: &Schedule, len: usize) -> usize {
     len.min(WINDOW * schedule.segment)
 }
@@ -49,11 +49,7 @@ pub(super) fn resolve(
     reducer: Option<&Reducer>,
     allocate: impl FnOnce(usize) -> Result<Local>,
 ) -> Result<Vec<Part>> {
-    let rooms = schedule
-        .scratch
-        .iter()
-        .map(|it| if it.is_stream { window(schedule, it.len) } else { it.len });
-    let scratch = carve(rooms, allocate)?;
+    let scratch = carve(schedule.scratch.iter().map(|&it| schedule.room(it)), allocate)?;
     // The user's operation can add to bytes with gaps only from the left.
     let prefers_left =
         matches!(reducer, Some(Reducer::Custom(it)) if it.takes_gaps() && it.operands().commutes);

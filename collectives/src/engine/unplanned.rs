@@ -6,7 +6,7 @@ use super::parts::{Part, carve, resolve, window};
 use super::spot::Spot;
 use super::{Engine, Mover};
 use crate::buffers::Buffers;
-use crate::schedule::{Peer, SLOT_MAX, Step};
+use crate::schedule::{Peer, Step};
 use crate::{Call, Team};
 use farside_transport::{Envelope, Result, Selector};
 use std::collections::BTreeMap;
@@ -24,7 +24,7 @@ pub(crate) fn improvise(team: &Team, call: &Call<'_>, buffers: Buffers) -> Resul
         Part::Receive(_, sink) => {
             sink.fold.is_some()
                 || !sink.into.is_one_piece()
-                || step.len <= SLOT_MAX && !step.after.is_empty()
+                || schedule.is_short(step.len) && !step.after.is_empty()
         }
     };
     let needy = schedule.steps.iter().zip(&parts).filter(|(step, part)| needs_room(step, part));

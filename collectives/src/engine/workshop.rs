@@ -3,10 +3,10 @@
 //! Every function here is unsafe by the engine's invariant, and takes a range within one segment.
 
 use super::spot::Spot;
-use crate::algorithms::NODE_SEGMENT;
+use crate::algorithms::{NETWORK_SEGMENT, NODE_SEGMENT};
 use crate::{Operation, Reducer, View};
 use farside_datatype::Kernel;
-use farside_transport::{Raw, Result, error};
+use farside_transport::{Data, Raw, Result, error};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -51,6 +51,11 @@ unsafe fn gathered(spot: &Spot, offset: usize, len: usize, buffer: &mut Vec<u8>)
         unsafe { spot.load(offset, packed) };
         packed
     })
+}
+
+/// Where whole elements begin, if they have no gaps and if they have.
+fn start(data: &Data) -> [Option<*mut u8>; 2] {
+    [data.contiguous().map(Raw::ptr), data.first_instance()]
 }
 
 /// Runs the user's code. Its panic must not unwind through a collective whose transfers go on.
@@ -105,9 +110,20 @@ impl Workshop {
 
     pub unsafe fn combine(
         &mut self,
-        [left, right, into]: &[Spot; 3],
+        spots @ [left, right, into]: &[Spot; 3],
         (offset, len): (usize, usize),
     ) -> Result<()> {
+        // Only a single element makes a segment so long, and a packed copy of it is worth avoiding.
+        if len > NETWORK_SEGMENT
+            && let Tool::Custom(operation) = &self.tool
+            && operation.unpacks()
+            && spots.iter().all(Spot::is_one_piece)
+            && let [left, right, total] = spots.each_ref().map(|spot| spot.data(offset, len))
+            && start(&right) == start(&total)
+        {
+            // SAFETY: by the engine's invariant.
+            return guarded(|| unsafe { operation.apply_to_one(&left, &total, &mut self.room) });
+        }
         let [first, second] = &mut self.packed;
         // SAFETY: by the engine's invariant.
         unsafe {

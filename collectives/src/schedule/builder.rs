@@ -73,6 +73,8 @@ pub struct Builder {
     hazards: Vec<Hazards>,
     /// The first step that writes each scratch buffer.
     leaders: Vec<Option<usize>>,
+    /// The steps of the stream's last turn, until the next step has waited for them.
+    last_turn: Vec<After>,
 }
 
 impl Builder {
@@ -88,15 +90,23 @@ impl Builder {
                 recv_len,
                 scratch: Vec::new(),
                 synchronizing: false,
+                frugal: false,
             },
             hazards: vec![Hazards::default()],
             leaders: Vec::new(),
+            last_turn: Vec::new(),
         }
     }
 
     /// Sets [`Schedule::synchronizing`].
     pub fn synchronizing(mut self, claim: bool) -> Self {
         self.schedule.synchronizing = claim;
+        self
+    }
+
+    /// Sets [`Schedule::frugal`].
+    pub fn frugal(mut self, frugal: bool) -> Self {
+        self.schedule.frugal = frugal;
         self
     }
 
@@ -108,6 +118,19 @@ impl Builder {
     /// A new stream of `len` bytes. Every step that uses it must use all of it.
     pub fn stream(&mut self, len: usize) -> Bytes {
         self.add_scratch(Scratch { len, is_stream: true })
+    }
+
+    /// The one stream of a frugal schedule, for a new block of `len` bytes. The next step must fill
+    /// it, and waits until the block before has passed.
+    pub fn turn(&mut self, len: usize) -> Bytes {
+        let Some(stream) = self.schedule.scratch.first_mut().filter(|_| len > 0) else {
+            return self.stream(len);
+        };
+        stream.len = stream.len.max(len);
+        let leader = &self.schedule.steps[self.leaders[0].take().expect("a step has filled it")];
+        self.last_turn
+            .extend(leader.trailed_by.iter().map(|&step| After { step, by_segment: false }));
+        Buffer::Scratch(0).at(0..len)
     }
 
     /// The index that the next step will have.
@@ -198,8 +221,9 @@ impl Builder {
             Buffer::Scratch(index) => index,
         };
         let leader = *self.leaders[index].get_or_insert(step);
-        let Scratch { len, is_stream } = self.schedule.scratch[index];
-        assert!(!is_stream || bytes.len == len, "step {step} uses a part of a stream");
+        let is_stream = self.schedule.scratch[index].is_stream;
+        let len = self.schedule.steps.get(leader).map_or(bytes.len, |leader| leader.len);
+        assert!(!is_stream || bytes.range() == (0..len), "step {step} uses a part of a stream");
         if is_stream && leader != step {
             self.schedule.steps[leader].trailed_by.push(step);
         }
@@ -228,7 +252,7 @@ impl Builder {
             return;
         }
         let step = self.schedule.steps.len();
-        let mut after = Vec::new();
+        let mut after = std::mem::take(&mut self.last_turn);
         // A write already waits for all that a read of the same bytes would.
         for &source in reads.iter().filter(|&&source| Some(source) != writes) {
             assert!(writes.is_none_or(|it| it.is_apart_from(source)), "{action:?} overlaps");

@@ -10,7 +10,8 @@
 //!
 //! - Up to [`SLOT_MAX`] bytes, a send finishes whatever step the receiver is at, once the receiver
 //!   has started that run.
-//! - Past that, a segment of a send may finish only once the receiving step has taken it.
+//! - Past that, or if the schedule is [frugal](Schedule::frugal), a segment of a send may finish
+//!   only once the receiving step has taken it.
 
 mod builder;
 mod hazards;
@@ -20,7 +21,7 @@ pub use builder::{Builder, Bytes};
 /// The longest edge that goes through a standing slot, in bytes.
 pub const SLOT_MAX: usize = 4096;
 
-/// How many segments of a stream are in memory at once.
+/// How many segments of a stream or an edge are in memory at once, at most.
 pub const WINDOW: usize = 2;
 
 /// One of a collective's buffers. The caller's two are seen packed, whatever their layout.
@@ -39,7 +40,7 @@ pub enum Buffer {
 pub struct Scratch {
     /// How many bytes steps may address.
     pub len: usize,
-    /// Whether its segments take turns in the room of [`WINDOW`] of them. Every place in a stream
+    /// Whether its segments take turns in a [window](Schedule::window). Every place in a stream
     /// has offset 0, and the first step that writes it is [`trailed_by`](Step::trailed_by) the rest.
     pub is_stream: bool,
 }
@@ -127,8 +128,8 @@ pub struct Step {
     pub len: usize,
     /// What it waits for.
     pub after: Vec<After>,
-    /// Later steps that it leads by at most [`WINDOW`] segments: its segment k + `WINDOW` waits for
-    /// their segment k (or for all of a step that has fewer).
+    /// Later steps that it leads by at most a [window](Schedule::window) of w segments: its segment
+    /// k + w waits for their segment k (or for all of a step that has fewer).
     pub trailed_by: Vec<usize>,
 }
 
@@ -149,19 +150,44 @@ pub struct Schedule {
     pub scratch: Vec<Scratch>,
     /// Whether no rank can finish a run before all have started it. The same on every rank.
     pub synchronizing: bool,
+    /// Whether it gives up speed for memory: it has one stream, which several blocks may use in
+    /// turn, with a window of one segment, and no edge has slots. The same on every rank.
+    pub frugal: bool,
 }
 
 impl Schedule {
+    /// How many segments of a stream are in memory at once.
+    #[inline]
+    pub fn window(&self) -> usize {
+        if self.frugal { 1 } else { WINDOW }
+    }
+
+    /// Whether an edge of `len` bytes is sent whatever step its receiver is at.
+    #[inline]
+    pub fn is_short(&self, len: usize) -> bool {
+        len <= SLOT_MAX && !self.frugal
+    }
+
+    /// The bytes of memory that a scratch buffer takes.
+    #[inline]
+    pub fn room(&self, Scratch { len, is_stream }: Scratch) -> usize {
+        if is_stream { len.min(self.segment.saturating_mul(self.window())) } else { len }
+    }
+
     /// The most bytes that an engine needs for it, beside the caller's buffers and the slots: its
-    /// scratch, a window for each stream and each long edge, and two segments.
+    /// scratch, room to stage or land each long edge, and a window of segments for packing.
     pub fn memory_bound(&self) -> usize {
-        let window = |len: usize| len.min(self.segment.saturating_mul(WINDOW));
-        let scratch =
-            self.scratch.iter().map(|it| if it.is_stream { window(it.len) } else { it.len });
-        let is_local =
-            |step: &Step| matches!(step.action, Action::Copy { .. } | Action::Combine { .. });
-        let long = self.steps.iter().filter(|step| step.len > SLOT_MAX && !is_local(step));
-        let parts = scratch.chain(long.map(|step| window(step.len))).chain([self.segment; 2]);
-        parts.fold(0, usize::saturating_add)
+        let may_need_room = |step: &&Step| match step.action {
+            Action::Copy { .. } | Action::Combine { .. } => false,
+            Action::Send { from: place, .. } | Action::Recv { into: place, .. } if self.frugal => {
+                !matches!(place.buffer, Buffer::Scratch(_))
+            }
+            _ => !self.is_short(step.len),
+        };
+        let scratch = self.scratch.iter().map(|&it| self.room(it));
+        let edges = self.steps.iter().filter(may_need_room);
+        let edges = edges.map(|step| step.len.min(self.segment.saturating_mul(WINDOW)));
+        let packing = self.segment.saturating_mul(self.window());
+        scratch.chain(edges).fold(packing, usize::saturating_add)
     }
 }

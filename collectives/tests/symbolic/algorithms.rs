@@ -4,7 +4,7 @@ use crate::case::{self, BYTES, Case, InPlace};
 use crate::executor::{Adversary, Slots, Trial, execute};
 use crate::team::Team;
 use farside_collectives::Operands;
-use farside_collectives::algorithms::{ALGORITHMS, NODE_SEGMENT, Side};
+use farside_collectives::algorithms::{ALGORITHMS, ELEMENT_MAX, NODE_SEGMENT, Side};
 use farside_collectives::schedule::SLOT_MAX;
 use std::ops::RangeInclusive;
 
@@ -131,11 +131,27 @@ fn reduce_scatters() {
     on_small_teams(|name| name.starts_with("reduce_scatter"));
 }
 
+/// Nobody asks for the algorithm here.
+#[test]
+fn giant_elements() {
+    let modes = [InPlace::None, InPlace::All, InPlace::Some];
+    for (collective, _) in pairs(reduces).into_iter().filter(|it| it.1 == "frugal") {
+        for (size, in_place) in SMALL_TEAMS.zip(modes.into_iter().cycle()) {
+            let case = case(collective, "frugal", size, 3 * ELEMENT_MAX, ELEMENT_MAX + 8);
+            let case = Case { root: size / 2, in_place, ..case };
+            let team =
+                case.verify(case.parts()).unwrap_or_else(|fault| panic!("{case:?}: {fault}"));
+            assert_eq!(team.algorithm, "frugal");
+        }
+    }
+}
+
 /// Whether a team's schedules, or the lists that they are made from, grow with its size squared.
 fn is_quadratic(collective: &str, algorithm: &str) -> bool {
     match (collective, algorithm) {
         ("alltoall" | "alltoallv" | "allgatherv" | "reduce_scatter", _) => true,
         ("barrier" | "allgather" | "allreduce" | "reduce_scatter_block", "direct") => true,
+        ("reduce_scatter_block", "frugal") => true,
         (_, algorithm) => ["ring", "split"].contains(&algorithm),
     }
 }
@@ -199,7 +215,9 @@ fn only_a_collective_that_says_so_holds_all_for_each() {
                 Case { node_size: 3, ..case(collective, algorithm, 9, bytes, 8) }.by(algorithm);
             let team = Team::new(case.parts(), case.of).unwrap();
             let holds_all = |absent| held_up(&team, absent).len() == case.size;
-            assert_eq!((0..case.size).all(holds_all), team.synchronizing, "{case:?}");
+            // Its second round begins at the top, though that is no promise.
+            let happens_to = (collective, algorithm) == ("exscan", "frugal") && bytes > 0;
+            assert_eq!((0..case.size).all(holds_all), team.synchronizing || happens_to, "{case:?}");
         }
     }
 }

@@ -4,7 +4,7 @@ use crate::algorithms::{pairs, reduces};
 use crate::case::{Case, InPlace};
 use crate::team::{Kind, parts_of};
 use farside_collectives::Operands;
-use farside_collectives::algorithms::{MEMORY_BUDGET, NODE_SEGMENT, Overrides};
+use farside_collectives::algorithms::{ELEMENT_MAX, MEMORY_BUDGET, NODE_SEGMENT, Overrides};
 use farside_collectives::schedule::{Buffer, SLOT_MAX, Schedule, Step};
 
 const DOUBLES: Operands = Operands { size: 8, commutes: true };
@@ -94,16 +94,14 @@ fn reductions_keep_to_their_memory() {
     for (collective, algorithm) in pairs(reduces) {
         let scatters = collective.starts_with("reduce_scatter");
         for (size, node_size) in teams {
-            for (count, element) in
-                [(512, 8), (1 << 20, 12), (1 << 40, 8), (1 << 20, 1 << 20), (9, 1 << 26)]
+            let long = [(1 << 20, 1 << 20), (9, ELEMENT_MAX), (9, 1 << 26)];
+            for (count, element) in [(512, 8), (1 << 20, 12), (1 << 40, 8)].into_iter().chain(long)
             {
                 let count = if scatters { count.min((1 << 40) / size) } else { count };
                 let of = Operands { size: element, commutes: true };
                 let case =
                     Case { node_size, root: size / 2, of, ..Case::new(collective, size, count) };
-                // The least that any algorithm needs is so many of the shortest segments.
-                let segments = if scatters { 4 * size } else { 10 };
-                let limit = MEMORY_BUDGET.max(segments * SLOT_MAX.next_multiple_of(element));
+                let limit = if element > ELEMENT_MAX { 2 * element } else { MEMORY_BUDGET };
                 let modes = |rank| [(rank, InPlace::None), (rank, InPlace::All)];
                 let ranks = match size {
                     ..10 => (0..size).flat_map(modes).collect(),
@@ -117,9 +115,12 @@ fn reductions_keep_to_their_memory() {
             }
         }
     }
-    let largest =
-        Case { in_place: InPlace::All, ..case("reduce_scatter_block", 4096, 64, 1 << 31) };
-    assert!(schedule(largest, 7).memory_bound() <= 64 << 20);
+    for bytes in [SLOT_MAX, 1 << 31] {
+        let vast =
+            Case { in_place: InPlace::All, ..case("reduce_scatter_block", 1 << 14, 64, bytes) };
+        let schedule = schedule(vast, 7);
+        assert!(schedule.frugal && schedule.memory_bound() <= 1 << 20);
+    }
 }
 
 #[test]

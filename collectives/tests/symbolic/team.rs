@@ -3,7 +3,7 @@
 use crate::memory::Memory;
 use crate::{Verdict, ensure};
 use farside_collectives::Operands;
-use farside_collectives::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule, Step, WINDOW};
+use farside_collectives::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule, Step};
 use std::ops::Range;
 
 /// The numbers of a rank's buffers. Its scratch follows.
@@ -46,6 +46,7 @@ pub struct Node {
     pub kind: Kind,
     /// Whether it is a send that waits for a free slot.
     pub has_credits: bool,
+    is_short: bool,
     rank: u32,
     len: u32,
     partner: u32,
@@ -66,7 +67,7 @@ impl Node {
 
     /// Whether both ends of its edge must meet for each segment.
     pub fn is_rendezvous(&self) -> bool {
-        self.partner().is_some() && self.len as usize > SLOT_MAX
+        self.partner().is_some() && !self.is_short
     }
 }
 
@@ -75,7 +76,7 @@ impl Node {
 pub enum Lag {
     Last,
     Same,
-    /// k − `WINDOW`, if there is one.
+    /// The one a window before k, if there is one.
     Window,
 }
 
@@ -117,6 +118,7 @@ pub struct Team {
     pub ranks: Vec<Member>,
     pub algorithm: &'static str,
     pub segment: usize,
+    window: usize,
     pub synchronizing: bool,
     pub operands: Operands,
 }
@@ -126,15 +128,25 @@ impl Team {
         let mut parts = parts.into_iter().peekable();
         let Schedule { algorithm, segment, synchronizing, .. } = parts.peek().unwrap().schedule;
         ensure!(segment >= SLOT_MAX && segment % operands.size == 0, "bad segment size {segment}");
+        let window = parts.peek().unwrap().schedule.window();
         let (nodes, waits, followers, ranks) = (vec![], Lists::new(), Lists::new(), vec![]);
-        let mut team =
-            Self { nodes, waits, followers, ranks, algorithm, segment, synchronizing, operands };
+        let mut team = Self {
+            nodes,
+            waits,
+            followers,
+            ranks,
+            algorithm,
+            segment,
+            window,
+            synchronizing,
+            operands,
+        };
         let mut ends = [Vec::new(), Vec::new()];
         for (rank, part) in parts.enumerate() {
             let own = &part.schedule;
             ensure!(
-                (own.algorithm, own.segment, own.synchronizing)
-                    == (algorithm, segment, synchronizing),
+                (own.algorithm, own.segment, own.window(), own.synchronizing)
+                    == (algorithm, segment, window, synchronizing),
                 "ranks 0 and {rank} chose differently"
             );
             team.add_rank(part, &mut ends)?;
@@ -154,7 +166,7 @@ impl Team {
             let count = match lag {
                 Lag::Last => usize::MAX,
                 Lag::Same => k + 1,
-                Lag::Window => k.checked_sub(WINDOW)? + 1,
+                Lag::Window => k.checked_sub(self.window)? + 1,
             };
             Some((other as usize, count.min(self.segments(other as usize))))
         })
@@ -174,7 +186,7 @@ impl Team {
     /// The memory that a node's segment `k` has at `spot`.
     pub fn bytes(&self, id: usize, spot: Spot, k: usize) -> Range<usize> {
         let start =
-            spot.offset as usize + if spot.is_stream { k % WINDOW } else { k } * self.segment;
+            spot.offset as usize + if spot.is_stream { k % self.window } else { k } * self.segment;
         start..start + self.segment.min(self.nodes[id].len as usize - k * self.segment)
     }
 
@@ -213,6 +225,7 @@ impl Team {
             self.nodes.push(Node {
                 kind,
                 has_credits: false,
+                is_short: part.schedule.is_short(step.len),
                 rank,
                 len,
                 partner: u32::MAX,
@@ -295,7 +308,7 @@ fn check_form(index: usize, Part { schedule, duty }: &Part, element_size: usize)
             || (from == into && kind != Kind::Copy)
     };
     ensure!(sources.into_iter().flatten().all(allowed), "its operands overlap");
-    let is_early = kind == Kind::Recv && len > SLOT_MAX && step.after.is_empty();
+    let is_early = kind == Kind::Recv && !schedule.is_short(len) && step.after.is_empty();
     let hits_input =
         into.buffer == Buffer::Recv && duty.inputs[RECV].has_any(into.offset..into.offset + len);
     ensure!(!(is_early && hits_input), "it may overwrite input before the start");

@@ -1,7 +1,8 @@
 //! A program's own operation, applied to the packed elements that the library moves.
 //!
 //! A function gets elements as its datatype lays them out, and aligned. Where they lie so already
-//! it works on them there. Otherwise they are unpacked into a room, a batch at a time.
+//! it works on them there. Otherwise they are unpacked into a room, a batch at a time. A long
+//! element in the program's own buffer is not packed first, and so needs no room.
 
 use crate::datatype::{Datatype, Held};
 use crate::error::Result;
@@ -87,12 +88,12 @@ impl Applied {
         base.addr().is_multiple_of(align).then_some(base)
     }
 
-    /// Two aligned bases in `room`, each for `count` elements.
-    fn bases_in(&self, room: &mut Vec<u8>, count: usize) -> [*mut u8; 2] {
+    /// Aligned bases in `room`, of which the first `wanted` each have space for `count` elements.
+    fn bases_in(&self, room: &mut Vec<u8>, count: usize, wanted: usize) -> [*mut u8; 2] {
         let span = self.layout.span(count).expect("the program has that many");
         let each = span.len() + ALIGN_MAX;
-        if room.len() < 2 * each {
-            *room = vec![0; 2 * each]; // gaps in fresh pages take no memory
+        if room.len() < wanted * each {
+            *room = vec![0; wanted * each]; // gaps in fresh pages take no memory
         }
         [0, each].map(|start| {
             let base = room.as_mut_ptr().wrapping_add(start).wrapping_offset(-span.start);
@@ -129,7 +130,7 @@ impl Operation for Applied {
             let direct = self.base_of(out, count).filter(|_| out.ptr() != left.ptr());
             let needs_room = direct.is_none() || self.base_of(left, count).is_none();
             let [first, second] =
-                if needs_room { self.bases_in(room, count) } else { [std::ptr::null_mut(); 2] };
+                if needs_room { self.bases_in(room, count, 2) } else { [std::ptr::null_mut(); 2] };
             // SAFETY: the caller vouches for the packed elements, and the room holds as many.
             unsafe {
                 let left = self.present(left, count, first);
@@ -156,11 +157,36 @@ impl Operation for Applied {
         // SAFETY: the caller vouches for the elements, and the room holds as many.
         unsafe {
             self.call(
-                self.present(left, count, self.bases_in(room, count)[0]),
+                self.present(left, count, self.bases_in(room, count, 1)[0]),
                 (total, self.datatype.handle()),
                 count,
             )
         };
+    }
+
+    fn unpacks(&self) -> bool {
+        !self.takes_gaps()
+    }
+
+    unsafe fn apply_to_one(&self, left: &Data, total: &Data, room: &mut Vec<u8>) {
+        let bases = [left, total]
+            .map(|data| data.first_instance().or_else(|| self.base_of(data.contiguous()?, 1)));
+        let missing = bases.iter().filter(|base| base.is_none()).count();
+        let mut spares = self.bases_in(room, 1, missing).into_iter();
+        let mut unpacked = |data: &Data| {
+            let (packed, spare) = data.contiguous().zip(spares.next()).expect("it was counted");
+            // SAFETY: the caller vouches for the element, and the room holds it.
+            unsafe { self.present(packed, 1, spare) }
+        };
+        let left = bases[0].unwrap_or_else(|| unpacked(left));
+        let base = bases[1].unwrap_or_else(|| unpacked(total));
+        // SAFETY: as above.
+        unsafe {
+            self.call(left, (base, self.packed), 1);
+            if let (None, Some(packed)) = (bases[1], total.contiguous()) {
+                self.layout.pack(base, 1, 0, packed.ptr(), packed.len());
+            }
+        }
     }
 }
 

@@ -50,3 +50,17 @@ programs! {
 fn intercomm_collectives_over_a_network() {
     harness::run(&mut harness::job("intercomm_collectives", 5, harness::OFI)).succeeded();
 }
+
+#[test]
+fn giant_elements() {
+    harness::run(harness::job("giant_elements", 3, harness::SHM).arg("8")).succeeded();
+}
+
+#[test]
+fn giant_elements_full_only() {
+    for lane in [harness::SHM, harness::OFI] {
+        for mib in ["8", "40"] {
+            harness::run(harness::job("giant_elements", 3, lane).args([mib, "all"])).succeeded();
+        }
+    }
+}

@@ -33,11 +33,11 @@ algorithms! {
     allgatherv: direct bruck ring two_level;
     alltoall: direct pairwise bruck;
     alltoallv: direct pairwise;
-    reduce: binomial binary_tree chain direct split two_level;
-    allreduce: recursive_doubling direct rabenseifner ring binomial binary_tree chain two_level rails;
-    reduce_scatter: direct ring recursive_halving;
-    scan: chain recursive_doubling;
-    exscan: chain recursive_doubling;
+    reduce: binomial binary_tree chain direct split two_level frugal;
+    allreduce: recursive_doubling direct rabenseifner ring binomial binary_tree chain two_level rails frugal;
+    reduce_scatter: direct ring recursive_halving frugal;
+    scan: chain recursive_doubling frugal;
+    exscan: chain recursive_doubling frugal;
 }
 
 #[derive(Debug, PartialEq, Eq)]
