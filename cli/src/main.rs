@@ -4,6 +4,7 @@ mod bench;
 mod failure;
 mod info;
 mod run;
+mod tune;
 
 use clap::Parser;
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ enum Command {
     Run(run::Args),
     Info(info::Args),
     Bench(bench::Args),
+    Tune(tune::Args),
 }
 
 fn main() -> ExitCode {
@@ -22,6 +24,7 @@ fn main() -> ExitCode {
         Command::Run(args) => run::main(&args),
         Command::Info(args) => info::main(&args),
         Command::Bench(args) => bench::main(&args),
+        Command::Tune(args) => tune::main(&args),
     };
     result.unwrap_or_else(failure::Failure::report)
 }

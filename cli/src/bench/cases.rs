@@ -67,12 +67,12 @@ pub const CASES: &[Case] = &[
 ];
 
 /// With no early exit, so that it vectorizes and the batches follow each other closely.
-fn all_are(values: &[f64], expected: f64) -> bool {
+pub fn all_are(values: &[f64], expected: f64) -> bool {
     values.iter().fold(true, |all, &value| all & (value == expected))
 }
 
 /// Rank 0 sends a window of messages, and rank 1 answers with one.
-struct Messages<'a> {
+pub struct Messages<'a> {
     world: &'a Comm,
     window: usize,
     sent: Vec<f64>,
@@ -80,7 +80,7 @@ struct Messages<'a> {
 }
 
 impl<'a> Messages<'a> {
-    fn new(world: &'a Comm, bytes: usize, window: usize) -> Self {
+    pub fn new(world: &'a Comm, bytes: usize, window: usize) -> Self {
         Self { world, window, sent: vec![0.0; bytes / 8], received: vec![0.0; bytes / 8] }
     }
 }
@@ -244,9 +244,9 @@ impl<S> Workload for Counting<S> {
 }
 
 /// A plan in which every rank sends the same value, and receives it times `factor`.
-struct Collective<T> {
-    plan: Plan<T>,
-    factor: f64,
+pub struct Collective<T> {
+    pub plan: Plan<T>,
+    pub factor: f64,
 }
 
 impl<T> Collective<T> {

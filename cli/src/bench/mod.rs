@@ -1,8 +1,8 @@
 //! `farside bench`: times the library's operations, and checks what they deliver.
 
-mod cases;
+pub mod cases;
 mod choices;
-mod timing;
+pub mod timing;
 
 use crate::failure::{Failure, Result};
 use cases::{CASES, Case};

@@ -26,7 +26,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 use std::time::Duration;
 
-const RANKS_MAX: usize = 65536;
+pub const RANKS_MAX: usize = 65536;
 
 const DETAILS: &str = "\
 Each rank finds its number in PMI_RANK and the job's size in PMI_SIZE. Rank 0
@@ -70,7 +70,7 @@ pub struct Args {
     command: Vec<OsString>,
 }
 
-fn parse_size(text: &str) -> std::result::Result<usize, String> {
+pub fn parse_size(text: &str) -> std::result::Result<usize, String> {
     let size = text.trim().parse().ok().filter(|size| (1..=RANKS_MAX).contains(size));
     size.ok_or_else(|| format!("a job has 1 to {RANKS_MAX} ranks, as in `-n 4`"))
 }

@@ -1,4 +1,4 @@
-//! `farside run` and `farside info`, driven as a user would. Most ranks are bash scripts.
+//! `farside run`, `info` and `tune`, driven as a user would. Most ranks are bash scripts.
 
 mod client;
 mod deaths;
@@ -12,3 +12,4 @@ mod protocol;
 mod reports;
 mod signals;
 mod start;
+mod tune;
