@@ -2,7 +2,7 @@
 
 use crate::{Collective, Comm, InPlace, Plan, Pod, Rank, Reduction, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_collectives::Room;
+use farside_collectives::{Room, Team};
 
 /// Blocking collectives, on slices of any length. All are collective.
 ///
@@ -18,6 +18,13 @@ use farside_collectives::Room;
 /// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
+    /// The team, which is told that its next collective is on values of `T`.
+    #[inline(always)]
+    fn team_for<T: Pod>(&self) -> &Team {
+        self.team().declare(farside_datatype::Element::of::<T>);
+        self.team()
+    }
+
     /// Runs any collective.
     #[inline]
     pub fn run<T: Pod>(
@@ -27,13 +34,13 @@ impl Comm {
         recv: &mut [T],
     ) -> Result<()> {
         let room = Room::Apart(cast_slice(send), cast_slice_mut(recv));
-        self.team().run(collective.call(), collective.placement(), room)
+        self.team_for::<T>().run(collective.call(), collective.placement(), room)
     }
 
     /// Runs any collective on one buffer.
     #[inline]
     pub fn run_in_place<T: Pod>(&self, collective: &Collective<T>, values: &mut [T]) -> Result<()> {
-        self.team().run(
+        self.team_for::<T>().run(
             collective.call(),
             collective.placement(),
             Room::Together(cast_slice_mut(values)),
@@ -75,7 +82,8 @@ impl Comm {
         recv: S,
     ) -> Result<Running<(S, S)>> {
         let room = Room::Apart(send.into_memory(), recv.into_memory());
-        let started = self.team().start_in(collective.call(), collective.placement(), room)?;
+        let started =
+            self.team_for::<T>().start_in(collective.call(), collective.placement(), room)?;
         Ok(Running::new(started, crate::plan::both))
     }
 
@@ -86,7 +94,8 @@ impl Comm {
         values: S,
     ) -> Result<Running<S>> {
         let room = Room::Together(values.into_memory());
-        let started = self.team().start_in(collective.call(), collective.placement(), room)?;
+        let started =
+            self.team_for::<T>().start_in(collective.call(), collective.placement(), room)?;
         Ok(Running::new(started, crate::plan::only))
     }
 
@@ -104,7 +113,9 @@ impl Comm {
     /// Plans any collective on two zeroed buffers in library memory, which is the fastest.
     pub fn plan<T: Pod>(&self, collective: &Collective<T>) -> Result<Plan<T>> {
         const { assert!(align_of::<T>() <= 4096, "an element is aligned to a page at most") };
-        self.team().plan(collective.call(), collective.placement(), size_of::<T>()).map(Plan::new)
+        self.team_for::<T>()
+            .plan(collective.call(), collective.placement(), size_of::<T>())
+            .map(Plan::new)
     }
 
     /// Plans any collective on your own buffers, which [`Plan::into_buffers`] gives back.
@@ -115,7 +126,7 @@ impl Comm {
         recv: S,
     ) -> Result<Plan<T, S>> {
         let room = Room::Apart(send.into_memory(), recv.into_memory());
-        self.team().plan_in(collective.call(), collective.placement(), room).map(Plan::new)
+        self.team_for::<T>().plan_in(collective.call(), collective.placement(), room).map(Plan::new)
     }
 
     /// Plans any collective on one buffer of your own.
@@ -125,7 +136,9 @@ impl Comm {
         values: S,
     ) -> Result<InPlace<T, S>> {
         let room = Room::Together(values.into_memory());
-        self.team().plan_in(collective.call(), collective.placement(), room).map(InPlace::new)
+        self.team_for::<T>()
+            .plan_in(collective.call(), collective.placement(), room)
+            .map(InPlace::new)
     }
 
     /// Plans [`Collective::barrier`].

@@ -8,6 +8,7 @@
 pub mod algorithms;
 pub mod schedule;
 
+mod agreement;
 mod blocking;
 mod buffers;
 mod call;

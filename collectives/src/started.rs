@@ -1,5 +1,6 @@
 //! A collective that was started without a plan, and runs once.
 
+use crate::agreement::Form;
 use crate::buffers::Buffers;
 use crate::engine::{self, Engine};
 use crate::{Call, Team};
@@ -12,6 +13,7 @@ pub struct Started(Option<TaskHandle<Engine>>);
 
 impl Started {
     pub(crate) fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
+        team.agree_on(Form::Nonblocking, call)?;
         let engine = engine::improvise(team, call, buffers)?;
         let started = Self(Some(TaskHandle::new(team.transport().clone(), engine)));
         started.engine().with(Engine::start)?;

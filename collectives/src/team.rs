@@ -1,5 +1,6 @@
 //! The ranks that run collectives together.
 
+use crate::agreement::{Agreement, Form};
 use crate::algorithms::Shape;
 use crate::blocking::{Cache, Pending, Repeats};
 use crate::buffers::Buffers;
@@ -30,6 +31,8 @@ pub struct Team {
     pub(crate) repeats: Gate<Repeats>,
     /// Empty between blocking exchanges, and kept so that they need not allocate.
     pub(crate) pending: Mutex<Vec<Pending>>,
+    /// Present under `FARSIDE_CHECK`, if there are other ranks.
+    pub(crate) agreement: Option<Box<Agreement>>,
 }
 
 impl Team {
@@ -46,6 +49,7 @@ impl Team {
     /// The team of `group`, if this rank is in it.
     fn new(transport: &Transport, group: Group, context: u64) -> Option<Self> {
         let shape = Shape::of(transport, &group)?;
+        let is_checked = transport.is_checking() && shape.size > 1;
         Some(Self {
             transport: transport.clone(),
             group,
@@ -55,9 +59,10 @@ impl Team {
             plans: AtomicU32::new(0),
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
-            cache: Gate::new(Cache::default()),
+            cache: Gate::new(Cache::new(is_checked)),
             repeats: Gate::new(Repeats::default()),
             pending: Mutex::default(),
+            agreement: is_checked.then(Box::default),
         })
     }
 
@@ -221,6 +226,7 @@ impl Team {
 
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers, roves: bool) -> Result<Plan> {
         let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        self.agree_on(Form::Persistent, call)?;
         // SAFETY: the caller vouches for what is lent.
         unsafe { Plan::new(self, call, buffers, roves) }
     }

@@ -39,7 +39,7 @@ impl Status {
         }
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.bytes[0] as usize | (self.bytes[1] as usize) << 32
     }
 

@@ -14,6 +14,7 @@ use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
 use crate::limits::suspect_descriptors;
 use crate::progress::{Core, Shared};
+use crate::scrutiny::Releaser;
 use crate::settings::Settings;
 use crate::topology::Cpus;
 use crate::{Endpoint, Host, Rank, Result, Service, Transport, Vigil, error};
@@ -28,7 +29,9 @@ const NODE_MAX: usize = 1 << 16;
 /// This process's part in a job.
 ///
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
-pub struct Job(Transport);
+pub struct Job(Transport, #[allow(dead_code, reason = "it is only kept")] Kept);
+
+type Kept = Option<crate::TaskHandle<Releaser>>;
 
 /// What the collective part of start-up yields.
 struct Opened {
@@ -148,7 +151,7 @@ impl Job {
         let (rank, size, host) = (me.rank, me.size, node.host());
         let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, &settings, services);
         let events = endpoint.event_fds()?;
-        let job = Self(Transport(Arc::new(Shared {
+        let transport = Transport(Arc::new(Shared {
             gate: Gate::new(Core::new(endpoint, node.clone(), settings.stats)),
             node: node.clone(),
             rank,
@@ -158,7 +161,11 @@ impl Job {
             crowded: crowded || !host.is_parallel(),
             patience: Duration::from_micros(settings.spin),
             separate: settings.separate,
-        })));
+            chaotic: settings.chaos.is_some(),
+            checking: settings.check,
+        }));
+        let releaser = Releaser::start(&transport, &settings);
+        let job = Self(transport, releaser);
         let mut agent = Agent::new(job.0.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;
         Ok(job)

@@ -20,6 +20,7 @@ mod census;
 mod data;
 mod endpoint;
 mod error;
+mod footprint;
 mod frame;
 mod gate;
 mod guarded;
@@ -38,6 +39,7 @@ mod raw;
 mod region;
 mod remote;
 mod report;
+mod scrutiny;
 mod send_buffer;
 mod service;
 mod stall;
@@ -54,6 +56,7 @@ pub use endpoint::{
     Request, Selector, Status, Ticket, context_beside,
 };
 pub use error::{Error, ErrorKind, Result};
+pub use footprint::Journal;
 pub use frame::Signal;
 pub use gate::{Gate, Pass};
 pub use guarded::Guarded;

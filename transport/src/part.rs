@@ -138,6 +138,17 @@ impl<'a> Part<'a> {
         }
     }
 
+    pub(crate) fn keep(&self) -> KeptPart {
+        let (values, layout) = match self.values {
+            Values::Bytes => (Values::Bytes, None),
+            Values::Array(element) => (Values::Array(element), None),
+            Values::Typed(layout) => (Values::Bytes, Some(layout.clone())),
+        };
+        let Self { start, reach, size, gaps, .. } = *self;
+        let plain = Part { start, reach, size, gaps: None, values };
+        KeptPart { plain, layout, gaps: gaps.map(|(base, _, count)| (base, count)) }
+    }
+
     pub(crate) fn cursor(&self) -> Cursor<'a> {
         match self.gaps {
             Some((base, layout, count)) => Cursor::over(base, layout, count, 0),
@@ -154,6 +165,22 @@ impl<'a> Part<'a> {
             }
             None => region.slice(self.start, self.size).into(),
         }
+    }
+}
+
+/// A part that has its own handle on its layout.
+pub(crate) struct KeptPart {
+    /// All but what refers to the layout.
+    plain: Part<'static>,
+    layout: Option<Layout>,
+    gaps: Option<(usize, usize)>,
+}
+
+impl KeptPart {
+    pub fn get(&self) -> Part<'_> {
+        let Some(layout) = &self.layout else { return self.plain };
+        let gaps = self.gaps.map(|(base, count)| (base, layout, count));
+        Part { gaps, values: Values::Typed(layout), ..self.plain }
     }
 }
 

@@ -24,6 +24,9 @@ pub(crate) struct Shared {
     pub patience: Duration,
     /// Whether windows have the separate memory model, unless they say otherwise.
     pub separate: bool,
+    /// `FARSIDE_CHAOS` and `FARSIDE_CHECK`.
+    pub chaotic: bool,
+    pub checking: bool,
 }
 
 pub(crate) struct Core {

@@ -46,6 +46,7 @@ mod libfabric;
 mod locks;
 mod machine;
 mod messages;
+mod mistakes;
 mod misuse;
 mod own_memory;
 mod phases;

@@ -47,13 +47,19 @@ struct Kept {
     plan: Plan,
 }
 
-#[derive(Default)]
 pub(crate) struct Cache {
     kept: Vec<Kept>,
     calls: u64,
+    /// Added to the keys of its plans. No call has the top bit, so that hides them from `find`.
+    disguise: u128,
 }
 
 impl Cache {
+    /// One that `is_checked` finds no plan for the shortcuts, so every call takes the general way.
+    pub fn new(is_checked: bool) -> Self {
+        Self { kept: Vec::new(), calls: 0, disguise: u128::from(is_checked) << 127 }
+    }
+
     /// The plan for a collective, if it has one.
     #[inline(always)]
     pub fn find(
@@ -61,7 +67,11 @@ impl Cache {
         collective: Collective<'static>,
         builtin: Option<(Element, Op)>,
     ) -> Option<&mut Plan> {
-        let key = Key::new(collective, builtin);
+        self.look_up(Key::new(collective, builtin))
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, key: Key) -> Option<&mut Plan> {
         for kept in &mut self.kept {
             if kept.key == key {
                 self.calls += 1;
@@ -81,11 +91,12 @@ impl Cache {
         reducer: Option<&Reducer>,
     ) -> Result<&mut Plan> {
         let builtin = reducer.and_then(Reducer::as_builtin);
-        let key = Key::new(collective, builtin);
+        let mut key = Key::new(collective, builtin);
+        key.1 |= self.disguise;
         if !self.kept.iter().any(|kept| kept.key == key) {
             self.add(team, key, Call { collective, in_place: false, reducer: reducer.cloned() })?;
         }
-        let plan = self.find(collective, builtin).expect("it has been planned");
+        let plan = self.look_up(key).expect("it has been planned");
         reducer.filter(|_| builtin.is_none()).into_iter().for_each(|custom| plan.equip(custom));
         Ok(plan)
     }

@@ -7,8 +7,9 @@
 //! Invariant: all receives and sends are started before any is waited for, and all have ended when
 //! the call returns, after an error too.
 
-use crate::Team;
+use crate::agreement::Form;
 use crate::schedule::Peer;
+use crate::{Collective, Team};
 use farside_transport::{Data, Endpoint, Envelope, Fit, Rank, Request, Result, Selector, error};
 use std::sync::PoisonError;
 
@@ -31,6 +32,7 @@ impl Team {
         mut sends: impl Iterator<Item = (Peer, Data)>,
         mut recvs: impl Iterator<Item = (Peer, Data)>,
     ) -> Result<()> {
+        self.agree_on(Form::Blocking, &Collective::Exchange(&[]).into())?;
         let mut pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
         let context = self.exchange_context();
         let start = |endpoint: &mut Endpoint| {

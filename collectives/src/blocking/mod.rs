@@ -20,6 +20,7 @@ pub(crate) use repeats::Repeats;
 
 #[cfg(doc)]
 use crate::Started;
+use crate::agreement::Form;
 use crate::schedule::SLOT_MAX;
 use crate::{Call, Collective, Placement, Reducer, Room, Team, View};
 use farside_datatype::{Element, Op};
@@ -65,6 +66,10 @@ impl Team {
     pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
         if matches!(call.collective, Collective::Barrier) {
             return self.barrier();
+        }
+        if self.agreement.is_some() {
+            call.check(self.shape(), views.each_ref())?;
+            self.agree_on(Form::Blocking, call)?;
         }
         let is_usual = call.collective.root().is_none_or(|root| root < PLANNED_ROOTS);
         let block = block_len(call.collective).filter(|_| is_usual);
@@ -168,7 +173,10 @@ impl Team {
         let mut cache = self.cache.enter();
         let plan = match cache.find(Collective::Barrier, None) {
             Some(plan) => plan,
-            None => cache.plan(self, Collective::Barrier, None)?,
+            None => {
+                self.agree_on(Form::Blocking, &Collective::Barrier.into())?;
+                cache.plan(self, Collective::Barrier, None)?
+            }
         };
         plan.run()
     }
@@ -211,6 +219,8 @@ impl Team {
         data: &mut (impl Payload + ?Sized),
     ) -> Result<()> {
         collective.check(self.shape())?;
+        self.declare(|| None);
+        self.agree_on(Form::Blocking, &Call { reducer: reducer.cloned(), ..collective.into() })?;
         self.run_in_pieces(collective, reducer, data)
     }
 

@@ -14,6 +14,7 @@ collective! {
         }
         let (all, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
         let send = own(sendbuf, sendcount, sendtype, bytes)?;
+        declare(comm, recvtype);
         form.take(comm, Collective::Allgather { bytes }, send, all)
     }
 
@@ -48,6 +49,7 @@ collective! {
             let (send, sent) = in_a_row(sendbuf, sendcount, sendtype, comm.size())?;
             agree(sent, bytes).map(|()| send)
         });
+        declare(comm, recvtype);
         form.take(comm, Collective::Alltoall { bytes }, send.transpose()?, recv)
     }
 

@@ -44,7 +44,7 @@ mod split_phase;
 mod prelude {
     pub(super) use super::blocks::{Blocks, root_of};
     pub(super) use super::inter::{Inter, Way};
-    pub(super) use super::{Form, In, InOut, NewRequest, Type, shortcut};
+    pub(super) use super::{Form, In, InOut, NewRequest, Type, declare, shortcut};
     pub use crate::abi::*;
     pub use crate::argument::Count;
     pub use crate::buffer::Buffer;
@@ -68,6 +68,12 @@ type InOut = *mut c_void;
 /// A datatype that may mean nothing on this rank, or in place.
 type Type = Handle<Datatype>;
 type NewRequest = Out<Handle<Request>>;
+
+/// Tells `FARSIDE_CHECK` the type of the values in the collective that is called next.
+#[inline(always)]
+fn declare(comm: &Comm, datatype: Type) {
+    comm.team().declare(|| datatype.find()?.layout.element());
+}
 
 enum Form {
     Blocking,
@@ -96,16 +102,21 @@ impl Form {
 
     fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
         let team = comm.team();
+        let seal = |form| {
+            team.transport().is_checking().then(|| (views[0].clone(), format!("{call} ({form})")))
+        };
         // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the
         // call returns or its request completes. Freeing a persistent one closes its plan.
         unsafe {
             match self {
                 Self::Blocking => Ok(team.run_lent(call, views)?),
                 Self::Nonblocking(new) => {
-                    new.give(Request::boxed(comm, Nonblocking::new(team.start_lent(call, views)?))?)
+                    let (seal, started) = (seal("nonblocking"), team.start_lent(call, views)?);
+                    new.give(Request::sealed(comm, Nonblocking::new(started), seal)?)
                 }
                 Self::Persistent(new) => {
-                    new.give(Request::boxed(comm, Persistent::new(team.plan_lent(call, views)?))?)
+                    let (seal, plan) = (seal("persistent"), team.plan_lent(call, views)?);
+                    new.give(Request::sealed(comm, Persistent::new(plan), seal)?)
                 }
             }
         }

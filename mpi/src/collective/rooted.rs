@@ -12,6 +12,7 @@ collective! {
         }
         let ((data, bytes), root) = (in_a_row(buffer, count, datatype, 1)?, root_of(root, comm)?);
         let (send, recv) = if comm.rank() == root { (data, View::empty()) } else { (View::empty(), data) };
+        declare(comm, datatype);
         form.take(comm, Collective::Broadcast { root, bytes }, Some(send), recv)
     }
 
@@ -31,6 +32,7 @@ collective! {
             let (send, bytes) = in_a_row(sendbuf, sendcount, sendtype, 1)?;
             (Some(send), View::empty(), bytes)
         };
+        declare(comm, if comm.rank() == root { recvtype } else { sendtype });
         form.take(comm, Collective::Gather { root, bytes }, send, recv)
     }
 
@@ -71,6 +73,7 @@ collective! {
             let (recv, bytes) = in_a_row(recvbuf, recvcount, recvtype, 1)?;
             (View::empty(), Some(recv), bytes)
         };
+        declare(comm, if comm.rank() == root { sendtype } else { recvtype });
         scatter(form, comm, Collective::Scatter { root, bytes }, send, recv)
     }
 

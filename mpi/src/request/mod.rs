@@ -6,8 +6,11 @@ mod operation;
 mod complete;
 mod general;
 mod latch;
+mod late;
 mod message;
 mod peek;
+mod scrutiny;
+mod sealed;
 
 pub use latch::favour_this_thread;
 pub use operation::Operation;
@@ -66,6 +69,9 @@ impl Request {
     /// Starts a message. The request goes when it completes.
     #[inline(always)]
     pub fn once(comm: &Comm, message: Message) -> Result<Handle<Self>> {
+        if comm.team().transport().is_scrutinized() {
+            return Self::scrutinized(comm, message, false);
+        }
         Self::started(comm.handle, message.start(comm.team().transport())?)
     }
 
@@ -102,6 +108,9 @@ impl Request {
 
     /// An inactive persistent message.
     pub fn persistent(comm: &Comm, message: Message) -> Result<Handle<Self>> {
+        if comm.team().transport().is_scrutinized() {
+            return Self::scrutinized(comm, message, true);
+        }
         Self::create(
             comm,
             State::Message(MessageRequest { again: Some(Box::new(message)), run: None }),
@@ -126,7 +135,14 @@ impl Request {
         work: impl FnOnce(&mut T) -> Result<R>,
     ) -> Result<R> {
         let wrong = || Err(error!(MPI_ERR_REQUEST, "the request is not {kind}"));
-        let outcome = self.state.lock().downcast().map_or_else(wrong, work);
+        let mut state = self.state.lock();
+        let outcome = match state.downcast() {
+            Some(operation) => work(operation),
+            None => dispatch!(&mut *state, it => it.wrapped())
+                .and_then(|it| it.downcast_mut())
+                .map_or_else(wrong, work),
+        };
+        drop(state);
         outcome.map_err(|error| self.blame(error))
     }
 

@@ -56,6 +56,11 @@ pub trait Operation: Any + Send {
             false => Ok(()),
         }
     }
+
+    /// The operation that it only adds to, for calls that suit one kind.
+    fn wrapped(&mut self) -> Option<&mut dyn Any> {
+        None
+    }
 }
 
 /// The operation of a request.

@@ -5,6 +5,7 @@ mod harness;
 mod header;
 mod installation;
 mod life;
+mod mistakes;
 mod unsupported;
 mod windows;
 

@@ -7,6 +7,7 @@
 //! | `sync` | What opening and closing them does. |
 //! | `board` | The counters that fence, post and complete are made of. |
 //! | `home`, `directory` | This rank's own memory, and how peers find that of a dynamic window. |
+//! | `conflicts` | What `FARSIDE_CHECK` adds to the end of an epoch. |
 //! | `typed` | The safe handles. |
 //!
 //! A target is attached when it is first touched, and an epoch does its work for a target when it
@@ -16,6 +17,7 @@
 //! access only looks at the door, and a flush has nothing to do where it is shut.
 
 mod board;
+mod conflicts;
 mod directory;
 mod epochs;
 mod home;

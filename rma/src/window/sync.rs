@@ -84,6 +84,9 @@ impl<R: Reach> RawWindow<R> {
         }
         self.home.carry(Flow::Publish)?;
         self.meet(number)?;
+        if self.transport.is_checking() {
+            self.check_fenced(touched > 0)?;
+        }
         self.home.carry(Flow::Refresh)
     }
 
@@ -113,8 +116,12 @@ impl<R: Reach> RawWindow<R> {
 
     /// Allows accesses to `targets`. The first to each waits for that rank's post.
     pub fn start(&self, targets: &Group) -> Result<()> {
-        let targets = self.ranks_of(targets)?;
-        self.epochs.with(|epochs| epochs.start(targets))
+        let ranks = self.ranks_of(targets)?;
+        self.epochs.with(|epochs| epochs.start(ranks))?;
+        if self.transport.is_checking() {
+            self.ranks_of(targets)?.for_each(|rank| drop(self.take_journal(rank)));
+        }
+        Ok(())
     }
 
     /// Ends the epoch that [`start`](Self::start) opened. Its accesses are then locally complete.
@@ -126,6 +133,9 @@ impl<R: Reach> RawWindow<R> {
         while let Some(rank) = self.epochs.with(Epochs::next_target) {
             if self.shut(rank) {
                 self.finish(rank, completion)?;
+            }
+            if self.transport.is_checking() {
+                self.show_completed(rank)?;
             }
             let board = self.targets[rank].board.get(&self.transport)?;
             Counter::Completions(self.rank).follow_writes(board)?;
@@ -152,6 +162,9 @@ impl<R: Reach> RawWindow<R> {
     fn end_exposure(&self, has_completed: impl Fn(Rank, u64) -> Result<bool>) -> Result<bool> {
         let is_over = self.all_origins(has_completed)?;
         if is_over {
+            if self.transport.is_checking() {
+                self.check_posted()?;
+            }
             self.epochs.with(Epochs::unpost);
             self.home.carry(Flow::Refresh)?;
         }

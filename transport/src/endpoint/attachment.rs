@@ -55,6 +55,11 @@ impl Attachment {
         self.owner
     }
 
+    /// What all attachments of one region have in common.
+    pub(super) fn region(&self) -> (Rank, u64) {
+        (self.owner, self.grant.region)
+    }
+
     /// The region's size in bytes.
     #[inline]
     pub fn size(&self) -> usize {
@@ -140,7 +145,7 @@ impl Attachment {
     }
 
     /// Notes that a frame writes to it.
-    pub(super) fn use_frames(&self) {
+    pub(crate) fn use_frames(&self) {
         self.stored_to.store(false, Relaxed);
     }
 
@@ -310,6 +315,9 @@ impl Endpoint {
 
     /// Gives an attachment back. What was started on it still takes effect.
     pub fn detach(&mut self, attachment: &Attachment) {
+        // An error has failed the job, and so ended the attachment.
+        let _ =
+            self.release_held(crate::Completion::Remote, |it| it.region() == attachment.region());
         if attachment.is_live() {
             let State { attachments, links, .. } = &mut self.state;
             attachments.revoke(links, attachment.link, attachment.grant.id);

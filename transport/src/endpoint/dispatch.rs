@@ -80,6 +80,7 @@ impl State {
             }
             Frame::Attach { region, secret } => self.answer_attach(link, region, secret),
             Frame::Grant(grant) => self.attachments.offer(self.links[link].rank, link, grant),
+            Frame::Revoke { grant } if self.links.defers_revocation(link, grant) => {}
             Frame::Revoke { grant } => self.attachments.revoke(&mut self.links, link, grant),
             Frame::Detach { region, grant } => {
                 self.regions.detach(region, grant, self.links.emptied(link))?;

@@ -25,6 +25,7 @@ impl Endpoint {
         if self.state.messages.is_working() {
             return Ok(false);
         }
+        self.release_held(crate::Completion::Remote, |_| true)?;
         self.state.messages.stop_matching();
         self.state.revoke_all();
         self.state.attachments.return_all(&mut self.state.links);

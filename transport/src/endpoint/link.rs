@@ -4,6 +4,7 @@
 //! lane has no room for waits in the link's outbox, so submitting never waits. Completions and
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
+use super::held::HeldBack;
 use crate::frame::Frame;
 use crate::lane::gather::Gather;
 use crate::lane::network::{Channel, Network, Rdma, Transfer};
@@ -44,6 +45,15 @@ impl Ticket {
     #[inline]
     fn new(link: LinkId, stage: Stage, number: u64) -> Self {
         Self { place: link << 2 | stage as usize, number }
+    }
+
+    /// That of an operation which is [held](super::held). It has the stage after the last.
+    pub(super) fn held(link: LinkId, number: u64) -> Self {
+        Self { place: link << 2 | 3, number }
+    }
+
+    pub(crate) fn number(self) -> u64 {
+        self.number
     }
 
     /// The link, and the stage as an index.
@@ -255,6 +265,7 @@ pub(crate) struct Links {
     /// Those that a flush may have something to do for.
     pub written: Vec<LinkId>,
     spares: Vec<Vec<u8>>,
+    pub held: HeldBack,
 }
 
 impl Links {
@@ -267,6 +278,7 @@ impl Links {
             backlogged: Vec::new(),
             written: Vec::new(),
             spares: Vec::new(),
+            held: HeldBack::default(),
         }
     }
 
@@ -428,7 +440,10 @@ impl Links {
         ticket.was_instant() || {
             let link = &self.all[ticket.place >> 2];
             // In the order of `Stage`.
-            ticket.number <= [link.sent(), link.completed, link.answered][ticket.place & 3]
+            match [link.sent(), link.completed, link.answered].get(ticket.place & 3) {
+                Some(&count) => ticket.number <= count,
+                None => self.is_held_done(ticket.number),
+            }
         }
     }
 

@@ -4,6 +4,7 @@
 //! return at once, and leave the local memory in the library's hands.
 
 mod foreign;
+mod held;
 mod nic;
 mod shortcut;
 mod signal;
@@ -44,6 +45,10 @@ use std::sync::Arc;
 pub struct Remote {
     transport: Transport,
     attachment: Arc<Attachment>,
+    /// Whether its operations are [held].
+    is_held: bool,
+    /// Present under `FARSIDE_CHECK`.
+    journal: Option<Box<parking_lot::Mutex<crate::Journal>>>,
 }
 
 impl Remote {
@@ -58,7 +63,11 @@ impl Remote {
 
     pub(crate) fn claim(transport: Transport, owner: Rank, grant: GrantId) -> Result<Self> {
         let attachment = transport.with(|endpoint| endpoint.claim(owner, grant))?;
-        Ok(Self { transport, attachment })
+        let (is_held, journal) = (transport.is_scrutinized(), transport.is_checking());
+        if is_held {
+            attachment.use_frames(); // so that flushes reach the endpoint
+        }
+        Ok(Self { transport, attachment, is_held, journal: journal.then(Box::default) })
     }
 
     /// The rank's way to its peers, by which tickets are completed.

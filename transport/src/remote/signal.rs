@@ -2,7 +2,7 @@
 
 use super::Remote;
 use crate::key::Usage;
-use crate::{Data, Part, Raw, Result, Signal, Ticket, error};
+use crate::{Completion, Data, Part, Raw, Result, Signal, Ticket, error};
 use std::sync::Arc;
 
 impl Remote {
@@ -25,7 +25,8 @@ impl Remote {
         }
         // SAFETY: the same contract, and both attachments are this endpoint's.
         unsafe {
-            let is_in_order = self.shares_a_link_with(words) && !self.has_nic_atomics();
+            let is_in_order =
+                self.shares_a_link_with(words) && !self.has_nic_atomics() && !self.is_held;
             let Some(from) = self.plain(to, from).filter(|_| is_in_order) else {
                 return self.put_then_signal(to, from, (words, at), amount);
             };
@@ -55,7 +56,9 @@ impl Remote {
         // SAFETY: the same contract. If the signal fails after all, the put is waited for.
         unsafe {
             let mut put = self.start_put(to, from)?;
-            if !self.shares_a_link_with(words) {
+            if self.is_held {
+                put = self.transport.flush_all(Completion::Remote).map(|()| Ticket::DONE)?;
+            } else if !self.shares_a_link_with(words) {
                 put = self.flush().map(|()| Ticket::DONE)?;
             }
             let signalled = self.launch(|endpoint| {

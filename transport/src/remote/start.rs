@@ -62,6 +62,10 @@ impl Remote {
         part: &Part<'_>,
         local: &Data,
     ) -> Result<Ticket> {
+        if self.is_held && part.size() > 0 {
+            // SAFETY: the same contract.
+            return unsafe { self.hold_copy(op, part, local.clone()) };
+        }
         // SAFETY: the attachment is this endpoint's, and the caller vouches for `local`.
         self.launch(|endpoint| unsafe { endpoint.copy(op, (self, part), local) })
     }

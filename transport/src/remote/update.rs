@@ -4,7 +4,7 @@
 //! and over whichever lane they come, provided that they agree on where its elements begin.
 
 use super::Remote;
-use crate::endpoint::check_sizes;
+use crate::endpoint::{Deed, check_sizes};
 use crate::key::Usage;
 use crate::lane::network::Rdma;
 use crate::update::operand::Operand;
@@ -63,6 +63,9 @@ impl Remote {
             }
             if self.has_nic_atomics() {
                 return self.update_word(update, offset, operand, result);
+            }
+            if self.is_held {
+                return self.hold_one(update, offset, operand, result);
             }
             self.launch(
                 #[inline(always)]
@@ -166,6 +169,9 @@ impl Remote {
                     self.start_copy(Rdma::Write, target, &operand.data)
                 }
                 (Usage::Get, Some(into)) if is_copy => self.start_copy(Rdma::Read, target, into),
+                _ if self.is_held => {
+                    self.hold(Deed::Update(update), target, (operand, result.cloned()))
+                }
                 _ => self.launch(|endpoint| {
                     // It may have been revoked since it was admitted.
                     endpoint.admit(self, update.usage(), target.start, target.reach)?;

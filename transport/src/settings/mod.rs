@@ -58,6 +58,10 @@ pub struct Settings {
     pub stall: Duration,
     /// `FARSIDE_STATS`
     pub stats: bool,
+    /// `FARSIDE_CHAOS`: its seed
+    pub chaos: Option<u64>,
+    /// `FARSIDE_CHECK`
+    pub check: bool,
     /// `FARSIDE_EAGER_MAX`
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
@@ -103,6 +107,8 @@ impl Default for Settings {
             progress: Progress::Agent,
             stall: Duration::from_secs(300),
             stats: false,
+            chaos: None,
+            check: false,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
             separate: false,

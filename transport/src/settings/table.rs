@@ -111,6 +111,24 @@ pub static VARIABLES: &[Variable] = &[
         show: |s| show_switch(s.stats),
     },
     Variable {
+        name: "FARSIDE_CHAOS",
+        accepts: "off, or a number from 1 as a seed",
+        help: "Makes one-sided operations and nonblocking messages late and unordered, so that a \
+               missing flush or wait fails on shared memory too.",
+        must_match: false,
+        parse: |s, text| seed(text).map(|seed| s.chaos = seed),
+        show: |s| s.chaos.map_or_else(|| show_switch(false), |seed| seed.to_string()),
+    },
+    Variable {
+        name: "FARSIDE_CHECK",
+        accepts: "on or off",
+        help: "Whether to report mismatched collectives, send buffers that change in flight and \
+               conflicting one-sided accesses. A report fails the job.",
+        must_match: true,
+        parse: |s, text| switch(text).map(|on| s.check = on),
+        show: |s| show_switch(s.check),
+    },
+    Variable {
         name: "FARSIDE_EAGER_MAX",
         accepts: "a size up to 32KiB",
         help: "The longest message that is sent before its receive is known. Over the network it \
@@ -278,6 +296,11 @@ fn or_auto(value: Option<impl Display>) -> String {
 
 fn number<T: FromStr + PartialOrd>(text: &str, range: impl RangeBounds<T>) -> Option<T> {
     text.parse().ok().filter(|n| range.contains(n))
+}
+
+/// As a switch, 0 is off, and on is the seed 1.
+fn seed(text: &str) -> Option<Option<u64>> {
+    switch(text).map(|on| on.then_some(1)).or_else(|| number(text, 1..).map(Some))
 }
 
 /// The kernel allows 63 bytes. Case is kept for messages, and ignored in the search.

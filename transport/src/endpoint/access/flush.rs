@@ -105,6 +105,7 @@ impl Endpoint {
     #[inline]
     pub fn flush(&mut self, to: &Attachment, completion: Completion) -> Result<Flush> {
         self.check()?;
+        self.release_held(completion, |held| held.region() == to.region())?;
         fence(SeqCst);
         self.flush_link(to.link, completion)
     }
@@ -116,6 +117,7 @@ impl Endpoint {
         wanted: impl Fn(Rank) -> bool,
     ) -> Result<Vec<Flush>> {
         self.check()?;
+        self.release_held(completion, |held| wanted(held.to.owner()))?;
         fence(SeqCst);
         let mut flushes = Vec::new();
         for index in (0..self.state.links.written.len()).rev() {

@@ -29,6 +29,7 @@ impl Envelope {
 /// any other as two communicators' are to be the same.
 pub fn context_beside(context: u64, protocol: Aside) -> u64 {
     let number = match protocol {
+        Aside::Checks => u64::MAX,
         Aside::Leaders => 1,
         Aside::PartitionShapes => 2,
         Aside::Partitions(channel) => channel.wrapping_add(3),
@@ -39,6 +40,8 @@ pub fn context_beside(context: u64, protocol: Aside) -> u64 {
 /// The protocols whose messages must not meet a program's receives.
 #[derive(Clone, Copy, Debug)]
 pub enum Aside {
+    /// What ranks compare under `FARSIDE_CHECK`.
+    Checks,
     /// The leaders of two groups that make an intercommunicator.
     Leaders,
     /// The first message of a partitioned send.

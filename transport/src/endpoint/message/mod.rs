@@ -241,6 +241,16 @@ impl Endpoint {
         true
     }
 
+    /// Gives a receive other memory of the same size, if no message has matched it yet. Returns
+    /// whether it did.
+    ///
+    /// # Safety
+    /// As for [`Endpoint::start_recv`].
+    pub unsafe fn redirect(&mut self, receive: &Request, data: Data) -> bool {
+        let operation = self.state.messages.own(receive);
+        matches!(operation.stage, Stage::Posted(..)).then(|| operation.data = data).is_some()
+    }
+
     /// Ends a request after [`Endpoint::check`] or [`Endpoint::check_hope`] has failed. Nothing
     /// touches its memory afterwards.
     pub fn withdraw(&mut self, request: Request) {

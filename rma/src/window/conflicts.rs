@@ -1,0 +1,70 @@
+//! `FARSIDE_CHECK` for active epochs: at the end of one, each origin sends each target the journal
+//! of its accesses, and the target looks for two that conflict.
+//!
+//! Invariant: a journal is emptied when an active epoch begins, so it has nothing of any other.
+
+use super::{RawWindow, Reach};
+use farside_transport::{
+    Aside, Envelope, ErrorKind, Journal, Rank, Result, Selector, context_beside,
+};
+use std::hash::{DefaultHasher, Hasher};
+
+/// The tags of the two kinds of epoch.
+const FENCED: u32 = 0;
+const POSTED: u32 = 1;
+
+impl<R: Reach> RawWindow<R> {
+    /// All ranks have the key of the first one's board, and no other window has it.
+    fn context(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        hasher.write(bytemuck::bytes_of(&self.targets[0].board.0));
+        context_beside(hasher.finish(), Aside::Checks)
+    }
+
+    pub(super) fn take_journal(&self, rank: Rank) -> Journal {
+        self.targets[rank].data.1.get().map(|it| it.bytes().take_journal()).unwrap_or_default()
+    }
+
+    /// Empties the journal of `rank`, and sends that rank either it or, unless it `counts`, nothing.
+    fn send_journal(&self, rank: Rank, tag: u32, counts: bool) -> Result<()> {
+        let journal = Some(self.take_journal(rank)).filter(|_| counts).unwrap_or_default();
+        let (peer, context) = (self.targets[rank].job_rank, self.context());
+        self.transport.send_detached(Envelope { peer, context, source: 0, tag }, journal.encode())
+    }
+
+    fn compare_journals(&self, origins: impl Iterator<Item = Rank>, tag: u32) -> Result<()> {
+        let receive = |rank: Rank| {
+            let peer = self.targets[rank].job_rank;
+            let from = Selector { peer: Some(peer), context: self.context(), tag: Some(tag) };
+            Ok((peer, Journal::decode(&self.transport.recv_vec(from)?.0)))
+        };
+        let journals = origins.map(receive).collect::<Result<Vec<_>>>()?;
+        let Some(clash) = Journal::clash_among(&journals) else { return Ok(()) };
+        let epoch = if tag == FENCED { "two fences" } else { "its post and its wait" };
+        let finding = format!(
+            "{clash} of rank {}'s window between {epoch}. Give them an epoch each, or use atomics",
+            self.transport.rank()
+        );
+        Err(self.transport.with(|endpoint| endpoint.report(ErrorKind::Epoch, &finding)))
+    }
+
+    /// At a fence. Unless that `ends_accesses`, the journals have only those of passive epochs.
+    #[cold]
+    pub(super) fn check_fenced(&self, ends_accesses: bool) -> Result<()> {
+        (0..self.size()).try_for_each(|rank| self.send_journal(rank, FENCED, ends_accesses))?;
+        self.compare_journals(0..self.size(), FENCED)
+    }
+
+    /// At a complete. One region for all ranks mixes epochs of several targets, so it is left out.
+    #[cold]
+    pub(super) fn show_completed(&self, rank: Rank) -> Result<()> {
+        self.send_journal(rank, POSTED, !self.is_contiguous)
+    }
+
+    /// Once all origins of a post have completed.
+    #[cold]
+    pub(super) fn check_posted(&self) -> Result<()> {
+        let origin = |index| self.epochs.with(|epochs| epochs.origin(index)).ok().flatten();
+        self.compare_journals((0..).map_while(origin).map(|(rank, _)| rank), POSTED)
+    }
+}
