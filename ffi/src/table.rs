@@ -73,7 +73,8 @@ pub struct Table<T> {
 }
 
 // SAFETY: by the invariant, threads share a value only once it is whole, and only by reference.
-unsafe impl<T: Sync> Sync for Table<T> {}
+// Any thread may take it out.
+unsafe impl<T: Send + Sync> Sync for Table<T> {}
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
@@ -172,7 +173,8 @@ impl<T> Table<T> {
     /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
     #[inline(always)]
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
-        let slot = self.find(handle)?;
+        // With `LIVE` set, a number that is no handle would pass its caller's test for a created one.
+        let slot = self.find(handle).filter(|_| handle & LIVE == 0)?;
         // SAFETY: the slot is marked empty next, so the object is moved out once.
         let value = unsafe { (*slot.value.get()).assume_init_read() };
         slot.mark.store(handle.wrapping_add(TURN) & !LIVE & !(TURN - 1), Relaxed);

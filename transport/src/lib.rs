@@ -8,6 +8,9 @@
 //! Programs use this through the `farside` crate.
 
 pub mod bootstrap;
+#[cfg(feature = "sim")]
+#[doc(hidden)]
+pub mod fuzz;
 pub mod settings;
 #[cfg(feature = "sim")]
 pub mod sim;

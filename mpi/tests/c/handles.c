@@ -19,6 +19,9 @@ static void bad_handles_are_told_apart(void) {
     FAILS(MPI_Info_free(&stale), MPI_ERR_INFO);
     FAILS(MPI_Info_free(&info), MPI_ERR_INFO);
     OK(MPI_Info_free(&reused));
+
+    MPI_Op damaged = (MPI_Op)((uintptr_t)MPI_SUM | (uintptr_t)1 << 63);
+    FAILS(MPI_Op_free(&damaged), MPI_ERR_OP);
 }
 
 static void integers_convert_back(void) {

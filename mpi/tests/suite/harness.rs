@@ -108,8 +108,10 @@ impl Ended {
 /// Tests that each program succeeds: over shared memory with each number of ranks, and over a
 /// network with the last of them. `local` is for programs whose ranks do not talk.
 macro_rules! programs {
-    ($($name:ident: $($local:ident)? [$($ranks:literal),+],)*) => {$(
-        mod $name {
+    ($($name:ident: $($local:ident)? [$($ranks:literal),+],)*) => {
+        const PROGRAMS: &[(&str, &[usize])] = &[$((stringify!($name), &[$($ranks),+])),*];
+
+        $(mod $name {
             use crate::harness::*;
 
             const RANKS: &[usize] = &[$($ranks),+];
@@ -124,8 +126,8 @@ macro_rules! programs {
             }
 
             programs!(@network $($local)?);
-        }
-    )*};
+        })*
+    };
     (@network local) => {};
     (@network) => {
         #[test]

@@ -7,6 +7,7 @@ mod installation;
 mod life;
 mod mistakes;
 mod unsupported;
+mod valgrind;
 mod windows;
 
 programs! {

@@ -3,6 +3,8 @@
 mod allgather;
 mod alone;
 mod detect;
+#[cfg(feature = "sim")]
+pub(crate) mod fuzz;
 mod ledger;
 #[doc(hidden)]
 pub mod line;

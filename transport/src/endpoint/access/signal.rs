@@ -10,7 +10,7 @@ use crate::lane::BODY_MAX;
 use crate::lane::network::Rdma;
 use crate::service::word;
 use crate::update::site::Site;
-use crate::{Access, Error, Raw, Result, Update, error};
+use crate::{Access, Atomicity, Error, Raw, Result, Update, error};
 use std::sync::atomic::{Ordering::Release, fence};
 
 /// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
@@ -24,7 +24,10 @@ const RIDES_WITH_SIGNAL: usize = 1024;
 #[inline]
 unsafe fn add(site: Site<'_>, offset: usize, amount: u64) -> Result<()> {
     let (update, amount) = (Update::ADD_WORD.in_order(site.order), site.order.convert(amount));
+    let _guard = site.locks.of(site.address.wrapping_add(offset)).take(site.node)?;
+    // The owner reads with no lock. Under it, the fence also covers the puts of earlier counts.
     fence(Release);
+    let update = update.atomicity(Atomicity::None);
     // SAFETY: the same contract.
     unsafe { site.one(&update, offset, Raw::of(bytemuck::bytes_of(&amount)), Raw::EMPTY) }
 }

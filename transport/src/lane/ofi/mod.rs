@@ -13,6 +13,8 @@
 
 mod alarm;
 mod fabric;
+#[cfg(feature = "sim")]
+pub(crate) mod fuzz;
 mod inbound;
 mod lane;
 mod library;

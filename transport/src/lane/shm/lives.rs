@@ -4,7 +4,10 @@ use super::mailbox::{Fate, MappedMailbox};
 use crate::error::peer_failed;
 use crate::{Error, ErrorKind, Rank, Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use std::os::fd::OwnedFd;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use std::os::fd::{OwnedFd, RawFd};
 
 /// The processes that one system call looks at. They fit the stack, as no wait may allocate.
 const POLL_BATCH: usize = 64;
@@ -12,8 +15,23 @@ const POLL_BATCH: usize = 64;
 pub(super) struct Life {
     pub rank: Rank,
     pub mailbox: MappedMailbox,
-    /// Readable once the process has ended, and not while it is only stopped.
+    /// From [`watch`].
     pub process: OwnedFd,
+}
+
+/// A descriptor that has an event once the process has ended, and not while it is only stopped.
+///
+/// Valgrind 3.19 and some containers' filters refuse `pidfd_open`. The process's `lifeline` then
+/// serves: a pipe that hangs up when it has ended, and so has any child that it forked without `exec`.
+pub(super) fn watch(process: Pid, lifeline: RawFd) -> Result<OwnedFd, Errno> {
+    match pidfd_open(process, PidfdFlags::empty()) {
+        Err(Errno::NOSYS | Errno::PERM) => {
+            let path = format!("/proc/{}/fd/{lifeline}", process.as_raw_pid());
+            let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
+            rustix::fs::open(path, flags, Mode::empty())
+        }
+        opened => opened,
+    }
 }
 
 pub(super) struct Lives(pub Vec<Life>);

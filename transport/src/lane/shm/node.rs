@@ -4,16 +4,15 @@
 //! processes of the same user.
 
 use super::arena::{Arena, Mapping, Segment};
-use super::lives::{Life, Lives};
+use super::lives::{Life, Lives, watch};
 use super::mailbox::{Mailbox, MappedMailbox, sleeper};
 use crate::census::Census;
 use crate::limits::{exhausted, remedy};
 use crate::{Error, Host, Rank, Result, error};
-use rustix::event::{EventfdFlags, eventfd};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, PidfdFlags, getpid, pidfd_open};
+use rustix::process::{Pid, getpid};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,7 +26,7 @@ pub(crate) struct Address {
     pid: i32,
     arena: i32,
     bell: i32,
-    unused: i32,
+    lifeline: i32,
 }
 
 /// This rank's own end, before it knows its neighbours.
@@ -35,6 +34,8 @@ pub(crate) struct Home {
     arena: Arc<Arena>,
     /// A pipe that the agent polls: the end to read, and the end that keeps it open.
     bell: (OwnedFd, OwnedFd),
+    /// The only end that writes to a pipe. See [`watch`].
+    _lifeline: OwnedFd,
     _mailbox: Segment,
     address: Address,
 }
@@ -46,14 +47,15 @@ impl Home {
         // SAFETY: the segment is zeroed, page-aligned and large enough.
         unsafe { &*mailbox.bytes().ptr().cast::<Mailbox>() }.nonce.store(nonce, Relaxed);
         let bell = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(no_descriptor)?;
+        let (_, lifeline) = pipe_with(PipeFlags::CLOEXEC).map_err(no_descriptor)?;
         let address = Address {
             nonce,
             pid: getpid().as_raw_pid(),
             arena: arena.file().as_raw_fd(),
             bell: bell.0.as_raw_fd(),
-            unused: 0,
+            lifeline: lifeline.as_raw_fd(),
         };
-        Ok(Self { arena, bell, _mailbox: mailbox, address })
+        Ok(Self { arena, bell, _lifeline: lifeline, _mailbox: mailbox, address })
     }
 
     pub fn address(&self) -> Address {
@@ -95,7 +97,7 @@ impl Member {
         let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
         let process = Pid::from_raw(pid.max(0)).ok_or(Errno::SRCH);
-        let process = process.and_then(watch).map_err(failed)?;
+        let process = process.and_then(|pid| watch(pid, address.lifeline)).map_err(failed)?;
         let (arena, bell) =
             (open(address.arena).map_err(failed)?, open(address.bell).map_err(failed)?);
         let mailbox =
@@ -120,15 +122,6 @@ impl Member {
     /// Wakes its agent. If the pipe is full, the agent has been rung enough.
     pub fn ring(&self) {
         let _ = rustix::io::write(&self.bell, &[0]);
-    }
-}
-
-/// A descriptor that is readable once the process has ended. Valgrind 3.19 has none to give, so
-/// there only the launcher notices a death.
-fn watch(process: Pid) -> Result<OwnedFd, Errno> {
-    match pidfd_open(process, PidfdFlags::empty()) {
-        Err(Errno::NOSYS) => eventfd(0, EventfdFlags::CLOEXEC),
-        opened => opened,
     }
 }
 

@@ -6,6 +6,8 @@
 mod connection;
 #[cfg_attr(not(any(feature = "verbs", feature = "sim")), allow(dead_code))]
 pub(crate) mod device;
+#[cfg(feature = "sim")]
+pub(crate) mod fuzz;
 mod gather;
 mod handshake;
 #[cfg(feature = "verbs")]

@@ -1,0 +1,17 @@
+//! The latch of an MPI request, on the real gate.
+
+source!("mpi/src/request/latch.rs");
+
+use crate::execution::{together, write};
+
+pub fn one_thread_holds_it() {
+    let latch = Latch::new(0);
+    favour_this_thread();
+    let work = || {
+        let mut held = latch.lock();
+        write(&*held);
+        *held += 1;
+    };
+    together(&[&work, &work]);
+    assert_eq!(*latch.lock(), 2);
+}

@@ -1,0 +1,74 @@
+//! What the included files import from the rest of the library: other included files, and stand-ins.
+
+pub use crate::engine::endpoint::*;
+pub use crate::fair_lock::remote::*;
+pub use crate::gate::Gate;
+pub use raw::Raw;
+
+pub type Rank = usize;
+pub type Result<T> = std::result::Result<T, ()>;
+
+mod raw {
+    source!("transport/src/raw.rs");
+
+    impl Raw {
+        /// A range is known to loom by its first byte, so models copy equal ranges or disjoint ones.
+        ///
+        /// # Safety
+        /// `source` must be valid for reads and this range for writes.
+        pub unsafe fn copy_from(self, source: Self) {
+            crate::execution::read(source.ptr);
+            crate::execution::write(self.ptr);
+            // SAFETY: the same contract.
+            unsafe { self.slice(0, source.len).ptr.copy_from(source.ptr, source.len) };
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Vigil(());
+
+impl Vigil {
+    pub fn keep(&mut self, _: &lane::shm::node::Node, _: u64, _: impl FnOnce() -> String) {}
+}
+
+pub mod schedule {
+    pub const WINDOW: usize = 2;
+}
+
+pub mod update {
+    pub(crate) use crate::stripes as locks;
+}
+
+pub mod lane {
+    pub const HEAD_MAX: usize = 56;
+
+    pub mod shm {
+        pub mod node {
+            pub struct Node;
+
+            impl Node {
+                pub fn check_lives(&self) -> crate::library::Result<()> {
+                    Ok(())
+                }
+            }
+        }
+    }
+
+    pub mod network {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub struct RemoteAddress {
+            pub address: u64,
+            pub key: u64,
+        }
+
+        #[derive(Clone, Copy)]
+        pub struct Rights;
+
+        impl Rights {
+            pub fn include(self, _: Self) -> bool {
+                true
+            }
+        }
+    }
+}

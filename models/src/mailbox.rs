@@ -1,0 +1,62 @@
+//! The alarm and the fate. The loop of the waiter is a copy of `wait.rs`, and the sender's steps are
+//! those of `ShmLane::send` and `Node::wake`.
+
+source!("transport/src/lane/shm/mailbox.rs");
+
+use crate::atomic::compiler_fence;
+use crate::execution::together;
+use crate::kernel::Futex;
+use crate::kernel::thread::{MembarrierCommand, membarrier};
+use crate::queue::{Position, Writer, receive, send};
+
+fn fresh() -> Mailbox {
+    // SAFETY: all zeroes is a fresh mailbox.
+    unsafe { std::mem::zeroed() }
+}
+
+/// The library has no fence here. It counts on a short sleep being longer than a store takes to arrive,
+/// which no memory model promises. The model assumes it, as a `membarrier` and its compiler fence.
+pub fn no_wake_up_is_lost() {
+    let (mailbox, futex) = (fresh(), Futex::default());
+    let waiter = || {
+        let (mut at, mut missing) = (Position::default(), 2);
+        // After progress, the next nudge is due soon, and that ends any sleep.
+        let (mut armed, mut is_nudge_near) = (None, false);
+        while missing > 0 {
+            match (receive(&mailbox.queue, &mut at), armed.take()) {
+                (Some(_), _) => (missing, is_nudge_near) = (missing - 1, true),
+                (None, None) => armed = Some(mailbox.set_alarm(sleeper::WAITER)),
+                (None, Some((alarm, false))) if !is_nudge_near => futex.wait(mailbox.alarm(), alarm),
+                (None, Some(_)) => {
+                    membarrier(MembarrierCommand::PrivateExpedited).unwrap();
+                    is_nudge_near = false;
+                }
+            }
+        }
+    };
+    let sender = || {
+        let mut writer = Writer::default();
+        for number in 0..2 {
+            assert!(send(&mailbox.queue, &mut writer, number, 8));
+            compiler_fence(SeqCst);
+            if mailbox.has_alarm(sleeper::ANY) && mailbox.take_alarm(sleeper::ANY) != 0 {
+                futex.wake();
+            }
+        }
+    };
+    together(&[&waiter, &sender]);
+}
+
+pub fn a_fate_follows_all_frames() {
+    let (own, peer) = (fresh(), fresh());
+    let finish = || {
+        assert!(send(&own.queue, &mut Writer::default(), 1, 8));
+        peer.set_fate(Fate::Finished);
+    };
+    let look = || {
+        if peer.fate() == Fate::Finished {
+            assert_eq!(receive(&own.queue, &mut Position::default()), Some(1));
+        }
+    };
+    together(&[&finish, &look]);
+}

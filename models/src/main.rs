@@ -1,0 +1,132 @@
+//! loom models of the rings, locks and signals, mostly on the library's own source.
+//!
+//! With no argument, every model must pass. Then each ordering that they use is made `Relaxed` in
+//! turn, and some model must fail. `MODEL [SITE]` runs one model, with the ordering at that site
+//! weakened. A failure may abort, so each run is a process.
+
+#![allow(dead_code, unused_imports, reason = "a model uses only a part of its source")]
+
+/// The library's file at `path`, as `build.rs` has edited it.
+macro_rules! source {
+    ($path:literal) => {
+        include!(concat!(env!("OUT_DIR"), "/", $path));
+    };
+}
+
+mod atomic;
+mod counters;
+mod engine;
+mod execution;
+mod fair_lock;
+mod gate;
+mod kernel;
+mod latch;
+mod lease;
+mod library;
+mod mailbox;
+mod monitor;
+mod queue;
+mod stripes;
+mod table;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::{Command, ExitCode, Output};
+use std::{env, fs};
+
+macro_rules! models {
+    ($($model:path),* $(,)?) => { &[$((stringify!($model), $model)),*] };
+}
+
+const MODELS: &[(&str, fn())] = models![
+    queue::cells_are_reused,
+    queue::bulk_is_reused,
+    mailbox::no_wake_up_is_lost,
+    mailbox::a_fate_follows_all_frames,
+    gate::the_owner_and_a_visitor,
+    gate::a_second_thread_and_a_visitor,
+    gate::two_threads_claim_it,
+    latch::one_thread_holds_it,
+    table::an_object_is_found_whole,
+    table::a_slot_has_one_user,
+    stripes::a_stripe_has_one_holder,
+    fair_lock::writers_and_a_reader,
+    fair_lock::readers_and_a_writer,
+    engine::slots_with_credit,
+    engine::slots_paced_by_an_exchange,
+    engine::a_permit_crosses_an_offer,
+    engine::offers_through_staging,
+    counters::an_exposure_epoch,
+    counters::two_origins_notify,
+    monitor::a_change_is_logged_when_it_returns,
+    monitor::a_reader_knows_when_it_is_lapped,
+    lease::nothing_in_use_is_deregistered,
+];
+
+/// Lines whose ordering is stronger than any model needs.
+const SPARE: &[&str] = &[
+    // The `membarrier` or the mutex that follows orders these.
+    "self.barred.store(true, SeqCst)",
+    "gate.rs: self.inside.store(false, Release); // unlock",
+    // The futex and the short sleep do.
+    "self.alarm.0.fetch_or(",
+    "self.alarm.0.fetch_update(",
+    // The system calls around them do.
+    "self.state.store(BUSY",
+    "self.state.store(ABSENT",
+    // loom runs `SeqCst` accesses in one order, so those of the log's count cover for its entries.
+    "start.store(",
+    "end.store(",
+    "start.load(",
+    // The list, which the model leaves out, publishes an entry.
+    "entry.state.fetch_update(",
+];
+
+fn run_apart(arguments: &[&str]) -> Output {
+    Command::new(env::current_exe().unwrap()).args(arguments).env("RUST_BACKTRACE", "0").output().unwrap()
+}
+
+/// The source line of a site, which is `FILE:LINE:COLUMN`.
+fn line_of(site: &str) -> String {
+    let [_, line, file] = Vec::from_iter(site.rsplitn(3, ':'))[..] else { panic!("{site}") };
+    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap();
+    text.lines().nth(line.parse::<usize>().unwrap() - 1).unwrap().trim().into()
+}
+
+fn check_all() -> bool {
+    let (mut users, mut is_sound) = (BTreeMap::<_, Vec<_>>::new(), true);
+    for &(name, _) in MODELS {
+        let Output { status, stdout, stderr } = run_apart(&[name]);
+        println!("{name}: {}", String::from_utf8_lossy(&stderr).trim());
+        is_sound &= status.success();
+        for site in String::from_utf8_lossy(&stdout).lines() {
+            users.entry(site.to_owned()).or_default().push(name);
+        }
+    }
+    for (site, models) in users {
+        let (line, shown) = (line_of(&site), site.trim_start_matches(concat!(env!("OUT_DIR"), "/")));
+        if SPARE.iter().any(|spare| line.contains(spare)) {
+            println!("{shown} is spare");
+        } else if let Some(name) = models.iter().find(|it| !run_apart(&[it, &site]).status.success())
+        {
+            println!("{shown} is needed by {name}");
+        } else {
+            println!("FAILED: no model needs the ordering at {shown}: {line}");
+            is_sound = false;
+        }
+    }
+    is_sound
+}
+
+fn main() -> ExitCode {
+    let mut arguments = env::args().skip(1);
+    let Some(name) = arguments.next() else { return u8::from(!check_all()).into() };
+    let Some(&(_, model)) = MODELS.iter().find(|model| model.0 == name) else {
+        eprintln!("{name} is none of {:#?}", Vec::from_iter(MODELS.iter().map(|model| model.0)));
+        return ExitCode::FAILURE;
+    };
+    atomic::WEAKENED.set(arguments.next());
+    eprintln!("passed in {} executions", execution::explore(model));
+    atomic::SITES.take().iter().for_each(|(site, _)| println!("{site}"));
+    ExitCode::SUCCESS
+}

@@ -1,0 +1,47 @@
+//! The table of handles, with chunks of two slots, on the real gate.
+
+source!("ffi/src/table.rs");
+
+use crate::execution::{read, together, write};
+
+/// Stands for the memory of each slot's object.
+#[derive(Default)]
+struct Objects([u8; CAPACITY]);
+
+impl Objects {
+    fn make(&self, handle: usize) -> usize {
+        write(&self.0[handle & INDEX]);
+        handle
+    }
+
+    fn look_up(&self, table: &Table<usize>, handle: usize) -> bool {
+        let found = table.get(handle).inspect(|_| read(&self.0[handle & INDEX]));
+        found.inspect(|&&found| assert_eq!(found, handle)).is_some()
+    }
+}
+
+/// A predefined one, and one in a new chunk.
+pub fn an_object_is_found_whole() {
+    let (table, objects) = (Table::new(), Objects::default());
+    let fill = || {
+        table.predefine(1, objects.make(1));
+        for _ in CHUNK..=NEAR {
+            table.insert(0, |handle| objects.make(handle)).unwrap();
+        }
+    };
+    let find = |handle| _ = objects.look_up(&table, handle);
+    together(&[&fill, &|| [1, NEAR].into_iter().for_each(find)]);
+}
+
+pub fn a_slot_has_one_user() {
+    let (table, objects) = (Table::new(), Objects::default());
+    let cycle = || {
+        let handle = table.insert(1, |handle| objects.make(handle)).unwrap();
+        assert!(objects.look_up(&table, handle));
+        // SAFETY: only this thread has the handle.
+        assert_eq!(unsafe { table.remove(handle) }, Some(handle));
+        assert!(table.get(handle).is_none());
+    };
+    cycle();
+    together(&[&cycle, &cycle]);
+}

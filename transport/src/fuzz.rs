@@ -1,0 +1,112 @@
+//! What must hold of each decoder on any bytes, for a fuzzer and for seeded tests.
+
+use crate::frame::{Frame, Spot};
+use crate::settings::{Settings, VARIABLES};
+use crate::update::wire::{Header, Piece};
+use crate::{Action, Key, Update};
+use farside_datatype::{Element, Op};
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+/// One decoder.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// What a fuzzer is told, to choose it.
+    pub name: &'static str,
+    /// Inputs that it accepts.
+    pub samples: fn() -> Vec<Vec<u8>>,
+    /// Returns whether it accepts these bytes, and panics if it makes nonsense of them.
+    pub check: fn(&[u8]) -> bool,
+}
+
+/// Those of this crate.
+pub const TARGETS: &[Target] = &[
+    Target { name: "key", samples: keys, check: key },
+    Target { name: "frame", samples: frames, check: frame },
+    Target { name: "update", samples: updates, check: update },
+    Target { name: "settings", samples: environments, check: environment },
+    crate::bootstrap::fuzz::TARGET,
+    crate::lane::verbs::fuzz::TARGET,
+    crate::lane::ofi::fuzz::TARGET,
+];
+
+const JOB: u64 = 7;
+const RANKS: usize = 100;
+const SPOT: Spot = Spot { region: 1, offset: 64 };
+
+fn keys() -> Vec<Vec<u8>> {
+    vec![bytemuck::bytes_of(&Key::new(JOB, 3, 1, 2)).into()]
+}
+
+fn key(bytes: &[u8]) -> bool {
+    let Ok(key) = bytemuck::try_from_bytes::<Key>(bytes) else { return false };
+    let Ok((owner, region, secret)) = key.open(JOB, RANKS) else { return false };
+    assert!(owner < RANKS && Key::new(JOB, owner, region, secret) == *key);
+    true
+}
+
+/// The shortest head of every kind.
+fn frames() -> Vec<Vec<u8>> {
+    let head = |kind, words: usize| [vec![kind], vec![0; 8 * words - 1]].concat();
+    let heads = (0..=u8::MAX).flat_map(|kind| (1..8).map(move |words| head(kind, words)));
+    heads.filter(|head| Frame::decode(head).is_some()).collect()
+}
+
+fn frame(head: &[u8]) -> bool {
+    let frame = Frame::decode(head);
+    let message = frame.filter(|frame| matches!(frame, Frame::Message(_)));
+    assert_eq!(Frame::decode_message(head).map(Frame::Message), message);
+    frame.inspect(|frame| assert_eq!(Frame::decode(frame.encode().bytes()), Some(*frame))).is_some()
+}
+
+/// Heads with their bodies: one stretch, and a run of two.
+fn updates() -> Vec<Vec<u8>> {
+    let run = [128, 24, 2 << 32 | 8].map(u64::to_le_bytes);
+    let both = |action| {
+        let update = Update::new(Element::I64, action).expect("integers have every action");
+        [(0, 8), (1, 16)].map(|(runs, len)| {
+            let head = Frame::Update(Header { runs, ..Header::new(&update, true, SPOT, len) });
+            let runs = run.as_flattened().repeat(runs.into());
+            [head.encode().bytes(), &runs, &vec![1; update.operand_len(len)]].concat()
+        })
+    };
+    [Op::Sum.into(), Action::Replace, Action::Keep].into_iter().flat_map(both).collect()
+}
+
+/// The owner checks only a piece's span against its region, so every stretch must lie in that.
+fn update(bytes: &[u8]) -> bool {
+    let open = || {
+        let (head, body) = bytes.split_at_checked(32)?;
+        let Frame::Update(header) = Frame::decode(head)? else { return None };
+        let update = header.update()?;
+        Some((update, Piece::open(header, &update, body)?))
+    };
+    let Some((update, piece)) = open() else { return false };
+    for run in piece.runs() {
+        for (offset, len) in run.expect("the piece is open").stretches().take(100) {
+            assert!(piece.span.start <= offset && offset + update.reach(len) <= piece.span.end);
+        }
+    }
+    true
+}
+
+fn environments() -> Vec<Vec<u8>> {
+    let defaults = VARIABLES.iter().map(|it| format!("{}={}", it.name, it.default_value()));
+    let typed = [
+        "farside_coll=AllReduce : 0-64k : recursive-doubling, bcast:1M-inf:chain",
+        "FARSIDE_STALL=2.5 s\nFARSIDE_EAGER_MAX=0.5 KiB\r\nFARSIDE_PKEY=0x80ab\nFARSIDE_SPINN=1",
+    ];
+    defaults.chain(typed.map(String::from)).map(String::into_bytes).collect()
+}
+
+/// Lines of `NAME=VALUE`. Settings must read back as they are shown.
+fn environment(bytes: &[u8]) -> bool {
+    let variables = bytes.split(|&byte| byte == b'\n').filter_map(|line| {
+        let mut sides = line.splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        sides.next().zip(sides.next())
+    });
+    let Ok((settings, _)) = Settings::from_vars(variables) else { return false };
+    let shown = VARIABLES.iter().map(|variable| (variable.name, variable.value(&settings)));
+    assert_eq!(Settings::from_vars(shown).expect("what is shown is valid").0, settings);
+    true
+}
