@@ -47,7 +47,19 @@ pub mod lane {
         pub mod node {
             pub struct Node;
 
+            pub struct Member {
+                pub rank: usize,
+            }
+
             impl Node {
+                pub fn index(&self) -> usize {
+                    0
+                }
+
+                pub fn members(&self) -> &[Member] {
+                    &[]
+                }
+
                 pub fn check_lives(&self) -> crate::library::Result<()> {
                     Ok(())
                 }

@@ -16,7 +16,7 @@ pub fn a_stripe_has_one_holder() {
         stripes.iter().for_each(|stripe| write(stripe));
     };
     let elements = || {
-        if let Some(_guard) = locks.of(0).try_take() {
+        if let Some(_guard) = locks.of(0).try_take(&Node) {
             write(&stripes[0]);
         }
         let _guard = locks.of(STRIPE).take(&Node).unwrap();
