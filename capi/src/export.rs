@@ -6,7 +6,6 @@ use farside_transport::{Error, ErrorKind, Result};
 use std::cell::RefCell;
 use std::ffi::{CString, c_char, c_int};
 use std::io::Write;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Exports functions that return an error code. The list of parameters is that of the C prototype.
 /// The body has each as an [`Arg`](crate::argument::Arg), and gives a `Result<()>`.
@@ -29,10 +28,10 @@ thread_local! {
 /// Runs the body of `call`, and gives its code.
 #[inline(always)]
 pub fn guard(call: &str, body: impl FnOnce() -> Result<()>) -> c_int {
-    match catch_unwind(AssertUnwindSafe(body)) {
+    match farside_ffi::catch(body) {
         Ok(Ok(())) => 0,
         Ok(Err(error)) => report(call, error),
-        Err(panic) => record(call, INTERNAL, &farside_ffi::describe_panic(panic)),
+        Err(panic) => record(call, INTERNAL, &panic),
     }
 }
 

@@ -5,9 +5,7 @@
 
 use crate::error::{Error, Result};
 use crate::handle::Handle;
-use std::any::Any;
 use std::ffi::c_int;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// Exports each function as `MPI_X` and `PMPI_X`.
 ///
@@ -105,12 +103,12 @@ macro_rules! export {
 /// Runs a call, and turns a panic into an error.
 #[inline(always)]
 pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|panic| Err(describe(panic)))
+    farside_ffi::catch(call).unwrap_or_else(|panic| Err(internal(panic)))
 }
 
 #[cold]
-fn describe(panic: Box<dyn Any + Send>) -> Error {
-    Error::new(crate::abi::MPI_ERR_INTERN, farside_ffi::describe_panic(panic))
+fn internal(panic: String) -> Error {
+    Error::new(crate::abi::MPI_ERR_INTERN, panic)
 }
 
 /// Whether a shortcut has done its call.

@@ -32,6 +32,23 @@ refused() { # LABEL WORDS COMMAND...
     say "$1: refused, with the reason"
 }
 
+# Kills LAUNCHER while two ranks of FARSIDE's benchmark run. They must end, and say WORDS if any.
+orphans_end() { # LABEL WORDS FARSIDE LAUNCHER...
+    local log=$TMPDIR/orphans launcher ranks deadline=$((SECONDS + 60))
+    : >"$log" && : >"$log.ids"
+    # shellcheck disable=SC2016 # each rank's shell expands them
+    "${@:4}" -n 2 sh -c 'echo $$ >>"$1.ids"; exec "$0" bench >>"$1" 2>&1' "$3" "$log" </dev/null &
+    launcher=$!
+    until [[ -s $log ]]; do ((SECONDS < deadline)) || fail "$1: no job started" && sleep 0.05; done
+    mapfile -t ranks <"$log.ids"
+    { kill -KILL $launcher && wait $launcher; } 2>/dev/null || deadline=$((SECONDS + 10))
+    while kill -0 "${ranks[@]}" 2>/dev/null; do
+        ((SECONDS < deadline)) || fail "$1: ranks outlived it" && sleep 0.05
+    done
+    [[ $(<"$log") == *"$2"* ]] || fail "$1: expected '$2' from its ranks, but got:"$'\n'"$(<"$log")"
+    say "$1: its ranks end when it is killed"
+}
+
 # As one_world, and the ranks must have used an RDMA device.
 one_world_on_device() { # LABEL COMMAND...
     local before

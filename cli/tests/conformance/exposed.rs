@@ -1,19 +1,31 @@
 //! The three kinds of exposed memory behind one interface, and the passing of keys.
 //!
 //! A job's seed gives its kinds a style, so that every case also meets the separate memory model and
-//! the other byte order.
+//! the other byte order. Over shared memory, a case that exposes memory runs in all three.
 
 use farside::{Access, ByteOrder, Comm, Key, Pod, Rank, Region, Remote, Result, Scalar};
 use farside::{Separate, Word};
 use std::cell::{Cell, RefCell};
 
-thread_local! {
-    /// The seed of the job whose rank this thread is.
-    pub static STYLE: Cell<u64> = const { Cell::new(0) };
+#[derive(Clone, Copy, PartialEq)]
+pub enum Style {
+    Plain,
+    Foreign,
+    Separate,
 }
 
-fn is_in_style(bit: u32) -> bool {
-    fastrand::Rng::with_seed(STYLE.get()).u8(..) >> bit & 1 != 0
+pub const STYLES: [Style; 3] = [Style::Plain, Style::Foreign, Style::Separate];
+
+thread_local! {
+    /// Of the job whose rank this thread is.
+    pub static STYLE: Cell<Style> = const { Cell::new(Style::Plain) };
+    /// Whether a case has asked for it.
+    pub static STYLE_MATTERS: Cell<bool> = const { Cell::new(false) };
+}
+
+fn is_in(style: Style) -> bool {
+    STYLE_MATTERS.set(true);
+    STYLE.get() == style
 }
 
 /// The tag of keys. Cases use lower ones.
@@ -87,7 +99,7 @@ impl Kind {
         access: Access,
         work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
     ) -> Result<Vec<T>> {
-        if !order.is_foreign() && matches!(self, Self::Buffer) && is_in_style(1) {
+        if !order.is_foreign() && matches!(self, Self::Buffer) && is_in(Style::Separate) {
             // Peers reach its public copy as they would a buffer.
             let region = RefCell::new(world.expose_separate(initial.to_vec(), access)?);
             return work(&region).and_then(|()| region.into_inner().revoke());
@@ -118,7 +130,7 @@ impl Kind {
         access: Access,
         work: impl FnOnce(&dyn Exposed<T>) -> Result<()>,
     ) -> Result<Vec<T>> {
-        let is_foreign = !matches!(self, Self::Borrowed) && is_in_style(0);
+        let is_foreign = !matches!(self, Self::Borrowed) && is_in(Style::Foreign);
         self.expose_in(ORDERS[usize::from(is_foreign)], world, initial, access, work)
     }
 

@@ -1,5 +1,6 @@
 //! Turns tables of cases into tests, and runs those as jobs.
 
+use crate::exposed::{STYLE, STYLE_MATTERS, STYLES};
 use crate::lab::{Lab, Lane, NODE_SIZE, PASSED};
 use farside::{Comm, Result};
 use farside_transport::settings::Overrides;
@@ -30,6 +31,10 @@ macro_rules! cases {
             tests!($lanes, $ranks, Script::Cases(&[cases!(@one $case, $ranks)]));
         })+
         tests!([rxe mixed ofi], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
+        tests!(
+            @test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxm_full_only, Rxm,
+            $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+])
+        );
     };
     (@one $case:path, $ranks:expr) => {
         Case { name: stringify!($case), ranks: &$ranks, body: $case }
@@ -82,6 +87,10 @@ macro_rules! tests {
 
 /// Set in the ranks, to the file by which they meet.
 const REGISTER: &str = "CONFORMANCE_REGISTER";
+/// Set in the ranks, to what they add to their seed.
+const SHIFT: &str = "CONFORMANCE_SHIFT";
+/// What a rank prints if another seed would have given its memory another style.
+const STYLED: &str = "the style mattered";
 
 pub const TCP_ON_LOOPBACK: [(&str, &str); 3] =
     [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", "lo"), ("FI_TCP_IFACE", "lo")];
@@ -130,7 +139,7 @@ impl Case {
         if lab.rank == 0 && !lab.is_simulated() {
             println!("starting {name}");
         }
-        crate::exposed::STYLE.set(lab.seed);
+        STYLE.set(STYLES[lab.seed as usize % STYLES.len()]);
         (self.body)(world, lab).unwrap_or_else(|error| panic!("{name}: {error}"));
         let posted = world.stats().work_requests - before;
         if lab.lane == Lane::Shm {
@@ -171,7 +180,7 @@ impl Test {
                 None,
             ) => {
                 for coll in values {
-                    self.ranks.iter().for_each(|&size| self.launch(size, coll));
+                    self.ranks.iter().for_each(|&size| self.launch_in_each_style(size, coll));
                 }
             }
             (_, None) => Self::seeds_of(self.name(), DEFAULT_SEEDS.max(values.len() as u64), 1)
@@ -199,8 +208,15 @@ impl Test {
         first..first + count
     }
 
-    /// Starts this same test as the ranks of a job.
-    fn launch(&self, size: usize, coll: &str) {
+    fn launch_in_each_style(&self, size: usize, coll: &str) {
+        let is_largest = self.ranks.iter().all(|&other| other <= size);
+        if self.launch(size, coll, 0) && self.lane == Lane::Shm && is_largest {
+            (1..STYLES.len()).for_each(|shift| _ = self.launch(size, coll, shift));
+        }
+    }
+
+    /// Starts this same test as the ranks of a job, and says whether its style mattered.
+    fn launch(&self, size: usize, coll: &str, shift: usize) -> bool {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
             _ if self.path.contains("full_only") => "3000",
@@ -224,7 +240,7 @@ impl Test {
             _ => ("verbs", "1".into()),
         };
         job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
-        job.env("FARSIDE_COLL", coll);
+        job.env("FARSIDE_COLL", coll).env(SHIFT, shift.to_string());
         match self.lane {
             // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
             Lane::Ofi | Lane::OfiMixed => job.envs(TCP_ON_LOOPBACK),
@@ -240,14 +256,15 @@ impl Test {
             passed == size && (status.success() || may_fail),
             "{passed} of {size} ranks passed, and the job ended with {status}\n{out}\n{err}"
         );
+        out.contains(STYLED)
     }
 
     fn be_a_rank(&self, register: File) {
         let [rank, size] = ["PMI_RANK", "PMI_SIZE"].map(|name| number(name).unwrap() as usize);
-        let seed = Self::first_seed(self.name()) + size as u64;
+        let seed = Self::first_seed(self.name()) + size as u64 + number(SHIFT).unwrap();
         let lab = Lab::new(self.lane, (rank, size), seed, register, None);
         self.script.play(&lab);
-        println!("{PASSED}");
+        println!("{PASSED} {}", if STYLE_MATTERS.get() { STYLED } else { "" });
     }
 
     fn simulate(&self, seed: u64, coll: &str) {

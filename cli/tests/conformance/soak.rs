@@ -12,7 +12,8 @@ mod communicators_windows_and_plans_come_and_go {
 
 mod full_only {
     tests!([shm], [2], Script::WholeJob(|lab| super::soak(lab, 100_000)));
-    tests!([ofi], [3], Script::WholeJob(|lab| super::soak(lab, 3000)));
+    tests!(@test ofi, Ofi, [2], Script::WholeJob(|lab| super::soak(lab, 100_000)));
+    tests!(@test ofi_mixed, OfiMixed, [3], Script::WholeJob(|lab| super::soak(lab, 3000)));
     tests!([rxe mixed], [3], Script::WholeJob(|lab| super::soak(lab, 100)));
 }
 

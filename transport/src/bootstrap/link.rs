@@ -4,13 +4,12 @@
 //! moment it hangs up unfinished, which would be before `main` has printed the error that made it
 //! give up. So the launcher learns of a failure when the process exits, or when it panics.
 
-use super::claim;
 use super::line::{Line, Reader};
-use crate::{Error, Result, error};
+use super::{claim, lost};
+use crate::{Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::FdFlags;
 use rustix::net::{Shutdown, SocketType, sockopt};
-use std::fmt::Display;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 
@@ -121,8 +120,4 @@ impl Drop for Link {
     fn drop(&mut self) {
         self.hang_up_in_a_panic();
     }
-}
-
-fn lost(cause: impl Display) -> Error {
-    error!(Launcher, "lost the connection to the launcher: {cause}")
 }

@@ -19,11 +19,12 @@ pub(crate) use allgather::Allgather;
 #[cfg(test)]
 pub(crate) use alone::Alone;
 
-use crate::{Rank, Result, error};
+use crate::{Error, Rank, Result, error};
 use detect::Launcher;
 use link::Link;
 use pmi::Pmi;
 use pmix::Pmix;
+use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The largest record that a rank may publish, in bytes.
@@ -84,6 +85,10 @@ pub fn from_env() -> Result<Box<dyn Bootstrap + Send>> {
         Launcher::Port { address, id } => Box::new(Pmi::introduce(Link::connect(&address)?, id)?),
         Launcher::Pmix { size } => Box::new(Pmix::join(size)?),
     })
+}
+
+fn lost(cause: impl Display) -> Error {
+    error!(Launcher, "lost the connection to the launcher: {cause}")
 }
 
 fn claim() -> Result<()> {

@@ -24,7 +24,7 @@ pub(crate) fn open_network(
 ) -> Result<Option<NetworkLane>> {
     let (rank, size, on_node) = (bootstrap.rank(), bootstrap.size(), census.node.len());
     let me = Identity { job: census.job, rank, size };
-    let open_ofi = || OfiLane::open(me, settings, census.spans_hosts);
+    let open_ofi = || OfiLane::open(me, settings, census.spans_hosts, &census.cpus);
     let lane = match (settings.transport, on_node == size) {
         (LaneChoice::Auto | LaneChoice::Shm, true) => return Ok(None),
         (LaneChoice::Shm, false) => {

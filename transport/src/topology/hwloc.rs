@@ -1,7 +1,8 @@
 //! Reading a [`Topology`] from hwloc.
 
-use super::{Cpus, Topology};
+use super::{Cpus, Topology, pci_name};
 use hwlocality::object::TopologyObject;
+use hwlocality::object::attributes::ObjectAttributes::PCIDevice;
 use hwlocality::object::types::ObjectType;
 use hwlocality::topology::builder::{BuildFlags, TopologyBuilder, TypeFilter};
 
@@ -21,14 +22,19 @@ pub(super) fn read(mut builder: TopologyBuilder, devices: bool) -> Option<Topolo
 
     let all = |kind| machine.objects_with_type(kind).filter_map(cpus_of).collect();
     let place = |device: &TopologyObject| {
-        let name = device.name()?.to_string_lossy().into_owned();
+        let name = match device.attributes() {
+            Some(PCIDevice(it)) => {
+                pci_name(it.domain(), it.bus_id(), it.bus_device(), it.function())
+            }
+            _ => device.name()?.to_string_lossy().into_owned(),
+        };
         Some((name, device.ancestors().filter_map(cpus_of).collect()))
     };
     Some(Topology {
         packages: all(ObjectType::Package),
         numa_nodes: all(ObjectType::NUMANode),
         cores: all(ObjectType::Core),
-        devices: machine.os_devices().filter_map(place).collect(),
+        devices: machine.os_devices().chain(machine.pci_devices()).filter_map(place).collect(),
     })
 }
 

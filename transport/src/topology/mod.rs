@@ -13,6 +13,11 @@ pub use cpus::Cpus;
 
 use std::collections::BTreeMap;
 
+/// How a [`Topology`] knows a device by its place on the PCI bus, besides by its name.
+pub(crate) fn pci_name(domain: impl Into<u32>, bus: u8, device: u8, function: u8) -> String {
+    format!("{:04x}:{bus:02x}:{device:02x}.{function:x}", domain.into())
+}
+
 /// What is known of a node. Each list is in the machine's order, so neighbours in it are close.
 #[derive(Clone, Debug, Default)]
 pub struct Topology {

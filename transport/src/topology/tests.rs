@@ -37,7 +37,11 @@ mod from_hwloc {
         let group = |index: u32, devices: &[&str]| {
             let cpus = [2 * index, 2 * index + 1].map(|cpu| object("PU", cpu, 1 << cpu, ""));
             let device = |name| format!(r#"<object type="OSDev" name="{name}" osdev_type="3"/>"#);
-            let inside = cpus.concat() + &String::from_iter(devices.iter().map(device));
+            let kind = "0207 [15b3:101b] [15b3:0007] 00";
+            let card = format!(
+                r#"<object type="PCIDev" pci_busid="0000:c{index}:00.1" pci_type="{kind}"/>"#
+            );
+            let inside = cpus.concat() + &card + &String::from_iter(devices.iter().map(device));
             object("Group", index, 0b11 << (2 * index), &inside)
         };
         let inside = object("NUMANode", 0, 0xff, "")
@@ -52,6 +56,7 @@ mod from_hwloc {
     fn each_rank_gets_a_nearest_device() {
         let (machine, all) = (machine(), ["c", "a", "b"]);
         assert_eq!(machine.cpus_near("c"), Some(cpus(&[4, 5])));
+        assert_eq!(machine.cpus_near(&pci_name(0u16, 0xc1, 0, 1)), Some(cpus(&[2, 3])));
         let alternating: [&[usize]; 6] = [&[0], &[4], &[1], &[5], &[3], &[7]];
         assert_eq!(choices(&machine, &all, &alternating), ["a", "c", "b", "c", "a", "c"]);
         assert_eq!(choices(&machine, &all, &[&[1, 4, 5]]), ["c"]);

@@ -5,9 +5,10 @@
 
 use crate::{Result, error};
 use libloading::os::unix::{Library as Loaded, RTLD_GLOBAL, RTLD_LAZY};
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::{NonNull, null, null_mut};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 const NAME: &str = "libpmix.so.2";
 
@@ -25,6 +26,13 @@ const UINT32: u16 = 14;
 const BYTE_OBJECT: u16 = 27;
 
 type Status = c_int;
+
+/// The event of a lost connection to the server, from version 4 and before it.
+static LOST: [Status; 2] = [-61, -101];
+const ACTION_COMPLETE: Status = -334;
+
+/// A process has one client.
+static IS_LOST: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -82,6 +90,40 @@ type Get = unsafe extern "C" fn(
     *mut *mut Value,
 ) -> Status;
 
+type Opaque = *mut c_void;
+type Handled = unsafe extern "C" fn(Status, Opaque, usize, Opaque, Opaque, Opaque);
+type Handler = unsafe extern "C" fn(
+    usize,
+    Status,
+    Opaque,
+    Opaque,
+    usize,
+    Opaque,
+    usize,
+    Option<Handled>,
+    Opaque,
+);
+type Registered = extern "C" fn(Status, usize, Opaque);
+
+/// Runs on the library's thread.
+unsafe extern "C" fn note_loss(
+    _: usize,
+    _: Status,
+    _: Opaque,
+    _: Opaque,
+    _: usize,
+    _: Opaque,
+    _: usize,
+    handled: Option<Handled>,
+    event: Opaque,
+) {
+    IS_LOST.store(true, Relaxed);
+    if let Some(handled) = handled {
+        // SAFETY: a handler must call it once with `event`, and there are no results.
+        unsafe { handled(ACTION_COMPLETE, null_mut(), 0, null_mut(), null_mut(), event) };
+    }
+}
+
 /// A connection to the launcher's PMIx server. Any thread may use it.
 pub struct Client {
     me: Process,
@@ -91,6 +133,7 @@ pub struct Client {
     get: Get,
     finalize: unsafe extern "C" fn(*const Info, usize) -> Status,
     abort: unsafe extern "C" fn(c_int, *const c_char, *const Process, usize) -> Status,
+    watch: unsafe extern "C" fn(*const Status, usize, Opaque, usize, Handler, Registered, Opaque),
     explain: unsafe extern "C" fn(Status) -> *const c_char,
 }
 
@@ -114,7 +157,17 @@ impl Client {
                  If no launcher started this process, unset the PMIX_* variables"
             )
         })?;
+        extern "C" fn ignore(_: Status, _: usize, _: Opaque) {}
+        // SAFETY: the codes are static, and only read. There are no directives.
+        unsafe {
+            (client.watch)(LOST.as_ptr(), LOST.len(), null_mut(), 0, note_loss, ignore, null_mut())
+        };
         Ok(client)
+    }
+
+    /// Whether the server has gone.
+    pub fn is_lost(&self) -> bool {
+        IS_LOST.load(Relaxed)
     }
 
     fn load() -> Result<(Self, Init), libloading::Error> {
@@ -131,6 +184,7 @@ impl Client {
                 get: *library.get(b"PMIx_Get")?,
                 finalize: *library.get(b"PMIx_Finalize")?,
                 abort: *library.get(b"PMIx_Abort")?,
+                watch: *library.get(b"PMIx_Register_event_handler")?,
                 explain: *library.get(b"PMIx_Error_string")?,
             };
             Ok((client, *library.get(b"PMIx_Init")?))

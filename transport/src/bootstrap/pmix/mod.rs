@@ -7,7 +7,7 @@
 mod library;
 
 use super::ledger::Ledger;
-use super::{Bootstrap, RECORD_MAX, claim};
+use super::{Bootstrap, RECORD_MAX, claim, lost};
 use crate::{Rank, Result, error};
 use library::{Client, Datum, WILDCARD};
 use std::ffi::CString;
@@ -73,6 +73,10 @@ impl Bootstrap for Pmix {
             Ok(_) => Err(error!(Launcher, "the launcher garbled rank {rank}'s record {name:?}")),
             Err(cause) => Err(error!(Launcher, "cannot fetch rank {rank}'s {name:?}: {cause}")),
         }
+    }
+
+    fn check(&mut self) -> Result<()> {
+        if self.client.is_lost() { Err(lost("its PMIx server has gone")) } else { Ok(()) }
     }
 
     fn finish(&mut self) -> Result<()> {

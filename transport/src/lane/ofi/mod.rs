@@ -18,6 +18,7 @@ pub(crate) mod fuzz;
 mod inbound;
 mod lane;
 mod library;
+mod nic;
 mod offer;
 mod outbound;
 mod peer;
@@ -31,6 +32,7 @@ pub(crate) use lane::OfiLane;
 
 use crate::endpoint::Identity;
 use crate::settings::Settings;
+use crate::topology::{Cpus, Topology};
 use crate::{Result, error};
 use library::{Library, keeping_signal_handlers};
 use offer::{Offer, Terms, Visibility};
@@ -73,16 +75,21 @@ pub fn providers() -> Result<Vec<Provider>> {
 
 /// The provider and the domain that a rank with `settings` would use, found by opening them.
 pub fn preferred_provider(settings: &Settings, across_hosts: bool) -> Result<(String, String)> {
-    let lane = OfiLane::open(Identity { job: 0, rank: 0, size: 1 }, settings, across_hosts)?;
+    let lane = OfiLane::open(Identity { job: 0, rank: 0, size: 1 }, settings, across_hosts, &[])?;
     Ok((lane.provider().into(), lane.domain().into()))
 }
 
 impl OfiLane {
     /// Opens the best provider that `settings` allow. `across_hosts` says whether the job's ranks
-    /// are on more than one machine.
-    pub fn open(me: Identity, settings: &Settings, across_hosts: bool) -> Result<Self> {
+    /// are on more than one machine. `ranks` holds the CPUs of this machine's, up to this one.
+    pub fn open(
+        me: Identity,
+        settings: &Settings,
+        across_hosts: bool,
+        ranks: &[Cpus],
+    ) -> Result<Self> {
         let library = Library::get(me.size)?;
-        keeping_signal_handlers(|| Self::open_in(library, me, settings, across_hosts))
+        keeping_signal_handlers(|| Self::open_in(library, me, settings, across_hosts, ranks))
     }
 
     fn open_in(
@@ -90,13 +97,18 @@ impl OfiLane {
         me: Identity,
         settings: &Settings,
         across_hosts: bool,
+        ranks: &[Cpus],
     ) -> Result<Self> {
-        let offers = offer::find(library, settings.ofi_provider.as_deref(), across_hosts)?;
-        let is_allowed = |offer: &&Offer| {
-            settings.device.as_ref().is_none_or(|device| is_on(&offer.terms.domain, device))
-        };
+        let mut offers = offer::find(library, settings.ofi_provider.as_deref(), across_hosts)?;
+        let device = settings.device.as_ref();
+        offers.retain(|offer| device.is_none_or(|device| is_on(&offer.terms.domain, device)));
+        for rivals in offers.chunk_by_mut(|a, b| a.terms.provider == b.terms.provider).take(1) {
+            let nics = Vec::from_iter(rivals.iter().map(|offer| offer.terms.nic.as_ref()));
+            let nearest = nic::choose(&nics, ranks, Topology::with_devices).unwrap_or(0);
+            rivals[..=nearest].rotate_right(1);
+        }
         let mut first_failure = None;
-        for offer in offers.iter().filter(is_allowed) {
+        for offer in &offers {
             match Self::on(library, offer, me, settings) {
                 Ok(lane) => return Ok(lane),
                 Err(failure) => first_failure.get_or_insert(failure),

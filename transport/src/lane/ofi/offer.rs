@@ -1,6 +1,7 @@
 //! What libfabric's providers offer, and what the lane may conclude from it.
 
 use super::library::{Library, text};
+use super::nic::Nic;
 use super::sys::*;
 use super::wire::MESSAGE_MAX;
 use crate::{Result, error};
@@ -9,9 +10,15 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use std::ptr::{NonNull, null, null_mut};
 
 /// The rules of registration that the lane can obey. Keys must fit 64 bits, so `FI_MR_RAW` is not
-/// among them. `FI_MR_ALLOCATED` costs nothing: only mapped memory is ever registered.
-const MR_MODES: c_int =
-    FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+/// among them. The last three cost nothing: only mapped memory is ever registered, a registration is
+/// not used once its mapping has changed, and none is bound to a counter.
+const MR_MODES: c_int = FI_MR_LOCAL
+    | FI_MR_VIRT_ADDR
+    | FI_MR_PROV_KEY
+    | FI_MR_ENDPOINT
+    | FI_MR_ALLOCATED
+    | FI_MR_MMU_NOTIFY
+    | FI_MR_RMA_EVENT;
 
 const AFTER_WRITE: u64 = FI_ORDER_RAW | FI_ORDER_SAW;
 
@@ -32,6 +39,7 @@ pub(super) enum Visibility {
 pub(super) struct Terms {
     pub provider: String,
     pub domain: String,
+    pub nic: Option<Nic>,
     pub is_loopback: bool,
     pub visibility: Visibility,
     pub mr_mode: c_int,
@@ -176,6 +184,7 @@ impl Terms {
             Self {
                 provider: text((*info.fabric_attr).prov_name),
                 domain: text(domain.name),
+                nic: Nic::of(info),
                 is_loopback: is_loopback(info),
                 visibility: if is_ordered { Visibility::Ordered } else { Visibility::Delivered },
                 mr_mode: domain.mr_mode,

@@ -59,7 +59,8 @@ constants! {
     }
     c_int {
         FI_MR_LOCAL = 1 << 2, FI_MR_VIRT_ADDR = 1 << 4, FI_MR_ALLOCATED = 1 << 5,
-        FI_MR_PROV_KEY = 1 << 6, FI_MR_ENDPOINT = 1 << 9,
+        FI_MR_PROV_KEY = 1 << 6, FI_MR_MMU_NOTIFY = 1 << 7, FI_MR_RMA_EVENT = 1 << 8,
+        FI_MR_ENDPOINT = 1 << 9, FI_BUS_PCI = 1,
         FI_EP_RDM = 3, FI_THREAD_DOMAIN = 3, FI_PROGRESS_MANUAL = 2, FI_RM_ENABLED = 2,
         FI_CQ_FORMAT_MSG = 2, FI_WAIT_NONE = 0, FI_WAIT_FD = 3, FI_GETWAIT = 5, FI_ENABLE = 6,
         FI_EAGAIN = libc::EAGAIN, FI_ENODATA = libc::ENODATA, FI_EAVAIL = 259, FI_ENOKEY = 266,
@@ -86,8 +87,18 @@ structs! {
         ep_attr: *mut fi_ep_attr;
         domain_attr: *mut fi_domain_attr;
         fabric_attr: *mut fi_fabric_attr;
-        nic: Opaque;
+        nic: *mut fid_nic;
     }
+    prefix fid_nic {
+        fid: fid;
+        device_attr: *mut fi_device_attr;
+        bus_attr: *mut fi_bus_attr;
+        link_attr: *mut fi_link_attr;
+    }
+    prefix fi_device_attr { name: *mut c_char; }
+    whole fi_pci_attr { domain_id: u16; bus_id, device_id, function_id: u8; }
+    prefix fi_bus_attr { bus_type: c_int; attr: fi_pci_attr; }
+    prefix fi_link_attr { address: Opaque; mtu, speed: usize; }
     prefix fi_tx_attr { caps, mode, op_flags, msg_order, comp_order: u64; inject_size, size: usize; }
     prefix fi_rx_attr {
         caps, mode, op_flags, msg_order, comp_order: u64;

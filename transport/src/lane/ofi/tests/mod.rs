@@ -23,7 +23,7 @@ const FI_MR_RAW: i32 = 1 << 3;
 fn open(profile: Profile, across_hosts: bool) -> Result<[OfiLane; 2]> {
     let (library, settings) = (mock::library(profile), Settings::default());
     let me = |rank| Identity { job: 9, rank, size: 2 };
-    let open = |rank| OfiLane::open_in(library, me(rank), &settings, across_hosts);
+    let open = |rank| OfiLane::open_in(library, me(rank), &settings, across_hosts, &[]);
     Ok([open(0)?, open(1)?])
 }
 
@@ -280,6 +280,8 @@ fn unfit_providers_are_not_chosen() {
     let refusal = |profile, across_hosts| open(profile, across_hosts).err().unwrap().to_string();
     assert!(refusal(Profile::default(), true).contains("RMA between machines. It has none"));
     assert!(refusal(Profile { mr_mode: FI_MR_RAW, ..Profile::default() }, false).contains("none"));
+    let mr_mode = FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT;
+    assert!(open(Profile { mr_mode, ..Profile::default() }, false).is_ok());
     assert!(open(Profile { crosses_nodes: true, ..Profile::default() }, true).is_ok());
 }
 
