@@ -248,7 +248,8 @@ int farside_put(farside_remote remote, int64_t offset, farside_type remote_type,
                 int64_t count, farside_type datatype, farside_request request);
 int farside_get(farside_remote remote, int64_t offset, farside_type remote_type, void *result,
                 int64_t count, farside_type datatype, farside_request request);
-/* After the put, adds 1 to an aligned int64_t of `counters`, a region of the same owner. */
+/* After the put, adds 1 to an aligned int64_t of `counters`, a region of the same owner.
+ * FARSIDE_COMPLETE_REMOTE covers the data. The count is in effect after a flush of `counters`. */
 int farside_put_notify(farside_remote remote, int64_t offset, farside_type remote_type,
                        const void *source, int64_t count, farside_type datatype,
                        farside_remote counters, int64_t counter_offset, farside_request request);

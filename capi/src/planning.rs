@@ -12,7 +12,7 @@ use crate::team::Team;
 use farside_collectives::algorithms::Side;
 use farside_collectives::{Call, Collective, Reducer, View};
 use farside_datatype::{Element, Op};
-use farside_transport::{Action, Data, Rank, Raw, Result, error};
+use farside_transport::{Action, Data, ErrorKind, Rank, Raw, Result, error};
 use std::ffi::c_int;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -91,10 +91,11 @@ impl Proposal<'_> {
         Ok(())
     }
 
-    /// Adds up to 0 over the team if every block has both its ends. The ranks must have one build of
-    /// the library, as the hash may change with its compiler.
-    fn balance(&self, own: Rank) -> u64 {
-        let hash = |edge: [usize; 3]| BuildHasherDefault::<DefaultHasher>::new().hash_one(edge);
+    /// Adds up to 0 over the team if every block has both its ends, or all reduce alike. The ranks
+    /// must have one build of the library, as the hash may change with its compiler.
+    fn balance(&self, own: Rank, size: usize) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::new();
+        let hash = |edge: [usize; 3]| hasher.hash_one(edge);
         let sent = |to, label| hash([own, to, label]);
         let received = |from, label| hash([from, own, label]).wrapping_neg();
         let terms = match self.call.collective {
@@ -105,7 +106,11 @@ impl Proposal<'_> {
             Collective::Alltoallv { send_lens, recv_lens } => (0..send_lens.len())
                 .flat_map(|peer| [sent(peer, send_lens[peer]), received(peer, recv_lens[peer])])
                 .collect(),
-            _ => Vec::new(),
+            _ => {
+                let call = hasher.hash_one(self.call.to_string());
+                let (next, last) = ((own + 1) % size, (own + size - 1) % size);
+                vec![sent(next, call as usize), received(last, call as usize)]
+            }
         };
         terms.into_iter().fold(0, u64::wrapping_add)
     }
@@ -140,7 +145,13 @@ fn vote(team: &Team, kind: Kind, balance: Result<u64>) -> Result<()> {
         Kind::Exchange => {
             Err(error!(Mismatch, "an edge has only one end. Give each send a receive with its tag"))
         }
-        _ => Err(error!(Mismatch, "two ranks give a block different sizes. Make them agree")),
+        Kind::Alltoallv => {
+            Err(error!(Mismatch, "two ranks give a block different sizes. Make them agree"))
+        }
+        Kind::Allreduce => Err(error!(
+            Mismatch,
+            "the ranks differ in the count, type or operation of an allreduce. Make them agree"
+        )),
     }
 }
 
@@ -152,14 +163,18 @@ fn settle(
     plan: Arg<Out<Handle<Plan>>>,
 ) -> Result<()> {
     let checked = proposal.and_then(|it| it.check(team).and(plan.place()).map(|place| (it, place)));
-    let own = team.inner.rank();
-    vote(team, kind, checked.as_ref().map(|(it, _)| it.balance(own)).map_err(Clone::clone))?;
+    let (own, size) = (team.inner.rank(), team.inner.size());
+    vote(team, kind, checked.as_ref().map(|(it, _)| it.balance(own, size)).map_err(Clone::clone))?;
 
     let (Proposal { call, blocks }, place) = checked?;
     let hold = Hold::on(blocks.iter().flatten().filter_map(|it| Some(it.runs().next()?.ptr())));
     // SAFETY: the header has the program keep its buffers until it frees the plan, and leave each
     // alone while that is the library's.
     let inner = unsafe { team.inner.plan_lent(&call, blocks.map(View::from_iter)) };
+    if let Some(error) = inner.as_ref().err().filter(|it| it.kind() == ErrorKind::Resource) {
+        // Its partners may still wait to hear from it, and so cannot vote.
+        return Err(team.transport().with(|endpoint| endpoint.fail(error.clone())));
+    }
     if let Err(error) = vote(team, kind, inner.as_ref().map(|_| 0).map_err(Clone::clone)) {
         drop(inner.map(|inner| inner.close())); // the buffers are the program's again
         return Err(error);

@@ -184,6 +184,9 @@ impl Job {
 
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on
     /// serving them. A peer that waits for something that this rank never did gets an error.
+    ///
+    /// Before that it completes the collectives that it has started and dropped. If a peer never
+    /// starts one of those, this is a stall: it cannot be told from a peer that is late.
     pub fn finish(self) -> Result<()> {
         let transport = &self.0;
         let (rank, size) = (transport.rank(), transport.size());

@@ -47,7 +47,8 @@ static void plans(void) {
     FAILS(farside_plan_allreduce(world, data, data, 1, FARSIDE_FLOAT, FARSIDE_XOR, &plan), ARGUMENT, "f32");
     FAILS(farside_plan_allreduce(world, data, data, INT64_MAX, I32, FARSIDE_SUM, &plan), ARGUMENT, "any memory");
     FAILS(farside_plan_allreduce(world, data, data, 1, I32, FARSIDE_SUM, NULL), ARGUMENT, "`plan`");
-    FAILS(farside_plan_allreduce(world, data, data, 1 + rank, I32, FARSIDE_SUM, &plan), MISMATCH, "allreduce of");
+    FAILS(farside_plan_allreduce(world, data, data, 1 + rank, I32, FARSIDE_SUM, &plan), MISMATCH, "the count");
+    FAILS(farside_plan_allreduce(world, data, data, rank > 0, I32, FARSIDE_SUM, &plan), MISMATCH, "the count");
 
     int code = farside_plan_allreduce(world, data, data, rank == 2 ? -1 : 1, I32, FARSIDE_SUM, &plan);
     if (rank == 2) FAILS(code, ARGUMENT, "`count` has the value -1");

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 cases! {
-    processes only, device: [3],
+    processes only, device: [2, 3],
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
     a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_mapped_window_neither_allocates_nor_sends: [2, 3],

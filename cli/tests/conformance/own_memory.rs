@@ -22,7 +22,11 @@ whole_jobs! {
     [rxe]: [2],
     a_closure_that_panics_fails_the_job: [2, 3],
     a_rank_that_finishes_does_its_part_first: [2, 3],
-    a_panic_that_escapes_a_kept_plan_fails_the_job: [2],
+}
+
+/// The agent may be the one to panic, and a simulation would count that as its own failure.
+mod a_panic_that_escapes_a_kept_plan_fails_the_job {
+    tests!([shm ofi], [2], Script::WholeJob(super::a_panic_that_escapes_a_kept_plan_fails_the_job));
 }
 
 /// Columns 0 and `WIDTH - 1` are ghosts. A column is too long for a slot.

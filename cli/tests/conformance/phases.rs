@@ -8,7 +8,7 @@ use farside::{Comm, ErrorKind, Result, Stats};
 use farside_collectives::Plan;
 
 cases! {
-    device: [3],
+    device: [2, 3],
     a_call_in_the_wrong_phase_changes_nothing: [1, 2, 3],
     testing_alone_makes_progress: [2, 3, 5],
     a_started_plan_advances_while_its_rank_computes: [2, 3, 5],

@@ -176,11 +176,12 @@ fn arguments_that_make_no_sense(world: &Comm, lab: &Lab) -> Result<()> {
 /// In each of these, every rank exchanges data with a rank that disagrees.
 fn plans_that_differ(world: &Comm, lab: &Lab) -> Result<()> {
     use ErrorKind::Mismatch;
+    // Only partners compare, so here each rank differs from all the others.
+    assert_fails(world.plan_allreduce::<u64>(10 + lab.rank, Op::Sum), Mismatch, "allreduce of 1");
+    let op = [Op::Sum, Op::Max, Op::Min][lab.rank];
+    assert_fails(world.plan_allreduce::<u64>(1, op), Mismatch, "by M");
     let odd = lab.rank == 1;
     let len = if odd { 2 } else { 1 };
-    assert_fails(world.plan_allreduce::<u64>(len, Op::Sum), Mismatch, "of 2 elements");
-    let op = if odd { Op::Max } else { Op::Sum };
-    assert_fails(world.plan_allreduce::<u64>(1, op), Mismatch, "by Max");
     assert_fails(world.plan_allgather::<u8>(5000 * len), Mismatch, "of 10000 bytes");
     let other = if odd { world.plan_barrier().err() } else { world.plan_allgather::<u8>(1).err() };
     assert_fails(other.map_or(Ok(()), Err), Mismatch, "a barrier");

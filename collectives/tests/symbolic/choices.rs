@@ -68,8 +68,8 @@ fn two_ranks_reduce_in_the_fewest_steps() {
 #[test]
 fn medium_edges_have_four_segments() {
     let segment = |bytes| schedule(case("broadcast", 2, 2, bytes), 0).segment;
-    let expected = [SLOT_MAX, 4 << 10, 16 << 10, NODE_SEGMENT, NODE_SEGMENT];
-    assert_eq!([8, 16 << 10, 64 << 10, 512 << 10, 1 << 30].map(segment), expected);
+    let expected = [16 << 10, 16 << 10, 32 << 10, NODE_SEGMENT, NODE_SEGMENT];
+    assert_eq!([8, 64 << 10, 128 << 10, 512 << 10, 1 << 30].map(segment), expected);
     assert_eq!(schedule(case("alltoallv", 2, 2, 1 << 30), 0).segment, 64 << 10);
 }
 

@@ -29,6 +29,14 @@ impl Drop for Landing {
     }
 }
 
+impl Drop for Late {
+    fn drop(&mut self) {
+        if self.request.run.is_some() {
+            std::mem::forget(self.landing.take()); // a receive may still write to it
+        }
+    }
+}
+
 impl Late {
     /// One that is inactive, and persistent if it has a message to start `again`.
     pub fn new(again: Option<Box<Message>>) -> Self {

@@ -309,10 +309,10 @@ impl Network for VerbsLane {
         let count = self.nic.device.poll(&mut self.completions)?;
         let freed = count == 0 && self.nic.forget_orphans();
         let mut busy = count == self.completions.len(); // more may be waiting
-        for at in 0..count {
-            busy |= self.complete(self.completions[at], sink)?;
-        }
-        self.nic.expect_frames()?;
+        let handled = (0..count)
+            .try_for_each(|at| self.complete(self.completions[at], sink).map(|it| busy |= it));
+        // Even after an error, because the next poll has room only for a batch of its own.
+        handled.and(self.nic.expect_frames())?;
         if !self.debtors.is_empty() {
             self.pay_debts()?;
         }
