@@ -42,12 +42,12 @@ fn chaos_fails_what_shared_memory_forgives() {
 #[test]
 fn check_names_the_ranks_and_calls() {
     for (mistake, report) in [
-        ("kind", "by sum of i64 (blocking), but rank 3 calls a barrier (blocking)"),
+        ("kind", "by Sum of i64 (blocking), but rank 3 calls a barrier (blocking)"),
         ("root", "from rank 0 (blocking), but rank 3 calls a broadcast of 8 bytes from rank 1"),
         ("count", "but rank 3 calls an allreduce of 4 elements"),
         ("type", "rank 0 has i64, but rank 3 has f64"),
-        ("operation", "by max of i64 (nonblocking)"),
-        ("planned_root", "to rank 1, by sum of i64 (persistent)"),
+        ("operation", "by Max of i64 (nonblocking)"),
+        ("planned_root", "to rank 1, by Sum of i64 (persistent)"),
         ("form", "rank 0 calls a barrier (blocking), but rank 3 calls a barrier (nonblocking)"),
         ("block", "rank 3 sends 0 bytes where rank 1 expects 8"),
         ("absence", "rank 0 calls a barrier (blocking), but rank 3 finished without calling it"),
