@@ -1,6 +1,7 @@
 /* The collectives that move data, in all three forms. */
 
 #include "forms.h"
+#include <sys/mman.h>
 
 enum { LONG = 1500, RANKS_MAX = 5, ROOM = RANKS_MAX * (2 * LONG + 1) };
 static int out[ROOM], in[ROOM], root;
@@ -77,6 +78,39 @@ static void alltoalls(int count, MPI_Datatype even) {
     for (int r = 0; r < size; r++) take(displs[r], 2, count, r, displs[rank]);
 }
 
+static const MPI_Aint FAR = 1LL << 32, END = 1 << 16;
+
+/* Only END bytes at 0 and at FAR may be touched. */
+static char *sparse(void) {
+    char *map = mmap(NULL, FAR + END, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    CHECK(map != MAP_FAILED);
+    for (int i = 0; i < 2; i++) EQUAL(mprotect(map + i * FAR, END, PROT_READ | PROT_WRITE), 0);
+    return map;
+}
+
+/* The blocks of even ranks lie past 2^32, and those of odd ranks near the start. */
+static void far_displacements(int count) {
+    char *from = sparse(), *to = sparse();
+    MPI_Count bytes = count * sizeof(int), lengths[RANKS_MAX];
+    MPI_Aint places[RANKS_MAX];
+    for (int r = 0; r < size; r++) {
+        lengths[r] = bytes, places[r] = (r % 2 ? 0 : FAR) + (r + 1) * bytes;
+        memcpy(from + places[r], out + r * count, bytes);
+    }
+    RUN_C(Alltoallv, Ialltoallv, from, lengths, places, MPI_BYTE, to, lengths, places, MPI_BYTE, WORLD);
+    for (int r = 0; r < size; r++) {
+        memcpy(in, to + places[r], bytes), take(0, 1, count, r, rank * count);
+        memset(to + places[r], 0, bytes);
+    }
+    RUN_C(Gatherv, Igatherv, out, bytes, MPI_BYTE, to, lengths, places, MPI_BYTE, root, WORLD);
+    for (int r = 0; rank == root && r < size; r++) {
+        memcpy(in, to + places[r], bytes), take(0, 1, count, r, 0);
+        memset(to + places[r], 0, bytes);
+    }
+    for (int i = 0; i < END; i++) CHECK(!to[i] && !to[FAR + i]);
+    CHECK(!munmap(from, FAR + END) && !munmap(to, FAR + END));
+}
+
 /* On a ring of one or two ranks, both neighbours are the same. */
 static void neighbours(int periodic) {
     MPI_Comm line;
@@ -112,6 +146,56 @@ static void a_single_edge(void) {
         hears ? &zero : NULL, MPI_INT, graph);
     EQUAL(got, hears ? 9 : -1);
     OK(MPI_Comm_free(&graph));
+}
+
+/* The last rank stays here until the first `unhindered` ranks have called move_on(). No other rank
+ * may get that far. */
+static void hold_back(int unhindered) {
+    if (rank != size - 1) return;
+    for (int r = 0; r < unhindered; r++) OK(MPI_Recv(NULL, 0, MPI_INT, r, 0, WORLD, MPI_STATUS_IGNORE));
+    int early;
+    double until = MPI_Wtime() + 0.005;
+    do OK(MPI_Iprobe(MPI_ANY_SOURCE, 0, WORLD, &early, MPI_STATUS_IGNORE));
+    while (!early && MPI_Wtime() < until);
+    CHECK(!early);
+}
+
+static void move_on(int unhindered) {
+    if (rank != size - 1) OK(MPI_Send(NULL, 0, MPI_INT, size - 1, 0, WORLD));
+    for (int r = unhindered; rank == size - 1 && r < size - 1; r++)
+        OK(MPI_Recv(NULL, 0, MPI_INT, r, 0, WORLD, MPI_STATUS_IGNORE));
+}
+
+/* As RUN, but the last rank starts late, though it plans in time. */
+#define RUN_LATE(unhindered, call, nonblocking, ...)                    \
+    do {                                                                \
+        MPI_Request plan_ = MPI_REQUEST_NULL;                           \
+        if (form == PERSISTENT) OK(MPI_##call##_init(__VA_ARGS__, MPI_INFO_NULL, &plan_)); \
+        hold_back(unhindered);                                          \
+        if (form != PERSISTENT) RUN(call, nonblocking, __VA_ARGS__);    \
+        if (form == PERSISTENT) OK(MPI_Start(&plan_));                  \
+        OK(MPI_Wait(&plan_, MPI_STATUS_IGNORE));                        \
+        move_on(unhindered);                                            \
+        if (form == PERSISTENT) OK(MPI_Request_free(&plan_));           \
+        OK(MPI_Barrier(WORLD));                                         \
+    } while (0)
+
+/* All wait for a late rank in an alltoallw. On a line, only its neighbour does. */
+static void who_waits_for_a_late_rank(void) {
+    MPI_Comm line;
+    int ones[RANKS_MAX], bytes[RANKS_MAX];
+    MPI_Aint wide[2] = {0, sizeof(int)};
+    MPI_Datatype ints[RANKS_MAX];
+    for (int r = 0; r < RANKS_MAX; r++) ones[r] = 1, bytes[r] = r * sizeof(int), ints[r] = MPI_INT;
+    OK(MPI_Cart_create(WORLD, 1, &size, (int[]){0}, 0, &line));
+    RUN_LATE(0, Alltoallw, Ialltoallw, out, ones, bytes, ints, in, ones, bytes, ints, WORLD);
+    for (int r = 0; r < size; r++) take(r, 1, 1, r, rank);
+    RUN_LATE(size - 2, Neighbor_alltoallw, Ineighbor_alltoallw, out, ones, wide, ints, in, ones, wide,
+             ints, line);
+    if (rank > 0) take(0, 1, 1, rank - 1, 1);
+    if (rank < size - 1) take(1, 1, 1, rank + 1, 0);
+    nothing_else_changed();
+    OK(MPI_Comm_free(&line));
 }
 
 /* Many nonblocking ones are under way at once, and are waited for in any order. */
@@ -158,13 +242,14 @@ int main(void) {
                 counts[r] = r == 1 ? 0 : count - r / 2, displs[r] = (size - 1 - r) * (2 * count + 1);
             root = (root + 1) % size;
             rooted(count, even), allgathers(count, even), alltoalls(count, even);
+            far_displacements(count);
             nothing_else_changed();
             OK(MPI_Type_free(&even));
         }
         RUN(Barrier, Ibarrier, WORLD);
         RUN(Alltoall, Ialltoall, NULL, 0, MPI_INT, NULL, 0, MPI_INT, WORLD);
         neighbours(0), neighbours(1);
-        if (size > 1) a_single_edge();
+        if (size > 1) a_single_edge(), who_waits_for_a_late_rank();
     }
     overlapping();
     refusals();

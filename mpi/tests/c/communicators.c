@@ -77,6 +77,38 @@ static void with_hints(void) {
     expect(&made, rank, 4, MPI_CONGRUENT);
 }
 
+static int asserts(MPI_Comm comm, const char *key) {
+    MPI_Info used;
+    char value[8];
+    int found;
+    OK(MPI_Comm_get_info(comm, &used));
+    OK(MPI_Info_get(used, key, 7, value, &found));
+    OK(MPI_Info_free(&used));
+    return found && !strcmp(value, "true");
+}
+
+/* Hints are read during the call, and those that it does not name stay as they are. */
+static void hints_change(void) {
+    const char *no_tag = "mpi_assert_no_any_tag", *no_source = "mpi_assert_no_any_source";
+    MPI_Info info;
+    MPI_Comm made;
+    MPI_Request request;
+    OK(MPI_Info_create(&info));
+    OK(MPI_Info_set(info, no_tag, "true"));
+    OK(MPI_Comm_idup_with_info(MPI_COMM_WORLD, info, &made, &request));
+    OK(MPI_Info_delete(info, no_tag));
+    OK(MPI_Info_set(info, no_source, "true"));
+    OK(MPI_Wait(&request, MPI_STATUS_IGNORE));
+    CHECK(asserts(made, no_tag) && !asserts(made, no_source));
+    OK(MPI_Comm_set_info(made, info));
+    CHECK(asserts(made, no_tag) && asserts(made, no_source));
+    OK(MPI_Info_set(info, no_tag, "false"));
+    OK(MPI_Comm_set_info(made, info));
+    OK(MPI_Info_free(&info));
+    CHECK(!asserts(made, no_tag) && asserts(made, no_source) && !asserts(MPI_COMM_WORLD, no_source));
+    expect(&made, rank, 4, MPI_CONGRUENT);
+}
+
 int main(void) {
     MPI_Comm made, predefined = MPI_COMM_WORLD;
     int likeness;
@@ -88,6 +120,7 @@ int main(void) {
     by_splitting();
     from_groups();
     with_hints();
+    hints_change();
     FAILS_WITH(MPI_Comm_free(&predefined), MPI_ERR_COMM, "predefined");
     return finish();
 }

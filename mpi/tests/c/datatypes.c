@@ -15,13 +15,15 @@ static void expect_bounds(MPI_Datatype type, int bytes, MPI_Aint lb, MPI_Aint ex
 
 /* Packs `count` instances from the ints 0, 1, 2, ..., and frees the type. */
 static void expect_picks(MPI_Datatype type, int count, int length, const int *picks) {
-    int source[64], packed[64], back[64], position = 0;
+    int source[64], packed[64], back[64], position = 0, room;
     for (int i = 0; i < 64; i++) source[i] = i, back[i] = -1;
     FAILS_WITH(MPI_Pack(source, count, type, packed, sizeof packed, &position, MPI_COMM_WORLD),
                MPI_ERR_TYPE, "MPI_Type_commit");
     OK(MPI_Type_commit(&type));
     OK(MPI_Pack(source, count, type, packed, sizeof packed, &position, MPI_COMM_WORLD));
     EQUAL(position, length * sizeof(int));
+    OK(MPI_Pack_size(count, type, MPI_COMM_WORLD, &room));
+    EQUAL(room, position);
     for (int i = 0; i < length; i++) EQUAL(packed[i], picks[i]);
     position = 0;
     OK(MPI_Unpack(packed, length * sizeof(int), &position, back, count, type, MPI_COMM_WORLD));
@@ -100,6 +102,11 @@ static void huge_types(void) {
     EQUAL(bytes, 1LL << 42);
     OK(MPI_Type_size(type, &narrow));
     EQUAL(narrow, MPI_UNDEFINED);
+    OK(MPI_Type_commit(&type));
+    OK(MPI_Pack_size_c(2, type, MPI_COMM_WORLD, &bytes));
+    EQUAL(bytes, 1LL << 43);
+    OK(MPI_Pack_size(1 << 29, MPI_INT, MPI_COMM_WORLD, &narrow));
+    EQUAL(narrow, MPI_UNDEFINED);
     OK(MPI_Type_get_true_extent_x(type, &lb, &extent));
     EQUAL(extent, (1LL << 43) - 4);
     MPI_Datatype too_large;
@@ -119,9 +126,19 @@ static void names_and_attributes(void) {
     OK(MPI_Type_create_keyval(MPI_TYPE_DUP_FN, count_deletion, &key, NULL));
     OK(MPI_Type_dup(MPI_INT, &first));
     OK(MPI_Type_set_attr(first, key, &length));
+    OK(MPI_Type_set_name(first, "a row"));
     OK(MPI_Type_dup(first, &second));
     OK(MPI_Type_get_attr(second, key, &found, &flag));
     CHECK(flag && found == &length && MPI_Type_fromint(MPI_Type_toint(second)) == second);
+    OK(MPI_Type_get_name(first, name, &length));
+    CHECK(!strcmp(name, "a row") && length == 5);
+    OK(MPI_Type_get_name(second, name, &length));
+    CHECK(!*name && length == 0);
+    OK(MPI_Type_delete_attr(first, key));
+    EQUAL(deleted, 1);
+    OK(MPI_Type_get_attr(first, key, &found, &flag));
+    CHECK(!flag);
+    FAILS(MPI_Type_delete_attr(first, MPI_KEYVAL_INVALID), MPI_ERR_KEYVAL);
     OK(MPI_Type_free(&first));
     OK(MPI_Type_free(&second));
     EQUAL(deleted, 2);
@@ -133,6 +150,7 @@ static void refusals(void) {
     FAILS_WITH(MPI_Unpack(&one, sizeof one, &position, eight, 8, MPI_INT, MPI_COMM_WORLD),
                MPI_ERR_TRUNCATE, "32 bytes at position 0 do not fit a buffer of 4");
     FAILS(MPI_Pack(eight, 8, MPI_INT, &one, sizeof one, &position, MPI_COMM_WORLD), MPI_ERR_TRUNCATE);
+    FAILS(MPI_Pack_size(-1, MPI_INT, MPI_COMM_WORLD, &position), MPI_ERR_COUNT);
     CHECK(position == 0 && one == 7 && eight[0] == 0);
     MPI_Datatype type = MPI_INT;
     FAILS(MPI_Type_free(&type), MPI_ERR_TYPE);

@@ -16,9 +16,17 @@ static void expect_status(const MPI_Status *status, int source, int tag, int cou
 
 static void expect_empty(const MPI_Status *status) { expect_status(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0); }
 
+static int irsend_and_wait(const void *from, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
+    MPI_Request request;
+    OK(MPI_Irsend(from, count, type, to, tag, comm, &request));
+    CHECK(request != MPI_REQUEST_NULL);
+    return MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void every_mode(int count) {
-    int (*sends[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {MPI_Send, MPI_Ssend, MPI_Rsend};
-    for (int mode = 0; mode < 3; mode++) {
+    int (*sends[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {MPI_Send, MPI_Ssend, MPI_Rsend,
+                                                                           irsend_and_wait};
+    for (int mode = 0; mode < 4; mode++) {
         MPI_Request request;
         MPI_Status status;
         for (int i = 0; i <= count; i++) out[i] = rank + mode + i, in[i] = -1;
@@ -142,6 +150,23 @@ static void cancelled_and_freed(void) {
     OK(MPI_Barrier(WORLD));
 }
 
+static void a_status_is_read_and_written_by_calls(void) {
+    MPI_Status status;
+    int source, tag, error;
+    OK(MPI_Sendrecv(out, 3, MPI_INT, right, 6, in, 3, MPI_INT, left, 6, WORLD, &status));
+    OK(MPI_Status_set_error(&status, MPI_ERR_IO));
+    OK(MPI_Status_get_source(&status, &source));
+    OK(MPI_Status_get_tag(&status, &tag));
+    OK(MPI_Status_get_error(&status, &error));
+    CHECK(source == left && tag == 6 && error == MPI_ERR_IO);
+    OK(MPI_Status_set_source(&status, 41));
+    OK(MPI_Status_set_tag(&status, 42));
+    expect_status(&status, 41, 42, 3);
+    EQUAL(status.MPI_ERROR, MPI_ERR_IO);
+    FAILS(MPI_Status_get_tag(MPI_STATUS_IGNORE, &tag), MPI_ERR_ARG);
+    FAILS(MPI_Status_set_tag(MPI_STATUS_IGNORE, 0), MPI_ERR_ARG);
+}
+
 static void nobody_and_nonsense(void) {
     MPI_Status status;
     OK(MPI_Sendrecv(out, 1, MPI_INT, MPI_PROC_NULL, 0, in, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &status));
@@ -197,6 +222,7 @@ int main(void) {
     any_and_some();
     cancelled_and_freed();
     for (int gaps = 0; gaps < 3; gaps++) a_message_to_itself_is_copied_once_it_matches(1 + gaps % 2, 1 + gaps / 2);
+    a_status_is_read_and_written_by_calls();
     nobody_and_nonsense();
     forsaken();
     return finish();

@@ -164,6 +164,29 @@ static void compound_values_accumulate(void) {
     EXPECT(rank, int, 7, 2);
 }
 
+/* Both buffers start 4 bytes past a 64-byte boundary. Each count has a row of the target to itself. */
+static void sums_of_every_length_stay_in_bounds(void) {
+    enum { MOST = 67, ROW = 80 };
+    static float part[16 + MOST * ROW];
+    _Alignas(64) float terms[ROW];
+    int skip = -(uintptr_t)base % 64 / 4, skips[RANKS_MAX];
+    OK(MPI_Allgather(&skip, 1, MPI_INT, skips, 1, MPI_INT, MPI_COMM_WORLD));
+    for (int i = 0; i < ROW; i++) terms[i] = i - 1 + rank;
+    for (int row = 0; row < MOST; row++) memcpy(part + skip + row * ROW, terms, sizeof terms);
+    SET_ALL(part);
+    lock(next);
+    for (int count = 1; count <= MOST; count++) {
+        MPI_Aint place = at(next, 4 * (skips[next] + (count - 1) * ROW + 1));
+        OK(MPI_Accumulate(terms + 1, count, MPI_FLOAT, next, place, count, MPI_FLOAT, MPI_SUM, win));
+    }
+    unlock(next);
+    for (int count = 1; count <= MOST; count++)
+        for (int i = 0; i < count; i++) part[skip + (count - 1) * ROW + 1 + i] = 2 * i + previous + rank;
+    barrier();
+    CHECK(holds(part, sizeof part, 4));
+    for (int i = 0; i < ROW; i++) CHECK(terms[i] == i - 1 + rank);
+}
+
 /* The target waits in a barrier, or else sleeps until the origin signals that it has finished. */
 static void the_target_need_not_take_part(const sigset_t *wake) {
     int one = 1, count = times(100), sleeper = getpid(), signal;
@@ -291,7 +314,7 @@ static void bounds_come_from_the_target(void) {
 static sigset_t wake;
 
 static void suite(void) {
-    open_window(is_thorough ? 4 * INTS : 16384);
+    open_window(is_thorough ? 4 * INTS : 32768);
     accumulate_follows_the_target_type(last);
     accumulate_follows_the_target_type(0);
     a_subarray_is_put_and_got();
@@ -302,6 +325,7 @@ static void suite(void) {
     one_compare_and_swap_wins();
     accumulates_keep_their_order();
     compound_values_accumulate();
+    sums_of_every_length_stay_in_bounds();
     the_target_need_not_take_part(NULL);
     if (size > 1) the_target_need_not_take_part(&wake);
     lock_all_waits_for_a_writer();

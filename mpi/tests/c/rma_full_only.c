@@ -1,4 +1,4 @@
-/* A put, a get and an accumulate of more than 2^31 elements. */
+/* A put, a get and both accumulates of more than 2^31 elements. */
 
 #include "window.h"
 
@@ -27,6 +27,20 @@ int main(void) {
     OK(MPI_Win_fence(0, win));
     for (MPI_Count i = 0; i < count && rank == 1; i++)
         EQUAL((uint8_t)base[i], (uint8_t)(i % 251 * 2));
+
+    /* Pages of zeros that are only read take no memory. */
+    unsigned char *terms = rank == 0 ? calloc(count, 1) : NULL;
+    OK(MPI_Win_fence(0, win));
+    if (rank == 0) {
+        terms[0] = terms[count - 1] = 1;
+        OK(MPI_Get_accumulate_c(terms, count, MPI_UINT8_T, bytes, count, MPI_UINT8_T, 1, 0, count,
+                                MPI_UINT8_T, MPI_SUM, win));
+    }
+    OK(MPI_Win_fence(0, win));
+    for (MPI_Count i = 0; i < count && rank == 0; i++) EQUAL(bytes[i], (uint8_t)(i % 251 * 2));
+    for (MPI_Count i = 0; i < count && rank == 1; i++)
+        EQUAL((uint8_t)base[i], (uint8_t)(i % 251 * 2 + (i == 0 || i == count - 1)));
+    free(terms);
     free(bytes);
     close_window();
     return finish();

@@ -118,9 +118,10 @@ static void swaps(int group) {
     }
 }
 
-/* A created window is served by its owner, and an allocated one is mapped by its node. */
+/* A created window is served by its owner, and an allocated one is mapped by its node. To save time,
+ * a dynamic one gets one byte order. */
 static void every_type(void) {
-    if (style.separate || style.flavor == MPI_WIN_FLAVOR_DYNAMIC) return;
+    if (style.flavor == MPI_WIN_FLAVOR_DYNAMIC && style.swapped) return;
     open_window(ROOM);
     OK(MPI_Win_lock(MPI_LOCK_EXCLUSIVE, next, 0, win));
     for (size_t g = 0; g < sizeof groups / sizeof *groups && rank == 0; g++) {

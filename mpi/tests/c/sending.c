@@ -83,6 +83,41 @@ static void buffered(void) {
     CHECK(!address && !bytes);
 }
 
+/* Each buffer has room for one message. A flush empties its own, and leaves it attached. */
+static void flushed(void) {
+    enum { ROOM = LONG * sizeof(int) + MPI_BSEND_OVERHEAD };
+    static char rooms[2][ROOM];
+    MPI_Comm own;
+    MPI_Request flush, receive;
+    void *address;
+    int bytes, flag;
+    OK(MPI_Comm_dup(WORLD, &own));
+    OK(MPI_Buffer_attach(rooms[0], ROOM));
+    OK(MPI_Comm_attach_buffer(own, rooms[1], ROOM));
+    for (int round = 0; round < 2; round++) {
+        fill(LONG, round);
+        OK(MPI_Bsend(out, LONG, MPI_INT, right, 0, own));
+        OK(MPI_Comm_iflush_buffer(own, &flush));
+        fill(LONG, round + 2);
+        OK(MPI_Bsend(out, LONG, MPI_INT, right, 0, WORLD));
+        OK(MPI_Irecv(in, LONG, MPI_INT, left, 0, WORLD, &receive));
+        OK(MPI_Buffer_flush());
+        OK(MPI_Wait(&receive, IGNORE));
+        expect_data(LONG, round + 2);
+        OK(MPI_Test(&flush, &flag, IGNORE));
+        CHECK(!flag);
+        OK(MPI_Barrier(WORLD));
+        OK(MPI_Recv(in, LONG, MPI_INT, left, 0, own, IGNORE));
+        expect_data(LONG, round);
+        OK(MPI_Wait(&flush, IGNORE));
+    }
+    OK(MPI_Comm_detach_buffer(own, &address, &bytes));
+    CHECK(address == rooms[1] && bytes == ROOM);
+    OK(MPI_Buffer_detach(&address, &bytes));
+    CHECK(address == rooms[0] && bytes == ROOM);
+    OK(MPI_Comm_free(&own));
+}
+
 static void matched(int count) {
     MPI_Request sends[3], receive;
     MPI_Message first, third;
@@ -277,6 +312,7 @@ int main(void) {
     start();
     left = (rank + size - 1) % size, right = (rank + 1) % size;
     buffered();
+    flushed();
     for (int count = 6; count <= LONG; count += LONG - 6) {
         matched(count);
         paired(count);

@@ -70,6 +70,19 @@ fn both_work_over_a_network() {
 }
 
 #[test]
+#[ignore = "needs an RDMA device"]
+fn both_work_over_verbs_with_statistics() {
+    let mistakes = || {
+        let mut job = under(BOTH, "mistakes", 2, VERBS);
+        job.env("FARSIDE_STATS", "1");
+        job
+    };
+    let ended = run(mistakes().args(["type", "mended"]));
+    ended.expect(0, "rank 0: verbs: connections").expect(0, "rank 1: verbs: connections");
+    assert_fails(mistakes().arg("type"), "rank 0 has i64, but rank 1 has f64");
+}
+
+#[test]
 fn mended_programs_pass() {
     for settings in [CHAOS, CHECK] {
         assert_eq!(
