@@ -15,7 +15,8 @@
 
 use crate::Word;
 use crate::shape;
-use farside_transport::{Completion, Remote, Result, Vigil};
+use farside_datatype::{Element, Op};
+use farside_transport::{Action, Change, Completion, Remote, Result, Vigil};
 use std::time::Duration;
 
 const FIELD: u64 = (1 << 21) - 1;
@@ -159,6 +160,27 @@ impl<'a> LockWord<'a> {
             .keep_vigil(vigil, || format!("the holder of a lock on rank {owner} to unlock it"));
         transport.pause((still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX))?;
         self.add(0)
+    }
+}
+
+/// Shortcuts for a word that loads and stores reach. Each does nothing unless it returns true.
+impl LockWord<'_> {
+    #[inline(always)]
+    fn change(self, action: Action, operands: [u64; 2]) -> Option<u64> {
+        let change = Change::new(Element::U64, action, |at| operands[at])?;
+        self.remote.change_at_once(self.offset, change)
+    }
+
+    /// Takes it if it is free.
+    #[inline(always)]
+    pub(crate) fn acquire_at_once(self, lock: Lock) -> bool {
+        self.change(Action::CompareSwap, [lock.weight(), 0]) == Some(0)
+    }
+
+    /// Gives it up, after all of this thread's earlier stores.
+    #[inline(always)]
+    pub(crate) fn release_at_once(self, lock: Lock) -> bool {
+        self.change(Action::Combine(Op::Sum), [lock.weight().wrapping_neg(), 0]).is_some()
     }
 }
 

@@ -24,4 +24,12 @@ impl<T> Guarded<T> {
         // SAFETY: this thread is inside the gate, which it cannot enter twice.
         self.transport.with(|_| work(unsafe { &mut *self.value.get() }))
     }
+
+    /// The same, if this thread can enter at once. `work` must not panic.
+    #[inline(always)]
+    pub fn at_once<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+        let _inside = self.transport.0.gate.try_enter()?;
+        // SAFETY: as above.
+        work(unsafe { &mut *self.value.get() })
+    }
 }

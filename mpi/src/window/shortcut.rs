@@ -4,12 +4,13 @@
 
 use super::Win;
 use super::access::action_of;
-use crate::abi::Aint;
+use crate::abi::{Aint, MPI_LOCK_EXCLUSIVE, MPI_LOCK_SHARED};
 use crate::argument::Count;
 use crate::buffer::{Array, is_address, plain};
 use crate::datatype::Datatype;
 use crate::handle::Handle;
 use crate::op::Operation;
+use farside_rma::Lock;
 use farside_transport::{Action, Change, Raw, Remote, Update};
 use std::ffi::{c_int, c_void};
 
@@ -90,4 +91,14 @@ unsafe fn change(
     // SAFETY: by the module's contract. Only words are read, and only those that the action takes.
     let operand = |at: usize| unsafe { operands[at].cast::<u64>().read_unaligned() };
     remote.change_at_once(offset, Change::new(datatype.find()?.element?, action, operand)?)
+}
+
+#[inline(always)]
+pub fn lock(kind: c_int, assert: c_int, rank: c_int, win: Handle<Win>) -> Option<()> {
+    let lock = match (kind, assert) {
+        (MPI_LOCK_EXCLUSIVE, 0) => Lock::Exclusive,
+        (MPI_LOCK_SHARED, 0) => Lock::Shared,
+        _ => return None,
+    };
+    win.find()?.inner.lock_at_once(rank as usize, lock).then_some(())
 }

@@ -75,12 +75,14 @@ export!(
         flag.give(win.inner.test()?.into())
     }
 
+    #[shortcut(super::shortcut::lock(lock_type, assert, rank, win))]
     fn MPI_Win_lock(lock_type: c_int, rank: c_int, assert: c_int, win: &Win) -> Result<()> {
         check(assert, MPI_MODE_NOCHECK)?;
         let lock = Some(lock_kind(lock_type)?).filter(|_| assert == 0);
         win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.lock(rank, lock)?))
     }
 
+    #[shortcut(win.find()?.inner.unlock_at_once(rank as usize).then_some(()))]
     fn MPI_Win_unlock(rank: c_int, win: &Win) -> Result<()> {
         win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.unlock(rank)?))
     }

@@ -242,6 +242,23 @@ impl Epochs {
         Ok(lock)
     }
 
+    /// [`Epochs::lock`], if no epoch is open.
+    #[inline(always)]
+    pub fn lock_first(&mut self, rank: Rank, lock: Lock) -> Option<()> {
+        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::None)?;
+        (self.access, peer.locked) = (Access::Locks(1), Some(Some(lock)));
+        Some(())
+    }
+
+    /// The reverse, if `rank` alone is locked.
+    #[inline(always)]
+    pub fn unlock_last(&mut self, rank: Rank) -> Option<Lock> {
+        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::Locks(1))?;
+        let lock = peer.locked??;
+        (self.access, peer.locked) = (Access::None, None);
+        Some(lock)
+    }
+
     pub fn lock_all(&mut self, checked: bool) -> Result<()> {
         self.check_no_access("lock all")?;
         self.access = Access::LockAll(checked);

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `making` | The collective calls that make and free a window. |
 //! | `epochs` | Which epochs are open, and which calls that allows. |
-//! | `sync` | What opening and closing them does. |
+//! | `sync`, `shortcut` | What opening and closing them does. |
 //! | `board` | The counters that fence, post and complete are made of. |
 //! | `home`, `directory` | This rank's own memory, and how peers find that of a dynamic window. |
 //! | `conflicts` | What `FARSIDE_CHECK` adds to the end of an epoch. |
@@ -22,6 +22,7 @@ mod directory;
 mod epochs;
 mod home;
 mod making;
+mod shortcut;
 mod sync;
 mod typed;
 

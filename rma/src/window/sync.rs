@@ -243,13 +243,6 @@ impl<R: Reach> RawWindow<R> {
         self.flush_untouched(rank)
     }
 
-    /// The same to the target, if a fence is all that it takes. Returns whether it was.
-    #[inline(always)]
-    pub fn flush_at_once(&self, rank: Rank) -> bool {
-        let target = self.targets.get(rank).filter(|target| target.door.load(Acquire) == PASSIVE);
-        target.and_then(|it| self.data(it).1.get()).is_some_and(|data| data.bytes().flush_at_once())
-    }
-
     #[inline(never)]
     fn flush_untouched(&self, rank: Rank) -> Result<()> {
         self.check_passive("flush", rank).map(|()| fence(SeqCst))

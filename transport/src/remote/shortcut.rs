@@ -73,6 +73,12 @@ impl Remote {
         core.endpoint.check().is_ok()
     }
 
+    /// Whether a fence would complete all that this rank has started on the region.
+    #[inline(always)]
+    pub fn needs_only_a_fence(&self) -> bool {
+        self.is_stored_to()
+    }
+
     /// Does what [`Remote::flush`] does, and returns whether it did.
     #[inline(always)]
     pub fn flush_at_once(&self) -> bool {
