@@ -32,7 +32,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
     ("collectives/src/engine/slot.rs", &[Replace("if credited { 8 }", "if credited { 4 }")]),
     ("ffi/src/table.rs", &[Replace("= 1 << 10;", "= 2;"), Replace("= 1 << 24;", "= 8;")]),
     ("mpi/src/request/latch.rs", &[]),
-    ("rma/src/lock.rs", &[Cut("use crate::", "use farside_"), CutRest("impl<W: Word>")]),
+    ("rma/src/lock.rs", &[Cut("use crate::", "use farside_transport"), Replace("Action, Change, ", ""), CutRest("/// Shortcuts for")]),
     (
         "transport/src/cache/monitor.rs",
         &[
@@ -63,7 +63,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
     ),
     (
         "transport/src/lane/shm/queue.rs",
-        &[Replace("CELLS: u32 = 1024", "CELLS: u32 = 2"), Replace("= 256 << 10", "= 64")],
+        &[Replace("CELLS: u32 = 1024", "CELLS: u32 = 2"), Replace("= 512 << 10", "= 64")],
     ),
     ("transport/src/raw.rs", &[Cut("/// Copies all of `source`", "}\n\n#[repr(align")]),
     (

@@ -16,7 +16,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RING = 256 * K, BURST = 64, STRIDE = 8, MOST = 64 * M, BATCHES = 101 };
+enum { RING = 512 * K, BURST = 64, STRIDE = 8, MOST = 64 * M, BATCHES = 101 };
 typedef double *restrict Out;
 typedef const double *restrict In;
 
@@ -42,6 +42,8 @@ static void round_trip(void) {
 }
 
 static void copy(Out to, In from, long count) { memcpy(to, from, count * 8); }
+/* From another core's cache, vector loads can beat memcpy. The sum keeps them from becoming that. */
+static void fetch(Out to, In from, long count) { for (long i = 0; i < count; i++) to[i] = from[i] + 0.0; }
 static void sum(Out to, In a, In b, long count) { for (long i = 0; i < count; i++) to[i] = a[i] + b[i]; }
 static void sum_twice(Out to, Out too, In a, In b, long count) {
     for (long i = 0; i < count; i++) to[i] = too[i] = a[i] + b[i];
@@ -57,9 +59,13 @@ static double *arrival(int way) {
     await(&rings[!me][way].filled, taken[way] + chunk);
     return rings[!me][way].room + taken[way] % (RING / 8);
 }
-static void release(int way) { post(&rings[!me][way].emptied, taken[way] += chunk); }
+/* On AMD's processors, a line that its reader has stored to is much quicker to write again. */
+static void disown(volatile double *lines, long count) {
+    for (long i = 0; __builtin_cpu_is("amd") && count <= RING / 8 && i < count; i += 8) lines[i] = 0;
+}
+static void release(int way) { disown(arrival(way), chunk), post(&rings[!me][way].emptied, taken[way] += chunk); }
 static void send(int way, In from) { copy(claim(way), from, chunk), publish(way); }
-static void receive(int way, Out to) { copy(to, arrival(way), chunk), release(way); }
+static void receive(int way, Out to) { fetch(to, arrival(way), chunk), release(way); }
 
 /* Runs `step` for each chunk of `count` doubles, and for `lag` more, so that later stages can trail. */
 #define CHUNKS(count, lag) for (long at = 0, end = (count); at < end + (lag) * chunk; at += chunk)
@@ -97,9 +103,10 @@ static void allreduce(void) {
 }
 
 /* In memory that both map. */
-static void mapped_halo(void) { meet(), copy(out, ins[!me], n), meet(); }
+static void mapped_halo(void) { meet(), fetch(out, ins[!me], n), meet(); }
 static void mapped_allreduce(void) {
     long at = me * n / 2;
+    disown(out + n / 2 - at, n / 2);
     meet(), sum_twice(outs[0] + at, outs[1] + at, ins[0] + at, ins[1] + at, n / 2), meet();
 }
 static void burst(void) {

@@ -12,6 +12,14 @@ mod raw {
     source!("transport/src/raw.rs");
 
     impl Raw {
+        /// # Safety
+        /// Nobody else may use the bytes meanwhile, which is what loom then checks.
+        pub unsafe fn claim(self) {
+            if self.len > 0 {
+                crate::execution::write(self.ptr);
+            }
+        }
+
         /// A range is known to loom by its first byte, so models copy equal ranges or disjoint ones.
         ///
         /// # Safety

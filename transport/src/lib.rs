@@ -20,6 +20,7 @@ pub mod topology;
 mod agent;
 mod cache;
 mod census;
+mod crossing;
 mod data;
 mod endpoint;
 mod error;

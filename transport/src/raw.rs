@@ -117,6 +117,10 @@ impl Raw {
             unsafe {
                 self.ptr.cast::<u64>().write_volatile(source.ptr.cast::<u64>().read_volatile())
             }
+        } else if crate::crossing::PIECES.contains(&source.len) {
+            let copy = black_box(crate::crossing::copy::<false> as unsafe fn(_, _, _));
+            // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.
+            unsafe { copy(self.ptr, source.ptr, source.len) };
         } else if source.len != 0 {
             let memmove = black_box(libc::memmove as unsafe extern "C" fn(_, _, _) -> _);
             // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.

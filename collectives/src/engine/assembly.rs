@@ -145,7 +145,15 @@ impl Assembly<'_> {
             let edge = Edge {
                 rank: self.team.group().job_rank(rank).expect("a schedule keeps to its team"),
                 is_near: self.team.is_near(rank),
-                end: End { sends, prompt, tag, len: step.len, board: board_len, bytes: None },
+                end: End {
+                    sends,
+                    prompt,
+                    has_room: false,
+                    tag,
+                    len: step.len,
+                    board: board_len,
+                    bytes: None,
+                },
                 slots: self.schedule.is_short(step.len).then(|| Slots::new(step.len, !paced)),
                 room_len: 0,
                 room: None,
@@ -211,7 +219,8 @@ impl Assembly<'_> {
         let (share, registered) = self.site.share(room.bytes(), access, edge.rank)?;
         edge.end.bytes = Some(share);
         match edge.room {
-            Some(_) => edge.end.prompt = false, // a staged sender had better write
+            // A staged sender had better write.
+            Some(_) => (edge.end.prompt, edge.end.has_room) = (false, true),
             None => *spot = Spot::within(registered, step.len),
         }
         Ok(())
@@ -307,7 +316,7 @@ impl Assembly<'_> {
                 (self.site.claim(rank, share.grant)?, share);
             let is_ring = room > 0 && room.is_multiple_of(self.schedule.segment);
             match (room == len || is_ring) && holds(&buffer, offset, room) {
-                true => Ok(FarEnd { buffer, offset, len: room }),
+                true => Ok(FarEnd { buffer, offset, len: room, is_room: theirs.has_room }),
                 false => Err(self.disagreement(rank)),
             }
         });

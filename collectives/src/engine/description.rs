@@ -9,6 +9,8 @@ pub(super) struct End {
     pub sends: bool,
     /// Whether its step waits for no other.
     pub prompt: bool,
+    /// Whether its bytes are a room of the edge's own, and so not read by anyone else.
+    pub has_room: bool,
     pub tag: u32,
     pub len: usize,
     /// Where its part of the board starts.
@@ -40,8 +42,10 @@ impl Description {
     /// The board, the number of ends, the ends, and the name.
     fn encode(&self) -> Vec<u8> {
         let ends = self.ends.iter().flat_map(|end| -> [u64; END_WORDS] {
-            let flags =
-                u64::from(end.tag) << 32 | u64::from(end.prompt) << 1 | u64::from(end.sends);
+            let flags = u64::from(end.tag) << 32
+                | u64::from(end.has_room) << 2
+                | u64::from(end.prompt) << 1
+                | u64::from(end.sends);
             let [grant, offset, room] =
                 end.bytes.map_or([0; 3], |it| [it.grant.0, it.offset as u64, it.len as u64]);
             [flags, end.len as u64, end.board as u64, grant, offset, room]
@@ -58,6 +62,7 @@ impl Description {
         let ends = ends.iter().map(|&[flags, len, board, grant, offset, room]| End {
             sends: flags & 1 != 0,
             prompt: flags & 2 != 0,
+            has_room: flags & 4 != 0,
             tag: (flags >> 32) as u32,
             len: len as usize,
             board: board as usize,
@@ -120,12 +125,21 @@ mod tests {
 
     #[test]
     fn a_description_survives_the_wire_and_a_cut_one_is_refused() {
-        let end = End { sends: true, prompt: false, tag: 7, len: 1 << 40, board: 128, bytes: None };
+        let end = End {
+            sends: true,
+            prompt: false,
+            has_room: true,
+            tag: 7,
+            len: 1 << 40,
+            board: 128,
+            bytes: None,
+        };
         let ends = vec![
             end,
             End {
                 sends: false,
                 prompt: true,
+                has_room: false,
                 bytes: Some(Share { grant: GrantId(3), offset: 9, len: 5 }),
                 ..end
             },

@@ -39,6 +39,8 @@ pub(super) struct FarEnd {
     pub offset: usize,
     /// If the step is longer, its offsets wrap around.
     pub len: usize,
+    /// Whether they are the peer's staging or landing area for this edge alone.
+    pub is_room: bool,
 }
 
 impl FarEnd {
@@ -249,6 +251,10 @@ impl DirectReceiver {
         let lends_a_hand = ahead && self.preference == Preference::Either;
         self.patience = if lends_a_hand { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
+            if let Some(room) = self.sink.into.room().filter(|_| self.from.is_mapped()) {
+                // SAFETY: by the engine's invariant. The sender does not write before the permit.
+                unsafe { room.bytes().claim() };
+            }
             self.wire.store(endpoint, PERMITTED, stride.run)?;
         }
         Ok(())
@@ -275,7 +281,12 @@ impl DirectReceiver {
             let echo = echo.and_then(|sender| sender.take_echo(stride, stride.done));
             let theirs = self.from.mapped(bytes).expect("it is mapped");
             // SAFETY: by the engine's invariant. The attachment is live, and the bytes on offer.
-            unsafe { workshop.absorb(&self.sink, bytes.0, theirs, echo) }?;
+            unsafe {
+                match self.from.is_room {
+                    true => workshop.consume(&self.sink, bytes.0, theirs, echo),
+                    false => workshop.absorb(&self.sink, bytes.0, theirs, echo),
+                }
+            }?;
             stride.done + 1
         } else {
             stride.done

@@ -111,7 +111,7 @@ impl SlotReceiver {
         }
         let payload = wire.mine.slice(stamp + slots.payload, *len);
         // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
-        unsafe { workshop.absorb(sink, 0, payload, None) }?;
+        unsafe { workshop.absorb(sink, 0, payload, None).map(|()| payload.claim()) }?;
         endpoint.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {
             wire.store(endpoint, CREDIT, run)?;

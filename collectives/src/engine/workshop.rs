@@ -169,6 +169,25 @@ impl Workshop {
         Ok(())
     }
 
+    /// The same for bytes that are this rank's alone, until their sender overwrites them.
+    #[inline(always)]
+    pub unsafe fn consume(
+        &mut self,
+        sink: &Sink,
+        offset: usize,
+        incoming: Raw,
+        echo: Option<Raw>,
+    ) -> Result<()> {
+        // SAFETY: as for `absorb`, and nobody else uses `incoming` now.
+        unsafe {
+            match (&sink.into, &sink.fold) {
+                (Spot::Run(into), None) => into.bytes().skip(offset).take_from(incoming),
+                _ => self.absorb(sink, offset, incoming, echo).map(|()| incoming.claim())?,
+            }
+        }
+        Ok(())
+    }
+
     #[inline(never)]
     unsafe fn absorb_any(
         &mut self,

@@ -45,8 +45,8 @@ impl Buffer {
         Sink { into: self.spot(), fold: None }
     }
 
-    fn far_end(&self) -> FarEnd {
-        FarEnd { buffer: Arc::new(Attachment(self.bytes())), offset: 0, len: self.bytes().len() }
+    fn far_end(&self, is_room: bool) -> FarEnd {
+        FarEnd { buffer: Arc::new(Attachment(self.bytes())), offset: 0, len: self.bytes().len(), is_room }
     }
 
     fn fill(&self, run: u64) {
@@ -98,14 +98,18 @@ impl Edge {
         }
     }
 
+    /// A long step at the start of a run.
+    fn stride(&self, run: u64) -> Stride {
+        let (segments, len) = (self.buffers[0].0.len() as u64, self.buffers[0].bytes().len());
+        Stride { run, segment: 8, len, segments, done: 0, allowed: segments, is_started: true }
+    }
+
     /// Advances a long step until all its segments are finished.
     fn finish(&self, run: u64, mut advance: impl FnMut(Stride) -> u64) {
-        let (segments, len) = (self.buffers[0].0.len() as u64, self.buffers[0].bytes().len());
-        let mut stride =
-            Stride { run, segment: 8, len, segments, done: 0, allowed: segments, is_started: true };
+        let mut stride = self.stride(run);
         wait_until(|| {
             stride.done = advance(stride);
-            stride.done == segments
+            stride.done == stride.segments
         });
     }
 
@@ -114,7 +118,7 @@ impl Edge {
         let [from, into] = &self.buffers;
         let send = || {
             let ring = staging.as_ref().map(|room| Spot::Ring(Local(room.bytes())));
-            let far = (preference != Preference::Read).then(|| into.far_end());
+            let far = (preference != Preference::Read).then(|| into.far_end(false));
             let mut sender = DirectSender::new(self.wire(0), from.spot(), ring, far);
             for run in 1..=2 {
                 from.fill(run);
@@ -122,10 +126,10 @@ impl Edge {
             }
         };
         let receive = || {
-            let far = staging.as_ref().unwrap_or(from).far_end();
+            let far = staging.as_ref().unwrap_or(from).far_end(staging.is_some());
             let mut it = DirectReceiver::new(self.wire(1), into.sink(), far, None, preference);
             for run in 1..=2 {
-                it.open(&mut Endpoint, run, true).unwrap();
+                it.open(&mut Endpoint, self.stride(run), true).unwrap();
                 self.finish(run, |at| it.advance(&mut Endpoint, &mut Workshop, at, None).unwrap());
                 into.check(run);
             }

@@ -8,6 +8,11 @@ pub enum Spot {
 }
 
 impl Spot {
+    pub fn room(&self) -> Option<Local> {
+        let (Self::Run(Local(room)) | Self::Ring(Local(room))) = self;
+        Some(Local(*room))
+    }
+
     pub fn wraps(&self) -> bool {
         matches!(self, Self::Ring(_))
     }
@@ -39,5 +44,10 @@ impl Workshop {
         // SAFETY: a model's buffers outlive its threads.
         unsafe { to.into.run(at, from.len()).unwrap().0.copy_from(from) };
         Ok(())
+    }
+
+    pub unsafe fn consume(&mut self, to: &Sink, at: usize, from: Raw, _: Option<Raw>) -> Result<()> {
+        // SAFETY: as above.
+        unsafe { self.absorb(to, at, from, None).map(|()| from.claim()) }
     }
 }

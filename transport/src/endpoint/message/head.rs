@@ -12,7 +12,7 @@ use crate::frame::{Announcement, Frame, Reach};
 use crate::lane::Route;
 
 /// Copying this much takes about as long as a round trip.
-pub(super) const HEAD: usize = 16 << 10;
+pub(super) const HEAD: usize = 8 << 10;
 
 impl Endpoint {
     /// Sends the head of a message that was just announced, if it can go at once.

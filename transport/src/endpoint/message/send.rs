@@ -10,8 +10,8 @@ use crate::lane::network::Rights;
 use crate::{Data, Raw, Result};
 use std::ops::Range;
 
-/// A stream that would take under four frames is cut finer, so that its two ends copy at once.
-const PIECES: usize = 4;
+/// A stream that would take under eight frames is cut finer, so that its two ends copy at once.
+const PIECES: usize = 8;
 const PIECE_MIN: usize = 8 << 10;
 
 impl Messages {

@@ -13,7 +13,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 const CELLS: u32 = 1024;
-const BULK: u32 = 256 << 10;
+const BULK: u32 = 512 << 10;
 /// The longest body. Several fit the ring, so a writer and the reader can copy at the same time.
 pub(super) const BODY_MAX: usize = 32 << 10;
 /// The reader makes room after this many frames at the latest.
@@ -198,6 +198,8 @@ impl Queue {
         // writer returns to these bytes until `head` has passed them.
         let view = |raw: Raw| unsafe { std::slice::from_raw_parts(raw.ptr(), raw.len()) };
         let value = accept(label.from, view(head), view(body))?;
+        // SAFETY: as above, and the views are gone.
+        unsafe { body.claim() };
         *at = next;
         self.head.0.store(bytemuck::cast(next), Release);
         Some(value)
