@@ -32,7 +32,14 @@ const SOURCES: &[(&str, &[Edit])] = &[
     ("collectives/src/engine/slot.rs", &[Replace("if credited { 8 }", "if credited { 4 }")]),
     ("ffi/src/table.rs", &[Replace("= 1 << 10;", "= 2;"), Replace("= 1 << 24;", "= 8;")]),
     ("mpi/src/request/latch.rs", &[]),
-    ("rma/src/lock.rs", &[Cut("use crate::", "use farside_transport"), Replace("Action, Change, ", ""), CutRest("/// Shortcuts for")]),
+    (
+        "rma/src/lock.rs",
+        &[
+            Cut("use crate::", "use farside_transport"),
+            Replace("Action, Change, ", ""),
+            CutRest("/// Shortcuts for"),
+        ],
+    ),
     (
         "transport/src/cache/monitor.rs",
         &[
@@ -81,7 +88,9 @@ fn main() {
         for edit in *edits {
             let find = |what: &str, from: usize| match text[from..].find(what) {
                 Some(at) => from + at,
-                None => panic!("{path} no longer has {what:?}. Update its edits in models/build.rs"),
+                None => {
+                    panic!("{path} no longer has {what:?}. Update its edits in models/build.rs")
+                }
             };
             let (Replace(first, _) | Cut(first, _) | CutRest(first)) = *edit;
             let start = find(first, 0);

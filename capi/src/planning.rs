@@ -12,7 +12,7 @@ use crate::team::Team;
 use farside_collectives::algorithms::Side;
 use farside_collectives::{Call, Collective, Reducer, View};
 use farside_datatype::{Element, Op};
-use farside_transport::{Action, Data, ErrorKind, Rank, Raw, Result, error};
+use farside_transport::{Action, Data, Error, ErrorKind, Rank, Raw, Result, error};
 use std::ffi::c_int;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
@@ -126,12 +126,18 @@ enum Kind {
 
 /// Fails on all ranks unless each has a `balance`, those add up to 0, and `kind` is the same.
 fn vote(team: &Team, kind: Kind, balance: Result<u64>) -> Result<()> {
+    // A rank that has run out of memory may have left partners waiting, which then cannot vote.
+    let fail_if_short = |error: Error| match error.kind() {
+        ErrorKind::Resource => team.transport().with(|endpoint| endpoint.fail(error)),
+        _ => error,
+    };
+    let balance = balance.map_err(fail_if_short);
     let mut sums = [0u64; 5];
     sums[kind as usize] = 1;
     (sums[3], sums[4]) = balance.as_ref().map_or((1, 0), |&balance| (0, balance));
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut sums);
     let voted = team.inner.allreduce(bytes.len() / 8, Element::U64, Op::Sum, bytes);
-    balance.and(voted)?;
+    balance.and(voted.map_err(fail_if_short))?;
     let (size, [.., refusals, balance]) = (team.inner.size(), sums);
     match kind {
         _ if refusals > 0 => {
@@ -171,10 +177,6 @@ fn settle(
     // SAFETY: the header has the program keep its buffers until it frees the plan, and leave each
     // alone while that is the library's.
     let inner = unsafe { team.inner.plan_lent(&call, blocks.map(View::from_iter)) };
-    if let Some(error) = inner.as_ref().err().filter(|it| it.kind() == ErrorKind::Resource) {
-        // Its partners may still wait to hear from it, and so cannot vote.
-        return Err(team.transport().with(|endpoint| endpoint.fail(error.clone())));
-    }
     if let Err(error) = vote(team, kind, inner.as_ref().map(|_| 0).map_err(Clone::clone)) {
         drop(inner.map(|inner| inner.close())); // the buffers are the program's again
         return Err(error);

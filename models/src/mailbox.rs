@@ -26,7 +26,9 @@ pub fn no_wake_up_is_lost() {
             match (receive(&mailbox.queue, &mut at), armed.take()) {
                 (Some(_), _) => (missing, is_nudge_near) = (missing - 1, true),
                 (None, None) => armed = Some(mailbox.set_alarm(sleeper::WAITER)),
-                (None, Some((alarm, false))) if !is_nudge_near => futex.wait(mailbox.alarm(), alarm),
+                (None, Some((alarm, false))) if !is_nudge_near => {
+                    futex.wait(mailbox.alarm(), alarm)
+                }
                 (None, Some(_)) => {
                     membarrier(MembarrierCommand::PrivateExpedited).unwrap();
                     is_nudge_near = false;

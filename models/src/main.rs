@@ -67,7 +67,7 @@ const MODELS: &[(&str, fn())] = models![
 const SPARE: &[&str] = &[
     // The `membarrier` or the mutex that follows orders these.
     "self.barred.store(true, SeqCst)",
-    "gate.rs: self.inside.store(false, Release); // unlock",
+    "// still under the mutex",
     // The futex and the short sleep do.
     "self.alarm.0.fetch_or(",
     "self.alarm.0.fetch_update(",
@@ -83,7 +83,11 @@ const SPARE: &[&str] = &[
 ];
 
 fn run_apart(arguments: &[&str]) -> Output {
-    Command::new(env::current_exe().unwrap()).args(arguments).env("RUST_BACKTRACE", "0").output().unwrap()
+    Command::new(env::current_exe().unwrap())
+        .args(arguments)
+        .env("RUST_BACKTRACE", "0")
+        .output()
+        .unwrap()
 }
 
 /// The source line of a site, which is `FILE:LINE:COLUMN`.
@@ -104,10 +108,12 @@ fn check_all() -> bool {
         }
     }
     for (site, models) in users {
-        let (line, shown) = (line_of(&site), site.trim_start_matches(concat!(env!("OUT_DIR"), "/")));
+        let (line, shown) =
+            (line_of(&site), site.trim_start_matches(concat!(env!("OUT_DIR"), "/")));
         if SPARE.iter().any(|spare| line.contains(spare)) {
             println!("{shown} is spare");
-        } else if let Some(name) = models.iter().find(|it| !run_apart(&[it, &site]).status.success())
+        } else if let Some(name) =
+            models.iter().find(|it| !run_apart(&[it, &site]).status.success())
         {
             println!("{shown} is needed by {name}");
         } else {

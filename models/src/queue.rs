@@ -31,7 +31,8 @@ fn two_writers(len: usize) {
             sent.borrow_mut().push(number);
         }
     };
-    let take = || got.borrow_mut().extend(std::iter::from_fn(|| receive(&queue, &mut at.borrow_mut())));
+    let take =
+        || got.borrow_mut().extend(std::iter::from_fn(|| receive(&queue, &mut at.borrow_mut())));
     together(&[&|| write(&[1]), &take, &|| write(&[2, 3])]);
     take();
     let (mut sent, mut got) = (sent.take(), got.take());

@@ -195,7 +195,7 @@ impl<T> Gate<T> {
     #[inline(never)]
     fn unlock(&self, way: Way) {
         if self.is_owner(this_thread()) {
-            self.inside.store(false, Release);
+            self.inside.store(false, Release); // still under the mutex
         }
         if way == Way::Barring {
             self.barred.store(false, Release);

@@ -180,11 +180,14 @@ fn plans_that_differ(world: &Comm, lab: &Lab) -> Result<()> {
     assert_fails(world.plan_allreduce::<u64>(10 + lab.rank, Op::Sum), Mismatch, "allreduce of 1");
     let op = [Op::Sum, Op::Max, Op::Min][lab.rank];
     assert_fails(world.plan_allreduce::<u64>(1, op), Mismatch, "by M");
-    let odd = lab.rank == 1;
-    let len = if odd { 2 } else { 1 };
-    assert_fails(world.plan_allgather::<u8>(5000 * len), Mismatch, "of 10000 bytes");
-    let other = if odd { world.plan_barrier().err() } else { world.plan_allgather::<u8>(1).err() };
-    assert_fails(other.map_or(Ok(()), Err), Mismatch, "a barrier");
+    assert_fails(world.plan_allgather::<u8>(5000 + lab.rank), Mismatch, "of 500");
+    let other = match lab.rank {
+        0 => world.plan_barrier().err(),
+        1 => world.plan_allgather::<u8>(1).err(),
+        _ => world.plan_allreduce::<u8>(1, Op::Sum).err(),
+    };
+    assert_fails(other.map_or(Ok(()), Err), Mismatch, "must plan the same");
+    let len = if lab.rank == 1 { 2 } else { 1 };
     let ring = world.cartesian([0], [Boundary::Periodic])?;
     assert_fails(ring.plan_exchange::<u8>(&[len, len]), Mismatch, "expects");
 

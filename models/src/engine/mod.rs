@@ -46,7 +46,12 @@ impl Buffer {
     }
 
     fn far_end(&self, is_room: bool) -> FarEnd {
-        FarEnd { buffer: Arc::new(Attachment(self.bytes())), offset: 0, len: self.bytes().len(), is_room }
+        FarEnd {
+            buffer: Arc::new(Attachment(self.bytes())),
+            offset: 0,
+            len: self.bytes().len(),
+            is_room,
+        }
     }
 
     fn fill(&self, run: u64) {
@@ -76,7 +81,7 @@ impl Edge {
     }
 
     fn wire(&self, end: usize) -> Wire {
-        let peer = self.boards[1 - end].far_end().buffer;
+        let peer = self.boards[1 - end].far_end(false).buffer;
         Wire { mine: self.boards[end].bytes(), peer, theirs: 0 }
     }
 
@@ -149,7 +154,8 @@ pub fn slots_with_credit() {
 pub fn slots_paced_by_an_exchange() {
     let edges = [1; 2].map(Edge::new);
     let rank = |own: usize| {
-        let (mut send, mut take) = (edges[own].slot_sender(false), edges[1 - own].slot_receiver(false));
+        let (mut send, mut take) =
+            (edges[own].slot_sender(false), edges[1 - own].slot_receiver(false));
         for run in 1..=3 {
             send(run);
             take(run);

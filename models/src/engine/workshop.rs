@@ -46,7 +46,13 @@ impl Workshop {
         Ok(())
     }
 
-    pub unsafe fn consume(&mut self, to: &Sink, at: usize, from: Raw, _: Option<Raw>) -> Result<()> {
+    pub unsafe fn consume(
+        &mut self,
+        to: &Sink,
+        at: usize,
+        from: Raw,
+        _: Option<Raw>,
+    ) -> Result<()> {
         // SAFETY: as above.
         unsafe { self.absorb(to, at, from, None).map(|()| from.claim()) }
     }

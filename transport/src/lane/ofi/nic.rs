@@ -61,7 +61,7 @@ mod tests {
         let nic = |name: &str, speed| Nic { name: name.into(), speed };
         let (slow, a, b) = (nic("slow", 25), nic("a", 200), nic("b", 200));
         let nics = [None, Some(&slow), Some(&a), Some(&a), Some(&b)];
-        let of_rank = |rank| choose(&nics, &vec![Cpus::all(); rank + 1], Topology::default);
+        let of_rank = |rank: usize| choose(&nics, &vec![Cpus::all(); rank + 1], Topology::default);
         assert_eq!([0, 1, 2].map(of_rank), [Some(2), Some(4), Some(2)]);
         assert_eq!(choose(&[None, None], &[], Topology::default), None);
     }
