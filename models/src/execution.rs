@@ -32,10 +32,12 @@ impl<T> Stock<T> {
     }
 }
 
+type Held = Cell<Option<MutexGuard<'static, ()>>>;
+
 pub struct Shadows {
     pub words: Stock<AtomicU64>,
     pub is_swapped: Stock<Cell<bool>>,
-    pub mutexes: Stock<(Mutex<()>, Cell<Option<MutexGuard<'static, ()>>>)>,
+    pub mutexes: Stock<(Mutex<()>, Held)>,
     data: Stock<UnsafeCell<()>>,
 }
 
