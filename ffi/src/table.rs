@@ -4,7 +4,7 @@
 //! takes the same path as any other. A created one also has its kind in bits 24 to 30, and the
 //! number of its slot's earlier objects in the high half.
 //!
-//! Invariant: a slot's `mark` is the handle of the object in it with [`LIVE`] set, stored with Release
+//! Invariant: a slot's `mark` is the handle of the object in it with `LIVE` set, stored with Release
 //! once the object is there. An empty slot's is the high half of its next handle. Slots are never
 //! deallocated, so any number can be looked up.
 
