@@ -74,8 +74,8 @@ int main(void) {
     MPI_Allreduce_init(&in, &out, 1, MPI_LONG, MPI_SUM, WORLD, MPI_INFO_NULL, &plan);
     MPI_Barrier(WORLD);
 
-    COUNT("send", 330, receive_later(), send());
     COUNT("recv", 360, send(), receive());
+    COUNT("send", 330, receive_later(), send());
     COUNT("isend", 400, receive_later(), MPI_Isend(&in, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
     COUNT("irecv", 1320, send(), MPI_Irecv(&out, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
     COUNT("barrier", 530, MPI_Barrier(WORLD), MPI_Barrier(WORLD));
