@@ -254,7 +254,7 @@ fn a_small_operation_is_one_work_request(world: &Comm, lab: &Lab) -> Result<()> 
     let data = world.expose(world.allocate::<u64>(1)?, Access::Write);
     let counter = world.expose(world.allocate::<u64>(1)?, Access::Counter);
     let (data, counter) = (attach_one(world, 0, &data)?, attach_one(world, 0, &counter)?);
-    let (apart, has_nic) = (lab.are_apart(0, lab.rank), lab.lane != Lane::Shm);
+    let (apart, has_nic) = (lab.are_apart(0, lab.rank), lab.are_apart(0, lab.size - 1));
     type Operation<'a> = &'a dyn Fn() -> Result<()>;
     let operations: [(&str, bool, Operation); 4] = [
         ("put", apart, &|| data.put(0, &[1])),

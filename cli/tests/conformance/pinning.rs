@@ -174,8 +174,11 @@ fn a_fork_leaves_buffers_and_regions_working(world: &Comm, lab: &Lab) -> Result<
 
 pub fn limit_locked_memory(bytes: u64) {
     let mut sets = capabilities(None).unwrap();
-    sets.effective.remove(CapabilitySet::IPC_LOCK);
-    set_capabilities(None, sets).unwrap();
+    // Soft-RoCE takes no requests from a process whose credentials have changed since it opened it.
+    if sets.effective.contains(CapabilitySet::IPC_LOCK) {
+        sets.effective.remove(CapabilitySet::IPC_LOCK);
+        set_capabilities(None, sets).unwrap();
+    }
     setrlimit(Resource::Memlock, Rlimit { current: Some(bytes), maximum: Some(bytes) }).unwrap();
 }
 

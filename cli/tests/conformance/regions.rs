@@ -279,9 +279,7 @@ fn thousands_of_starts_need_no_wait_between_them(world: &Comm, lab: &Lab) -> Res
 /// It works on any lane. A network draws one warning, which names the limit and the bytes wanted.
 fn a_region_may_exceed_the_memlock_limit(lab: &Lab) {
     let (log, is_local) = (tempfile::NamedTempFile::new().unwrap(), lab.is_quick());
-    if is_local {
-        limit_locked_memory(64 << 10);
-    }
+    limit_locked_memory(if is_local { 64 << 10 } else { 6 << 20 });
     let outcome = lab.run(|world| {
         world.barrier()?; // the lane's own queues need more than the limit
         limit_locked_memory(64 << 10);
