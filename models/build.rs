@@ -27,7 +27,7 @@ const IMPORTS: &[(&str, &str)] = &[
 
 /// Rings shrink so that they wrap, and what calls the system goes.
 const SOURCES: &[(&str, &[Edit])] = &[
-    ("collectives/src/engine/direct.rs", &[]),
+    ("collectives/src/engine/direct.rs", &[Replace("usize = 32 << 10", "usize = 0")]),
     ("collectives/src/engine/edge.rs", &[]),
     ("collectives/src/engine/slot.rs", &[Replace("if credited { 8 }", "if credited { 4 }")]),
     ("ffi/src/table.rs", &[Replace("= 1 << 10;", "= 2;"), Replace("= 1 << 24;", "= 8;")]),

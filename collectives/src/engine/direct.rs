@@ -32,6 +32,9 @@ const OFFERED: usize = 8;
 
 /// After looking this often in vain, a receiver counts as idle.
 const IDLE_POLLS: u32 = 8;
+/// Up to this length, an idle receiver still leaves the copy to the sender. To fetch the sender's
+/// lines back for its next packing would cost that more.
+const WRITTEN_MAX: usize = 32 << 10;
 
 /// A step's bytes in a buffer of the peer.
 pub(super) struct FarEnd {
@@ -249,7 +252,7 @@ impl DirectReceiver {
         // When two ranks start at once and each permits, the later one would both write and read
         // while the other idles.
         let lends_a_hand = ahead && self.preference == Preference::Either;
-        self.patience = if lends_a_hand { IDLE_POLLS } else { 0 };
+        self.patience = if lends_a_hand && stride.len > WRITTEN_MAX { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
             if let Some(room) = self.sink.into.room().filter(|_| self.from.is_mapped()) {
                 // SAFETY: by the engine's invariant. The sender does not write before the permit.

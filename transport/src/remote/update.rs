@@ -33,7 +33,7 @@ impl Remote {
         unsafe {
             if operand.len() == update.operand_len(8)
                 && matches!(result.len(), 0 | 8)
-                && update.atomicity == Atomicity::Element
+                && update.atomicity != Atomicity::Whole
                 && let Some(change) =
                     Change::new(update.element, update.action, |at| load(operand.skip(8 * at)))
                 && let Some(before) = self.change_at_once(offset, change)
