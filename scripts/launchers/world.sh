@@ -32,20 +32,31 @@ refused() { # LABEL WORDS COMMAND...
     say "$1: refused, with the reason"
 }
 
-# Kills LAUNCHER while two ranks of FARSIDE's benchmark run. They must end, and say WORDS if any.
-orphans_end() { # LABEL WORDS FARSIDE LAUNCHER...
-    local log=$TMPDIR/orphans launcher ranks deadline=$((SECONDS + 60))
+# Waits 30 s at most for a condition.
+soon() { # COMPLAINT COMMAND...
+    local deadline=$((SECONDS + 30))
+    until "${@:2}"; do ((SECONDS < deadline)) || fail "$1" && sleep 0.05; done
+}
+
+has_ended() { ! kill -0 "$1" 2>/dev/null; }
+
+# Kills LAUNCHER while one rank of FARSIDE's benchmark waits for another that is stopped. They are
+# in sessions of their own, which no launcher's signals reach, and must end by themselves.
+orphans_end() { # LABEL FARSIDE LAUNCHER...
+    local log=$TMPDIR/orphans launcher ranks
     : >"$log" && : >"$log.ids"
     # shellcheck disable=SC2016 # each rank's shell expands them
-    "${@:4}" -n 2 sh -c 'echo $$ >>"$1.ids"; exec "$0" bench >>"$1" 2>&1' "$3" "$log" </dev/null &
+    "${@:3}" -n 2 setsid --fork --wait sh -c 'echo $$ >>"$1.ids"; exec "$0" bench >>"$1" 2>&1' \
+        "$2" "$log" </dev/null &>/dev/null &
     launcher=$!
-    until [[ -s $log ]]; do ((SECONDS < deadline)) || fail "$1: no job started" && sleep 0.05; done
+    soon "$1: no job started" test -s "$log"
     mapfile -t ranks <"$log.ids"
-    { kill -KILL $launcher && wait $launcher; } 2>/dev/null || deadline=$((SECONDS + 10))
-    while kill -0 "${ranks[@]}" 2>/dev/null; do
-        ((SECONDS < deadline)) || fail "$1: ranks outlived it" && sleep 0.05
-    done
-    [[ $(<"$log") == *"$2"* ]] || fail "$1: expected '$2' from its ranks, but got:"$'\n'"$(<"$log")"
+    kill -STOP "${ranks[1]}"
+    { kill -KILL $launcher && wait $launcher; } 2>/dev/null || true
+    soon "$1: a rank outlived it" has_ended "${ranks[0]}"
+    kill -CONT "${ranks[1]}" 2>/dev/null || true
+    soon "$1: the stopped rank outlived it" has_ended "${ranks[1]}"
+    grep -q "lost the connection to the launcher" "$log" || fail "$1: its ranks said:"$'\n'"$(<"$log")"
     say "$1: its ranks end when it is killed"
 }
 

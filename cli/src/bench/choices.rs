@@ -4,6 +4,10 @@ use super::cases::{End, WINDOW};
 use super::timing::{Timer, Workload};
 use crate::failure;
 use farside::{Access, Action, Atomicity, Comm, Completion, Layout, Op, Ordering, Result, Storage};
+use std::time::{Duration, Instant};
+
+/// After this long a busy target enters the library, where it learns if the job has failed.
+const BUSY_MAX: Duration = Duration::from_secs(5);
 
 /// The updates of more than one element that share a flush.
 const LONG_SERIES: usize = 4;
@@ -131,10 +135,11 @@ impl<W: Workload> Workload for Busy<W> {
         match &self.batches {
             End::Origin(batches) => batches.put(0, &[self.batch]).and_then(|()| batches.flush())?,
             End::Target(batches) => {
-                let mut ended = [0];
-                while ended != [self.batch] {
+                let (mut ended, began) = ([0], Instant::now());
+                while ended != [self.batch] && began.elapsed() < BUSY_MAX {
                     batches.read(0, &mut ended)?; // a plain load, which makes no progress
                 }
+                batches.wait_until(0, self.batch)?;
             }
             End::Bystander => {}
         }
