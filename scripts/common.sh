@@ -3,6 +3,7 @@
 
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 script=$(realpath --relative-to "$root" "$0")
+cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/farside")
 PATH=$PATH:/usr/sbin:/sbin
 
 say() { printf '%s: %s\n' "$script" "$*" >&2; }
@@ -17,6 +18,36 @@ enter_project() {
     CARGO_TARGET_DIR=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
     export CARGO_TARGET_DIR
     cd "$root" || exit
+}
+
+# Runs a command with its output in a log, which is shown if it fails.
+logged() { "${@:2}" &>"$1" || { tail -n 60 "$1" >&2 && fail "${*:2} failed: see $PWD/$1"; }; }
+
+# Unpacks the upstream part of a Debian source package here, leaving the system's lists alone.
+debian_source() {
+    local apt=(apt-get -qq -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceParts=-
+        -o Dir::Etc::SourceList="$PWD/sources.list" -o Dir::State::Lists="$PWD/lists" -o Dir::Cache="$PWD")
+    mkdir -p lists/partial archives/partial
+    # shellcheck disable=SC2016 # apt expands these
+    apt-get indextargets --format 'deb-src $(REPO_URI) $(RELEASE) main' 'Label: Debian' \
+        'Identifier: Packages' 'Component: main' | sort -u >sources.list
+    [[ -s sources.list ]] || fail "apt knows no Debian archive: run apt-get update, on Debian"
+    logged fetch.log "${apt[@]}" update
+    logged fetch.log "${apt[@]}" source --tar-only "$1"
+    tar --extract --strip-components=1 --file "$1"_*.orig.tar.*
+}
+
+# Prints the folder NAME of the user's cache, which has those packages of conda-forge.
+from_conda_forge() { # NAME PACKAGE...
+    local folder=$cache/$1
+    if [[ ! -e $folder/complete ]]; then
+        command -v micromamba >/dev/null || fail "$2 comes from conda-forge: put micromamba on the PATH"
+        say "fetching into $folder"
+        micromamba create --quiet --yes --prefix "$folder" --override-channels --channel conda-forge "${@:2}" >&2 ||
+            fail "micromamba could not install ${*:2}"
+        touch "$folder/complete"
+    fi
+    echo "$folder"
 }
 
 # Builds the command and the heat solver for release, and sets $farside and $heat to their paths.
