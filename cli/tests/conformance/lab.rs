@@ -168,11 +168,19 @@ impl Lab {
     /// Arrives at the next meeting, without waiting. All must have arrived at the one before.
     pub fn arrive(&self) {
         self.meetings.set(self.meetings.get() + 1);
-        (&self.register).write_all(b".").unwrap();
+        self.with_register(|mut file| file.write_all(b"."));
     }
 
     pub fn all_have_arrived(&self) -> bool {
-        self.register.metadata().unwrap().len() >= self.meetings.get() * self.size as u64
+        self.with_register(File::metadata).len() >= self.meetings.get() * self.size as u64
+    }
+
+    /// Over NFS, only a lock makes an append atomic and a length current.
+    fn with_register<R>(&self, access: impl FnOnce(&File) -> std::io::Result<R>) -> R {
+        self.register.lock().unwrap();
+        let result = access(&self.register).unwrap();
+        self.register.unlock().unwrap();
+        result
     }
 
     /// Stops all threads of this rank, as a debugger does. Its device goes on.

@@ -87,6 +87,9 @@ macro_rules! tests {
 
 /// Set in the ranks, to the file by which they meet.
 const REGISTER: &str = "CONFORMANCE_REGISTER";
+/// The words of a PMI-1 launcher to use in place of `farside run`, a line each. Its ranks must all
+/// see `TMPDIR`.
+const LAUNCHER: &str = "CONFORMANCE_LAUNCHER";
 /// Set in the ranks, to what they add to their seed.
 const SHIFT: &str = "CONFORMANCE_SHIFT";
 /// What a rank prints if another seed would have given its memory another style.
@@ -173,7 +176,7 @@ impl Test {
         }
         match (self.lane, env::var_os(REGISTER)) {
             (_, Some(register)) => {
-                self.be_a_rank(File::options().append(true).open(register).unwrap())
+                self.be_a_rank(File::options().read(true).append(true).open(register).unwrap())
             }
             (
                 Lane::Shm | Lane::Rxe | Lane::Mixed | Lane::Ofi | Lane::OfiMixed | Lane::Rxm,
@@ -225,7 +228,11 @@ impl Test {
         };
         let mut job = Command::new("timeout");
         job.args(["--foreground", "--verbose", "--kill-after=10", seconds]);
-        job.args([env!("CARGO_BIN_EXE_farside"), "run", "-n", &size.to_string()]);
+        match env::var(LAUNCHER) {
+            Ok(words) => job.args(words.lines()),
+            Err(_) => job.args([env!("CARGO_BIN_EXE_farside"), "run"]),
+        };
+        job.args(["-n", &size.to_string()]);
         let is_whole_job = matches!(self.script, Script::WholeJob(_));
         if is_whole_job {
             job.args(["--bind", "none", "--grace", seconds]);
