@@ -12,11 +12,13 @@ impl Element {
     /// # Panics
     ///
     /// Unless `values` holds whole values.
+    #[doc(hidden)]
     pub fn swap_bytes(self, values: &mut [u8]) {
         self.swap(values, self.size(), self.index_offset());
     }
 
     /// As [`swap_bytes`](Self::swap_bytes), for values of [`packed_size`](Self::packed_size) bytes.
+    #[doc(hidden)]
     pub fn swap_packed(self, values: &mut [u8]) {
         self.swap(values, self.packed_size(), self.pair().map_or(0, |(value, _)| value.size()));
     }

@@ -17,12 +17,14 @@ pub struct Region<T, S = Vec<T>> {
 
 impl<T: Pod, S: Storage<T>> Region<T, S> {
     /// Lets every rank that has the [key](Region::key) use `storage`. It involves no other rank.
+    #[doc(hidden)]
     pub fn expose(transport: &Transport, storage: S, access: Access) -> Self {
         Self::new(transport, storage.into_memory(), access, ByteOrder::NATIVE)
     }
 
     /// The same for elements that are stored in `order`. The container's bytes are taken and given
     /// back as they are, and every call in between converts.
+    #[doc(hidden)]
     pub fn expose_in_order(
         transport: &Transport,
         storage: S,

@@ -193,6 +193,7 @@ pub struct Separate<T, S = Vec<T>> {
 
 impl<T: Pod, S: Storage<T>> Separate<T, S> {
     /// Makes `storage` the private copy, and exposes a public one. It involves no other rank.
+    #[doc(hidden)]
     pub fn expose(transport: &Transport, storage: S, access: Access) -> Result<Self> {
         let exposure = Exposure { label: shape::label::<T>(), ..Exposure::new(access) };
         let pane = Pane::expose(transport, storage.into_memory(), exposure, Model::Separate)?;

@@ -41,6 +41,7 @@ pub struct Buffer<T> {
 
 impl<T: Pod> Buffer<T> {
     /// `len` zeroed elements, starting on a page. It involves no other rank.
+    #[doc(hidden)]
     pub fn new(transport: &Transport, len: usize) -> Result<Self> {
         const { assert!(align_of::<T>() <= 4096, "an element is aligned to a page at most") };
         let size = size_of::<T>();

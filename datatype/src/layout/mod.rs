@@ -123,6 +123,7 @@ impl Layout {
     /// If `count` instances lie in memory just as they are packed, the displacement of that one
     /// run. No bytes at all count as a run.
     #[inline]
+    #[doc(hidden)]
     pub fn as_contiguous(&self, count: usize) -> Option<isize> {
         let Parts { map, extent, .. } = &*self.0;
         if map.is_run() && (map.size as isize == *extent || count <= 1 || map.size == 0) {
@@ -134,6 +135,7 @@ impl Layout {
 
     /// The number of elements in the first `bytes` packed bytes of as many instances as that takes.
     /// `None` if those end inside an element, or if the layout is empty and `bytes` is not 0.
+    #[doc(hidden)]
     pub fn elements_in(&self, bytes: usize) -> Option<u64> {
         match self.size() {
             0 => (bytes == 0).then_some(0),
@@ -146,6 +148,7 @@ impl Layout {
 
     /// The greatest packed offset up to `offset` at which an element begins, in as many instances as
     /// that takes. The value and the index of a pair are two elements; a complex number is one.
+    #[doc(hidden)]
     pub fn boundary(&self, offset: usize) -> usize {
         if self.size() == 0 { 0 } else { self.0.signature.boundary(offset).bytes }
     }
@@ -162,6 +165,7 @@ impl Layout {
     /// # Panics
     ///
     /// If [`packed_size`](Self::packed_size) overflows.
+    #[doc(hidden)]
     pub fn blocks(&self, count: usize, offset: usize) -> Blocks<'_> {
         Blocks::new(self, count, offset)
     }

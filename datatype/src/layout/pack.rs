@@ -81,6 +81,7 @@ impl Layout {
     ///   pointer whose provenance is exposed, as that of any pointer from C is.
     /// - `out` is valid for writing `len` bytes, apart from those.
     #[inline(never)]
+    #[doc(hidden)]
     pub unsafe fn pack(
         &self,
         base: *const u8,
@@ -100,6 +101,7 @@ impl Layout {
     ///
     /// As for `pack`, with reading and writing exchanged.
     #[inline(never)]
+    #[doc(hidden)]
     pub unsafe fn unpack(
         &self,
         base: *mut u8,

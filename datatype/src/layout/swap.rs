@@ -6,6 +6,7 @@ use crate::Error;
 impl Layout {
     /// Fails if [`swap_bytes`](Self::swap_bytes) cannot work, because an element of more than one
     /// byte has no known type.
+    #[doc(hidden)]
     pub fn check_swappable(&self) -> Result<(), Error> {
         match self.0.signature.widest_opaque() {
             0 | 1 => Ok(()),
@@ -26,6 +27,7 @@ impl Layout {
     /// assert_eq!(packed, [4, 3, 2, 1, 6, 5]);
     /// # Ok::<(), farside_datatype::Error>(())
     /// ```
+    #[doc(hidden)]
     pub fn swap_bytes(&self, offset: usize, packed: &mut [u8]) -> Result<(), Error> {
         self.check_swappable()?;
         for offset in [offset, offset.checked_add(packed.len()).ok_or(Error::Overflow)?] {

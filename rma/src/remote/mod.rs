@@ -35,6 +35,7 @@ pub struct Remote<T> {
 
 impl<T: Pod> Remote<T> {
     /// Checks `key` with its owner, and that the region holds `T`.
+    #[doc(hidden)]
     pub fn attach(transport: &Transport, key: Key) -> Result<Self> {
         let bytes = transport.attach(key)?;
         if bytes.label() != shape::label::<T>() {

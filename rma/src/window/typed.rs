@@ -137,6 +137,7 @@ impl<T: Pod, S> Window<T, S> {
 
 impl<T: Pod, S: Storage<T>> Window<T, S> {
     /// Collective over `team`. The ranks' containers may differ in length and kind.
+    #[doc(hidden)]
     pub fn new(team: &Team, storage: S, options: WindowOptions) -> Result<Self> {
         Self::make(team, Backing::Given(storage.into_memory()), size_of::<T>(), options)
     }
@@ -224,6 +225,7 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
 
 impl<T: Pod, S: Storage<T>> DynamicWindow<T, S> {
     /// Collective over `team`. It has no memory yet.
+    #[doc(hidden)]
     pub fn dynamic(team: &Team, options: WindowOptions) -> Result<Self> {
         Self::make(team, Backing::Dynamic, 1, options)
     }
