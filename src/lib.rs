@@ -133,5 +133,11 @@ pub fn run_in<R, E: From<Error>>(
 
 /// Runs the examples of the manual as tests.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/rust.md"), include_str!("../docs/rma.md"), include_str!("../docs/collectives.md"), include_str!("../docs/datatypes.md"), include_str!("../docs/reliability.md"))]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/collectives.md")]
+#[doc = include_str!("../docs/datatypes.md")]
+#[doc = include_str!("../docs/launching.md")]
+#[doc = include_str!("../docs/reliability.md")]
+#[doc = include_str!("../docs/rma.md")]
+#[doc = include_str!("../docs/rust.md")]
 struct Manual;

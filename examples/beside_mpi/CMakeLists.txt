@@ -1,4 +1,4 @@
-# Two programs that keep their MPI, and give farside their halo exchange.
+# Programs that keep their MPI, and give farside a sum or their halo exchange.
 #
 #     cmake -S examples/beside_mpi -B build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build
 #     mpiexec -n 4 build/halo_c
@@ -8,6 +8,9 @@ project(halo C Fortran)
 
 find_package(MPI REQUIRED)
 find_package(farside 0.1 REQUIRED)
+
+add_executable(sum sum.c)
+target_link_libraries(sum PRIVATE MPI::MPI_C farside::farside) # in Fortran, farside::fortran_mpi
 
 add_executable(halo_c halo.c)
 target_link_libraries(halo_c MPI::MPI_C farside::farside m)

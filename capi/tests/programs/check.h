@@ -36,5 +36,5 @@ void run(farside_plan plan);
 /* Attaches the region that the right neighbour passes. */
 farside_remote attach_right(farside_region region);
 
-void test_access(void), test_beside(void), test_huge(void), test_jobs(void), test_plans(void),
-    test_refusals(void);
+void test_access(void), test_beside(void), test_huge(void), test_jobs(void), test_manual(void),
+    test_plans(void), test_refusals(void);

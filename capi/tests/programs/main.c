@@ -41,6 +41,7 @@ int main(int argc, char **argv) {
         test_plans();
         test_beside();
         test_access();
+        test_manual();
         test_refusals();
         test_jobs();
     }

@@ -9,22 +9,23 @@ program module_test
   integer(c_int64_t), parameter :: zero = 0, one = 1, two = 2
   type(farside_team) :: world, pair
   integer :: code, halves
-  integer(c_int) :: rank, size, own
+  integer(c_int) :: rank, ranks, own
 
   call mpi_init(code)
   call expect(farside_last_error() == '', 'no error yet')
   call farside_check(farside_init_mpi(MPI_COMM_WORLD, world))
-  call farside_check(farside_team_query(world, rank, size))
+  call farside_check(farside_team_query(world, rank, ranks))
   call mpi_comm_split(MPI_COMM_WORLD, rank / 2, -rank, halves, code)
   call farside_check(farside_team_mpi(world, halves, pair))
   call farside_check(farside_team_query(pair, rank=own))
   call expect(own == 1 - modulo(rank, 2), 'the order of the communicator')
+  call sums(3)
   call transposes()
   call accesses()
   call farside_check(farside_team_free(pair))
   call farside_check(farside_finalize(world))
   call expect(world%handle == 0, 'a null handle')
-  if (rank == 0) print '(a, i0, a)', 'passed on ', size, ' ranks'
+  if (rank == 0) print '(a, i0, a)', 'passed on ', ranks, ' ranks'
   call mpi_finalize(code)
 
 contains
@@ -33,6 +34,25 @@ contains
     logical, intent(in) :: condition
     character(*), intent(in) :: what
     if (.not. condition) error stop 'expected ' // what
+  end subroutine
+
+  ! The manual's example, word for word.
+  subroutine sums(n)
+    integer, intent(in) :: n
+    type(farside_team) :: world
+    type(farside_plan) :: plan
+    real(c_double), target, asynchronous :: x(n)
+
+    call farside_check(farside_init_mpi(MPI_COMM_WORLD, world))
+    call farside_check(farside_plan_allreduce(world, c_loc(x), c_loc(x), size(x, kind=c_int64_t), &
+                                              FARSIDE_DOUBLE, FARSIDE_SUM, plan))
+
+    x = rank
+    call farside_check(farside_start(plan))
+    call farside_check(farside_wait(plan))
+    call expect(all(nint(x) == 6), 'the sum of the ranks')
+    call farside_check(farside_plan_free(plan))
+    call farside_check(farside_finalize(world))
   end subroutine
 
   subroutine transposes()

@@ -30,8 +30,9 @@ static void expect_at_target(long due) {
 /* Mistakes in a passive epoch, which is open. */
 
 static void no_flush(long round) {
-    if (rank == 0) put(&round, 1, 0);
-    (mended ? MPI_Win_flush : MPI_Win_flush_local)(1, win);
+    if (rank == 0) MPI_Put(&round, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win);
+    MPI_Win_flush_local(1, win); /* should be MPI_Win_flush */
+    if (mended) MPI_Win_flush(1, win);
     expect_at_target(round);
 }
 

@@ -29,6 +29,7 @@ programs! {
     legacy: local [4],
     listener: local [1, 3],
     huge_counts_full_only: local [2],
+    manual: local [3],
     memory: local [1],
     messages: [1, 2, 3],
     profiling: local [2],
