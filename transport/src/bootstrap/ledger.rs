@@ -5,6 +5,17 @@ use super::RECORD_MAX;
 use crate::{Rank, Result, error};
 use std::collections::BTreeMap;
 
+pub(crate) fn check_record(name: &str, record: &[u8]) -> Result<()> {
+    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return Err(error!(Argument, "a record's name is lower-case letters, not {name:?}"));
+    }
+    let len = record.len();
+    if !(1..=RECORD_MAX).contains(&len) {
+        return Err(error!(Argument, "a record has 1 to {RECORD_MAX} bytes, not {len}"));
+    }
+    Ok(())
+}
+
 #[derive(Default)]
 pub(super) struct Ledger {
     records: BTreeMap<String, Vec<u8>>,
@@ -14,13 +25,7 @@ pub(super) struct Ledger {
 impl Ledger {
     pub fn enter(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.check_open()?;
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
-            return Err(error!(Argument, "a record's name is lower-case letters, not {name:?}"));
-        }
-        let len = record.len();
-        if !(1..=RECORD_MAX).contains(&len) {
-            return Err(error!(Argument, "a record has 1 to {RECORD_MAX} bytes, not {len}"));
-        }
+        check_record(name, record)?;
         if self.records.contains_key(name) {
             return Err(error!(Argument, "a record named {name:?} was already published"));
         }

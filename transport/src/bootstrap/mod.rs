@@ -18,6 +18,8 @@ mod tests;
 pub(crate) use allgather::Allgather;
 #[cfg(test)]
 pub(crate) use alone::Alone;
+#[cfg(feature = "sim")]
+pub(crate) use ledger::check_record;
 
 use crate::{Error, Rank, Result, error};
 use detect::Launcher;

@@ -93,8 +93,7 @@ impl Lease {
     /// The keys of `bytes`, which the lease was taken for.
     pub fn keys(&self, bytes: Raw) -> Keys {
         let Keys { local, start } = self.0.keys;
-        let address = start.address.wrapping_add(bytes.address() - self.0.bytes.start);
-        Keys { local, start: RemoteAddress { address, ..start } }
+        Keys { local, start: start.skip((bytes.address() - self.0.bytes.start) as usize) }
     }
 }
 

@@ -135,7 +135,7 @@ impl Work {
                 (Self::Transfer(transfer), Route::Network(channel)) => {
                     let taken = lanes.network().transfer(channel, transfer, number)?;
                     transfer.local = transfer.local.skip(taken);
-                    transfer.remote.address = transfer.remote.address.wrapping_add(taken as u64);
+                    transfer.remote = transfer.remote.skip(taken);
                     Ok(transfer.local.is_empty())
                 }
                 (Self::Gather(gather), Route::Network(channel)) => {

@@ -141,7 +141,7 @@ impl Regions {
             let skip = address - start;
             region.memory.bytes().get(skip, bytes.len())?;
             let mut share = region.registration.clone().filter(|it| it.rights.include(rights))?;
-            share.start.address = share.start.address.wrapping_add(skip as u64);
+            share.start = share.start.skip(skip);
             Some(share)
         })
     }

@@ -22,13 +22,6 @@ impl NetworkLane {
             Self::Ofi(_) => "ofi",
         }
     }
-
-    /// Its own counts.
-    pub fn stats(&self) -> Stats {
-        let mut stats = Stats::default();
-        self.count(&mut stats);
-        stats
-    }
 }
 
 /// Writes methods that pass their arguments on to whichever lane this is.
@@ -55,7 +48,7 @@ impl Network for NetworkLane {
         fn has_atomics() -> bool;
         fn inline_max() -> usize;
         fn event_fds() -> Result<Vec<OwnedFd>>;
-        fn count(stats: &mut Stats);
+        fn stats() -> Stats;
     }
     forward! { &mut Self:
         fn connect(rank: Rank, address: &[u8]) -> Result<Channel>;

@@ -26,7 +26,7 @@ pub(crate) struct Gather {
 
 impl Gather {
     pub fn new(op: Rdma, pieces: impl Iterator<Item = Piece>, remote: RemoteAddress) -> Self {
-        debug_assert!(matches!(op, Rdma::Write | Rdma::Read));
+        debug_assert!(!op.is_atomic());
         let pieces: VecDeque<_> = pieces.filter(|piece| !piece.bytes.is_empty()).collect();
         let reports = op == Rdma::Read || pieces.iter().any(|piece| piece.key.is_some());
         Self { op, pieces, remote, reports }
@@ -42,7 +42,7 @@ impl Gather {
 
     /// Drops the first `count` bytes, which lie in the first piece.
     pub fn advance(&mut self, count: usize) {
-        self.remote.address = self.remote.address.wrapping_add(count as u64);
+        self.remote = self.remote.skip(count);
         let first = &mut self.pieces[0].bytes;
         *first = first.skip(count);
         if first.is_empty() {

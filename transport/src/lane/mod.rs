@@ -5,6 +5,7 @@ mod either;
 pub(crate) mod gather;
 pub(crate) mod network;
 pub(crate) mod ofi;
+mod pages;
 pub(crate) mod shm;
 pub(crate) mod verbs;
 mod vote;

@@ -45,6 +45,14 @@ pub(crate) struct RemoteAddress {
     pub key: u64,
 }
 
+impl RemoteAddress {
+    /// The byte that is `count` further on.
+    #[inline]
+    pub fn skip(self, count: usize) -> Self {
+        Self { address: self.address.wrapping_add(count as u64), ..self }
+    }
+}
+
 /// A one-sided operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rdma {
@@ -206,8 +214,20 @@ pub(crate) trait Network: Send {
     /// any completion. What arrived before this call raises no event, so poll after it.
     fn arm(&mut self, everything: bool) -> Result<()>;
 
-    /// Adds this lane's counts to `stats`.
-    fn count(&self, stats: &mut Stats);
+    /// What this lane has done.
+    fn stats(&self) -> Stats;
+
+    /// Adds that to `total`.
+    fn count(&self, total: &mut Stats) {
+        let ours = self.stats();
+        total.work_requests += ours.work_requests;
+        total.doorbells += ours.doorbells;
+        total.rdma_bytes += ours.rdma_bytes;
+        total.staged_bytes += ours.staged_bytes;
+        total.registrations += ours.registrations;
+        total.deregistrations += ours.deregistrations;
+        total.connections += ours.connections;
+    }
 }
 
 /// [`Network::gather`] for a lane that has no gather lists: a transfer for each piece.

@@ -3,7 +3,7 @@
 use super::lock;
 use super::scheduler::Scheduler;
 use super::timetable::Wait;
-use crate::bootstrap::{Bootstrap, RECORD_MAX};
+use crate::bootstrap::{Bootstrap, check_record};
 use crate::{Rank, Result, error};
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -52,13 +52,7 @@ impl Bootstrap for SimBootstrap {
 
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.check_open()?;
-        if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
-            return Err(error!(Argument, "a record's name is lower-case letters, not {name:?}"));
-        }
-        if !(1..=RECORD_MAX).contains(&record.len()) {
-            let len = record.len();
-            return Err(error!(Argument, "a record has 1 to {RECORD_MAX} bytes, not {len}"));
-        }
+        check_record(name, record)?;
         let mut board = lock(&self.board);
         let records = board.entry(name.to_owned()).or_default();
         if records.contains_key(&self.rank) {

@@ -7,7 +7,7 @@ use crate::endpoint::link::{Ticket, Work};
 use crate::endpoint::{Attachment, Endpoint};
 use crate::key::Usage;
 use crate::lane::gather::{Gather, Piece};
-use crate::lane::network::{Rdma, RemoteAddress};
+use crate::lane::network::Rdma;
 
 impl Endpoint {
     /// Starts to copy `pieces`, end to end, to `offset` of a region. The ticket is for local
@@ -52,9 +52,8 @@ impl Endpoint {
         if let Path::Nic(start) = region.path
             && total(pieces) != 0
         {
-            let address = start.address.wrapping_add(offset as u64);
             let pieces = pieces.iter().map(|&Local { bytes, key }| Piece { bytes, key });
-            let gather = Gather::new(op, pieces, RemoteAddress { address, ..start });
+            let gather = Gather::new(op, pieces, start.skip(offset));
             // SAFETY: the caller vouches for the pieces.
             return unsafe { self.submit(region.link, Work::Gather(Box::new(gather))) };
         }

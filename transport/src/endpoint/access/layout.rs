@@ -114,8 +114,7 @@ impl Endpoint {
         }
         let (mut targets, mut locals, mut last) = (part.cursor(), local.cursor(), Ticket::DONE);
         while let Some((offset, mut left)) = targets.bytes(usize::MAX) {
-            let address = start.address.wrapping_add(offset as u64);
-            let (remote, len) = (RemoteAddress { address, ..start }, left);
+            let (remote, len) = (start.skip(offset), left);
             let mut pieces = std::iter::from_fn(|| {
                 let bytes = (left > 0).then(|| locals.memory(left))??;
                 left -= bytes.len();

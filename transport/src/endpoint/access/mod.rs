@@ -203,7 +203,7 @@ impl Endpoint {
         Local { bytes, key }: Local,
     ) -> Transfer {
         let inline = op == Rdma::Write && bytes.len() <= self.lanes.network().inline_max();
-        let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
+        let remote = start.skip(offset);
         Transfer { op, local: bytes, local_key: key.filter(|_| !inline), remote, fenced: false }
     }
 }

@@ -9,7 +9,7 @@ use crate::endpoint::link::{Body, Work};
 use crate::endpoint::{Attachment, Endpoint, Ticket};
 use crate::frame::Frame;
 use crate::key::Usage;
-use crate::lane::network::{Rdma, RemoteAddress, Transfer};
+use crate::lane::network::{Rdma, Transfer};
 use crate::update::operand::Operand;
 use crate::update::site::{Site, share};
 use crate::update::wire::{Header, Stream};
@@ -155,7 +155,7 @@ impl Endpoint {
         self.admit_word(to, Usage::Atomic, offset)?;
         let Path::Nic(start) = to.path else { unreachable!("the region has a NIC's atomics") };
         let local = if before.is_empty() { self.state.sink.bytes() } else { before };
-        let remote = RemoteAddress { address: start.address.wrapping_add(offset as u64), ..start };
+        let remote = start.skip(offset);
         let transfer =
             Transfer { op, local, local_key: None, remote, fenced: ordering == Ordering::Program };
         // SAFETY: the word was admitted, and the sink outlasts the lanes.

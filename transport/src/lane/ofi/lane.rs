@@ -16,7 +16,7 @@ use super::slots::{Slot, Slots};
 use super::sys::{Opaque, fi_cq_msg_entry};
 use super::wire::{Address, Kind};
 use crate::endpoint::Identity;
-use crate::lane::network::{Channel, Event, Network, Rdma, Registration, Rights, Transfer};
+use crate::lane::network::{Channel, Event, Network, Registration, Rights, Transfer};
 use crate::limits::suspect_descriptors;
 use crate::settings::Settings;
 use crate::{Rank, Raw, Result, Stats, error};
@@ -288,7 +288,7 @@ impl Network for OfiLane {
         transfer: &Transfer,
         serial: u64,
     ) -> Result<usize> {
-        assert!(matches!(transfer.op, Rdma::Write | Rdma::Read), "this lane has no atomics");
+        assert!(!transfer.op.is_atomic(), "this lane has no atomics");
         let (mut taken, len) = (0, transfer.local.len());
         while taken < len {
             // SAFETY: the same contract.
@@ -384,14 +384,8 @@ impl Network for OfiLane {
         self.alarm.listen(self.fabric.wait_fd(), suffices)
     }
 
-    fn count(&self, stats: &mut Stats) {
-        stats.work_requests += self.stats.work_requests;
-        stats.doorbells += self.stats.work_requests;
-        stats.rdma_bytes += self.stats.rdma_bytes;
-        stats.staged_bytes += self.stats.staged_bytes;
-        stats.registrations += self.stats.registrations;
-        stats.deregistrations += self.stats.deregistrations;
-        stats.connections += self.stats.connections;
+    fn stats(&self) -> Stats {
+        Stats { doorbells: self.stats.work_requests, ..self.stats }
     }
 }
 

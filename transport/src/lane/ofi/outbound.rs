@@ -11,7 +11,7 @@ use super::slots::Slot;
 use super::wire::{Header, Kind};
 use crate::Raw;
 use crate::lane::BODY_MAX;
-use crate::lane::network::{Channel, Event, Rdma, RemoteAddress, Transfer};
+use crate::lane::network::{Channel, Event, Rdma, Transfer};
 
 /// What a request is for.
 #[derive(Clone, Copy, Debug)]
@@ -182,8 +182,7 @@ impl OfiLane {
     ) -> Option<usize> {
         let slot = self.vacancy(channel)?;
         let &Transfer { op, local, local_key, remote, .. } = transfer;
-        let (rest, address) = (local.skip(offset), remote.address.wrapping_add(offset as u64));
-        let (is_write, remote) = (op == Rdma::Write, RemoteAddress { address, ..remote });
+        let (rest, remote, is_write) = (local.skip(offset), remote.skip(offset), op == Rdma::Write);
         let is_injected = is_write && local_key.is_none() && self.fabric.can_inject(rest.len());
         let is_staged =
             local_key.is_none() && !is_injected && (is_write || self.fabric.needs_local_keys());

@@ -262,7 +262,7 @@ impl Connection {
             else {
                 break;
             };
-            let address = remote.address.wrapping_add(done as u64);
+            let address = remote.skip(done).address;
             let verb = Verb::Rdma { op, address, key: remote.key as u32 };
             // SAFETY: the chunk is valid by the contract, and a bounce buffer is held by its slot.
             unsafe { self.queue.post(nic, verb, &[buffer], fenced, slot) }?;

@@ -358,14 +358,7 @@ impl Network for VerbsLane {
         self.nic.device.arm(everything)
     }
 
-    fn count(&self, stats: &mut Stats) {
-        let ours = &self.nic.stats;
-        stats.work_requests += ours.work_requests;
-        stats.doorbells += ours.doorbells;
-        stats.rdma_bytes += ours.rdma_bytes;
-        stats.staged_bytes += ours.staged_bytes;
-        stats.registrations += ours.registrations;
-        stats.deregistrations += ours.deregistrations;
-        stats.connections += ours.connections;
+    fn stats(&self) -> Stats {
+        self.nic.stats
     }
 }

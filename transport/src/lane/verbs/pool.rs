@@ -1,17 +1,15 @@
 //! The lane's own registered buffers.
 //!
-//! A pool is a mapping of its own, so it shares no page with the program's memory, even across a
-//! fork. It stays registered for the life of the device, and so must be dropped after it.
+//! A pool stays registered for the life of the device, and so must be dropped after it.
 
 use super::device::{Buffer, Device, Keys};
+use crate::Result;
 use crate::lane::network::Rights;
-use crate::limits::exhausted;
-use crate::{Raw, Result};
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use crate::lane::pages::Pages;
 
 /// Equal buffers, one after another from the start of a page, and the numbers of the free ones.
 pub(super) struct Pool {
-    memory: Raw,
+    memory: Pages,
     stride: usize,
     keys: Keys,
     free: Vec<u32>,
@@ -32,20 +30,10 @@ impl Pool {
         stride: usize,
         rights: Rights,
     ) -> Result<Self> {
-        let len = count as usize * stride;
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
-        let start = unsafe { mmap_anonymous(std::ptr::null_mut(), len, access, MapFlags::PRIVATE) }
-            .map_err(|cause| exhausted(format_args!("map {len} bytes for buffers"), cause))?;
-        let mut pool = Self {
-            memory: Raw::new(start.cast(), len),
-            stride,
-            keys: Keys { local: 0, remote: 0 },
-            free: (0..count).rev().collect(),
-        };
+        let memory = Pages::new(count as usize * stride, "buffers")?;
         // SAFETY: the mapping outlasts the device's use of it, by the contract.
-        pool.keys = unsafe { device.register(pool.memory, rights) }?;
-        Ok(pool)
+        let keys = unsafe { device.register(memory.bytes(), rights) }?;
+        Ok(Self { memory, stride, keys, free: (0..count).rev().collect() })
     }
 
     /// The whole of buffer `index`.
@@ -57,7 +45,7 @@ impl Pool {
     /// The first `len` bytes of buffer `index`.
     #[inline]
     pub fn part(&self, index: u32, len: usize) -> Buffer {
-        let bytes = self.memory.slice(index as usize * self.stride, len.min(self.stride));
+        let bytes = self.memory.bytes().slice(index as usize * self.stride, len.min(self.stride));
         Buffer { bytes, key: Some(self.keys.local) }
     }
 
@@ -89,13 +77,5 @@ impl Pool {
 
     pub fn is_exhausted(&self) -> bool {
         self.free.is_empty()
-    }
-}
-
-impl Drop for Pool {
-    fn drop(&mut self) {
-        // SAFETY: `new` made this mapping, and by its contract the device no longer reaches it.
-        let unmapped = unsafe { munmap(self.memory.ptr().cast(), self.memory.len()) };
-        debug_assert!(unmapped.is_ok());
     }
 }

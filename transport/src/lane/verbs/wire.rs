@@ -4,10 +4,9 @@
 //! carry no version, because they flow only after both ends have accepted the other's [`Hello`].
 
 use super::device::Port;
+use crate::key::WIRE_VERSION as VERSION;
 use crate::lane::{BODY_MAX, HEAD_MAX};
 use crate::{Rank, Result, error};
-
-const VERSION: u8 = 1;
 
 /// Queue pair numbers and packet sequence numbers have 24 bits.
 pub(super) const NUMBER_MAX: u32 = (1 << 24) - 1;

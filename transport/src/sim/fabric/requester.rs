@@ -241,5 +241,5 @@ impl Fabric {
 }
 
 fn is_atomic(request: &Request) -> bool {
-    matches!(request.verb, Verb::Rdma { op: Rdma::FetchAdd(_) | Rdma::CompareSwap { .. }, .. })
+    matches!(request.verb, Verb::Rdma { op, .. } if op.is_atomic())
 }

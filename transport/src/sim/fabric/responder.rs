@@ -40,7 +40,7 @@ impl Fabric {
             self.reply(origin, serial, Ok(()));
             return Ok(());
         };
-        if !matches!(op, Rdma::Read | Rdma::Write) && !address.is_multiple_of(8) {
+        if op.is_atomic() && !address.is_multiple_of(8) {
             return Err(Status::RemoteInvalidRequest.at(target, "the word is misaligned").into());
         }
         let span = Span::remote(key, address, len);
