@@ -1,9 +1,8 @@
 //! A rank's life in its job, from start-up to the last barrier.
 
 use crate::agent::Agent;
-use crate::bootstrap::{self, Allgather, Bootstrap};
+use crate::bootstrap::{self, Allgather, Bootstrap, Identity};
 use crate::census::Census;
-use crate::endpoint::Identity;
 use crate::gate::Gate;
 use crate::host::OsHost;
 use crate::lane::Lanes;

@@ -5,8 +5,7 @@
 //! that nobody failed. So no rank is left waiting in the program's allgather.
 
 use super::ledger::Ledger;
-use super::{Bootstrap, RECORD_MAX};
-use crate::endpoint::NETWORK_RECORD;
+use super::{Bootstrap, NETWORK_RECORD, RECORD_MAX};
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;

@@ -32,6 +32,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The largest record that a rank may publish, in bytes.
 pub const RECORD_MAX: usize = 256;
 
+/// The name under which a rank publishes its network address.
+pub(crate) const NETWORK_RECORD: &str = "network";
+
+/// Who a rank is.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Identity {
+    pub job: u64,
+    pub rank: Rank,
+    pub size: usize,
+}
+
 /// A job's out-of-band channel, usually its launcher.
 pub trait Bootstrap {
     /// This process's rank.

@@ -1,7 +1,8 @@
 //! How an endpoint closes: together with the whole job, or alone after a fault.
 
+use super::Endpoint;
 use super::link::Ticket;
-use super::{Endpoint, Identity};
+use crate::bootstrap::Identity;
 use crate::frame::Frame;
 use crate::lane::Route;
 use crate::lane::network::{Event, Network};

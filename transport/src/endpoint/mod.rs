@@ -21,7 +21,7 @@ pub use message::{Aside, Claimed, Envelope, Fit, Request, Selector, Status, cont
 pub(crate) use nudge::Urgency;
 pub use region::{Exposure, RegionId};
 
-use crate::bootstrap::Bootstrap;
+use crate::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
 use crate::frame::Frame;
 use crate::lane::network::Network;
 use crate::lane::shm::mailbox::sleeper;
@@ -37,17 +37,6 @@ use message::Messages;
 use pinning::Pinning;
 use region::Regions;
 use std::sync::Arc;
-
-/// The name under which a rank publishes its network address.
-pub(crate) const NETWORK_RECORD: &str = "network";
-
-/// Who a rank is.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Identity {
-    pub job: u64,
-    pub rank: Rank,
-    pub size: usize,
-}
 
 /// A rank's state, as seen by the one thread that is inside the library.
 ///

@@ -9,9 +9,8 @@ use super::network::Network;
 use super::ofi::{self, OfiLane};
 use super::verbs::VerbsLane;
 use super::vote::{announce, tally};
-use crate::bootstrap::Bootstrap;
+use crate::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
 use crate::census::Census;
-use crate::endpoint::{Identity, NETWORK_RECORD};
 use crate::settings::{LaneChoice, Settings};
 use crate::{Result, error};
 

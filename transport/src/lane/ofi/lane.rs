@@ -15,7 +15,7 @@ use super::peer::Peer;
 use super::slots::{Slot, Slots};
 use super::sys::{Opaque, fi_cq_msg_entry};
 use super::wire::{Address, Kind};
-use crate::endpoint::Identity;
+use crate::bootstrap::Identity;
 use crate::lane::network::{Channel, Event, Network, Registration, Rights, Transfer};
 use crate::limits::suspect_descriptors;
 use crate::settings::Settings;

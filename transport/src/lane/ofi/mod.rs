@@ -30,7 +30,7 @@ mod wire;
 
 pub(crate) use lane::OfiLane;
 
-use crate::endpoint::Identity;
+use crate::bootstrap::Identity;
 use crate::settings::Settings;
 use crate::topology::{Cpus, Topology};
 use crate::{Result, error};

@@ -7,7 +7,7 @@ mod model;
 use super::OfiLane;
 use super::sys::*;
 use super::wire::WINDOW;
-use crate::endpoint::Identity;
+use crate::bootstrap::Identity;
 use crate::lane::network::{Event, Network, Rdma, Registration, RemoteAddress, Rights, Transfer};
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Raw, Result};
