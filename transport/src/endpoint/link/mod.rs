@@ -4,151 +4,26 @@
 //! lane has no room for waits in the link's outbox, so submitting never waits. Completions and
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
+mod ticket;
+mod work;
+
+pub use ticket::Ticket;
+pub(crate) use work::{Body, Work};
+
 use super::held::HeldBack;
 use crate::frame::Frame;
-use crate::lane::gather::Gather;
-use crate::lane::network::{Channel, Network, Rdma, Transfer};
+use crate::lane::network::{Channel, Network, Transfer};
 use crate::lane::{Lanes, Route};
-use crate::update::wire::Stream;
 use crate::{Data, Rank, Raw, Result};
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
+use ticket::Stage;
 
 pub(crate) type LinkId = usize;
 
 /// The most emptied buffers that are kept for reuse.
 const SPARES_MAX: usize = 64;
-
-/// Stands for an operation that was started. Dropping it has no effect.
-#[derive(Clone, Copy, Debug)]
-pub struct Ticket {
-    /// The link and the stage. Two whole words travel in registers; mixed fields stall the CPU.
-    place: usize,
-    number: u64,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Stage {
-    /// The lane has taken the work.
-    Sent,
-    /// The lane has reported it complete.
-    Completed,
-    /// The peer's reply is in place.
-    Answered,
-}
-
-impl Ticket {
-    /// An operation that is complete.
-    pub const DONE: Self = Self { place: 0, number: 0 };
-
-    #[inline]
-    fn new(link: LinkId, stage: Stage, number: u64) -> Self {
-        Self { place: link << 2 | stage as usize, number }
-    }
-
-    /// That of an operation which is [held](super::held). It has the stage after the last.
-    pub(super) fn held(link: LinkId, number: u64) -> Self {
-        Self { place: link << 2 | 3, number }
-    }
-
-    pub(crate) fn number(self) -> u64 {
-        self.number
-    }
-
-    /// The link, and the stage as an index.
-    #[inline]
-    pub(super) fn place(self) -> (LinkId, usize) {
-        (self.place >> 2, self.place & 3)
-    }
-
-    /// Whether the operation was complete when this was issued.
-    #[inline]
-    pub(crate) fn was_instant(self) -> bool {
-        self.number == 0
-    }
-}
-
-pub(crate) enum Body {
-    /// The submitter keeps it valid until the work is sent.
-    Borrowed(Raw),
-    /// It fits one frame.
-    Owned(Vec<u8>),
-}
-
-pub(crate) enum Work {
-    /// A frame, or several if the body is long.
-    Frame(Frame, Body),
-    /// A frame that follows all earlier reads and atomics, and is complete once it has arrived.
-    Fenced(Frame),
-    Transfer(Transfer),
-    Gather(Box<Gather>),
-    /// The frames of an update, made as the lane takes them.
-    Stream(Box<Stream>),
-    /// See [`Network::flush`].
-    Flush,
-}
-
-impl Work {
-    pub fn bare(frame: Frame) -> Self {
-        Self::Frame(frame, Body::Borrowed(Raw::EMPTY))
-    }
-
-    #[inline]
-    fn last_stage(&self, route: Route) -> Stage {
-        match (self, route) {
-            (_, Route::Shm(_))
-            | (
-                Self::Frame(..)
-                | Self::Stream(_)
-                | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
-                _,
-            ) => Stage::Sent,
-            (Self::Gather(gather), _) if !gather.reports => Stage::Sent,
-            _ => Stage::Completed,
-        }
-    }
-
-    /// Gives the lane as much as it takes, and returns whether that was all.
-    ///
-    /// # Safety
-    /// The memory that the work names must be valid until its ticket is done.
-    #[inline]
-    unsafe fn start(&mut self, lanes: &mut Lanes, route: Route, number: u64) -> Result<bool> {
-        // SAFETY: the caller's promise covers every call to a lane here.
-        unsafe {
-            match (self, route) {
-                (Self::Frame(frame, Body::Borrowed(body)), _) => loop {
-                    let part = body.take(route.body_max());
-                    let sent = lanes.send(route, frame, part, None)?;
-                    if !sent || part.len() == body.len() {
-                        return Ok(sent);
-                    }
-                    *body = body.skip(part.len());
-                    frame.skip(part.len());
-                },
-                (Self::Frame(frame, Body::Owned(body)), _) => {
-                    lanes.send(route, frame, Raw::of(body), None)
-                }
-                (Self::Stream(stream), _) => stream.send(lanes, route),
-                (Self::Fenced(frame), _) => lanes.send(route, frame, Raw::EMPTY, Some(number)),
-                (Self::Transfer(transfer), Route::Network(channel)) => {
-                    let taken = lanes.network().transfer(channel, transfer, number)?;
-                    transfer.local = transfer.local.skip(taken);
-                    transfer.remote = transfer.remote.skip(taken);
-                    Ok(transfer.local.is_empty())
-                }
-                (Self::Gather(gather), Route::Network(channel)) => {
-                    lanes.network().gather(channel, gather, number)
-                }
-                (Self::Flush, Route::Network(channel)) => lanes.network().flush(channel, number),
-                (Self::Transfer(_) | Self::Gather(_) | Self::Flush, Route::Shm(_)) => {
-                    unreachable!("only a network link has RDMA")
-                }
-            }
-        }
-    }
-}
 
 /// What it takes to be sure that earlier puts have arrived. Each covers those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -438,11 +313,12 @@ impl Links {
     #[inline]
     pub fn is_done(&self, ticket: Ticket) -> bool {
         ticket.was_instant() || {
-            let link = &self.all[ticket.place >> 2];
+            let (id, stage) = ticket.place();
+            let link = &self.all[id];
             // In the order of `Stage`.
-            match [link.sent(), link.completed, link.answered].get(ticket.place & 3) {
-                Some(&count) => ticket.number <= count,
-                None => self.is_held_done(ticket.number),
+            match [link.sent(), link.completed, link.answered].get(stage) {
+                Some(&count) => ticket.number() <= count,
+                None => self.is_held_done(ticket.number()),
             }
         }
     }
