@@ -159,10 +159,11 @@ unsafe fn copy(to: &Data, from: &Data) {
             (Some(to), _) if are_apart => from.pack(0, to),
             (_, Some(from)) if are_apart => to.unpack(0, from),
             _ if to.cursor().sample().0.min(from.cursor().sample().0) >= RELAY / 16 => {
-                let (mut tos, mut froms) = (to.cursor(), from.cursor());
-                while let Some(mut block) = tos.memory(usize::MAX) {
-                    while let Some(piece) = (!block.is_empty()).then(|| froms.memory(block.len())) {
-                        let piece = piece.expect("both sides have the same size");
+                let mut froms = from.cursor();
+                for mut block in to.runs() {
+                    while !block.is_empty() {
+                        let piece =
+                            froms.memory(block.len()).expect("both sides have the same size");
                         block.copy_from(piece);
                         block = block.skip(piece.len());
                     }
