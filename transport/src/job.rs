@@ -16,7 +16,7 @@ use crate::progress::{Core, Shared};
 use crate::scrutiny::Releaser;
 use crate::settings::Settings;
 use crate::topology::Cpus;
-use crate::{Endpoint, Host, Rank, Result, Service, Transport, Vigil, error};
+use crate::{Endpoint, Host, Rank, Result, Service, TaskHandle, Transport, Vigil, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -28,9 +28,10 @@ const NODE_MAX: usize = 1 << 16;
 /// This process's part in a job.
 ///
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
-pub struct Job(Transport, #[allow(dead_code, reason = "it is only kept")] Kept);
-
-type Kept = Option<crate::TaskHandle<Releaser>>;
+pub struct Job {
+    transport: Transport,
+    _releaser: Option<TaskHandle<Releaser>>,
+}
 
 /// What the collective part of start-up yields.
 struct Opened {
@@ -163,22 +164,21 @@ impl Job {
             chaotic: settings.chaos.is_some(),
             checking: settings.check,
         }));
-        let releaser = Releaser::start(&transport, &settings);
-        let job = Self(transport, releaser);
-        let mut agent = Agent::new(job.0.0.clone(), settings.progress);
+        let job = Self { _releaser: Releaser::start(&transport, &settings), transport };
+        let mut agent = Agent::new(job.transport.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;
         Ok(job)
     }
 
     /// The way to the job's other ranks. It can outlive the job, and then gives errors.
     pub fn transport(&self) -> &Transport {
-        &self.0
+        &self.transport
     }
 
     /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
     /// should exit next; the launcher may not wait for that.
     pub fn abort(&self, code: i32) {
-        self.0.with(|endpoint| endpoint.abort(code));
+        self.transport.with(|endpoint| endpoint.abort(code));
     }
 
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on
@@ -187,7 +187,7 @@ impl Job {
     /// Before that it completes the collectives that it has started and dropped. If a peer never
     /// starts one of those, this is a stall: it cannot be told from a peer that is late.
     pub fn finish(self) -> Result<()> {
-        let transport = &self.0;
+        let transport = &self.transport;
         let (rank, size) = (transport.rank(), transport.size());
         let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
         transport.0.wait(&mut Vigil::default(), Core::describe, is_idle)?;
@@ -208,12 +208,12 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
-        let Shared { node, rank, .. } = &*self.0.0;
+        let Shared { node, rank, .. } = &*self.transport.0;
         let fault = error!(PeerFailed(*rank), "rank {rank} gave up on the job");
-        self.0.with(|endpoint| endpoint.fail(fault));
+        self.transport.with(|endpoint| endpoint.fail(fault));
         node.me().ring();
         node.host().join_agent();
-        let report = self.0.0.gate.enter().report();
+        let report = self.transport.0.gate.enter().report();
         report.iter().for_each(|lines| error::say(lines));
     }
 }

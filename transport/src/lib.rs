@@ -1,9 +1,9 @@
 //! Reaching a peer, in two levels.
 //!
 //! Below are the lanes, which only move bytes: shared memory, libfabric, and verbs on a real or
-//! simulated device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys, put, get,
-//! signals, atomics and tagged messages. An endpoint never waits. A [`Transport`] guards it, drives
-//! it while a thread waits, and leaves it to an agent thread while the program computes.
+//! simulated device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys,
+//! put, get, signals, atomics and tagged messages. An endpoint never waits. A [`Transport`] guards
+//! it, drives it while a thread waits, and leaves it to an agent thread while the program computes.
 //!
 //! Programs use this through the `farside` crate.
 

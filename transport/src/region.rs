@@ -98,10 +98,9 @@ impl Region {
     /// a waiter looks again after 2 ms at most.
     pub fn wait_until(&self, offset: usize, ready: impl Fn(u64) -> bool) -> Result<u64> {
         if self.access == Access::Read {
-            let access = self.access;
             return Err(error!(
                 Access,
-                "nothing can change a word with Access::{access:?}, so do not wait on it"
+                "nothing can change a word with Access::Read, so do not wait on it"
             ));
         }
         // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.

@@ -23,7 +23,7 @@ pub struct Call {
 /// An operation on exposed memory. Every rank must start with the same services.
 #[derive(Clone, Copy, Debug)]
 pub struct Service {
-    /// Names it on the wire. Those under [`Service::FIRST_FREE_ID`] are the transport's own.
+    /// Names it on the wire. Those under [`Service::FIRST_FREE_ID`] are reserved.
     pub id: u8,
     /// Does the work, or returns false without doing any if the lengths or alignment are wrong.
     /// It may rely on the three ranges being valid, though others may be using the target too.

@@ -23,7 +23,7 @@ pub use region::{Exposure, RegionId};
 
 use crate::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
 use crate::frame::Frame;
-use crate::lane::network::Network;
+use crate::lane::network::{Channel, Network};
 use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
 use crate::lane::{Lanes, Route};
@@ -53,9 +53,11 @@ pub struct Endpoint {
     closed_network: Option<(&'static str, Stats)>,
     /// How often a nudge has found that a peer which is waited for had been heard from.
     answers: u64,
+    /// See [`Endpoint::events`].
     pub(crate) events: u64,
     /// Whether the waiter that polled last looks at memory, which can change with no event.
     pub(crate) is_watching: bool,
+    /// See [`Endpoint::is_in_background`].
     pub(crate) in_background: bool,
 }
 
@@ -75,7 +77,7 @@ struct State {
     leaving: bool,
     /// Whether another thread, if there is one, may yet do what a waiting one needs.
     threaded: bool,
-    /// Whether any rank has said the same of its own.
+    /// Whether any rank has said that its program is over.
     any_left: bool,
     /// How many in a row are known to have, from the rank after this one.
     departed: usize,
@@ -278,7 +280,7 @@ impl Endpoint {
 }
 
 impl State {
-    fn add_link(&mut self, rank: Rank, channel: usize) -> LinkId {
+    fn add_link(&mut self, rank: Rank, channel: Channel) -> LinkId {
         let link = self.links.add(rank, channel);
         if self.leaving {
             self.links.tell(link, Frame::Left);

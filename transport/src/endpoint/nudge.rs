@@ -5,7 +5,6 @@ use crate::Result;
 use crate::lane::Route;
 use crate::lane::network::Network;
 use std::os::fd::OwnedFd;
-use std::time::Duration;
 
 /// How much a nudge may cost, by how long the wait has been.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,7 +82,7 @@ impl Endpoint {
         if urgency >= Urgency::Network {
             state.node.check_lives()?;
         }
-        let now: Duration = state.node.host().now();
+        let now = state.node.host().now();
         lanes.network.as_mut().map_or(Ok(false), |network| network.tick(now))
     }
 

@@ -234,7 +234,8 @@ impl State {
 impl Endpoint {
     /// Lets peers that have the key use `memory`. It involves no other rank.
     ///
-    /// Regions on the same memory share one registration. Memory that cannot be registered still works, more slowly; that draws one warning.
+    /// Regions on the same memory share one registration. Memory that cannot be registered still
+    /// works, more slowly; that draws one warning.
     pub fn expose(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
         let registration = self.register(memory.bytes(), exposure).unwrap_or_else(|cause| {
             if !std::mem::replace(&mut self.state.regions.warned, true) {
@@ -265,16 +266,16 @@ impl Endpoint {
 
     fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Share>> {
         let Exposure { access, register, .. } = exposure;
-        let counter = access.is_for_words();
+        let for_words = access.is_for_words();
         let Some(network) = &mut self.lanes.network else { return Ok(None) };
-        if !register || bytes.is_empty() || counter && !network.has_atomics() {
+        if !register || bytes.is_empty() || for_words && !network.has_atomics() {
             return Ok(None);
         }
         let rights = Rights {
             local_write: true,
             remote_read: access.allows(Usage::Get),
             remote_write: access.allows(Usage::Put),
-            remote_atomic: counter,
+            remote_atomic: for_words,
         };
         if let Some(share) = self.state.regions.share(bytes, rights) {
             return Ok(Some(share));

@@ -4,13 +4,13 @@ use super::threads::Threads;
 use super::{AgentRound, Host};
 use crate::limits::show;
 use crate::{Result, error};
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::Resource;
 use rustix::thread::futex;
 use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU32;
-use std::sync::{Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -72,13 +72,13 @@ impl Host for OsHost {
                      ({tasks}) with `ulimit -u`, or on address space ({memory}) with `ulimit -v`"
                 )
             })?;
-        *self.agent.lock().unwrap_or_else(PoisonError::into_inner) = Some(thread);
+        *self.agent.lock() = Some(thread);
         self.threads.claim_new();
         Ok(())
     }
 
     fn join_agent(&self) {
-        if let Some(thread) = self.agent.lock().unwrap_or_else(PoisonError::into_inner).take() {
+        if let Some(thread) = self.agent.lock().take() {
             let _ = thread.join(); // a panic there has been printed, and has failed the job
         }
     }

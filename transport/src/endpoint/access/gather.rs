@@ -15,7 +15,7 @@ impl Endpoint {
     ///
     /// # Safety
     /// As for [`Endpoint::put`], for each piece.
-    pub unsafe fn put_gather(
+    pub(crate) unsafe fn put_gather(
         &mut self,
         to: &Attachment,
         offset: usize,
@@ -31,7 +31,7 @@ impl Endpoint {
     ///
     /// # Safety
     /// As for [`Endpoint::get`], for each piece.
-    pub unsafe fn get_scatter(
+    pub(crate) unsafe fn get_scatter(
         &mut self,
         from: &Attachment,
         offset: usize,

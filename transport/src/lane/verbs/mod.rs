@@ -25,7 +25,6 @@ mod work;
 
 #[cfg(feature = "verbs")]
 pub(crate) use ibverbs::survey::survey;
-#[allow(unused_imports)]
 pub(crate) use lane::VerbsLane;
 
 use crate::Result;
