@@ -153,3 +153,43 @@ impl Attributes {
         Ok(())
     }
 }
+
+/// Exports the five calls on the attributes of `$type`, which has the fields `handle` and
+/// `attributes`. Its method `attribute` finds a value, which may be a predefined one.
+macro_rules! attribute_calls {
+    ($owner:ident: $type:ty, $keyval:ident =>
+        $create:ident, $free:ident, $set:ident, $get:ident, $delete:ident) => {
+        export!(
+            fn $create(
+                copy_fn: $crate::argument::Callback<$crate::attribute::CopyFn>,
+                delete_fn: $crate::argument::Callback<$crate::attribute::DeleteFn>,
+                $keyval: Out<c_int>,
+                extra_state: *mut c_void,
+            ) -> Result<()> {
+                let key = $crate::attribute::create_key::<$type>(copy_fn, delete_fn, extra_state);
+                $keyval.give(key)
+            }
+
+            fn $free($keyval: &mut c_int) -> Result<()> {
+                $crate::attribute::free_key::<$type>($keyval)
+            }
+
+            fn $set($owner: &$type, $keyval: c_int, value: *mut c_void) -> Result<()> {
+                $owner.attributes.set($owner.handle, $keyval, value)
+            }
+
+            fn $get(
+                $owner: &$type,
+                $keyval: c_int,
+                value: Out<*mut c_void>,
+                flag: Out<c_int>,
+            ) -> Result<()> {
+                flag.give($owner.attribute($keyval)?.map(|found| value.set(found)).is_some().into())
+            }
+
+            fn $delete($owner: &$type, $keyval: c_int) -> Result<()> {
+                $owner.attributes.delete($owner.handle, $keyval)
+            }
+        );
+    };
+}

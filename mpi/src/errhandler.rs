@@ -6,9 +6,8 @@
 use crate::abi::*;
 use crate::argument::{Argument, Callback, Out};
 use crate::comm::Comm;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
-use crate::table::Table;
 use crate::{error_code, job};
 use parking_lot::Mutex;
 use std::ffi::c_int;
@@ -39,11 +38,7 @@ pub struct Errhandler {
 
 impl Object for Errhandler {
     const KIND: Kind = Kind::ERRHANDLER;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Errhandler> = Table::new();
-        &TABLE
-    }
+    own_table!(Errhandler);
 
     fn predefined(handle: usize) -> Option<Self> {
         let action = match handle {
@@ -100,7 +95,7 @@ pub fn create(
     errhandler.give(Handle::create(|handle| Errhandler::new(handle, Action::Call(function, kind)))?)
 }
 
-fn freed() -> crate::error::Error {
+fn freed() -> Error {
     error!(MPI_ERR_ERRHANDLER, "`errhandler` has been freed. Pass a valid MPI_Errhandler")
 }
 
@@ -136,6 +131,11 @@ pub struct Reporter {
 }
 
 impl Reporter {
+    /// The `handler` that `object` has now.
+    pub fn of(object: Handle<impl Object>, handler: &Mutex<Arc<Handler>>) -> Self {
+        Self { object: object.raw(), handler: handler.lock().clone() }
+    }
+
     /// For errors that belong to no object: that of `MPI_COMM_SELF`.
     pub fn general() -> Self {
         let own = Handle::<Comm>::from_raw(MPI_COMM_SELF).get().ok().and_then(Comm::reporter);
@@ -165,28 +165,38 @@ impl Reporter {
     }
 }
 
+/// Exports the four calls on the handlers of `$type`, which has the fields `handle` and `handler`.
+macro_rules! errhandler_calls {
+    ($owner:ident: $type:ty => $create:ident, $set:ident, $get:ident, $call:ident) => {
+        export!(
+            fn $create(
+                function: $crate::argument::Callback<$crate::errhandler::Function>,
+                errhandler: Out<Handle<$crate::errhandler::Errhandler>>,
+            ) -> Result<()> {
+                $crate::errhandler::create(<$type>::KIND.name, function, errhandler)
+            }
+
+            fn $set($owner: &$type, errhandler: &$crate::errhandler::Errhandler) -> Result<()> {
+                *$owner.handler.lock() = errhandler.handler(<$type>::KIND.name)?;
+                Ok(())
+            }
+
+            fn $get(
+                $owner: &$type,
+                errhandler: Out<Handle<$crate::errhandler::Errhandler>>,
+            ) -> Result<()> {
+                errhandler.give($owner.handler.lock().clone().lend()?)
+            }
+
+            fn $call($owner: &$type, errorcode: c_int) -> Result<()> {
+                Reporter::of($owner.handle, &$owner.handler).call(errorcode);
+                Ok(())
+            }
+        );
+    };
+}
+
 export!(
-    fn MPI_Comm_create_errhandler(
-        function: Callback<Function>,
-        errhandler: Out<Handle<Errhandler>>,
-    ) -> Result<()> {
-        create(Kind::COMM.name, function, errhandler)
-    }
-
-    fn MPI_Comm_set_errhandler(comm: &Comm, errhandler: &Errhandler) -> Result<()> {
-        *comm.handler.lock() = errhandler.handler(Kind::COMM.name)?;
-        Ok(())
-    }
-
-    fn MPI_Comm_get_errhandler(comm: &Comm, errhandler: Out<Handle<Errhandler>>) -> Result<()> {
-        errhandler.give(comm.handler.lock().clone().lend()?)
-    }
-
-    fn MPI_Comm_call_errhandler(comm: &Comm, errorcode: c_int) -> Result<()> {
-        comm.own_reporter().call(errorcode);
-        Ok(())
-    }
-
     fn MPI_Errhandler_free(errhandler: &mut Handle<Errhandler>) -> Result<()> {
         let references = &errhandler.named("errhandler")?.references;
         if !errhandler.is_predefined() {
@@ -197,12 +207,6 @@ export!(
         *errhandler = Handle::NULL;
         Ok(())
     }
-
-    fn MPI_Errhandler_toint(errhandler: Handle<Errhandler>) -> c_int {
-        errhandler.to_int()
-    }
-
-    fn MPI_Errhandler_fromint(errhandler: c_int) -> Handle<Errhandler> {
-        Handle::from_int(errhandler)
-    }
 );
+
+integer_forms!(Errhandler: MPI_Errhandler_toint, MPI_Errhandler_fromint);

@@ -6,7 +6,6 @@ use crate::buffered::SessionSlot;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
-use crate::table::Table;
 use farside_comm::{Group as Ranks, Likeness, Span};
 use farside_transport::Rank;
 use std::ffi::c_int;
@@ -27,11 +26,7 @@ impl std::ops::Deref for Group {
 
 impl Object for Group {
     const KIND: Kind = Kind::GROUP;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Group> = Table::new();
-        &TABLE
-    }
+    own_table!(Group);
 
     fn predefined(handle: usize) -> Option<Self> {
         (handle == MPI_GROUP_EMPTY).then(|| Self { ranks: Ranks::world(0), session: None })
@@ -189,12 +184,6 @@ export!(
         // SAFETY: this call does not borrow the object.
         unsafe { group.free() }.map(drop)
     }
-
-    fn MPI_Group_toint(group: Handle<Group>) -> c_int {
-        group.to_int()
-    }
-
-    fn MPI_Group_fromint(group: c_int) -> Handle<Group> {
-        Handle::from_int(group)
-    }
 );
+
+integer_forms!(Group: MPI_Group_toint, MPI_Group_fromint);

@@ -3,7 +3,7 @@
 use crate::abi::*;
 use crate::errhandler::Reporter;
 use crate::error::{Error, Result};
-use crate::table::{CAPACITY, CHUNK, Table};
+use farside_ffi::table::{CAPACITY, CHUNK, Table};
 use std::ffi::c_int;
 use std::marker::PhantomData;
 
@@ -18,7 +18,6 @@ pub struct Kind {
     class: c_int,
 }
 
-#[allow(dead_code, reason = "the tags of all kinds are given out in one place")]
 impl Kind {
     pub const COMM: Self = Self::new(1, "MPI_Comm", MPI_COMM_NULL, MPI_ERR_COMM);
     pub const DATATYPE: Self = Self::new(2, "MPI_Datatype", MPI_DATATYPE_NULL, MPI_ERR_TYPE);
@@ -30,9 +29,9 @@ impl Kind {
     pub const OP: Self = Self::new(7, "MPI_Op", MPI_OP_NULL, MPI_ERR_OP);
     pub const REQUEST: Self = Self::new(8, "MPI_Request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
     pub const SESSION: Self = Self::new(11, "MPI_Session", MPI_SESSION_NULL, MPI_ERR_SESSION);
+    pub const WIN: Self = Self::new(12, "MPI_Win", MPI_WIN_NULL, MPI_ERR_WIN);
     pub const REGION: Self = Self::new(20, "MPIX_Region", 0, MPI_ERR_ARG);
     pub const REMOTE: Self = Self::new(21, "MPIX_Remote", 0, MPI_ERR_ARG);
-    pub const WIN: Self = Self::new(12, "MPI_Win", MPI_WIN_NULL, MPI_ERR_WIN);
 
     const fn new(tag: u8, name: &'static str, null: usize, class: c_int) -> Self {
         Self { tag, name, null, class }
@@ -56,6 +55,32 @@ pub trait Object: Sized + 'static {
     fn reporter(&self) -> Option<Reporter> {
         None
     }
+}
+
+/// Writes [`Object::table`], in the implementation for `$type`.
+macro_rules! own_table {
+    ($type:ty) => {
+        #[inline(always)]
+        fn table() -> &'static farside_ffi::table::Table<Self> {
+            static TABLE: farside_ffi::table::Table<$type> = farside_ffi::table::Table::new();
+            &TABLE
+        }
+    };
+}
+
+/// Exports the two calls that turn a handle of `$type` into an `int` and back.
+macro_rules! integer_forms {
+    ($type:ty: $toint:ident, $fromint:ident) => {
+        export!(
+            fn $toint(handle: Handle<$type>) -> c_int {
+                handle.to_int()
+            }
+
+            fn $fromint(int: c_int) -> Handle<$type> {
+                Handle::from_int(int)
+            }
+        );
+    };
 }
 
 /// An `MPI_Comm` or the like, as the program passed it. It may be any number.

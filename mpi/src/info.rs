@@ -4,7 +4,6 @@ use crate::abi::*;
 use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
-use crate::table::Table;
 use crate::{environment, job};
 use parking_lot::Mutex;
 use std::ffi::{CStr, c_char, c_int};
@@ -16,11 +15,7 @@ pub struct Info(Mutex<Vec<(Vec<u8>, Vec<u8>)>>);
 
 impl Object for Info {
     const KIND: Kind = Kind::INFO;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Info> = Table::new();
-        &TABLE
-    }
+    own_table!(Info);
 
     fn predefined(handle: usize) -> Option<Self> {
         (handle == MPI_INFO_ENV).then(Self::environment)
@@ -196,12 +191,6 @@ export!(
         key.text(found);
         Ok(())
     }
-
-    fn MPI_Info_toint(info: Handle<Info>) -> c_int {
-        info.to_int()
-    }
-
-    fn MPI_Info_fromint(info: c_int) -> Handle<Info> {
-        Handle::from_int(info)
-    }
 );
+
+integer_forms!(Info: MPI_Info_toint, MPI_Info_fromint);

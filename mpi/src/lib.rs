@@ -9,21 +9,24 @@
 mod error;
 #[macro_use]
 mod export;
+#[macro_use]
+mod handle;
+#[macro_use]
+mod attribute;
+#[macro_use]
+mod errhandler;
 
 mod abi;
 mod argument;
-mod attribute;
 mod buffer;
 mod buffered;
 mod collective;
 mod comm;
 mod datatype;
 mod environment;
-mod errhandler;
 mod error_code;
 mod fortran;
 mod group;
-mod handle;
 mod info;
 mod job;
 mod memory;
@@ -40,5 +43,3 @@ mod session;
 mod status;
 mod unsupported;
 mod window;
-
-use farside_ffi::table;

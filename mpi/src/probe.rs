@@ -11,7 +11,6 @@ use crate::job::running;
 use crate::message::{Started, selector};
 use crate::request::Request;
 use crate::status::Status;
-use crate::table::Table;
 use farside_transport::Claimed;
 use std::ffi::{c_int, c_void};
 
@@ -24,11 +23,7 @@ pub struct Probed {
 
 impl Object for Probed {
     const KIND: Kind = Kind::MESSAGE;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Probed> = Table::new();
-        &TABLE
-    }
+    own_table!(Probed);
 }
 
 fn store(found: Status, status: *mut Status) -> Result<()> {
@@ -152,12 +147,6 @@ export!(
         let buffer = Buffer::new(buf, count, datatype);
         receive(buffer, message, |comm, run| request.give(Request::started(comm, run)?))
     }
-
-    fn MPI_Message_toint(message: Handle<Probed>) -> c_int {
-        message.to_int()
-    }
-
-    fn MPI_Message_fromint(message: c_int) -> Handle<Probed> {
-        Handle::from_int(message)
-    }
 );
+
+integer_forms!(Probed: MPI_Message_toint, MPI_Message_fromint);

@@ -1,14 +1,13 @@
 //! Sessions. They all share the process's one job, and each has the same two process sets.
 
-use crate::argument::{Callback, Out, OutArray};
+use crate::argument::{Out, OutArray};
 use crate::buffered::Slot;
-use crate::errhandler::{self, Errhandler, Function, Handler, Initial, Reporter};
+use crate::errhandler::{Handler, Initial, Reporter};
 use crate::error::Result;
 use crate::group::{self, Group};
 use crate::handle::{Handle, Kind, Object};
 use crate::info::Info;
 use crate::job::{self, LEVELS, Level};
-use crate::table::Table;
 use farside_comm::Group as Ranks;
 use parking_lot::Mutex;
 use std::ffi::{CStr, c_char, c_int};
@@ -27,20 +26,10 @@ pub struct Session {
 impl Object for Session {
     const KIND: Kind = Kind::SESSION;
     const HAS_HANDLER: bool = true;
-
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Session> = Table::new();
-        &TABLE
-    }
+    own_table!(Session);
 
     fn reporter(&self) -> Option<Reporter> {
-        Some(self.own_reporter())
-    }
-}
-
-impl Session {
-    fn own_reporter(&self) -> Reporter {
-        Reporter { object: self.handle.raw(), handler: self.handler.lock().clone() }
+        Some(Reporter::of(self.handle, &self.handler))
     }
 }
 
@@ -134,36 +123,11 @@ export!(
     ) -> Result<()> {
         group::give_in(newgroup, process_set(pset_name)?, &Some(session.slot.clone()))
     }
-
-    fn MPI_Session_create_errhandler(
-        function: Callback<Function>,
-        errhandler: Out<Handle<Errhandler>>,
-    ) -> Result<()> {
-        errhandler::create(Kind::SESSION.name, function, errhandler)
-    }
-
-    fn MPI_Session_set_errhandler(session: &Session, errhandler: &Errhandler) -> Result<()> {
-        *session.handler.lock() = errhandler.handler(Kind::SESSION.name)?;
-        Ok(())
-    }
-
-    fn MPI_Session_get_errhandler(
-        session: &Session,
-        errhandler: Out<Handle<Errhandler>>,
-    ) -> Result<()> {
-        errhandler.give(session.handler.lock().clone().lend()?)
-    }
-
-    fn MPI_Session_call_errhandler(session: &Session, errorcode: c_int) -> Result<()> {
-        session.own_reporter().call(errorcode);
-        Ok(())
-    }
-
-    fn MPI_Session_toint(session: Handle<Session>) -> c_int {
-        session.to_int()
-    }
-
-    fn MPI_Session_fromint(session: c_int) -> Handle<Session> {
-        Handle::from_int(session)
-    }
 );
+
+errhandler_calls! {
+    session: Session => MPI_Session_create_errhandler, MPI_Session_set_errhandler,
+    MPI_Session_get_errhandler, MPI_Session_call_errhandler
+}
+
+integer_forms!(Session: MPI_Session_toint, MPI_Session_fromint);

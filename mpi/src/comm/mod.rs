@@ -16,7 +16,6 @@ use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
 use crate::info::Info;
 use crate::name::Name;
-use crate::table::Table;
 use farside_collectives::Team;
 use farside_comm::Communicator;
 use farside_transport::Rank;
@@ -28,7 +27,7 @@ use std::sync::Arc;
 pub struct Comm {
     pub inner: Communicator,
     pub handle: Handle<Self>,
-    pub handler: Mutex<Arc<Handler>>,
+    handler: Mutex<Arc<Handler>>,
     pub attributes: Attributes,
     pub slots: Slots,
     name: Name,
@@ -38,15 +37,10 @@ pub struct Comm {
 impl Object for Comm {
     const KIND: Kind = Kind::COMM;
     const HAS_HANDLER: bool = true;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Comm> = Table::new();
-        &TABLE
-    }
+    own_table!(Comm);
 
     fn reporter(&self) -> Option<Reporter> {
-        Some(self.own_reporter())
+        Some(Reporter::of(self.handle, &self.handler))
     }
 }
 
@@ -100,9 +94,6 @@ impl Comm {
         }
     }
 
-    pub fn own_reporter(&self) -> Reporter {
-        Reporter { object: self.handle.raw(), handler: self.handler.lock().clone() }
-    }
 }
 
 export!(
@@ -133,12 +124,11 @@ export!(
             _ => comm.named("comm")?.name.get(name),
         })
     }
-
-    fn MPI_Comm_toint(comm: Handle<Comm>) -> c_int {
-        comm.to_int()
-    }
-
-    fn MPI_Comm_fromint(comm: c_int) -> Handle<Comm> {
-        Handle::from_int(comm)
-    }
 );
+
+errhandler_calls! {
+    comm: Comm => MPI_Comm_create_errhandler, MPI_Comm_set_errhandler,
+    MPI_Comm_get_errhandler, MPI_Comm_call_errhandler
+}
+
+integer_forms!(Comm: MPI_Comm_toint, MPI_Comm_fromint);

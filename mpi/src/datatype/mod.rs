@@ -14,12 +14,11 @@ pub use self::held::Held;
 use self::held::Holds;
 use self::recipe::{Call, Recipe};
 use crate::abi::*;
-use crate::argument::{Callback, Out, OutArray};
-use crate::attribute::{self, Attributes, CopyFn, DeleteFn};
+use crate::argument::{Out, OutArray};
+use crate::attribute::Attributes;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
 use crate::name::Name;
-use crate::table::Table;
 use farside_datatype::{Element, Layout};
 use parking_lot::Mutex;
 use std::collections::btree_map::{BTreeMap, Entry};
@@ -46,12 +45,7 @@ pub struct Datatype {
 
 impl Object for Datatype {
     const KIND: Kind = Kind::DATATYPE;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Datatype> = Table::new();
-        &TABLE
-    }
+    own_table!(Datatype);
 
     fn predefined(handle: usize) -> Option<Self> {
         let name = Name::new(predefined::describe(handle)?.name);
@@ -112,6 +106,10 @@ impl Datatype {
             types,
         };
         Self::create(Recipe::new(call)?, true)
+    }
+
+    fn attribute(&self, key: c_int) -> Result<Option<*mut c_void>> {
+        self.attributes.get::<Self>(key)
     }
 
     #[inline(always)]
@@ -206,43 +204,11 @@ export!(
             _ => datatype.named("datatype")?.name.get(name),
         })
     }
-
-    fn MPI_Type_create_keyval(
-        copy_fn: Callback<CopyFn>,
-        delete_fn: Callback<DeleteFn>,
-        keyval: Out<c_int>,
-        extra_state: *mut c_void,
-    ) -> Result<()> {
-        keyval.give(attribute::create_key::<Datatype>(copy_fn, delete_fn, extra_state))
-    }
-
-    fn MPI_Type_free_keyval(keyval: &mut c_int) -> Result<()> {
-        attribute::free_key::<Datatype>(keyval)
-    }
-
-    fn MPI_Type_set_attr(datatype: &Datatype, keyval: c_int, value: *mut c_void) -> Result<()> {
-        datatype.attributes.set(datatype.handle, keyval, value)
-    }
-
-    fn MPI_Type_get_attr(
-        datatype: &Datatype,
-        keyval: c_int,
-        value: Out<*mut c_void>,
-        flag: Out<c_int>,
-    ) -> Result<()> {
-        let found = datatype.attributes.get::<Datatype>(keyval)?;
-        flag.give(found.map(|found| value.set(found)).is_some().into())
-    }
-
-    fn MPI_Type_delete_attr(datatype: &Datatype, keyval: c_int) -> Result<()> {
-        datatype.attributes.delete(datatype.handle, keyval)
-    }
-
-    fn MPI_Type_toint(datatype: Handle<Datatype>) -> c_int {
-        datatype.to_int()
-    }
-
-    fn MPI_Type_fromint(datatype: c_int) -> Handle<Datatype> {
-        Handle::from_int(datatype)
-    }
 );
+
+attribute_calls! {
+    datatype: Datatype, keyval => MPI_Type_create_keyval, MPI_Type_free_keyval,
+    MPI_Type_set_attr, MPI_Type_get_attr, MPI_Type_delete_attr
+}
+
+integer_forms!(Datatype: MPI_Type_toint, MPI_Type_fromint);

@@ -7,7 +7,6 @@ use crate::argument::{Callback, Out};
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
-use crate::table::Table;
 use farside_collectives::Reducer;
 use farside_datatype::Op::{self, *};
 use std::ffi::c_int;
@@ -28,12 +27,7 @@ pub enum Operation {
 
 impl Object for Operation {
     const KIND: Kind = Kind::OP;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Operation> = Table::new();
-        &TABLE
-    }
+    own_table!(Operation);
 
     fn predefined(handle: usize) -> Option<Self> {
         Some(Self::Builtin(match handle {
@@ -118,12 +112,6 @@ export!(
             matches!(op, Operation::Builtin(_) | Operation::User { commutes: true, .. }).into(),
         )
     }
-
-    fn MPI_Op_toint(op: Handle<Operation>) -> c_int {
-        op.to_int()
-    }
-
-    fn MPI_Op_fromint(op: c_int) -> Handle<Operation> {
-        Handle::from_int(op)
-    }
 );
+
+integer_forms!(Operation: MPI_Op_toint, MPI_Op_fromint);

@@ -12,7 +12,6 @@ use crate::argument::{Count, Out};
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
-use crate::table::Table;
 use farside_ffi::flags;
 use farside_rma::{Flow, Pane};
 use farside_transport::{ErrorKind, Key, Memory, Raw};
@@ -23,12 +22,7 @@ pub struct Region(Pane);
 
 impl Object for Region {
     const KIND: Kind = Kind::REGION;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Region> = Table::new();
-        &TABLE
-    }
+    own_table!(Region);
 }
 
 /// Gives the refusals of one-sided calls their classes.

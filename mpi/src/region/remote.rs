@@ -7,7 +7,6 @@ use crate::error::Result;
 use crate::group::Group;
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
-use crate::table::Table;
 use crate::window::lock_kind;
 use farside_ffi::origin::Origin;
 use farside_transport::{Completion, Key};
@@ -19,12 +18,7 @@ pub struct Remote(Origin);
 
 impl Object for Remote {
     const KIND: Kind = Kind::REMOTE;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Remote> = Table::new();
-        &TABLE
-    }
+    own_table!(Remote);
 }
 
 impl Deref for Remote {

@@ -22,7 +22,6 @@ use crate::handle::{Handle, Kind, Object};
 use crate::job::{has_threads, running};
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
-use crate::table::Table;
 use farside_transport::Transport;
 use latch::Latch;
 use message::MessageRequest;
@@ -38,12 +37,7 @@ pub struct Request {
 
 impl Object for Request {
     const KIND: Kind = Kind::REQUEST;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Request> = Table::new();
-        &TABLE
-    }
+    own_table!(Request);
 
     fn predefined(handle: usize) -> Option<Self> {
         let state =
@@ -229,12 +223,6 @@ export!(
         let cancelled = dispatch!(&mut *found.state.lock(), it => it.cancel(transport));
         cancelled.map_err(|error| found.blame(error))
     }
-
-    fn MPI_Request_toint(request: Handle<Request>) -> c_int {
-        request.to_int()
-    }
-
-    fn MPI_Request_fromint(request: c_int) -> Handle<Request> {
-        Handle::from_int(request)
-    }
 );
+
+integer_forms!(Request: MPI_Request_toint, MPI_Request_fromint);

@@ -12,16 +12,15 @@ pub use sync::lock_kind;
 pub use target::{element, update};
 
 use crate::abi::*;
-use crate::argument::{Callback, Out, OutArray};
-use crate::attribute::{self, Attributes, CopyFn, DeleteFn};
+use crate::argument::{Out, OutArray};
+use crate::attribute::Attributes;
 use crate::buffered::SessionSlot;
-use crate::errhandler::{Errhandler, Function, Handler, Reporter};
+use crate::errhandler::{Handler, Reporter};
 use crate::error::Result;
 use crate::group::{Group, give_in, member};
 use crate::handle::{Handle, Kind, Object};
 use crate::info::Info;
 use crate::name::Name;
-use crate::table::Table;
 use farside_rma::RawWindow;
 use farside_transport::{Memory, Rank};
 use hints::Hints;
@@ -55,22 +54,14 @@ struct Facts {
 impl Object for Win {
     const KIND: Kind = Kind::WIN;
     const HAS_HANDLER: bool = true;
-
-    #[inline(always)]
-    fn table() -> &'static Table<Self> {
-        static TABLE: Table<Win> = Table::new();
-        &TABLE
-    }
+    own_table!(Win);
 
     fn reporter(&self) -> Option<Reporter> {
-        Some(self.own_reporter())
+        Some(Reporter::of(self.handle, &self.handler))
     }
 }
 
 impl Win {
-    fn own_reporter(&self) -> Reporter {
-        Reporter { object: self.handle.raw(), handler: self.handler.lock().clone() }
-    }
 
     /// The rank that a call names, or `None` for `MPI_PROC_NULL`.
     #[inline(always)]
@@ -124,64 +115,17 @@ export!(
             _ => win.named("win")?.name.get(name),
         })
     }
-
-    /// No call copies a window, so the copy callback never runs.
-    fn MPI_Win_create_keyval(
-        copy_fn: Callback<CopyFn>,
-        delete_fn: Callback<DeleteFn>,
-        win_keyval: Out<c_int>,
-        extra_state: *mut c_void,
-    ) -> Result<()> {
-        win_keyval.give(attribute::create_key::<Win>(copy_fn, delete_fn, extra_state))
-    }
-
-    fn MPI_Win_free_keyval(win_keyval: &mut c_int) -> Result<()> {
-        attribute::free_key::<Win>(win_keyval)
-    }
-
-    fn MPI_Win_set_attr(win: &Win, win_keyval: c_int, value: *mut c_void) -> Result<()> {
-        win.attributes.set(win.handle, win_keyval, value)
-    }
-
-    fn MPI_Win_get_attr(
-        win: &Win,
-        win_keyval: c_int,
-        value: Out<*mut c_void>,
-        flag: Out<c_int>,
-    ) -> Result<()> {
-        flag.give(win.attribute(win_keyval)?.map(|found| value.set(found)).is_some().into())
-    }
-
-    fn MPI_Win_delete_attr(win: &Win, win_keyval: c_int) -> Result<()> {
-        win.attributes.delete(win.handle, win_keyval)
-    }
-
-    fn MPI_Win_create_errhandler(
-        function: Callback<Function>,
-        errhandler: Out<Handle<Errhandler>>,
-    ) -> Result<()> {
-        crate::errhandler::create(Kind::WIN.name, function, errhandler)
-    }
-
-    fn MPI_Win_set_errhandler(win: &Win, errhandler: &Errhandler) -> Result<()> {
-        *win.handler.lock() = errhandler.handler(Kind::WIN.name)?;
-        Ok(())
-    }
-
-    fn MPI_Win_get_errhandler(win: &Win, errhandler: Out<Handle<Errhandler>>) -> Result<()> {
-        errhandler.give(win.handler.lock().clone().lend()?)
-    }
-
-    fn MPI_Win_call_errhandler(win: &Win, errorcode: c_int) -> Result<()> {
-        win.own_reporter().call(errorcode);
-        Ok(())
-    }
-
-    fn MPI_Win_toint(win: Handle<Win>) -> c_int {
-        win.to_int()
-    }
-
-    fn MPI_Win_fromint(win: c_int) -> Handle<Win> {
-        Handle::from_int(win)
-    }
 );
+
+// No call copies a window, so the copy callback never runs.
+attribute_calls! {
+    win: Win, win_keyval => MPI_Win_create_keyval, MPI_Win_free_keyval,
+    MPI_Win_set_attr, MPI_Win_get_attr, MPI_Win_delete_attr
+}
+
+errhandler_calls! {
+    win: Win => MPI_Win_create_errhandler, MPI_Win_set_errhandler,
+    MPI_Win_get_errhandler, MPI_Win_call_errhandler
+}
+
+integer_forms!(Win: MPI_Win_toint, MPI_Win_fromint);
