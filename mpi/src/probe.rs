@@ -10,7 +10,7 @@ use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::message::{Started, selector};
 use crate::request::Request;
-use crate::status::Status;
+use crate::status::{OutStatus, Status};
 use farside_transport::Claimed;
 use std::ffi::{c_int, c_void};
 
@@ -26,25 +26,19 @@ impl Object for Probed {
     own_table!(Probed);
 }
 
-fn store(found: Status, status: *mut Status) -> Result<()> {
-    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-    unsafe { found.store(status) };
-    Ok(())
-}
-
 /// Hands over a message. `None` is that of `MPI_PROC_NULL`.
 fn give(
     claimed: Option<Claimed>,
     comm: &Comm,
     message: Out<Handle<Probed>>,
-    status: *mut Status,
+    status: OutStatus,
 ) -> Result<()> {
     let found = claimed.as_ref().map_or(Status::FROM_NOBODY, |it| Status::of(&it.status()));
     message.set(match claimed {
         Some(claimed) => Handle::create(|_| Probed { claimed, comm: comm.handle })?,
         None => Handle::from_raw(MPI_MESSAGE_NO_PROC),
     });
-    store(found, status)
+    status.give(found)
 }
 
 /// Starts to receive a message, and gives it to `rest`. A bad buffer leaves the message as it is.
@@ -71,10 +65,10 @@ fn receive(
 }
 
 export!(
-    fn MPI_Probe(source: c_int, tag: c_int, comm: &Comm, status: *mut Status) -> Result<()> {
+    fn MPI_Probe(source: c_int, tag: c_int, comm: &Comm, status: OutStatus) -> Result<()> {
         match selector(comm, source, tag)? {
-            Some(from) => store(Status::of(&comm.team().transport().probe(from)?), status),
-            None => store(Status::FROM_NOBODY, status),
+            Some(from) => status.give(Status::of(&comm.team().transport().probe(from)?)),
+            None => status.give(Status::FROM_NOBODY),
         }
     }
 
@@ -83,14 +77,14 @@ export!(
         tag: c_int,
         comm: &Comm,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let found = match selector(comm, source, tag)? {
             Some(from) => comm.team().transport().try_probe(from)?.as_ref().map(Status::of),
             None => Some(Status::FROM_NOBODY),
         };
         flag.set(found.is_some().into());
-        found.map_or(Ok(()), |found| store(found, status))
+        found.map_or(Ok(()), |found| status.give(found))
     }
 
     fn MPI_Mprobe(
@@ -98,7 +92,7 @@ export!(
         tag: c_int,
         comm: &Comm,
         message: Out<Handle<Probed>>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let claimed =
             selector(comm, source, tag)?.map(|from| comm.team().transport().claim_message(from));
@@ -111,7 +105,7 @@ export!(
         comm: &Comm,
         flag: Out<c_int>,
         message: Out<Handle<Probed>>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let found = match selector(comm, source, tag)? {
             Some(from) => comm.team().transport().try_claim_message(from)?.map(Some),
@@ -129,11 +123,10 @@ export!(
         count: N,
         datatype: &Datatype,
         message: &mut Handle<Probed>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         receive(Buffer::new(buf, count, datatype), message, |_, run| {
-            let (found, outcome) = run.finish(&running()?.transport);
-            store(found, status).and(outcome)
+            status.report(run.finish(&running()?.transport))
         })
     }
 

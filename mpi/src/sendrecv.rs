@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::message::{Message, Outcome, Started};
 use crate::request::{Operation, Request};
-use crate::status::Status;
+use crate::status::{OutStatus, Status};
 use farside_transport::{Endpoint, Raw, Transport};
 use std::ffi::{c_int, c_void};
 
@@ -50,11 +50,8 @@ impl Swap {
     }
 
     #[inline(always)]
-    fn run(mut self, comm: &Comm, status: *mut Status) -> Result<()> {
-        let (found, outcome) = self.finish(comm.team().transport());
-        // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-        unsafe { found.store(status) };
-        outcome
+    fn run(mut self, comm: &Comm, status: OutStatus) -> Result<()> {
+        status.report(self.finish(comm.team().transport()))
     }
 }
 
@@ -117,7 +114,7 @@ macro_rules! swaps {
 }
 
 swaps! {
-    MPI_Sendrecv, MPI_Sendrecv_replace, status: *mut Status => |swap, comm| swap.run(comm, status);
+    MPI_Sendrecv, MPI_Sendrecv_replace, status: OutStatus => |swap, comm| swap.run(comm, status);
     MPI_Isendrecv, MPI_Isendrecv_replace, request: Out<Handle<Request>> =>
         |swap, comm| request.give(Request::boxed(comm, swap)?);
 }

@@ -1,9 +1,10 @@
 //! `MPI_Status`.
 
 use crate::abi::*;
-use crate::argument::Out;
+use crate::argument::{Argument, Out};
 use crate::datatype::Datatype;
 use crate::error::Result;
+use crate::message::Outcome;
 use std::ffi::c_int;
 
 #[derive(Clone, Copy)]
@@ -11,7 +12,7 @@ use std::ffi::c_int;
 pub struct Status {
     source: c_int,
     tag: c_int,
-    pub error: c_int,
+    error: c_int,
     /// The low half first. A status is aligned for `int` only.
     bytes: [u32; 2],
     cancelled: c_int,
@@ -60,6 +61,65 @@ impl Status {
                 }
             }
         }
+    }
+}
+
+/// Where the program wants a status, or the first of an array of them.
+///
+/// Invariant: it is null, as `MPI_STATUS_IGNORE` is, or valid for writes until the call returns.
+#[derive(Clone, Copy)]
+pub struct OutStatus(*mut Status);
+
+impl Argument for OutStatus {
+    type Raw = *mut Status;
+    type Len = ();
+
+    #[inline(always)]
+    unsafe fn take(raw: *mut Status, _: &str, (): ()) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
+impl OutStatus {
+    pub const IGNORE: Self = Self(std::ptr::null_mut());
+
+    #[inline(always)]
+    pub fn is_ignored(self) -> bool {
+        self.0.is_null()
+    }
+
+    #[inline(always)]
+    pub fn set(self, status: Status) {
+        // SAFETY: the invariant.
+        unsafe { status.store(self.0) }
+    }
+
+    /// Sets it, as the last step of a call.
+    #[inline(always)]
+    pub fn give(self, status: Status) -> Result<()> {
+        self.set(status);
+        Ok(())
+    }
+
+    /// Sets it to an operation's status, and passes on its result.
+    #[inline(always)]
+    pub fn report(self, (status, result): Outcome) -> Result<()> {
+        self.set(status);
+        result
+    }
+
+    pub fn set_error(self, code: c_int) {
+        if !self.is_ignored() {
+            // SAFETY: the invariant.
+            unsafe { (*self.0).error = code };
+        }
+    }
+
+    /// # Safety
+    /// Unless it is ignored, the program must have passed more than `index` statuses.
+    #[inline(always)]
+    pub unsafe fn nth(self, index: usize) -> Self {
+        if self.is_ignored() { self } else { Self(self.0.wrapping_add(index)) }
     }
 }
 

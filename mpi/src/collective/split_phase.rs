@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::running;
 use crate::request::Request;
-use crate::status::Status;
+use crate::status::{OutStatus, Status};
 use farside_collectives::{Phase, Plan};
 use std::ffi::c_int;
 
@@ -41,13 +41,6 @@ fn check_all(requests: &[Handle<Request>], phases: &[Phase], remedy: &str) -> Re
     })
 }
 
-fn store_empty(statuses: *mut Status, count: usize) {
-    for index in (0..count).take_while(|_| !statuses.is_null()) {
-        // SAFETY: the program passes a status for each request.
-        unsafe { Status::EMPTY.store(statuses.add(index)) };
-    }
-}
-
 /// The first request that has received and not yet said so, or else whether any has yet to.
 fn first_received(requests: &[Handle<Request>]) -> Result<Result<usize, bool>> {
     let mut any_due = false;
@@ -74,20 +67,21 @@ export!(
         requests.iter_mut().try_for_each(MPIX_Start_recv)
     }
 
-    fn MPIX_Wait_recv(request: &mut Handle<Request>, status: *mut Status) -> Result<()> {
-        on_plan(*request, |plan| Ok(plan.wait_recv()?)).map(|_| store_empty(status, 1))
+    fn MPIX_Wait_recv(request: &mut Handle<Request>, status: OutStatus) -> Result<()> {
+        on_plan(*request, |plan| Ok(plan.wait_recv()?)).map(|_| status.set(Status::EMPTY))
     }
 
     fn MPIX_Waitall_recv(
         _count: c_int,
         #[len(_count)] requests: Requests<'_>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         check_all(requests, &[Phase::Started, Phase::Received], "Call MPI_Start first")?;
         requests
             .iter_mut()
-            .try_for_each(|request| MPIX_Wait_recv(request, std::ptr::null_mut()))?;
-        store_empty(statuses, requests.len());
+            .try_for_each(|request| MPIX_Wait_recv(request, OutStatus::IGNORE))?;
+        // SAFETY: the program passes a status for each request.
+        (0..requests.len()).for_each(|index| unsafe { statuses.nth(index) }.set(Status::EMPTY));
         Ok(())
     }
 
@@ -96,7 +90,7 @@ export!(
         _count: c_int,
         #[len(_count)] requests: Requests<'_>,
         index: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         check_all(
             requests,
@@ -113,7 +107,7 @@ export!(
                     return MPIX_Wait_recv(&mut requests[found], status);
                 }
                 Err(false) => {
-                    store_empty(status, 1);
+                    status.set(Status::EMPTY);
                     return index.give(MPI_UNDEFINED);
                 }
                 // After a failure of the job, the next look finds a request that gives the error.
@@ -127,7 +121,7 @@ export!(
     fn MPIX_Test_recv(
         request: &mut Handle<Request>,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         MPIX_Testall_recv(1, std::slice::from_mut(request), flag, status)
     }
@@ -136,7 +130,7 @@ export!(
         count: c_int,
         #[len(count)] requests: Requests<'_>,
         flag: Out<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let _ = running()?.transport.test(|_| Ok(false)); // a failure shows in the requests
         let mut all = true;

@@ -10,16 +10,13 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::message::Message;
 use crate::request::Request;
-use crate::status::Status;
+use crate::status::OutStatus;
 use std::ffi::{c_int, c_void};
 
 /// Runs a message to its end.
 #[inline(always)]
-fn run(message: Message, comm: &Comm, status: *mut Status) -> Result<()> {
-    let (found, outcome) = message.run(comm.team().transport());
-    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-    unsafe { found.store(status) };
-    outcome
+fn run(message: Message, comm: &Comm, status: OutStatus) -> Result<()> {
+    status.report(message.run(comm.team().transport()))
 }
 
 /// Exports the blocking, nonblocking and persistent form of one mode of sending.
@@ -28,7 +25,7 @@ macro_rules! sends {
         #[shortcut(if $synchronous { None } else { shortcut::send((buf, count, datatype), (dest, tag, comm)) })]
         fn $blocking<N>(buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm) -> Result<()> {
             let message = Message::send(Buffer::new(buf, count, datatype)?, dest, tag, comm, $synchronous)?;
-            run(message, comm, std::ptr::null_mut())
+            run(message, comm, OutStatus::IGNORE)
         }
 
         #[shortcut(if $synchronous { None } else { shortcut::start_send((buf, count, datatype), (dest, tag, comm), request) })]
@@ -65,7 +62,7 @@ export!(
         source: c_int,
         tag: c_int,
         comm: &Comm,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         run(Message::recv(Buffer::new(buf, count, datatype)?, source, tag, comm)?, comm, status)
     }

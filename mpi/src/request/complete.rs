@@ -6,7 +6,7 @@ use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::{has_threads, running};
-use crate::status::Status;
+use crate::status::OutStatus;
 use farside_transport::{Endpoint, Transport, Vigil};
 use std::ffi::c_int;
 
@@ -99,13 +99,11 @@ fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) 
 
 /// Finishes one request.
 #[inline(always)]
-fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Status) -> Result<()> {
+fn finish(request: &mut Handle<Request>, transport: &Transport, status: OutStatus) -> Result<()> {
     let Some(found) = Request::finish_at_once(request, transport) else {
         return finish_later(request, transport, status);
     };
-    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-    unsafe { found.store(status) };
-    Ok(())
+status.give(found)
 }
 
 /// The same for one that is not null.
@@ -113,17 +111,14 @@ fn finish(request: &mut Handle<Request>, transport: &Transport, status: *mut Sta
 fn finish_later(
     request: &mut Handle<Request>,
     transport: &Transport,
-    status: *mut Status,
+    status: OutStatus,
 ) -> Result<()> {
     // A wait that leaves the request unlocked lets another thread cancel it. A bad handle is
     // refused below.
     if has_threads() {
         let _ = await_any(&[*request], transport);
     }
-    let (found, outcome) = Request::finish(request, transport);
-    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-    unsafe { found.store(status) };
-    outcome
+    status.report(Request::finish(request, transport))
 }
 
 /// Finishes the requests at `indices`, with one status for each.
@@ -131,7 +126,7 @@ fn finish_many(
     requests: Requests<'_>,
     indices: impl Iterator<Item = usize>,
     transport: &Transport,
-    statuses: *mut Status,
+    statuses: OutStatus,
 ) -> Result<()> {
     for_many(
         indices,
@@ -145,24 +140,23 @@ fn finish_many(
 #[inline]
 pub(super) fn for_many(
     indices: impl Iterator<Item = usize>,
-    statuses: *mut Status,
-    mut work: impl FnMut(usize, *mut Status) -> Result<()>,
+    statuses: OutStatus,
+    mut work: impl FnMut(usize, OutStatus) -> Result<()>,
 ) -> Result<()> {
+    // SAFETY: the program passes a status for each request, and no index comes twice.
+    let status = |place| unsafe { statuses.nth(place) };
     let (mut failures, mut count) = (Vec::new(), 0);
     for index in indices {
-        let status = if statuses.is_null() { statuses } else { statuses.wrapping_add(count) };
-        if let Err(error) = work(index, status) {
+        if let Err(error) = work(index, status(count)) {
             failures.push((count, index, error));
         }
         count += 1;
     }
-    if !failures.is_empty() && !statuses.is_null() {
-        // SAFETY: the program passes a status for each request.
-        let set = |place: usize, code| unsafe { (*statuses.add(place)).error = code };
-        (0..count).for_each(|place| set(place, MPI_SUCCESS));
-        failures
-            .iter()
-            .for_each(|(place, index, error)| set(*place, error.code(&format!("request {index}"))));
+    if !failures.is_empty() && !statuses.is_ignored() {
+        (0..count).for_each(|place| status(place).set_error(MPI_SUCCESS));
+        for (place, index, error) in &failures {
+            status(*place).set_error(error.code(&format!("request {index}")));
+        }
     }
     failures.into_iter().next().map_or(Ok(()), |(_, index, error)| Err(error.in_status(index)))
 }
@@ -173,7 +167,7 @@ fn finish_any(
     found: Option<usize>,
     transport: &Transport,
     index: Out<c_int>,
-    status: *mut Status,
+    status: OutStatus,
 ) -> Result<()> {
     index.set(found.map_or(MPI_UNDEFINED, |found| found as c_int));
     let mut nothing = Handle::NULL;
@@ -185,7 +179,7 @@ fn finish_some(
     requests: Requests<'_>,
     first: Option<usize>,
     transport: &Transport,
-    (outcount, indices, statuses): (Out<c_int>, OutArray<c_int>, *mut Status),
+    (outcount, indices, statuses): (Out<c_int>, OutArray<c_int>, OutStatus),
 ) -> Result<()> {
     let ready = list_ready(requests, first, transport, outcount, indices)?;
     finish_many(requests, ready.into_iter(), transport, statuses)
@@ -232,14 +226,14 @@ pub(super) fn test_any(
 }
 
 export!(
-    fn MPI_Wait(request: &mut Handle<Request>, status: *mut Status) -> Result<()> {
+    fn MPI_Wait(request: &mut Handle<Request>, status: OutStatus) -> Result<()> {
         finish(request, &running()?.transport, status)
     }
 
     fn MPI_Test(
         request: &mut Handle<Request>,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         let over = test_any(&[*request], transport)?.is_some();
@@ -250,7 +244,7 @@ export!(
     fn MPI_Waitall(
         _count: c_int,
         #[len(_count)] requests: Requests<'_>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         finish_many(requests, 0..requests.len(), &running()?.transport, statuses)
     }
@@ -259,7 +253,7 @@ export!(
         count: c_int,
         #[len(count)] requests: Requests<'_>,
         flag: Out<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let over = test_all(requests, &running()?.transport)?;
         flag.set(over.into());
@@ -270,7 +264,7 @@ export!(
         _count: c_int,
         #[len(_count)] requests: Requests<'_>,
         index: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         let found = await_any(requests, transport)?;
@@ -282,7 +276,7 @@ export!(
         #[len(_count)] requests: Requests<'_>,
         index: Out<c_int>,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         let found = test_any(requests, transport)?;
@@ -298,7 +292,7 @@ export!(
         #[len(_incount)] requests: Requests<'_>,
         outcount: Out<c_int>,
         #[len(_incount)] indices: OutArray<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         // Without this, one that is ready would hide those whose data have arrived since.
@@ -312,7 +306,7 @@ export!(
         #[len(_incount)] requests: Requests<'_>,
         outcount: Out<c_int>,
         #[len(_incount)] indices: OutArray<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         match test_any(requests, transport)? {

@@ -7,11 +7,11 @@ use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::running;
-use crate::status::Status;
+use crate::status::{OutStatus, Status};
 use std::ffi::c_int;
 
 /// Stores the status of a request that is ready, inactive or null.
-fn peek(handle: Handle<Request>, status: *mut Status) -> Result<()> {
+fn peek(handle: Handle<Request>, status: OutStatus) -> Result<()> {
     let mut found = Status::EMPTY;
     if handle != Handle::NULL {
         let (request, transport) = (handle.named("request")?, &running()?.transport);
@@ -19,16 +19,14 @@ fn peek(handle: Handle<Request>, status: *mut Status) -> Result<()> {
             dispatch!(&mut *request.state.lock(), it => it.is_active().then(|| it.peek(transport)));
         found = peeked.unwrap_or(Ok(found)).map_err(|error| request.blame(error))?;
     }
-    // SAFETY: the program passes a status or `MPI_STATUS_IGNORE`.
-    unsafe { found.store(status) };
-    Ok(())
+status.give(found)
 }
 
 export!(
     fn MPI_Request_get_status(
         request: Handle<Request>,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let over = test_all(&[request], &running()?.transport)?;
         flag.set(over.into());
@@ -39,7 +37,7 @@ export!(
         _count: c_int,
         #[len(_count)] requests: &[Handle<Request>],
         flag: Out<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let over = test_all(requests, &running()?.transport)?;
         flag.set(over.into());
@@ -52,7 +50,7 @@ export!(
         #[len(_count)] requests: &[Handle<Request>],
         index: Out<c_int>,
         flag: Out<c_int>,
-        status: *mut Status,
+        status: OutStatus,
     ) -> Result<()> {
         let found = test_any(requests, &running()?.transport)?;
         flag.set(found.is_some().into());
@@ -65,7 +63,7 @@ export!(
         #[len(_incount)] requests: &[Handle<Request>],
         outcount: Out<c_int>,
         #[len(_incount)] indices: OutArray<c_int>,
-        statuses: *mut Status,
+        statuses: OutStatus,
     ) -> Result<()> {
         let transport = &running()?.transport;
         let Some(first) = test_any(requests, transport)? else { return outcount.give(0) };
