@@ -58,6 +58,12 @@ impl<'a> Buffer<'a> {
         Data::typed(self.base, self.count, &self.datatype.layout).ok_or_else(|| self.too_large())
     }
 
+    /// The bytes of its first `blocks` blocks.
+    #[inline(always)]
+    pub fn row(self, blocks: usize) -> Result<Data> {
+        Self { count: self.count.saturating_mul(blocks), ..self }.data()
+    }
+
     /// The bytes of the block at `index`.
     #[inline]
     pub fn block(self, index: usize) -> Result<Data> {
@@ -77,7 +83,12 @@ impl<'a> Buffer<'a> {
 #[cold]
 fn no_buffer(address: usize) -> Error {
     match address {
-        crate::abi::MPI_IN_PLACE => error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here"),
+        crate::abi::MPI_IN_PLACE => not_in_place(),
         _ => error!(MPI_ERR_BUFFER, "the buffer is a null pointer, and its count is not 0"),
     }
+}
+
+#[cold]
+pub fn not_in_place() -> Error {
+    error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here")
 }

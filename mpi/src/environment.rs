@@ -5,17 +5,14 @@ use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::info::Info;
+use rustix::time::{ClockId, Timespec, clock_getres, clock_gettime};
 use std::ffi::{c_char, c_int};
 
 pub fn host() -> Vec<u8> {
     rustix::system::uname().nodename().to_bytes().into()
 }
 
-/// What `query` says of the monotonic clock.
-fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int) -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `query` is one of libc's two functions that write a time there.
-    unsafe { query(libc::CLOCK_MONOTONIC, &mut time) };
+fn seconds(time: Timespec) -> f64 {
     time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
@@ -59,11 +56,11 @@ export!(
 
     /// The ranks of a node share this clock.
     fn MPI_Wtime() -> f64 {
-        seconds(libc::clock_gettime)
+        seconds(clock_gettime(ClockId::Monotonic))
     }
 
     fn MPI_Wtick() -> f64 {
-        seconds(libc::clock_getres)
+        seconds(clock_getres(ClockId::Monotonic))
     }
 
     fn MPI_Aint_add(base: Aint, disp: Aint) -> Aint {

@@ -29,9 +29,10 @@ impl Info {
         if info == Handle::NULL { Ok(&NONE) } else { info.named("info") }
     }
 
-    /// The value of a hint, in lower case and without the space around it.
+    /// The value of a hint, in lower case and without the space around it. An empty one is none.
     pub fn hint(&self, key: &str) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.get(key.as_bytes())?).trim().to_lowercase())
+        let value = String::from_utf8_lossy(&self.get(key.as_bytes())?).trim().to_lowercase();
+        (!value.is_empty()).then_some(value)
     }
 
     fn get(&self, key: &[u8]) -> Option<Vec<u8>> {

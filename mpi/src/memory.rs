@@ -15,6 +15,8 @@ use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 
+pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
+
 /// Every block is aligned to this, so that no two share a cache line.
 const LINE: usize = 64;
 /// A larger block is a mapping of its own, and goes back to the system when it is freed.
@@ -84,19 +86,22 @@ impl Heap {
     }
 }
 
+/// The parameter `size`, of a call that takes or gives memory.
+pub fn bytes(size: Aint) -> Result<usize> {
+    size.try_into().map_err(|_| error!(MPI_ERR_SIZE, "`size` is {size}, but cannot be negative"))
+}
+
 fn alignment(hints: &Info) -> Result<usize> {
-    const KEY: &str = "mpi_minimum_memory_alignment";
-    let Some(text) = hints.hint(KEY).filter(|text| !text.is_empty()) else { return Ok(LINE) };
+    let Some(text) = hints.hint(ALIGNMENT) else { return Ok(LINE) };
     match text.parse::<usize>() {
         Ok(bytes) if bytes.is_power_of_two() => Ok(bytes.max(LINE)),
-        _ => Err(error!(MPI_ERR_INFO_VALUE, "{KEY} is {text:?}, but must be a power of two")),
+        _ => Err(error!(MPI_ERR_INFO_VALUE, "{ALIGNMENT} is {text:?}, but must be a power of two")),
     }
 }
 
 export!(
     fn MPI_Alloc_mem(size: Aint, info: Handle<Info>, baseptr: Out<usize>) -> Result<()> {
-        let len = usize::try_from(size)
-            .map_err(|_| error!(MPI_ERR_SIZE, "`size` is {size}, but cannot be negative"))?;
+        let len = bytes(size)?;
         let (job, alignment) = (job::running()?, alignment(Info::hints(info)?)?);
         baseptr.give(HEAP.lock().lend(&job.transport, len, alignment)?)
     }

@@ -101,11 +101,6 @@ fn natural(number: c_int, name: &str) -> Result<usize> {
     number.try_into().map_err(|_| error!(MPI_ERR_ARG, "`{name}` cannot be {number}"))
 }
 
-/// All of a buffer that has so many partitions, each like `first`.
-fn whole(first: Buffer<'_>, partitions: usize) -> Result<farside_transport::Data> {
-    Buffer { count: first.count.saturating_mul(partitions), ..first }.data()
-}
-
 fn mark_ready(
     request: &Request,
     lowest: c_int,
@@ -142,7 +137,7 @@ export!(
             ));
         }
         let first = Buffer::new(buf, if partitions == 0 { 0 } else { count }, datatype)?;
-        whole(first, partitions)?;
+        first.row(partitions)?;
         let data = (0..partitions).map(|index| first.block(index)).collect::<Result<_>>()?;
         // SAFETY: the standard has the program leave a ready partition alone until the run completes.
         let send = unsafe { PartitionedSend::new(comm.team().transport().clone(), to, data) }?;
@@ -163,7 +158,7 @@ export!(
         Info::hints(info)?;
         let (partitions, from) = (natural(partitions, "partitions")?, selector(comm, source, tag)?);
         let first = Buffer::new(buf, if partitions == 0 { 0 } else { count }, datatype)?;
-        let (data, len) = (whole(first, partitions)?, first.data()?.size());
+        let (data, len) = (first.row(partitions)?, first.data()?.size());
         let transport = comm.team().transport().clone();
         // SAFETY: the standard has the program leave its buffer alone during a run, and a request
         // that is active cannot be freed.

@@ -34,7 +34,7 @@ impl Object for Session {
 }
 
 fn thread_level(hints: &Info) -> Result<Level> {
-    let Some(name) = hints.hint("thread_level").filter(|name| !name.is_empty()) else {
+    let Some(name) = hints.hint("thread_level") else {
         return Ok(LEVELS[0]);
     };
     LEVELS.into_iter().find(|level| level.1.eq_ignore_ascii_case(&name)).ok_or_else(|| {

@@ -1,6 +1,7 @@
 //! The ways in which MPI describes a collective's buffer.
 
 use super::prelude::*;
+use crate::buffer::not_in_place;
 use crate::error::Error;
 use farside_transport::{Data, Rank};
 
@@ -26,8 +27,7 @@ pub fn in_a_row(
     blocks: usize,
 ) -> Result<(View, usize)> {
     let buffer = Buffer::new(base, count, datatype.named("datatype")?)?;
-    let all = Buffer { count: buffer.count.saturating_mul(blocks), ..buffer }.data()?;
-    Ok((all.into(), buffer.count * buffer.datatype.layout.size()))
+    Ok((buffer.row(blocks)?.into(), buffer.count * buffer.datatype.layout.size()))
 }
 
 /// A rank's own block, which must have `due` bytes, unless it is in place.
@@ -122,14 +122,14 @@ impl Blocks {
 
 fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> Result<Data> {
     if is_in_place(base) {
-        return Err(error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here"));
+        return Err(not_in_place());
     }
-    let far = || -> Error { error!(MPI_ERR_ARG, "a displacement lies beyond any memory") };
-    Buffer::new(base.wrapping_byte_offset(offset.ok_or_else(far)? as isize), count, datatype)?
-        .data()
+    let offset =
+        offset.ok_or_else(|| error!(MPI_ERR_ARG, "a displacement lies beyond any memory"))?;
+    Buffer::new(base.wrapping_byte_offset(offset as isize), count, datatype)?.data()
 }
 
 #[cold]
-pub fn same_buffer() -> crate::error::Error {
+pub fn same_buffer() -> Error {
     error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass MPI_IN_PLACE for it")
 }

@@ -2,6 +2,7 @@
 
 use super::blocks::{agree, in_a_row, is_in_place, own, same_buffer};
 use super::prelude::*;
+use crate::buffer::not_in_place;
 
 collective! {
     fn [MPI_Allgather, MPI_Iallgather, MPI_Allgather_init](
@@ -83,7 +84,7 @@ fn alltoallv(
 ) -> Result<()> {
     if let Some(inter) = Inter::of(comm) {
         return match in_place {
-            true => Err(error!(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed here")),
+            true => Err(not_in_place()),
             false => inter.everyone(form, send, recv),
         };
     }

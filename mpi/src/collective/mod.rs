@@ -100,6 +100,10 @@ impl Form {
         self.call(comm, &call, [send.unwrap_or_else(View::empty), recv])
     }
 
+    fn barrier(self, comm: &Comm) -> Result<()> {
+        self.take(comm, Collective::Barrier, Some(View::empty()), View::empty())
+    }
+
     fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
         let team = comm.team();
         let seal = |form| {
@@ -129,20 +133,10 @@ export!(
     }
 
     fn MPI_Ibarrier(comm: &Comm, request: NewRequest) -> Result<()> {
-        Form::Nonblocking(request).take(
-            comm,
-            Collective::Barrier,
-            Some(View::empty()),
-            View::empty(),
-        )
+        Form::Nonblocking(request).barrier(comm)
     }
 
     fn MPI_Barrier_init(comm: &Comm, info: Handle<Info>, request: NewRequest) -> Result<()> {
-        Form::persistent(info, request)?.take(
-            comm,
-            Collective::Barrier,
-            Some(View::empty()),
-            View::empty(),
-        )
+        Form::persistent(info, request)?.barrier(comm)
     }
 );

@@ -2,6 +2,7 @@
 
 use super::blocks::{array, is_in_place, same_buffer};
 use super::prelude::*;
+use crate::error::Error;
 use crate::op::Operation;
 use farside_collectives::{Operands, Reducer};
 
@@ -35,11 +36,10 @@ impl<'a> Reduction<'a> {
     /// The program's `count` instances, for each of `blocks`.
     #[inline(always)]
     pub fn view(&self, base: In, count: impl Count, blocks: usize) -> Result<View> {
-        let buffer = Buffer::new(base, count, self.datatype)?;
-        Ok(Buffer { count: buffer.count.saturating_mul(blocks), ..buffer }.data()?.into())
+        Ok(Buffer::new(base, count, self.datatype)?.row(blocks)?.into())
     }
 
-    /// The two buffers, of which `input` and `result` each give the one at an address.
+    /// Runs, starts or plans it. `input` and `result` each give that buffer at an address.
     #[inline(always)]
     fn take(
         &self,
@@ -75,7 +75,7 @@ impl<'a> Reduction<'a> {
 
     /// A call with a plan for its operation need not check that, so only a failure looks.
     #[cold]
-    pub fn blame_operation(&self, error: crate::error::Error) -> crate::error::Error {
+    pub fn blame_operation(&self, error: Error) -> Error {
         self.reducer.check().map_or_else(|cause| error!(MPI_ERR_OP, "{cause}"), |()| error)
     }
 }
@@ -155,7 +155,7 @@ collective! {
         comm.intra()?;
         let it = Reduction::new(datatype, op)?;
         let collective = Collective::Exscan { count: it.count(count)?, of: it.of };
-        // Rank 0 need not have a receive buffer. Nothing is written to its one, so it can be the input.
+        // Rank 0 gets no result and need not have a receive buffer, so it always goes in place.
         let is_absent = comm.rank() == 0 && !is_in_place(sendbuf);
         let buffers = if is_absent { [MPI_IN_PLACE as In, sendbuf] } else { [sendbuf, recvbuf] };
         it.take_equal((form, comm, collective), buffers, count)

@@ -27,6 +27,12 @@ impl Operation for Nonblocking {
     }
 }
 
+/// Whether a run is past `MPI_Start`, and has not been completed.
+#[inline]
+pub fn is_started(plan: &Plan) -> bool {
+    matches!(plan.phase(), Phase::Started | Phase::Received)
+}
+
 pub struct Persistent {
     /// Present until the request is freed.
     plan: Option<Plan>,
@@ -53,7 +59,6 @@ impl Operation for Persistent {
     /// The receive phase alone does not make it active: it has yet to start, and may be freed.
     #[inline]
     fn is_active(&self) -> bool {
-        let is_started = |plan: &Plan| matches!(plan.phase(), Phase::Started | Phase::Received);
         self.plan.as_ref().is_some_and(is_started) && !self.has_failed
     }
 

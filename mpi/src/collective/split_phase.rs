@@ -2,7 +2,7 @@
 //!
 //! Invariant: a call on several requests checks all their phases before it changes any.
 
-use super::requests::Persistent;
+use super::requests::{Persistent, is_started};
 use crate::abi::*;
 use crate::argument::Out;
 use crate::error::Result;
@@ -77,9 +77,7 @@ export!(
         statuses: OutStatus,
     ) -> Result<()> {
         check_all(requests, &[Phase::Started, Phase::Received], "Call MPI_Start first")?;
-        requests
-            .iter_mut()
-            .try_for_each(|request| MPIX_Wait_recv(request, OutStatus::IGNORE))?;
+        requests.iter_mut().try_for_each(|request| MPIX_Wait_recv(request, OutStatus::IGNORE))?;
         // SAFETY: the program passes a status for each request.
         (0..requests.len()).for_each(|index| unsafe { statuses.nth(index) }.set(Status::EMPTY));
         Ok(())
@@ -135,7 +133,6 @@ export!(
         let _ = running()?.transport.test(|_| Ok(false)); // a failure shows in the requests
         let mut all = true;
         for &request in requests.iter() {
-            let is_started = |plan: &Plan| matches!(plan.phase(), Phase::Started | Phase::Received);
             all &= on_plan(request, |plan| Ok(is_started(plan) && plan.has_received()))?
                 .unwrap_or(true);
         }

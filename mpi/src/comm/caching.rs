@@ -8,20 +8,20 @@ use crate::error_code::LAST_CLASS;
 use std::ffi::{c_int, c_void};
 
 impl Comm {
-/// The value under `key`. Every communicator has the predefined ones, as programs expect of a
-/// duplicate of `MPI_COMM_WORLD`.
-fn attribute(&self, key: c_int) -> Result<Option<*mut c_void>> {
-    let value: *const c_int = match key {
-        MPI_TAG_UB => &c_int::MAX,
-        MPI_IO => &MPI_ANY_SOURCE,
-        MPI_HOST => &MPI_PROC_NULL,
-        MPI_WTIME_IS_GLOBAL => &0,
-        MPI_LASTUSEDCODE => LAST_CLASS.as_ptr(),
-        MPI_APPNUM | MPI_UNIVERSE_SIZE => return Ok(None),
-        _ => return self.attributes.get::<Self>(key),
-    };
-    Ok(Some(value.cast_mut().cast()))
-}
+    /// The value under `key`. Every communicator has the predefined ones, as programs expect of a
+    /// duplicate of `MPI_COMM_WORLD`.
+    fn attribute(&self, key: c_int) -> Result<Option<*mut c_void>> {
+        let value: *const c_int = match key {
+            MPI_TAG_UB => &c_int::MAX,
+            MPI_IO => &MPI_ANY_SOURCE,
+            MPI_HOST => &MPI_PROC_NULL,
+            MPI_WTIME_IS_GLOBAL => &0,
+            MPI_LASTUSEDCODE => LAST_CLASS.as_ptr(),
+            MPI_APPNUM | MPI_UNIVERSE_SIZE => return Ok(None),
+            _ => return self.attributes.get::<Self>(key),
+        };
+        Ok(Some(value.cast_mut().cast()))
+    }
 }
 
 attribute_calls! {

@@ -93,7 +93,6 @@ impl Comm {
             Some(_) => Err(error!(MPI_ERR_COMM, "`comm` is an intercommunicator. Merge it first")),
         }
     }
-
 }
 
 export!(

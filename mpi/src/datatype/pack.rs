@@ -32,10 +32,6 @@ fn external_size(datarep: &CStr, count: impl Count, datatype: &Datatype) -> Resu
     bytes.ok_or_else(|| error!(MPI_ERR_COUNT, "{count} times {each} bytes overflows an MPI_Aint"))
 }
 
-fn raw(bytes: &mut [u8]) -> Raw {
-    Raw::new(bytes.as_mut_ptr(), bytes.len())
-}
-
 export!(
     fn MPI_Pack<N>(
         inbuf: *const c_void,
@@ -89,14 +85,14 @@ export!(
         let data = buffer.data()?;
         let (mut native, mut external) = (vec![0; data.size()], Vec::with_capacity(place.len()));
         // SAFETY: the program vouches for its buffer.
-        unsafe { data.pack(0, raw(&mut native)) };
+        unsafe { data.pack(0, Raw::of_mut(&mut native)) };
         let mut rest = &native[..];
         datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
             let values = rest.split_off(..count * basic.element.packed_size());
             Ok(basic.external.encode(values.expect("the stretches fill it"), &mut external)?)
         })?;
         // SAFETY: as above.
-        unsafe { place.copy_from(raw(&mut external)) };
+        unsafe { place.copy_from(Raw::of_mut(&mut external)) };
         *position = end;
         Ok(())
     }
@@ -115,14 +111,14 @@ export!(
         let place = advance(inbuf, insize, position, external_size(datarep, outcount, datatype)?)?;
         let (mut external, mut native) = (vec![0; place.len()], Vec::with_capacity(data.size()));
         // SAFETY: the program vouches for its buffer.
-        unsafe { raw(&mut external).copy_from(place) };
+        unsafe { Raw::of_mut(&mut external).copy_from(place) };
         let mut rest = &mut external[..];
         datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
             let values = rest.split_off_mut(..count * basic.external.size());
             Ok(basic.external.decode(values.expect("the stretches fill it"), &mut native)?)
         })?;
         // SAFETY: as above.
-        unsafe { data.unpack(0, raw(&mut native)) };
+        unsafe { data.unpack(0, Raw::of_mut(&mut native)) };
         Ok(())
     }
 

@@ -57,7 +57,10 @@ impl Applied {
         })
     }
 
-    /// `left` is of the type `packed`. The library never has more than a segment in one call.
+    /// Calls the function. `count` fits an `int`, since it is never more than a segment's.
+    ///
+    /// # Safety
+    /// `left` must hold `count` elements of the type `packed`, and `total` as many of its own.
     unsafe fn call(&self, left: *mut u8, (total, mut total_type): (*mut u8, Type), count: usize) {
         // SAFETY: the program vouches for its function, and the caller for the elements.
         unsafe {
@@ -102,6 +105,9 @@ impl Applied {
     }
 
     /// `packed` for the function: where it is, or else unpacked at `spare`.
+    ///
+    /// # Safety
+    /// `packed` must hold `count` elements. Unless it has a base, `spare` must have room for them.
     unsafe fn present(&self, packed: Raw, count: usize, spare: *mut u8) -> *mut u8 {
         self.base_of(packed, count).unwrap_or_else(|| {
             // SAFETY: the caller vouches for both.

@@ -14,12 +14,16 @@ use crate::message::Outcome;
 use crate::op::Operation;
 use crate::request::{self, Request};
 use crate::status::Status;
-use crate::window::{action, element, update};
+use crate::window::{action, check_alike, update};
 use farside_datatype::Layout;
 use farside_ffi::origin::Flight;
 use farside_ffi::shapes;
 use farside_transport::{Action, Completion, Data, Part, Raw, Ticket, Transport, Update};
 use std::ffi::c_void;
+
+// `MPIX_BLOCKING` and `MPIX_BY_FLUSH`, which stand in for the address of a request.
+const BLOCKING: usize = 1;
+const BY_FLUSH: usize = 2;
 
 /// How a call completes.
 enum Finish {
@@ -36,8 +40,8 @@ impl Argument for Finish {
     #[inline(always)]
     unsafe fn take(raw: Self::Raw, name: &'static str, (): ()) -> Result<Self> {
         match raw.addr() {
-            1 => Ok(Self::Blocking),
-            2 => Ok(Self::ByFlush),
+            BLOCKING => Ok(Self::Blocking),
+            BY_FLUSH => Ok(Self::ByFlush),
             // SAFETY: the same contract.
             _ => unsafe { Out::take(raw, name, ()) }.map(Self::ByRequest),
         }
@@ -111,13 +115,8 @@ fn data(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatype)
 /// The same for an atomic, where bytes do not stand for other types.
 #[inline(always)]
 fn values(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatype) -> Result<Data> {
-    match (element(datatype)?, element(target)?) {
-        (own, theirs) if own == theirs => Buffer::new(base, count, datatype)?.data(),
-        (own, theirs) => Err(error!(
-            MPI_ERR_TYPE,
-            "the buffer holds {own} and the target {theirs}, but an atomic has one type"
-        )),
-    }
+    check_alike(datatype, target)?;
+    Buffer::new(base, count, datatype)?.data()
 }
 
 impl Remote {

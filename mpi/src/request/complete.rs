@@ -103,7 +103,7 @@ fn finish(request: &mut Handle<Request>, transport: &Transport, status: OutStatu
     let Some(found) = Request::finish_at_once(request, transport) else {
         return finish_later(request, transport, status);
     };
-status.give(found)
+    status.give(found)
 }
 
 /// The same for one that is not null.
@@ -230,11 +230,7 @@ export!(
         finish(request, &running()?.transport, status)
     }
 
-    fn MPI_Test(
-        request: &mut Handle<Request>,
-        flag: Out<c_int>,
-        status: OutStatus,
-    ) -> Result<()> {
+    fn MPI_Test(request: &mut Handle<Request>, flag: Out<c_int>, status: OutStatus) -> Result<()> {
         let transport = &running()?.transport;
         let over = test_any(&[*request], transport)?.is_some();
         flag.set(over.into());

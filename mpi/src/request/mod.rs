@@ -50,11 +50,6 @@ impl Request {
     /// The one request of all sends that were complete at once. Ending it only nulls the handle.
     pub const DONE: Handle<Self> = Handle::from_raw(MPI_REQUEST_NULL + 1);
 
-    #[inline]
-    fn create(comm: &Comm, state: State) -> Result<Handle<Self>> {
-        Self::on(comm.handle, state)
-    }
-
     #[inline(always)]
     fn on(comm: Handle<Comm>, state: State) -> Result<Handle<Self>> {
         Handle::create(|_| Self { comm, state: Latch::new(state) })
@@ -105,8 +100,8 @@ impl Request {
         if comm.team().transport().is_scrutinized() {
             return Self::scrutinized(comm, message, true);
         }
-        Self::create(
-            comm,
+        Self::on(
+            comm.handle,
             State::Message(MessageRequest { again: Some(Box::new(message)), run: None }),
         )
     }

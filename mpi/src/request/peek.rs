@@ -19,7 +19,7 @@ fn peek(handle: Handle<Request>, status: OutStatus) -> Result<()> {
             dispatch!(&mut *request.state.lock(), it => it.is_active().then(|| it.peek(transport)));
         found = peeked.unwrap_or(Ok(found)).map_err(|error| request.blame(error))?;
     }
-status.give(found)
+    status.give(found)
 }
 
 export!(

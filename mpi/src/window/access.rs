@@ -62,10 +62,7 @@ impl request::Operation for Started {
     }
 
     fn finish(&mut self, transport: &Transport) -> Outcome {
-        let blame = |error| match self.win.get() {
-            Ok(win) => Error::from(error).on(win),
-            Err(_) => Error::from(error),
-        };
+        let blame = |error| Error::from(error).on_handle(self.win);
         (Status::EMPTY, transport.complete(self.ticket).map_err(blame))
     }
 

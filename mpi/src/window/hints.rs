@@ -4,12 +4,12 @@
 
 use crate::error::Result;
 use crate::info::Info;
+use crate::memory::ALIGNMENT;
 use farside_rma::{Model, WindowOptions};
 use farside_transport::settings::syntax;
 use farside_transport::{ByteOrder, Ordering};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 const ORDERING: &str = "accumulate_ordering";
 const KINDS: &str = "mpi_assert_memory_alloc_kinds";
@@ -103,11 +103,11 @@ impl Hints {
         Ok(())
     }
 
-    /// Takes the values of those `keys`, unless one is bad. An empty value is the same as none.
+    /// Takes the values of those `keys`, unless one is bad.
     fn take(&self, given: &Info, keys: &[(&str, Values, &str)]) -> Result<()> {
         let mut taken = Vec::new();
         for &(key, values, _) in keys {
-            let Some(text) = given.hint(key).filter(|text| !text.is_empty()) else { continue };
+            let Some(text) = given.hint(key) else { continue };
             let value = values.read(&text).ok_or_else(|| {
                 error!(MPI_ERR_INFO_VALUE, "{key} is {text:?}, but must be {}", values.in_words())
             });

@@ -1,6 +1,6 @@
 //! Making and freeing windows, and the memory in them.
 
-use super::hints::{ALIGNMENT, Hints, NONCONTIGUOUS};
+use super::hints::{Hints, NONCONTIGUOUS};
 use super::{Facts, Win};
 use crate::abi::*;
 use crate::argument::{Count, Out};
@@ -9,14 +9,11 @@ use crate::errhandler::Handler;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Object};
 use crate::info::Info;
+use crate::memory::{ALIGNMENT, bytes};
 use farside_rma::{Backing, Model, RawWindow};
 use farside_transport::{ErrorKind, Memory, Raw};
 use rustix::param::page_size;
 use std::ffi::{c_int, c_void};
-
-pub fn bytes(size: Aint) -> Result<usize> {
-    size.try_into().map_err(|_| error!(MPI_ERR_SIZE, "`size` is {size}, but cannot be negative"))
-}
 
 /// The program's memory, which it keeps until the window has given it back.
 fn lent(base: *mut c_void, size: Aint) -> Result<Memory> {

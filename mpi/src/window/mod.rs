@@ -9,7 +9,7 @@ mod target;
 
 pub use access::action;
 pub use sync::lock_kind;
-pub use target::{element, update};
+pub use target::{check_alike, update};
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
@@ -62,7 +62,6 @@ impl Object for Win {
 }
 
 impl Win {
-
     /// The rank that a call names, or `None` for `MPI_PROC_NULL`.
     #[inline(always)]
     fn target(&self, rank: c_int) -> Result<Option<Rank>> {

@@ -4,11 +4,12 @@
 //! others would save is skipped in any case, or costs a single store.
 
 use super::Win;
-use super::making::{bytes, classed};
+use super::making::classed;
 use crate::abi::*;
 use crate::argument::Out;
 use crate::error::Result;
 use crate::group::Group;
+use crate::memory::bytes;
 use farside_rma::{Flow, Lock};
 use farside_transport::{Completion, ErrorKind, Raw};
 use std::ffi::{c_int, c_void};

@@ -13,7 +13,7 @@ use std::ffi::c_int;
 /// `count` instances of a committed datatype, at a displacement of a rank's memory.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
-    pub win: &'a Win,
+    win: &'a Win,
     /// `None` for `MPI_PROC_NULL`.
     pub rank: Option<Rank>,
     displacement: Aint,
@@ -48,10 +48,22 @@ fn filled(count: usize, room: &Datatype, source: (usize, &Datatype)) -> Result<u
 
 /// The one predefined type that `datatype` is made of.
 #[inline(always)]
-pub fn element(datatype: &Datatype) -> Result<Element> {
+fn element(datatype: &Datatype) -> Result<Element> {
     datatype.layout.element().ok_or_else(|| {
         error!(MPI_ERR_TYPE, "an atomic needs a datatype that is made of one predefined type")
     })
+}
+
+/// Fails unless a buffer has the target's elements. In an atomic, bytes stand for no other type.
+#[inline(always)]
+pub fn check_alike(buffer: &Datatype, target: &Datatype) -> Result<()> {
+    match (element(buffer)?, element(target)?) {
+        (own, theirs) if own == theirs => Ok(()),
+        (own, theirs) => Err(error!(
+            MPI_ERR_TYPE,
+            "the buffer holds {own} and the target {theirs}, but an atomic has one type"
+        )),
+    }
 }
 
 /// `action` on the values of `datatype`.
@@ -103,7 +115,7 @@ impl<'a> Target<'a> {
             _ => layout.span(count),
         };
         let Some((span, displacement)) = span.zip(displacement.try_into().ok()) else {
-            return Err(unreachable(displacement, count));
+            return Err(out_of_reach(displacement, count));
         };
         let (remote, offset) = win.inner.reach(rank, displacement, span)?;
         Ok(start(&remote, &Part::typed(offset, count, layout)?)?)
@@ -180,18 +192,6 @@ impl<'a> Target<'a> {
         Ok(update(self.datatype, action)?.ordering(self.win.hints.ordering()))
     }
 
-    /// Fails unless `buffer` has the target's elements.
-    fn check_alike(self, buffer: Option<Buffer<'_>>) -> Result<()> {
-        let Some(buffer) = buffer else { return Ok(()) };
-        match (element(buffer.datatype)?, element(self.datatype)?) {
-            (own, theirs) if own == theirs => Ok(()),
-            (own, theirs) => Err(error!(
-                MPI_ERR_TYPE,
-                "the buffer holds {own} and the target {theirs}, but an atomic has one type"
-            )),
-        }
-    }
-
     /// There is an operand unless it only fetches.
     #[inline(always)]
     pub fn accumulate(
@@ -256,7 +256,9 @@ impl<'a> Target<'a> {
             return self.access(|_, _| Ok(Ticket::DONE));
         }
         let update = self.update(action)?;
-        self.check_alike(operand).and(self.check_alike(result))?;
+        for buffer in [operand, result].into_iter().flatten() {
+            check_alike(buffer.datatype, self.datatype)?;
+        }
         let operand = operand.map_or(Ok(Raw::EMPTY.into()), Buffer::data)?;
         let room = |it: Buffer<'_>| {
             let count = filled(it.count, it.datatype, (self.count, self.datatype))?;
@@ -269,7 +271,7 @@ impl<'a> Target<'a> {
 }
 
 #[cold]
-fn unreachable(displacement: Aint, count: usize) -> Error {
+fn out_of_reach(displacement: Aint, count: usize) -> Error {
     match displacement {
         ..0 => error!(MPI_ERR_DISP, "`target_disp` is {displacement}, but cannot be negative"),
         _ => error!(MPI_ERR_RMA_RANGE, "no window holds {count} of the target's type"),
