@@ -9,9 +9,16 @@ mod tune;
 use clap::Parser;
 use std::process::ExitCode;
 
-/// Starts, inspects and measures farside jobs.
+const DETAILS: &str = "\
+Settings are FARSIDE_* variables in the environment: `farside info --env` lists
+them. `farside COMMAND --help` says more about each command.
+
+Example:
+  farside run -n 4 ./solver --steps 100";
+
+/// Starts, inspects and measures farside jobs
 #[derive(Parser)]
-#[command(name = "farside", version)]
+#[command(name = "farside", version, after_help = DETAILS)]
 enum Command {
     Run(run::Args),
     Info(info::Args),

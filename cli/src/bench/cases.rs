@@ -1,6 +1,7 @@
 //! What is measured.
 
-use super::choices::{Busy, SUM, Way};
+use super::busy::Busy;
+use super::choices::{SUM, Way};
 use super::timing::{Timer, Workload};
 use crate::failure;
 use farside::{Access, Boundary::Periodic, Comm, Exchange, Op::Sum, Plan, Pod, Region, Remote};

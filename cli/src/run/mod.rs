@@ -23,7 +23,7 @@ use server::Server;
 use signals::Signals;
 use spawn::Spawner;
 use std::ffi::OsString;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 pub const RANKS_MAX: usize = 65536;
@@ -77,6 +77,14 @@ pub fn parse_size(text: &str) -> std::result::Result<usize, String> {
 
 fn parse_grace(text: &str) -> std::result::Result<Duration, String> {
     syntax::seconds(text.trim()).ok_or_else(|| "it takes seconds, as in `--grace 60`".into())
+}
+
+/// The command for a job whose ranks are this program. It lacks only their arguments.
+pub fn own_job(size: usize) -> Result<Command> {
+    let me = std::env::current_exe()?;
+    let mut job = Command::new(&me);
+    job.args(["run", "-n", &size.to_string()]).arg(me);
+    Ok(job)
 }
 
 pub fn main(args: &Args) -> Result<ExitCode> {

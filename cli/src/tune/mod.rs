@@ -10,8 +10,12 @@ use experiments::Experiment;
 use farside_transport::settings::Settings;
 use farside_transport::topology::{Cpus, Topology};
 use std::io::Write;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, Stdio};
+use std::time::{Duration, Instant};
 use work::Case;
+
+/// After this long with no word of progress, one comes before the next job.
+const SILENCE_MAX: Duration = Duration::from_secs(10);
 
 const DETAILS: &str = "\
 It runs short jobs under each candidate in turn, and prints a setting only if it
@@ -62,7 +66,13 @@ pub fn main(args: &Args) -> Result<ExitCode> {
     let (rounds, mut results) = (if args.quick { 2 } else { 5 }, Vec::new());
     for (index, experiment) in chosen.iter().enumerate() {
         tell(format_args!("trying {} ({} of {})", experiment.name, index + 1, chosen.len()));
+        let (mut told, mut started) = (Instant::now(), 0);
         let findings = choice::settle(experiment, rounds, |value, cases| {
+            started += 1;
+            if told.elapsed() >= SILENCE_MAX {
+                tell(format_args!("still trying {}, at job {started}", experiment.name));
+                told = Instant::now();
+            }
             jobs.time(value.map(|value| (experiment.variable, value)), cases)
         })?;
         results.push((experiment, findings));
@@ -81,10 +91,8 @@ struct Jobs {
 impl Jobs {
     /// The nanoseconds of each case, in a job that has the defaults but for one `setting`.
     fn time(&self, setting: Option<(&str, String)>, cases: &[Case]) -> Result<Vec<f64>> {
-        let (me, list) =
-            (std::env::current_exe()?, Vec::from_iter(cases.iter().map(Case::to_string)));
-        let mut job = Command::new(&me);
-        job.args(["run", "-n", &self.ranks.to_string()]).arg(me);
+        let list = Vec::from_iter(cases.iter().map(Case::to_string));
+        let mut job = crate::run::own_job(self.ranks)?;
         job.args(["tune", "--cases", &list.join(",")]).args(self.quick.then_some("--quick"));
         for (name, _) in std::env::vars_os() {
             if self.variables.contains(&&*name.to_string_lossy().trim().to_ascii_uppercase()) {
