@@ -5,6 +5,7 @@
 //! reached by copies and atomics, never by a reference.
 
 mod lock;
+mod pane;
 mod place;
 mod region;
 mod remote;
@@ -14,10 +15,11 @@ mod storage;
 mod window;
 
 pub use lock::{Lock, LockWord, Locked};
+pub use pane::{Flow, Model, Pane};
 pub use place::{Place, Strided};
 pub use region::{Region, with_exposed};
 pub use remote::{Pending, Remote};
-pub use separate::{Flow, Model, Pane, Separate};
+pub use separate::Separate;
 pub use shape::Word;
 pub use storage::{Buffer, Storage};
 pub use window::{

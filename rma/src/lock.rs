@@ -13,8 +13,7 @@
 //! Invariant: while the queue is not empty, only its head takes the lock, apart from readers that
 //! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
 
-use crate::Word;
-use crate::shape;
+use crate::shape::{self, Word};
 use farside_datatype::{Element, Op};
 use farside_transport::{Action, Change, Completion, Remote, Result, Vigil};
 use std::time::Duration;

@@ -3,7 +3,7 @@
 use crate::Storage;
 use crate::shape::{self, Word};
 use bytemuck::Pod;
-use farside_datatype::{Element, Scalar};
+use farside_datatype::Scalar;
 use farside_transport::{Access, ByteOrder, Exposure, Key, Memory, Raw, Result, Transport, error};
 use std::marker::PhantomData;
 
@@ -68,14 +68,9 @@ impl<T: Pod, S> Region<T, S> {
         self.len() == 0
     }
 
-    /// The type of its elements, if they have the other byte order.
-    fn foreign(&self) -> Option<Element> {
-        self.bytes.order().is_foreign().then(Element::of::<T>).flatten()
-    }
-
     /// The elements of a region with [`Access::Read`], which nobody can change.
     pub fn as_slice(&self) -> Result<&[T]> {
-        if self.foreign().is_some() {
+        if shape::foreign::<T>(self.bytes.order()).is_some() {
             return Err(error!(
                 Access,
                 "this region has the other byte order: convert it with `read`"
@@ -92,22 +87,15 @@ impl<T: Pod, S> Region<T, S> {
     /// Copies out the elements from `index` on. Any that a peer is writing are unspecified.
     pub fn read(&self, index: usize, into: &mut [T]) -> Result<()> {
         let offset = shape::offset::<T>(index, into.len(), self.len())?;
-        let into = bytemuck::cast_slice_mut(into);
-        self.bytes.read(offset, into)?;
-        if let Some(element) = self.foreign() {
-            element.swap_bytes(into);
-        }
+        self.bytes.read(offset, bytemuck::cast_slice_mut(into))?;
+        shape::make_native(into, self.bytes.order());
         Ok(())
     }
 
     /// Copies in the elements from `index` on. This is not atomic with peers' operations on them.
     pub fn write(&self, index: usize, from: &[T]) -> Result<()> {
         let offset = shape::offset::<T>(index, from.len(), self.len())?;
-        let from = bytemuck::cast_slice(from);
-        let Some(element) = self.foreign() else { return self.bytes.write(offset, from) };
-        let mut swapped = from.to_vec();
-        element.swap_bytes(&mut swapped);
-        self.bytes.write(offset, &swapped)
+        self.bytes.write(offset, &shape::stored(from, self.bytes.order()))
     }
 }
 

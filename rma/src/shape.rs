@@ -1,8 +1,10 @@
-//! What both ends know of a region's elements, and ranges of them.
+//! What both ends know of a region's elements, their byte order, and ranges of them.
 
 use bytemuck::Pod;
 use farside_datatype::{Element, Scalar};
-use farside_transport::{Result, error};
+use farside_transport::{ByteOrder, Result, error};
+use std::borrow::Cow;
+use std::ops::{Bound, Range, RangeBounds};
 
 /// An integer that can be a counter, or be waited on: `u64` or `i64`.
 pub trait Word: Scalar + PartialOrd + sealed::Sealed {}
@@ -29,6 +31,27 @@ pub(crate) fn describe(label: u32) -> String {
     }
 }
 
+/// The element whose bytes must be swapped, if values of `T` are stored in `order`.
+pub(crate) fn foreign<T: Pod>(order: ByteOrder) -> Option<Element> {
+    order.is_foreign().then(Element::of::<T>).flatten()
+}
+
+/// Converts `values`, which were stored in `order`, to this machine's.
+pub(crate) fn make_native<T: Pod>(values: &mut [T], order: ByteOrder) {
+    if let Some(element) = foreign::<T>(order) {
+        element.swap_bytes(bytemuck::cast_slice_mut(values));
+    }
+}
+
+/// The bytes of `values` as they are stored in `order`.
+pub(crate) fn stored<T: Pod>(values: &[T], order: ByteOrder) -> Cow<'_, [u8]> {
+    let mut bytes = Cow::Borrowed(bytemuck::cast_slice(values));
+    if let Some(element) = foreign::<T>(order) {
+        element.swap_bytes(bytes.to_mut());
+    }
+    bytes
+}
+
 /// The byte offset of `count` elements at `index`, if they lie inside `len` elements.
 #[inline]
 pub(crate) fn offset<T>(index: usize, count: usize, len: usize) -> Result<usize> {
@@ -41,4 +64,22 @@ pub(crate) fn offset<T>(index: usize, count: usize, len: usize) -> Result<usize>
     } else {
         Err(outside(index, count, len))
     }
+}
+
+/// The bytes of a range of `len` elements.
+pub(crate) fn bytes_in<T>(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
+    let start = match range.start_bound() {
+        Bound::Included(&start) => start,
+        Bound::Excluded(&before) => before.saturating_add(1),
+        Bound::Unbounded => 0,
+    };
+    let end = match range.end_bound() {
+        Bound::Included(&last) => last.saturating_add(1),
+        Bound::Excluded(&end) => end,
+        Bound::Unbounded => len,
+    };
+    if start > end || end > len {
+        return Err(error!(Range, "elements {start} to {end} are not inside a region of {len}"));
+    }
+    Ok(start * size_of::<T>()..end * size_of::<T>())
 }

@@ -29,7 +29,7 @@ pub struct WindowOptions {
 }
 
 impl WindowOptions {
-    /// The default.
+    /// The default, for use in constants.
     pub const USUAL: Self = Self { model: None, nic_atomics: false, order: ByteOrder::NATIVE };
 }
 

@@ -2,13 +2,12 @@
 
 use super::home::Panes;
 use super::{Backing, RawWindow, Reach, WindowOptions};
-use crate::separate::bytes_in;
-use crate::{Flow, Lock, Model, Pane, Remote, Storage, shape};
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use crate::shape::{self, bytes_in};
+use crate::{Flow, Lock, Model, Pane, Remote, Storage};
+use bytemuck::{Pod, cast_slice_mut};
 use farside_collectives::{Group, Team};
 use farside_datatype::Element;
 use farside_transport::{Completion, Key, Rank, Result, Transport, error};
-use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
@@ -32,8 +31,8 @@ impl<T: Pod> Reach for Remote<T> {
 /// | Fence | [`fence`](Self::fence), before and after | the same |
 /// | General | [`start`](Self::start) and [`complete`](Self::complete) | [`post`](Self::post) and [`wait`](Self::wait) |
 ///
-/// A call that its epoch does not allow gives [`ErrorKind::Epoch`](farside_transport::ErrorKind),
-/// and changes nothing. Threads share their rank's epochs.
+/// A call that its epoch does not allow gives [`ErrorKind::Epoch`](farside_transport::ErrorKind)
+/// and, unless it frees the window, changes nothing. Threads share their rank's epochs.
 ///
 /// Dropping a window involves no other rank, and those that still access it get errors.
 pub struct Window<T, S = Vec<T>> {
@@ -124,7 +123,7 @@ impl<T: Pod, S> Window<T, S> {
         self.raw.flush(rank, Completion::Remote)
     }
 
-    /// The same for all ranks. It costs by those that were accessed.
+    /// As [`flush`](Self::flush), for all ranks. It costs by those that were accessed.
     pub fn flush_all(&self) -> Result<()> {
         self.raw.flush_all(Completion::Remote)
     }
@@ -142,7 +141,8 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
         Self::make(team, Backing::Given(storage.into_memory()), size_of::<T>(), options)
     }
 
-    /// Collective. Gives the container back, with all that peers wrote. No epoch may be open.
+    /// Collective. Gives the container back, with all that peers wrote. If an epoch is open,
+    /// it fails, and the window and the container are gone all the same.
     pub fn free(self) -> Result<S> {
         Ok(S::from_memory(self.raw.free()?.pop().expect("it has one container")))
     }
@@ -180,25 +180,18 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
         self.pane().own().len() / size_of::<T>()
     }
 
-    /// The type whose bytes must be swapped, if this rank's memory has the other byte order.
-    fn foreign(&self) -> Option<Element> {
-        self.raw.home.exposure.order.is_foreign().then(Element::of::<T>).flatten()
-    }
-
     /// Copies out this rank's elements from `index` on: from the private copy, if there is one.
     pub fn read(&self, index: usize, into: &mut [T]) -> Result<()> {
         let bytes = bytes_in::<T>(index..index.saturating_add(into.len()), self.own_len())?;
         self.pane().read(bytes.start, cast_slice_mut(into));
-        self.foreign().inspect(|element| element.swap_bytes(cast_slice_mut(into)));
+        shape::make_native(into, self.raw.home.exposure.order);
         Ok(())
     }
 
-    /// Copies them in.
+    /// Copies in this rank's elements from `index` on: to the private copy, if there is one.
     pub fn write(&self, index: usize, from: &[T]) -> Result<()> {
         let bytes = bytes_in::<T>(index..index.saturating_add(from.len()), self.own_len())?;
-        let mut from = Cow::Borrowed(cast_slice(from));
-        self.foreign().inspect(|element| element.swap_bytes(from.to_mut()));
-        self.pane().write(bytes.start, &from);
+        self.pane().write(bytes.start, &shape::stored(from, self.raw.home.exposure.order));
         Ok(())
     }
 
@@ -207,7 +200,7 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
         let Panes::Fixed(pane) = &mut self.raw.home.panes else {
             unreachable!("it is not dynamic")
         };
-        pane.private().map(cast_slice_mut).ok_or_else(|| {
+        pane.private_mut().map(cast_slice_mut).ok_or_else(|| {
             error!(Access, "peers may be writing a unified window: use `read` and `write`")
         })
     }
@@ -264,7 +257,7 @@ impl<T: Pod, S: Storage<T>> DynamicWindow<T, S> {
     }
 
     /// Collective. Gives back the containers that are still attached, in the order of their
-    /// addresses. No epoch may be open.
+    /// addresses. If an epoch is open, it fails, and drops them.
     pub fn free_all(self) -> Result<Vec<S>> {
         Ok(self.raw.free()?.into_iter().map(S::from_memory).collect())
     }
