@@ -1,7 +1,7 @@
 //! A communicator whose ranks form a directed graph.
 
 use crate::{Comm, Exchange, Pod, Rank, Result};
-use farside_comm::{Neighbour, Topology};
+use farside_comm::Topology;
 use std::ops::Deref;
 
 /// A [`Comm`] in which each rank has *sources* that it receives from, and *targets* that it sends to.
@@ -25,9 +25,7 @@ impl Comm {
     /// Lays the ranks out as a graph. Each gives its own edges, so both ends must give every edge.
     /// Collective, though it never waits.
     pub fn graph(&self, sources: &[Rank], targets: &[Rank]) -> Result<Graph> {
-        let [sources, targets] = [sources, targets]
-            .map(|ranks| ranks.iter().map(|&rank| Neighbour { rank, weight: 1 }).collect());
-        Ok(Graph(Self(self.0.graph(farside_comm::Graph { sources, targets, weighted: false })?)))
+        Ok(Graph(Self(self.0.graph(farside_comm::Graph::unweighted(sources, targets))?)))
     }
 }
 

@@ -124,6 +124,18 @@ struct Judge {
 }
 
 impl Judge {
+    /// Starts to receive the other ranks' statements. Only a job that has failed refuses.
+    fn listen(mut self, endpoint: &mut Endpoint, from: impl Fn(Rank) -> Selector) -> Self {
+        for (rank, &peer) in self.job_ranks.iter().enumerate().skip(1) {
+            let mut room = vec![0; WORDS_MAX + LENGTHS_MAX * self.statements[0].sends.len()];
+            let into = Raw::of_mut(&mut room).into();
+            // SAFETY: the room stays with its request, and its bytes do not move.
+            let request = unsafe { endpoint.start_recv(from(peer), into, Fit::Cut) };
+            self.awaited.extend(request.ok().map(|request| (rank, request, room)));
+        }
+        self
+    }
+
     /// How the statement of `rank` differs from the first.
     fn other_call(&self, rank: Rank) -> Option<String> {
         let [(me, ours), (other, theirs)] =
@@ -260,19 +272,5 @@ impl Team {
         transport.with(|endpoint| endpoint.check())?;
         let mut others = self.group().job_ranks().skip(1);
         others.try_for_each(|rank| transport.send_detached(to(rank), Vec::new()))
-    }
-}
-
-impl Judge {
-    /// Starts to receive the other ranks' statements. Only a job that has failed refuses.
-    fn listen(mut self, endpoint: &mut Endpoint, from: impl Fn(Rank) -> Selector) -> Self {
-        for (rank, &peer) in self.job_ranks.iter().enumerate().skip(1) {
-            let mut room = vec![0; WORDS_MAX + LENGTHS_MAX * self.statements[0].sends.len()];
-            let into = Raw::of_mut(&mut room).into();
-            // SAFETY: the room stays with its request, and its bytes do not move.
-            let request = unsafe { endpoint.start_recv(from(peer), into, Fit::Cut) };
-            self.awaited.extend(request.ok().map(|request| (rank, request, room)));
-        }
-        self
     }
 }

@@ -182,7 +182,8 @@ impl Collective<'_> {
     }
 }
 
-fn sum(lens: &[usize]) -> usize {
+/// It saturates, and the [check](Collective::check) then refuses it.
+pub(crate) fn sum(lens: &[usize]) -> usize {
     lens.iter().copied().fold(0, usize::saturating_add)
 }
 

@@ -224,6 +224,8 @@ impl Team {
         unsafe { self.plan_in_turn(call, Buffers { views, owned: Vec::new() }, true) }
     }
 
+    /// # Safety
+    /// As for [`Team::plan_lent`], if the buffers are lent and the plan does not rove.
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers, roves: bool) -> Result<Plan> {
         let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
         self.agree_on(Form::Persistent, call)?;

@@ -1,6 +1,6 @@
 //! Graph topologies in which every rank knows every edge.
 
-use crate::{Graph, Neighbour};
+use crate::Graph;
 use farside_transport::{Rank, Result, error};
 
 /// Each rank's neighbours, which are both its sources and its targets.
@@ -44,8 +44,6 @@ impl Adjacency {
     }
 
     pub(crate) fn graph(&self, rank: Rank) -> Graph {
-        let list: Vec<_> =
-            self.of(rank).iter().map(|&rank| Neighbour { rank, weight: 1 }).collect();
-        Graph { sources: list.clone(), targets: list, weighted: false }
+        Graph::unweighted(self.of(rank), self.of(rank))
     }
 }

@@ -46,6 +46,13 @@ pub struct Graph {
 type Record = [u32; 4];
 
 impl Graph {
+    /// The edges from `sources` and to `targets`, with no weights.
+    pub fn unweighted(sources: &[Rank], targets: &[Rank]) -> Self {
+        let [sources, targets] = [sources, targets]
+            .map(|ranks| ranks.iter().map(|&rank| Neighbour { rank, weight: 1 }).collect());
+        Self { sources, targets, weighted: false }
+    }
+
     /// Its sources and targets, with their tags.
     pub fn neighbours(&self) -> Neighbours {
         let tagged = |list: &[Neighbour]| {

@@ -10,6 +10,7 @@ use super::model::{Estimate, Lengths, Terms};
 use super::shape::Row;
 use super::tree::{Form, Tree};
 use super::{Shape, Side, broadcast, exchange, reduce};
+use crate::collective::sum;
 use crate::schedule::{Buffer, Builder, Bytes, SLOT_MAX, Schedule};
 use crate::{Collective, Operands};
 use farside_transport::{Result, error};
@@ -104,10 +105,9 @@ impl Across<'_> {
             Reduce { count, .. } => [count, 0],
             Allreduce { count, .. } => [count; 2],
             ReduceScatterBlock { count, .. } => [count.saturating_mul(own.len()), count],
-            ReduceScatter { counts, .. } => [
-                counts.iter().copied().fold(0, usize::saturating_add),
-                counts.get(shape.rank - own.start).copied().unwrap_or(0),
-            ],
+            ReduceScatter { counts, .. } => {
+                [sum(counts), counts.get(shape.rank - own.start).copied().unwrap_or(0)]
+            }
         };
         counts.map(|count| count.saturating_mul(self.operands().map_or(1, |of| of.size)))
     }

@@ -96,7 +96,8 @@ impl Group {
         self.check(rank).map(|()| self.at(rank))
     }
 
-    /// The same, with no error to make.
+    /// As [`job_rank`](Self::job_rank), for shortcuts, which must not make an error.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn get(&self, rank: Rank) -> Option<Rank> {
         (rank < self.size()).then(|| self.at(rank))

@@ -3,7 +3,7 @@
 use super::{Form, Group};
 use farside_transport::{Rank, Result, error};
 
-/// The ranks `first`, `first + step` and so on, for as long as they do not pass `last`.
+/// Ranks of a [`Group`]: `first`, `first + step` and so on, for as long as they do not pass `last`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Span {
     /// The first rank.

@@ -44,7 +44,7 @@ impl Bytes {
     }
 
     /// Whether the two share none.
-    pub fn is_apart_from(self, other: Bytes) -> bool {
+    fn is_apart_from(self, other: Bytes) -> bool {
         self.place.buffer != other.place.buffer
             || self.range().end <= other.range().start
             || other.range().end <= self.range().start
@@ -134,7 +134,7 @@ impl Builder {
     }
 
     /// The index that the next step will have.
-    pub fn next_step(&self) -> usize {
+    pub(crate) fn next_step(&self) -> usize {
         self.schedule.steps.len()
     }
 
@@ -154,7 +154,7 @@ impl Builder {
     }
 
     /// The same, once step `after` has finished.
-    pub fn send_after(&mut self, to: impl Into<Peer>, from: Bytes, after: Option<usize>) {
+    pub(crate) fn send_after(&mut self, to: impl Into<Peer>, from: Bytes, after: Option<usize>) {
         let index = self.next_step();
         self.send(to, from);
         if let (Some(send), Some(step)) = (self.schedule.steps.get_mut(index), after) {

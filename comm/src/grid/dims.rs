@@ -13,14 +13,14 @@ pub fn fill_dims(size: usize, dims: &[usize]) -> Result<Vec<usize>> {
         return Err(error!(
             Argument,
             "the grid {dims:?} does not hold exactly {size} ranks: make the product of its \
-                 dimensions {size}, or pass 0 for a dimension to have it chosen"
+             dimensions {size}, or pass 0 for a dimension to have it chosen"
         ));
     }
     if !size.is_multiple_of(fixed) {
         return Err(error!(
             Argument,
             "the grid {dims:?} cannot hold exactly {size} ranks: the product of the dimensions \
-                 that are not 0 must divide {size}"
+             that are not 0 must divide {size}"
         ));
     }
     let mut dims = dims.to_vec();

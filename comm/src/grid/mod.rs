@@ -31,10 +31,10 @@ pub struct Grid {
 
 impl Grid {
     /// The most dimensions that a grid can have.
-    pub const DIMS_MAX: usize = 32;
+    const DIMS_MAX: usize = 32;
 
     /// The most ranks that a grid can have.
-    pub const SIZE_MAX: usize = u32::MAX as usize;
+    const SIZE_MAX: usize = u32::MAX as usize;
 
     /// The grid with `dims[d]` ranks along dimension d. With no dimensions it has one rank.
     pub fn new(dims: &[usize], boundaries: &[Boundary]) -> Result<Self> {
