@@ -96,6 +96,10 @@ fn bytes<T>(len: usize) -> usize {
     len.saturating_mul(size_of::<T>())
 }
 
+pub(crate) fn byte_range<T>(elements: Range<usize>) -> Range<usize> {
+    bytes::<T>(elements.start)..bytes::<T>(elements.end)
+}
+
 fn all_bytes<T>(lens: &[usize]) -> Vec<usize> {
     lens.iter().map(|&len| bytes::<T>(len)).collect()
 }
@@ -139,7 +143,8 @@ impl<T: Pod> Collective<T> {
         Self::new(Pattern::Gather { root, bytes: bytes::<T>(len) })
     }
 
-    /// This rank sends `own` elements, and `root` receives `lens[r]` from rank r. Only it needs `lens`.
+    /// This rank sends `own` elements, and `root` receives `lens[r]` from rank r. Only the root
+    /// needs `lens`.
     pub fn gatherv(own: usize, lens: &[usize], root: Rank) -> Self {
         Self::listing(Pattern::Gatherv { root, own: bytes::<T>(own), lens: &[] }, lens)
     }
@@ -149,7 +154,8 @@ impl<T: Pod> Collective<T> {
         Self::new(Pattern::Scatter { root, bytes: bytes::<T>(len) })
     }
 
-    /// `root` sends `lens[r]` elements to rank r, and this rank receives `own`. Only it needs `lens`.
+    /// `root` sends `lens[r]` elements to rank r, and this rank receives `own`. Only the root needs
+    /// `lens`.
     pub fn scatterv(lens: &[usize], own: usize, root: Rank) -> Self {
         Self::listing(Pattern::Scatterv { root, own: bytes::<T>(own), lens: &[] }, lens)
     }
@@ -182,7 +188,7 @@ impl<T: Pod> Collective<T> {
         Self::reducing(op, |of| Pattern::Reduce { root, count: len, of })
     }
 
-    /// Every rank receives them, with the same bits.
+    /// Every rank receives the ranks' `len` elements, combined one by one, with the same bits.
     #[inline]
     pub fn allreduce(len: usize, op: impl Into<Reduction<T>>) -> Self {
         Self::reducing(op, |of| Pattern::Allreduce { count: len, of })
@@ -193,7 +199,8 @@ impl<T: Pod> Collective<T> {
         Self::reducing(op, |of| Pattern::ReduceScatterBlock { count: len, of })
     }
 
-    /// The same, with `lens[r]` elements in the block for rank r.
+    /// As [`reduce_scatter_block`](Self::reduce_scatter_block), with `lens[r]` elements in the
+    /// block for rank r.
     pub fn reduce_scatter(lens: &[usize], op: impl Into<Reduction<T>>) -> Self {
         let reducing = Self::reducing(op, |of| Pattern::ReduceScatter { counts: &[], of });
         Self { lists: [lens.into(), Vec::new()], ..reducing }
@@ -204,7 +211,8 @@ impl<T: Pod> Collective<T> {
         Self::reducing(op, |of| Pattern::Scan { count: len, of })
     }
 
-    /// The same without its own. Rank 0's receive buffer stays as it is.
+    /// Rank r receives the inputs of the ranks below it, combined. Rank 0's receive buffer stays as
+    /// it is.
     pub fn exscan(len: usize, op: impl Into<Reduction<T>>) -> Self {
         Self::reducing(op, |of| Pattern::Exscan { count: len, of })
     }
@@ -222,7 +230,8 @@ impl<T: Pod> Collective<T> {
         Ok(Self { sides, ..Self::new(Pattern::Exchange(&[])) })
     }
 
-    /// The same, but every target gets the same `own` elements.
+    /// As [`neighbour_alltoall`](Self::neighbour_alltoall), but every target gets the same `own`
+    /// elements.
     pub fn neighbour_allgather(topology: &Comm, own: usize, recv_lens: &[usize]) -> Result<Self> {
         let copies = topology.0.neighbours()?.targets.len();
         let exchange = Self::neighbour_alltoall(topology, &vec![own; copies], recv_lens)?;
@@ -231,9 +240,7 @@ impl<T: Pod> Collective<T> {
 
     fn blocks(blocks: impl IntoIterator<Item: Into<Block>>) -> Vec<farside_collectives::Block> {
         let block = |block| match block {
-            Block::Range(it) => {
-                farside_collectives::Block::Bytes(bytes::<T>(it.start)..bytes::<T>(it.end))
-            }
+            Block::Range(range) => farside_collectives::Block::Bytes(byte_range::<T>(range)),
             Block::Layout(layout) => farside_collectives::Block::Layout(layout),
         };
         blocks.into_iter().map(Into::into).map(block).collect()
@@ -246,7 +253,7 @@ impl<T: Pod> Collective<T> {
         self
     }
 
-    /// Receives into these blocks of the receive buffer, likewise.
+    /// Receives into these blocks of the receive buffer, one after another, in place of all of it.
     ///
     /// With both `sending` and `receiving`, the calls that take one buffer find both in it. That is
     /// how a solver swaps the halo of its own grid.

@@ -14,7 +14,7 @@ use crate::{Comm, Group, Result};
 /// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
-    /// Its ranks.
+    /// The ranks of this communicator.
     pub fn group(&self) -> &Group {
         self.0.group()
     }

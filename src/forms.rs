@@ -1,8 +1,11 @@
 //! The three ways to run a collective, and short names for the most common.
 
+use crate::plan::{both, only};
 use crate::{Collective, Comm, InPlace, Plan, Pod, Rank, Reduction, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_collectives::{Room, Team};
+use farside_collectives::{Room, Started, Team};
+use farside_datatype::Element;
+use farside_transport::Memory;
 
 /// Blocking collectives, on slices of any length. All are collective.
 ///
@@ -21,7 +24,7 @@ impl Comm {
     /// The team, which is told that its next collective is on values of `T`.
     #[inline(always)]
     fn team_for<T: Pod>(&self) -> &Team {
-        self.team().declare(farside_datatype::Element::of::<T>);
+        self.team().declare(Element::of::<T>);
         self.team()
     }
 
@@ -40,11 +43,8 @@ impl Comm {
     /// Runs any collective on one buffer.
     #[inline]
     pub fn run_in_place<T: Pod>(&self, collective: &Collective<T>, values: &mut [T]) -> Result<()> {
-        self.team_for::<T>().run(
-            collective.call(),
-            collective.placement(),
-            Room::Together(cast_slice_mut(values)),
-        )
+        let room = Room::Together(cast_slice_mut(values));
+        self.team_for::<T>().run(collective.call(), collective.placement(), room)
     }
 
     /// Returns once every rank has called it. It does not flush puts.
@@ -72,8 +72,13 @@ impl Comm {
     }
 }
 
-/// Nonblocking collectives. They take their buffers, and never wait. All are collective.
+/// Nonblocking collectives. They take their buffers, and never wait. All are collective. A call that
+/// fails drops the buffers.
 impl Comm {
+    fn start_in<T: Pod>(&self, collective: &Collective<T>, room: Room<Memory>) -> Result<Started> {
+        self.team_for::<T>().start_in(collective.call(), collective.placement(), room)
+    }
+
     /// Starts any collective.
     pub fn start<T: Pod, S: Storage<T>>(
         &self,
@@ -82,9 +87,7 @@ impl Comm {
         recv: S,
     ) -> Result<Running<(S, S)>> {
         let room = Room::Apart(send.into_memory(), recv.into_memory());
-        let started =
-            self.team_for::<T>().start_in(collective.call(), collective.placement(), room)?;
-        Ok(Running::new(started, crate::plan::both))
+        Ok(Running::new(self.start_in(collective, room)?, both))
     }
 
     /// Starts any collective on one buffer.
@@ -94,21 +97,18 @@ impl Comm {
         values: S,
     ) -> Result<Running<S>> {
         let room = Room::Together(values.into_memory());
-        let started =
-            self.team_for::<T>().start_in(collective.call(), collective.placement(), room)?;
-        Ok(Running::new(started, crate::plan::only))
+        Ok(Running::new(self.start_in(collective, room)?, only))
     }
 
     /// Starts a barrier.
     pub fn start_barrier(&self) -> Result<Running<()>> {
-        let (barrier, room) =
-            (Collective::barrier(), Room::Together(farside_transport::Memory::EMPTY));
-        Ok(Running::new(self.team().start_in(barrier.call(), barrier.placement(), room)?, drop))
+        let room = Room::Together(Memory::EMPTY);
+        Ok(Running::new(self.start_in(&Collective::barrier(), room)?, drop))
     }
 }
 
 /// Persistent collectives. Planning is collective, and waits for the ranks that this one will
-/// exchange data with.
+/// exchange data with. A call that fails drops the buffers that it was given.
 impl Comm {
     /// Plans any collective on two zeroed buffers in library memory, which is the fastest.
     pub fn plan<T: Pod>(&self, collective: &Collective<T>) -> Result<Plan<T>> {

@@ -1,5 +1,7 @@
 //! A persistent collective on one typed buffer.
 
+use crate::collective::byte_range;
+use crate::plan::only;
 use crate::{Pod, Result, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
 use std::marker::PhantomData;
@@ -28,10 +30,6 @@ pub struct InPlace<T, S = Vec<T>> {
     storage: PhantomData<(T, S)>,
 }
 
-fn bytes<T>(range: Range<usize>) -> Range<usize> {
-    range.start.saturating_mul(size_of::<T>())..range.end.saturating_mul(size_of::<T>())
-}
-
 impl<T: Pod, S: Storage<T>> InPlace<T, S> {
     pub(crate) fn new(bytes: farside_collectives::Plan) -> Self {
         Self { bytes, storage: PhantomData }
@@ -46,14 +44,14 @@ impl<T: Pod, S: Storage<T>> InPlace<T, S> {
     /// Some elements to read, in any phase, unless they may be receiving now.
     #[inline]
     pub fn part(&self, range: Range<usize>) -> Result<&[T]> {
-        self.bytes.part(bytes::<T>(range)).map(cast_slice)
+        self.bytes.part(byte_range::<T>(range)).map(cast_slice)
     }
 
     /// Some elements to change, in any phase, unless they may be receiving or being sent now. Input
     /// can be changed until `start`.
     #[inline]
     pub fn part_mut(&mut self, range: Range<usize>) -> Result<&mut [T]> {
-        self.bytes.part_mut(bytes::<T>(range)).map(cast_slice_mut)
+        self.bytes.part_mut(byte_range::<T>(range)).map(cast_slice_mut)
     }
 
     /// See [`Plan::start_recv`](crate::Plan::start_recv).
@@ -93,8 +91,8 @@ impl<T: Pod, S: Storage<T>> InPlace<T, S> {
         self.values()
     }
 
-    /// See [`Plan::into_buffers`](crate::Plan::into_buffers).
+    /// Ends the plan and returns its elements, as [`into_buffers`](crate::Plan::into_buffers) does.
     pub fn into_values(self) -> Result<S> {
-        self.bytes.close().map(crate::plan::only)
+        self.bytes.close().map(only)
     }
 }

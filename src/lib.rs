@@ -26,9 +26,9 @@
 //! | Work in a part of the job | [`Comm::split`], [`Comm::create`], [`Group`] |
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
-//! | Send structs and enums | [`Record`](trait@Record), [`Comm::send_records`] |
 //! | Do that in epochs, as MPI does | [`Comm::window`], [`Window`] |
 //! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
+//! | Send structs and enums | [`Record`](trait@Record), [`Comm::send_records`] |
 //!
 //! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
 //! threads; a program that uses just one does not pay for that.
@@ -72,6 +72,23 @@ pub use plan::Plan;
 pub use running::Running;
 
 use farside_transport::Job;
+
+/// The [`Scalar`]s that Rust has no type for: a truth value for the logical operations, wide floats,
+/// and the pairs of [`Op::MinLoc`] and [`Op::MaxLoc`].
+///
+/// ```
+/// use farside::{Op::MaxLoc, scalar::F64I32};
+/// # farside::run(|world| {
+/// let mut worst = [F64I32::new(0.5, world.rank() as i32)];
+/// world.allreduce(&mut worst, MaxLoc)?;
+/// assert_eq!((worst[0].value, worst[0].index), (0.5, 0)); // a tie gives the lowest index
+/// # Ok::<(), farside::Error>(()) }).unwrap();
+/// ```
+pub mod scalar {
+    pub use farside_datatype::{Bool, F80, F128};
+    pub use farside_datatype::{F32F32, F32I32, F64F64, F64I32, F80I32, F128I32};
+    pub use farside_datatype::{I16I32, I32I32, I64I32};
+}
 
 const _: () = {
     const fn shared<T: Send + Sync>() {}

@@ -2,7 +2,7 @@
 
 use crate::{Comm, Layout, Pod, Rank, Result, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_transport::{Direction, Fit, error};
+use farside_transport::{Direction, Fit, Selector, error};
 use std::marker::PhantomData;
 
 /// Who sent a message, with what tag, and how much.
@@ -56,9 +56,20 @@ impl Status {
 /// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
-    /// Returns once `values` may be reused. For a long message, or many that the receiver has not
-    /// asked for, that is only when it receives. So two ranks must not both send first: let one of
-    /// them start a [`Comm::plan_recv`] beforehand.
+    #[inline]
+    fn selector(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+    ) -> Result<Selector> {
+        self.team().selector(from.into(), tag.into())
+    }
+
+    /// Sends `values` to the rank `to`.
+    ///
+    /// It returns once `values` may be reused. For a long message, or many that the receiver has
+    /// not asked for, that is only when it receives. So two ranks must not both send first: let one
+    /// of them start a [`Comm::plan_recv`] beforehand.
     #[inline]
     pub fn send<T: Pod>(&self, to: Rank, tag: u32, values: &[T]) -> Result<()> {
         self.transport().send(self.team().envelope(to, tag)?, cast_slice(values), None, false)
@@ -88,7 +99,7 @@ impl Comm {
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
     ) -> Result<T> {
-        let (from, mut value) = (self.team().selector(from.into(), tag.into())?, T::zeroed());
+        let (from, mut value) = (self.selector(from, tag)?, T::zeroed());
         let status =
             self.transport().recv(from, bytemuck::bytes_of_mut(&mut value), None, Fit::Exact);
         Status::of_receive::<T>(status?).map(|_| value)
@@ -102,14 +113,9 @@ impl Comm {
         tag: impl Into<Option<u32>>,
         values: &mut [T],
     ) -> Result<Status> {
-        let (from, fit) =
-            (self.team().selector(from.into(), tag.into())?, Fit::Elements(size_of::<T>()));
-        Status::of_receive::<&[T]>(self.transport().recv(
-            from,
-            cast_slice_mut(values),
-            None,
-            fit,
-        )?)
+        let (from, fit) = (self.selector(from, tag)?, Fit::Elements(size_of::<T>()));
+        let status = self.transport().recv(from, cast_slice_mut(values), None, fit);
+        Status::of_receive::<&[T]>(status?)
     }
 
     /// Receives a message that exactly fills the parts of `values` that `layout` picks out.
@@ -120,7 +126,7 @@ impl Comm {
         values: &mut [T],
         layout: &Layout,
     ) -> Result<Status> {
-        let from = self.team().selector(from.into(), tag.into())?;
+        let from = self.selector(from, tag)?;
         let status = self.transport().recv(from, cast_slice_mut(values), Some(layout), Fit::Exact);
         Status::of_receive::<Layout>(status?)
     }
@@ -131,8 +137,7 @@ impl Comm {
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
     ) -> Result<(Vec<T>, Status)> {
-        let (values, status) =
-            self.transport().recv_vec(self.team().selector(from.into(), tag.into())?)?;
+        let (values, status) = self.transport().recv_vec(self.selector(from, tag)?)?;
         Ok((values, Status::of_receive::<Vec<T>>(status)?))
     }
 
@@ -142,7 +147,7 @@ impl Comm {
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
     ) -> Result<Status> {
-        self.transport().probe(self.team().selector(from.into(), tag.into())?).map(Status::of)
+        self.transport().probe(self.selector(from, tag)?).map(Status::of)
     }
 
     /// As [`Comm::probe`], without waiting.
@@ -151,10 +156,7 @@ impl Comm {
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
     ) -> Result<Option<Status>> {
-        Ok(self
-            .transport()
-            .try_probe(self.team().selector(from.into(), tag.into())?)?
-            .map(Status::of))
+        Ok(self.transport().try_probe(self.selector(from, tag)?)?.map(Status::of))
     }
 
     /// A send of `storage` that can be started without waiting, any number of times. From a
@@ -187,7 +189,7 @@ impl Comm {
         tag: impl Into<Option<u32>>,
         storage: S,
     ) -> Result<Transfer<T, S>> {
-        let from = self.team().selector(from.into(), tag.into())?;
+        let from = self.selector(from, tag)?;
         Ok(Transfer::new(self, Direction::Recv(from, Fit::Elements(size_of::<T>())), storage))
     }
 }

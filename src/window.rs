@@ -19,7 +19,7 @@ impl Comm {
         self.window_with(storage, WindowOptions::default())
     }
 
-    /// The same, with a choice of memory model, atomics and byte order.
+    /// As [`window`](Self::window), with a choice of memory model, atomics and byte order.
     pub fn window_with<T: Pod, S: Storage<T>>(
         &self,
         storage: S,

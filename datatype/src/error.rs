@@ -16,9 +16,11 @@ pub enum Error {
     },
     /// The processor lacks the instructions asked for.
     #[error("this processor cannot run {0} kernels: `Kernel::new` picks one that it can")]
+    #[doc(hidden)]
     Unavailable(Isa),
     /// Slices hold another type than the kernel's.
     #[error("a kernel for {kernel} was given {given} values: make it with their element")]
+    #[doc(hidden)]
     WrongElement {
         /// What the kernel combines.
         kernel: Element,
@@ -27,6 +29,7 @@ pub enum Error {
     },
     /// Slices differ in length.
     #[error("cannot reduce {operand} values into {out}: give slices of one length")]
+    #[doc(hidden)]
     Length {
         /// The number of values in an operand.
         operand: usize,
@@ -174,7 +177,7 @@ pub enum Error {
         /// The version that is read.
         known: u32,
     },
-    /// A serialized value of this kind would be longer than [`wire::MAX_BYTES`].
+    /// A serialized value of this kind would be longer than 256 MiB.
     #[error("a serialized {0} may take {max} bytes at most: divide it", max = wire::MAX_BYTES)]
     TooLong(&'static str),
     /// The packed form of a [`Record`](crate::Record) stands for no value.

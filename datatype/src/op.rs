@@ -9,7 +9,7 @@ use crate::Error;
 
 /// A reduction. `as u8` gives its stable number, and `try_from` takes it back.
 ///
-/// All are commutative, and give the same bits on every [`Isa`](crate::Isa), with one exception:
+/// All are commutative, and give the same bits on every processor, with one exception:
 /// where a float `Sum` or `Prod` gives NaN, its sign and payload are unspecified.
 ///
 /// | Elements | Operations |

@@ -40,7 +40,8 @@ use crate::Element;
 /// and its clones share that memory.
 ///
 /// ```
-/// use farside_datatype::Layout;
+/// # use farside_datatype as farside;
+/// use farside::Layout;
 ///
 /// let matrix = [[1u8, 2, 3], [4, 5, 6]];
 /// let column = Layout::vector(2, 1, 3, &Layout::of::<u8>())?;

@@ -28,11 +28,11 @@ const MIXED: u64 = 6;
 
 impl Layout {
     /// Bytes from which [`from_bytes`](Self::from_bytes) makes the same layout on any machine. Fails
-    /// if they would be more than [`wire::MAX_BYTES`](crate::wire::MAX_BYTES), which takes millions
-    /// of irregular blocks.
+    /// if they would be more than 256 MiB, which takes millions of irregular blocks.
     ///
     /// ```
-    /// use farside_datatype::{Element, Layout};
+    /// # use farside_datatype as farside;
+    /// use farside::{Element, Layout};
     ///
     /// let column = Layout::vector(1 << 40, 1, 3, &Layout::of::<f64>())?;
     /// let bytes = column.to_bytes()?;

@@ -4,19 +4,9 @@ use super::{Layout, Signature};
 use crate::Error;
 
 impl Layout {
-    /// Fails if [`swap_bytes`](Self::swap_bytes) cannot work, because an element of more than one
-    /// byte has no known type.
-    #[doc(hidden)]
-    pub fn check_swappable(&self) -> Result<(), Error> {
-        match self.0.signature.widest_opaque() {
-            0 | 1 => Ok(()),
-            size => Err(Error::Opaque { size }),
-        }
-    }
-
     /// Swaps the byte order of `packed`, which is the packed form of some instances from its byte
-    /// `offset` on. Fails, changing nothing, unless the layout is
-    /// [swappable](Self::check_swappable) and both ends are [boundaries](Self::boundary).
+    /// `offset` on. Fails, changing nothing, unless every element of more than one byte has a
+    /// known type, and both ends are [boundaries](Self::boundary).
     ///
     /// ```
     /// use farside_datatype::Layout;
@@ -29,7 +19,9 @@ impl Layout {
     /// ```
     #[doc(hidden)]
     pub fn swap_bytes(&self, offset: usize, packed: &mut [u8]) -> Result<(), Error> {
-        self.check_swappable()?;
+        if let size @ 2.. = self.0.signature.widest_opaque() {
+            return Err(Error::Opaque { size });
+        }
         for offset in [offset, offset.checked_add(packed.len()).ok_or(Error::Overflow)?] {
             if self.boundary(offset) != offset {
                 return Err(Error::InsideElement { offset });
