@@ -41,6 +41,7 @@ macro_rules! models {
 const MODELS: &[(&str, fn())] = models![
     queue::cells_are_reused,
     queue::bulk_is_reused,
+    queue::a_taken_frame_is_in_effect,
     mailbox::no_wake_up_is_lost,
     mailbox::a_fate_follows_all_frames,
     gate::the_owner_and_a_visitor,

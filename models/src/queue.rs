@@ -2,7 +2,7 @@
 
 source!("transport/src/lane/shm/queue.rs");
 
-use crate::execution::{read, together};
+use crate::execution::{read, together, wait_until, write};
 use std::cell::RefCell;
 
 pub fn send(queue: &Queue, writer: &mut Writer, number: u8, len: usize) -> bool {
@@ -11,8 +11,8 @@ pub fn send(queue: &Queue, writer: &mut Writer, number: u8, len: usize) -> bool 
 }
 
 pub fn receive(queue: &Queue, at: &mut Position) -> Option<u8> {
-    let accept = |_, head: &[u8], body: &[u8]| {
-        read(body.as_ptr());
+    let accept = |_, head: &[u8], body: &mut [u8]| {
+        write(body.as_ptr()); // the reader claims it
         assert!(body.iter().all(|&byte| byte == head[0]));
         Some(head[0])
     };
@@ -48,4 +48,27 @@ pub fn cells_are_reused() {
 
 pub fn bulk_is_reused() {
     two_writers(64);
+}
+
+/// A writer whose frame has been taken sees what the reader did with it.
+pub fn a_taken_frame_is_in_effect() {
+    // SAFETY: all zeroes is an empty queue.
+    let queue: Queue = unsafe { std::mem::zeroed() };
+    let region = 0u64;
+    let origin = || {
+        let mut writer = Writer::default();
+        assert!(send(&queue, &mut writer, 1, 16));
+        wait_until(|| queue.has_taken(&writer));
+        read(&region);
+    };
+    let owner = || {
+        let mut at = Position::default();
+        let serve = |_, _: &[u8], _: &mut [u8]| {
+            write(&region);
+            Some(())
+        };
+        // SAFETY: this is the only reader.
+        wait_until(|| unsafe { queue.take(&mut at, serve) }.is_some());
+    };
+    together(&[&origin, &owner]);
 }

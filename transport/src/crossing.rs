@@ -5,7 +5,8 @@
 //! third of the speed, and between chiplets at a tenth. So a reader *claims* what it has read, by a
 //! store that changes nothing. Elsewhere that would cost a transfer of its own, and is left out.
 
-use crate::Raw;
+use crate::{Data, Raw};
+use std::hint::black_box;
 
 const LINE: usize = 64;
 
@@ -43,9 +44,37 @@ impl Raw {
     /// As for both.
     #[inline]
     pub unsafe fn take_from(self, source: Self) {
+        let copy = black_box(copy::<true> as unsafe fn(_, _, _));
         // SAFETY: the same contract, and the slice is as long as the source.
-        unsafe { copy::<true>(self.slice(0, source.len()).ptr(), source.ptr(), source.len()) }
+        unsafe { copy(self.slice(0, source.len()).ptr(), source.ptr(), source.len()) }
     }
+}
+
+impl Data {
+    /// [`Data::unpack`] and then [`Raw::claim`] of `input`.
+    ///
+    /// # Safety
+    /// As for both.
+    #[inline]
+    pub(crate) unsafe fn take_from(&self, offset: usize, input: Raw) {
+        // SAFETY: the same contract.
+        unsafe {
+            match self.contiguous() {
+                Some(bytes) => bytes.skip(offset).take_from(input),
+                None => {
+                    self.unpack(offset, input);
+                    input.claim();
+                }
+            }
+        }
+    }
+}
+
+/// [`Raw::claim`] of a slice.
+#[inline(always)]
+pub(crate) fn claim(bytes: &mut [u8]) {
+    // SAFETY: they are borrowed alone.
+    unsafe { Raw::of_mut(bytes).claim() }
 }
 
 #[inline(always)]

@@ -93,7 +93,7 @@ impl Raw {
 
     /// Hints that this core will soon store to the first byte.
     #[inline(always)]
-    pub fn prefetch_to_write(self) {
+    pub(crate) fn prefetch_to_write(self) {
         // SAFETY: a hint changes nothing, whatever its address.
         #[cfg(target_arch = "x86_64")]
         unsafe {

@@ -40,7 +40,9 @@ impl<'a> Timer<'a> {
     pub fn time(&mut self, bytes: usize, mut work: impl Workload) -> Result<f64> {
         self.batch(&mut work, 2)?; // connects, and faults the pages in
         let count = match bytes {
-            ..=BATCHED_BYTES_MAX => 1 + (BATCH_NANOSECONDS / self.batch(&mut work, 16)?) as usize,
+            ..=BATCHED_BYTES_MAX => {
+                1 + (BATCH_NANOSECONDS / self.batch(&mut work, 16)?.max(1.0)) as usize
+            }
             _ => 1,
         };
         let (mut times, mut left) = (Vec::new(), self.budget.as_nanos() as f64);

@@ -54,8 +54,10 @@ unsafe impl GlobalAlloc for Counting {
 
 const LARGE: usize = 300_000;
 
-/// The agent's thread allocates as it starts. It has started once it takes a message.
-fn start_the_agent(world: &Comm, lab: &Lab) -> Result<()> {
+/// Waits out what allocates besides: the end of earlier cases' regions, and the start of the agent's
+/// thread. That has started once it takes a message.
+fn quieten(world: &Comm, lab: &Lab) -> Result<()> {
+    lab.settle(world)?;
     let rounds = world.stats().agent_rounds;
     tell(world, lab.rank)?;
     while world.stats().agent_rounds == rounds {
@@ -66,7 +68,7 @@ fn start_the_agent(world: &Comm, lab: &Lab) -> Result<()> {
 
 /// Some runs have a straggler, so that sleeping, nudging and the agent are counted too.
 fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Result<()> {
-    start_the_agent(world, lab)?;
+    quieten(world, lab)?;
 
     // None is dropped meanwhile, since taking a plan apart may allocate on its partners.
     let tasks = [Task::Barrier, Task::Allreduce(8), Task::Allreduce(LARGE), Task::Halo(LARGE)];
@@ -102,7 +104,7 @@ fn an_iteration_neither_allocates_nor_registers(world: &Comm, lab: &Lab) -> Resu
 }
 
 fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result<()> {
-    start_the_agent(world, lab)?;
+    quieten(world, lab)?;
     let (mut values, mut all) = ([0u64; 8], vec![0; 8 * lab.size]);
     let mut calls = |len: usize| {
         world.broadcast(&mut values[..len], 0)?;
@@ -122,7 +124,7 @@ fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result
 
 /// That holds in every kind of epoch. Over a network, it only registers nothing.
 fn a_mapped_window_neither_allocates_nor_sends(world: &Comm, lab: &Lab) -> Result<()> {
-    start_the_agent(world, lab)?;
+    quieten(world, lab)?;
     let (window, next) = (world.window(world.allocate::<u64>(1)?)?, lab.above(1));
     let access = || window.with(next, |remote| remote.put(0, &[remote.fetch_add(0, 1)?]));
     let epochs = || {
@@ -146,7 +148,7 @@ fn a_mapped_window_neither_allocates_nor_sends(world: &Comm, lab: &Lab) -> Resul
 
 /// Neither at the origin nor at the owner, whose agent serves the vector.
 fn small_one_sided_operations_do_not_allocate(world: &Comm, lab: &Lab) -> Result<()> {
-    start_the_agent(world, lab)?;
+    quieten(world, lab)?;
     let column = farside::Layout::vector(4, 1, 2, &farside::Layout::of::<f64>())?;
     let mapped = world.expose(world.allocate::<f64>(8)?, Access::Write);
     let served = world.expose(vec![0.0; 8], Access::Write);

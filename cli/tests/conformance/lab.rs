@@ -165,6 +165,17 @@ impl Lab {
         }
     }
 
+    /// Meets once what any rank has dropped so far is gone on its peers too.
+    pub fn settle(&self, world: &Comm) -> Result<()> {
+        // A revocation and its answer go ahead of these, to each rank and back.
+        for _ in 0..3 {
+            self.others().try_for_each(|rank| world.send(rank, 0, &[0u8]))?;
+            self.others().try_for_each(|rank| world.recv::<u8>(rank, 0).map(drop))?;
+        }
+        self.meet();
+        Ok(())
+    }
+
     /// Arrives at the next meeting, without waiting. All must have arrived at the one before.
     pub fn arrive(&self) {
         self.meetings.set(self.meetings.get() + 1);

@@ -60,12 +60,7 @@ fn soak(lab: &Lab, rounds: usize) {
     let outcome = lab.run(|world| {
         let settle = |rounds| {
             (0..rounds).try_for_each(|round| one_round(world, round))?;
-            // A revocation and its answer go ahead of these, to each rank and back.
-            for _ in 0..3 {
-                lab.others().try_for_each(|rank| world.send(rank, 0, &[0u8]))?;
-                lab.others().try_for_each(|rank| world.recv::<u8>(rank, 0).map(drop))?;
-            }
-            lab.meet();
+            lab.settle(world)?;
             let held = holdings(world);
             lab.meet();
             Result::<_>::Ok(held)

@@ -44,7 +44,7 @@ impl Counter {
         }
     }
 
-    /// Sets it on a peer's board. That says nothing of this rank's earlier puts.
+    /// Sets it on a peer's board. Of this rank's earlier puts, that follows only those by stores.
     #[inline]
     pub fn set(self, board: &Remote, value: u64) -> Result<()> {
         let (transport, word) = (board.transport(), (&**board, self.offset()));

@@ -7,7 +7,6 @@ use super::{RawWindow, Reach};
 use farside_transport::{
     Aside, Envelope, ErrorKind, Journal, Rank, Result, Selector, context_beside,
 };
-use std::hash::{DefaultHasher, Hasher};
 
 /// The tags of the two kinds of epoch.
 const FENCED: u32 = 0;
@@ -16,9 +15,8 @@ const POSTED: u32 = 1;
 impl<R: Reach> RawWindow<R> {
     /// All ranks have the key of the first one's board, and no other window has it.
     fn context(&self) -> u64 {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(bytemuck::bytes_of(&self.targets[0].board.0));
-        context_beside(hasher.finish(), Aside::Checks)
+        let words = bytemuck::cast::<_, [u64; 4]>(self.targets[0].board.0).map(u64::from_le);
+        words.into_iter().fold(0, |context, word| context_beside(context ^ word, Aside::Checks))
     }
 
     pub(super) fn take_journal(&self, rank: Rank) -> Journal {

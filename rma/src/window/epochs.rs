@@ -108,6 +108,12 @@ impl Epochs {
         self.targets.pop().inspect(|&rank| self.peers[rank].listed = false)
     }
 
+    /// How many of this rank's starts have named `rank`.
+    #[inline]
+    pub fn starts(&self, rank: Rank) -> u64 {
+        self.peers[rank].starts
+    }
+
     /// What the open epoch needs before it accesses `rank`.
     #[inline]
     pub fn entry(&self, rank: Rank) -> Result<Entry> {

@@ -130,15 +130,24 @@ impl<R: Reach> RawWindow<R> {
         // A signal follows what went before it on its own link, which is not the NIC's on one node.
         let completion =
             if self.home.has_nic_atomics() { Completion::Remote } else { Completion::Local };
-        while let Some(rank) = self.epochs.with(Epochs::next_target) {
-            if self.shut(rank) {
+        let next = |epochs: &mut Epochs| epochs.next_target().map(|it| (it, epochs.starts(it)));
+        while let Some((rank, number)) = self.epochs.with(next) {
+            let (target, was_open) = (&self.targets[rank], self.shut(rank));
+            if was_open {
                 self.finish(rank, completion)?;
             }
             if self.transport.is_checking() {
                 self.show_completed(rank)?;
             }
-            let board = self.targets[rank].board.get(&self.transport)?;
-            Counter::Completions(self.rank).follow_writes(board)?;
+            let (counter, board) =
+                (Counter::Completions(self.rank), target.board.get(&self.transport)?);
+            // The post that opened the door shows that all earlier counts have arrived.
+            match self.data(target).1.get() {
+                Some(data) if was_open && data.bytes().needs_only_a_fence() => {
+                    counter.set(board, number)
+                }
+                _ => counter.follow_writes(board),
+            }?;
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::error::peer_failed;
 use crate::frame::{Frame, Spot};
 use crate::key::Usage;
 use crate::lane::network::Event;
-use crate::{Raw, error};
+use crate::{Data, Raw, crossing, error};
 
 impl State {
     #[inline]
@@ -35,8 +35,39 @@ impl State {
         }
     }
 
+    /// A frame from a mailbox. Its body is [claimed](crossing) afterwards, or on its way out.
     #[inline(always)]
-    pub(super) fn receive(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
+    pub(super) fn receive_near(&mut self, link: LinkId, head: &[u8], body: &mut [u8]) {
+        if !crossing::PIECES.contains(&body.len()) || self.take_piece(link, head, body).is_none() {
+            self.receive(link, head, body);
+            crossing::claim(body);
+        }
+    }
+
+    /// Handles and claims a valid part of a message or of a put in one pass, or else does nothing.
+    #[inline(never)]
+    fn take_piece(&mut self, link: LinkId, head: &[u8], body: &mut [u8]) -> Option<()> {
+        let piece = Raw::of_mut(body);
+        self.links[link].heard = true;
+        // SAFETY: the piece is borrowed. The data is valid for writes, and so is an exposed region,
+        // which is behind no reference if peers may write.
+        unsafe {
+            match Frame::decode(head)? {
+                Frame::Data { receive } => {
+                    let store = |data: &Data, at| data.take_from(at, piece);
+                    self.collect_part(link, receive, piece.len(), store)?
+                }
+                Frame::Put(to) => {
+                    self.regions.bytes(to, piece.len() as u64, Usage::Put)?.take_from(piece)
+                }
+                _ => return None,
+            }
+        }
+        Some(())
+    }
+
+    #[inline(always)]
+    fn receive(&mut self, link: LinkId, head: &[u8], body: &[u8]) {
         self.links[link].heard = true;
         match Frame::decode_message(head) {
             Some(label) if self.deliver_at_once(link, label, body).is_some() => {}
@@ -71,8 +102,11 @@ impl State {
             Frame::Clear { send, receive, len, keeps_head } => {
                 self.hear_from_receiver(link, send, Some((receive, len, keeps_head)))?
             }
-            Frame::Data { receive: 0 } => self.take_head(link, body)?,
-            Frame::Data { receive } => self.collect_part(link, receive, body)?,
+            Frame::Data { receive } => {
+                // SAFETY: the data is valid for writes.
+                let store = |data: &Data, at| unsafe { data.unpack(at, Raw::of(body)) };
+                self.collect_part(link, receive, body.len(), store)?
+            }
             Frame::Done { send } => self.hear_from_receiver(link, send, None)?,
             Frame::Credit(bytes) => {
                 let owed = &mut self.links[link].eager_owed;

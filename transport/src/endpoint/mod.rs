@@ -201,7 +201,7 @@ impl Endpoint {
         if state.closed.is_some() {
             return false;
         }
-        let mut busy = lanes.shm.poll(|member, head, body| state.receive(member, head, body));
+        let mut busy = lanes.shm.poll(|member, head, body| state.receive_near(member, head, body));
         if let Some(network) = &mut lanes.network {
             let polled = network.poll(&mut |event| state.observe(event));
             busy |= state.note(polled);

@@ -198,6 +198,9 @@ impl Remote {
 
     #[inline(never)]
     fn flush_link(&self, completion: Completion) -> Result<()> {
+        if completion == Completion::Remote && self.flush_by_watching() {
+            return Ok(());
+        }
         self.transport.finish_flush(self.start_flush(completion)?)
     }
 

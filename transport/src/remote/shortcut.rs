@@ -1,4 +1,5 @@
-//! Operations that loads and stores complete at once: on a mapped region in this machine's byte order.
+//! Operations that are over at once, mostly by loads and stores to a mapped region in this machine's
+//! byte order.
 //!
 //! Invariant: each does just what the general way would have done, or nothing at all. Being inside
 //! the library keeps the attachment from being revoked meanwhile.
@@ -21,6 +22,17 @@ impl Remote {
         // SAFETY: the same contract, and the range was checked.
         unsafe { to.copy_from(from) };
         true
+    }
+
+    /// The same by one frame, to a region that its owner on this node serves.
+    ///
+    /// # Safety
+    /// `from` must be valid for reads.
+    #[inline(never)]
+    pub(super) unsafe fn send_put_at_once(&self, offset: usize, from: Raw) -> bool {
+        let Some(mut core) = self.transport.0.gate.try_enter() else { return false };
+        // SAFETY: the same contract, and the attachment is this endpoint's.
+        unsafe { core.endpoint.put_now(self, offset, from) }
     }
 
     /// Fills `into` from `offset`, and returns whether it did.
@@ -83,6 +95,13 @@ impl Remote {
     #[inline(always)]
     pub fn flush_at_once(&self) -> bool {
         self.is_stored_to().then(|| fence(SeqCst)).is_some()
+    }
+
+    /// The same for a region that its owner serves, on a node with a core for each rank.
+    #[inline]
+    pub(super) fn flush_by_watching(&self) -> bool {
+        let core = self.transport.0.gate.try_enter().filter(|_| !self.transport.0.crowded);
+        core.is_some_and(|mut core| core.endpoint.flush_by_watching(self))
     }
 
     #[inline(always)]

@@ -21,7 +21,9 @@ impl Remote {
     pub unsafe fn start_put(&self, to: &Part<'_>, from: &Data) -> Result<Ticket> {
         // SAFETY: the same contract.
         unsafe {
-            if self.plain(to, from).is_some_and(|from| self.put_at_once(to.start, from)) {
+            if let Some(from) = self.plain(to, from)
+                && (self.put_at_once(to.start, from) || self.send_put_at_once(to.start, from))
+            {
                 return Ok(Ticket::DONE);
             }
             self.start_slowly(Rdma::Write, *to, from.clone())

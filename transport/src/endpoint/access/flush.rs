@@ -7,11 +7,14 @@ use crate::endpoint::attachment::Path;
 use crate::endpoint::link::{LinkId, Unflushed, Work};
 use crate::endpoint::{Attachment, Endpoint, Ticket};
 use crate::frame::Frame;
+use crate::lane::Route;
 use crate::{Completion, Data, Rank, Raw, Result};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 /// See [`Endpoint::pace`].
 const BATCH: usize = 512;
+/// How often [`Endpoint::flush_by_watching`] looks: for about a microsecond.
+const WATCHES: usize = 1024;
 
 /// Stands for a flush that was started. Dropping it has no effect.
 #[derive(Clone, Copy, Debug)]
@@ -110,7 +113,27 @@ impl Endpoint {
         self.flush_link(to.link, completion)
     }
 
-    /// The same for every owner that is `wanted`.
+    /// Does all of a remote flush, if an owner on this node soon empties its mailbox of this rank's
+    /// frames. That proves as much as a request and its reply. Returns whether it did.
+    #[inline]
+    pub(crate) fn flush_by_watching(&mut self, to: &Attachment) -> bool {
+        let (link, shm) = (&self.state.links[to.link], &self.lanes.shm);
+        let Route::Shm(member) = link.route else { return false };
+        let is_sent = link.is_clear() && self.has_flushed(Flush(link.started));
+        if link.unflushed != Unflushed::Served || !is_sent || self.state.closed.is_some() {
+            return false;
+        }
+        fence(SeqCst);
+        // The owner may be waiting for this rank in the same way.
+        let is_served =
+            (0..WATCHES).take_while(|_| !shm.has_frame()).any(|_| shm.has_served(member));
+        if is_served {
+            self.state.links[to.link].unflushed = Unflushed::Nothing;
+        }
+        is_served
+    }
+
+    /// As [`Endpoint::flush`], for every owner that is `wanted`.
     pub(crate) fn flush_ranks(
         &mut self,
         completion: Completion,

@@ -32,7 +32,9 @@ use super::link::{Body, LinkId, Ticket, Work};
 use super::{Attachment, Endpoint};
 use crate::frame::Frame;
 use crate::key::Usage;
+use crate::lane::Route;
 use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
+use crate::lane::shm::ShmLane;
 use crate::service::misaligned;
 use crate::{Error, Raw, Result, error};
 use std::sync::atomic::{Ordering::Acquire, fence};
@@ -169,6 +171,34 @@ impl Endpoint {
                 }
             }
         }
+    }
+
+    /// Puts a frame straight into a mailbox, if it fits and would pass no queued work.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads.
+    #[inline(always)]
+    unsafe fn send_now(&mut self, link: LinkId, frame: Frame, body: Raw) -> bool {
+        let link = &self.state.links[link];
+        let Route::Shm(member) = link.route else { return false };
+        let fits = link.is_clear() && body.len() <= ShmLane::BODY_MAX;
+        // SAFETY: the same contract.
+        fits && unsafe { self.lanes.shm.send(member, frame.encode().bytes(), body) }
+    }
+
+    /// Does all of a put that its owner serves, if [`Endpoint::send_now`] can, or else nothing.
+    ///
+    /// # Safety
+    /// See [`Endpoint::put`].
+    #[inline]
+    pub(crate) unsafe fn put_now(&mut self, to: &Attachment, offset: usize, from: Raw) -> bool {
+        let is_due = matches!(to.path, Path::Served) && to.admits(Usage::Put, offset, from.len());
+        // SAFETY: the same contract. No attachment is live once the endpoint has closed.
+        let sent = is_due && unsafe { self.send_now(to.link, Frame::Put(to.spot(offset)), from) };
+        if sent {
+            self.mark_written(to.link, Path::Served);
+        }
+        sent
     }
 
     #[inline(never)]

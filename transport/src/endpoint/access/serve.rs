@@ -5,7 +5,7 @@ use crate::endpoint::link::LinkId;
 use crate::key::Usage;
 use crate::update::site::{Pass, share};
 use crate::update::wire::{Header, Piece};
-use crate::{Raw, Result, Update};
+use crate::{Access, Atomicity, Change, Raw, Result, Update};
 use std::collections::HashMap;
 
 /// By link, the frames so far of an update that is atomic as a whole. They wait for the last,
@@ -22,12 +22,35 @@ impl State {
         body: &[u8],
     ) -> Option<()> {
         if !header.continues() && (self.wholes.is_empty() || !self.wholes.contains_key(&link)) {
-            return self.run(link, header, [(header, body)].into_iter());
+            let changed = self.change_word(link, header, body);
+            return changed.or_else(|| self.run(link, header, [(header, body)].into_iter()));
         }
         self.wholes.entry(link).or_default().push((header, body.to_vec()));
         if !header.continues() {
             let frames = self.wholes.remove(&link)?;
             self.run(link, header, frames.iter().map(|(header, body)| (*header, &body[..])))?;
+        }
+        Some(())
+    }
+
+    /// Does what [`State::run`] would, if the frame is a [`Change`] whose lock is free, or else nothing.
+    #[inline]
+    fn change_word(&mut self, link: LinkId, header: Header, body: &[u8]) -> Option<()> {
+        let update = (header.runs == 0 && header.len == 8).then(|| header.update())??;
+        let site = self.regions.site(header.at.region, &self.node)?;
+        let offset = usize::try_from(header.at.offset).ok()?;
+        site.bytes.get(offset, 8)?;
+        let is_usual = update.atomicity == Atomicity::Element && !site.order.is_foreign();
+        (is_usual && site.access == Access::Write && body.len() == update.operand_len(8))
+            .then_some(())?;
+        let operand = |at: usize| u64::from_ne_bytes(body.as_chunks().0[at]);
+        // SAFETY: an exposed region is valid, and the word and its order were checked.
+        let before =
+            unsafe { site.change(offset, Change::new(update.element, update.action, operand)?) }?;
+        if header.fetches() {
+            let mut reply = self.links.buffer();
+            reply.extend(before.to_ne_bytes());
+            self.links.reply(link, reply);
         }
         Some(())
     }

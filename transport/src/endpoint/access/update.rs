@@ -86,13 +86,16 @@ impl Endpoint {
             self.admit_word(to, update.usage(), offset)?;
         }
         let header = Header::new(&update, !result.is_empty(), to.spot(offset), update.unit());
-        let mut body = self.state.links.buffer();
-        body.resize(operand.len(), 0);
         // SAFETY: the caller vouches for `operand` and `result`, and the work owns its memory.
         unsafe {
-            Raw::of_mut(&mut body).copy_from(operand);
-            let sent =
-                self.submit(to.link, Work::Frame(Frame::Update(header), Body::Owned(body)))?;
+            let mut sent = Ticket::DONE;
+            if !self.send_now(to.link, Frame::Update(header), operand) {
+                let mut body = self.state.links.buffer();
+                body.resize(operand.len(), 0);
+                Raw::of_mut(&mut body).copy_from(operand);
+                sent =
+                    self.submit(to.link, Work::Frame(Frame::Update(header), Body::Owned(body)))?;
+            }
             Ok(self.conclude(to, sent, (!result.is_empty()).then(|| result.into())))
         }
     }

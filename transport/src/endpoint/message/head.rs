@@ -4,6 +4,7 @@
 //! its announcement. A receive that was already posted keeps them, and says so as it clears the rest.
 //! Otherwise they are dropped and sent again. So they need no credit, and are never stored.
 
+use super::send::{PIECE_MIN, piece_of};
 use super::{Request, Stage};
 use crate::Raw;
 use crate::endpoint::link::LinkId;
@@ -11,8 +12,8 @@ use crate::endpoint::{Endpoint, State};
 use crate::frame::{Announcement, Frame, Reach};
 use crate::lane::Route;
 
-/// Copying this much takes about as long as a round trip.
-pub(super) const HEAD: usize = 8 << 10;
+/// Copying this much takes longer than a round trip.
+const HEAD_MAX: usize = 16 << 10;
 
 impl Endpoint {
     /// Sends the head of a message that was just announced, if it can go at once.
@@ -20,16 +21,16 @@ impl Endpoint {
     /// # Safety
     /// `bytes` must be valid for reads.
     pub(super) unsafe fn send_head(&mut self, link: LinkId, request: &Request, bytes: Raw) {
-        let (link, head) = (&self.state.links[link], Frame::Data { receive: 0 }.encode());
+        let (link, frame) = (&self.state.links[link], Frame::Data { receive: 0 }.encode());
+        let head = piece_of(bytes.len()).min(HEAD_MAX);
         if let Route::Shm(member) = link.route
-            && bytes.len() > HEAD
+            && bytes.len() > PIECE_MIN
             && link.is_clear()
             && self.state.closed.is_none()
-        {
             // SAFETY: the same contract.
-            let has_sent_head =
-                unsafe { self.lanes.shm.send(member, head.bytes(), bytes.take(HEAD)) };
-            self.state.messages.own(request).stage = Stage::Announced { has_sent_head };
+            && unsafe { self.lanes.shm.send(member, frame.bytes(), bytes.take(head)) }
+        {
+            self.state.messages.own(request).stage = Stage::Announced { head };
         }
     }
 }
@@ -40,17 +41,12 @@ impl State {
         let operation = &mut self.messages.operations[index];
         if let Stage::Matched(Announcement { send, len, reach: Reach::Served }) = operation.stage
             && operation.status.received as u64 == len
-            && len > HEAD as u64
+            && len > PIECE_MIN as u64
         {
             (operation.stage, self.links[link].heir) =
                 (Stage::Collecting { done: 0 }, Some(operation.id));
             self.links
                 .tell(link, Frame::Clear { send, receive: operation.id, len, keeps_head: true });
         }
-    }
-
-    /// Returns `None` if the frame is invalid.
-    pub(in crate::endpoint) fn take_head(&mut self, link: LinkId, head: &[u8]) -> Option<()> {
-        self.links[link].heir.take().map_or(Some(()), |heir| self.collect_part(link, heir, head))
     }
 }

@@ -69,7 +69,8 @@ pub struct Status {
 enum Stage {
     /// A send that waits for its receiver's word.
     Announced {
-        has_sent_head: bool,
+        /// The bytes that it has sent unasked.
+        head: usize,
     },
     /// A send that was cleared, and has given so many of `len` bytes to the link.
     Streaming {

@@ -244,20 +244,23 @@ impl State {
         self.messages.unexpected.push_back(Arrival { from, link, label, content });
     }
 
-    /// The next bytes of a stream have come. Returns `None` if the frame is invalid.
+    /// The next `len` bytes of a stream have come, which `store` puts at their offset in data that is
+    /// valid for writes. A [head](super::head) names no receive. Returns `None` if the frame is invalid.
     #[inline]
     pub(in crate::endpoint) fn collect_part(
         &mut self,
         link: LinkId,
         receive: u64,
-        part: &[u8],
+        len: usize,
+        store: impl FnOnce(&Data, usize),
     ) -> Option<()> {
+        let receive = if receive == 0 { self.links[link].heir.take() } else { Some(receive) };
+        let Some(receive) = receive else { return Some(()) };
         let operation = self.messages.find(link, receive)?;
         let Stage::Collecting { done } = operation.stage else { return None };
-        let missing = (operation.status.received - done).checked_sub(part.len())?;
-        // SAFETY: the request is not complete, so its memory is valid.
-        unsafe { operation.data.unpack(done, Raw::of(part)) };
-        operation.stage = Stage::Collecting { done: done + part.len() };
+        let missing = (operation.status.received - done).checked_sub(len)?;
+        store(&operation.data, done);
+        operation.stage = Stage::Collecting { done: done + len };
         if missing == 0 {
             self.messages.enter(index(receive), Stage::Complete);
         }

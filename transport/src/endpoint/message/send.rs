@@ -1,6 +1,5 @@
 //! The sender's half of a message.
 
-use super::head::HEAD;
 use super::{Envelope, Messages, Request, Stage, index};
 use crate::endpoint::link::{Body, Link, LinkId, Ticket, Work};
 use crate::endpoint::{Endpoint, State};
@@ -10,9 +9,12 @@ use crate::lane::network::Rights;
 use crate::{Data, Raw, Result};
 use std::ops::Range;
 
-/// A stream that would take under eight frames is cut finer, so that its two ends copy at once.
-const PIECES: usize = 8;
-const PIECE_MIN: usize = 8 << 10;
+pub(super) const PIECE_MIN: usize = 8 << 10;
+
+/// A stream that would take under four frames is cut finer, so that its two ends copy at once.
+pub(super) fn piece_of(len: usize) -> usize {
+    len.div_ceil(4).max(PIECE_MIN)
+}
 
 impl Messages {
     /// Whether a message of `len` bytes may travel with its envelope.
@@ -110,7 +112,7 @@ impl Endpoint {
                 pinned.as_ref().map(|pinned| Reach::Nic(pinned.start))
             }
         });
-        let stage = Stage::Announced { has_sent_head: false };
+        let stage = Stage::Announced { head: 0 };
         let request = self.state.messages.operations.add(stage, data, Some(link));
         self.state.messages.own(&request).pinned = pinned;
         let announcement =
@@ -134,7 +136,7 @@ impl Endpoint {
     ) -> Result<Option<Stage>> {
         let data = self.state.messages.operations[index].data.clone();
         let most = self.state.links[link].route.body_max();
-        let piece = rest.end.div_ceil(PIECES).max(PIECE_MIN).min(most);
+        let piece = piece_of(rest.end).min(most);
         let end = match data.contiguous() {
             Some(_) if piece == most => rest.end,
             // Packing no further ahead than the link can take keeps the memory for it small.
@@ -152,8 +154,8 @@ impl Endpoint {
 }
 
 impl State {
-    /// The receiver wants `stream` as (its request, bytes, whether it keeps the head), or with none, has all that it wants. A
-    /// send that is unknown was withdrawn. Returns `None` if the frame is invalid.
+    /// The receiver wants `stream` as (its request, bytes, whether it keeps the head), or with
+    /// none, has all that it wants. A send that is unknown was withdrawn. Returns `None` if the frame is invalid.
     pub(in crate::endpoint) fn hear_from_receiver(
         &mut self,
         link: LinkId,
@@ -161,10 +163,10 @@ impl State {
         stream: Option<(u64, u64, bool)>,
     ) -> Option<()> {
         let Some(operation) = self.messages.find(link, send) else { return Some(()) };
-        let Stage::Announced { has_sent_head } = operation.stage else { return None };
+        let Stage::Announced { head } = operation.stage else { return None };
         let stage = match stream {
             Some((receive, len, keeps_head)) => {
-                let done = if has_sent_head && keeps_head { HEAD } else { 0 };
+                let done = if keeps_head { head } else { 0 };
                 let fits = |len: &usize| (done..=operation.data.size()).contains(len);
                 Stage::Streaming { receive, done, len: len.try_into().ok().filter(fits)? }
             }

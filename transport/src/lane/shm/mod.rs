@@ -8,8 +8,8 @@ pub(crate) mod node;
 mod queue;
 pub(crate) mod windows;
 
-use crate::{Raw, Stats};
-use mailbox::{MappedMailbox, sleeper};
+use crate::{Raw, Stats, crossing};
+use mailbox::{Fate, MappedMailbox, sleeper};
 use node::Node;
 use queue::{Position, Writer};
 use std::sync::Arc;
@@ -57,15 +57,23 @@ impl ShmLane {
         sent
     }
 
+    /// Whether a member has handled all that this rank sent it, and is still running.
+    #[inline]
+    pub fn has_served(&self, member: usize) -> bool {
+        let (mailbox, writer) = &self.outlets[member];
+        mailbox.queue.has_taken(writer) && mailbox.fate() == Fate::Running
+    }
+
     #[inline]
     pub fn has_frame(&self) -> bool {
         self.inbox.queue.label(self.read).is_some()
     }
 
     /// Hands waiting frames to `sink` as (member, head, body), and returns whether there were any.
+    /// The sink should [claim](crossing) each body.
     #[inline]
-    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &[u8])) -> bool {
-        let deliver = |from: u16, head: &[u8], body: &[u8]| {
+    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &mut [u8])) -> bool {
+        let deliver = |from: u16, head: &[u8], body: &mut [u8]| {
             self.staged_bytes += body.len() as u64;
             sink(from.into(), head, body);
         };
@@ -82,8 +90,10 @@ impl ShmLane {
                 &mut self.read,
                 #[inline(always)]
                 |from, head, body| {
-                    accept(from.into(), head, body)
-                        .inspect(|_| self.staged_bytes += body.len() as u64)
+                    let value = accept(from.into(), head, body)?;
+                    self.staged_bytes += body.len() as u64;
+                    crossing::claim(body);
+                    Some(value)
                 },
             )
         }

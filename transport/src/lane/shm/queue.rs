@@ -171,8 +171,12 @@ impl Queue {
     /// # Safety
     /// The caller must be the only reader, and `at` where its last call left it.
     #[inline]
-    pub unsafe fn drain(&self, at: &mut Position, mut sink: impl FnMut(u16, &[u8], &[u8])) -> bool {
-        let mut give = |from, head: &[u8], body: &[u8]| {
+    pub unsafe fn drain(
+        &self,
+        at: &mut Position,
+        mut sink: impl FnMut(u16, &[u8], &mut [u8]),
+    ) -> bool {
+        let mut give = |from, head: &[u8], body: &mut [u8]| {
             sink(from, head, body);
             Some(())
         };
@@ -188,21 +192,26 @@ impl Queue {
     pub unsafe fn take<R>(
         &self,
         at: &mut Position,
-        accept: impl FnOnce(u16, &[u8], &[u8]) -> Option<R>,
+        accept: impl FnOnce(u16, &[u8], &mut [u8]) -> Option<R>,
     ) -> Option<R> {
         let label = self.label(*at)?;
         let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
         let (bulk, next) = at.place(head_len, body_len);
         let (head, body) = self.parts(*at, bulk, head_len, body_len);
-        // SAFETY: `parts` checked the bounds, and the label says that the writer is done. No
-        // writer returns to these bytes until `head` has passed them.
-        let view = |raw: Raw| unsafe { std::slice::from_raw_parts(raw.ptr(), raw.len()) };
+        // SAFETY: `parts` checked the bounds, and the two are apart. The label says that the writer
+        // is done, and no writer returns to these bytes until `head` has passed them.
+        let view = |raw: Raw| unsafe { std::slice::from_raw_parts_mut(raw.ptr(), raw.len()) };
         let value = accept(label.from, view(head), view(body))?;
-        // SAFETY: as above, and the views are gone.
-        unsafe { body.claim() };
         *at = next;
         self.head.0.store(bytemuck::cast(next), Release);
         Some(value)
+    }
+
+    /// Whether the reader is done with all frames of `writer`, who then sees what they did.
+    #[inline]
+    pub fn has_taken(&self, writer: &Writer) -> bool {
+        let [head, end]: [Position; 2] = bytemuck::cast([self.head.0.load(Acquire), writer.tail]);
+        !(1..=CELLS).contains(&end.cell.wrapping_sub(head.cell))
     }
 
     /// Whether frames wait for the reader. Any rank may ask.
@@ -251,12 +260,15 @@ mod tests {
                 refusals += 1;
             }
             if random.u8(..80) == 0 {
-                let check = |from, head: &[u8], body: &[u8]| {
+                let check = |from, head: &[u8], body: &mut [u8]| {
                     assert_eq!(model.pop_front(), Some((from, head.to_vec(), body.to_vec())));
                 };
                 // SAFETY: this is the only reader.
                 unsafe { queue.drain(&mut at, check) };
                 assert_eq!(queue.is_unread(), !model.is_empty());
+                for (writer, id) in writers.iter().zip(0..).filter(|(it, _)| it.tail != 0) {
+                    assert_eq!(queue.has_taken(writer), model.iter().all(|frame| frame.0 != id));
+                }
             }
         }
         assert!(refusals > 100);
@@ -285,9 +297,9 @@ mod tests {
             }
             let mut expected = [0, 1, 2].map(|seed| (0u64, fastrand::Rng::with_seed(seed)));
             while expected.iter().any(|(serial, _)| *serial < EACH) {
-                let check = |from: u16, head: &[u8], got: &[u8]| {
+                let check = |from: u16, head: &[u8], got: &mut [u8]| {
                     let (serial, random) = &mut expected[usize::from(from)];
-                    assert_eq!((head, got), (&serial.to_le_bytes()[..], &body(random)[..]));
+                    assert_eq!((head, &*got), (&serial.to_le_bytes()[..], &body(random)[..]));
                     *serial += 1;
                 };
                 // SAFETY: this is the only reader.
