@@ -104,7 +104,7 @@ const _: () = {
 /// fails or panics, this returns at once, and the other ranks get an error that names this one.
 /// A process joins its launcher's job only once.
 pub fn run<R, E: From<Error>>(main: impl FnOnce(&Comm) -> Result<R, E>) -> Result<R, E> {
-    run_in(Job::start(&[])?, main)
+    run_in(Job::start()?, main)
 }
 
 /// As [`run`], for a program whose processes already have a way to talk, such as an MPI library.
@@ -131,7 +131,7 @@ pub fn run_with<R, E: From<Error>, F: std::fmt::Display>(
     allgather: impl FnMut(&[u8], &mut [u8]) -> Result<(), F>,
     main: impl FnOnce(&Comm) -> Result<R, E>,
 ) -> Result<R, E> {
-    run_in(Job::start_with(rank, size, allgather, &[])?, main)
+    run_in(Job::start_with(rank, size, allgather)?, main)
 }
 
 /// As [`run`], in a job that the caller has joined, such as a simulated one.

@@ -39,9 +39,7 @@ export!(
     }
 
     fn farside_detach(remote: Out<Handle<Remote>>) {
-        let is_unlocked = |Remote { origin, .. }: &Remote| {
-            if origin.inner.is_live() { origin.check_unlocked() } else { Ok(()) }
-        };
+        let is_unlocked = |remote: &Remote| remote.origin.check_unlocked();
         remote.free(is_unlocked, |remote| match remote.origin.inner.flush() {
             Err(error) if error.kind() == ErrorKind::Ended => Ok(()), // ending has completed all
             flushed => flushed,

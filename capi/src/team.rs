@@ -64,7 +64,7 @@ export!(
         static JOBS: AtomicU64 = AtomicU64::new(0);
         let allgather = gatherer(allgather, context)?;
         world.create(|| {
-            let job = Job::start_with(rank.natural()?, size.natural()?, allgather, &[])?;
+            let job = Job::start_with(rank.natural()?, size.natural()?, allgather)?;
             let inner = farside_collectives::Team::world(job.transport().clone());
             Ok(Team { inner, job_number: JOBS.fetch_add(1, Relaxed), job: Some(job) })
         })

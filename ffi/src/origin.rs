@@ -99,9 +99,9 @@ impl Origin {
         LockWord::new(&self.inner, offset).flush_and_release(lock)
     }
 
-    /// Fails while a lock is held through it.
+    /// Fails while a lock is held through it, unless the region is gone.
     pub fn check_unlocked(&self) -> Result<()> {
-        match self.held.with(|held| held.first().copied()) {
+        match self.held.with(|held| held.first().copied()).filter(|_| self.inner.is_live()) {
             Some((offset, _)) => {
                 Err(error!(Epoch, "the lock at {offset} is held. Unlock it first"))
             }

@@ -88,7 +88,7 @@ pub fn has_threads() -> bool {
 pub fn join(level: Level) -> Result<&'static Started> {
     let mut users = USERS.lock();
     if STARTED.get().is_none() {
-        let job = Job::start(&[])?;
+        let job = Job::start()?;
         let (transport, process) = (job.transport().clone(), std::process::id());
         // No program can pass this tag, so the root is no relative of the program's communicators.
         let world = Communicator::world(transport.clone());

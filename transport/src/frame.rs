@@ -147,14 +147,6 @@ pub(crate) enum Frame {
         word: Spot,
         signal: Signal,
     },
-    /// The body is the input of a service, and the reply its output.
-    Serve {
-        service: u8,
-        target: Spot,
-        len: u64,
-        operands: [u64; 2],
-        output_len: u64,
-    },
     /// A part of an update, or of a put or get with gaps.
     Update(Header),
     /// The reply is empty, and says that all earlier frames have taken effect.
@@ -216,9 +208,6 @@ impl Frame {
                 };
                 Head::new(8, adds, [data.region, data.offset, word.region, word.offset, value])
             }
-            Self::Serve { service, target, len, operands: [a, b], output_len } => {
-                Head::new(9, service.into(), [target.region, target.offset, len, a, b, output_len])
-            }
             Self::Flush => Head::new(10, 0, []),
             Self::Reply => Head::new(11, 0, []),
             Self::Left => Head::new(12, 0, []),
@@ -276,13 +265,6 @@ impl Frame {
                     signal: if adds == 1 { Signal::Add(value) } else { Signal::Set(value) },
                 }
             }
-            (9, service, &[region, offset, len, a, b, output_len]) => Self::Serve {
-                service: service.try_into().ok()?,
-                target: spot(region, offset),
-                len,
-                operands: [a, b],
-                output_len,
-            },
             (10, 0, []) => Self::Flush,
             (11, 0, []) => Self::Reply,
             (12, 0, []) => Self::Left,

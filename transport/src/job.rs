@@ -16,7 +16,7 @@ use crate::progress::{Core, Shared};
 use crate::scrutiny::Releaser;
 use crate::settings::Settings;
 use crate::topology::Cpus;
-use crate::{Endpoint, Host, Rank, Result, Service, TaskHandle, Transport, Vigil, error};
+use crate::{Endpoint, Host, Rank, Result, TaskHandle, Transport, Vigil, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -91,10 +91,10 @@ impl Opened {
 
 impl Job {
     /// Joins the job that a launcher started, or starts a job of one rank. Collective.
-    pub fn start(services: &[Service]) -> Result<Self> {
+    pub fn start() -> Result<Self> {
         let host = OsHost::new();
         let mut bootstrap = bootstrap::from_env()?;
-        Self::assemble(Opened::here(&mut *bootstrap, host)?, bootstrap, services)
+        Self::assemble(Opened::here(&mut *bootstrap, host)?, bootstrap)
     }
 
     /// Forms a job of processes that already have a way to talk, as `rank` of `size`. Collective.
@@ -106,7 +106,6 @@ impl Job {
         rank: Rank,
         size: usize,
         mut allgather: impl FnMut(&[u8], &mut [u8]) -> Result<(), E>,
-        services: &[Service],
     ) -> Result<Self> {
         let mut bootstrap = Allgather::new(rank, size, |mine: &[u8], all: &mut [u8]| {
             allgather(mine, all)
@@ -114,12 +113,12 @@ impl Job {
         })?;
         let opened = Opened::here(&mut bootstrap, OsHost::new());
         let (opened, records) = bootstrap.conclude(opened)?;
-        Self::assemble(opened, Box::new(records), services)
+        Self::assemble(opened, Box::new(records))
     }
 
     /// Joins a simulated job, whose ranks reach each other over verbs.
     #[cfg(feature = "sim")]
-    pub fn start_simulated(mut node: crate::sim::Node, services: &[Service]) -> Result<Self> {
+    pub fn start_simulated(mut node: crate::sim::Node) -> Result<Self> {
         let transport = crate::settings::LaneChoice::Verbs;
         // The cache depends on the real kernel, and so would not follow from the seed.
         let settings = Settings {
@@ -132,7 +131,7 @@ impl Job {
         };
         let opened =
             Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
-        Self::assemble(opened, node.bootstrap, services)
+        Self::assemble(opened, node.bootstrap)
     }
 
     /// A job of one rank, whatever the environment says.
@@ -140,16 +139,15 @@ impl Job {
     pub(crate) fn alone(settings: &Settings) -> Self {
         let mut bootstrap = Box::<bootstrap::Alone>::default();
         let opened = Opened::new(&mut *bootstrap, Arc::new(OsHost::new()), settings, open_device);
-        Self::assemble(opened.unwrap(), bootstrap, &[]).unwrap()
+        Self::assemble(opened.unwrap(), bootstrap).unwrap()
     }
 
     fn assemble(
         Opened { me, node, lanes, crowded, node_size, settings }: Opened,
         bootstrap: Box<dyn Bootstrap + Send>,
-        services: &[Service],
     ) -> Result<Self> {
         let (rank, size, host) = (me.rank, me.size, node.host());
-        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, &settings, services);
+        let endpoint = Endpoint::new(me, node.clone(), lanes, bootstrap, &settings);
         let events = endpoint.event_fds()?;
         let transport = Transport(Arc::new(Shared {
             gate: Gate::new(Core::new(endpoint, node.clone(), settings.stats)),

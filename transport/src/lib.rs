@@ -45,7 +45,6 @@ mod remote;
 mod report;
 mod scrutiny;
 mod send_buffer;
-mod service;
 mod stall;
 mod stats;
 mod task;
@@ -53,6 +52,7 @@ mod transfer;
 mod transport;
 mod update;
 mod wait;
+mod word;
 
 pub use data::Data;
 pub use endpoint::{
@@ -76,7 +76,6 @@ pub use region::Region;
 pub use remote::Remote;
 pub use report::Account;
 pub use send_buffer::SendBuffer;
-pub use service::{Call, Service};
 pub use stall::Vigil;
 pub use stats::Stats;
 pub use task::{Task, TaskHandle};

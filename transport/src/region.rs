@@ -1,7 +1,7 @@
 //! The owner's safe handle on exposed memory.
 
 use crate::endpoint::{Exposure, RegionId};
-use crate::service::word;
+use crate::word::word;
 use crate::{Access, ByteOrder, GrantId, Key, Memory, Rank, Raw, Result, Transport, error};
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;

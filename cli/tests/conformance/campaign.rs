@@ -45,7 +45,7 @@ impl Scenario {
             .time_limit(Duration::from_secs(2000));
         sim.run(self.size, |node| {
             let control = node.control.clone();
-            let job = Job::start_simulated(node, &[]).expect("the job starts");
+            let job = Job::start_simulated(node).expect("the job starts");
             (farside::run_in(job, |world| main(world, &control)), control.now())
         })
     }

@@ -48,11 +48,10 @@ struct Program<'a> {
 
 impl<'a> Program<'a> {
     fn new(world: &'a Comm, lab: &'a Lab, style: usize) -> Result<Self> {
-        let options = WindowOptions {
-            model: Some([Model::Unified, Model::Separate][style % 2]),
-            order: [ByteOrder::NATIVE, ByteOrder::FOREIGN][style / 2 % 2],
-            nic_atomics: lab.agree(4) == 0,
-        };
+        let options = WindowOptions::USUAL
+            .with_model([Model::Unified, Model::Separate][style % 2])
+            .with_order([ByteOrder::NATIVE, ByteOrder::FOREIGN][style / 2 % 2])
+            .with_nic_atomics(lab.agree(4) == 0);
         let len = if options.nic_atomics { 2 } else { LENGTHS[lab.agree(3).min(1)] };
         let memory = match lab.choose(2) {
             0 => world.team().transport().allocate(8 * CELLS * len)?,

@@ -1,6 +1,5 @@
 //! What a rank can know and do without the library's help.
 
-use crate::services::SERVICES;
 use farside::{Comm, Rank, Result};
 use farside_transport::Job;
 use farside_transport::sim::{Control, Fault, Node};
@@ -70,8 +69,8 @@ impl Lab {
     /// [`farside::run`] on this lane.
     pub fn run<R>(&self, main: impl FnOnce(&Comm) -> Result<R>) -> Result<R> {
         let job = match self.node.take() {
-            Some(node) => Job::start_simulated(node, SERVICES),
-            None => Job::start(SERVICES),
+            Some(node) => Job::start_simulated(node),
+            None => Job::start(),
         };
         farside::run_in(job.expect("the job starts"), main)
     }

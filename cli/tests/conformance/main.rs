@@ -56,7 +56,6 @@ mod refusals;
 mod regions;
 mod revocation;
 mod scale;
-mod services;
 mod soak;
 mod threads;
 mod topologies;

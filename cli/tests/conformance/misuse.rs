@@ -10,7 +10,7 @@ fn lone_job() -> Job {
         all.copy_from_slice(mine);
         Ok::<_, std::io::Error>(())
     };
-    Job::start_with(0, 1, allgather, &[]).unwrap()
+    Job::start_with(0, 1, allgather).unwrap()
 }
 
 /// The unwinding may free memory that unfinished operations use.

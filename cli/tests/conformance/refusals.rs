@@ -22,7 +22,7 @@ cases! {
 /// The key of the first region of rank 0 in some other job.
 fn foreign_key() -> Result<Key> {
     let job = |node| {
-        let job = Job::start_simulated(node, &[])?;
+        let job = Job::start_simulated(node)?;
         farside::run_in(job, |world| Ok(world.expose(vec![0u8], Access::Write).key()))
     };
     Sim::new(0).run(1, job).remove(0)

@@ -26,8 +26,7 @@ whole_jobs! {
     an_epoch_with_a_rank_that_has_finished_fails: [2, 3],
 }
 
-const SEPARATE: WindowOptions =
-    WindowOptions { model: Some(Model::Separate), ..WindowOptions::USUAL };
+const SEPARATE: WindowOptions = WindowOptions::USUAL.with_model(Model::Separate);
 
 fn a_fence_completes_puts_for_all(world: &Comm, lab: &Lab) -> Result<()> {
     const LEN: usize = 3000;
@@ -48,7 +47,7 @@ fn a_fence_completes_puts_for_all(world: &Comm, lab: &Lab) -> Result<()> {
 
 /// With a NIC's atomics, a put to this node goes through the NIC, and the count by a store.
 fn completing_covers_puts_through_the_nodes_nic(world: &Comm, lab: &Lab) -> Result<()> {
-    let options = WindowOptions { nic_atomics: true, ..WindowOptions::USUAL };
+    let options = WindowOptions::USUAL.with_nic_atomics(true);
     let window = world.window_with(vec![0u64], options)?;
     let (own, mut found) = (world.group().include([lab.rank])?, [0]);
     for round in 1..=lab.times(30) as u64 {
@@ -123,8 +122,7 @@ fn lock_all_passes_waiting_writers(world: &Comm, lab: &Lab) -> Result<()> {
 
 fn ranks_may_differ_in_byte_order(world: &Comm, lab: &Lab) -> Result<()> {
     let order = [ByteOrder::Big, ByteOrder::Little][lab.rank % 2];
-    let window =
-        world.window_with(vec![0u32; 2], WindowOptions { order, ..WindowOptions::USUAL })?;
+    let window = world.window_with(vec![0u32; 2], WindowOptions::USUAL.with_order(order))?;
     let mut found = [0; 2];
     window.write(0, &[0x01ff])?;
     window.fence()?;

@@ -86,7 +86,7 @@ fn whole_job(sim: Sim, size: usize) -> u64 {
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
     let connections = sim.run(size, |node| {
-        let job = Job::start_simulated(node, &[]).unwrap();
+        let job = Job::start_simulated(node).unwrap();
         let team = Team::world(job.transport().clone());
         let (rank, root) = (team.rank() as u64, 0);
         team.barrier().unwrap();

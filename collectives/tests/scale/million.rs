@@ -28,7 +28,7 @@ pub struct Part {
 impl Part {
     pub fn join(node: Node, ranks: &[Rank], size: usize) -> Job {
         let bootstrap = Box::new(Self { inner: node.bootstrap, ranks: ranks.into(), size });
-        Job::start_simulated(Node { bootstrap, ..node }, &[]).unwrap()
+        Job::start_simulated(Node { bootstrap, ..node }).unwrap()
     }
 }
 

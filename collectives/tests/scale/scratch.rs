@@ -31,7 +31,7 @@ fn planned(name: &str, algorithm: &str, in_place: bool) -> Option<[usize; 2]> {
     let call = Call { collective, in_place, reducer: Some(sum) };
     let ranks = Sim::new(0).gentle().run(RANKS, |mut node| {
         node.coll = Overrides::parse(&format!("{name}:{algorithm}")).unwrap();
-        let job = Job::start_simulated(node, &[]).unwrap();
+        let job = Job::start_simulated(node).unwrap();
         let team = Team::world(job.transport().clone());
         let measure = || {
             team.barrier().unwrap();

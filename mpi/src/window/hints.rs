@@ -127,11 +127,11 @@ impl Hints {
 
     pub fn options(&self) -> WindowOptions {
         let models = [("unified", Model::Unified), ("separate", Model::Separate)];
-        WindowOptions {
-            model: models.into_iter().find(|(name, _)| self.is(MODEL, name)).map(|it| it.1),
-            nic_atomics: self.is(ATOMICS, "nic"),
-            order: if self.is(BYTE_ORDER, "big") { ByteOrder::Big } else { ByteOrder::Little },
-        }
+        let order = if self.is(BYTE_ORDER, "big") { ByteOrder::Big } else { ByteOrder::Little };
+        let options =
+            WindowOptions::USUAL.with_nic_atomics(self.is(ATOMICS, "nic")).with_order(order);
+        let model = models.into_iter().find(|(name, _)| self.is(MODEL, name));
+        model.map_or(options, |(_, model)| options.with_model(model))
     }
 
     /// Notes the model that the window has, whatever was asked for.

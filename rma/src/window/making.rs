@@ -19,6 +19,7 @@ use std::sync::Mutex;
 
 /// How to make a window. The default suits most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct WindowOptions {
     /// Its memory model. Without one, `FARSIDE_MEMORY_MODEL` decides.
     pub model: Option<Model>,
@@ -31,6 +32,21 @@ pub struct WindowOptions {
 impl WindowOptions {
     /// The default, for use in constants.
     pub const USUAL: Self = Self { model: None, nic_atomics: false, order: ByteOrder::NATIVE };
+
+    /// These options, with that memory model.
+    pub const fn with_model(self, model: Model) -> Self {
+        Self { model: Some(model), ..self }
+    }
+
+    /// These options, with or without only a NIC's atomics.
+    pub const fn with_nic_atomics(self, nic_atomics: bool) -> Self {
+        Self { nic_atomics, ..self }
+    }
+
+    /// These options, with that byte order.
+    pub const fn with_order(self, order: ByteOrder) -> Self {
+        Self { order, ..self }
+    }
 }
 
 impl Default for WindowOptions {

@@ -128,9 +128,6 @@ impl State {
             }
             Frame::Signal { data, word, signal } => self.take_signal((data, body), word, signal)?,
             Frame::Update(header) => self.take_update(link, header, body)?,
-            Frame::Serve { service, target, len, operands, output_len } => {
-                self.take_call(link, service, (target, len), operands, (body, output_len))?;
-            }
             Frame::Flush => self.links.tell(link, Frame::Reply),
             Frame::Reply => self.links[link].take_reply(body).then_some(())?,
             Frame::Left => (self.links[link].left, self.any_left) = (true, true),

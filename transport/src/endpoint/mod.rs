@@ -29,7 +29,7 @@ use crate::lane::shm::node::Node;
 use crate::lane::{Lanes, Route};
 use crate::report::ByLane;
 use crate::settings::Settings;
-use crate::{Error, Memory, Rank, Result, Service, Stats, error};
+use crate::{Error, Memory, Rank, Result, Stats, error};
 use access::Wholes;
 use attachment::Attachments;
 use link::{LinkId, Links, Work};
@@ -69,7 +69,6 @@ struct State {
     regions: Regions,
     attachments: Attachments,
     messages: Messages,
-    services: Vec<Service>,
     wholes: Wholes,
     /// Where a NIC's atomic puts what nobody wants fetched.
     sink: Memory,
@@ -95,7 +94,6 @@ impl Endpoint {
         lanes: Lanes,
         bootstrap: Box<dyn Bootstrap + Send>,
         settings: &Settings,
-        services: &[Service],
     ) -> Self {
         let pinning = Pinning::new(settings, node.arena().file());
         let state = State {
@@ -105,7 +103,6 @@ impl Endpoint {
             regions: Regions::default(),
             attachments: Attachments::default(),
             messages: Messages::new(settings),
-            services: services.to_vec(),
             wholes: Wholes::default(),
             sink: Memory::from_vec(vec![0u64]),
             leaving: false,

@@ -10,7 +10,7 @@
 use super::locks::{Guard, Locks, STRIPE};
 use super::{Action, Atomicity, Change, ELEMENT_MAX, Update, kernel};
 use crate::lane::shm::node::Node;
-use crate::service::word;
+use crate::word::word;
 use crate::{Access, ByteOrder, Raw, Result, error};
 use farside_datatype::Op;
 use std::ops::Range;
@@ -261,7 +261,7 @@ impl Update {
     unsafe fn on_word(&self, target: Raw, operand: Raw, result: Raw) -> Result<()> {
         // SAFETY: the same contract.
         unsafe {
-            let word = word(target).ok_or_else(crate::service::misaligned)?;
+            let word = word(target).ok_or_else(crate::word::misaligned)?;
             let before = match self.adds_words() {
                 true => word.fetch_add(load(operand), SeqCst),
                 false => {

@@ -8,14 +8,12 @@
 //! | `signal` | Puts that tell their target. |
 //! | `update` | Accumulates and other atomics. |
 //! | `serve` | What the owner does for origins that send it those. |
-//! | `call` | Services of the layers above. |
 //! | `flush` | Completing all of them. |
 //!
 //! Each operation has the same contract, so it is stated once, here. The attachment and any
 //! registered [`Local`] must come from this endpoint, and the local memory must stay valid and
 //! registered until the ticket is done or the endpoint has closed.
 
-mod call;
 mod flush;
 mod gather;
 mod layout;
@@ -35,7 +33,7 @@ use crate::key::Usage;
 use crate::lane::Route;
 use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
 use crate::lane::shm::ShmLane;
-use crate::service::misaligned;
+use crate::word::misaligned;
 use crate::{Error, Raw, Result, error};
 use std::sync::atomic::{Ordering::Acquire, fence};
 

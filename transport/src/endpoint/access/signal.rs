@@ -8,8 +8,8 @@ use crate::frame::{Frame, Signal, Spot};
 use crate::key::Usage;
 use crate::lane::BODY_MAX;
 use crate::lane::network::Rdma;
-use crate::service::word;
 use crate::update::site::Site;
+use crate::word::word;
 use crate::{Access, Atomicity, Error, Raw, Result, Update, error};
 use std::sync::atomic::{Ordering::Release, fence};
 
