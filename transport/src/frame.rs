@@ -224,7 +224,7 @@ impl Frame {
             Self::Done { send } => Head::new(18, 0, [send]),
             Self::Credit(bytes) => Head::new(19, 0, [bytes]),
             Self::Update(Header { code, runs, at, len }) => {
-                Head::new(20, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
+                Head::new(9, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
             }
         }
     }
@@ -280,7 +280,7 @@ impl Frame {
             (17, 0, &[receive]) => Self::Data { receive },
             (18, 0, &[send]) => Self::Done { send },
             (19, 0, &[bytes]) => Self::Credit(bytes),
-            (20, small, &[region, offset, len]) => {
+            (9, small, &[region, offset, len]) => {
                 let (code, runs) = (small as u32, (small >> 32) as u16);
                 Self::Update(Header { code, runs, at: spot(region, offset), len })
             }
@@ -314,7 +314,7 @@ mod tests {
                 kinds.insert(head[0]);
             }
         }
-        assert!(kinds.into_iter().eq(1..=20));
+        assert!(kinds.into_iter().eq(1..=19));
     }
 
     #[test]

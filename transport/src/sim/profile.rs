@@ -89,7 +89,7 @@ impl Profile {
         let tiny = Limits {
             message,
             pieces,
-            long_reads: true,
+            retries_well: true,
             read_pieces: 1 + recv_depth as usize % pieces,
             send_depth,
             recv_depth,
@@ -131,7 +131,7 @@ impl Profile {
             let retry_time = 500_000_000;
             profile = Self { limits, inline: 220, loss: 0, repeats: 0, retry_time, ..profile };
         }
-        profile.limits.long_reads = !pins.short_reads;
+        profile.limits.retries_well = !pins.short_reads;
         if pins.flight > 0 {
             let [transmit, land, serve, answer, datagram] = [Pace::BRISK; _];
             profile = Self { transmit, land, serve, answer, datagram, ..profile };

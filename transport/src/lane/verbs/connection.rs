@@ -121,7 +121,7 @@ impl Connection {
         body: Raw,
         serial: Option<u64>,
     ) -> Result<bool> {
-        if !self.queue.has_room(nic) {
+        if !self.queue.takes(nic, serial.is_some()) {
             return Ok(false);
         }
         let len = Header::LEN + head.len() + body.len();
@@ -251,7 +251,7 @@ impl Connection {
         let longest = if fetches { self.read_max } else { nic.limits.message };
         let chunk_max = if key.is_some() { longest } else { longest.min(BODY_MAX) };
         let mut done = 0;
-        while done < local.len() && self.queue.has_room(nic) {
+        while done < local.len() && self.queue.takes(nic, fenced) {
             let chunk = local.skip(done).take(chunk_max);
             let reports = done + chunk.len() == local.len() && (fetches || key.is_some());
             let mut slot =

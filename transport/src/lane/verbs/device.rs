@@ -25,8 +25,8 @@ pub struct Limits {
     pub pieces: usize,
     /// The most in a read: 1 to `pieces`.
     pub read_pieces: usize,
-    /// Whether a read of several packets is safe on a wire that loses or reorders them.
-    pub long_reads: bool,
+    /// Whether fences, and reads of several packets, are safe on a wire that loses or reorders them.
+    pub retries_well: bool,
     /// The deepest send queue.
     pub send_depth: u32,
     /// The deepest shared receive queue.

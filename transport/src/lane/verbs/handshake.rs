@@ -153,8 +153,8 @@ impl VerbsLane {
         self.nic.stats.connections += 1;
         let connection = &mut self.connections[channel];
         // Packets between two ranks of one port never meet a wire.
-        if !self.nic.limits.long_reads && path.port.gid != self.nic.address.port.gid {
-            connection.read_max = path.mtu as usize;
+        if !self.nic.limits.retries_well && path.port.gid != self.nic.address.port.gid {
+            (connection.read_max, connection.queue.can_fence) = (path.mtu as usize, false);
         }
         (connection.peer, connection.stage) = (theirs, Some(Stage::Listening));
         Ok(())

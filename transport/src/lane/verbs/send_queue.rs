@@ -36,6 +36,8 @@ impl Slot {
 pub(super) struct SendQueue {
     pub queue_pair: QueuePair,
     pub replies: Replies,
+    /// Whether the device may be asked to fence. Otherwise an ordered request is posted later.
+    pub can_fence: bool,
     channel: Channel,
     /// Outstanding requests, oldest first. It never grows past its first capacity.
     slots: VecDeque<Slot>,
@@ -55,6 +57,7 @@ impl SendQueue {
         Ok(Self {
             queue_pair: nic.device.create_queue_pair(depth)?,
             replies: Replies::Untested,
+            can_fence: true,
             channel,
             slots: VecDeque::with_capacity(depth as usize),
             oldest: 0,
@@ -67,6 +70,12 @@ impl SendQueue {
     #[inline]
     pub fn has_room(&self, nic: &Nic) -> bool {
         self.has_room_for(nic, 1)
+    }
+
+    /// Whether a request can be posted now, which if `ordered` must follow earlier fetches.
+    #[inline]
+    pub fn takes(&self, nic: &Nic, ordered: bool) -> bool {
+        self.has_room(nic) && (!ordered || self.can_fence || self.fetches == 0)
     }
 
     #[inline]
@@ -85,7 +94,7 @@ impl SendQueue {
         if self.bounces < nic.sizes.bounces / 4 { nic.bounces.take() } else { None }
     }
 
-    /// Posts a request, for which there is room. If `ordered`, it waits for earlier fetches.
+    /// Posts a request that it [takes](Self::takes). If `ordered`, it waits for earlier fetches.
     ///
     /// # Safety
     /// `buffers` must be valid as [`Device::post`](super::device::Device::post) requires, and the

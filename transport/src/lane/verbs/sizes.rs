@@ -57,7 +57,7 @@ mod tests {
         message: 1 << 30,
         pieces: 30,
         read_pieces: 30,
-        long_reads: true,
+        retries_well: true,
         send_depth: 1 << 15,
         recv_depth: 1 << 15,
         completions: 1 << 22,
