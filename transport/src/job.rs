@@ -71,7 +71,8 @@ impl Opened {
 
         let open_verbs = || {
             let device = open_device(settings, &census.cpus)?;
-            VerbsLane::open(device, rank, size, census.job, settings)
+            let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
+            Ok(lane.spanning_hosts(census.spans_hosts))
         };
         let network =
             open_network(bootstrap, &census, settings, open_verbs).map_err(suspect_descriptors)?;

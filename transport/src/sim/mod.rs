@@ -100,7 +100,8 @@ impl Sim {
         self
     }
 
-    /// Sets whether the devices ask, as Soft-RoCE does, that each read fit one packet.
+    /// Sets whether the devices ask, as Soft-RoCE does, that each read fit one packet, and that
+    /// nothing be fenced.
     pub fn short_reads(mut self, short: bool) -> Self {
         self.pins.short_reads = short;
         self

@@ -25,7 +25,7 @@ pub struct Limits {
     pub pieces: usize,
     /// The most in a read: 1 to `pieces`.
     pub read_pieces: usize,
-    /// Whether fences, and reads of several packets, are safe on a wire that loses or reorders them.
+    /// Whether atomics, fences and reads of several packets are safe on a wire that loses or reorders them.
     pub retries_well: bool,
     /// The deepest send queue.
     pub send_depth: u32,

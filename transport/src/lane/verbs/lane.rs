@@ -68,6 +68,12 @@ impl VerbsLane {
         })
     }
 
+    /// Readies it for a job that may have a wire between two of its ports.
+    pub fn spanning_hosts(mut self, spans_hosts: bool) -> Self {
+        self.nic.limits.atomics &= !spans_hosts || self.nic.limits.retries_well;
+        self
+    }
+
     /// Returns whether it was progress. A ring is not, or a waiter would keep itself awake.
     #[inline]
     fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {

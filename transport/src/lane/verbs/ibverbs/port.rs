@@ -153,7 +153,8 @@ impl LocalPort {
             read_pieces: (device.max_sge_rd as usize).clamp(1, pieces),
             // If a packet comes out of turn in the middle of a response, Soft-RoCE reports the read
             // as a success with its rest missing, and only then fails the queue pair (rxe_comp.c).
-            // And a fenced request that it must repeat waits for ever for the reads behind it.
+            // A fenced request that it must repeat waits for ever for the reads behind it, and an
+            // atomic whose answer is lost can succeed with no result.
             retries_well: !SOFT_ROCE_VENDORS.contains(&device.vendor_id),
             send_depth: device.max_qp_wr as u32,
             recv_depth: device.max_srq_wr as u32,

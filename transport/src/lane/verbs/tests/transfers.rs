@@ -1,6 +1,9 @@
 use super::rig::{Rig, for_seeds, pattern};
 use crate::lane::BODY_MAX;
 use crate::lane::network::{Network, Rdma};
+use crate::lane::verbs::VerbsLane;
+use crate::settings::Settings;
+use crate::sim::Sim;
 
 on_both! {
     a_flush_makes_writes_visible: 2,
@@ -140,6 +143,19 @@ fn idle_channels_cannot_strand_the_shared_room() {
         assert!(nic.outstanding == nic.uncovered && nic.outstanding <= 3);
     };
     for_seeds(10, |sim| sim, test);
+}
+
+#[test]
+fn a_device_that_retries_badly_has_atomics_only_on_one_host() {
+    for (retries_badly, spans_hosts) in [(false, true), (true, false), (true, true)] {
+        Sim::new(0).atomics(true).short_reads(retries_badly).run(1, |node| {
+            let lane = VerbsLane::open(node.device, 0, 1, 0, &Settings::default()).unwrap();
+            assert_eq!(
+                lane.spanning_hosts(spans_hosts).has_atomics(),
+                !(retries_badly && spans_hosts)
+            );
+        });
+    }
 }
 
 #[test]
