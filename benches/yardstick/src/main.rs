@@ -69,9 +69,21 @@ fn collect(jobs: &[Job], args: &Args) -> Result<Samples> {
 
 fn compare(args: &Args) -> Result<()> {
     let jobs = jobs::prepare(args)?;
-    let report = Report::new(&collect(&jobs, args)?, &args.peers, args.rounds.into())?;
-    print!("{}", report.table());
-    Ok(args.plot.iter().try_for_each(|file| std::fs::write(file, report.plot()))?)
+    let samples = collect(&jobs, args)?;
+    let show = |samples: &Samples| {
+        let report = Report::new(samples, &args.peers, args.rounds.into())?;
+        samples.distance().inspect(|time| println!("A cache line crosses in {time:.0} ns.\n"));
+        println!("{}", report.table());
+        Result::Ok(report)
+    };
+    let report = show(&samples)?;
+    args.plot.iter().try_for_each(|file| std::fs::write(file, report.plot()))?;
+    let others = samples.flipped();
+    if others.distance().is_some() {
+        println!("At the other distance, from the samples that happened to be taken there:\n");
+        show(&others).inspect_err(|cause| println!("{cause}")).ok();
+    }
+    Ok(())
 }
 
 fn main() -> ExitCode {

@@ -56,6 +56,19 @@ impl Samples {
         own.filter(counts).map(|it| it.time)
     }
 
+    /// The same samples, of which those at the other distance count.
+    pub fn flipped(self) -> Self {
+        Self { keeps_far: !self.keeps_far, ..self }
+    }
+
+    /// The median distance of those that count, if any has one.
+    pub fn distance(&self) -> Option<f64> {
+        let all = self.all.iter().flat_map(|it| it.distances.iter().copied());
+        let mut kept = Vec::from_iter(all.filter(|&d| (d > self.limit) == self.keeps_far));
+        kept.sort_by(f64::total_cmp);
+        kept.get(kept.len() / 2).copied()
+    }
+
     pub fn lacking(&self, library: &str, rounds: usize) -> Vec<String> {
         let cases = self.cases(Some(library)).into_iter();
         cases.filter(|case| self.times(case, library).count() < rounds).collect()
@@ -70,11 +83,13 @@ mod tests {
     fn only_samples_at_like_distance_count() {
         let lines =
             "a.8 100 70 72\nwarning: no device\na.8 90 70 290\na.8 400 280 290\nb.8 5 71 71";
-        for (keeps_far, expected) in [(false, 100.0), (true, 400.0)] {
+        for (keeps_far, expected, distance) in [(false, 100.0, 71.0), (true, 400.0, 290.0)] {
             let mut samples = Samples::new(keeps_far);
             samples.add("x", lines);
             assert!(samples.times("a.8", "x").eq([expected]));
             assert_eq!(samples.lacking("x", 1), ["b.8"][..keeps_far.into()]);
+            assert_eq!(samples.distance(), Some(distance));
+            assert!(samples.flipped().times("a.8", "x").eq([500.0 - expected]));
         }
     }
 }
