@@ -23,8 +23,25 @@ struct halo {
     double before, during; /* seconds of computing */
 };
 
+/* It is work, not a deadline, which would hide the time that the library's thread takes from it. */
+static double turns_a_second = 1e9;
+
 static void compute(double seconds) {
-    for (double end = MPI_Wtime() + seconds; seconds > 0 && MPI_Wtime() < end;) {}
+    volatile double state = 0;
+    double x = state;
+    for (long turns = seconds * turns_a_second; turns > 0; turns--) x = x * 0.5 + 1;
+    state = x;
+}
+
+static void calibrate(void) {
+    double best = 1e9;
+    for (int try = 0; try < 20; try++) {
+        double start = MPI_Wtime();
+        compute(1e-4);
+        double time = MPI_Wtime() - start;
+        if (time < best) best = time;
+    }
+    turns_a_second *= 1e-4 / best;
 }
 
 static void step(struct halo *h, int style, char mark) {
@@ -90,6 +107,7 @@ int main(int argc, char **argv) {
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Cart_create(MPI_COMM_WORLD, 1, &size, &periodic, 0, &ring);
     MPI_Cart_shift(ring, 0, 1, neighbours, neighbours + 1);
+    calibrate();
     if (rank == 0)
         printf("%9s %9s %9s %9s %9s %9s %9s %9s\n", "bytes", "memory", "ranks", "split", "plain",
                "messages", "x plain", "x msgs");
