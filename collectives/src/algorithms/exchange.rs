@@ -11,6 +11,9 @@ use crate::schedule::{Builder, Peer, Schedule};
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
+/// On one node, both ends of an edge are busy with their other edges, so finer cuts gain nothing.
+const NODE_SEGMENT_MAX: usize = 256 << 10;
+
 /// One block of each buffer, and the neighbours that they go to and come from.
 ///
 /// The n-th side that sends to a rank with some tag fills that rank's n-th side that receives from
@@ -38,7 +41,8 @@ pub struct Side {
 pub(super) fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
     let send_len = sides.iter().map(|side| side.send_len).sum();
     let recv_len = sides.iter().map(|side| side.recv_len).sum();
-    let mut b = Builder::new("exchange", UNSHARED_SEGMENT, send_len, recv_len);
+    let segment = if shape.one_node { NODE_SEGMENT_MAX } else { UNSHARED_SEGMENT };
+    let mut b = Builder::new("exchange", segment, send_len, recv_len);
 
     let mut to_self = BTreeMap::<u32, VecDeque<_>>::new();
     for (to, block) in blocks(sides, |side| (side.to, side.send_len, side.send_tag)) {

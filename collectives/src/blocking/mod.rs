@@ -150,6 +150,9 @@ impl Team {
     }
 
     /// `block` is its [`block_len`], if it may have a plan.
+    ///
+    /// # Safety
+    /// As for [`Team::run_lent`].
     #[inline(never)]
     unsafe fn run_uncopied(
         &self,

@@ -254,7 +254,9 @@ impl DirectReceiver {
         let lends_a_hand = ahead && self.preference == Preference::Either;
         self.patience = if lends_a_hand && stride.len > WRITTEN_MAX { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
-            if let Some(room) = self.sink.into.room().filter(|_| self.from.is_mapped()) {
+            // For a longer edge, a pass over the buffer costs more than it saves.
+            let claims = self.from.is_mapped() && (!lends_a_hand || stride.len <= WRITTEN_MAX);
+            if let Some(room) = self.sink.into.room().filter(|_| claims) {
                 // SAFETY: by the engine's invariant. The sender does not write before the permit.
                 unsafe { room.bytes().claim() };
             }
