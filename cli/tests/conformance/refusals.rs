@@ -28,6 +28,27 @@ fn foreign_key() -> Result<Key> {
     Sim::new(0).run(1, job).remove(0)
 }
 
+#[test]
+fn a_device_without_atomics_cannot_use_those_of_another() {
+    let outcomes = Sim::new(0).atomics(true).run(2, |node| {
+        if node.bootstrap.rank() == 1 {
+            node.control.remove_atomics();
+        }
+        farside::run_in(Job::start_simulated(node)?, |world| {
+            let region = world.expose(vec![0u64], Access::Counter);
+            let with = world.attach::<u64>(key_of(world, 0, region.key())?);
+            match world.rank() {
+                0 => assert_eq!(with?.fetch_add(0, 1)?, 0),
+                _ => assert_fails(with, ErrorKind::Device, "one kind of device"),
+            }
+            world.attach::<u64>(key_of(world, 1, region.key())?)?.fetch_add(0, 1)?;
+            world.barrier()?;
+            region.revoke()
+        })
+    });
+    assert_eq!(outcomes.into_iter().collect::<Result<Vec<_>>>().unwrap(), [[1], [2]]);
+}
+
 fn a_corrupt_or_foreign_key(world: &Comm, lab: &Lab) -> Result<()> {
     let region = world.expose(pattern(0, 100), Access::Write);
     let key = key_of(world, 0, region.key())?;

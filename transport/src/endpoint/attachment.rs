@@ -9,7 +9,7 @@ use super::{Endpoint, State};
 use crate::frame::{Frame, Grant, Reach, Spot};
 use crate::key::Usage;
 use crate::lane::Route;
-use crate::lane::network::RemoteAddress;
+use crate::lane::network::{Network, RemoteAddress};
 use crate::lane::shm::arena::Mapping;
 use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
 use crate::lane::shm::node::Node;
@@ -278,8 +278,17 @@ impl Endpoint {
                 ));
             }
         };
+        let has_atomics = self.lanes.network.as_ref().is_some_and(Network::has_atomics);
         let (path, _mapping) = match grant.reach {
             _ if !live => (Path::Served, None),
+            // Serving them instead would mix a CPU's atomics with a NIC's.
+            Reach::Nic(_) if grant.access.is_for_words() && !has_atomics => {
+                return Err(error!(
+                    Device,
+                    "rank {owner} leaves atomics to its RDMA device, but this rank's has none that \
+                     are reliable. Use one kind of device on all nodes, or set FARSIDE_TRANSPORT=ofi"
+                ));
+            }
             Reach::Nic(start) => {
                 link = self.network_link_to(owner)?;
                 (Path::Nic(start), None)

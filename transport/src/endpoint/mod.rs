@@ -198,7 +198,12 @@ impl Endpoint {
         if state.closed.is_some() {
             return false;
         }
-        let mut busy = lanes.shm.poll(|member, head, body| state.receive_near(member, head, body));
+        // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
+        let mut busy = lanes.shm.poll(|member, head, body| {
+            state.receive_near(member, head, body);
+            state.fault.is_none().then_some(())
+        });
+        busy |= state.fault.is_some();
         if let Some(network) = &mut lanes.network {
             let polled = network.poll(&mut |event| state.observe(event));
             busy |= state.note(polled);
@@ -212,7 +217,8 @@ impl Endpoint {
     /// Sends what is queued, and acts on what frames and faults have left to do.
     fn pump(&mut self) -> bool {
         let mut moved = false;
-        while self.state.closed.is_none() {
+        // Replies that were queued after a fault would vouch for work that was not done.
+        while self.state.closed.is_none() && self.state.fault.is_none() {
             if self.is_backlogged() {
                 let sent = self.state.links.pump(&mut self.lanes);
                 moved |= self.state.note(sent);

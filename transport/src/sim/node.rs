@@ -76,6 +76,11 @@ impl Control {
         self.scheduler.kill(self.rank);
     }
 
+    /// Makes the rank's device one without atomics. Its job must not have started.
+    pub fn remove_atomics(&self) {
+        self.scheduler.fabric().nics[self.rank].limits.atomics = false;
+    }
+
     /// Has `fault` befall the rank after `delay`.
     pub fn strike(&self, delay: Duration, fault: Fault) {
         self.scheduler.fabric().strike(self.rank, super::nanos(delay), fault);

@@ -254,13 +254,17 @@ impl State {
         len: usize,
         store: impl FnOnce(&Data, usize),
     ) -> Option<()> {
-        let receive = if receive == 0 { self.links[link].heir.take() } else { Some(receive) };
+        let is_head = receive == 0;
+        let receive = if is_head { self.links[link].heir } else { Some(receive) };
         let Some(receive) = receive else { return Some(()) };
         let operation = self.messages.find(link, receive)?;
         let Stage::Collecting { done } = operation.stage else { return None };
         let missing = (operation.status.received - done).checked_sub(len)?;
         store(&operation.data, done);
         operation.stage = Stage::Collecting { done: done + len };
+        if is_head {
+            self.links[link].heir = None;
+        }
         if missing == 0 {
             self.messages.enter(index(receive), Stage::Complete);
         }

@@ -69,13 +69,13 @@ impl ShmLane {
         self.inbox.queue.label(self.read).is_some()
     }
 
-    /// Hands waiting frames to `sink` as (member, head, body), and returns whether there were any.
-    /// The sink should [claim](crossing) each body.
+    /// Hands waiting frames to `sink` as (member, head, body), and returns whether it took any.
+    /// The sink should [claim](crossing) each body. A frame that it refuses stays, with all behind it.
     #[inline]
-    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &mut [u8])) -> bool {
+    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &mut [u8]) -> Option<()>) -> bool {
         let deliver = |from: u16, head: &[u8], body: &mut [u8]| {
             self.staged_bytes += body.len() as u64;
-            sink(from.into(), head, body);
+            sink(from.into(), head, body)
         };
         // SAFETY: by the contract of `new`, this is the only reader.
         unsafe { self.inbox.queue.drain(&mut self.read, deliver) }

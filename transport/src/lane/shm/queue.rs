@@ -166,7 +166,8 @@ impl Queue {
         (label.lap == at.lap()).then_some(label)
     }
 
-    /// Hands waiting frames to `sink` as (sender, head, body), and returns whether there were any.
+    /// [Takes](Queue::take) waiting frames, as (sender, head, body), until `accept` refuses one. Returns
+    /// whether it took any.
     ///
     /// # Safety
     /// The caller must be the only reader, and `at` where its last call left it.
@@ -174,14 +175,10 @@ impl Queue {
     pub unsafe fn drain(
         &self,
         at: &mut Position,
-        mut sink: impl FnMut(u16, &[u8], &mut [u8]),
+        mut accept: impl FnMut(u16, &[u8], &mut [u8]) -> Option<()>,
     ) -> bool {
-        let mut give = |from, head: &[u8], body: &mut [u8]| {
-            sink(from, head, body);
-            Some(())
-        };
         // SAFETY: the same contract.
-        (0..BATCH).map_while(|_| unsafe { self.take(at, &mut give) }).count() > 0
+        (0..BATCH).map_while(|_| unsafe { self.take(at, &mut accept) }).count() > 0
     }
 
     /// Shows the next frame to `accept`, if there is one, and removes it if that gives a value.
@@ -261,7 +258,8 @@ mod tests {
             }
             if random.u8(..80) == 0 {
                 let check = |from, head: &[u8], body: &mut [u8]| {
-                    assert_eq!(model.pop_front(), Some((from, head.to_vec(), body.to_vec())));
+                    assert_eq!(model.front(), Some(&(from, head.to_vec(), body.to_vec())));
+                    (random.u8(..100) != 0).then(|| drop(model.pop_front()))
                 };
                 // SAFETY: this is the only reader.
                 unsafe { queue.drain(&mut at, check) };
@@ -301,6 +299,7 @@ mod tests {
                     let (serial, random) = &mut expected[usize::from(from)];
                     assert_eq!((head, &*got), (&serial.to_le_bytes()[..], &body(random)[..]));
                     *serial += 1;
+                    Some(())
                 };
                 // SAFETY: this is the only reader.
                 if !unsafe { queue.drain(&mut at, check) } {

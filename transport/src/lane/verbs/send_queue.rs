@@ -3,7 +3,8 @@
 //! A slot is free only once its own completion or a later one has been polled. So that nothing
 //! waits for a completion that never comes:
 //!
-//! - a request that holds a bounce buffer or reports a serial is signalled;
+//! - a request that holds a bounce buffer or reports a serial is signalled, and so is a fetch that
+//!   is waited for in place of a fence;
 //! - the unsignalled requests at the end of a queue never fill it;
 //! - those at the ends of all queues never take more than half the completion queue's room.
 
@@ -141,6 +142,7 @@ impl SendQueue {
         debug_assert!(self.has_room(nic));
         let signalled = slot.serial.is_some()
             || slot.bounce.is_some()
+            || slot.fetches && !self.can_fence
             || self.uncovered >= UNSIGNALLED_MAX.min(nic.sizes.send_depth / 4)
             || nic.uncovered >= nic.sizes.requests / 2;
         let sequence = self.oldest.wrapping_add(self.slots.len() as u32);
