@@ -82,6 +82,12 @@ pub mod lane {
             pub key: u64,
         }
 
+        impl RemoteAddress {
+            pub fn skip(self, bytes: usize) -> Self {
+                Self { address: self.address + bytes as u64, ..self }
+            }
+        }
+
         #[derive(Clone, Copy)]
         pub struct Rights;
 
