@@ -252,10 +252,11 @@ impl DirectReceiver {
         // When two ranks start at once and each permits, the later one would both write and read
         // while the other idles.
         let lends_a_hand = ahead && self.preference == Preference::Either;
-        self.patience = if lends_a_hand && stride.len > WRITTEN_MAX { IDLE_POLLS } else { 0 };
+        let shares_the_work = lends_a_hand && stride.len > WRITTEN_MAX;
+        self.patience = if shares_the_work { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
             // For a longer edge, a pass over the buffer costs more than it saves.
-            let claims = self.from.is_mapped() && (!lends_a_hand || stride.len <= WRITTEN_MAX);
+            let claims = self.from.is_mapped() && !shares_the_work;
             if let Some(room) = self.sink.into.room().filter(|_| claims) {
                 // SAFETY: by the engine's invariant. The sender does not write before the permit.
                 unsafe { room.bytes().claim() };
