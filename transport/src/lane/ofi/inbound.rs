@@ -105,6 +105,9 @@ impl OfiLane {
         (header, head, body): (Header, &[u8], &[u8]),
         sink: &mut impl FnMut(Event<'_>),
     ) {
+        if header.kind == Kind::Goodbye {
+            return self.hear_goodbye(channel);
+        }
         sink(Event::Frame { channel, head, body });
         let peer = &mut self.peers[channel];
         peer.taken = peer.taken.wrapping_add(1);

@@ -22,7 +22,7 @@ use crate::settings::Settings;
 use crate::{Rank, Raw, Result, Stats, error};
 use bytemuck::Zeroable;
 use std::os::fd::OwnedFd;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// The most completions that one poll handles.
 const BATCH: usize = 16;
@@ -35,8 +35,6 @@ const RECONNECTING: Duration = Duration::from_secs(2);
 const CONNECTING: Duration = Duration::from_secs(300);
 /// The most time that one tick counts. A longer gap means that this process was stopped.
 const TICK_MAX: Duration = Duration::from_millis(500);
-/// How long a closing lane waits for its last messages to leave.
-const LINGER: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {
@@ -155,14 +153,14 @@ impl OfiLane {
         Ok(channel)
     }
 
-    /// Has the end of each poll try to send a message. A hello serves as a receipt too.
+    /// Has the end of each poll try to send a message. Each kind serves as the lesser ones too.
     pub(super) fn owe(&mut self, channel: Channel, kind: Kind) {
-        let owed = &mut self.peers[channel].owed;
-        if owed.is_none() {
-            self.debts.push(channel);
-        }
-        if *owed != Some(Kind::Hello) {
-            *owed = Some(kind);
+        let peer = &mut self.peers[channel];
+        if !peer.told_goodbye {
+            if peer.owed.is_none() {
+                self.debts.push(channel);
+            }
+            peer.owed = peer.owed.max(Some(kind));
         }
     }
 
@@ -171,11 +169,13 @@ impl OfiLane {
             let channel = self.debts[at];
             let kind = self.peers[channel].owed.expect("a debt is of some kind");
             let body = if kind == Kind::Hello { Raw::of(&self.address) } else { Raw::EMPTY };
-            let is_void = self.discards(channel);
+            let is_last = kind == Kind::Goodbye;
+            let is_void =
+                if is_last { !self.peers[channel].is_in_touch() } else { self.discards(channel) };
             // SAFETY: the address never changes.
             if is_void || unsafe { self.post_message(channel, kind, (&[], body), None) } {
                 let peer = &mut self.peers[self.debts.swap_remove(at)];
-                (peer.owed, peer.refused_for) = (None, Duration::ZERO);
+                (peer.owed, peer.refused_for, peer.told_goodbye) = (None, Duration::ZERO, is_last);
             }
         }
     }
@@ -386,22 +386,5 @@ impl Network for OfiLane {
 
     fn stats(&self) -> Stats {
         Stats { doorbells: self.stats.work_requests, ..self.stats }
-    }
-}
-
-impl Drop for OfiLane {
-    /// Closing discards what is still queued, and a peer may be waiting for its last receipt.
-    fn drop(&mut self) {
-        let deadline = Instant::now() + LINGER;
-        let is_busy = |peer: &Peer| {
-            let is_sending = peer.owed.is_some() || peer.in_flight > peer.reads;
-            is_sending && peer.is_heard && peer.fault.is_none()
-        };
-        while self.peers.iter().any(is_busy)
-            && Instant::now() < deadline
-            && self.poll(&mut |_| {}).is_ok()
-        {
-            std::thread::yield_now();
-        }
     }
 }

@@ -21,6 +21,7 @@ mod library;
 mod nic;
 mod offer;
 mod outbound;
+mod parting;
 mod peer;
 mod slots;
 mod sys;

@@ -1,7 +1,7 @@
 //! What the lane knows of one peer: the order of its frames, and what it is owed.
 //!
 //! Invariant: `sent - confirmed <= WINDOW`. So a peer never has more than a window of our frames to
-//! buffer, and one that arrives early is less than a window ahead of `taken`.
+//! buffer, and one that arrives early is at most a window ahead of `taken`.
 
 use super::slots::Slot;
 use super::wire::{Header, Kind, WINDOW};
@@ -43,6 +43,9 @@ pub(super) struct Peer {
     pub queued: usize,
     /// The highest serial that was reported complete.
     pub reported: u64,
+    /// Whether it has sent its last message, and whether this rank has.
+    pub said_goodbye: bool,
+    pub told_goodbye: bool,
     /// Why the channel broke.
     pub fault: Option<Error>,
 }
@@ -70,8 +73,21 @@ impl Peer {
             queue: None,
             queued: 0,
             reported: 0,
+            said_goodbye: false,
+            told_goodbye: false,
             fault: None,
         }
+    }
+
+    /// Whether it knows this rank, and has not been lost.
+    pub fn is_in_touch(&self) -> bool {
+        self.said_goodbye || (self.is_heard || self.was_reached) && self.fault.is_none()
+    }
+
+    /// Whether no more messages will go to it, or come from it.
+    pub fn has_parted(&self) -> bool {
+        let is_sending = !self.told_goodbye || self.in_flight > self.reads;
+        !self.is_in_touch() || self.said_goodbye && !is_sending
     }
 
     #[inline]
@@ -125,9 +141,9 @@ impl Peer {
         is_missing.then_some(self.missing.1)
     }
 
-    /// Whether the frame `number` may come before its turn.
+    /// Whether the frame or goodbye `number` may come before its turn.
     pub fn may_be_early(&self, number: u32) -> bool {
-        number.wrapping_sub(self.taken) < WINDOW && self.early.iter().all(|(at, _)| *at != number)
+        self.is_ahead(number) && self.early.iter().all(|(at, _)| *at != number)
     }
 
     /// The early message whose turn has come.

@@ -15,13 +15,15 @@ pub(super) const NAME_MAX: usize = 192;
 /// How many frames a rank may send beyond those that its peer is known to have taken.
 pub(super) const WINDOW: u32 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Kind {
+    /// Nothing follows: the header is the news.
+    Receipt,
     /// The sender's [`Address`] follows. It is the first message of a rank that connects, and always
     /// gets a receipt.
     Hello,
-    /// Nothing follows: the header is the news.
-    Receipt,
+    /// The sender's last message. It takes its turn after the frames, but needs no credit.
+    Goodbye,
     /// A frame follows.
     Frame,
     /// A frame follows, and the sender waits to hear that it was taken.
@@ -59,7 +61,7 @@ impl Header {
     pub fn split(message: &[u8]) -> Option<(Self, &[u8], &[u8])> {
         let (header, rest) = message.split_first_chunk::<{ Self::LEN }>()?;
         let [job, counts, about] = bytemuck::cast::<_, [u64; 3]>(*header).map(u64::from_le);
-        let kinds = [Kind::Hello, Kind::Receipt, Kind::Frame, Kind::Registered];
+        let kinds = [Kind::Receipt, Kind::Hello, Kind::Goodbye, Kind::Frame, Kind::Registered];
         let (kind, head_len) = (*kinds.get(usize::from((about >> 32) as u8))?, (about >> 40) as u8);
         let (sent, taken) = (counts as u32, (counts >> 32) as u32);
         let (head, body) = rest.split_at_checked(head_len.into())?;

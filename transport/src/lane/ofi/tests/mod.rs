@@ -116,6 +116,13 @@ impl Pair {
     }
 }
 
+impl Drop for Pair {
+    /// One thread plays both ranks, so neither could answer while the other closes.
+    fn drop(&mut self) {
+        (0..1000).any(|_| self.lanes.each_mut().map(OfiLane::part) == [true; 2]);
+    }
+}
+
 /// Every combination of registration rules, with and without order.
 fn profiles() -> impl Iterator<Item = Profile> {
     let rules = [FI_MR_LOCAL, FI_MR_VIRT_ADDR, FI_MR_ALLOCATED, FI_MR_PROV_KEY, FI_MR_ENDPOINT];
@@ -225,7 +232,7 @@ fn a_peer_that_dies_before_it_answers_the_hello_is_found_by_a_probe() {
 
     assert!(!pair.lanes[0].flush(0, 0).unwrap());
     pair.until(|it| (it.tick(0), it.broken.is_some()).1);
-    assert_eq!(pair.broken.unwrap().kind(), ErrorKind::PeerFailed(1));
+    assert_eq!(pair.broken.take().unwrap().kind(), ErrorKind::PeerFailed(1));
 }
 
 #[test]
@@ -257,9 +264,35 @@ fn a_lost_frame_breaks_its_channel() {
         pair.lose_next(1);
         (0..frames).for_each(|value| pair.until(|it| it.try_send(value, None)));
         pair.until(|it| (it.tick(1), it.broken.is_some()).1);
-        let error = pair.broken.unwrap();
+        let error = pair.broken.take().unwrap();
         assert_eq!(error.kind(), ErrorKind::PeerFailed(0));
         assert!(error.to_string().ends_with("from it was lost: the model said no"), "{error}");
+    }
+}
+
+#[test]
+fn nothing_is_sent_to_a_lane_that_has_parted() {
+    for profile in profiles().take(16) {
+        let mut pair = Pair::new(profile);
+        pair.flush();
+        let sent = (0..WINDOW).filter(|&value| pair.try_send(value.into(), None)).count();
+        let ([closing, other], mut frames, mut broken) = (&mut pair.lanes, 0, None);
+        let mut step = |other: &mut OfiLane| {
+            // SAFETY: there is no body.
+            unsafe { other.send(0, &[0], Raw::EMPTY, None) }.unwrap();
+            let mut sink = |event: Event<'_>| match event {
+                Event::Frame { .. } => frames += 1,
+                Event::Broken { error, .. } => broken = Some(error),
+                _ => {}
+            };
+            other.poll(&mut sink).unwrap();
+        };
+        assert!((0..100_000).any(|_| (step(other), closing.part()).1), "{profile:?}");
+        let posted = other.stats.work_requests;
+        (0..1000).for_each(|_| step(other));
+        assert_eq!((frames, other.stats.work_requests), (sent, posted), "{profile:?}");
+        assert_eq!(closing.peers[0].taken, other.peers[0].sent);
+        assert!(broken.unwrap().to_string().contains("it has closed the connection"));
     }
 }
 
