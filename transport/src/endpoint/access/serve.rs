@@ -48,7 +48,7 @@ impl State {
         let before =
             unsafe { site.change(offset, Change::new(update.element, update.action, operand)?) }?;
         if header.fetches() {
-            let mut reply = self.links.buffer();
+            let mut reply = self.links.buffer(8);
             reply.extend(before.to_ne_bytes());
             self.links.reply(link, reply);
         }
@@ -79,11 +79,14 @@ impl State {
         let outcome = site.begin(update, start..end).and_then(|mut pass| {
             for (header, body) in frames {
                 let piece = Piece::open(header, &update, body).expect("it was opened above");
-                let mut reply = links.buffer();
-                reply.resize(if last.fetches() { header.len as usize } else { 0 }, 0);
+                let len = if last.fetches() { header.len as usize } else { 0 };
+                let mut reply = links.buffer(len);
+                reply.resize(len, 0);
                 // SAFETY: an exposed region is valid, and behind no reference if peers may write.
                 unsafe { run_piece(&mut pass, &update, &piece, Raw::of_mut(&mut reply)) }?;
-                links.answer(link, reply);
+                if len > 0 {
+                    links.reply(link, reply);
+                }
             }
             Ok(true)
         });

@@ -90,7 +90,7 @@ impl Endpoint {
         unsafe {
             let mut sent = Ticket::DONE;
             if !self.send_now(to.link, Frame::Update(header), operand) {
-                let mut body = self.state.links.buffer();
+                let mut body = self.state.links.buffer(operand.len());
                 body.resize(operand.len(), 0);
                 Raw::of_mut(&mut body).copy_from(operand);
                 sent =

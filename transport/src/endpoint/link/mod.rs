@@ -24,6 +24,8 @@ pub(crate) type LinkId = usize;
 
 /// The most emptied buffers that are kept for reuse.
 const SPARES_MAX: usize = 64;
+/// Each has at least this much room, so a small operation allocates nothing whichever it gets.
+const SPARE_LEN: usize = 128;
 
 /// What it takes to be sure that earlier puts have arrived. Each covers those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -178,15 +180,20 @@ impl Links {
         0..self.all.len()
     }
 
-    /// An empty vector, from an earlier frame or message if there is one.
+    /// An empty vector with room for `len` bytes, from an earlier frame or message if there is one.
     #[inline]
-    pub fn buffer(&mut self) -> Vec<u8> {
-        self.spares.pop().unwrap_or_default()
+    pub fn buffer(&mut self, len: usize) -> Vec<u8> {
+        if len == 0 {
+            return Vec::new();
+        }
+        let mut buffer = self.spares.pop().unwrap_or_default();
+        buffer.reserve(len.max(SPARE_LEN));
+        buffer
     }
 
     #[inline]
     pub fn recycle(&mut self, mut buffer: Vec<u8>) {
-        if self.spares.len() < SPARES_MAX {
+        if self.spares.len() < SPARES_MAX && buffer.capacity() >= SPARE_LEN {
             buffer.clear();
             self.spares.push(buffer);
         }
@@ -285,12 +292,6 @@ impl Links {
     pub fn reply(&mut self, id: LinkId, body: Vec<u8>) {
         // SAFETY: the work owns its memory.
         unsafe { self.queue(id, Work::Frame(Frame::Reply, Body::Owned(body))) };
-    }
-
-    /// As [`Links::reply`], unless `body` is empty because none was asked for.
-    #[inline]
-    pub fn answer(&mut self, id: LinkId, body: Vec<u8>) {
-        if body.is_empty() { self.recycle(body) } else { self.reply(id, body) }
     }
 
     /// Notes that the request which was just submitted will be answered by `into.size()` bytes.

@@ -235,7 +235,7 @@ impl State {
         }
         let content = announced.map_or_else(
             || {
-                let mut kept = self.links.buffer();
+                let mut kept = self.links.buffer(bytes.len());
                 kept.extend_from_slice(bytes);
                 Content::Eager(kept)
             },

@@ -84,8 +84,7 @@ impl Endpoint {
         let body = match data.contiguous() {
             Some(bytes) => Body::Borrowed(bytes.slice(part.start, part.len())),
             None => {
-                let mut packed = self.state.links.buffer();
-                packed.reserve(part.len());
+                let mut packed = self.state.links.buffer(part.len());
                 // SAFETY: the caller vouches for `data`, and packing fills the room just reserved.
                 unsafe {
                     data.pack(part.start, Raw::new(packed.as_mut_ptr(), part.len()));
