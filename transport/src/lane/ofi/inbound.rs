@@ -83,7 +83,7 @@ impl OfiLane {
             return Some(());
         }
         if header.sent != peer.taken {
-            peer.may_be_early(header.sent).then_some(())?;
+            peer.may_be_early(header.kind, header.sent).then_some(())?;
             // Keeping the slot instead could leave none for the frame that is missing.
             let mut copy = self.copies.pop().unwrap_or_default();
             message.clone_into(&mut copy);

@@ -142,8 +142,9 @@ impl Peer {
     }
 
     /// Whether the frame or goodbye `number` may come before its turn.
-    pub fn may_be_early(&self, number: u32) -> bool {
-        self.is_ahead(number) && self.early.iter().all(|(at, _)| *at != number)
+    pub fn may_be_early(&self, kind: Kind, number: u32) -> bool {
+        let has_credit = kind == Kind::Goodbye || self.is_ahead(number.wrapping_add(1));
+        has_credit && self.is_ahead(number) && self.early.iter().all(|(at, _)| *at != number)
     }
 
     /// The early message whose turn has come.
@@ -151,5 +152,20 @@ impl Peer {
     pub fn take_early(&mut self) -> Option<Vec<u8>> {
         let at = self.early.iter().position(|(number, _)| *number == self.taken)?;
         Some(self.early.swap_remove(at).1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_goodbye_may_come_a_whole_window_early() {
+        let mut peer = Peer::new(0, 0, RemoteAddress { address: 0, key: 0 });
+        peer.taken = u32::MAX - 1;
+        for (kind, most) in [(Kind::Frame, WINDOW - 1), (Kind::Goodbye, WINDOW)] {
+            let may = |ahead: &u32| peer.may_be_early(kind, peer.taken.wrapping_add(*ahead));
+            assert!((0..2 * WINDOW).filter(may).eq(1..=most), "{kind:?}");
+        }
     }
 }

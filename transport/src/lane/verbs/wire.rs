@@ -248,7 +248,7 @@ mod tests {
     #[test]
     fn an_address_is_little_endian_and_checked() {
         let bytes = ADDRESS.encode();
-        assert_eq!(bytes[..12], [1, 1, 2, 1, 0, 4, 0, 0, 5, 4, 3, 0]);
+        assert_eq!(bytes[..12], [VERSION, 1, 2, 1, 0, 4, 0, 0, 5, 4, 3, 0]);
         assert_eq!(Address::decode(0, &bytes).unwrap(), ADDRESS);
 
         // The version, the flag, the MTU and the top of the queue pair number.
