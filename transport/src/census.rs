@@ -60,6 +60,8 @@ pub(crate) struct Census {
     pub node_size: usize,
     /// Whether this rank's CPUs must serve more ranks than there are of them.
     pub crowded: bool,
+    /// Whether the machine's ranks outnumber all their CPUs. Those ranks agree on it.
+    pub shares_cores: bool,
     /// Whether some rank is on another machine, or in another container.
     pub spans_hosts: bool,
     /// The CPUs of this machine's ranks, up to this one.
@@ -115,6 +117,7 @@ impl Census {
             node,
             apart,
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
+            shares_cores: is_crowded(Cpus::all(), on_host.iter().map(|(_, it)| it.cpus)),
             cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),
         })
     }

@@ -39,6 +39,7 @@ struct Opened {
     node: Arc<Node>,
     lanes: Lanes,
     crowded: bool,
+    shares_cores: bool,
     node_size: usize,
     settings: Settings,
 }
@@ -84,6 +85,7 @@ impl Opened {
             node,
             lanes,
             crowded: census.crowded,
+            shares_cores: census.shares_cores,
             node_size: census.node_size,
             settings: settings.clone(),
         })
@@ -144,7 +146,7 @@ impl Job {
     }
 
     fn assemble(
-        Opened { me, node, lanes, crowded, node_size, settings }: Opened,
+        Opened { me, node, lanes, crowded, shares_cores, node_size, settings }: Opened,
         bootstrap: Box<dyn Bootstrap + Send>,
     ) -> Result<Self> {
         let (rank, size, host) = (me.rank, me.size, node.host());
@@ -158,6 +160,7 @@ impl Job {
             node_size,
             overrides: settings.coll,
             crowded: crowded || !host.is_parallel(),
+            shares_cores,
             patience: Duration::from_micros(settings.spin),
             separate: settings.separate,
             chaotic: settings.chaos.is_some(),

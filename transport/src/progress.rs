@@ -20,6 +20,7 @@ pub(crate) struct Shared {
     pub overrides: crate::settings::Overrides,
     /// Whether polling without yielding would keep another rank from its core.
     pub crowded: bool,
+    pub shares_cores: bool,
     /// How long a waiter goes on polling after the last sign of progress.
     pub patience: Duration,
     /// Whether windows have the separate memory model, unless they say otherwise.

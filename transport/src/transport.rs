@@ -45,6 +45,11 @@ impl Transport {
         self.0.node_size
     }
 
+    /// Whether this machine's ranks outnumber their cores. They all have the same answer.
+    pub fn shares_cores(&self) -> bool {
+        self.0.shares_cores
+    }
+
     /// The job's `FARSIDE_COLL`.
     pub fn overrides(&self) -> crate::settings::Overrides {
         self.0.overrides

@@ -5,7 +5,7 @@
 //! the lower on the left. Partial results live in the receive buffer.
 
 use super::cube::Cube;
-use super::model::{Estimate, Link, Time};
+use super::model::{COPY, Estimate, Link, Time};
 use super::shape::Row;
 use super::shares::Shares;
 use super::tree::{Form, Passage, Tree};
@@ -94,6 +94,16 @@ pub(super) const ALLREDUCE: &[Algorithm] = &[
             split(b, call, call.shape.node(), |b, partial, total| across(b, call, partial, total))
         },
     },
+    Algorithm {
+        name: "funnel",
+        estimate: |t| {
+            let others = t.ranks - 1;
+            let time = t.crowded().folding().rounds(2, others, t.bytes) + others as Time * COPY;
+            let whole = t.of(t.ranks);
+            t.is_small().then(|| Estimate { whole, ..Estimate::new(time, t.bytes, 2 * others) })
+        },
+        build: funnel,
+    },
 ];
 
 /// A reduce-scatter and then an allgather, each of which takes `phase`.
@@ -154,6 +164,27 @@ fn recursive_doubling(b: &mut Builder, row: Row, input: Bytes, result: Bytes) {
         b.copy(partial, result);
     }
     cube.leave(b, result);
+}
+
+/// Two rounds, between which the first rank does all that [`recursive_doubling`] would compute.
+fn funnel(b: &mut Builder, call: &Call) {
+    let (row, len) = (call.shape.all(), call.input.len());
+    if row.at > 0 {
+        b.send(0, call.input);
+        return b.recv(0, call.output);
+    }
+    let (cube, all) = (Cube::new(row), b.scratch(row.size * len));
+    let of = |rank| all.slice(rank * len..(rank + 1) * len);
+    b.copy(call.input, of(0));
+    row.others().for_each(|peer| b.recv(peer, of(peer)));
+    let first = |corner| cube.positions(corner..corner + 1).start;
+    let twins = (0..row.size - cube.size).map(|corner| (2 * corner, 2 * corner + 1));
+    let partners = doublings(cube.size).flat_map(|bit| {
+        (0..cube.size).step_by(2 * bit).map(move |corner| (first(corner), first(corner + bit)))
+    });
+    twins.chain(partners).for_each(|(lower, upper)| b.combine(of(lower), of(upper), of(lower)));
+    b.copy(of(0), call.output);
+    row.others().for_each(|peer| b.send(peer, call.output));
 }
 
 /// Rounds that halve the part that a rank reduces, then the same in reverse to gather the parts.

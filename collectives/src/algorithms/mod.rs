@@ -105,6 +105,11 @@ fn choose(collective: Collective<'_>, shape: Shape, in_place: bool) -> Option<(C
     let choice = model::choose(algorithms, &call.terms, wanted)
         .filter(|_| wanted != Some(frugal::NAME))
         .unwrap_or_else(|| frugal::choice(collective, &call.terms));
+    // Where each round waits for the scheduler, fewer rounds give the same bits sooner.
+    let funnels = shape.shares_cores && shape.size > 2 && wanted.is_none();
+    if funnels && (name, choice.algorithm.name) == ("allreduce", "recursive_doubling") {
+        return model::choose(algorithms, &call.terms, Some("funnel")).map(|it| (call, it));
+    }
     Some((call, choice))
 }
 

@@ -17,6 +17,8 @@ pub struct Shape {
     /// If not, how many consecutive ranks are taken to share each; the last node may have fewer.
     /// Only speed depends on its being right.
     pub node_size: usize,
+    /// Whether they are on one node, whose ranks take turns on its cores. No result depends on it.
+    pub shares_cores: bool,
     /// The algorithms that the user has asked for.
     pub overrides: Overrides,
 }
@@ -25,7 +27,14 @@ impl Shape {
     /// One of `size` ranks that are placed `node_size` to a node.
     pub fn new(rank: usize, size: usize, node_size: usize) -> Self {
         let (one_node, node_size) = (node_size >= size, node_size.clamp(1, size.max(1)));
-        Self { rank, size, one_node, node_size, overrides: Overrides::default() }
+        Self {
+            rank,
+            size,
+            one_node,
+            node_size,
+            shares_cores: false,
+            overrides: Overrides::default(),
+        }
     }
 
     /// This rank's place in `group`, if it has one.
@@ -34,7 +43,12 @@ impl Shape {
         // Nodes do not overlap, so all members come to the same answer.
         let one_node = transport.node_ranks().filter(|&near| group.contains(near)).count() == size;
         let node_size = if one_node { size } else { ranks_to_a_node(group, transport.node_size()) };
-        Some(Self { overrides: transport.overrides(), ..Self::new(rank, size, node_size) })
+        let shares_cores = one_node && transport.shares_cores();
+        Some(Self {
+            shares_cores,
+            overrides: transport.overrides(),
+            ..Self::new(rank, size, node_size)
+        })
     }
 
     /// All ranks.

@@ -34,7 +34,7 @@ fn serves(algorithm: &str, case: &Case) -> bool {
     match (case.collective, algorithm) {
         ("gather" | "scatter", "two_level") => has_levels && is_small,
         ("gather" | "scatter", "binomial") | ("alltoall", "bruck") => is_small,
-        (_, "recursive_halving") => is_small,
+        (_, "recursive_halving" | "funnel") => is_small,
         (_, "two_level") => has_levels,
         (_, "rails") => has_levels && case.size.is_multiple_of(case.node_size),
         (name, "ring") => !reduces(name) || case.of.commutes,

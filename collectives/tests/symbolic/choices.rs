@@ -2,9 +2,10 @@
 
 use crate::algorithms::{pairs, reduces};
 use crate::case::{Case, InPlace};
-use crate::team::{Kind, parts_of};
+use crate::executor::{Adversary, Slots, Trial, execute};
+use crate::team::{Kind, Team, parts_of};
 use farside_collectives::Operands;
-use farside_collectives::algorithms::{ELEMENT_MAX, MEMORY_BUDGET, NODE_SEGMENT, Overrides};
+use farside_collectives::algorithms::{ELEMENT_MAX, MEMORY_BUDGET, NODE_SEGMENT, Overrides, Shape};
 use farside_collectives::schedule::{Buffer, SLOT_MAX, Schedule, Step};
 
 const DOUBLES: Operands = Operands { size: 8, commutes: true };
@@ -84,6 +85,27 @@ fn an_override_holds_for_its_sizes_where_it_can_serve() {
     for unserved in [ordered, case("allreduce", 4096, 1, 1 << 40), case("gather", 4, 4, 1 << 20)] {
         assert_eq!(chosen(unserved), schedule(unserved, 0).algorithm);
         assert!(!["ring", "binomial"].contains(&chosen(unserved)));
+    }
+}
+
+#[test]
+fn ranks_that_share_cores_funnel_and_get_the_same_bits() {
+    let crowded = |case: Case| {
+        let shape = Shape { shares_cores: true, ..case.shape(0) };
+        case.with(0, |it| it.schedule(shape, false).unwrap().algorithm)
+    };
+    let short = |size| case("allreduce", size, size, 8);
+    assert_eq!(crowded(short(8)), "funnel");
+    for other in [short(2), short(8).by("recursive_doubling"), case("allreduce", 8, 8, 1 << 20)] {
+        assert_eq!(crowded(other), schedule(other, 0).algorithm);
+    }
+    let trial = Trial { adversary: Adversary::Random, slots: Slots::Eager, seed: 0, absent: None };
+    for size in 2..70 {
+        let [doubled, funnelled] = ["recursive_doubling", "funnel"].map(|algorithm| {
+            let team = Team::new(short(size).by(algorithm).parts(), DOUBLES).unwrap();
+            execute(&team, trial).unwrap().result.unwrap()
+        });
+        assert_eq!(doubled, funnelled, "{size} ranks");
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Outcome {
     pub stuck: Vec<usize>,
     /// Whether all receive buffers had the same expression trees.
     pub has_equal_trees: bool,
+    /// The first receive buffer that was complete.
+    pub result: Option<Memory>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -104,7 +106,6 @@ struct Executor<'a> {
     nodes: Vec<NodeState>,
     /// What has been sent to each node and not yet read, in even and in odd runs.
     slots: [Vec<Option<Box<Memory>>>; 2],
-    first_result: Option<Memory>,
     outcome: Outcome,
 }
 
@@ -121,8 +122,12 @@ pub fn execute(team: &Team, trial: Trial) -> Verdict<Outcome> {
         ranks: vec![RankState::default(); size],
         nodes: vec![NodeState::default(); team.nodes.len()],
         slots: [0, 1].map(|run| vec![None; if run < runs { team.nodes.len() } else { 0 }]),
-        first_result: None,
-        outcome: Outcome { order: Vec::new(), stuck: Vec::new(), has_equal_trees: true },
+        outcome: Outcome {
+            order: Vec::new(),
+            stuck: Vec::new(),
+            has_equal_trees: true,
+            result: None,
+        },
     };
     executor.rng.shuffle(&mut executor.precedence);
     executor.run().map_err(|fault| format!("{fault} ({trial:?})"))?;
@@ -212,7 +217,7 @@ impl Executor<'_> {
         ensure!(found == expected, "wrong result: {found:?}, not {expected:?}");
         let trees = result.map(|value| Value { run: 0, ..value });
         self.outcome.has_equal_trees &=
-            *self.first_result.get_or_insert_with(|| trees.clone()) == trees;
+            *self.outcome.result.get_or_insert_with(|| trees.clone()) == trees;
         Ok(())
     }
 

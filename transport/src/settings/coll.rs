@@ -34,7 +34,7 @@ algorithms! {
     alltoall: direct pairwise bruck;
     alltoallv: direct pairwise;
     reduce: binomial binary_tree chain direct split two_level frugal;
-    allreduce: recursive_doubling direct rabenseifner ring binomial binary_tree chain two_level rails frugal;
+    allreduce: recursive_doubling direct rabenseifner ring binomial binary_tree chain two_level rails funnel frugal;
     reduce_scatter: direct ring recursive_halving frugal;
     scan: chain recursive_doubling frugal;
     exscan: chain recursive_doubling frugal;
