@@ -74,21 +74,21 @@ int main(void) {
     MPI_Allreduce_init(&in, &out, 1, MPI_LONG, MPI_SUM, WORLD, MPI_INFO_NULL, &plan);
     MPI_Barrier(WORLD);
 
-    COUNT("recv", 360, send(), receive());
+    COUNT("recv", 330, send(), receive());
     COUNT("send", 330, receive_later(), send());
     COUNT("isend", 400, receive_later(), MPI_Isend(&in, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
     COUNT("irecv", 1320, send(), MPI_Irecv(&out, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
     COUNT("barrier", 530, MPI_Barrier(WORLD), MPI_Barrier(WORLD));
     COUNT("allreduce", 750, allreduce(), allreduce());
     COUNT("persistent_allreduce", 870, (MPI_Start(&plan), finish(&plan)), MPI_Start(&plan), finish(&plan));
-    COUNT("lock_put", 600, , MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win), put(), MPI_Win_unlock(1, win));
+    COUNT("lock_put", 520, , MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win), put(), MPI_Win_unlock(1, win));
     meet();
     MPI_Win_lock_all(0, win);
-    COUNT("put", 200, , put(), flush());
-    COUNT("get", 200, , MPI_Get(&out, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win), flush());
-    COUNT("accumulate", 350, , MPI_Accumulate(&in, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, win), flush());
-    COUNT("fetch_add", 290, , MPI_Fetch_and_op(&in, &out, MPI_LONG, 1, 0, MPI_SUM, win), flush());
-    COUNT("compare_swap", 260, , MPI_Compare_and_swap(&in, &in, &out, MPI_LONG, 1, 0, win), flush());
+    COUNT("put", 180, , put(), flush());
+    COUNT("get", 180, , MPI_Get(&out, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win), flush());
+    COUNT("accumulate", 260, , MPI_Accumulate(&in, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, win), flush());
+    COUNT("fetch_add", 230, , MPI_Fetch_and_op(&in, &out, MPI_LONG, 1, 0, MPI_SUM, win), flush());
+    COUNT("compare_swap", 220, , MPI_Compare_and_swap(&in, &in, &out, MPI_LONG, 1, 0, win), flush());
     MPI_Win_unlock_all(win);
 
     MPI_Request_free(&plan);

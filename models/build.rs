@@ -36,7 +36,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
         "rma/src/lock.rs",
         &[
             Cut("use crate::", "use farside_transport"),
-            Replace("Action, Change, ", ""),
+            Cut("use std::sync::atomic", "use std::time"),
             CutRest("/// Shortcuts for"),
         ],
     ),

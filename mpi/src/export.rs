@@ -76,14 +76,28 @@ macro_rules! export {
         }
 
         #[inline(always)]
-        #[allow(clippy::too_many_arguments, unused_unsafe)]
+        #[allow(clippy::too_many_arguments, unused_assignments, unused_unsafe)]
         unsafe fn call($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-            // SAFETY: the program passes what the standard asks for, here and below.
-            $(if $crate::export::is_done(#[inline(always)] move || unsafe { $shortcut }) {
-                return $crate::abi::MPI_SUCCESS;
-            })?
+            /// Being cold, it has the shortcut compiled as one straight run. It costs a jump.
+            #[cold]
+            #[inline(never)]
+            #[allow(dead_code)]
+            unsafe extern "C" fn decline($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
+                // SAFETY: the contract is the same.
+                unsafe { enter($($arg),*) }
+            }
+
+            #[allow(unused_mut)]
+            let mut general: unsafe extern "C" fn($(<$type as Arg>::Raw),*) -> _ = enter;
+            $(
+                // SAFETY: the program passes what the standard asks for, here and below.
+                if $crate::export::is_done(#[inline(always)] move || unsafe { $shortcut }) {
+                    return $crate::abi::MPI_SUCCESS;
+                }
+                general = decline;
+            )?
             // SAFETY: as above.
-            unsafe { enter($($arg),*) }
+            unsafe { general($($arg),*) }
         }
 
         #[unsafe(export_name = $symbol)]

@@ -14,8 +14,9 @@
 //! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
 
 use crate::shape::{self, Word};
-use farside_datatype::{Element, Op};
-use farside_transport::{Action, Change, Completion, Remote, Result, Vigil};
+use farside_transport::{Completion, Remote, Result, Vigil};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
 
 const FIELD: u64 = (1 << 21) - 1;
@@ -162,24 +163,18 @@ impl<'a> LockWord<'a> {
     }
 }
 
-/// Shortcuts for a word that loads and stores reach. Each does nothing unless it returns true.
-impl LockWord<'_> {
-    #[inline(always)]
-    fn change(self, action: Action, operands: [u64; 2]) -> Option<u64> {
-        let change = Change::new(Element::U64, action, |at| operands[at])?;
-        self.remote.change_at_once(self.offset, change)
-    }
-
+/// Shortcuts for a word whose atomics are the processor's own.
+impl Lock {
     /// Takes it if it is free.
     #[inline(always)]
-    pub(crate) fn acquire_at_once(self, lock: Lock) -> bool {
-        self.change(Action::CompareSwap, [lock.weight(), 0]) == Some(0)
+    pub(crate) fn try_take(self, word: &AtomicU64) -> bool {
+        word.compare_exchange(0, self.weight(), SeqCst, Relaxed).is_ok()
     }
 
     /// Gives it up, after all of this thread's earlier stores.
     #[inline(always)]
-    pub(crate) fn release_at_once(self, lock: Lock) -> bool {
-        self.change(Action::Combine(Op::Sum), [lock.weight().wrapping_neg(), 0]).is_some()
+    pub(crate) fn give_up(self, word: &AtomicU64) {
+        word.fetch_sub(self.weight(), SeqCst);
     }
 }
 

@@ -1,7 +1,9 @@
 //! State of the layers above that the gate protects, so that it needs no mutex of its own.
 
-use crate::Transport;
+use crate::{Remote, Transport};
 use std::cell::UnsafeCell;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 /// A value that one thread at a time may change, for the price of entering the library.
 pub struct Guarded<T> {
@@ -25,11 +27,20 @@ impl<T> Guarded<T> {
         self.transport.with(|_| work(unsafe { &mut *self.value.get() }))
     }
 
-    /// The same, if this thread can enter at once. `work` must not panic.
+    /// The same with the word at `offset` of `remote`, if this thread can enter at once and the
+    /// word's atomics are the processor's own. `work` must not panic.
     #[inline(always)]
-    pub fn at_once<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
-        let _inside = self.transport.0.gate.try_enter()?;
-        // SAFETY: as above.
-        work(unsafe { &mut *self.value.get() })
+    pub fn with_word<R>(
+        &self,
+        (remote, offset): (&Remote, usize),
+        work: impl FnOnce(&mut T, &AtomicU64) -> Option<R>,
+    ) -> Option<R> {
+        Arc::ptr_eq(&self.transport.0, &remote.transport().0).then_some(())?;
+        // SAFETY: as above, because the gate is the same.
+        remote.with_word(
+            offset,
+            #[inline(always)]
+            |word| work(unsafe { &mut *self.value.get() }, word),
+        )
     }
 }

@@ -48,7 +48,7 @@ pub fn reduce(
         _ => (array(sendbuf)?, array(recvbuf)?),
     };
     let of = Reducer::Builtin(element, op).operands();
-    let count = (of.size == usize::from(datatype.plain_size)).then_some(count.into() as usize)?;
+    let count = count.into() as usize;
     let collective = match root {
         Some(root) => Collective::Reduce { root: root as Rank, count, of },
         None => Collective::Allreduce { count, of },

@@ -10,6 +10,7 @@ mod serial;
 mod shape;
 
 pub use self::held::Held;
+pub use self::predefined::plain_element;
 
 use self::held::Holds;
 use self::recipe::{Call, Recipe};
@@ -34,8 +35,6 @@ pub struct Datatype {
     /// What all its values are, if that is one thing that can be reduced.
     pub element: Option<Element>,
     pub handle: Handle<Self>,
-    /// Its size if it is predefined and its arrays have no gaps, or else 0.
-    pub plain_size: u8,
     recipe: Arc<Recipe>,
     committed: AtomicBool,
     attributes: Attributes,
@@ -63,9 +62,7 @@ impl Datatype {
     fn new(handle: Handle<Self>, recipe: Arc<Recipe>, committed: bool) -> Self {
         let (layout, element) = (recipe.layout.clone(), recipe.element);
         let (committed, (attributes, name, holds)) = (committed.into(), Default::default());
-        let is_plain = handle.is_predefined() && layout.as_contiguous(2) == Some(0);
-        let plain_size = if is_plain { layout.size() as u8 } else { 0 };
-        Self { layout, element, handle, plain_size, recipe, committed, attributes, name, holds }
+        Self { layout, element, handle, recipe, committed, attributes, name, holds }
     }
 
     /// A new handle for a derived type. Any other has just one, which is never freed.

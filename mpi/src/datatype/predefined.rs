@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use farside_datatype::Element::{self, *};
 use farside_datatype::external32::Conversion;
+use farside_ffi::table::CHUNK;
 use std::ffi::c_int;
 
 /// Whether C's `long double` is the x87's format. Elsewhere it is IEEE's 128 bits.
@@ -21,7 +22,7 @@ pub struct Basic {
     pub external: Conversion,
 }
 
-pub fn describe(handle: usize) -> Option<Basic> {
+const fn name_and_element(handle: usize) -> Option<(&'static str, Element)> {
     macro_rules! table {
         ($($($name:ident)|+ => $element:expr;)*) => {
             match handle {
@@ -31,7 +32,7 @@ pub fn describe(handle: usize) -> Option<Basic> {
         };
     }
     let long_double_complex = if X87 { ComplexF80 } else { ComplexF128 };
-    let (name, element) = table! {
+    Some(table! {
         MPI_CHAR => if std::ffi::c_char::MIN == 0 { U8 } else { I8 };
         MPI_SIGNED_CHAR | MPI_INT8_T | MPI_INTEGER1 | MPI_LOGICAL1 => I8;
         MPI_BYTE | MPI_UNSIGNED_CHAR | MPI_UINT8_T | MPI_PACKED | MPI_CHARACTER => U8;
@@ -64,7 +65,29 @@ pub fn describe(handle: usize) -> Option<Basic> {
         MPI_LONG_DOUBLE_INT => if X87 { F80I32 } else { F128I32 };
         MPI_2REAL => F32F32;
         MPI_2DOUBLE_PRECISION => F64F64;
+    })
+}
+
+/// The size and element of a predefined type whose arrays have no gaps. It takes just one load.
+#[inline(always)]
+pub fn plain_element(datatype: Handle<Datatype>) -> Option<(usize, Element)> {
+    static PLAIN: [Option<(u8, Element)>; CHUNK] = {
+        let (mut all, mut handle) = ([None; CHUNK], 0);
+        while handle < CHUNK {
+            if let Some((_, element)) = name_and_element(handle)
+                && element.size() == element.packed_size()
+            {
+                all[handle] = Some((element.size() as u8, element));
+            }
+            handle += 1;
+        }
+        all
     };
+    PLAIN.get(datatype.raw())?.map(|(size, element)| (size.into(), element))
+}
+
+pub fn describe(handle: usize) -> Option<Basic> {
+    let (name, element) = name_and_element(handle)?;
     let is_number = !matches!(handle, MPI_PACKED | MPI_CHARACTER | MPI_WCHAR);
     let external = match handle {
         MPI_LONG | MPI_UNSIGNED_LONG | MPI_WCHAR | MPI_LONG_INT => Conversion::half_width(element),

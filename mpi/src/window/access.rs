@@ -144,7 +144,7 @@ with_request! {
 }
 
 export!(
-    #[shortcut(shortcut::fetch(action_of(op.find()?)?, [origin_addr; 2], (result_addr, datatype), (win, target_rank, target_disp)))]
+    #[shortcut(shortcut::fetch(op, origin_addr, (result_addr, datatype), (win, target_rank, target_disp)))]
     fn MPI_Fetch_and_op(
         origin_addr: *const c_void,
         result_addr: *mut c_void,
@@ -159,7 +159,7 @@ export!(
         get_accumulate(target, (origin_addr, 1, datatype.handle), result, op).map(drop)
     }
 
-    #[shortcut(shortcut::fetch(Action::CompareSwap, [origin_addr, compare_addr], (result_addr, datatype), (win, target_rank, target_disp)))]
+    #[shortcut(shortcut::compare_swap([origin_addr, compare_addr], (result_addr, datatype), (win, target_rank, target_disp)))]
     fn MPI_Compare_and_swap(
         origin_addr: *const c_void,
         compare_addr: *const c_void,

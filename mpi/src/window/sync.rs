@@ -83,7 +83,7 @@ export!(
         win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.lock(rank, lock)?))
     }
 
-    #[shortcut(win.find()?.inner.unlock_at_once(rank as usize).then_some(()))]
+    #[shortcut(win.find()?.inner.unlock_at_once(rank as usize))]
     fn MPI_Win_unlock(rank: c_int, win: &Win) -> Result<()> {
         win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.unlock(rank)?))
     }

@@ -248,10 +248,15 @@ impl Epochs {
         Ok(lock)
     }
 
-    /// [`Epochs::lock`], if no epoch is open.
+    /// [`Epochs::lock`], if no epoch is open and `take` then gets the lock.
     #[inline(always)]
-    pub fn lock_first(&mut self, rank: Rank, lock: Lock) -> Option<()> {
-        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::None)?;
+    pub fn lock_first(
+        &mut self,
+        rank: Rank,
+        lock: Lock,
+        take: impl FnOnce() -> bool,
+    ) -> Option<()> {
+        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::None && take())?;
         (self.access, peer.locked) = (Access::Locks(1), Some(Some(lock)));
         Some(())
     }

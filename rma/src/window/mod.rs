@@ -194,6 +194,16 @@ impl<R: Reach> RawWindow<R> {
         &if self.is_contiguous { &self.targets[0] } else { target }.data
     }
 
+    /// Its region, once that has been attached.
+    #[inline(always)]
+    fn attached<'a>(&'a self, target: &'a Target<R>) -> Option<&'a R> {
+        target
+            .data
+            .1
+            .get()
+            .or_else(|| self.targets.first().filter(|_| self.is_contiguous)?.data.1.get())
+    }
+
     #[inline]
     fn lock_word<'a>(&self, target: &'a Target<R>) -> Result<LockWord<'a>> {
         Ok(LockWord::new(target.lock.get(&self.transport)?, 0))
@@ -218,7 +228,7 @@ impl<R: Reach> RawWindow<R> {
     #[inline(always)]
     pub fn open_run(&self, rank: Rank, displacement: usize, len: usize) -> Option<(&R, usize)> {
         let target = self.targets.get(rank).filter(|target| target.door.load(Acquire) != SHUT)?;
-        self.data(target).1.get().zip(target.offset(displacement, len))
+        self.attached(target).zip(target.offset(displacement, len))
     }
 
     /// Readies an access to the bytes in `span`, counted from a displacement of `rank`'s memory.

@@ -51,7 +51,7 @@ impl<R: Reach> RawWindow<R> {
     #[inline(always)]
     fn finish(&self, rank: Rank, completion: Completion) -> Result<()> {
         let target @ Target { job_rank, .. } = &self.targets[rank];
-        match (self.data(target).1.get(), completion) {
+        match (self.attached(target), completion) {
             (Some(data), Completion::Remote) => data.bytes().flush(),
             (Some(data), Completion::Local) => data.bytes().flush_local(),
             (None, _) => self.transport.flush_ranks(completion, |owner| owner == *job_rank),
@@ -142,7 +142,7 @@ impl<R: Reach> RawWindow<R> {
             let (counter, board) =
                 (Counter::Completions(self.rank), target.board.get(&self.transport)?);
             // The post that opened the door shows that all earlier counts have arrived.
-            match self.data(target).1.get() {
+            match self.attached(target) {
                 Some(data) if was_open && data.bytes().needs_only_a_fence() => {
                     counter.set(board, number)
                 }

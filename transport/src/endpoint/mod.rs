@@ -199,8 +199,8 @@ impl Endpoint {
             return false;
         }
         // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
-        let mut busy = lanes.shm.poll(|member, head, body| {
-            state.receive_near(member, head, body);
+        let mut busy = lanes.shm.poll(|frame| {
+            state.receive_near(frame);
             state.fault.is_none().then_some(())
         });
         busy |= state.fault.is_some();
@@ -274,9 +274,15 @@ impl Endpoint {
     /// Wakes the owner of mapped memory, which may be waiting for a store to it.
     #[inline(always)]
     pub(crate) fn alert(&self, owner: &Attachment) {
-        if owner.has_sleepers()
-            && let Route::Shm(member) = self.state.links[owner.link].route
-        {
+        if owner.has_sleepers() {
+            self.alert_link(owner.link);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn alert_link(&self, link: LinkId) {
+        if let Route::Shm(member) = self.state.links[link].route {
             self.state.node.alert(member, sleeper::ANY);
         }
     }

@@ -6,9 +6,10 @@
 
 use super::Remote;
 use crate::key::Usage;
+use crate::word::word;
 use crate::{Access, Change, Raw, Update};
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicU64, fence};
 
 impl Remote {
     /// Copies `from` to `offset`, and returns whether it did.
@@ -58,6 +59,20 @@ impl Remote {
         let before = unsafe { self.site(&self.transport.0.node)?.change(offset, change) }?;
         core.endpoint.alert(self);
         Some(before)
+    }
+
+    /// Runs `work` inside the library on the word at `offset`, if its atomics are the processor's own.
+    #[inline(always)]
+    pub(crate) fn with_word<R>(
+        &self,
+        offset: usize,
+        work: impl FnOnce(&AtomicU64) -> Option<R>,
+    ) -> Option<R> {
+        let core = self.transport.0.gate.try_enter()?;
+        let bytes =
+            self.native(Usage::Atomic, offset, 8).filter(|_| self.access().is_for_words())?;
+        // SAFETY: the range was checked, and the borrow ends inside the library.
+        work(unsafe { word(bytes) }?).inspect(|_| core.endpoint.alert(self))
     }
 
     /// Updates the adjacent elements at `offset` by those of `operand`, and returns whether it did.

@@ -110,7 +110,7 @@ struct Operation {
 pub(super) struct Messages {
     operations: Operations,
     /// Posted receives, oldest first.
-    posted: VecDeque<(Selector, usize)>,
+    posted: VecDeque<usize>,
     /// Messages that no receive has matched, oldest first.
     unexpected: VecDeque<Arrival>,
     /// Operations that [`Endpoint::advance_messages`] must look at.
@@ -236,7 +236,7 @@ impl Endpoint {
         if request.was_instant() || !matches!(messages.own(request).stage, Stage::Posted(..)) {
             return false;
         }
-        messages.posted.retain(|&(_, other)| other != index(request.0));
+        messages.posted.retain(|&other| other != index(request.0));
         messages.own(request).status.cancelled = true;
         messages.enter(index(request.0), Stage::Complete);
         true

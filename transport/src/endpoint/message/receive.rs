@@ -7,7 +7,7 @@ use crate::endpoint::{Endpoint, State};
 use crate::frame::{Announcement, Frame, Label, Reach};
 use crate::lane::Route;
 use crate::lane::network::{Rdma, Rights};
-use crate::{Data, Raw, Result, error};
+use crate::{Data, Rank, Raw, Result, error};
 
 impl Endpoint {
     /// Starts to receive.
@@ -20,7 +20,7 @@ impl Endpoint {
         let state = &mut self.state;
         let request = state.messages.operations.add(Stage::Posted(from, fit), data, link);
         let Some(at) = state.oldest_unexpected(from) else {
-            state.messages.posted.push_back((from, index(request.0)));
+            state.messages.posted.push_back(index(request.0));
             return Ok(request);
         };
         self.take_unexpected(&request, at);
@@ -153,6 +153,13 @@ impl Endpoint {
 }
 
 impl Messages {
+    #[inline]
+    fn oldest_posted(&self, from: Rank, label: &Label) -> Option<usize> {
+        self.posted.iter().position(|&index| {
+            matches!(self.operations[index].stage, Stage::Posted(it, _) if it.selects(from, label))
+        })
+    }
+
     /// Fills the receive at `index` straight from this rank's own `send`, unless both have gaps.
     #[inline(never)]
     fn copy_own(&mut self, index: usize, link: LinkId, send: u64) -> Option<()> {
@@ -224,11 +231,10 @@ impl State {
         self.links[link].heir = None;
         let content = announced.map_or(Content::Eager(bytes), Content::Announced);
         let arrival = Arrival { from, link, label, content };
-        while let Some(at) = self.messages.posted.iter().position(|(s, _)| s.selects(from, &label))
-        {
+        while let Some(at) = self.messages.oldest_posted(from, &label) {
             let posted = &mut self.messages.posted;
             let found = if at == 0 { posted.pop_front() } else { posted.remove(at) };
-            let (_, index) = found.expect("it was just found");
+            let index = found.expect("it was just found");
             if self.deliver(index, &arrival) {
                 return self.await_head(link, index);
             }

@@ -89,7 +89,7 @@ impl Endpoint {
             None => None,
         };
         let request = state.messages.operations.add(Stage::Posted(from, fit), bytes.into(), link);
-        state.messages.posted.push_back((from, index(request.0)));
+        state.messages.posted.push_back(index(request.0));
         Some(request)
     }
 
@@ -120,12 +120,12 @@ impl State {
         body: &[u8],
     ) -> Option<()> {
         let (messages, rank) = (&mut self.messages, self.links[link].rank);
-        let (_, index) = *messages.posted.front().filter(|(from, _)| from.selects(rank, &label))?;
-        let operation = &mut messages.operations[index];
-        let Operation { stage: Stage::Posted(_, Fit::Cut), keeper: None, .. } = operation else {
+        let operation = &mut messages.operations[*messages.posted.front()?];
+        let Operation { stage: Stage::Posted(from, Fit::Cut), keeper: None, .. } = operation else {
             return None;
         };
-        let room = operation.data.contiguous().filter(|room| body.len() <= room.len())?;
+        let fits = |room: &Raw| from.selects(rank, &label) && body.len() <= room.len();
+        let room = operation.data.contiguous().filter(fits)?;
         operation.status = Fit::Cut.status(&label, body.len(), room.len());
         (operation.stage, operation.link) = (Stage::Complete, Some(link));
         messages.posted.pop_front();

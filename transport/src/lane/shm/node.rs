@@ -13,6 +13,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, getpid};
+use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -137,6 +138,8 @@ pub(crate) struct Node {
     home: Home,
     /// In order of rank.
     members: Vec<Member>,
+    /// The ranks of the first members, as far as those are consecutive.
+    leading: Range<Rank>,
     me: usize,
     lives: Lives,
     stall: Duration,
@@ -153,12 +156,22 @@ impl Node {
     ) -> Result<Self> {
         let me = census.node.partition_point(|member| member.0 < rank);
         let open = |&(rank, address): &_| Member::open(rank, address);
-        let (members, mut lives): (_, Vec<_>) =
+        let (members, mut lives): (Vec<_>, Vec<_>) =
             census.node.iter().map(open).collect::<Result<_>>()?;
         lives.remove(me);
         // The network finds the death of one that cannot be watched, only later.
         lives.extend(census.apart.iter().flat_map(open).map(|(_, life)| life));
-        Ok(Self { home, members, me, lives: Lives(lives), stall, host })
+        let first = members[0].rank;
+        let count = members.iter().zip(first..).take_while(|(it, rank)| it.rank == *rank).count();
+        Ok(Self {
+            home,
+            members,
+            leading: first..first + count,
+            me,
+            lives: Lives(lives),
+            stall,
+            host,
+        })
     }
 
     #[inline]
@@ -175,10 +188,10 @@ impl Node {
     /// Launchers mostly give a node consecutive ranks, which need no search.
     #[inline(always)]
     pub fn index_of(&self, rank: Rank) -> Option<usize> {
-        let guess = rank.wrapping_sub(self.members.first()?.rank);
-        match self.members.get(guess) {
-            Some(member) if member.rank == rank => Some(guess),
-            _ => self.search(rank),
+        if self.leading.contains(&rank) {
+            Some(rank - self.leading.start)
+        } else {
+            self.search(rank)
         }
     }
 
