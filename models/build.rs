@@ -70,8 +70,13 @@ const SOURCES: &[(&str, &[Edit])] = &[
     ),
     (
         "transport/src/lane/shm/queue.rs",
-        &[Replace("CELLS: u32 = 1024", "CELLS: u32 = 2"), Replace("= 512 << 10", "= 64")],
+        &[
+            Replace("CELLS: u32 = 1024", "CELLS: u32 = 2"),
+            Replace("= 512 << 10", "= 64"),
+            Replace("= 32 << 10", "= 64"),
+        ],
     ),
+    ("transport/src/lane/shm/slabs.rs", &[]),
     ("transport/src/raw.rs", &[Cut("/// Copies all of `source`", "}\n\n#[repr(align")]),
     (
         "transport/src/update/change.rs",

@@ -71,7 +71,14 @@ static void receive(int way, Out to) { fetch(to, arrival(way), chunk), release(w
 #define CHUNKS(count, lag) for (long at = 0, end = (count); at < end + (lag) * chunk; at += chunk)
 
 static void relay(int from) { CHUNKS(n, 0) me == from ? send(0, in + at) : receive(0, out + at); }
-static void pingpong(void) { relay(0), relay(1); }
+/* A reply goes in the lines that its request was read from, so that each line crosses once. */
+static void shuttle(int from) {
+    double *room = rings[0][1].room;
+    CHUNKS(n, 0)
+        if (me == from) copy(room + at, in + at, chunk), publish(1);
+        else await(&rings[!me][1].filled, taken[1] += chunk), fetch(out + at, room + at, chunk);
+}
+static void pingpong(void) { n <= RING / 8 ? (shuttle(0), shuttle(1)) : (relay(0), relay(1)); }
 static void broadcast(void) { relay(0); }
 static void served_put(void) { relay(0), me ? post(turns + 1, ++turn) : await(turns + 1, ++turn); }
 static void swap(long count) {

@@ -26,6 +26,9 @@ mod library;
 mod mailbox;
 mod monitor;
 mod queue;
+mod slabs {
+    source!("transport/src/lane/shm/slabs.rs");
+}
 mod stripes;
 mod table;
 
@@ -42,6 +45,7 @@ const MODELS: &[(&str, fn())] = models![
     queue::cells_are_reused,
     queue::bulk_is_reused,
     queue::a_taken_frame_is_in_effect,
+    queue::a_slab_travels,
     mailbox::no_wake_up_is_lost,
     mailbox::a_fate_follows_all_frames,
     gate::the_owner_and_a_visitor,

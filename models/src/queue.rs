@@ -3,21 +3,22 @@
 source!("transport/src/lane/shm/queue.rs");
 
 use crate::execution::{read, together, wait_until, write};
+use crate::slabs::Stock;
 use std::cell::RefCell;
 
 pub fn send(queue: &Queue, writer: &mut Writer, number: u8, len: usize) -> bool {
     // SAFETY: the body is a live array.
-    unsafe { queue.push(writer, 0, &[number; 8], Raw::of(&[number; 64][..len])) }
+    unsafe { queue.push(writer, (0, &[number; 8], Raw::of(&[number; 64][..len])), None) }
 }
 
 pub fn receive(queue: &Queue, at: &mut Position) -> Option<u8> {
-    let accept = |_, head: &[u8], body: &mut [u8]| {
+    let accept = |Parcel { head, body, .. }: Parcel<'_>| {
         write(body.as_ptr()); // the reader claims it
         assert!(body.iter().all(|&byte| byte == head[0]));
         Some(head[0])
     };
     // SAFETY: each model has one reader.
-    unsafe { queue.take(at, accept) }
+    unsafe { queue.take(at, |_| unreachable!(), accept) }
 }
 
 /// Every frame that finds room arrives once and whole, in its writer's order.
@@ -63,12 +64,42 @@ pub fn a_taken_frame_is_in_effect() {
     };
     let owner = || {
         let mut at = Position::default();
-        let serve = |_, _: &[u8], _: &mut [u8]| {
+        let serve = |_: Parcel<'_>| {
             write(&region);
             Some(())
         };
         // SAFETY: this is the only reader.
-        wait_until(|| unsafe { queue.take(&mut at, serve) }.is_some());
+        wait_until(|| unsafe { queue.take(&mut at, |_| unreachable!(), serve) }.is_some());
     };
     together(&[&origin, &owner]);
+}
+
+/// Two ranks trade long bodies, and after the first each goes where the one before it was read.
+pub fn a_slab_travels() {
+    // SAFETY: all zeroes is an empty queue.
+    let queues: [Queue; 2] = unsafe { std::mem::zeroed() };
+    let find = |slab: Slab| queues[slab.home().0].slab(slab.home().1);
+    let rank = |me: usize| {
+        let (mut stock, mut writer) = (Stock::new(me, 2), Writer::default());
+        let (mut at, peer) = (Position::default(), 1 - me);
+        for turn in 0..4u8 {
+            if usize::from(turn % 2) == me {
+                let slab = stock.next_for(peer).inspect(|_| stock.spend(peer));
+                assert_eq!(slab.is_some(), turn > 0);
+                let (body, slab) = ([turn; 64], slab.map(|it| (it, find(it))));
+                // SAFETY: the body is a live array, and the slab was in this rank's stock.
+                assert!(unsafe { queues[peer].push(&mut writer, (0, &[], Raw::of(&body)), slab) });
+                continue;
+            }
+            let mut accept = |frame: Parcel<'_>| {
+                read(frame.body.as_ptr());
+                assert_eq!(frame.body, [turn; 64]);
+                stock.earn(peer, frame.slab);
+                Some(())
+            };
+            // SAFETY: this is the queue's only reader.
+            wait_until(|| unsafe { queues[me].take(&mut at, find, &mut accept) }.is_some());
+        }
+    };
+    together(&[&|| rank(0), &|| rank(1)]);
 }

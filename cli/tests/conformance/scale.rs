@@ -39,7 +39,7 @@ fn shared_memory(world: &Comm, lab: &Lab) -> Result<()> {
     let planned = mean_bytes(lab);
     if rank == 0 {
         let page = rustix::param::page_size();
-        assert!(idle <= (640usize << 10).next_multiple_of(page), "{idle} bytes a rank");
+        assert!(idle <= (768usize << 10).next_multiple_of(page), "{idle} bytes a rank");
         assert!(planned - idle <= 8 * page + 512 * size, "{planned} bytes a rank");
         let line = format!("| {size} | {} KiB | {} KiB |", idle >> 10, planned >> 10);
         let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/scaling.md");

@@ -9,6 +9,7 @@ use crate::error::peer_failed;
 use crate::frame::{Frame, Spot};
 use crate::key::Usage;
 use crate::lane::network::Event;
+use crate::lane::shm;
 use crate::{Data, Raw, crossing, error};
 
 impl State {
@@ -35,12 +36,17 @@ impl State {
         }
     }
 
-    /// A frame from a mailbox. Its body is [claimed](crossing) afterwards, or on its way out.
+    /// A frame from a mailbox. A body that goes back is [claimed](crossing) afterwards, or on its way out.
     #[inline(always)]
-    pub(super) fn receive_near(&mut self, link: LinkId, head: &[u8], body: &mut [u8]) {
-        if !crossing::PIECES.contains(&body.len()) || self.take_piece(link, head, body).is_none() {
+    pub(super) fn receive_near(&mut self, frame: shm::Parcel<'_>) {
+        let claims = frame.goes_back();
+        let shm::Parcel { from: link, head, body, .. } = frame;
+        let is_piece = claims && crossing::PIECES.contains(&body.len());
+        if !is_piece || self.take_piece(link, head, body).is_none() {
             self.receive(link, head, body);
-            crossing::claim(body);
+            if claims {
+                crossing::claim(body);
+            }
         }
     }
 

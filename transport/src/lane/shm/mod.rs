@@ -6,19 +6,40 @@ mod lives;
 pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;
+mod slabs;
 pub(crate) mod windows;
 
 use crate::{Raw, Stats, crossing};
 use mailbox::{Fate, MappedMailbox, sleeper};
 use node::Node;
-use queue::{Position, Writer};
+pub(crate) use queue::Parcel;
+use queue::{Position, Writer, is_long};
+use slabs::{Slab, Stock};
 use std::sync::Arc;
+
+/// A poll takes at most this many frames.
+const BATCH: usize = 64;
+
+impl Parcel<'_> {
+    /// Whether another rank writes the body's lines next, so that they are worth [claiming](crossing).
+    #[inline(always)]
+    pub fn goes_back(&self) -> bool {
+        self.slab.is_none()
+    }
+}
+
+#[inline(always)]
+fn bytes_of(slab: Slab, outlets: &[(MappedMailbox, Writer)]) -> Raw {
+    let (member, index) = slab.home();
+    outlets[member].0.queue.slab(index)
+}
 
 pub(crate) struct ShmLane {
     node: Arc<Node>,
     inbox: MappedMailbox,
     /// For each member.
     outlets: Vec<(MappedMailbox, Writer)>,
+    stock: Stock,
     me: u16,
     read: Position,
     frames: u64,
@@ -35,7 +56,17 @@ impl ShmLane {
         let outlets =
             node.members().iter().map(|it| (it.mailbox().clone(), Writer::default())).collect();
         let (inbox, me) = (node.me().mailbox().clone(), node.index() as u16);
-        Self { node, inbox, outlets, me, read: Position::default(), frames: 0, staged_bytes: 0 }
+        let stock = Stock::new(node.index(), node.members().len());
+        Self {
+            node,
+            inbox,
+            outlets,
+            stock,
+            me,
+            read: Position::default(),
+            frames: 0,
+            staged_bytes: 0,
+        }
     }
 
     /// Copies a frame into a member's mailbox, if there is room.
@@ -44,10 +75,15 @@ impl ShmLane {
     /// `body` must be valid for reads.
     #[inline(always)]
     pub unsafe fn send(&mut self, member: usize, head: &[u8], body: Raw) -> bool {
+        let slab = is_long(head, body.len()).then(|| self.stock.next_for(member)).flatten();
+        let slab = slab.map(|slab| (slab, bytes_of(slab, &self.outlets)));
         let (mailbox, writer) = &mut self.outlets[member];
-        // SAFETY: the caller vouches for `body`.
-        let sent = unsafe { mailbox.queue.push(writer, self.me, head, body) };
+        // SAFETY: the caller vouches for `body`, and the slab is in this rank's stock.
+        let sent = unsafe { mailbox.queue.push(writer, (self.me, head, body), slab) };
         if sent {
+            if slab.is_some() {
+                self.stock.spend(member);
+            }
             self.frames += 1;
             self.staged_bytes += body.len() as u64;
             if mailbox.has_alarm(sleeper::ANY) {
@@ -69,30 +105,44 @@ impl ShmLane {
         self.inbox.queue.label(self.read).is_some()
     }
 
-    /// Hands waiting frames to `sink` as (member, head, body), and returns whether it took any.
-    /// The sink should [claim](crossing) each body. A frame that it refuses stays, with all behind it.
+    /// Hands waiting frames to `sink`, and returns whether it took any. The sink should claim each
+    /// body that [goes back](Parcel::goes_back). A frame that it refuses stays, with all behind it.
     #[inline]
-    pub fn poll(&mut self, mut sink: impl FnMut(usize, &[u8], &mut [u8]) -> Option<()>) -> bool {
-        let deliver = |from: u16, head: &[u8], body: &mut [u8]| {
-            self.staged_bytes += body.len() as u64;
-            sink(from.into(), head, body)
-        };
-        // SAFETY: by the contract of `new`, this is the only reader.
-        unsafe { self.inbox.queue.drain(&mut self.read, deliver) }
+    pub fn poll(&mut self, mut sink: impl FnMut(Parcel<'_>) -> Option<()>) -> bool {
+        (0..BATCH).map_while(|_| self.next(&mut sink)).count() > 0
     }
 
-    /// Shows the next frame to `accept`, as `poll` would, and removes it if that gives a value.
+    /// Shows the next frame to `accept` as (member, head, body), and removes it if that gives a value.
     #[inline(always)]
     pub fn take<R>(&mut self, accept: impl FnOnce(usize, &[u8], &[u8]) -> Option<R>) -> Option<R> {
-        // SAFETY: by the contract of `new`, this is the only reader.
+        self.next(
+            #[inline(always)]
+            |frame| {
+                let value = accept(frame.from, frame.head, frame.body)?;
+                if frame.goes_back() {
+                    crossing::claim(frame.body);
+                }
+                Some(value)
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn next<R>(&mut self, accept: impl FnOnce(Parcel<'_>) -> Option<R>) -> Option<R> {
+        // SAFETY: by the contract of `new`, this is the only reader. The outlets keep all slabs mapped.
         unsafe {
             self.inbox.queue.take(
                 &mut self.read,
+                |slab| bytes_of(slab, &self.outlets),
                 #[inline(always)]
-                |from, head, body| {
-                    let value = accept(from.into(), head, body)?;
-                    self.staged_bytes += body.len() as u64;
-                    crossing::claim(body);
+                |frame| {
+                    let (from, len, slab) = (frame.from, frame.body.len(), frame.slab);
+                    let is_long = is_long(frame.head, len);
+                    let value = accept(frame)?;
+                    self.staged_bytes += len as u64;
+                    if is_long {
+                        self.stock.earn(from, slab);
+                    }
                     Some(value)
                 },
             )

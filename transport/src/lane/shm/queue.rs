@@ -4,11 +4,14 @@
 //! fit their cell. A writer claims space in both with one compare-and-swap on `tail`, fills it, and
 //! stores the cell's label with Release. The reader loads labels with Acquire, in order, and stores
 //! `head` with Release when it is done with their space. Writers load `head` with Acquire and never
-//! claim more than a ring past it, so no byte has two owners.
+//! claim more than a ring past it, so no byte has two owners. A body may instead come in a
+//! [slab](super::slabs), which the label hands over in the same way.
 
+use super::slabs::{SLABS, Slab};
 use crate::Raw;
 use crate::lane::HEAD_MAX;
 use std::cell::UnsafeCell;
+use std::num::NonZeroU16;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -16,8 +19,6 @@ const CELLS: u32 = 1024;
 const BULK: u32 = 512 << 10;
 /// The longest body. Several fit the ring, so a writer and the reader can copy at the same time.
 pub(super) const BODY_MAX: usize = 32 << 10;
-/// The reader makes room after this many frames at the latest.
-const BATCH: usize = 64;
 /// A writer asks for the line of the cell that is so many after its own.
 const AHEAD: u32 = 8;
 
@@ -28,6 +29,8 @@ pub(super) struct Queue {
     head: Line<AtomicU64>,
     cells: [Cell; CELLS as usize],
     bulk: UnsafeCell<[u8; BULK as usize]>,
+    /// They may be in use for any queue of the node.
+    slabs: [UnsafeCell<[u8; BODY_MAX]>; SLABS],
 }
 
 // SAFETY: the protocol above gives each byte outside the atomics one owner at a time.
@@ -50,7 +53,23 @@ pub(super) struct Label {
     lap: u8,
     head_len: u8,
     from: u16,
-    body_len: u32,
+    body_len: u16,
+    slab: Option<NonZeroU16>,
+}
+
+/// A frame, where it lies.
+pub(crate) struct Parcel<'a> {
+    /// The sender's index in the node.
+    pub from: usize,
+    pub head: &'a [u8],
+    pub body: &'a mut [u8],
+    pub(super) slab: Option<Slab>,
+}
+
+/// Whether a body does not fit its cell.
+#[inline(always)]
+pub(super) fn is_long(head: &[u8], body_len: usize) -> bool {
+    head.len() + body_len > HEAD_MAX
 }
 
 /// Cells and bulk bytes since the start. Both wrap.
@@ -106,6 +125,11 @@ impl Queue {
         (cell.slice(0, head), body)
     }
 
+    #[inline(always)]
+    pub fn slab(&self, index: usize) -> Raw {
+        Raw::new(self.slabs[index].get().cast(), BODY_MAX)
+    }
+
     #[inline]
     fn cell(&self, at: Position) -> &Cell {
         &self.cells[(at.cell % CELLS) as usize]
@@ -118,20 +142,26 @@ impl Queue {
         Raw::new(cell.label.as_ptr().cast(), 8).prefetch_to_write();
     }
 
-    /// Adds a frame, if there is room.
+    /// Adds a frame, if there is room. The body goes in `slab`, if there is one, and that to the reader.
     ///
     /// # Safety
-    /// `body` must be valid for reads.
+    /// `body` must be valid for reads. The slab must be the caller's, and come with its bytes.
     #[inline(always)]
-    pub unsafe fn push(&self, writer: &mut Writer, from: u16, head: &[u8], body: Raw) -> bool {
+    pub unsafe fn push(
+        &self,
+        writer: &mut Writer,
+        (from, head, body): (u16, &[u8], Raw),
+        slab: Option<(Slab, Raw)>,
+    ) -> bool {
         assert!(head.len() <= HEAD_MAX && body.len() <= BODY_MAX);
+        let in_queue = if slab.is_some() { 0 } else { body.len() };
         let mut tail = self.tail.0.load(Relaxed);
         // A swap waits for earlier stores, so a burst would otherwise fetch one line at a time.
         self.prefetch(tail, 0);
         self.prefetch(tail, AHEAD);
         let (at, bulk) = loop {
             let at: Position = bytemuck::cast(tail);
-            let (bulk, next) = at.place(head.len(), body.len());
+            let (bulk, next) = at.place(head.len(), in_queue);
             if tail != writer.tail || !next.is_within_a_ring_of(writer.head) {
                 writer.head = bytemuck::cast(self.head.0.load(Acquire));
                 if !next.is_within_a_ring_of(writer.head) {
@@ -146,15 +176,16 @@ impl Queue {
                 Err(newer) => tail = newer,
             }
         };
-        let (head_to, body_to) = self.parts(at, bulk, head.len(), body.len());
-        // SAFETY: the swap made this space ours, and the caller vouches for `body`. The cell comes
+        let (head_to, body_to) = self.parts(at, bulk, head.len(), in_queue);
+        // SAFETY: the swap made this space ours, and the caller vouches for the rest. The cell comes
         // last, because the reader is polling its line.
         unsafe {
-            body_to.copy_from(body);
+            slab.map_or(body_to, |(_, bytes)| bytes).copy_from(body);
             head_to.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
         }
-        let label =
-            Label { lap: at.lap(), head_len: head.len() as u8, from, body_len: body.len() as u32 };
+        let (head_len, body_len, slab) =
+            (head.len() as u8, body.len() as u16, slab.map(|it| it.0.0));
+        let label = Label { lap: at.lap(), head_len, from, body_len, slab };
         self.cell(at).label.store(bytemuck::cast(label), Release);
         true
     }
@@ -166,39 +197,31 @@ impl Queue {
         (label.lap == at.lap()).then_some(label)
     }
 
-    /// [Takes](Queue::take) waiting frames, as (sender, head, body), until `accept` refuses one. Returns
-    /// whether it took any.
+    /// Shows the next frame to `accept`, if there is one, and removes it if that gives a value. Its
+    /// slab is then the caller's.
     ///
     /// # Safety
-    /// The caller must be the only reader, and `at` where its last call left it.
-    #[inline]
-    pub unsafe fn drain(
-        &self,
-        at: &mut Position,
-        mut accept: impl FnMut(u16, &[u8], &mut [u8]) -> Option<()>,
-    ) -> bool {
-        // SAFETY: the same contract.
-        (0..BATCH).map_while(|_| unsafe { self.take(at, &mut accept) }).count() > 0
-    }
-
-    /// Shows the next frame to `accept`, if there is one, and removes it if that gives a value.
-    ///
-    /// # Safety
-    /// As for [`Queue::drain`].
+    /// The caller must be the only reader, `at` where its last call left it, and `find` must give
+    /// any slab's bytes.
     #[inline(always)]
     pub unsafe fn take<R>(
         &self,
         at: &mut Position,
-        accept: impl FnOnce(u16, &[u8], &mut [u8]) -> Option<R>,
+        find: impl FnOnce(Slab) -> Raw,
+        accept: impl FnOnce(Parcel<'_>) -> Option<R>,
     ) -> Option<R> {
         let label = self.label(*at)?;
-        let (head_len, body_len) = (label.head_len.into(), label.body_len as usize);
-        let (bulk, next) = at.place(head_len, body_len);
-        let (head, body) = self.parts(*at, bulk, head_len, body_len);
-        // SAFETY: `parts` checked the bounds, and the two are apart. The label says that the writer
-        // is done, and no writer returns to these bytes until `head` has passed them.
+        let (head_len, body_len, slab) =
+            (label.head_len.into(), label.body_len.into(), label.slab.map(Slab));
+        let in_queue = if slab.is_some() { 0 } else { body_len };
+        let (bulk, next) = at.place(head_len, in_queue);
+        let (head, body) = self.parts(*at, bulk, head_len, in_queue);
+        let body = slab.map_or(body, |slab| find(slab).slice(0, body_len));
+        // SAFETY: the bounds were checked, and the two are apart. The label says that the writer is
+        // done, and no writer returns to these bytes until `head` has passed them or the slab is sent.
         let view = |raw: Raw| unsafe { std::slice::from_raw_parts_mut(raw.ptr(), raw.len()) };
-        let value = accept(label.from, view(head), view(body))?;
+        let value =
+            accept(Parcel { from: label.from.into(), head: view(head), body: view(body), slab })?;
         *at = next;
         self.head.0.store(bytemuck::cast(next), Release);
         Some(value)
@@ -241,28 +264,43 @@ mod tests {
         vec![random.u8(..); random.usize(..=longest)]
     }
 
+    /// Takes up to 64 frames, until `check` refuses one. Returns whether it took any.
+    unsafe fn drain(
+        queue: &Queue,
+        at: &mut Position,
+        mut check: impl FnMut(Parcel<'_>) -> Option<()>,
+    ) -> bool {
+        // SAFETY: the caller is the only reader, and the only slabs are the queue's own.
+        let take = |_| unsafe { queue.take(at, |slab| queue.slab(slab.home().1), &mut check) };
+        (0..64).map_while(take).count() > 0
+    }
+
     #[test]
     fn it_behaves_as_a_list() {
         let ((queue, mut at), mut random) = (queue(), fastrand::Rng::with_seed(1));
         let mut writers: [Writer; 3] = Default::default();
         let (mut model, mut refusals) = (VecDeque::new(), 0);
+        let mut slabs = Vec::from_iter((1..=SLABS as u16).filter_map(NonZeroU16::new).map(Slab));
         for serial in 0..30_000u64 {
             let (from, body) = (random.u16(..3), body(&mut random));
             let writer = &mut writers[usize::from(from)];
-            // SAFETY: the body is a live vector.
-            if unsafe { queue.push(writer, from, &serial.to_le_bytes(), Raw::of(&body)) } {
-                model.push_back((from, serial.to_le_bytes().to_vec(), body));
+            let slab = slabs.pop_if(|_| random.u8(..16) == 0);
+            let lent = slab.map(|it| (it, queue.slab(it.home().1)));
+            // SAFETY: the body is a live vector, and the slab is in no frame.
+            if unsafe { queue.push(writer, (from, &serial.to_le_bytes(), Raw::of(&body)), lent) } {
+                model.push_back((from.into(), serial.to_le_bytes().to_vec(), body, slab));
             } else {
+                slabs.extend(slab);
                 assert!(!model.is_empty(), "an empty queue takes any frame");
                 refusals += 1;
             }
             if random.u8(..80) == 0 {
-                let check = |from, head: &[u8], body: &mut [u8]| {
-                    assert_eq!(model.front(), Some(&(from, head.to_vec(), body.to_vec())));
-                    (random.u8(..100) != 0).then(|| drop(model.pop_front()))
+                let check = |Parcel { from, head, body, slab }: Parcel<'_>| {
+                    assert_eq!(model.front(), Some(&(from, head.to_vec(), body.to_vec(), slab)));
+                    (random.u8(..100) != 0).then(|| slabs.extend(model.pop_front().unwrap().3))
                 };
                 // SAFETY: this is the only reader.
-                unsafe { queue.drain(&mut at, check) };
+                unsafe { drain(&queue, &mut at, check) };
                 assert_eq!(queue.is_unread(), !model.is_empty());
                 for (writer, id) in writers.iter().zip(0..).filter(|(it, _)| it.tail != 0) {
                     assert_eq!(queue.has_taken(writer), model.iter().all(|frame| frame.0 != id));
@@ -286,7 +324,7 @@ mod tests {
                         let (head, body) = (serial.to_le_bytes(), body(&mut random));
                         // SAFETY: the body is a live vector.
                         while !unsafe {
-                            queue.push(&mut writer, from as u16, &head, Raw::of(&body))
+                            queue.push(&mut writer, (from as u16, &head, Raw::of(&body)), None)
                         } {
                             std::thread::yield_now();
                         }
@@ -295,14 +333,14 @@ mod tests {
             }
             let mut expected = [0, 1, 2].map(|seed| (0u64, fastrand::Rng::with_seed(seed)));
             while expected.iter().any(|(serial, _)| *serial < EACH) {
-                let check = |from: u16, head: &[u8], got: &mut [u8]| {
-                    let (serial, random) = &mut expected[usize::from(from)];
+                let check = |Parcel { from, head, body: got, .. }: Parcel<'_>| {
+                    let (serial, random) = &mut expected[from];
                     assert_eq!((head, &*got), (&serial.to_le_bytes()[..], &body(random)[..]));
                     *serial += 1;
                     Some(())
                 };
                 // SAFETY: this is the only reader.
-                if !unsafe { queue.drain(&mut at, check) } {
+                if !unsafe { drain(&queue, &mut at, check) } {
                     std::thread::yield_now();
                 }
             }
