@@ -34,6 +34,7 @@
 //! threads; a program that uses just one does not pay for that.
 
 #![forbid(unsafe_code)]
+#![warn(missing_debug_implementations)]
 
 mod cart;
 mod collective;
@@ -88,6 +89,20 @@ pub mod scalar {
     pub use farside_datatype::{Bool, F80, F128};
     pub use farside_datatype::{F32F32, F32I32, F64F64, F64I32, F80I32, F128I32};
     pub use farside_datatype::{I16I32, I32I32, I64I32};
+}
+
+farside_rma::debug_by! {
+    impl [const D: usize] Cart<D>: rank dims;
+    impl [T] Collective<T>: ;
+    impl [] Comm: rank size;
+    impl [T] Exchange<T>: ;
+    impl [T] Faces<'_, T>: ;
+    impl [] Graph: rank size;
+    impl [T, S] InPlace<T, S>: ;
+    impl [T, S] Plan<T, S>: ;
+    impl [T] Reduction<T>: ;
+    impl [B] Running<B>: ;
+    impl [T, S] Transfer<T, S>: ;
 }
 
 const _: () = {

@@ -4,6 +4,7 @@
 //! what is borrowed is finished with before the call returns. While a peer may write memory, it is
 //! reached by copies and atomics, never by a reference.
 
+mod debug;
 mod lock;
 mod pane;
 mod place;

@@ -2,6 +2,7 @@
 
 use bytemuck::Pod;
 use farside_transport::{Memory, Result, Transport, error};
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
@@ -70,6 +71,12 @@ impl<T: Pod> Deref for Buffer<T> {
     #[inline]
     fn deref(&self) -> &[T] {
         bytemuck::cast_slice(self.memory.as_slice())
+    }
+}
+
+impl<T: Pod + fmt::Debug> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        <[T]>::fmt(self, f)
     }
 }
 
