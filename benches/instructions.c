@@ -4,6 +4,7 @@
  *
  * The processor traps after each instruction of rank 0, so the counts are exact on a busy machine
  * too. Rank 1 does its part first, so that there are no polls to count, and must not fall asleep.
+ * With the argument `network`, it counts what starting each operation takes over verbs, driver included.
  * The budgets are for a release build on x86-64, and leave a quarter for other compilers.
  */
 
@@ -13,6 +14,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -27,6 +29,7 @@ static atomic_long *turns;
 
 /* Outside the library, which would otherwise take rank 0's messages early. */
 static void meet(void) {
+    if (!turns) return (void)MPI_Barrier(WORLD);
     long turn = ++turns[rank];
     while (turns[!rank] < turn) sched_yield();
 }
@@ -60,17 +63,26 @@ static void finish(MPI_Request *what) { MPI_Wait(what, MPI_STATUS_IGNORE); }
 static void allreduce(void) { MPI_Allreduce(&in, &out, 1, MPI_LONG, MPI_SUM, WORLD); }
 static void put(void) { MPI_Put(&in, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win); }
 static void flush(void) { MPI_Win_flush(1, win); }
+static void get(void) { MPI_Get(&out, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win); }
+static void accumulate(void) { MPI_Accumulate(&in, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, win); }
+static void fetch_add(void) { MPI_Fetch_and_op(&in, &out, MPI_LONG, 1, 0, MPI_SUM, win); }
 
-int main(void) {
+static void over_the_network(void) {
+    COUNT("send", 1140, receive(), send());
+    MPI_Win_lock_all(0, win);
+    COUNT("put", 1380, , put());
+    COUNT("get", 1820, , get());
+    COUNT("accumulate", 2440, , accumulate());
+    COUNT("fetch_add", 2240, , fetch_add());
+    MPI_Win_unlock_all(win);
+}
+
+static void on_a_node(void) {
     MPI_Win shared;
     void *base;
-    signal(SIGTRAP, step);
-    MPI_Init(NULL, NULL);
-    MPI_Comm_rank(WORLD, &rank);
     MPI_Win_allocate_shared(sizeof *turns, 1, MPI_INFO_NULL, WORLD, &base, &shared);
     MPI_Win_shared_query(shared, 0, &(MPI_Aint){0}, &(int){0}, &turns);
     turns[rank] = 0;
-    MPI_Win_allocate(8, 8, MPI_INFO_NULL, WORLD, &base, &win);
     MPI_Allreduce_init(&in, &out, 1, MPI_LONG, MPI_SUM, WORLD, MPI_INFO_NULL, &plan);
     MPI_Barrier(WORLD);
 
@@ -85,15 +97,24 @@ int main(void) {
     meet();
     MPI_Win_lock_all(0, win);
     COUNT("put", 180, , put(), flush());
-    COUNT("get", 180, , MPI_Get(&out, 1, MPI_LONG, 1, 0, 1, MPI_LONG, win), flush());
-    COUNT("accumulate", 260, , MPI_Accumulate(&in, 1, MPI_LONG, 1, 0, 1, MPI_LONG, MPI_SUM, win), flush());
-    COUNT("fetch_add", 230, , MPI_Fetch_and_op(&in, &out, MPI_LONG, 1, 0, MPI_SUM, win), flush());
+    COUNT("get", 180, , get(), flush());
+    COUNT("accumulate", 260, , accumulate(), flush());
+    COUNT("fetch_add", 230, , fetch_add(), flush());
     COUNT("compare_swap", 220, , MPI_Compare_and_swap(&in, &in, &out, MPI_LONG, 1, 0, win), flush());
     MPI_Win_unlock_all(win);
 
     MPI_Request_free(&plan);
-    MPI_Win_free(&win);
     MPI_Win_free(&shared);
+}
+
+int main(int argc, char **argv) {
+    void *base;
+    signal(SIGTRAP, step);
+    MPI_Init(NULL, NULL);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Win_allocate(8, 8, MPI_INFO_NULL, WORLD, &base, &win);
+    argc > 1 && !strcmp(argv[1], "network") ? over_the_network() : on_a_node();
+    MPI_Win_free(&win);
     MPI_Finalize();
     return is_over_budget;
 }

@@ -66,7 +66,7 @@ impl Transport {
         self.finish(self.with(|endpoint| unsafe { endpoint.start_recv(from, data, fit) })?)
     }
 
-    /// Sends a short message on this node if that takes no waiting, and returns whether it did.
+    /// Sends a short message if that takes no waiting, and returns whether it did.
     ///
     /// # Safety
     /// `bytes` must be valid for reads.

@@ -25,7 +25,7 @@ impl Remote {
         true
     }
 
-    /// The same by one frame, to a region that its owner on this node serves.
+    /// The same by one frame to an owner on this node, or by one inline write.
     ///
     /// # Safety
     /// `from` must be valid for reads.

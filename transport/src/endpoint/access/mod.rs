@@ -184,17 +184,40 @@ impl Endpoint {
         fits && unsafe { self.lanes.shm.send(member, frame.encode().bytes(), body) }
     }
 
-    /// Does all of a put that its owner serves, if [`Endpoint::send_now`] can, or else nothing.
+    /// Gives the NIC a write that goes inline, if it would pass no queued work.
+    ///
+    /// # Safety
+    /// `local` must be valid for reads.
+    #[inline(never)]
+    unsafe fn write_now(&mut self, link: LinkId, remote: RemoteAddress, local: Raw) -> bool {
+        let (link, network) = (&self.state.links[link], self.lanes.network());
+        let Route::Network(channel) = link.route else { return false };
+        if !link.is_clear() || !(1..=network.inline_max()).contains(&local.len()) {
+            return false;
+        }
+        let write = Transfer { op: Rdma::Write, local, local_key: None, remote, fenced: false };
+        // SAFETY: the same contract. With no key it is copied during the call, and reports no serial.
+        let taken = unsafe { network.transfer(channel, &write, 0) };
+        taken.map_err(|fault| self.fail(fault)).is_ok_and(|taken| taken == local.len())
+    }
+
+    /// Does all of a put that is one frame or one inline write, if it can go now, or else nothing.
     ///
     /// # Safety
     /// See [`Endpoint::put`].
     #[inline]
     pub(crate) unsafe fn put_now(&mut self, to: &Attachment, offset: usize, from: Raw) -> bool {
-        let is_due = matches!(to.path, Path::Served) && to.admits(Usage::Put, offset, from.len());
         // SAFETY: the same contract. No attachment is live once the endpoint has closed.
-        let sent = is_due && unsafe { self.send_now(to.link, Frame::Put(to.spot(offset)), from) };
+        let sent = unsafe {
+            match to.path {
+                _ if !to.admits(Usage::Put, offset, from.len()) => false,
+                Path::Served => self.send_now(to.link, Frame::Put(to.spot(offset)), from),
+                Path::Nic(start) => self.write_now(to.link, start.skip(offset), from),
+                Path::Mapped(_) => false,
+            }
+        };
         if sent {
-            self.mark_written(to.link, Path::Served);
+            self.mark_written(to.link, to.path);
         }
         sent
     }

@@ -7,20 +7,25 @@ use crate::Raw;
 use crate::endpoint::link::LinkId;
 use crate::endpoint::{Endpoint, State};
 use crate::frame::{Frame, Label};
+use crate::lane::network::Network;
 use crate::lane::shm::ShmLane;
+use crate::lane::{BODY_MAX, Route};
 
 /// How often a receive looks for its message before it takes the general way: about a microsecond.
 const POLLS: usize = 1024;
 
 impl Endpoint {
-    /// Puts a message into a mailbox, if it may go eagerly, would pass no other work and finds room.
+    /// Gives a message to its lane, if it may go eagerly, would pass no other work and finds room.
     ///
     /// # Safety
     /// `bytes` must be valid for reads.
     #[inline(always)]
     pub(crate) unsafe fn send_at_once(&mut self, to: Envelope, bytes: Raw) -> bool {
         let Self { lanes, state, .. } = self;
-        let Some(member) = state.node.index_of(to.peer) else { return false };
+        let Some(member) = state.node.index_of(to.peer) else {
+            // SAFETY: the same contract.
+            return unsafe { self.send_far_at_once(to, bytes) };
+        };
         let link = &mut state.links[member];
         let is_eager = state.messages.is_eager(link, ShmLane::BODY_MAX, bytes.len());
         if !is_eager || !link.is_clear() || state.closed.is_some() {
@@ -31,6 +36,22 @@ impl Endpoint {
         let sent = unsafe { lanes.shm.send(member, head.bytes(), bytes) };
         link.eager_owed += if sent { bytes.len() } else { 0 };
         sent
+    }
+
+    #[inline(never)]
+    unsafe fn send_far_at_once(&mut self, to: Envelope, bytes: Raw) -> bool {
+        let Self { lanes, state, .. } = self;
+        let Some(id) = state.links.over_network(to.peer) else { return false };
+        let (link, head) = (&mut state.links[id], Frame::Message(to.label()).encode());
+        let Route::Network(channel) = link.route else { return false };
+        let is_eager = state.messages.is_eager(link, BODY_MAX, bytes.len());
+        if !is_eager || !link.is_clear() || state.closed.is_some() {
+            return false;
+        }
+        // SAFETY: the same contract.
+        let sent = unsafe { lanes.network().send(channel, head.bytes(), bytes, None) };
+        link.eager_owed += if matches!(sent, Ok(true)) { bytes.len() } else { 0 };
+        sent.map_err(|fault| self.fail(fault)).unwrap_or(false)
     }
 
     /// Receives the node's next frame, if that comes soon and is the message for this receive.
