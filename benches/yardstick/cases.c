@@ -277,7 +277,8 @@ static void measure(const struct bench *b, double budget) {
     static double times[MAX_BATCHES];
     set_up(b);
     batch(b, 1), batch(b, 1);
-    long count = b->bytes > K ? 1 : 1 + (long)(2e5 / (batch(b, 16) + 1));
+    /* However slow a short operation is, a batch has enough to outweigh the skew of the barrier before it. */
+    long count = b->bytes > K ? 1 : 32 + (long)(2e5 / (batch(b, 16) + 1));
     int done = 0;
     double before = distance_now();
     for (double spent = 0; done < 5 || (done < MAX_BATCHES && spent < budget); done++)
