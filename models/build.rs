@@ -64,7 +64,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
     (
         "transport/src/lane/shm/mailbox.rs",
         &[
-            Cut("use super::arena", "use super::queue"),
+            Replace("use crate::lane::mapping::Mapping;", ""),
             Cut("/// Some rank's mailbox", "/// Bits of the alarm"),
         ],
     ),

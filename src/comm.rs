@@ -130,9 +130,10 @@ impl Comm {
         self.transport().flush_all(Completion::Remote)
     }
 
-    /// As [`Comm::flush_all`], for the operations on all regions of the rank `owner`.
-    pub fn flush(&self, owner: Rank) -> Result<()> {
-        let owner = self.group().job_rank(owner)?;
+    /// As [`Comm::flush_all`], for the operations on all regions of this communicator's `rank`.
+    /// [`Remote::owner`](crate::Remote::owner) counts in the world, which may differ.
+    pub fn flush(&self, rank: Rank) -> Result<()> {
+        let owner = self.group().job_rank(rank)?;
         self.transport().flush_ranks(Completion::Remote, |rank| rank == owner)
     }
 

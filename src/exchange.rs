@@ -87,6 +87,12 @@ impl<T: Pod> Exchange<T> {
         Ok(Faces::new(self.plan.wait_recv()?, &self.received))
     }
 
+    /// See [`Plan::test`].
+    #[inline]
+    pub fn test(&mut self) -> Result<bool> {
+        self.plan.test()
+    }
+
     /// See [`Plan::wait`].
     #[inline]
     pub fn wait(&mut self) -> Result<Faces<'_, T>> {

@@ -1,6 +1,7 @@
 //! `libfarside.so`: for programs that keep their own MPI. It exports no `MPI_` name.
 //!
-//! This crate translates handles and checks arguments. Every protocol is in the crates below it.
+//! This crate translates handles and checks arguments, for plans by a vote. The protocols are in the
+//! crates below it.
 //! To add a call, write it in an `export!`, and declare it with the same parameters in
 //! `include/farside.h` and `include/farside.f90`.
 
@@ -22,3 +23,4 @@ mod region;
 mod remote;
 mod request;
 mod team;
+mod vote;

@@ -5,7 +5,7 @@ use crate::exclusive::Exclusive;
 use crate::handle::Handle;
 use crate::remote::Remote;
 use crate::team::Team;
-use farside_ffi::origin::Flight;
+use farside_transport::Flight;
 use farside_transport::{Completion, Result, Ticket, Transport, error};
 use std::ffi::c_int;
 
@@ -51,7 +51,7 @@ impl Arg<Handle<Request>> {
     ) -> Result<()> {
         if let way @ (BLOCKING | BY_FLUSH) = self.raw.number() {
             let ticket = start()?;
-            return if way == BLOCKING { origin.settle(ticket, completion) } else { Ok(()) };
+            return if way == BLOCKING { origin.inner.settle(ticket, completion) } else { Ok(()) };
         }
         let request = self
             .get()
@@ -60,7 +60,7 @@ impl Arg<Handle<Request>> {
             return Err(error!(Argument, "`request` and `remote` belong to different jobs"));
         }
         request.flights.with(|flights| {
-            let flight = origin.flight(start()?, completion)?;
+            let flight = origin.inner.flight(start()?, completion)?;
             let is_done = origin.inner.transport().with(|endpoint| flight.is_done(endpoint));
             flights.extend((!is_done).then_some(flight));
             Ok(())

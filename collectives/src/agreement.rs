@@ -12,8 +12,8 @@ use farside_transport::{
     Aside, Endpoint, Envelope, Error, ErrorKind, Fit, Rank, Raw, Request, Result, Selector, Task,
     TaskHandle, context_beside,
 };
+use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 /// The most bytes of a statement: those of its words, and those of its two lengths for each rank.
 const WORDS_MAX: usize = 1024;
@@ -35,7 +35,7 @@ pub(crate) struct Agreement {
 
 impl Agreement {
     fn replace_declared(&self, element: Option<Element>) -> Option<Element> {
-        let mut declared = self.declared.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut declared = self.declared.lock();
         std::mem::replace(&mut declared, element)
     }
 }

@@ -4,9 +4,9 @@
 //! not communicate. It has 62 bits: a million teams collide with a chance of about 1 in 10^7.
 
 use crate::Group;
+use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 /// The history of the teams that were derived from one team.
 pub(crate) struct Lineage {
@@ -30,7 +30,7 @@ impl Lineage {
     /// The context of the next derivation that `group` makes on its own with `tag`.
     pub fn apart(&self, group: &Group, tag: u32) -> u64 {
         let hash = self.hash(tag.into(), group);
-        let mut counts = self.apart.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counts = self.apart.lock();
         context(hash, *counts.entry(hash).and_modify(|count| *count += 1).or_default())
     }
 

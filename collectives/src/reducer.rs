@@ -3,7 +3,7 @@
 use crate::Operands;
 use bytemuck::Pod;
 use farside_datatype::{Element, Kernel, Layout, Op};
-use farside_transport::{Data, Raw, Result, error};
+use farside_transport::{Data, Raw, Result};
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -110,7 +110,7 @@ impl Reducer {
 }
 
 fn kernel(element: Element, op: Op) -> Result<Kernel> {
-    Kernel::new(element, op).map_err(|cause| error!(Argument, "{cause}"))
+    Ok(Kernel::new(element, op)?)
 }
 
 /// What ranks can compare of it.

@@ -7,8 +7,8 @@ use crate::buffers::Buffers;
 use crate::context::{self, Lineage};
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{Envelope, Gate, Memory, Rank, Result, Selector, Transport, error};
+use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 /// A group of ranks, this one among them, with a context that keeps their traffic apart from any
 /// other team's.
@@ -227,7 +227,7 @@ impl Team {
     /// # Safety
     /// As for [`Team::plan_lent`], if the buffers are lent and the plan does not rove.
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers, roves: bool) -> Result<Plan> {
-        let _turn = self.planning.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = self.planning.lock();
         self.agree_on(Form::Persistent, call)?;
         // SAFETY: the caller vouches for what is lent.
         unsafe { Plan::new(self, call, buffers, roves) }

@@ -5,7 +5,7 @@
 
 use crate::inter::Sides;
 use crate::{Adjacency, Edge, Graph, Grid, Group, Neighbours, Span, Topology};
-use farside_collectives::{Team, payload};
+use farside_collectives::Team;
 use farside_transport::{Envelope, Rank, Result, Selector, Transport, error};
 use std::ops::Range;
 use std::sync::Arc;
@@ -156,15 +156,10 @@ impl Communicator {
     pub(crate) fn ranks_of_colour(&self, colour: Option<usize>, key: i64) -> Result<Vec<Rank>> {
         let mine =
             [colour.is_some().into(), colour.unwrap_or(0) as u64, key as u64].map(u64::to_le);
-        let mut members = Vec::new();
-        let fill = |_, _, bytes: &mut [u8]| bytes.copy_from_slice(bytemuck::bytes_of(&mine));
-        let keep = |rank, _, bytes: &[u8]| {
-            let theirs: [u64; 3] = bytemuck::pod_read_unaligned(bytes);
-            if colour.is_some() && theirs[..2] == mine[..2] {
-                members.push((u64::from_le(theirs[2]) as i64, rank));
-            }
-        };
-        self.team.allgather(size_of_val(&mine), &mut payload(fill, keep))?;
+        let all = self.team.gather_values(mine)?.into_iter().zip(0..);
+        let alike = all.filter(|(theirs, _)| colour.is_some() && theirs[..2] == mine[..2]);
+        let mut members =
+            Vec::from_iter(alike.map(|(theirs, rank)| (u64::from_le(theirs[2]) as i64, rank)));
         members.sort_unstable();
         Ok(members.into_iter().map(|(_, rank)| rank).collect())
     }

@@ -4,7 +4,7 @@
 //! rank's n-th edge from it, and n is the edge's tag.
 
 use crate::Neighbours;
-use bytemuck::{cast_slice, pod_read_unaligned};
+use bytemuck::cast_slice;
 use farside_collectives::schedule::Peer;
 use farside_collectives::{Team, payload};
 use farside_datatype::{Element, Op};
@@ -89,23 +89,17 @@ impl Graph {
     pub(crate) fn gather(team: &Team, edges: &[Edge], weighted: bool) -> Result<Self> {
         let valid = check_ranks(edges.iter().flat_map(|e| [e.source, e.target]), team.size());
         let count = if valid.is_ok() { edges.len() as u64 } else { u64::MAX };
-        let (mut before, mut total, mut culprit) = (0, 0, None);
-        let tally = |rank, _, bytes: &[u8]| match u64::from_le(pod_read_unaligned(bytes)) {
-            u64::MAX => culprit = Some(rank),
-            count => {
-                total += count as usize;
-                before += if rank < team.rank() { count as usize } else { 0 };
-            }
-        };
-        let fill = |_, _, bytes: &mut [u8]| bytes.copy_from_slice(&count.to_le_bytes());
-        team.allgather(8, &mut payload(fill, tally))?;
+        let counts =
+            Vec::from_iter(team.gather_values(count.to_le())?.into_iter().map(u64::from_le));
         valid?;
-        if let Some(rank) = culprit {
+        if let Some(rank) = counts.iter().position(|&count| count == u64::MAX) {
             return Err(error!(
                 Argument,
                 "rank {rank} gave an edge with a rank that does not exist"
             ));
         }
+        let sum = |counts: &[u64]| counts.iter().sum::<u64>() as usize;
+        let (before, total) = (sum(&counts[..team.rank()]), sum(&counts));
 
         // Each rank writes its own edges into a list of zeros, and the lists are merged.
         let fill = |_, offset: usize, bytes: &mut [u8]| {

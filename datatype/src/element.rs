@@ -165,8 +165,12 @@ impl Element {
     }
 
     /// Where a pair's index lies in memory.
-    pub(crate) fn index_offset(self) -> usize {
-        self.pair().map_or(0, |(value, index)| value.size().next_multiple_of(index.align()))
+    #[doc(hidden)]
+    pub const fn index_offset(self) -> usize {
+        match self.pair() {
+            Some((value, index)) => value.size().next_multiple_of(index.align()),
+            None => 0,
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::flags::Guarantees;
 use farside_rma::{Lock, LockWord};
-use farside_transport::{Completion, Flush, Guarded, Key, Raw, Remote, Ticket, Transport, Update};
-use farside_transport::{Endpoint, Result, error};
+use farside_transport::{Guarded, Key, Raw, Remote, Ticket, Transport, Update};
+use farside_transport::{Result, error};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
@@ -40,24 +40,6 @@ impl Origin {
     pub fn guarantee(&self, update: Update) -> Update {
         let guarantees = self.guarantees();
         update.ordering(guarantees.ordering).atomicity(guarantees.atomicity)
-    }
-
-    /// Waits until a started operation has got that far.
-    #[inline(always)]
-    pub fn settle(&self, ticket: Ticket, completion: Completion) -> Result<()> {
-        if completion == Completion::Remote {
-            self.inner.flush()?;
-        }
-        self.inner.transport().complete(ticket) // a signal's may be for another region
-    }
-
-    /// The same wait, for a request to do later.
-    #[inline(always)]
-    pub fn flight(&self, ticket: Ticket, completion: Completion) -> Result<Flight> {
-        match completion {
-            Completion::Local => Ok(Flight(ticket, Flush::DONE)),
-            Completion::Remote => Ok(Flight(ticket, self.inner.start_flush(completion)?)),
-        }
     }
 
     /// Starts a compare-and-swap whose two operands lie apart.
@@ -107,29 +89,5 @@ impl Origin {
             }
             None => Ok(()),
         }
-    }
-}
-
-/// An operation behind a request.
-#[derive(Clone, Copy)]
-pub struct Flight(Ticket, Flush);
-
-impl Flight {
-    /// Whether it is complete.
-    #[inline]
-    pub fn is_done(self, endpoint: &Endpoint) -> bool {
-        endpoint.is_done(self.0) && endpoint.has_flushed(self.1)
-    }
-
-    /// Whether [`Flight::finish`] would return at once. It makes no progress.
-    #[inline]
-    pub fn is_over(self, transport: &Transport) -> bool {
-        transport.with(|it| self.is_done(it) || it.check().is_err())
-    }
-
-    /// Waits until it is complete.
-    #[inline]
-    pub fn finish(self, transport: &Transport) -> Result<()> {
-        transport.complete(self.0).and_then(|()| transport.finish_flush(self.1))
     }
 }

@@ -33,6 +33,10 @@ mod raw {
     }
 }
 
+pub fn abort(why: &str) -> ! {
+    panic!("{why}")
+}
+
 #[derive(Default)]
 pub struct Vigil(());
 

@@ -8,10 +8,10 @@
 //! published. Where the public one does, a peer has written since the last refresh.
 
 use farside_transport::{Exposure, Key, Memory, Raw, Region, Result, Transport, error};
+use parking_lot::Mutex;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, SeqCst};
 use std::sync::atomic::fence;
-use std::sync::{Mutex, PoisonError};
 
 /// How an owner's loads and stores relate to its peers' accesses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +136,7 @@ impl Copies {
         let [private, public] =
             [self.private.bytes(), self.public].map(|copy| copy.slice(range.start, range.len()));
         let (from, to) = if flow == Flow::Publish { (private, public) } else { (public, private) };
-        let mut twin = self.twin.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut twin = self.twin.lock();
         // SAFETY: both are valid, and the private copy is not lent out meanwhile: see `Pane::private`.
         unsafe { carry_changes(from, &mut twin.as_mut_slice()[range], to) }
     }

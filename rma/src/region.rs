@@ -127,8 +127,9 @@ pub fn with_exposed<T: Pod, R>(
         fn drop(&mut self) {
             if self.0.take().is_some_and(|region| region.bytes.revoke().is_err()) {
                 // Only a part of a `Buffer` can fail to come back, as other ranks map it.
-                eprintln!("farside: the job failed while other ranks could write borrowed memory");
-                std::process::abort();
+                farside_transport::abort(
+                    "the job failed while other ranks could write borrowed memory",
+                );
             }
         }
     }

@@ -92,6 +92,18 @@ pub(crate) fn say(lines: &str) {
     let _ = std::io::stderr().write_all(lines.as_bytes()); // there is nowhere else to complain
 }
 
+/// Says `what` in a line. Unlike `eprintln!`, it cannot panic.
+pub(crate) fn warn(what: impl fmt::Display) {
+    say(&format!("farside: {what}\n"));
+}
+
+/// Ends the process, where going on or unwinding would be unsound.
+#[cold]
+pub fn abort(why: impl fmt::Display) -> ! {
+    warn(why);
+    std::process::abort()
+}
+
 /// Builds an [`Error`] from a variant of [`ErrorKind`] and a format string.
 #[macro_export]
 #[doc(hidden)]

@@ -181,8 +181,7 @@ impl<T> Gate<T> {
         } else if must_bar {
             self.barred.store(true, SeqCst);
             if membarrier(MembarrierCommand::PrivateExpedited).is_err() {
-                eprintln!("farside: membarrier stopped working, so threads cannot be kept apart");
-                std::process::abort();
+                crate::abort("membarrier stopped working, so threads cannot be kept apart");
             }
             while self.inside.load(Acquire) {
                 thread::yield_now();

@@ -49,7 +49,7 @@ impl Opened {
     fn here(bootstrap: &mut dyn Bootstrap, host: OsHost) -> Result<Self> {
         let (settings, warnings) = Settings::from_env()?;
         if bootstrap.rank() == 0 {
-            warnings.iter().for_each(|warning| eprintln!("farside: {warning}"));
+            warnings.iter().for_each(crate::error::warn);
         }
         Self::new(bootstrap, Arc::new(host), &settings, open_device)
     }

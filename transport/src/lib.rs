@@ -2,8 +2,8 @@
 //!
 //! Below are the lanes, which only move bytes: shared memory, libfabric, and verbs on a real or
 //! simulated device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys,
-//! put, get, signals, atomics and tagged messages. An endpoint never waits. A [`Transport`] guards
-//! it, drives it while a thread waits, and leaves it to an agent thread while the program computes.
+//! put, get, signals, atomics and tagged messages. An endpoint never waits for a peer's program. A
+//! [`Transport`] guards it, drives it while a thread waits, and leaves it to an agent thread while the program computes.
 //!
 //! Programs use this through the `farside` crate.
 
@@ -59,7 +59,7 @@ pub use endpoint::{
     Aside, Attachment, Claimed, Endpoint, Envelope, Exposure, Fit, Flush, GrantId, Local, RegionId,
     Request, Selector, Status, Ticket, context_beside,
 };
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Result, abort};
 pub use footprint::Journal;
 pub use frame::Signal;
 pub use gate::{Gate, Pass};
@@ -73,7 +73,7 @@ pub use part::Part;
 pub use partitioned::{PartitionedRecv, PartitionedSend};
 pub use raw::Raw;
 pub use region::Region;
-pub use remote::Remote;
+pub use remote::{Flight, Remote};
 pub use report::Account;
 pub use send_buffer::SendBuffer;
 pub use stall::Vigil;

@@ -1,6 +1,7 @@
 //! What the layers above need for `FARSIDE_CHAOS` and `FARSIDE_CHECK`.
 //!
-//! Either one makes the gate an ordinary mutex. That turns every shortcut off, so none tests for them.
+//! Either one makes the gate an ordinary mutex. That turns off the shortcuts that enter it, so none
+//! tests for them.
 
 use crate::settings::Settings;
 use crate::{Endpoint, Error, ErrorKind, Rank, Result, Task, TaskHandle, Transport, error};

@@ -21,6 +21,7 @@ cases! {
 whole_jobs! {
     [rxe]: [2],
     a_closure_that_panics_fails_the_job: [2, 3],
+    a_closure_that_panics_in_a_short_call_fails_the_job: [2, 3],
     a_rank_that_finishes_does_its_part_first: [2, 3],
 }
 
@@ -145,10 +146,20 @@ fn a_block_of_the_wrong_length_is_an_error(world: &Comm, lab: &Lab) -> Result<()
 }
 
 fn a_closure_that_panics_fails_the_job(lab: &Lab) {
+    reduce_by_panicking(lab, 50_000);
+}
+
+fn a_closure_that_panics_in_a_short_call_fails_the_job(lab: &Lab) {
+    reduce_by_panicking(lab, 1);
+}
+
+fn reduce_by_panicking(lab: &Lab, len: usize) {
     let outcome = lab.run(|world| {
         world.barrier()?;
         let fails = |_: u8, _| resume_unwind(Box::new("deliberate"));
-        world.allreduce(&mut [0; 50_000], Reduction::ordered(fails))
+        let first = world.allreduce(&mut vec![0; len], Reduction::ordered(fails));
+        assert!(world.barrier().is_err(), "the job has outlived {first:?}");
+        first
     });
     let message = outcome.unwrap_err().to_string();
     assert!(message.contains("reduction panicked") || message.contains("failed"), "{message}");

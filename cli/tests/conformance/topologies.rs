@@ -100,6 +100,9 @@ fn a_graph_may_have_loops_and_parallel_edges(world: &Comm, lab: &Lab) -> Result<
             halo.send_buf()?.for_each(|(side, face)| face.copy_from_slice(&sent[side]));
             lab.dawdle();
             halo.start()?;
+            while run == 5 && !halo.test()? {
+                lab.dawdle();
+            }
             let checked = halo.wait()?.map(|(side, face)| assert_same(face, &expected[side], side));
             assert_eq!(checked.count(), expected.len());
         }

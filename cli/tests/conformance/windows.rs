@@ -159,6 +159,11 @@ fn a_call_outside_its_epoch_changes_nothing(world: &Comm, lab: &Lab) -> Result<(
     if lab.size > 1 {
         let options = if lab.rank == 1 { SEPARATE } else { WindowOptions::USUAL };
         assert_fails(world.window_with(vec![0u8], options), ErrorKind::Mismatch, "memory model");
+        let order = if lab.rank == 1 { ByteOrder::FOREIGN } else { ByteOrder::NATIVE };
+        let options = WindowOptions::USUAL.with_order(order);
+        let kind = if lab.rank == 1 { ErrorKind::Argument } else { ErrorKind::Resource };
+        assert_fails(world.window_with(vec![[0u8; 3]], options), kind, "window of numbers");
+        assert_fails(world.dynamic_window::<[u8; 3], Vec<_>>(options), kind, "window of numbers");
     }
     Ok(())
 }

@@ -39,6 +39,19 @@ fn too_few_descriptors_for_verbs_are_named_full_only() {
     raise_the_limit_until_it_runs(&[("FARSIDE_TRANSPORT", "verbs")]);
 }
 
+#[test]
+fn an_allocation_past_the_file_size_limit_leaves_room_for_others() {
+    if !is_rank() {
+        return drop(ranks("1").succeeded());
+    }
+    limit(Resource::Fsize, 8 << 20);
+    let outcome = farside::run(|world| {
+        assert!(world.allocate::<u8>(9 << 20).unwrap_err().to_string().contains("`ulimit -f`"));
+        world.allocate::<u8>(1 << 20).map(drop)
+    });
+    outcome.unwrap();
+}
+
 /// Rank 1 has room neither for a buffer of its own nor for a mapping of rank 0's.
 #[test]
 fn short_of_memory_a_rank_is_refused_or_served() {

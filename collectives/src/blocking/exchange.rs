@@ -11,7 +11,6 @@ use crate::agreement::Form;
 use crate::schedule::Peer;
 use crate::{Collective, Team};
 use farside_transport::{Data, Endpoint, Envelope, Fit, Rank, Request, Result, Selector, error};
-use std::sync::PoisonError;
 
 /// A started message.
 pub(crate) struct Pending {
@@ -33,7 +32,7 @@ impl Team {
         mut recvs: impl Iterator<Item = (Peer, Data)>,
     ) -> Result<()> {
         self.agree_on(Form::Blocking, &Collective::Exchange(&[]).into())?;
-        let mut pending = self.pending.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pending = self.pending.lock();
         let context = self.exchange_context();
         let start = |endpoint: &mut Endpoint| {
             recvs.try_for_each(|(Peer { rank, tag }, data)| -> Result<()> {

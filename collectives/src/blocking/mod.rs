@@ -199,6 +199,19 @@ impl Team {
         self.run_checked(Collective::Allgather { bytes }, None, data)
     }
 
+    /// Every rank's value, in their order.
+    pub fn gather_values<T: bytemuck::Pod>(&self, mine: T) -> Result<Vec<T>> {
+        let mut all = vec![T::zeroed(); self.size()];
+        let fill = |_, at: usize, bytes: &mut [u8]| {
+            bytes.copy_from_slice(&bytemuck::bytes_of(&mine)[at..][..bytes.len()]);
+        };
+        let keep = |rank: Rank, at: usize, bytes: &[u8]| {
+            bytemuck::bytes_of_mut(&mut all[rank])[at..][..bytes.len()].copy_from_slice(bytes);
+        };
+        self.allgather(size_of::<T>(), &mut payload(fill, keep))?;
+        Ok(all)
+    }
+
     /// Combines the ranks' `count` elements, one by one. The payload sees whole, aligned elements.
     pub fn allreduce(
         &self,

@@ -46,7 +46,7 @@ pub(super) struct Stride {
     pub len: usize,
     pub segments: u64,
     pub done: u64,
-    /// How far it may go now: more than `done`.
+    /// How far it may go now: at least `done`.
     pub allowed: u64,
     /// Whether the run is past `start`.
     pub is_started: bool,

@@ -15,7 +15,7 @@ pub(crate) struct Holdings {
     /// The caller's memory and the library's, in a run that exposes nothing.
     pub(super) kept: Vec<Memory>,
     pub(super) scratch: Vec<Memory>,
-    /// Whether a failure must end the job, because nothing else takes the memory out of all reach.
+    /// Whether a failure must end the job, as when nothing else takes the memory out of all reach.
     pub(super) fails_job: bool,
 }
 

@@ -108,7 +108,10 @@ impl Engine {
     }
 
     /// Reduces by another operation from the next run on. It must have the same operands.
+    ///
+    /// A failure then fails the job: all ranks keep this plan for later calls, so none can replace it.
     pub fn equip(&mut self, reducer: &Reducer) {
+        self.holdings.fails_job = true;
         self.workshop.equip(reducer);
     }
 

@@ -1,4 +1,4 @@
-//! The shortcuts for arrays of a predefined type, on one node.
+//! The shortcuts for arrays of a predefined type. Receives have them only on one node.
 //!
 //! Each is unsafe as its call is: the program vouches for its pointers.
 

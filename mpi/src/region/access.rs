@@ -16,8 +16,8 @@ use crate::request::{self, Request};
 use crate::status::Status;
 use crate::window::{action, check_alike, update};
 use farside_datatype::Layout;
-use farside_ffi::origin::Flight;
 use farside_ffi::shapes;
+use farside_transport::Flight;
 use farside_transport::{Action, Completion, Data, Part, Raw, Ticket, Transport, Update};
 use std::ffi::c_void;
 
@@ -86,9 +86,9 @@ impl Finish {
         let ticket = started.map_err(refusal)?;
         match self {
             Self::ByFlush => Ok(()),
-            Self::Blocking => Ok(remote.settle(ticket, completion)?),
+            Self::Blocking => Ok(remote.inner.settle(ticket, completion)?),
             Self::ByRequest(request) => {
-                request.give(Request::unowned(remote.flight(ticket, completion)?)?)
+                request.give(Request::unowned(remote.inner.flight(ticket, completion)?)?)
             }
         }
     }

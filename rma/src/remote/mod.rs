@@ -121,10 +121,7 @@ impl<T: Pod> Remote<T> {
     /// Waits for an operation that fetches nothing, as far as this handle says.
     #[inline(always)]
     fn settle(&self, ticket: Ticket) -> Result<()> {
-        if self.completion == Completion::Remote {
-            self.flush()?; // it fails only with the job, and then no buffer is in use
-        }
-        self.bytes.transport().complete(ticket) // a signal's may be for another region
+        self.bytes.settle(ticket, self.completion)
     }
 
     /// Copies `values` to a place, such as an index. On return `values` may be reused; they are

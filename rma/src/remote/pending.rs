@@ -4,7 +4,7 @@ use super::Remote;
 use crate::{Place, Storage};
 use bytemuck::Pod;
 use farside_datatype::Scalar;
-use farside_transport::{Action, Completion, Flush, Memory, Raw, Result, Ticket, Transport};
+use farside_transport::{Action, Completion, Flight, Memory, Raw, Result, Ticket, Transport};
 
 /// A started operation, which gives its buffers `B` back once it is complete.
 ///
@@ -12,46 +12,37 @@ use farside_transport::{Action, Completion, Flush, Memory, Raw, Result, Ticket, 
 /// it leaks the buffers.
 #[must_use = "dropping it waits for the operation"]
 pub struct Pending<B> {
-    flight: Flight,
+    cargo: Cargo,
     restore: fn([Memory; 2]) -> B,
 }
 
 /// Buffers, and the way to turn them back into what they were.
 type Loan<B> = ([Memory; 2], fn([Memory; 2]) -> B);
 
-struct Flight {
+/// An operation, and the buffers that it uses.
+struct Cargo {
     transport: Transport,
-    ticket: Ticket,
-    /// Present for remote completion.
-    flush: Flush,
+    flight: Flight,
     buffers: [Memory; 2],
 }
 
-impl Flight {
-    fn finish(&self) -> Result<()> {
-        self.transport.complete(self.ticket)?;
-        self.transport.finish_flush(self.flush)
-    }
-}
-
-impl Drop for Flight {
+impl Drop for Cargo {
     fn drop(&mut self) {
         // After an error too, nothing uses the buffers any more.
-        let _ = self.transport.complete(self.ticket);
+        let _ = self.transport.complete(self.flight.ticket());
     }
 }
 
 impl<B> Pending<B> {
     /// Makes one round of progress, and returns whether [`Pending::wait`] would return at once.
     pub fn test(&self) -> Result<bool> {
-        let Flight { transport, ticket, flush, .. } = &self.flight;
-        transport.test(|endpoint| Ok(endpoint.is_done(*ticket) && endpoint.has_flushed(*flush)))
+        self.cargo.transport.test(|endpoint| Ok(self.cargo.flight.is_done(endpoint)))
     }
 
     /// Waits until it is complete, and gives the buffers back. After a flush it returns at once.
     pub fn wait(mut self) -> Result<B> {
-        self.flight.finish()?;
-        Ok((self.restore)(std::mem::replace(&mut self.flight.buffers, [Memory::EMPTY; 2])))
+        self.cargo.flight.finish(&self.cargo.transport)?;
+        Ok((self.restore)(std::mem::replace(&mut self.cargo.buffers, [Memory::EMPTY; 2])))
     }
 }
 
@@ -67,16 +58,14 @@ impl<T: Pod> Remote<T> {
     ) -> Result<Pending<B>> {
         let ticket = start(buffers.each_ref().map(Memory::bytes))?;
         let transport = self.bytes.transport().clone();
-        let mut flight = Flight { transport, ticket, flush: Flush::DONE, buffers };
-        if completion == Completion::Remote {
-            flight.flush = self.bytes.start_flush(completion)?;
-        }
-        Ok(Pending { flight, restore })
+        // If this fails, the job has, and nothing uses the buffers any more.
+        let flight = self.bytes.flight(ticket, completion)?;
+        Ok(Pending { cargo: Cargo { transport, flight, buffers }, restore })
     }
 
     /// Starts a [put](Remote::put).
     pub fn start_put<S: Storage<T>>(&self, to: impl Place, values: S) -> Result<Pending<S>> {
-        // SAFETY: the flight keeps the buffer, untouched, until the ticket is done.
+        // SAFETY: the cargo keeps the buffer, untouched, until the ticket is done.
         self.launch(one(values), self.completion, |[values, _]| unsafe {
             self.start_copy(false, (to, 0), values)
         })

@@ -1,10 +1,10 @@
 //! This rank's own memory in a window.
 
 use super::directory::Directory;
-use super::{RawWindow, Reach, hold};
+use super::{RawWindow, Reach};
 use crate::{Flow, Model, Pane};
 use farside_transport::{Access, Exposure, Memory, Raw, Result, Transport, error};
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
 pub(super) struct Home {
     pub exposure: Exposure,
@@ -50,7 +50,7 @@ impl Home {
         let whole = |pane: &Pane| pane.sync(flow, 0..pane.own().len());
         match &self.panes {
             Panes::Fixed(pane) => whole(pane),
-            Panes::Dynamic(directory) => hold(directory).panes.values().try_for_each(whole),
+            Panes::Dynamic(directory) => directory.lock().panes.values().try_for_each(whole),
         }
     }
 
@@ -59,7 +59,7 @@ impl Home {
         let panes = match self.panes {
             Panes::Fixed(pane) => vec![pane],
             Panes::Dynamic(directory) => {
-                std::mem::take(&mut hold(&directory).panes).into_values().collect()
+                std::mem::take(&mut directory.lock().panes).into_values().collect()
             }
         };
         // Each is waited for, even after one has failed.
@@ -93,7 +93,7 @@ impl<R: Reach> RawWindow<R> {
             }
             Panes::Fixed(pane) => sync(pane),
             Panes::Dynamic(directory) => {
-                hold(directory).panes.range(..=start).next_back().and_then(|(_, pane)| sync(pane))
+                directory.lock().panes.range(..=start).next_back().and_then(|(_, pane)| sync(pane))
             }
         };
         outcome.unwrap_or_else(|| {
@@ -111,7 +111,7 @@ impl<R: Reach> RawWindow<R> {
     /// Adds `memory` to a dynamic window. Peers name its bytes by their addresses here. It involves
     /// no other rank.
     pub fn attach(&self, memory: Memory) -> Result<()> {
-        let (mut directory, start) = (hold(self.directory()?), memory.bytes().ptr().addr());
+        let (mut directory, start) = (self.directory()?.lock(), memory.bytes().ptr().addr());
         directory.check_vacant(start..start + memory.bytes().len())?;
         let pane = self.home.expose(&self.transport, memory)?;
         directory.insert(&self.transport, &self.board, pane)
@@ -120,7 +120,7 @@ impl<R: Reach> RawWindow<R> {
     /// Gives back the memory that was attached at `address`, once no peer can reach it. Peers'
     /// programs need not take part.
     pub fn detach(&self, address: usize) -> Result<Memory> {
-        let pane = hold(self.directory()?).panes.remove(&address);
+        let pane = self.directory()?.lock().panes.remove(&address);
         let missing = || error!(Argument, "no memory that is attached starts at {address:#x}");
         pane.ok_or_else(missing)?.revoke()
     }

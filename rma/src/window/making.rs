@@ -10,12 +10,12 @@ use super::epochs::Epochs;
 use super::home::{Home, Panes};
 use super::{Lazy, RawWindow, Reach, SHUT, Target};
 use crate::{Model, Pane};
-use bytemuck::{Pod, Zeroable, bytes_of};
-use farside_collectives::{Team, payload};
+use bytemuck::{Pod, Zeroable};
+use farside_collectives::Team;
 use farside_transport::{
     Access, ByteOrder, Error, ErrorKind, Exposure, Guarded, Key, Memory, Rank, Result, error,
 };
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
 /// How to make a window. The default suits most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,16 +88,11 @@ struct Card {
 type Terms = [u8; TERMS.len()];
 const TERMS: [&str; 5] = ["flavour", "contiguity", "memory model", "atomics", "byte order"];
 
-fn gather<T: Pod>(team: &Team, mine: T) -> Result<Vec<T>> {
-    let mut all = vec![T::zeroed(); team.size()];
-    let fill = |_, at: usize, bytes: &mut [u8]| {
-        bytes.copy_from_slice(&bytes_of(&mine)[at..][..bytes.len()]);
-    };
-    let keep = |rank: Rank, at: usize, bytes: &[u8]| {
-        bytemuck::bytes_of_mut(&mut all[rank])[at..][..bytes.len()].copy_from_slice(bytes);
-    };
-    team.allgather(size_of::<T>(), &mut payload(fill, keep))?;
-    Ok(all)
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Offer {
+    terms: Terms,
+    len: [u8; 8],
 }
 
 /// Every rank's value, or else the error of the first rank that has none.
@@ -110,7 +105,7 @@ fn gather_or_fail<T: Pod>(team: &Team, mine: Result<T, &Error>) -> Result<Vec<T>
     }
 
     let said = Said { value: mine.unwrap_or(T::zeroed()), has_failed: mine.is_err().into() };
-    let all = gather(team, said)?;
+    let all = team.gather_values(said)?;
     let Some(first) = all.iter().position(|said| said.has_failed != 0) else {
         return Ok(all.into_iter().map(|said| said.value).collect());
     };
@@ -122,12 +117,12 @@ fn gather_or_fail<T: Pod>(team: &Team, mine: Result<T, &Error>) -> Result<Vec<T>
 }
 
 /// Checks that the ranks agree on their `terms`, and returns how many bytes each has.
-fn agree(team: &Team, terms: Terms, len: usize) -> Result<Vec<usize>> {
-    let mut mine = [[0; 8], (len as u64).to_le_bytes()];
-    mine[0][..terms.len()].copy_from_slice(&terms);
-    let all = gather(team, mine)?;
+fn agree(team: &Team, terms: Result<Terms, &Error>, len: usize) -> Result<Vec<usize>> {
+    let all =
+        gather_or_fail(team, terms.map(|terms| Offer { terms, len: (len as u64).to_le_bytes() }))?;
     for (rank, theirs) in all.iter().enumerate() {
-        if let Some(term) = (0..TERMS.len()).find(|&term| theirs[0][term] != all[0][0][term]) {
+        if let Some(term) = (0..TERMS.len()).find(|&term| theirs.terms[term] != all[0].terms[term])
+        {
             let term = TERMS[term];
             return Err(error!(
                 Mismatch,
@@ -135,7 +130,7 @@ fn agree(team: &Team, terms: Terms, len: usize) -> Result<Vec<usize>> {
             ));
         }
     }
-    Ok(all.into_iter().map(|[_, len]| u64::from_le_bytes(len) as usize).collect())
+    Ok(all.into_iter().map(|offer| u64::from_le_bytes(offer.len) as usize).collect())
 }
 
 impl<R: Reach> RawWindow<R> {
@@ -163,6 +158,7 @@ impl<R: Reach> RawWindow<R> {
         // Ranks may differ in byte order, unless they have one region between them.
         let common_order = if is_contiguous { order as u8 } else { 0 };
         let terms = [flavour, is_contiguous.into(), model as u8, nic_atomics.into(), common_order];
+        let terms = if let Backing::Lacking(cause) = &backing { Err(cause) } else { Ok(terms) };
         let sizes = agree(team, terms, len)?;
         if is_shared && !one_node {
             return Err(error!(

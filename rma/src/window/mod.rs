@@ -36,10 +36,11 @@ use epochs::{Entry, Epochs};
 use farside_collectives::Group;
 use farside_transport::{Error, Guarded, Key, Rank, Raw, Region, Remote, Result, Transport, error};
 use home::Home;
+use parking_lot::Mutex;
 use std::ops::{Deref, Range};
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 /// A handle on a target's memory: of its bytes, or of its elements.
 pub trait Reach: Sized {
@@ -149,11 +150,6 @@ impl<R> Deref for Through<'_, R> {
             Self::Attached(remote) => remote,
         }
     }
-}
-
-/// No invariant of these values spans a call that can panic.
-fn hold<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<R: Reach> RawWindow<R> {
@@ -283,7 +279,7 @@ impl<R: Reach> RawWindow<R> {
         let board = self.targets[rank].board.get(&self.transport)?;
         let listing = &self.listings.as_ref().expect("the window is dynamic")[rank];
         let wanted = bytes.start as u64..bytes.end as u64;
-        let Some((remote, start)) = hold(listing).find(board, wanted)? else {
+        let Some((remote, start)) = listing.lock().find(board, wanted)? else {
             return Err(error!(
                 Range,
                 "the addresses {bytes:#x?} are not inside one region that rank {rank} has attached"
@@ -344,7 +340,7 @@ impl<R: Reach> RawWindow<R> {
             return Ok(None);
         }
         let mapped = self.data(target).get(&self.transport)?.bytes().mapped();
-        let mut near = hold(&self.near);
+        let mut near = self.near.lock();
         if mapped.is_some() && !near.contains(&rank) {
             near.push(rank);
         }

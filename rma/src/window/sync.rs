@@ -5,7 +5,7 @@
 
 use super::board::Counter;
 use super::epochs::Epochs;
-use super::{PASSIVE, RawWindow, Reach, SHUT, Target, hold};
+use super::{PASSIVE, RawWindow, Reach, SHUT, Target};
 use crate::{Flow, Lock};
 use farside_collectives::Group;
 use farside_transport::{Completion, Rank, Result, error};
@@ -214,7 +214,7 @@ impl<R: Reach> RawWindow<R> {
     /// of memory that loads and stores reach are taken at once, and the others on first touch.
     pub fn lock_all(&self, is_checked: bool) -> Result<()> {
         self.epochs.with(|epochs| epochs.lock_all(is_checked))?;
-        hold(&self.near).iter().try_for_each(|&rank| self.enter(rank))?;
+        self.near.lock().iter().try_for_each(|&rank| self.enter(rank))?;
         fence(Acquire);
         self.home.carry(Flow::Refresh)
     }

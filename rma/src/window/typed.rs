@@ -11,6 +11,7 @@ use farside_transport::{Completion, Key, Rank, Result, Transport, error};
 use std::marker::PhantomData;
 use std::ops::RangeBounds;
 
+#[doc(hidden)]
 impl<T: Pod> Reach for Remote<T> {
     fn attach(transport: &Transport, key: Key) -> Result<Self> {
         Self::attach(transport, key)
@@ -48,10 +49,12 @@ pub type DynamicWindow<T, S = Vec<T>> = Window<T, Dynamic<S>>;
 
 impl<T: Pod, S> Window<T, S> {
     fn make(team: &Team, backing: Backing, unit: usize, options: WindowOptions) -> Result<Self> {
-        if options.order.is_foreign() && Element::of::<T>().is_none() {
-            return Err(error!(Argument, "only a window of numbers can have the other byte order"));
-        }
-        let raw = RawWindow::new(team, backing, (unit, shape::label::<T>()), options)?;
+        let refusal = (options.order.is_foreign() && Element::of::<T>().is_none())
+            .then(|| error!(Argument, "only a window of numbers can have the other byte order"));
+        // The other ranks must learn of it too.
+        let backing = refusal.clone().map_or(backing, Backing::Lacking);
+        let raw = RawWindow::new(team, backing, (unit, shape::label::<T>()), options)
+            .map_err(|error| refusal.unwrap_or(error))?;
         Ok(Self { raw, storage: PhantomData })
     }
 

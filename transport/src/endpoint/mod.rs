@@ -1,4 +1,4 @@
-//! One rank's protocols, written once above the lanes. Nothing here ever waits.
+//! One rank's protocols, written once above the lanes. Nothing here waits for a peer's program.
 
 mod access;
 mod attachment;

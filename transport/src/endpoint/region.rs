@@ -240,7 +240,9 @@ impl Endpoint {
         let registration = self.register(memory.bytes(), exposure).unwrap_or_else(|cause| {
             if !std::mem::replace(&mut self.state.regions.warned, true) {
                 let rank = self.state.me.rank;
-                eprintln!("farside: rank {rank} will copy instead of using RDMA: {cause}");
+                crate::error::warn(format_args!(
+                    "rank {rank} will copy instead of using RDMA: {cause}"
+                ));
             }
             None
         });

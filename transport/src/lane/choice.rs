@@ -66,10 +66,10 @@ fn fall_back(
     let ballot = idle.map_or(Ok(String::new()), |device| Err(format!("{device} of rank {rank}")));
     if let (Err(device), 0) = (tally(bootstrap, "idle", ballot)?, rank) {
         let provider = lane.provider();
-        eprintln!(
-            "farside: using libfabric's {provider} and not the RDMA device {device}, because \
+        crate::error::warn(format_args!(
+            "using libfabric's {provider} and not the RDMA device {device}, because \
              {no_verbs}. Set FARSIDE_TRANSPORT to choose a lane yourself"
-        );
+        ));
     }
     Ok(lane)
 }

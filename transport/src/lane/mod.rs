@@ -3,9 +3,9 @@
 pub(crate) mod choice;
 mod either;
 pub(crate) mod gather;
+pub(crate) mod mapping;
 pub(crate) mod network;
 pub(crate) mod ofi;
-mod pages;
 pub(crate) mod shm;
 pub(crate) mod verbs;
 mod vote;

@@ -3,6 +3,7 @@
 //! The calls in this file are safe, and locally complete on return. Those in `start` and `update`
 //! return at once, and leave the local memory in the library's hands.
 
+mod flight;
 mod foreign;
 mod held;
 mod nic;
@@ -10,6 +11,8 @@ mod shortcut;
 mod signal;
 mod start;
 mod update;
+
+pub use flight::Flight;
 
 use crate::lane::network::Rights;
 use crate::{

@@ -26,6 +26,7 @@ pub(crate) const ELEMENT_MAX: usize = 32;
 
 /// What an update does to each element `x` of its target, given the operand `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Action {
     /// `x = x op y`.
     Combine(Op),
@@ -35,6 +36,7 @@ pub enum Action {
     Keep,
     /// `x = y`, if `x` has the same bits as a second operand, which follows the first. It works on
     /// one element at a time.
+    #[doc(hidden)]
     CompareSwap,
 }
 
@@ -47,6 +49,7 @@ impl From<Op> for Action {
 
 /// What other updates may see of one that is under way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Atomicity {
     /// Anything. Updates of the same element at the same time leave it unspecified, as puts do.
     None,
@@ -59,6 +62,7 @@ pub enum Atomicity {
 
 /// How one rank's updates of one region follow each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Ordering {
     /// In any order, until a flush.
     None,
@@ -144,7 +148,7 @@ impl Update {
     /// Of a padded pair, the length of its value and the offset of its 4-byte index.
     #[inline]
     pub(crate) const fn pair(&self) -> (usize, usize) {
-        (self.unit() - 4, self.element.size() / 2)
+        (self.unit() - 4, self.element.index_offset())
     }
 
     /// How much memory a stretch of `len` packed bytes covers. A tight one has just one element.
@@ -236,7 +240,7 @@ fn kernel(element: Element, op: Op) -> Result<&'static Kernel> {
 
     #[cold]
     fn select(slot: &OnceLock<Kernel>, element: Element, op: Op) -> Result<&Kernel> {
-        let kernel = Kernel::new(element, op).map_err(|cause| error!(Argument, "{cause}"))?;
+        let kernel = Kernel::new(element, op)?;
         Ok(slot.get_or_init(|| kernel))
     }
 

@@ -349,8 +349,10 @@ impl Fabric {
 
     #[cold]
     fn abort(&self) -> ! {
-        eprintln!("farside: {} will not let go of memory that is about to be reused", self.terms);
-        std::process::abort()
+        crate::abort(format_args!(
+            "{} will not let go of memory that is about to be reused",
+            self.terms
+        ))
     }
 }
 

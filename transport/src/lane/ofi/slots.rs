@@ -5,7 +5,7 @@
 
 use super::sys::{Opaque, fi_context2};
 use super::wire::MESSAGE_MAX;
-use crate::lane::pages::Pages;
+use crate::lane::mapping::Mapping;
 use crate::{Raw, Result};
 
 const CONTEXT: usize = size_of::<fi_context2>();
@@ -13,11 +13,11 @@ const STRIDE: usize = (CONTEXT + MESSAGE_MAX).next_multiple_of(64);
 
 pub(super) type Slot = usize;
 
-pub(super) struct Slots(Pages);
+pub(super) struct Slots(Mapping);
 
 impl Slots {
     pub fn new(count: usize) -> Result<Self> {
-        Pages::new(count * STRIDE, "messages").map(Self)
+        Mapping::private(count * STRIDE, "messages").map(Self)
     }
 
     #[inline]

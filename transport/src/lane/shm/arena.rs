@@ -3,12 +3,12 @@
 //! Allocation only ever moves forward in the file, and freeing punches a hole. So an offset is
 //! never used twice, and a late access through a peer's old mapping reaches nobody's data.
 
+use crate::lane::mapping::Mapping;
 use crate::limits::{exhausted, memory_shortage};
 use crate::{Raw, Result, error};
 use parking_lot::Mutex;
 use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
-use rustix::io::{Errno, retry_on_intr};
-use rustix::mm::{self, MapFlags, ProtFlags};
+use rustix::io::retry_on_intr;
 use rustix::process::{Resource, getrlimit};
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -63,15 +63,14 @@ impl Arena {
         }
         let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
             .ok_or_else(|| refuse("no address space is that large".into()))?;
-        let offset = self.end.fetch_add(pages as u64, Relaxed);
-        if let Some(limit) = getrlimit(Resource::Fsize).current
-            && limit < offset.saturating_add(pages as u64)
-        {
-            return Err(refuse(format!(
-                "the file-size limit is {limit}. Raise it with `ulimit -f`"
-            )));
-        }
-        let mapping = Mapping::new(self.file(), offset, pages)
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        let grow = |end: u64| end.checked_add(pages as u64).filter(|&end| end <= limit);
+        let offset = self.end.fetch_update(Relaxed, Relaxed, grow).map_err(|_| {
+            refuse(format!(
+                "the file-size limit is {limit}, and freed memory counts too. Raise it with `ulimit -f`"
+            ))
+        })?;
+        let mapping = Mapping::shared(self.file(), offset, pages)
             .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
         let segment = Segment { arena: self.clone(), offset, mapping };
         retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
@@ -108,30 +107,5 @@ impl Drop for Segment {
         let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         // If this fails, the pages stay until the process ends.
         let _ = fs::fallocate(&self.arena.file, punch, self.offset, self.bytes().len() as u64);
-    }
-}
-
-/// A part of some rank's arena, mapped here.
-pub(crate) struct Mapping(Raw);
-
-impl Mapping {
-    pub fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
-        let access = ProtFlags::READ | ProtFlags::WRITE;
-        // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let start =
-            unsafe { mm::mmap(std::ptr::null_mut(), len, access, MapFlags::SHARED, file, offset) }?;
-        Ok(Self(Raw::new(start.cast(), len)))
-    }
-
-    #[inline]
-    pub fn bytes(&self) -> Raw {
-        self.0
-    }
-}
-
-impl Drop for Mapping {
-    fn drop(&mut self) {
-        // SAFETY: this is the range that `new` mapped, and users of `bytes` keep `self` alive.
-        let _ = unsafe { mm::munmap(self.0.ptr().cast(), self.0.len()) };
     }
 }

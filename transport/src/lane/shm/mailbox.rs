@@ -4,8 +4,8 @@
 //! may pass each other. So a sleeper that has only just set the alarm sleeps briefly and looks
 //! again, by when the data has arrived or the alarm is seen. No sleep is endless in any case.
 
-use super::arena::Mapping;
 use super::queue::{Line, Queue};
+use crate::lane::mapping::Mapping;
 use crate::update::locks::Locks;
 use crate::{Rank, Raw};
 use std::ops::Deref;

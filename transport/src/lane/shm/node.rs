@@ -3,10 +3,11 @@
 //! A rank opens its neighbours' descriptors through `/proc`, which the kernel allows only to
 //! processes of the same user.
 
-use super::arena::{Arena, Mapping, Segment};
+use super::arena::{Arena, Segment};
 use super::lives::{Life, Lives, watch};
 use super::mailbox::{Mailbox, MappedMailbox, sleeper};
 use crate::census::Census;
+use crate::lane::mapping::Mapping;
 use crate::limits::{exhausted, remedy};
 use crate::{Error, Host, Rank, Result, error};
 use rustix::fs::{Mode, OFlags};
@@ -131,7 +132,7 @@ fn map(arena: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
     if offset.saturating_add(len as u64) > rustix::fs::fstat(arena)?.st_size as u64 {
         return Err(Errno::RANGE);
     }
-    Mapping::new(arena.as_fd(), offset, len)
+    Mapping::shared(arena.as_fd(), offset, len)
 }
 
 pub(crate) struct Node {

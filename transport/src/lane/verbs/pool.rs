@@ -4,12 +4,12 @@
 
 use super::device::{Buffer, Device, Keys};
 use crate::Result;
+use crate::lane::mapping::Mapping;
 use crate::lane::network::Rights;
-use crate::lane::pages::Pages;
 
 /// Equal buffers, one after another from the start of a page, and the numbers of the free ones.
 pub(super) struct Pool {
-    memory: Pages,
+    memory: Mapping,
     stride: usize,
     keys: Keys,
     free: Vec<u32>,
@@ -30,7 +30,7 @@ impl Pool {
         stride: usize,
         rights: Rights,
     ) -> Result<Self> {
-        let memory = Pages::new(count as usize * stride, "buffers")?;
+        let memory = Mapping::private(count as usize * stride, "buffers")?;
         // SAFETY: the mapping outlasts the device's use of it, by the contract.
         let keys = unsafe { device.register(memory.bytes(), rights) }?;
         Ok(Self { memory, stride, keys, free: (0..count).rev().collect() })

@@ -60,8 +60,7 @@ impl<T: Object> Drop for Handle<T> {
         // A device that has been removed reaches no memory. Any other might, after the caller has
         // freed it.
         if !matches!(cause.raw_os_error(), Some(libc::EIO | libc::ENODEV)) {
-            eprintln!("farside: cannot destroy an {}: {cause}", std::any::type_name::<T>());
-            std::process::abort();
+            crate::abort(format_args!("cannot destroy an {}: {cause}", std::any::type_name::<T>()));
         }
     }
 }
