@@ -49,10 +49,12 @@ fn run(comm: &Comm, model: Model, form: Form, mut at: impl FnMut(&str)) -> Resul
     Ok(())
 }
 
-/// Of `kinds` in `forms`, all where time allows.
+/// Of `kinds` in `forms`, all where time allows, and never none.
 fn some(lab: &Lab, kinds: &[Kind], forms: &[Form]) -> Vec<(Kind, Form)> {
     let all = kinds.iter().flat_map(|&kind| forms.iter().map(move |&form| (kind, form)));
-    all.filter(|_| lab.is_quick() || lab.agree(5) == 0).collect()
+    let sure = lab.agree(kinds.len() * forms.len());
+    let is_chosen = |index| lab.is_quick() || index == sure || lab.agree(6) == 0;
+    all.enumerate().filter(|it| is_chosen(it.0)).map(|it| it.1).collect()
 }
 
 fn these_wait_until_every_rank_has_started(world: &Comm, lab: &Lab) -> Result<()> {
