@@ -152,9 +152,10 @@ impl VerbsLane {
         self.nic.device.connect(ours.queue_pair, &path)?;
         self.nic.stats.connections += 1;
         let connection = &mut self.connections[channel];
-        // Packets between two ranks of one port never meet a wire.
+        // Packets between two ranks of one port are never lost, but a busy machine still repeats some.
+        connection.queue.can_fence = self.nic.limits.retries_well;
         if !self.nic.limits.retries_well && path.port.gid != self.nic.address.port.gid {
-            (connection.read_max, connection.queue.can_fence) = (path.mtu as usize, false);
+            connection.read_max = path.mtu as usize;
         }
         (connection.peer, connection.stage) = (theirs, Some(Stage::Listening));
         Ok(())

@@ -60,9 +60,8 @@ impl Fabric {
             format_args!("a read or atomic cannot go inline"),
         )?;
         nic.require(nic.limits.atomics || !is_atomic(request), format_args!("it has no atomics"))?;
-        let is_wired = pair.path.is_some_and(|path| path.port.gid != nic.port.gid);
         nic.require(
-            nic.limits.retries_well || !is_wired || !request.fenced,
+            nic.limits.retries_well || !request.fenced,
             format_args!("a fenced request might never be repeated"),
         )?;
         let most = match request.verb {

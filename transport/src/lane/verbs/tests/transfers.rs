@@ -158,6 +158,20 @@ fn a_device_that_retries_badly_has_atomics_only_on_one_host() {
     }
 }
 
+/// The simulator refuses a fence there, as Soft-RoCE would hang if it had to repeat the request.
+#[test]
+fn a_device_that_retries_badly_is_not_fenced_even_within_a_port() {
+    let test = |rig: &mut Rig| {
+        let (local, remote) = (rig.memory(0, 8), rig.memory(0, 8));
+        for _ in 0..8 {
+            rig.transfer((0, 0), Rdma::FetchAdd(1), local, remote);
+        }
+        rig.flush((0, 0));
+        assert!(rig.stats(0).work_requests >= 9);
+    };
+    for_seeds(2, |sim| sim.atomics(true).short_reads(true), test);
+}
+
 #[test]
 fn a_device_that_asks_for_it_reads_a_packet_at_a_time() {
     let test = |rig: &mut Rig| {
