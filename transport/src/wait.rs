@@ -23,7 +23,7 @@ const NUDGE_MAX: Duration = Duration::from_millis(100);
 const RING_AFTER: Duration = Duration::from_micros(300);
 /// The first sleep after setting the alarm. See the mailbox for why it is short.
 const DOZE: Duration = Duration::from_micros(100);
-/// The longest sleep of a waiter that watches memory.
+/// The longest sleep of a waiter that watches memory, or waits for room in a mailbox.
 const NAP: Duration = Duration::from_millis(2);
 
 impl Shared {
@@ -147,7 +147,7 @@ impl<'a> LongWait<'a> {
         }
 
         let idle = now - self.last_progress;
-        let is_watching = std::mem::take(&mut core.endpoint.is_watching);
+        let is_watching = core.endpoint.take_watching();
         if let Some((alarm, longest)) = self.armed.take() {
             core.endpoint.stats.yields += 1;
             drop(core);

@@ -185,6 +185,11 @@ impl Endpoint {
         self.state.links.is_backlogged()
     }
 
+    /// Whether what a waiter has just looked for may come with no wake-up.
+    pub(crate) fn take_watching(&mut self) -> bool {
+        std::mem::take(&mut self.is_watching) || self.state.links.awaits_a_mailbox()
+    }
+
     /// Whether a poll might find something. A network can be asked only by polling it.
     #[inline]
     pub(crate) fn has_news(&self) -> bool {

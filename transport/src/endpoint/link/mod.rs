@@ -4,6 +4,8 @@
 //! lane has no room for waits in the link's outbox, so submitting never waits. Completions and
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
+#[cfg(test)]
+mod tests;
 mod ticket;
 mod work;
 
@@ -329,9 +331,15 @@ impl Links {
         !self.backlogged.is_empty()
     }
 
-    /// Moves queued work to the lanes, and returns whether any was finished.
+    /// Whether work waits for room in a mailbox, of which nobody tells.
+    pub fn awaits_a_mailbox(&self) -> bool {
+        self.backlogged.iter().any(|&id| id < self.first_channel)
+    }
+
+    /// Moves queued work to the lanes, and returns whether any was finished, or a mailbox took a part.
+    /// Over a network, each part comes back as an event.
     pub fn pump(&mut self, lanes: &mut Lanes) -> Result<bool> {
-        let mut moved = false;
+        let (mut moved, frames) = (false, lanes.shm.frames());
         for index in (0..self.backlogged.len()).rev() {
             let id = self.backlogged[index];
             loop {
@@ -350,7 +358,7 @@ impl Links {
                 moved = true;
             }
         }
-        Ok(moved)
+        Ok(moved || lanes.shm.frames() != frames)
     }
 
     /// Forgets all queued work and expected replies. Their tickets are never done.

@@ -105,6 +105,12 @@ impl ShmLane {
         self.inbox.queue.label(self.read).is_some()
     }
 
+    /// How many it has sent.
+    #[inline]
+    pub fn frames(&self) -> u64 {
+        self.frames
+    }
+
     /// Hands waiting frames to `sink`, and returns whether it took any. The sink should claim each
     /// body that [goes back](Parcel::goes_back). A frame that it refuses stays, with all behind it.
     #[inline]
