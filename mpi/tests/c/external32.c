@@ -38,7 +38,9 @@ static void basic_types(void) {
     PACKS(wchar_t, 0x20ac, MPI_WCHAR, "20ac");
     PACKS(double, -1.5, MPI_DOUBLE, "bff8000000000000");
     PACKS(float complex, 1 + 2 * I, MPI_C_FLOAT_COMPLEX, "3f80000040000000");
-    PACKS(long double, 1 + 0x1p-63L, MPI_LONG_DOUBLE, "3fff0000000000000002000000000000");
+    PACKS(long double, 1 + 0x1p-52L, MPI_LONG_DOUBLE, "3fff0000000000001000000000000000");
+    volatile long double finest = 1 + 0x1p-63L; /* Valgrind rounds it to a double */
+    if (finest != 1) PACKS(long double, finest, MPI_LONG_DOUBLE, "3fff0000000000000002000000000000");
     PACKS(long double complex, -2 + 0.5 * I, MPI_C_LONG_DOUBLE_COMPLEX,
           "c00000000000000000000000000000003ffe0000000000000000000000000000");
 }
