@@ -59,7 +59,12 @@ pub fn is_rank() -> bool {
 pub fn again(launcher: &[&str]) -> Command {
     let mut again = command("env", launcher);
     let test = std::thread::current().name().unwrap().to_owned();
-    again.arg(std::env::current_exe().unwrap()).args(["--exact", &test, "--nocapture"]);
+    again.arg(std::env::current_exe().unwrap()).args([
+        "--exact",
+        &test,
+        "--nocapture",
+        "--include-ignored",
+    ]);
     again.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env(ROLE, "1");
     again
 }
