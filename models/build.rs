@@ -41,7 +41,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
         ],
     ),
     (
-        "transport/src/cache/monitor.rs",
+        "transport/src/memory/cache/monitor.rs",
         &[
             Replace("LOG_LEN: usize = 4096", "LOG_LEN: usize = 2"),
             Cut("use super::userfault", "use std::"),
@@ -49,7 +49,7 @@ const SOURCES: &[(&str, &[Edit])] = &[
         ],
     ),
     (
-        "transport/src/cache/table.rs",
+        "transport/src/memory/cache/table.rs",
         &[
             Cut("use crossbeam_epoch", "use std::"),
             Replace("Atomic<Vec<Arc<Entry>>>", "Vec<Arc<Entry>>"),
@@ -60,11 +60,14 @@ const SOURCES: &[(&str, &[Edit])] = &[
             CutRest("impl Drop for Table"),
         ],
     ),
-    ("transport/src/gate.rs", &[Cut("/// A number that no other live thread", "impl<T> Gate<T>")]),
+    (
+        "transport/src/worker/lock.rs",
+        &[Cut("/// A number that no other live thread", "impl<T> BiasedLock<T>")],
+    ),
     (
         "transport/src/lane/shm/mailbox.rs",
         &[
-            Replace("use crate::lane::mapping::Mapping;", ""),
+            Replace("use crate::memory::mapping::Mapping;", ""),
             Cut("/// Some rank's mailbox", "/// Bits of the alarm"),
         ],
     ),
@@ -77,12 +80,12 @@ const SOURCES: &[(&str, &[Edit])] = &[
         ],
     ),
     ("transport/src/lane/shm/slabs.rs", &[]),
-    ("transport/src/raw.rs", &[Cut("/// Copies all of `source`", "}\n\n#[repr(align")]),
+    ("transport/src/memory/raw.rs", &[Cut("/// Copies all of `source`", "}\n\n#[repr(align")]),
     (
-        "transport/src/update/change.rs",
+        "transport/src/protocol/rma/update/change.rs",
         &[Cut("use super::", "use std::"), Cut("/// What `action` does", "/// Runs it on a word")],
     ),
-    ("transport/src/update/locks.rs", &[Replace("COUNT: usize = 256", "COUNT: usize = 4")]),
+    ("transport/src/lane/shm/locks.rs", &[Replace("COUNT: usize = 256", "COUNT: usize = 4")]),
 ];
 
 fn main() {

@@ -28,7 +28,7 @@ impl Comm {
         self.0.team()
     }
 
-    /// It leads to `&mut Endpoint`, which a program with two jobs must not be able to swap.
+    /// It leads to `&mut Worker`, which a program with two jobs must not be able to swap.
     #[cfg(not(feature = "unsound-internals"))]
     #[inline]
     pub(crate) fn team(&self) -> &Team {

@@ -24,7 +24,7 @@ impl Plan {
 
     /// Fails during a run. An error in one fails the job, and then nothing reaches the buffers.
     fn check_not_running(&self) -> Result<()> {
-        let is_sound = self.transport.with(|endpoint| endpoint.check().is_ok());
+        let is_sound = self.transport.with(|worker| worker.check().is_ok());
         self.inner.with(|plan| match plan.phase() {
             Phase::Started | Phase::Received if is_sound => {
                 Err(error!(Phase, "the plan has been started. Call farside_wait first"))

@@ -61,7 +61,7 @@ impl Arg<Handle<Request>> {
         }
         request.flights.with(|flights| {
             let flight = origin.inner.flight(start()?, completion)?;
-            let is_done = origin.inner.transport().with(|endpoint| flight.is_done(endpoint));
+            let is_done = origin.inner.transport().with(|worker| flight.is_done(worker));
             flights.extend((!is_done).then_some(flight));
             Ok(())
         })
@@ -83,8 +83,8 @@ export!(
     fn farside_request_test(request: Handle<Request>, done: Out<c_int>) {
         let (Request { transport, flights, .. }, done) = (request.get()?, done.place()?);
         let is_done = flights.with(|flights| {
-            transport.test(|endpoint| {
-                while flights.pop_if(|flight| flight.is_done(endpoint)).is_some() {}
+            transport.test(|worker| {
+                while flights.pop_if(|flight| flight.is_done(worker)).is_some() {}
                 Ok(flights.is_empty())
             })
         })?;

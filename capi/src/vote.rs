@@ -42,7 +42,7 @@ pub enum Kind {
 pub fn vote(team: &Team, kind: Kind, balance: Result<u64>) -> Result<()> {
     // A rank that has run out of memory may have left partners waiting, which then cannot vote.
     let fail_if_short = |error: Error| match error.kind() {
-        ErrorKind::Resource => team.transport().with(|endpoint| endpoint.fail(error)),
+        ErrorKind::Resource => team.transport().with(|worker| worker.fail(error)),
         _ => error,
     };
     let balance = balance.map_err(fail_if_short);

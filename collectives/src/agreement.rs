@@ -9,8 +9,8 @@ use crate::algorithms::Crossing;
 use crate::{Call, Collective, Team};
 use farside_datatype::Element;
 use farside_transport::{
-    Aside, Endpoint, Envelope, Error, ErrorKind, Fit, Rank, Raw, Request, Result, Selector, Task,
-    TaskHandle, context_beside,
+    Aside, Envelope, Error, ErrorKind, Fit, Rank, Raw, Request, Result, Selector, Task, TaskHandle,
+    Worker, context_beside,
 };
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -105,12 +105,12 @@ impl Statement {
     }
 
     /// What a wait for the job rank `absent` has failed with, as a finding if that has finished.
-    fn missed_by(&self, endpoint: &mut Endpoint, [me, absent]: [Rank; 2], error: Error) -> Error {
+    fn missed_by(&self, worker: &mut Worker, [me, absent]: [Rank; 2], error: Error) -> Error {
         if error.kind() != ErrorKind::PeerLeft(absent) {
             return error;
         }
         let finding = format!("rank {me} calls {}, but rank {absent} finished without", self.call);
-        endpoint.report(error.kind(), &(finding + " calling it"))
+        worker.report(error.kind(), &(finding + " calling it"))
     }
 }
 
@@ -125,12 +125,12 @@ struct Judge {
 
 impl Judge {
     /// Starts to receive the other ranks' statements. Only a job that has failed refuses.
-    fn listen(mut self, endpoint: &mut Endpoint, from: impl Fn(Rank) -> Selector) -> Self {
+    fn listen(mut self, worker: &mut Worker, from: impl Fn(Rank) -> Selector) -> Self {
         for (rank, &peer) in self.job_ranks.iter().enumerate().skip(1) {
             let mut room = vec![0; WORDS_MAX + LENGTHS_MAX * self.statements[0].sends.len()];
             let into = Raw::of_mut(&mut room).into();
             // SAFETY: the room stays with its request, and its bytes do not move.
-            let request = unsafe { endpoint.start_recv(from(peer), into, Fit::Cut) };
+            let request = unsafe { worker.start_recv(from(peer), into, Fit::Cut) };
             self.awaited.extend(request.ok().map(|request| (rank, request, room)));
         }
         self
@@ -167,31 +167,31 @@ impl Judge {
     }
 
     /// Takes in the statements that have come. An error has failed the job.
-    fn hear(&mut self, endpoint: &mut Endpoint) -> Result<()> {
-        endpoint.check()?;
-        let report = |endpoint: &mut Endpoint, finding: Option<String>| {
-            finding.map_or(Ok(()), |it| Err(endpoint.report(ErrorKind::Mismatch, &it)))
+    fn hear(&mut self, worker: &mut Worker) -> Result<()> {
+        worker.check()?;
+        let report = |worker: &mut Worker, finding: Option<String>| {
+            finding.map_or(Ok(()), |it| Err(worker.report(ErrorKind::Mismatch, &it)))
         };
         for index in (0..self.awaited.len()).rev() {
             let (rank, request, _) = &self.awaited[index];
-            if endpoint.is_complete(request) {
+            if worker.is_complete(request) {
                 let (rank, request, room) = self.awaited.swap_remove(index);
-                let len = endpoint.collect(request).received;
+                let len = worker.collect(request).received;
                 self.statements[rank] = Statement::decode(&room[..len]);
-                report(endpoint, self.other_call(rank))?;
-            } else if let Err(error) = endpoint.check_hope(request) {
+                report(worker, self.other_call(rank))?;
+            } else if let Err(error) = worker.check_hope(request) {
                 let ranks = [self.job_ranks[0], self.job_ranks[*rank]];
-                return Err(self.statements[0].missed_by(endpoint, ranks, error));
+                return Err(self.statements[0].missed_by(worker, ranks, error));
             }
         }
-        if self.awaited.is_empty() { report(endpoint, self.other_data()) } else { Ok(()) }
+        if self.awaited.is_empty() { report(worker, self.other_data()) } else { Ok(()) }
     }
 }
 
 impl Task for Judge {
-    fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
+    fn advance(&mut self, worker: &mut Worker) -> bool {
         let before = self.awaited.len();
-        self.is_over = self.hear(endpoint).is_err() || self.awaited.is_empty();
+        self.is_over = self.hear(worker).is_err() || self.awaited.is_empty();
         self.is_over || self.awaited.len() < before
     }
 
@@ -199,18 +199,18 @@ impl Task for Judge {
         !self.is_over
     }
 
-    fn name_peers(&self, endpoint: &mut Endpoint) {
-        self.awaited.iter().for_each(|(_, request, _)| _ = endpoint.is_complete(request));
+    fn name_peers(&self, worker: &mut Worker) {
+        self.awaited.iter().for_each(|(_, request, _)| _ = worker.is_complete(request));
     }
 
     fn describe(&self) -> String {
         self.statements[0].call.clone()
     }
 
-    fn end(&mut self, endpoint: &mut Endpoint) {
+    fn end(&mut self, worker: &mut Worker) {
         for (_, request, room) in self.awaited.drain(..) {
-            endpoint.cancel(&request);
-            endpoint.abandon(request, Box::new(room));
+            worker.cancel(&request);
+            worker.abandon(request, Box::new(room));
         }
     }
 }
@@ -247,14 +247,15 @@ impl Team {
             if form == Form::Nonblocking {
                 return Ok(());
             }
-            let what = |_: &mut _| format!("rank {first} to see all ranks call {}", statement.call);
-            return transport.wait_for(what, |endpoint| {
-                let verdict = endpoint.claim_message(from(first))?; // it has no bytes to receive
+            let what =
+                |_: &mut Worker| format!("rank {first} to see all ranks call {}", statement.call);
+            return transport.wait_for(what, |worker| {
+                let verdict = worker.claim_message(from(first))?; // it has no bytes to receive
                 let hope =
-                    if verdict.is_some() { Ok(()) } else { endpoint.check_senders(from(first)) };
+                    if verdict.is_some() { Ok(()) } else { worker.check_senders(from(first)) };
                 let ranks = [transport.rank(), first];
                 hope.map(|()| verdict.map(drop))
-                    .map_err(|it| statement.missed_by(endpoint, ranks, it))
+                    .map_err(|it| statement.missed_by(worker, ranks, it))
             });
         }
 
@@ -262,14 +263,14 @@ impl Team {
         let mut statements = vec![Statement::default(); self.size()];
         statements[0] = statement;
         let judge = Judge { job_ranks, statements, awaited: Vec::new(), is_over: false };
-        let judge = transport.with(|endpoint| judge.listen(endpoint, from));
+        let judge = transport.with(|worker| judge.listen(worker, from));
         let judge = TaskHandle::new(transport.clone(), judge);
         if form == Form::Nonblocking {
             judge.detach();
             return Ok(());
         }
         judge.wait(|judge| Ok(judge.is_over))?;
-        transport.with(|endpoint| endpoint.check())?;
+        transport.with(|worker| worker.check())?;
         let mut others = self.group().job_ranks().skip(1);
         others.try_for_each(|rank| transport.send_detached(to(rank), Vec::new()))
     }

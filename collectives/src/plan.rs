@@ -101,8 +101,7 @@ impl Plan {
 
     #[cold]
     fn out_of_phase(&self, call: &str) -> Error {
-        let sound =
-            self.engine.with(|engine, endpoint| endpoint.check().and_then(|()| engine.check()));
+        let sound = self.engine.with(|engine, worker| worker.check().and_then(|()| engine.check()));
         let (when, remedy) = match self.phase {
             Phase::Idle => ("before start", "start"),
             Phase::Receiving => ("between start_recv and start", "start"),
@@ -217,8 +216,8 @@ impl Plan {
     ) -> Result<()> {
         self.allow("start", &[Phase::Idle])?;
         // The peers are running it, and only a failure of the job tells them not to wait.
-        self.engine.with(|engine, endpoint| {
-            engine.refit(call, shape, views).map_err(|error| endpoint.fail(error))
+        self.engine.with(|engine, worker| {
+            engine.refit(call, shape, views).map_err(|error| worker.fail(error))
         })?;
         self.run()
     }
@@ -230,7 +229,7 @@ impl Plan {
         self.phase = Phase::Started;
         self.engine.wait_after(
             #[inline(always)]
-            |engine, endpoint| engine.start(endpoint),
+            |engine, worker| engine.start(worker),
             Engine::has_finished,
         )?;
         self.phase = Phase::Idle;
@@ -273,7 +272,7 @@ impl Plan {
         self.phase = Phase::Started;
         self.engine.with(
             #[inline(always)]
-            |engine, endpoint| engine.start(endpoint),
+            |engine, worker| engine.start(worker),
         )
     }
 
@@ -302,14 +301,13 @@ impl Plan {
 
     /// Whether [`Plan::wait_recv`] would return at once. It makes no progress.
     pub fn has_received(&self) -> bool {
-        self.engine.with(|engine, endpoint| {
-            engine.has_received().unwrap_or(true) || endpoint.check().is_err()
-        })
+        self.engine
+            .with(|engine, worker| engine.has_received().unwrap_or(true) || worker.check().is_err())
     }
 
     /// Whether [`Plan::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.engine.with(|engine, endpoint| engine.is_over(endpoint))
+        self.engine.with(|engine, worker| engine.is_over(worker))
     }
 
     /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.

@@ -26,7 +26,7 @@ impl Started {
 
     /// Whether [`Started::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.engine().with(|engine, endpoint| engine.is_over(endpoint))
+        self.engine().with(|engine, worker| engine.is_over(worker))
     }
 
     /// Makes one round of progress, and says whether it has finished.

@@ -6,7 +6,7 @@ use crate::blocking::{Cache, Pending, Repeats};
 use crate::buffers::Buffers;
 use crate::context::{self, Lineage};
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
-use farside_transport::{Envelope, Gate, Memory, Rank, Result, Selector, Transport, error};
+use farside_transport::{BiasedLock, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -27,8 +27,8 @@ pub struct Team {
     unplanned: AtomicU64,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
-    pub(crate) cache: Gate<Cache>,
-    pub(crate) repeats: Gate<Repeats>,
+    pub(crate) cache: BiasedLock<Cache>,
+    pub(crate) repeats: BiasedLock<Repeats>,
     /// Empty between blocking exchanges, and kept so that they need not allocate.
     pub(crate) pending: Mutex<Vec<Pending>>,
     /// Present under `FARSIDE_CHECK`, if there are other ranks.
@@ -59,8 +59,8 @@ impl Team {
             plans: AtomicU32::new(0),
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
-            cache: Gate::new(Cache::new(is_checked)),
-            repeats: Gate::new(Repeats::default()),
+            cache: BiasedLock::new(Cache::new(is_checked)),
+            repeats: BiasedLock::new(Repeats::default()),
             pending: Mutex::default(),
             agreement: is_checked.then(Box::default),
         })

@@ -8,7 +8,7 @@
 //! once the object is there. An empty slot's is the high half of its next handle. Slots are never
 //! deallocated, so any number can be looked up.
 
-use farside_transport::Gate;
+use farside_transport::BiasedLock;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -69,7 +69,7 @@ struct Vacancies {
 pub struct Table<T> {
     near: [Slot<T>; NEAR],
     chunks: [AtomicPtr<Slot<T>>; CAPACITY / CHUNK],
-    vacancies: Gate<Vacancies>,
+    vacancies: BiasedLock<Vacancies>,
 }
 
 // SAFETY: by the invariant, threads share a value only once it is whole, and only by reference.
@@ -88,7 +88,7 @@ impl<T> Table<T> {
         Self {
             near: [const { Slot::new() }; NEAR],
             chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CAPACITY / CHUNK],
-            vacancies: Gate::unowned(Vacancies { top: 0, used: 0 }),
+            vacancies: BiasedLock::unowned(Vacancies { top: 0, used: 0 }),
         }
     }
 
@@ -161,7 +161,7 @@ impl<T> Table<T> {
         self.vacancies.claim();
         let _alone = self.vacancies.enter();
         if !slot.has(handle) {
-            // SAFETY: the slot is empty, and the gate keeps other writers out.
+            // SAFETY: the slot is empty, and the lock keeps other writers out.
             unsafe { (*slot.value.get()).write(value) };
             slot.mark.store(handle | LIVE, Release);
         }

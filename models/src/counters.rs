@@ -16,7 +16,7 @@ fn has(counter: &AtomicU64, least: u64) -> bool {
     value >= least
 }
 
-/// `add` of `endpoint/access/signal.rs`.
+/// `add` of `worker/access/signal.rs`.
 fn add(counter: &AtomicU64, locks: &Locks) {
     let _guard = locks.of(0).take(&Node).unwrap();
     fence(Release);

@@ -5,9 +5,9 @@ source!("rma/src/lock.rs");
 use crate::execution::{read, together, write};
 
 pub mod remote {
-    source!("transport/src/update/change.rs");
+    source!("transport/src/protocol/rma/update/change.rs");
 
-    use crate::library::{Rank, Result, Vigil};
+    use crate::library::{Rank, Result, StallTimer};
     use std::cell::{Cell, RefCell};
     use std::rc::Rc;
     use std::time::Duration;
@@ -74,7 +74,7 @@ pub mod remote {
             Duration::ZERO
         }
 
-        pub fn keep_vigil(&self, _: &mut Vigil, _: impl FnOnce() -> String) {}
+        pub fn keep_vigil(&self, _: &mut StallTimer, _: impl FnOnce() -> String) {}
 
         pub fn flush_all(&self, _: Completion) -> Result<()> {
             Ok(())

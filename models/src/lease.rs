@@ -1,7 +1,7 @@
 //! The word that counts the users of a cached registration. The list of entries is fixed here, since
 //! replacing that is `crossbeam-epoch`'s work.
 
-source!("transport/src/cache/table.rs");
+source!("transport/src/memory/cache/table.rs");
 
 use crate::execution::{read, together, write};
 

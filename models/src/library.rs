@@ -1,15 +1,15 @@
 //! What the included files import from the rest of the library: other included files, and stand-ins.
 
-pub use crate::engine::endpoint::*;
+pub use crate::engine::worker::*;
 pub use crate::fair_lock::remote::*;
-pub use crate::gate::Gate;
+pub use crate::gate::BiasedLock;
 pub use raw::Raw;
 
 pub type Rank = usize;
 pub type Result<T> = std::result::Result<T, ()>;
 
 mod raw {
-    source!("transport/src/raw.rs");
+    source!("transport/src/memory/raw.rs");
 
     impl Raw {
         /// # Safety
@@ -38,9 +38,9 @@ pub fn abort(why: &str) -> ! {
 }
 
 #[derive(Default)]
-pub struct Vigil(());
+pub struct StallTimer(());
 
-impl Vigil {
+impl StallTimer {
     pub fn keep(&mut self, _: &lane::shm::node::Node, _: u64, _: impl FnOnce() -> String) {}
 }
 
@@ -48,14 +48,12 @@ pub mod schedule {
     pub const WINDOW: usize = 2;
 }
 
-pub mod update {
-    pub(crate) use crate::stripes as locks;
-}
-
 pub mod lane {
     pub const HEAD_MAX: usize = 56;
 
     pub mod shm {
+        pub(crate) use crate::stripes as locks;
+
         pub mod node {
             pub struct Node;
 

@@ -1,6 +1,6 @@
 //! The flag and the log of the registration cache's monitor, with a log of two changes.
 
-source!("transport/src/cache/monitor.rs");
+source!("transport/src/memory/cache/monitor.rs");
 
 use crate::execution::together;
 use crate::kernel::io::Result;

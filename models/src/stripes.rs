@@ -1,6 +1,6 @@
 //! The striped locks of updates.
 
-source!("transport/src/update/locks.rs");
+source!("transport/src/lane/shm/locks.rs");
 
 use crate::execution::{together, write};
 

@@ -64,7 +64,10 @@ fn negative(name: &str, value: i64) -> Error {
 
 #[cold]
 fn null(name: &str) -> Error {
-    error!(MPI_ERR_ARG, "`{name}` is a null pointer. Pass the address of a variable or array")
+    error!(
+        MPI_ERR_ARG,
+        "`{name}` is a null pointer. BiasedGuard the address of a variable or array"
+    )
 }
 
 /// The length of the array called `name`.

@@ -15,7 +15,7 @@ use crate::message::{Outcome, envelope};
 use crate::request::{Operation, Request};
 use crate::session::Session;
 use crate::status::Status;
-use farside_transport::{Data, Endpoint, Envelope, ErrorKind, SendBuffer, Transport};
+use farside_transport::{Data, Envelope, ErrorKind, SendBuffer, Transport, Worker};
 use parking_lot::Mutex;
 use std::ffi::{c_int, c_void};
 use std::sync::Arc;
@@ -89,14 +89,14 @@ impl Slot {
 struct Flush(Option<(u64, Arc<SendBuffer>)>);
 
 impl Flush {
-    fn look(&self, endpoint: &mut Endpoint) -> farside_transport::Result<bool> {
-        self.0.as_ref().map_or(Ok(true), |(mark, buffer)| buffer.is_flushed(endpoint, *mark))
+    fn look(&self, worker: &mut Worker) -> farside_transport::Result<bool> {
+        self.0.as_ref().map_or(Ok(true), |(mark, buffer)| buffer.is_flushed(worker, *mark))
     }
 }
 
 impl Operation for Flush {
     fn is_over(&mut self, transport: &Transport) -> bool {
-        transport.with(|endpoint| self.look(endpoint)).unwrap_or(true)
+        transport.with(|worker| self.look(worker)).unwrap_or(true)
     }
 
     fn finish(&mut self, _: &Transport) -> Outcome {
@@ -104,8 +104,8 @@ impl Operation for Flush {
         (Status::EMPTY, flushed.map_err(Into::into))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.look(endpoint).is_ok()
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.look(worker).is_ok()
     }
 
     fn release(&mut self, _: &Transport) -> Result<()> {

@@ -155,7 +155,7 @@ impl<T: Object> Handle<T> {
             (raw, _) => format!("is {raw:#x}, which is no {kind} of this library"),
         };
         let subject = if name.is_empty() { "a handle".into() } else { format!("`{name}`") };
-        Error::new(class, format_args!("{subject} {fault}. Pass a valid {kind}"))
+        Error::new(class, format_args!("{subject} {fault}. BiasedGuard a valid {kind}"))
     }
 
     /// Ends a created handle, sets it to null, and returns its object.

@@ -101,7 +101,7 @@ pub fn join(level: Level) -> Result<&'static Started> {
     }
     let started = running()?;
     THREADS.fetch_or(level.0 == MPI_THREAD_MULTIPLE, Relaxed);
-    started.transport.with(|endpoint| endpoint.set_threaded(has_threads()));
+    started.transport.with(|worker| worker.set_threaded(has_threads()));
     *users += 1;
     Ok(started)
 }

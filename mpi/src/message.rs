@@ -5,7 +5,7 @@ use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::status::Status;
-use farside_transport::{Data, Endpoint, Envelope, Fit, Rank, Request, Selector, Transport};
+use farside_transport::{Data, Envelope, Fit, Rank, Request, Selector, Transport, Worker};
 use std::any::Any;
 use std::ffi::c_int;
 
@@ -85,7 +85,7 @@ impl Message {
                 Self::Send { to: None, .. } => Started::Done(Status::EMPTY),
                 Self::Recv { from: None, .. } => Started::Done(Status::FROM_NOBODY),
                 Self::Send { to: Some(to), data, synchronous } => {
-                    match transport.with(|endpoint| endpoint.start_send(to, data, synchronous))? {
+                    match transport.with(|worker| worker.start_send(to, data, synchronous))? {
                         request if request.was_instant() => Started::Done(Status::EMPTY),
                         request => Started::Sending(request),
                     }
@@ -135,13 +135,13 @@ impl Started {
     #[inline]
     pub fn is_over(&self, transport: &Transport) -> bool {
         self.request().is_none_or(|request| {
-            transport.with(|endpoint| endpoint.is_complete(request) || endpoint.check().is_err())
+            transport.with(|worker| worker.is_complete(request) || worker.check().is_err())
         })
     }
 
     /// Whether a wait for it can end.
-    pub fn has_hope(&self, endpoint: &mut Endpoint) -> bool {
-        self.request().is_none_or(|it| endpoint.is_complete(it) || endpoint.check_hope(it).is_ok())
+    pub fn has_hope(&self, worker: &mut Worker) -> bool {
+        self.request().is_none_or(|it| worker.is_complete(it) || worker.check_hope(it).is_ok())
     }
 
     /// Its status, once it is over.
@@ -158,7 +158,7 @@ impl Started {
     /// Lets it finish unattended. `keeper` is dropped then.
     pub fn abandon(self, transport: &Transport, keeper: impl Any + Send) {
         if let Self::Sending(request) | Self::Receiving(request) = self {
-            transport.with(|endpoint| endpoint.abandon(request, Box::new(keeper)));
+            transport.with(|worker| worker.abandon(request, Box::new(keeper)));
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::job::{has_threads, running};
 use crate::message::{Outcome, envelope, received, selector};
 use crate::request::{Operation, Request};
 use crate::status::Status;
-use farside_transport::{Endpoint, PartitionedRecv, PartitionedSend, Transport};
+use farside_transport::{PartitionedRecv, PartitionedSend, Transport, Worker};
 use std::ffi::{c_int, c_void};
 
 /// The library keeps a record of each partition of a send.
@@ -23,15 +23,15 @@ impl Operation for PartitionedSend {
     }
 
     fn is_over(&mut self, transport: &Transport) -> bool {
-        transport.with(|endpoint| self.is_over(endpoint)).unwrap_or(true)
+        transport.with(|worker| self.is_over(worker)).unwrap_or(true)
     }
 
     fn finish(&mut self, _: &Transport) -> Outcome {
         (Status::EMPTY, self.wait().map_err(Into::into))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.is_over(endpoint).is_ok() && (has_threads() || self.unready().is_none())
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.is_over(worker).is_ok() && (has_threads() || self.unready().is_none())
     }
 
     fn is_persistent(&self) -> bool {
@@ -55,9 +55,9 @@ struct Receive {
 
 impl Receive {
     /// Its status, once the run is over.
-    fn look(&mut self, endpoint: &mut Endpoint) -> Result<Option<Status>> {
+    fn look(&mut self, worker: &mut Worker) -> Result<Option<Status>> {
         let Some(inner) = &mut self.inner else { return Ok(Some(Status::FROM_NOBODY)) };
-        Ok(inner.outcome(endpoint)?.as_ref().map(Status::of))
+        Ok(inner.outcome(worker)?.as_ref().map(Status::of))
     }
 }
 
@@ -67,7 +67,7 @@ impl Operation for Receive {
     }
 
     fn is_over(&mut self, transport: &Transport) -> bool {
-        !matches!(transport.with(|endpoint| self.look(endpoint)), Ok(None))
+        !matches!(transport.with(|worker| self.look(worker)), Ok(None))
     }
 
     fn finish(&mut self, _: &Transport) -> Outcome {
@@ -79,11 +79,11 @@ impl Operation for Receive {
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
-        Ok(transport.with(|endpoint| self.look(endpoint))?.unwrap_or(Status::EMPTY))
+        Ok(transport.with(|worker| self.look(worker))?.unwrap_or(Status::EMPTY))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.look(endpoint).is_ok()
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.look(worker).is_ok()
     }
 
     fn is_persistent(&self) -> bool {

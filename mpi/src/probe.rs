@@ -57,7 +57,7 @@ fn receive(
         // SAFETY: this call does not borrow the object.
         let claimed = unsafe { message.free() }?.claimed;
         // SAFETY: the standard has the program leave its buffer alone until the receive completes,
-        // and the process has one endpoint.
+        // and the process has one worker.
         let request = transport.with(|it| unsafe { it.start_recv_claimed(claimed, data) })?;
         rest(comm, Started::Receiving(request))
     };

@@ -10,7 +10,7 @@ use crate::handle::Handle;
 use crate::message::{Message, Outcome, Started};
 use crate::request::{Operation, Request};
 use crate::status::{OutStatus, Status};
-use farside_transport::{Endpoint, Raw, Transport};
+use farside_transport::{Raw, Transport, Worker};
 use std::ffi::{c_int, c_void};
 
 struct Swap {
@@ -71,8 +71,8 @@ impl Operation for Swap {
         self.receiving.peek(transport)
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.sending.has_hope(endpoint) && self.receiving.has_hope(endpoint)
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.sending.has_hope(worker) && self.receiving.has_hope(worker)
     }
 
     /// A send is never cancelled, so it completes as usual.

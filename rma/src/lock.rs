@@ -14,7 +14,7 @@
 //! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
 
 use crate::shape::{self, Word};
-use farside_transport::{Completion, Remote, Result, Vigil};
+use farside_transport::{Completion, Remote, Result, StallTimer};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::time::Duration;
@@ -151,13 +151,13 @@ impl<'a> LockWord<'a> {
     }
 
     /// Reads the word after a pause, which grows with the time `since` the queue last moved.
-    fn look_again(self, since: &mut Option<(Duration, Vigil)>, ahead: u32) -> Result<u64> {
+    fn look_again(self, since: &mut Option<(Duration, StallTimer)>, ahead: u32) -> Result<u64> {
         let transport = self.remote.transport();
         let now = transport.now();
-        let (since, vigil) = since.get_or_insert((now, Vigil::default()));
+        let (since, stall) = since.get_or_insert((now, StallTimer::default()));
         let (still, owner) = (now - *since, self.remote.owner());
         transport
-            .keep_vigil(vigil, || format!("the holder of a lock on rank {owner} to unlock it"));
+            .keep_vigil(stall, || format!("the holder of a lock on rank {owner} to unlock it"));
         transport.pause((still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX))?;
         self.add(0)
     }

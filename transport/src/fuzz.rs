@@ -1,8 +1,8 @@
 //! What must hold of each decoder on any bytes, for a fuzzer and for seeded tests.
 
-use crate::frame::{Frame, Spot};
-use crate::settings::{Settings, VARIABLES};
-use crate::update::wire::{Header, Piece};
+use crate::job::settings::{Settings, VARIABLES};
+use crate::protocol::am::{Am, Spot};
+use crate::protocol::rma::update::wire::{Header, Piece};
 use crate::{Action, Key, Update};
 use farside_datatype::{Element, Op};
 use std::ffi::OsStr;
@@ -25,7 +25,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "frame", samples: frames, check: frame },
     Target { name: "update", samples: updates, check: update },
     Target { name: "settings", samples: environments, check: environment },
-    crate::bootstrap::fuzz::TARGET,
+    crate::job::bootstrap::fuzz::TARGET,
     crate::lane::verbs::fuzz::TARGET,
     crate::lane::ofi::fuzz::TARGET,
 ];
@@ -49,14 +49,14 @@ fn key(bytes: &[u8]) -> bool {
 fn frames() -> Vec<Vec<u8>> {
     let head = |kind, words: usize| [vec![kind], vec![0; 8 * words - 1]].concat();
     let heads = (0..=u8::MAX).flat_map(|kind| (1..8).map(move |words| head(kind, words)));
-    heads.filter(|head| Frame::decode(head).is_some()).collect()
+    heads.filter(|head| Am::decode(head).is_some()).collect()
 }
 
 fn frame(head: &[u8]) -> bool {
-    let frame = Frame::decode(head);
-    let message = frame.filter(|frame| matches!(frame, Frame::Message(_)));
-    assert_eq!(Frame::decode_message(head).map(Frame::Message), message);
-    frame.inspect(|frame| assert_eq!(Frame::decode(frame.encode().bytes()), Some(*frame))).is_some()
+    let frame = Am::decode(head);
+    let message = frame.filter(|frame| matches!(frame, Am::Message(_)));
+    assert_eq!(Am::decode_message(head).map(Am::Message), message);
+    frame.inspect(|frame| assert_eq!(Am::decode(frame.encode().bytes()), Some(*frame))).is_some()
 }
 
 /// Heads with their bodies: one stretch, and a run of two.
@@ -65,7 +65,7 @@ fn updates() -> Vec<Vec<u8>> {
     let both = |action| {
         let update = Update::new(Element::I64, action).expect("integers have every action");
         [(0, 8), (1, 16)].map(|(runs, len)| {
-            let head = Frame::Update(Header { runs, ..Header::new(&update, true, SPOT, len) });
+            let head = Am::Update(Header { runs, ..Header::new(&update, true, SPOT, len) });
             let runs = run.as_flattened().repeat(runs.into());
             [head.encode().bytes(), &runs, &vec![1; update.operand_len(len)]].concat()
         })
@@ -77,7 +77,7 @@ fn updates() -> Vec<Vec<u8>> {
 fn update(bytes: &[u8]) -> bool {
     let open = || {
         let (head, body) = bytes.split_at_checked(32)?;
-        let Frame::Update(header) = Frame::decode(head)? else { return None };
+        let Am::Update(header) = Am::decode(head)? else { return None };
         let update = header.update()?;
         Some((update, Piece::open(header, &update, body)?))
     };

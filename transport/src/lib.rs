@@ -1,87 +1,64 @@
-//! Reaching a peer, in two levels.
+//! Reaching a peer. Each module uses only those above it in this table.
 //!
-//! Below are the lanes, which only move bytes: shared memory, libfabric, and verbs on a real or
-//! simulated device. Above them, written once, is the [`Endpoint`]: exposed regions and their keys,
-//! put, get, signals, atomics and tagged messages. An endpoint never waits for a peer's program. A
-//! [`Transport`] guards it, drives it while a thread waits, and leaves it to an agent thread while the program computes.
+//! | Module | Its one job |
+//! |---|---|
+//! | `job` | Bootstrap, settings, topology, who is where. Read-only once started. |
+//! | `memory` | Buffers, registration and its cache, the arena, and copies that may race. |
+//! | `lane` | Shared memory, verbs, libfabric and the simulator. They only move bytes. |
+//! | `endpoint` | One peer: its route, outbox and tickets. |
+//! | `protocol` | Active messages, one-sided operations and tagged messages, each once for all lanes. Together they are a [`Worker`], which never waits for a peer's program. |
+//! | `worker` | Running a worker: its lock, progress, waiting, the agent and tasks, behind a [`Transport`]. |
+//! | `check` | What `FARSIDE_CHAOS` and `FARSIDE_CHECK` add. |
+//! | `handle` | The owning handles that the other crates use. |
 //!
 //! Programs use this through the `farside` crate.
 
-pub mod bootstrap;
+mod check;
+mod endpoint;
+mod error;
 #[cfg(feature = "sim")]
 #[doc(hidden)]
 pub mod fuzz;
-pub mod settings;
-#[cfg(feature = "sim")]
-pub mod sim;
-pub mod survey;
-pub mod topology;
-
-mod agent;
-mod cache;
-mod census;
-mod crossing;
-mod data;
-mod endpoint;
-mod error;
-mod footprint;
-mod frame;
-mod gate;
-mod guarded;
-mod host;
+mod handle;
 mod job;
-mod key;
 mod lane;
-mod limits;
 mod memory;
-mod messaging;
-mod part;
-mod partitioned;
-mod pause;
-mod progress;
-mod raw;
-mod region;
-mod remote;
-mod report;
-mod scrutiny;
-mod send_buffer;
-mod stall;
+mod protocol;
 mod stats;
-mod task;
-mod transfer;
-mod transport;
-mod update;
-mod wait;
-mod word;
+mod worker;
 
-pub use data::Data;
-pub use endpoint::{
-    Aside, Attachment, Claimed, Endpoint, Envelope, Exposure, Fit, Flush, GrantId, Local, RegionId,
-    Request, Selector, Status, Ticket, context_beside,
-};
+pub use check::footprint::Journal;
+pub use endpoint::Ticket;
 pub use error::{Error, ErrorKind, Result, abort};
-pub use footprint::Journal;
-pub use frame::Signal;
-pub use gate::{Gate, Pass};
-pub use guarded::Guarded;
-pub use host::Host;
-pub use job::Job;
-pub use key::{Access, ByteOrder, Key};
+pub use handle::job::Job;
+pub use handle::partitioned::{PartitionedRecv, PartitionedSend};
+pub use handle::region::Region;
+pub use handle::remote::{Flight, Remote};
+pub use handle::send_buffer::SendBuffer;
+pub use handle::transfer::{Direction, Transfer};
+pub use job::host::Host;
+pub use job::{bootstrap, settings, topology};
 pub use lane::ofi::{Provider, preferred_provider, providers};
+#[cfg(feature = "sim")]
+pub use lane::sim;
+pub use lane::survey;
 pub use memory::Memory;
-pub use part::Part;
-pub use partitioned::{PartitionedRecv, PartitionedSend};
-pub use raw::Raw;
-pub use region::Region;
-pub use remote::{Flight, Remote};
-pub use report::Account;
-pub use send_buffer::SendBuffer;
-pub use stall::Vigil;
+pub use memory::data::Data;
+pub use memory::raw::Raw;
+pub use protocol::Worker;
+pub use protocol::am::Signal;
+pub use protocol::rma::key::{Access, ByteOrder, Key};
+pub use protocol::rma::part::Part;
+pub use protocol::rma::update::{Action, Atomicity, Change, Completion, Ordering, Update};
+pub use protocol::rma::{Attachment, Exposure, Flush, GrantId, Local, RegionId};
+pub use protocol::tag::{Aside, Claimed, Envelope, Fit, Request, Selector, Status, context_beside};
 pub use stats::Stats;
-pub use task::{Task, TaskHandle};
-pub use transfer::{Direction, Transfer};
-pub use transport::Transport;
-pub use update::{Action, Atomicity, Change, Completion, Ordering, Update};
+pub use worker::guarded::Guarded;
+pub use worker::lock::{BiasedGuard, BiasedLock};
+pub use worker::report::Account;
+pub use worker::stall::StallTimer;
+pub use worker::task::{Task, TaskHandle};
+pub use worker::transport::Transport;
 
 /// The number of a process in its job, from zero.
 pub type Rank = usize;

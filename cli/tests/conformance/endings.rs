@@ -98,7 +98,7 @@ fn star(lab: &Lab, len: usize) -> Vec<Side> {
 
 /// Each of the other ranks waits in every way, and each begins with a different one.
 fn wait_for_the_victim(world: &Comm, lab: &Lab, ending: Ending) -> Result<()> {
-    world.team().transport().with(|endpoint| endpoint.set_threaded(false)); // as if without the harness
+    world.team().transport().with(|worker| worker.set_threaded(false)); // as if without the harness
     let plan = |len| {
         world.team().plan(Collective::Exchange(&star(lab, len)).into(), &Default::default(), 1)
     };
@@ -195,7 +195,7 @@ fn a_wait_for_any_rank_ends_when_all_have_finished(lab: &Lab) {
     let outcome = lab.run(|world| {
         if lab.rank == 0 {
             // The test harness's own thread might yet send, for all that the library can tell.
-            world.team().transport().with(|endpoint| endpoint.set_threaded(false));
+            world.team().transport().with(|worker| worker.set_threaded(false));
             let error = world.recv::<u8>(None, 0).unwrap_err();
             assert!(matches!(error.kind(), ErrorKind::PeerLeft(1..)), "{error}");
 

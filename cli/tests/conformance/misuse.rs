@@ -33,11 +33,11 @@ fn a_region_id_of_another_job_reaches_nothing() {
     let [one, other] = [lone_job(), lone_job()];
     let exposure = Exposure { register: false, ..Exposure::new(Access::Read) };
     let region = one.transport().expose(Memory::from_vec(vec![7u8; 64]), exposure);
-    let foreign = other.transport().with(|endpoint| endpoint.expose(Memory::EMPTY, exposure));
+    let foreign = other.transport().with(|worker| worker.expose(Memory::EMPTY, exposure));
 
-    let key = one.transport().with(|endpoint| endpoint.key(&foreign));
+    let key = one.transport().with(|worker| worker.key(&foreign));
     assert_fails(one.transport().attach(key), ErrorKind::Key, "does not know this key");
-    let release = || one.transport().with(|endpoint| endpoint.release(foreign, []));
+    let release = || one.transport().with(|worker| worker.release(foreign, []));
     catch_unwind(AssertUnwindSafe(release)).unwrap_err();
     assert_eq!(region.revoke().unwrap().as_slice(), [7; 64]);
 }

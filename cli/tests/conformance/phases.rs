@@ -173,7 +173,7 @@ fn a_late_receiver_does_not_wait_for_a_computing_sender(world: &Comm, lab: &Lab)
             if lab.is_simulated() || lab.is_ofi() {
                 compute();
             } else {
-                // Holding the endpoint keeps even the agent from helping.
+                // Holding the worker keeps even the agent from helping.
                 world.team().transport().with(|_| compute());
             }
             trial.finish()?;

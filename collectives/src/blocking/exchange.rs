@@ -10,7 +10,7 @@
 use crate::agreement::Form;
 use crate::schedule::Peer;
 use crate::{Collective, Team};
-use farside_transport::{Data, Endpoint, Envelope, Fit, Rank, Request, Result, Selector, error};
+use farside_transport::{Data, Envelope, Fit, Rank, Request, Result, Selector, Worker, error};
 
 /// A started message.
 pub(crate) struct Pending {
@@ -34,19 +34,19 @@ impl Team {
         self.agree_on(Form::Blocking, &Collective::Exchange(&[]).into())?;
         let mut pending = self.pending.lock();
         let context = self.exchange_context();
-        let start = |endpoint: &mut Endpoint| {
+        let start = |worker: &mut Worker| {
             recvs.try_for_each(|(Peer { rank, tag }, data)| -> Result<()> {
                 let from = Selector { context, ..self.selector(Some(rank), Some(tag))? };
                 let due = from.peer.zip(Some(data.size()));
                 // SAFETY: the same contract, and the request ends below.
-                let request = unsafe { endpoint.start_recv(from, data, Fit::Cut) }?;
+                let request = unsafe { worker.start_recv(from, data, Fit::Cut) }?;
                 pending.push(Pending { request, due });
                 Ok(())
             })?;
             sends.try_for_each(|(Peer { rank, tag }, data)| {
                 let to = Envelope { context, ..self.envelope(rank, tag)? };
                 // SAFETY: as for the receives.
-                let request = unsafe { endpoint.start_send(to, data, false) }?;
+                let request = unsafe { worker.start_send(to, data, false) }?;
                 pending.push(Pending { request, due: None });
                 Ok(())
             })

@@ -53,8 +53,8 @@ pub(crate) unsafe fn assemble(
             })
         }
         // No partner touches a buffer before this rank has opened a run.
-        Err(error) => transport.with(|endpoint| {
-            holdings.give_back(endpoint, &[]);
+        Err(error) => transport.with(|worker| {
+            holdings.give_back(worker, &[]);
             Err(error)
         }),
     }

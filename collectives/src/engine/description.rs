@@ -1,7 +1,7 @@
 //! What a rank tells each of its partners when they plan, as little-endian 64-bit words.
 
 use crate::Team;
-use farside_transport::{Envelope, GrantId, Rank, Result, Selector, Transport, error};
+use farside_transport::{Envelope, GrantId, Rank, Result, Selector, Transport, Worker, error};
 
 /// One end of an edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,10 +103,10 @@ impl<'a> Post<'a> {
     pub fn recv(&self, rank: Rank) -> Result<(Rank, Description)> {
         let (anyone, awaited) = (self.selector(None), self.selector(Some(rank)));
         let transport = self.transport;
-        let what = |_: &mut _| format!("rank {rank} to make the same collective call");
-        let found = transport.wait_for(what, |endpoint| {
-            match endpoint.probe(anyone)?.or(endpoint.probe(awaited)?) {
-                None => endpoint.check_senders(awaited).map(|()| None),
+        let what = |_: &mut Worker| format!("rank {rank} to make the same collective call");
+        let found = transport.wait_for(what, |worker| {
+            match worker.probe(anyone)?.or(worker.probe(awaited)?) {
+                None => worker.check_senders(awaited).map(|()| None),
                 found => Ok(found),
             }
         })?;

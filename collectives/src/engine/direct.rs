@@ -20,7 +20,7 @@ use super::edge::{Stride, Wire};
 use super::spot::Spot;
 use super::workshop::{Sink, Workshop};
 use crate::schedule::WINDOW;
-use farside_transport::{Attachment, Endpoint, Local, Raw, Result, Signal, Ticket};
+use farside_transport::{Attachment, Local, Raw, Result, Signal, Ticket, Worker};
 use std::sync::Arc;
 
 /// Words of the sender's board: a run, and a count of segments.
@@ -126,24 +126,24 @@ impl DirectSender {
     }
 
     /// Returns how many segments are finished.
-    pub fn advance(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+    pub fn advance(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
         self.decide(stride.run);
-        if self.writes { self.write(endpoint, stride) } else { self.offer(endpoint, stride) }
+        if self.writes { self.write(worker, stride) } else { self.offer(worker, stride) }
     }
 
     /// Copies a segment to the staging area, if there is one and no fold has echoed it there.
-    fn stage(&self, endpoint: &mut Endpoint, stride: Stride, segment: u64) {
+    fn stage(&self, worker: &mut Worker, stride: Stride, segment: u64) {
         let (offset, len) = stride.at(segment);
         if let Some(room) = self.staging.as_ref().and_then(|staging| staging.run(offset, len))
             && segment >= self.echoed
         {
             // SAFETY: by the engine's invariant. The segment that was there has been taken.
             unsafe { self.from.load(offset, room.bytes()) };
-            endpoint.count_staged(len);
+            worker.count_staged(len);
         }
     }
 
-    fn offer(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+    fn offer(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
         let taken = stride.count(self.wire.load(TAKEN));
         let end = stride.allowed.min(if self.staging.is_some() {
             taken + WINDOW as u64
@@ -151,16 +151,16 @@ impl DirectSender {
             u64::MAX
         });
         while self.begun < end {
-            self.stage(endpoint, stride, self.begun);
+            self.stage(worker, stride, self.begun);
             self.begun = if self.staging.is_some() { self.begun + 1 } else { end };
-            self.wire.store(endpoint, OFFERED, stride.base() + self.begun)?;
+            self.wire.store(worker, OFFERED, stride.base() + self.begun)?;
         }
         Ok(taken)
     }
 
-    fn write(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+    fn write(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
         let into = self.into.as_ref().expect("it was permitted");
-        if !endpoint.is_done(self.ticket) {
+        if !worker.is_done(self.ticket) {
             return Ok(stride.done);
         }
         let before = self.begun;
@@ -174,19 +174,19 @@ impl DirectSender {
                 // SAFETY: by the engine's invariant. The attachment is live, and the receiver permits.
                 unsafe { self.from.load(bytes.0, into.mapped(bytes).expect("it is mapped")) };
             }
-            self.wire.store(endpoint, WRITTEN, written)?;
+            self.wire.store(worker, WRITTEN, written)?;
         } else {
-            (before..stride.allowed).for_each(|segment| self.stage(endpoint, stride, segment));
+            (before..stride.allowed).for_each(|segment| self.stage(worker, stride, segment));
             let (offset, len) = stride.bytes(before..stride.allowed);
             let from = self.staging.as_ref().unwrap_or(&self.from).run(offset, len);
             let (from, word) =
                 (from.expect("gaps are staged"), (&*self.wire.peer, self.wire.theirs + WRITTEN));
             // SAFETY: by the engine's invariant.
             self.ticket =
-                unsafe { endpoint.put_signal(into.at(offset), from, word, Signal::Set(written)) }?;
+                unsafe { worker.put_signal(into.at(offset), from, word, Signal::Set(written)) }?;
         }
         self.begun = stride.allowed;
-        Ok(if endpoint.is_done(self.ticket) { self.begun } else { before })
+        Ok(if worker.is_done(self.ticket) { self.begun } else { before })
     }
 }
 
@@ -244,7 +244,7 @@ impl DirectReceiver {
     }
 
     /// Says that the whole destination is free for this run, perhaps `ahead` of this rank's `start`.
-    pub fn open(&mut self, endpoint: &mut Endpoint, stride: Stride, ahead: bool) -> Result<()> {
+    pub fn open(&mut self, worker: &mut Worker, stride: Stride, ahead: bool) -> Result<()> {
         self.opened = stride.run;
         if self.hears_by_frame() && stride.count(self.wire.load(OFFERED)) > 0 {
             return Ok(()); // the sender keeps to its offer
@@ -261,7 +261,7 @@ impl DirectReceiver {
                 // SAFETY: by the engine's invariant. The sender does not write before the permit.
                 unsafe { room.bytes().claim() };
             }
-            self.wire.store(endpoint, PERMITTED, stride.run)?;
+            self.wire.store(worker, PERMITTED, stride.run)?;
         }
         Ok(())
     }
@@ -269,17 +269,17 @@ impl DirectReceiver {
     /// Returns how many segments are finished. `echo` sends exactly what this folds.
     pub fn advance(
         &mut self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         stride: Stride,
         echo: Option<&mut DirectSender>,
     ) -> Result<u64> {
         let offered = stride.count(self.wire.load(OFFERED)).min(stride.allowed);
         if offered == 0 {
-            return self.await_writes(endpoint, workshop, stride);
+            return self.await_writes(worker, workshop, stride);
         }
         let taken = if !self.from.is_mapped() {
-            self.read(endpoint, workshop, stride, offered)?
+            self.read(worker, workshop, stride, offered)?
         } else if offered > stride.done && self.from.buffer.is_live() {
             // It stops after each segment, so that later steps find that in the cache.
             let bytes = stride.at(stride.done);
@@ -298,14 +298,14 @@ impl DirectReceiver {
             stride.done
         };
         if taken > stride.done {
-            self.wire.store(endpoint, TAKEN, stride.base() + taken)?;
+            self.wire.store(worker, TAKEN, stride.base() + taken)?;
         }
         Ok(taken)
     }
 
     fn await_writes(
         &mut self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         stride: Stride,
     ) -> Result<u64> {
@@ -313,30 +313,30 @@ impl DirectReceiver {
         if self.opened != stride.run
             && (stride.allowed == stride.segments || self.landing.is_some())
         {
-            self.open(endpoint, stride, false)?;
+            self.open(worker, stride, false)?;
         }
         let written = stride.count(self.wire.load(WRITTEN)).min(stride.allowed);
-        if written == 0 && self.patience > 0 && stride.is_started && !endpoint.is_in_background() {
+        if written == 0 && self.patience > 0 && stride.is_started && !worker.is_in_background() {
             self.patience -= 1;
             if self.patience == 0 {
-                self.wire.store(endpoint, PERMITTED, 0)?; // a hint: a sender that missed it writes
+                self.wire.store(worker, PERMITTED, 0)?; // a hint: a sender that missed it writes
             }
         }
         (stride.done..written)
-            .try_for_each(|segment| self.absorb_landed(endpoint, workshop, stride.at(segment)))?;
+            .try_for_each(|segment| self.absorb_landed(worker, workshop, stride.at(segment)))?;
         Ok(written)
     }
 
     fn absorb_landed(
         &self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         (offset, len): (usize, usize),
     ) -> Result<()> {
         let Some(landed) = self.landing.as_ref().and_then(|room| room.run(offset, len)) else {
             return Ok(());
         };
-        endpoint.count_staged(if self.sink.fold.is_none() { len } else { 0 });
+        worker.count_staged(if self.sink.fold.is_none() { len } else { 0 });
         // SAFETY: by the engine's invariant. The segment has arrived.
         unsafe { workshop.absorb(&self.sink, offset, landed.bytes(), None) }
     }
@@ -344,7 +344,7 @@ impl DirectReceiver {
     /// Reads from another node: all that is on offer at once, or a segment at a time through a ring.
     fn read(
         &mut self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         stride: Stride,
         offered: u64,
@@ -353,8 +353,8 @@ impl DirectReceiver {
         let at_once = self.landing.is_none() && !target.wraps() && self.from.len == stride.len;
         let turn = |segment: u64| if at_once { 0 } else { segment as usize % WINDOW };
         let (mut taken, mut requested) = (stride.done, stride.count(self.requested));
-        if taken < requested && endpoint.is_done(self.tickets[turn(taken)]) {
-            self.absorb_landed(endpoint, workshop, stride.at(taken))?;
+        if taken < requested && worker.is_done(self.tickets[turn(taken)]) {
+            self.absorb_landed(worker, workshop, stride.at(taken))?;
             taken = if at_once { requested } else { taken + 1 };
         }
         let room = if at_once { taken + 1 } else { taken + WINDOW as u64 };
@@ -364,7 +364,7 @@ impl DirectReceiver {
             let ((buffer, at), into) =
                 (self.from.at(offset), target.run(offset, len).expect("gaps have a landing"));
             // SAFETY: by the engine's invariant. The segment that was there has been absorbed.
-            self.tickets[turn(requested)] = unsafe { endpoint.get(buffer, at, into) }?;
+            self.tickets[turn(requested)] = unsafe { worker.get(buffer, at, into) }?;
             (requested, self.requested) = (end, stride.base() + end);
         }
         Ok(taken)

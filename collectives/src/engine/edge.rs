@@ -1,6 +1,6 @@
 //! What all planned edges have: a wire for signals, and a count of segments.
 
-use farside_transport::{Attachment, Endpoint, Raw, Result, Signal};
+use farside_transport::{Attachment, Raw, Result, Signal, Worker};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Acquire};
@@ -27,12 +27,12 @@ impl Wire {
 
     /// Stores to the word at `offset` of the peer's part. A peer that has left needs no news.
     #[inline]
-    pub fn store(&self, endpoint: &mut Endpoint, offset: usize, value: u64) -> Result<()> {
+    pub fn store(&self, worker: &mut Worker, offset: usize, value: u64) -> Result<()> {
         if !self.peer.is_live() {
             return Ok(());
         }
         // SAFETY: by the engine's invariant.
-        unsafe { endpoint.signal((&self.peer, self.theirs + offset), Signal::Set(value)) }
+        unsafe { worker.signal((&self.peer, self.theirs + offset), Signal::Set(value)) }
     }
 }
 

@@ -1,8 +1,6 @@
-//! What an engine has from its endpoint and its caller, and must give back.
+//! What an engine has from its worker and its caller, and must give back.
 
-use farside_transport::{
-    Attachment, Endpoint, Local, Memory, Raw, RegionId, Result, Ticket, error,
-};
+use farside_transport::{Attachment, Local, Memory, Raw, RegionId, Result, Ticket, Worker, error};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -31,14 +29,14 @@ impl Holdings {
         Ok(self.scratch[self.scratch.len() - 1].bytes().into())
     }
 
-    pub(super) fn revoke(&self, endpoint: &mut Endpoint) {
-        self.regions.iter().chain(&self.callers).for_each(|region| endpoint.revoke(region));
+    pub(super) fn revoke(&self, worker: &mut Worker) {
+        self.regions.iter().chain(&self.callers).for_each(|region| worker.revoke(region));
     }
 
-    pub(super) fn give_back(self, endpoint: &mut Endpoint, in_flight: &[Ticket]) {
-        self.attachments.iter().for_each(|attachment| endpoint.detach(attachment));
+    pub(super) fn give_back(self, worker: &mut Worker, in_flight: &[Ticket]) {
+        self.attachments.iter().for_each(|attachment| worker.detach(attachment));
         for region in self.regions.into_iter().chain(self.callers) {
-            endpoint.release(region, in_flight.to_vec());
+            worker.release(region, in_flight.to_vec());
         }
     }
 }

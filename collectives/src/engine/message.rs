@@ -8,7 +8,7 @@ use super::edge::Stride;
 use super::spot::Spot;
 use super::workshop::{Sink, Workshop};
 use crate::schedule::WINDOW;
-use farside_transport::{Endpoint, Envelope, Error, Fit, Request, Result, Selector, Status, error};
+use farside_transport::{Envelope, Error, Fit, Request, Result, Selector, Status, Worker, error};
 
 /// The messages of one edge that are under way.
 #[derive(Default)]
@@ -33,17 +33,17 @@ impl Flight {
     }
 
     /// Ends the message of `segment`, if it is complete.
-    fn land(&mut self, endpoint: &mut Endpoint, segment: u64) -> Result<Option<Status>> {
+    fn land(&mut self, worker: &mut Worker, segment: u64) -> Result<Option<Status>> {
         let slot = &mut self.requests[segment as usize % WINDOW];
-        match slot.take_if(|request| endpoint.is_complete(request)) {
-            Some(complete) => Ok(Some(endpoint.collect(complete))),
-            None => slot.iter().try_for_each(|request| endpoint.check_hope(request)).map(|()| None),
+        match slot.take_if(|request| worker.is_complete(request)) {
+            Some(complete) => Ok(Some(worker.collect(complete))),
+            None => slot.iter().try_for_each(|request| worker.check_hope(request)).map(|()| None),
         }
     }
 
     /// Asks for the help of the peer's library.
-    pub fn want(&self, endpoint: &mut Endpoint) {
-        self.requests.iter().flatten().for_each(|request| _ = endpoint.is_complete(request));
+    pub fn want(&self, worker: &mut Worker) {
+        self.requests.iter().flatten().for_each(|request| _ = worker.is_complete(request));
     }
 }
 
@@ -57,7 +57,7 @@ pub(super) struct MessageSender {
 
 impl MessageSender {
     /// Returns how many segments are finished.
-    pub fn advance(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<u64> {
+    pub fn advance(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
         let (to, mut done) = (Envelope { source: stride.segments as u32, ..self.to }, stride.done);
         loop {
             self.flight.fill(done, stride.allowed, |segment| {
@@ -68,10 +68,10 @@ impl MessageSender {
                     if let Some(room) = data.contiguous().filter(|_| self.staging.is_some()) {
                         self.from.load(offset, room);
                     }
-                    endpoint.start_send(to, data, false)
+                    worker.start_send(to, data, false)
                 }
             })?;
-            if done == stride.allowed || self.flight.land(endpoint, done)?.is_none() {
+            if done == stride.allowed || self.flight.land(worker, done)?.is_none() {
                 return Ok(done);
             }
             done += 1;
@@ -89,26 +89,26 @@ pub(super) struct MessageReceiver {
 
 impl MessageReceiver {
     /// Posts the receives that have a place to go to.
-    pub fn post(&mut self, endpoint: &mut Endpoint, stride: Stride) -> Result<()> {
+    pub fn post(&mut self, worker: &mut Worker, stride: Stride) -> Result<()> {
         let end = if self.landing.is_some() { stride.segments } else { stride.allowed };
         let target = self.landing.as_ref().unwrap_or(&self.sink.into);
         self.flight.fill(stride.done, end, |segment| {
             let (offset, len) = stride.at(segment);
             // SAFETY: by the engine's invariant. The segment that landed there has been absorbed.
-            unsafe { endpoint.start_recv(self.from, target.data(offset, len), Fit::Cut) }
+            unsafe { worker.start_recv(self.from, target.data(offset, len), Fit::Cut) }
         })
     }
 
     /// Returns how many segments are finished. A fault that need not stop the run is a `complaint`.
     pub fn advance(
         &mut self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         stride: Stride,
         complaint: &mut Option<Error>,
     ) -> Result<u64> {
-        self.post(endpoint, stride)?;
-        let Some(status) = self.flight.land(endpoint, stride.done)? else { return Ok(stride.done) };
+        self.post(worker, stride)?;
+        let Some(status) = self.flight.land(worker, stride.done)? else { return Ok(stride.done) };
         let (offset, len) = stride.at(stride.done);
         let (rank, due) = (self.from.peer.expect("an edge has a peer"), stride.len);
         if status.source != stride.segments as u32 {
@@ -128,7 +128,7 @@ impl MessageReceiver {
             // SAFETY: by the engine's invariant. The segment has arrived.
             unsafe { workshop.absorb(&self.sink, offset, landed.bytes(), None) }?;
         }
-        self.post(endpoint, Stride { done: stride.done + 1, ..stride })?;
+        self.post(worker, Stride { done: stride.done + 1, ..stride })?;
         Ok(stride.done + 1)
     }
 }

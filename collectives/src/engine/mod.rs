@@ -8,7 +8,7 @@
 //!
 //! The `unsafe` blocks of this module rest on one invariant. Every address in a step lies in the
 //! engine's [`Holdings`] or in memory that the caller has lent, and stays valid until that step's
-//! transfers are over or the job has failed; every attachment came from the endpoint that drives the
+//! transfers are over or the job has failed; every attachment came from the worker that drives the
 //! engine; and the schedule's dependencies, the plan's phases and the edges' protocols give each
 //! byte one writer and no reader meanwhile.
 
@@ -34,7 +34,7 @@ use crate::algorithms::{Shape, family};
 use crate::schedule::Schedule;
 use crate::{Call, Reducer};
 use edge::Stride;
-use farside_transport::{Account, Endpoint, Error, Memory, RegionId, Result, Task, Ticket, error};
+use farside_transport::{Account, Error, Memory, RegionId, Result, Task, Ticket, Worker, error};
 use holdings::Holdings;
 use step::{Mover, Step};
 use workshop::Workshop;
@@ -121,17 +121,17 @@ impl Engine {
     }
 
     /// Stops for good. Returns the caller's regions, revoked, and the transfers that may use them.
-    pub fn surrender(&mut self, endpoint: &mut Endpoint) -> (Vec<RegionId>, Vec<Ticket>) {
+    pub fn surrender(&mut self, worker: &mut Worker) -> (Vec<RegionId>, Vec<Ticket>) {
         self.stage = Stage::Idle;
-        self.holdings.revoke(endpoint);
-        (std::mem::take(&mut self.holdings.callers), self.in_flight(endpoint))
+        self.holdings.revoke(worker);
+        (std::mem::take(&mut self.holdings.callers), self.in_flight(worker))
     }
 
-    fn in_flight(&self, endpoint: &Endpoint) -> Vec<Ticket> {
+    fn in_flight(&self, worker: &Worker) -> Vec<Ticket> {
         self.steps
             .iter()
             .flat_map(Step::in_flight)
-            .filter(|&ticket| !endpoint.is_done(ticket))
+            .filter(|&ticket| !worker.is_done(ticket))
             .collect()
     }
 
@@ -140,49 +140,49 @@ impl Engine {
         self.failure.as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
-    pub fn start_recv(&mut self, endpoint: &mut Endpoint) -> Result<()> {
-        self.begin(endpoint, true)?;
-        self.advance(endpoint);
+    pub fn start_recv(&mut self, worker: &mut Worker) -> Result<()> {
+        self.begin(worker, true)?;
+        self.advance(worker);
         self.check()
     }
 
     #[inline(always)]
-    pub fn start(&mut self, endpoint: &mut Endpoint) -> Result<()> {
+    pub fn start(&mut self, worker: &mut Worker) -> Result<()> {
         if self.stage == Stage::Idle {
-            self.begin(endpoint, false)?;
-        } else if let Err(closed) = endpoint.check() {
-            return Err(self.fail(endpoint, closed));
+            self.begin(worker, false)?;
+        } else if let Err(closed) = worker.check() {
+            return Err(self.fail(worker, closed));
         }
         self.check()?;
         self.stage = Stage::Running;
-        self.advance(endpoint);
+        self.advance(worker);
         self.check()
     }
 
     /// Opens the next run. It is `ahead` of `start` if the user asked for the receive phase.
     #[inline]
-    fn begin(&mut self, endpoint: &mut Endpoint, ahead: bool) -> Result<()> {
-        if let Err(error) = endpoint.check().and_then(|()| self.check()) {
-            return Err(self.fail(endpoint, error));
+    fn begin(&mut self, worker: &mut Worker, ahead: bool) -> Result<()> {
+        if let Err(error) = worker.check().and_then(|()| self.check()) {
+            return Err(self.fail(worker, error));
         }
         (self.run, self.stage, self.first, self.receiving) = (self.run + 1, Stage::Receiving, 0, 0);
         for step in &mut self.steps {
             step.done = 0;
             self.receiving += usize::from(step.uses_recv);
         }
-        if self.early.is_empty() { Ok(()) } else { self.open(endpoint, ahead) }
+        if self.early.is_empty() { Ok(()) } else { self.open(worker, ahead) }
     }
 
     #[inline(never)]
-    fn open(&mut self, endpoint: &mut Endpoint, ahead: bool) -> Result<()> {
+    fn open(&mut self, worker: &mut Worker, ahead: bool) -> Result<()> {
         for index in 0..self.early.len() {
             let stride = self.stride(&self.steps[self.early[index]]);
             let opened = match &mut self.steps[self.early[index]].mover {
-                Mover::DirectReceiver(edge) => edge.open(endpoint, stride, ahead),
-                Mover::MessageReceiver(edge) => edge.post(endpoint, stride),
+                Mover::DirectReceiver(edge) => edge.open(worker, stride, ahead),
+                Mover::MessageReceiver(edge) => edge.post(worker, stride),
                 _ => unreachable!("only receives are early"),
             };
-            opened.map_err(|error| self.fail(endpoint, error))?;
+            opened.map_err(|error| self.fail(worker, error))?;
         }
         Ok(())
     }
@@ -206,8 +206,8 @@ impl Engine {
         })
     }
 
-    pub fn is_over(&self, endpoint: &Endpoint) -> bool {
-        self.has_finished().unwrap_or(true) || endpoint.check().is_err()
+    pub fn is_over(&self, worker: &Worker) -> bool {
+        self.has_finished().unwrap_or(true) || worker.check().is_err()
     }
 
     /// How many segments of a step the other steps allow.
@@ -236,7 +236,7 @@ impl Engine {
 
     /// Works on one step, and returns whether it finished any segment.
     #[inline(always)]
-    fn advance_step(&mut self, endpoint: &mut Endpoint, index: usize) -> Result<bool> {
+    fn advance_step(&mut self, worker: &mut Worker, index: usize) -> Result<bool> {
         let stride @ Stride { run, done, segments, allowed, .. } = self.stride(&self.steps[index]);
         if allowed == done {
             return Ok(false);
@@ -244,22 +244,22 @@ impl Engine {
         let (step, later) = self.steps[index..].split_first_mut().expect("it was just read");
         let workshop = &mut self.workshop;
         step.done = match &mut step.mover {
-            Mover::SlotSender(edge) => edge.advance(endpoint, run)?.into(),
-            Mover::SlotReceiver(edge) => edge.advance(endpoint, workshop, run)?.into(),
-            Mover::DirectSender(edge) => edge.advance(endpoint, stride)?,
+            Mover::SlotSender(edge) => edge.advance(worker, run)?.into(),
+            Mover::SlotReceiver(edge) => edge.advance(worker, workshop, run)?.into(),
+            Mover::DirectSender(edge) => edge.advance(worker, stride)?,
             Mover::DirectReceiver(edge) => {
                 let echo = step.echo.and_then(|at| later[at - index - 1].mover.as_direct_sender());
-                edge.advance(endpoint, workshop, stride, echo)?
+                edge.advance(worker, workshop, stride, echo)?
             }
-            Mover::MessageSender(edge) => edge.advance(endpoint, stride)?,
+            Mover::MessageSender(edge) => edge.advance(worker, stride)?,
             Mover::MessageReceiver(edge) => {
-                edge.advance(endpoint, workshop, stride, &mut self.complaint)?
+                edge.advance(worker, workshop, stride, &mut self.complaint)?
             }
             // One segment at a time, so that edges keep moving meanwhile.
             Mover::Copy(from, into) => {
                 // SAFETY: by the module's invariant.
                 unsafe { workshop.copy(from, into, stride.at(done)) };
-                endpoint.count_staged(if step.stages { stride.at(done).1 } else { 0 });
+                worker.count_staged(if step.stages { stride.at(done).1 } else { 0 });
                 done + 1
             }
             Mover::Combine(spots) => {
@@ -272,7 +272,7 @@ impl Engine {
             self.receiving -= usize::from(step.uses_recv);
         } else if step.done == done
             && self.stage == Stage::Running
-            && let Some(rank) = step.deserter(endpoint)
+            && let Some(rank) = step.deserter(worker)
         {
             return Err(self.deserted(rank));
         }
@@ -282,12 +282,12 @@ impl Engine {
     /// Short edges mostly finish in the order of their steps. Then all that a step waits for is
     /// behind it, and needs no look. Returns whether any finished.
     #[inline(always)]
-    fn advance_in_order(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+    fn advance_in_order(&mut self, worker: &mut Worker) -> Result<bool> {
         let (first, run) = (self.first, self.run);
         while let Some(step) = self.steps.get_mut(self.first).filter(|step| step.done == 0) {
             let finished = match &mut step.mover {
-                Mover::SlotSender(edge) => edge.advance(endpoint, run)?,
-                Mover::SlotReceiver(edge) => edge.advance(endpoint, &mut self.workshop, run)?,
+                Mover::SlotSender(edge) => edge.advance(worker, run)?,
+                Mover::SlotReceiver(edge) => edge.advance(worker, &mut self.workshop, run)?,
                 _ => false,
             };
             if !finished {
@@ -301,15 +301,15 @@ impl Engine {
     }
 
     #[inline(always)]
-    fn try_advance(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
-        endpoint.check()?;
-        if self.workshop.needs_caller() && endpoint.is_in_background() {
+    fn try_advance(&mut self, worker: &mut Worker) -> Result<bool> {
+        worker.check()?;
+        if self.workshop.needs_caller() && worker.is_in_background() {
             return Ok(false);
         }
         if self.stage != Stage::Running {
-            return self.advance_early(endpoint);
+            return self.advance_early(worker);
         }
-        let mut busy = self.advance_in_order(endpoint)?;
+        let mut busy = self.advance_in_order(worker)?;
         match &self.steps[self.first..] {
             [] => {}
             [Step { mover: Mover::SlotReceiver(edge), done: 0, .. }]
@@ -317,7 +317,7 @@ impl Engine {
             {
                 return Ok(busy);
             }
-            _ => busy |= self.advance_any(endpoint)?,
+            _ => busy |= self.advance_any(worker)?,
         }
         if self.first == self.steps.len() {
             (self.stage, busy) = (Stage::Idle, true);
@@ -326,10 +326,10 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn advance_early(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+    fn advance_early(&mut self, worker: &mut Worker) -> Result<bool> {
         let mut busy = false;
         for index in 0..self.early.len() {
-            while self.advance_step(endpoint, self.early[index])? {
+            while self.advance_step(worker, self.early[index])? {
                 busy = true;
             }
         }
@@ -337,12 +337,12 @@ impl Engine {
     }
 
     #[inline(never)]
-    fn advance_any(&mut self, endpoint: &mut Endpoint) -> Result<bool> {
+    fn advance_any(&mut self, worker: &mut Worker) -> Result<bool> {
         let mut busy = false;
         loop {
             let mut moved = false;
             for index in self.first..self.steps.len() {
-                moved |= self.advance_step(endpoint, index)?;
+                moved |= self.advance_step(worker, index)?;
                 self.first += usize::from(self.first == index && self.steps[index].is_finished());
             }
             // Steps wait only for earlier ones, so only further segments need another pass.
@@ -366,20 +366,20 @@ impl Engine {
 
     /// Stops for good, and revokes the buffers so that partners do not wait for this rank.
     #[cold]
-    fn fail(&mut self, endpoint: &mut Endpoint, error: Error) -> Error {
+    fn fail(&mut self, worker: &mut Worker, error: Error) -> Error {
         if self.holdings.fails_job {
-            endpoint.fail(error.clone());
+            worker.fail(error.clone());
         }
-        self.holdings.revoke(endpoint);
-        self.failure.get_or_insert(endpoint.check().err().unwrap_or(error)).clone()
+        self.holdings.revoke(worker);
+        self.failure.get_or_insert(worker.check().err().unwrap_or(error)).clone()
     }
 }
 
 impl Task for Engine {
     #[inline(always)]
-    fn advance(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.try_advance(endpoint).unwrap_or_else(|error| {
-            self.fail(endpoint, error);
+    fn advance(&mut self, worker: &mut Worker) -> bool {
+        self.try_advance(worker).unwrap_or_else(|error| {
+            self.fail(worker, error);
             true
         })
     }
@@ -389,9 +389,9 @@ impl Task for Engine {
         self.stage != Stage::Idle && self.failure.is_none()
     }
 
-    fn end(&mut self, endpoint: &mut Endpoint) {
-        let in_flight = self.in_flight(endpoint);
-        std::mem::take(&mut self.holdings).give_back(endpoint, &in_flight);
+    fn end(&mut self, worker: &mut Worker) {
+        let in_flight = self.in_flight(worker);
+        std::mem::take(&mut self.holdings).give_back(worker, &in_flight);
     }
 
     fn describe(&self) -> String {
@@ -407,11 +407,11 @@ impl Task for Engine {
         Some(Account { collective, algorithm, runs: self.run, bytes })
     }
 
-    fn name_peers(&self, endpoint: &mut Endpoint) {
+    fn name_peers(&self, worker: &mut Worker) {
         if self.stage == Stage::Running {
             let blocked =
                 self.steps[self.first..].iter().filter(|step| self.allowed(step) > step.done);
-            blocked.for_each(|step| step.want_peer(endpoint));
+            blocked.for_each(|step| step.want_peer(worker));
         }
     }
 }

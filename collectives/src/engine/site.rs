@@ -49,9 +49,9 @@ impl<'a> Site<'a> {
 
     fn expose(&mut self, memory: Memory, access: Access, is_callers: bool, moves: bool) -> Local {
         let exposure = Exposure { register: moves && self.registers, ..Exposure::new(access) };
-        let (region, local) = self.transport.with(|endpoint| {
-            let region = endpoint.expose(memory, exposure);
-            let local = endpoint.local(&region);
+        let (region, local) = self.transport.with(|worker| {
+            let region = worker.expose(memory, exposure);
+            let local = worker.local(&region);
             (region, local)
         });
         let list = if is_callers { &mut self.holdings.callers } else { &mut self.holdings.regions };
@@ -90,7 +90,7 @@ impl<'a> Site<'a> {
         let (index, offset) = self.find(bytes, access).expect("what is shared is exposed");
         let grant = match self.grants.get(&(index, rank)) {
             Some(&grant) => grant,
-            None => self.transport.with(|endpoint| endpoint.grant(self.region(index), rank))?,
+            None => self.transport.with(|worker| worker.grant(self.region(index), rank))?,
         };
         self.grants.insert((index, rank), grant);
         let len = bytes.len();
@@ -101,7 +101,7 @@ impl<'a> Site<'a> {
         if let Some(attachment) = self.claims.get(&(rank, grant.0)) {
             return Ok(attachment.clone());
         }
-        let attachment = self.transport.with(|endpoint| endpoint.claim(rank, grant))?;
+        let attachment = self.transport.with(|worker| worker.claim(rank, grant))?;
         self.holdings.attachments.push(attachment.clone());
         Ok(self.claims.entry((rank, grant.0)).or_insert(attachment).clone())
     }

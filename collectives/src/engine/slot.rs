@@ -8,7 +8,7 @@
 use super::edge::{LINE, Wire};
 use super::spot::Spot;
 use super::workshop::{Sink, Workshop};
-use farside_transport::{Endpoint, Local, Result, Signal, Ticket};
+use farside_transport::{Local, Result, Signal, Ticket, Worker};
 
 const CACHE_LINE: usize = 64;
 /// The word of the sender's board that holds the last run that was taken.
@@ -62,7 +62,7 @@ impl SlotSender {
 
     /// Returns whether the step is finished.
     #[inline(always)]
-    pub fn advance(&mut self, endpoint: &mut Endpoint, run: u64) -> Result<bool> {
+    pub fn advance(&mut self, worker: &mut Worker, run: u64) -> Result<bool> {
         let Self { wire, slots, .. } = self;
         if self.sent < run {
             if !wire.peer.is_live() || slots.credited && wire.load(CREDIT) + slots.count < run {
@@ -80,11 +80,11 @@ impl SlotSender {
                         staging
                     }
                 };
-                endpoint.put_signal(slot, from, word, Signal::Set(run))
+                worker.put_signal(slot, from, word, Signal::Set(run))
             }?;
             self.sent = run;
         }
-        Ok(endpoint.is_done(self.ticket))
+        Ok(worker.is_done(self.ticket))
     }
 }
 
@@ -100,7 +100,7 @@ impl SlotReceiver {
     #[inline(always)]
     pub fn advance(
         &mut self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         workshop: &mut Workshop,
         run: u64,
     ) -> Result<bool> {
@@ -112,9 +112,9 @@ impl SlotReceiver {
         let payload = wire.mine.slice(stamp + slots.payload, *len);
         // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
         unsafe { workshop.absorb(sink, 0, payload, None).map(|()| payload.claim()) }?;
-        endpoint.count_staged(payload.len());
+        worker.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {
-            wire.store(endpoint, CREDIT, run)?;
+            wire.store(worker, CREDIT, run)?;
         }
         Ok(true)
     }

@@ -6,7 +6,7 @@ use super::message::{MessageReceiver, MessageSender};
 use super::slot::{SlotReceiver, SlotSender};
 use super::spot::Spot;
 use crate::schedule::{self, Action, After, Buffer, Place, Schedule, WINDOW};
-use farside_transport::{Endpoint, Ticket};
+use farside_transport::{Ticket, Worker};
 use std::ops::Range;
 
 pub(super) enum Mover {
@@ -125,20 +125,20 @@ impl Step {
     }
 
     /// Asks for the help of its peer's library.
-    pub fn want_peer(&self, endpoint: &mut Endpoint) {
+    pub fn want_peer(&self, worker: &mut Worker) {
         match &self.mover {
             Mover::MessageSender(MessageSender { flight, .. })
-            | Mover::MessageReceiver(MessageReceiver { flight, .. }) => flight.want(endpoint),
-            _ => self.wire().into_iter().for_each(|wire| endpoint.want(&wire.peer)),
+            | Mover::MessageReceiver(MessageReceiver { flight, .. }) => flight.want(worker),
+            _ => self.wire().into_iter().for_each(|wire| worker.want(&wire.peer)),
         }
     }
 
     /// The peer of a step that has stalled, if it will never go on. Its signals come before its
     /// leaving, so they have all been seen.
     #[inline]
-    pub fn deserter(&self, endpoint: &Endpoint) -> Option<usize> {
+    pub fn deserter(&self, worker: &Worker) -> Option<usize> {
         let gone = self.wire().filter(|wire| !wire.peer.is_live())?;
-        self.in_flight().iter().all(|&ticket| endpoint.is_done(ticket)).then(|| gone.peer.owner())
+        self.in_flight().iter().all(|&ticket| worker.is_done(ticket)).then(|| gone.peer.owner())
     }
 
     /// Puts and gets that may still be using this rank's memory.

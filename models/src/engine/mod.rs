@@ -1,7 +1,7 @@
 //! The engine's planned edges between two ranks of a node. In every run, the program fills the send
 //! buffer beforehand and reads the receive buffer afterwards.
 
-pub mod endpoint;
+pub mod worker;
 mod workshop;
 
 mod direct {
@@ -17,7 +17,7 @@ mod slot {
 }
 
 use crate::execution::{read, together, wait_until, write};
-use crate::library::{Attachment, Endpoint, Local, Raw};
+use crate::library::{Attachment, Local, Raw, Worker};
 use direct::{DirectReceiver, DirectSender, FarEnd, Preference};
 use edge::{Stride, Wire};
 use slot::{SlotReceiver, SlotSender, Slots};
@@ -90,7 +90,7 @@ impl Edge {
         let mut sender = SlotSender::new(self.wire(0), slots, from, None);
         move |run| {
             self.buffers[0].fill(run);
-            wait_until(|| sender.advance(&mut Endpoint, run).unwrap());
+            wait_until(|| sender.advance(&mut Worker, run).unwrap());
         }
     }
 
@@ -98,7 +98,7 @@ impl Edge {
         let (slots, sink) = (Slots::new(8, credited), self.buffers[1].sink());
         let mut receiver = SlotReceiver { wire: self.wire(1), slots, sink, len: 8 };
         move |run| {
-            wait_until(|| receiver.advance(&mut Endpoint, &mut Workshop, run).unwrap());
+            wait_until(|| receiver.advance(&mut Worker, &mut Workshop, run).unwrap());
             self.buffers[1].check(run);
         }
     }
@@ -127,15 +127,15 @@ impl Edge {
             let mut sender = DirectSender::new(self.wire(0), from.spot(), ring, far);
             for run in 1..=2 {
                 from.fill(run);
-                self.finish(run, |stride| sender.advance(&mut Endpoint, stride).unwrap());
+                self.finish(run, |stride| sender.advance(&mut Worker, stride).unwrap());
             }
         };
         let receive = || {
             let far = staging.as_ref().unwrap_or(from).far_end(staging.is_some());
             let mut it = DirectReceiver::new(self.wire(1), into.sink(), far, None, preference);
             for run in 1..=2 {
-                it.open(&mut Endpoint, self.stride(run), true).unwrap();
-                self.finish(run, |at| it.advance(&mut Endpoint, &mut Workshop, at, None).unwrap());
+                it.open(&mut Worker, self.stride(run), true).unwrap();
+                self.finish(run, |at| it.advance(&mut Worker, &mut Workshop, at, None).unwrap());
                 into.check(run);
             }
         };

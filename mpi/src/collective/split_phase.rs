@@ -96,9 +96,9 @@ export!(
             "Call MPI_Start first",
         )?;
         let transport = &running()?.transport;
-        let mut vigil = farside_transport::Vigil::default();
+        let mut stall = farside_transport::StallTimer::default();
         loop {
-            let seen = transport.with(|endpoint| endpoint.events());
+            let seen = transport.with(|worker| worker.events());
             match first_received(requests)? {
                 Ok(found) => {
                     index.set(found as c_int);
@@ -110,7 +110,7 @@ export!(
                 }
                 // After a failure of the job, the next look finds a request that gives the error.
                 Err(true) => {
-                    _ = transport.wait_on(&mut vigil, |e| Ok((e.events() != seen).then_some(())))
+                    _ = transport.wait_on(&mut stall, |e| Ok((e.events() != seen).then_some(())))
                 }
             }
         }

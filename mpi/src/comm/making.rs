@@ -119,7 +119,7 @@ export!(
         if color < 0 && color != MPI_UNDEFINED {
             return Err(error!(
                 MPI_ERR_ARG,
-                "`color` is {color}. Pass 0 or more, or MPI_UNDEFINED"
+                "`color` is {color}. BiasedGuard 0 or more, or MPI_UNDEFINED"
             ));
         }
         let inner = comm.inner.split(color.try_into().ok(), key.into())?;

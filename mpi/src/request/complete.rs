@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::{has_threads, running};
 use crate::status::OutStatus;
-use farside_transport::{Endpoint, Transport, Vigil};
+use farside_transport::{StallTimer, Transport, Worker};
 use std::ffi::c_int;
 
 type Requests<'a> = &'a mut [Handle<Request>];
@@ -65,19 +65,19 @@ fn test<R>(
 
 /// The index of a request that is ready, or for which no wait can end. None if all are inactive.
 fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<usize>> {
-    let mut vigil = Vigil::default();
+    let mut stall = StallTimer::default();
     loop {
-        let seen = transport.with(|endpoint| endpoint.events());
+        let seen = transport.with(|worker| worker.events());
         match first_ready(requests, transport)? {
             Ok(index) => return Ok(Some(index)),
             Err(false) => return Ok(None),
             Err(true) => {}
         }
-        let changed = |endpoint: &mut Endpoint| {
-            let hopeless = first_of_the_hopeless(requests, endpoint);
-            Ok((endpoint.events() != seen || hopeless.is_some()).then_some(hopeless))
+        let changed = |worker: &mut Worker| {
+            let hopeless = first_of_the_hopeless(requests, worker);
+            Ok((worker.events() != seen || hopeless.is_some()).then_some(hopeless))
         };
-        if let Ok(Some(index)) = transport.wait_on(&mut vigil, changed) {
+        if let Ok(Some(index)) = transport.wait_on(&mut stall, changed) {
             return Ok(Some(index));
         }
     }
@@ -85,13 +85,13 @@ fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Opti
 
 /// The first active request, if all of them are messages whose peers have finished without them.
 /// Looking also asks for the help of those peers' libraries.
-fn first_of_the_hopeless(requests: &[Handle<Request>], endpoint: &mut Endpoint) -> Option<usize> {
+fn first_of_the_hopeless(requests: &[Handle<Request>], worker: &mut Worker) -> Option<usize> {
     let (mut first, mut hope) = (None, false);
     for (index, request) in requests.iter().enumerate().filter(|(_, it)| **it != Handle::NULL) {
-        // The usual order is this lock and then the endpoint, so this must not wait for it.
+        // The usual order is this lock and then the worker, so this must not wait for it.
         dispatch!(&mut *request.get().ok()?.state.try_lock()?, it => if it.is_active() {
             first = first.or(Some(index));
-            hope |= it.has_hope(endpoint);
+            hope |= it.has_hope(worker);
         });
     }
     first.filter(|_| !hope)

@@ -59,7 +59,7 @@ impl General {
 
 impl Operation for Arc<General> {
     fn is_over(&mut self, transport: &Transport) -> bool {
-        self.is_complete() || transport.with(|endpoint| endpoint.check().is_err())
+        self.is_complete() || transport.with(|worker| worker.check().is_err())
     }
 
     fn finish(&mut self, transport: &Transport) -> Outcome {
@@ -71,7 +71,7 @@ impl Operation for Arc<General> {
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
-        transport.with(|endpoint| endpoint.check())?;
+        transport.with(|worker| worker.check())?;
         let (status, outcome) = self.query();
         outcome.map(|()| status)
     }

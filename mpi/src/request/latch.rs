@@ -1,16 +1,16 @@
 //! The lock of a request. It costs a program with one thread no atomic instruction, which would wait
 //! for the stores of the message just sent.
 //!
-//! Invariant: a latch is closed only inside the one gate that all share.
+//! Invariant: a latch is closed only inside the one lock that all share.
 
-use farside_transport::Gate;
+use farside_transport::BiasedLock;
 use parking_lot::lock_api::{GuardNoSend, Mutex, RawMutex};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub type Latch<T> = Mutex<Closed, T>;
 
-static GATE: Gate<()> = Gate::unowned(());
+static GATE: BiasedLock<()> = BiasedLock::unowned(());
 
 /// Makes latches cheap for this thread, unless they are for another.
 pub fn favour_this_thread() {
@@ -19,7 +19,7 @@ pub fn favour_this_thread() {
 
 pub struct Closed(AtomicBool);
 
-// SAFETY: the gate makes the look and the closing one step, and Acquire pairs with the opening.
+// SAFETY: the lock makes the look and the closing one step, and Acquire pairs with the opening.
 unsafe impl RawMutex for Closed {
     const INIT: Self = Self(AtomicBool::new(false));
     type GuardMarker = GuardNoSend;

@@ -6,7 +6,7 @@ use super::message::MessageRequest;
 use crate::error::Result;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
-use farside_transport::{Data, Endpoint, Raw, Transport};
+use farside_transport::{Data, Raw, Transport, Worker};
 
 pub struct Late {
     request: MessageRequest,
@@ -87,8 +87,8 @@ impl Operation for Late {
         self.request.peek(transport).inspect(|status| self.deliver(status))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.request.has_hope(endpoint)
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.request.has_hope(worker)
     }
 
     fn is_persistent(&self) -> bool {
@@ -108,13 +108,13 @@ impl Operation for Late {
     fn release(&mut self, transport: &Transport) -> Result<()> {
         let Some(mut landing) = self.landing.take() else { return self.request.release(transport) };
         if let Some(Started::Receiving(receive)) = self.request.run.take() {
-            transport.with(|endpoint| {
+            transport.with(|worker| {
                 // SAFETY: the program keeps its buffer until the message has come.
-                let is_unmatched = unsafe { endpoint.redirect(&receive, landing.into.clone()) };
-                if !is_unmatched && endpoint.check().is_ok() {
-                    landing.len = endpoint.status(&receive).received;
+                let is_unmatched = unsafe { worker.redirect(&receive, landing.into.clone()) };
+                if !is_unmatched && worker.check().is_ok() {
+                    landing.len = worker.status(&receive).received;
                 }
-                endpoint.abandon(receive, Box::new(landing));
+                worker.abandon(receive, Box::new(landing));
             });
         }
         Ok(())

@@ -4,7 +4,7 @@ use super::Operation;
 use crate::error::Result;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
-use farside_transport::{Endpoint, Transport};
+use farside_transport::{Transport, Worker};
 
 pub struct MessageRequest {
     /// The message to start again, if it is persistent.
@@ -36,8 +36,8 @@ impl Operation for MessageRequest {
         self.run.as_ref().map_or(Ok(Status::EMPTY), |run| run.peek(transport))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.run.as_ref().is_none_or(|run| run.has_hope(endpoint))
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.run.as_ref().is_none_or(|run| run.has_hope(worker))
     }
 
     #[inline]
@@ -55,7 +55,7 @@ impl Operation for MessageRequest {
     /// Only a receive that no message has matched is cancelled. Anything else completes as usual.
     fn cancel(&mut self, transport: &Transport) -> Result<()> {
         if let Some(Started::Receiving(receive)) = &self.run
-            && transport.with(|endpoint| endpoint.cancel(receive))
+            && transport.with(|worker| worker.cancel(receive))
         {
             transport.wake();
         }

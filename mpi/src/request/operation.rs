@@ -6,7 +6,7 @@
 use crate::error::Result;
 use crate::message::Outcome;
 use crate::status::Status;
-use farside_transport::{Endpoint, Transport};
+use farside_transport::{Transport, Worker};
 use std::any::Any;
 
 /// The work behind a request. Its request is locked during every call.
@@ -17,7 +17,7 @@ pub trait Operation: Any + Send {
     }
 
     /// Whether [`finish`](Self::finish) would return at once, as it does if the job has failed.
-    /// It makes no progress, and is asked again whenever [`Endpoint::events`] has changed.
+    /// It makes no progress, and is asked again whenever [`Worker::events`] has changed.
     fn is_over(&mut self, transport: &Transport) -> bool;
 
     /// Waits for the run, if there is one, and ends it.
@@ -30,7 +30,7 @@ pub trait Operation: Any + Send {
 
     /// Whether a wait for an active run can end. It may ask for the help of peers' libraries, and
     /// runs inside the library, so it must not use a [`Transport`].
-    fn has_hope(&mut self, _endpoint: &mut Endpoint) -> bool {
+    fn has_hope(&mut self, _worker: &mut Worker) -> bool {
         true
     }
 

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::message::Outcome;
 use crate::status::Status;
 use farside_collectives::View;
-use farside_transport::{Endpoint, ErrorKind, Raw, Transport};
+use farside_transport::{ErrorKind, Raw, Transport, Worker};
 use std::any::Any;
 use std::hash::{DefaultHasher, Hasher};
 
@@ -52,7 +52,7 @@ impl<O: Operation> Sealed<O> {
             transport.rank(),
             self.call
         );
-        Err(transport.with(|endpoint| endpoint.report(ErrorKind::Argument, &finding)).into())
+        Err(transport.with(|worker| worker.report(ErrorKind::Argument, &finding)).into())
     }
 }
 
@@ -74,8 +74,8 @@ impl<O: Operation> Operation for Sealed<O> {
         self.unseal(transport).and_then(|()| self.inner.peek(transport))
     }
 
-    fn has_hope(&mut self, endpoint: &mut Endpoint) -> bool {
-        self.inner.has_hope(endpoint)
+    fn has_hope(&mut self, worker: &mut Worker) -> bool {
+        self.inner.has_hope(worker)
     }
 
     fn is_persistent(&self) -> bool {

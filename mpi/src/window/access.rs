@@ -58,7 +58,7 @@ struct Started {
 
 impl request::Operation for Started {
     fn is_over(&mut self, transport: &Transport) -> bool {
-        transport.with(|endpoint| endpoint.is_done(self.ticket) || endpoint.check().is_err())
+        transport.with(|worker| worker.is_done(self.ticket) || worker.check().is_err())
     }
 
     fn finish(&mut self, transport: &Transport) -> Outcome {

@@ -36,7 +36,7 @@ impl Drop for Cargo {
 impl<B> Pending<B> {
     /// Makes one round of progress, and returns whether [`Pending::wait`] would return at once.
     pub fn test(&self) -> Result<bool> {
-        self.cargo.transport.test(|endpoint| Ok(self.cargo.flight.is_done(endpoint)))
+        self.cargo.transport.test(|worker| Ok(self.cargo.flight.is_done(worker)))
     }
 
     /// Waits until it is complete, and gives the buffers back. After a flush it returns at once.

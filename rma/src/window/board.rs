@@ -4,8 +4,8 @@
 //! signal, and nothing is ever reset.
 
 use farside_transport::{
-    Access, Endpoint, ErrorKind, Exposure, Key, Rank, Raw, Region, Remote, Result, Selector,
-    Signal, Transport, error,
+    Access, ErrorKind, Exposure, Key, Rank, Raw, Region, Remote, Result, Selector, Signal,
+    Transport, Worker, error,
 };
 
 const LINE: usize = 64;
@@ -48,9 +48,9 @@ impl Counter {
     #[inline]
     pub fn set(self, board: &Remote, value: u64) -> Result<()> {
         let (transport, word) = (board.transport(), (&**board, self.offset()));
-        // SAFETY: the attachment is this endpoint's, and there is no local memory.
-        transport.complete(transport.with(|endpoint| unsafe {
-            endpoint.put_signal(word, Raw::EMPTY.into(), word, Signal::Set(value))
+        // SAFETY: the attachment is this worker's, and there is no local memory.
+        transport.complete(transport.with(|worker| unsafe {
+            worker.put_signal(word, Raw::EMPTY.into(), word, Signal::Set(value))
         })?)
     }
 
@@ -86,14 +86,14 @@ impl Board {
     #[inline]
     pub fn expect(
         &self,
-        endpoint: &mut Endpoint,
+        worker: &mut Worker,
         (counter, least): (Counter, u64),
         writer: Rank,
     ) -> Result<bool> {
         if self.has(counter, least)? {
             return Ok(true);
         }
-        match endpoint.check_senders(Selector { peer: Some(writer), context: 0, tag: None }) {
+        match worker.check_senders(Selector { peer: Some(writer), context: 0, tag: None }) {
             Err(error) if error.kind() == ErrorKind::PeerLeft(writer) => Err(error!(
                 PeerLeft(writer),
                 "rank {writer} finished without the call to {} that this rank waits for",

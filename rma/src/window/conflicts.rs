@@ -43,7 +43,7 @@ impl<R: Reach> RawWindow<R> {
             "{clash} of rank {}'s window between {epoch}. Give them an epoch each, or use atomics",
             self.transport.rank()
         );
-        Err(self.transport.with(|endpoint| endpoint.report(ErrorKind::Epoch, &finding)))
+        Err(self.transport.with(|worker| worker.report(ErrorKind::Epoch, &finding)))
     }
 
     /// At a fence. Unless that `ends_accesses`, the journals have only those of passive epochs.

@@ -8,7 +8,7 @@ use super::epochs::Epochs;
 use super::{PASSIVE, RawWindow, Reach, SHUT, Target};
 use crate::{Flow, Lock};
 use farside_collectives::Group;
-use farside_transport::{Completion, Rank, Result, error};
+use farside_transport::{Completion, Rank, Result, Worker, error};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 
@@ -20,7 +20,7 @@ impl<R: Reach> RawWindow<R> {
             return Ok(());
         }
         let writer = self.targets[rank].job_rank;
-        let what = |_: &mut _| format!("rank {writer} to call {} on a window", counter.call());
+        let what = |_: &mut Worker| format!("rank {writer} to call {} on a window", counter.call());
         self.transport
             .wait_for(what, |e| Ok(self.board.expect(e, (counter, least), writer)?.then_some(())))
     }
@@ -163,7 +163,7 @@ impl<R: Reach> RawWindow<R> {
         self.end_exposure(|rank, number| {
             let (awaited, writer) =
                 ((Counter::Completions(rank), number), self.targets[rank].job_rank);
-            self.transport.test(|endpoint| self.board.expect(endpoint, awaited, writer))
+            self.transport.test(|worker| self.board.expect(worker, awaited, writer))
         })
     }
 
@@ -266,7 +266,7 @@ impl<R: Reach> RawWindow<R> {
     /// Publishes and refreshes all of this rank's memory, in or out of any epoch. It also serves
     /// peers, so a loop of this and a load ends soon after their put.
     pub fn sync(&self) -> Result<()> {
-        self.transport.test(|endpoint| endpoint.check().map(|()| true))?;
+        self.transport.test(|worker| worker.check().map(|()| true))?;
         fence(SeqCst);
         self.home.carry(Flow::Publish)?;
         self.home.carry(Flow::Refresh)

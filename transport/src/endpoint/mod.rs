@@ -1,313 +1,390 @@
-//! One rank's protocols, written once above the lanes. Nothing here waits for a peer's program.
+//! What this rank has asked of each peer, and how far that has got.
+//!
+//! Work for a peer is numbered as it is submitted, and goes to the lane in that order. What the
+//! lane has no room for waits in the endpoint's outbox, so submitting never waits. Completions and
+//! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
-mod access;
-mod attachment;
-mod awaited;
-mod dispatch;
-mod ending;
-mod held;
-mod link;
-mod message;
-mod nudge;
-mod pinning;
-mod region;
+#[cfg(test)]
+mod tests;
+mod ticket;
+mod work;
 
-pub(crate) use access::check_sizes;
-pub use access::{Flush, Local};
-pub use attachment::{Attachment, GrantId};
-pub(crate) use held::Deed;
-pub use link::Ticket;
-pub use message::{Aside, Claimed, Envelope, Fit, Request, Selector, Status, context_beside};
-pub(crate) use nudge::Urgency;
-pub use region::{Exposure, RegionId};
+pub use ticket::Ticket;
+pub(crate) use work::{Body, Work};
 
-use crate::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
-use crate::frame::Frame;
-use crate::lane::network::{Channel, Network};
-use crate::lane::shm::mailbox::sleeper;
-use crate::lane::shm::node::Node;
+use crate::check::held::HeldBack;
+use crate::lane::network::{Channel, Network, Transfer};
 use crate::lane::{Lanes, Route};
-use crate::report::ByLane;
-use crate::settings::Settings;
-use crate::{Error, Memory, Rank, Result, Stats, error};
-use access::Wholes;
-use attachment::Attachments;
-use link::{LinkId, Links, Work};
-use message::Messages;
-use pinning::Pinning;
-use region::Regions;
-use std::sync::Arc;
+use crate::protocol::am::Am;
+use crate::{Data, Rank, Raw, Result};
+use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
+use std::ops::{Index, IndexMut};
+use ticket::Stage;
 
-/// A rank's state, as seen by the one thread that is inside the library.
-///
-/// Its operations start work and return a [`Ticket`]. Once any fault has closed the endpoint,
-/// nothing touches the memory of unfinished operations, and every call gives that fault.
-pub struct Endpoint {
-    lanes: Lanes,
-    pinning: Pinning,
-    state: State,
-    bootstrap: Box<dyn Bootstrap + Send>,
-    /// The counts that no lane keeps.
-    pub(crate) stats: Stats,
-    /// The name and the counts of a network lane that has closed.
-    closed_network: Option<(&'static str, Stats)>,
-    /// How often a nudge has found that a peer which is waited for had been heard from.
-    answers: u64,
-    /// See [`Endpoint::events`].
-    pub(crate) events: u64,
-    /// Whether the waiter that polled last looks at memory, which can change with no event.
-    pub(crate) is_watching: bool,
-    /// See [`Endpoint::is_in_background`].
-    pub(crate) in_background: bool,
+pub(crate) type EndpointId = usize;
+
+/// The most emptied buffers that are kept for reuse.
+const SPARES_MAX: usize = 64;
+/// Each has at least this much room, so a small operation allocates nothing whichever it gets.
+const SPARE_LEN: usize = 128;
+
+/// What it takes to be sure that earlier puts have arrived. Each covers those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Unflushed {
+    Nothing,
+    /// A round trip to the peer's NIC.
+    Rdma,
+    /// A round trip to the peer's library.
+    Served,
 }
 
-/// Everything that an arriving frame may change. Answers wait in outboxes until the poll is over.
-struct State {
-    me: Identity,
-    node: Arc<Node>,
-    links: Links,
-    regions: Regions,
-    attachments: Attachments,
-    messages: Messages,
-    wholes: Wholes,
-    /// Where a NIC's atomic puts what nobody wants fetched.
-    sink: Memory,
-    /// Whether the program is over, and only waits for the other ranks.
-    leaving: bool,
-    /// Whether another thread, if there is one, may yet do what a waiting one needs.
-    threaded: bool,
-    /// Whether any rank has said that its program is over.
-    any_left: bool,
-    /// How many in a row are known to have, from the rank after this one.
-    departed: usize,
-    /// A bit for each round of the last barrier that has arrived.
-    farewells: u64,
-    /// A fault that was found during a poll.
-    fault: Option<Error>,
-    closed: Option<Error>,
+pub(crate) struct Endpoint {
+    pub rank: Rank,
+    pub route: Route,
+    outbox: VecDeque<Work>,
+    submitted: u64,
+    pub completed: u64,
+    /// Where the replies that are still to come will go, oldest first.
+    replies: VecDeque<Data>,
+    /// The bytes of the oldest that have come.
+    replied: usize,
+    answered: u64,
+    /// What puts since the last flush need.
+    pub unflushed: Unflushed,
+    /// Whether it is in [`Endpoints::written`].
+    pub listed: bool,
+    /// Of the one-sided operations that flushes cover, the last to end at each stage.
+    pub started: [Ticket; 3],
+    /// How many of those have been started, and the one that began the present batch.
+    pub batch: (usize, Ticket),
+    /// Bytes of eager messages that were sent, and are not known to have been received.
+    pub eager_owed: usize,
+    /// Bytes of eager messages that were received, and that the peer has no credit for yet.
+    pub eager_taken: usize,
+    /// The receive that keeps the head of the message that the peer announced last.
+    pub heir: Option<u64>,
+    /// Whether something waits for the peer's library, since the last nudge.
+    pub wanted: bool,
+    /// Whether anything came from the peer since the last nudge.
+    pub heard: bool,
+    /// Whether the peer's program is over.
+    pub left: bool,
+    /// Whether the connection broke while the job was ending.
+    pub gone: bool,
 }
 
 impl Endpoint {
-    pub(crate) fn new(
-        me: Identity,
-        node: Arc<Node>,
-        lanes: Lanes,
-        bootstrap: Box<dyn Bootstrap + Send>,
-        settings: &Settings,
-    ) -> Self {
-        let pinning = Pinning::new(settings, node.arena().file());
-        let state = State {
-            me,
-            links: Links::new(node.members().iter().map(|member| member.rank)),
-            node,
-            regions: Regions::default(),
-            attachments: Attachments::default(),
-            messages: Messages::new(settings),
-            wholes: Wholes::default(),
-            sink: Memory::from_vec(vec![0u64]),
-            leaving: false,
-            threaded: true,
-            any_left: false,
-            departed: 0,
-            farewells: 0,
-            fault: None,
-            closed: None,
-        };
-        let stats = Stats::default();
+    fn new(rank: Rank, route: Route) -> Self {
         Self {
-            lanes,
-            pinning,
-            state,
-            bootstrap,
-            stats,
-            closed_network: None,
-            answers: 0,
-            events: 0,
-            is_watching: false,
-            in_background: false,
+            rank,
+            route,
+            outbox: VecDeque::new(),
+            submitted: 0,
+            completed: 0,
+            replies: VecDeque::new(),
+            replied: 0,
+            answered: 0,
+            unflushed: Unflushed::Nothing,
+            listed: false,
+            started: [Ticket::DONE; 3],
+            batch: (0, Ticket::DONE),
+            eager_owed: 0,
+            eager_taken: 0,
+            heir: None,
+            wanted: false,
+            heard: false,
+            left: false,
+            gone: false,
         }
     }
 
-    /// Fails if the job has failed or ended.
     #[inline]
-    pub fn check(&self) -> Result<()> {
-        self.state.closed.as_ref().map_or(Ok(()), |error| Err(error.clone()))
+    fn sent(&self) -> u64 {
+        self.submitted - self.outbox.len() as u64
     }
 
-    /// Whether an operation is locally complete: its source may be reused, its result read.
+    /// Whether new work would be the next to go.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.outbox.is_empty()
+    }
+
+    /// Whether this rank waits for room or for a reply.
+    pub fn is_held_up(&self) -> bool {
+        !self.outbox.is_empty() || !self.replies.is_empty()
+    }
+
+    /// Puts the next part of a reply in place. Returns false if nothing asked for it.
+    #[inline]
+    pub fn take_reply(&mut self, part: &[u8]) -> bool {
+        let end = self.replied + part.len();
+        let Some(into) = self.replies.front().filter(|into| end <= into.size()) else {
+            return false;
+        };
+        // SAFETY: `Endpoints::expect_reply` has the caller keep this valid until it is answered.
+        unsafe { into.unpack(self.replied, Raw::of(part)) };
+        self.replied = end;
+        if end == into.size() {
+            self.replies.pop_front();
+            self.replied = 0;
+            self.answered += 1;
+        }
+        true
+    }
+}
+
+/// One endpoint for each rank of the node, this one included, then one for each network channel.
+pub(crate) struct Endpoints {
+    all: Vec<Endpoint>,
+    first_channel: EndpointId,
+    by_rank: FxHashMap<Rank, EndpointId>,
+    /// Those with something in their outbox.
+    backlogged: Vec<EndpointId>,
+    /// Those that a flush may have something to do for.
+    pub written: Vec<EndpointId>,
+    spares: Vec<Vec<u8>>,
+    pub held: HeldBack,
+}
+
+impl Endpoints {
+    pub fn new(node: impl Iterator<Item = Rank>) -> Self {
+        let all: Vec<_> =
+            node.zip(0..).map(|(rank, i)| Endpoint::new(rank, Route::Shm(i))).collect();
+        Self {
+            first_channel: all.len(),
+            all,
+            by_rank: FxHashMap::default(),
+            backlogged: Vec::new(),
+            written: Vec::new(),
+            spares: Vec::new(),
+            held: HeldBack::default(),
+        }
+    }
+
+    pub fn add(&mut self, rank: Rank, channel: Channel) -> EndpointId {
+        let id = self.of_channel(channel);
+        assert_eq!(id, self.all.len(), "channels are numbered in order");
+        self.all.push(Endpoint::new(rank, Route::Network(channel)));
+        self.by_rank.insert(rank, id);
+        id
+    }
+
+    #[inline]
+    pub fn of_channel(&self, channel: Channel) -> EndpointId {
+        self.first_channel + channel
+    }
+
+    pub fn over_network(&self, rank: Rank) -> Option<EndpointId> {
+        self.by_rank.get(&rank).copied()
+    }
+
+    pub fn ids(&self) -> std::ops::Range<EndpointId> {
+        0..self.all.len()
+    }
+
+    /// An empty vector with room for `len` bytes, from an earlier frame or message if there is one.
+    #[inline]
+    pub fn buffer(&mut self, len: usize) -> Vec<u8> {
+        if len == 0 {
+            return Vec::new();
+        }
+        let mut buffer = self.spares.pop().unwrap_or_default();
+        buffer.reserve(len.max(SPARE_LEN));
+        buffer
+    }
+
+    #[inline]
+    pub fn recycle(&mut self, mut buffer: Vec<u8>) {
+        if self.spares.len() < SPARES_MAX && buffer.capacity() >= SPARE_LEN {
+            buffer.clear();
+            self.spares.push(buffer);
+        }
+    }
+
+    #[inline]
+    fn retire(&mut self, work: Work) {
+        if let Work::Am(_, Body::Owned(buffer)) = work {
+            self.recycle(buffer);
+        }
+    }
+
+    /// Starts `work` now if there is room, and queues the rest.
+    ///
+    /// # Safety
+    /// The memory that it names must be valid until the ticket is done or the endpoints are cleared.
+    #[inline]
+    pub unsafe fn submit(
+        &mut self,
+        lanes: &mut Lanes,
+        id: EndpointId,
+        mut work: Work,
+    ) -> Result<Ticket> {
+        let endpoint = &mut self.all[id];
+        let number = endpoint.submitted + 1;
+        // SAFETY: the same contract, here and below.
+        if endpoint.outbox.is_empty() && unsafe { work.start(lanes, endpoint.route, number)? } {
+            endpoint.submitted = number;
+            let stage = work.last_stage(endpoint.route);
+            self.retire(work);
+            return Ok(match stage {
+                Stage::Sent => Ticket::DONE,
+                stage => Ticket::new(id, stage, number),
+            });
+        }
+        // SAFETY: as above.
+        Ok(unsafe { self.queue(id, work) })
+    }
+
+    /// Starts a write and a frame as one chain, and returns the write's ticket. If the lane cannot
+    /// take them so, it submits neither.
+    ///
+    /// # Safety
+    /// As for [`Endpoints::submit`].
+    #[inline]
+    pub unsafe fn submit_chain(
+        &mut self,
+        lanes: &mut Lanes,
+        id: EndpointId,
+        write: &Transfer,
+        frame: &Am,
+    ) -> Result<Option<Ticket>> {
+        let endpoint = &mut self.all[id];
+        let (Route::Network(channel), true) = (endpoint.route, endpoint.is_clear()) else {
+            return Ok(None);
+        };
+        let (number, head) = (endpoint.submitted + 1, frame.encode());
+        // SAFETY: the same contract.
+        if !unsafe { lanes.network().write_and_send(channel, write, number, head.bytes()) }? {
+            return Ok(None);
+        }
+        endpoint.submitted += 2;
+        Ok(Some(
+            write.local_key.map_or(Ticket::DONE, |_| Ticket::new(id, Stage::Completed, number)),
+        ))
+    }
+
+    /// Queues `work` for the next [`Endpoints::pump`].
+    ///
+    /// # Safety
+    /// As for [`Endpoints::submit`].
+    pub unsafe fn queue(&mut self, id: EndpointId, work: Work) -> Ticket {
+        let endpoint = &mut self.all[id];
+        if endpoint.outbox.is_empty() {
+            self.backlogged.push(id);
+        }
+        let stage = work.last_stage(endpoint.route);
+        endpoint.outbox.push_back(work);
+        endpoint.submitted += 1;
+        Ticket::new(id, stage, endpoint.submitted)
+    }
+
+    /// Queues a frame with no body.
+    pub fn tell(&mut self, id: EndpointId, frame: Am) {
+        // SAFETY: the work names no memory.
+        unsafe { self.queue(id, Work::bare(frame)) };
+    }
+
+    /// Queues a frame that follows everything that this rank has started on the endpoint.
+    pub fn tell_last(&mut self, id: EndpointId, frame: Am) -> Ticket {
+        // SAFETY: the work names no memory.
+        unsafe { self.queue(id, Work::Fenced(frame)) }
+    }
+
+    /// Queues a reply of at most one frame.
+    pub fn reply(&mut self, id: EndpointId, body: Vec<u8>) {
+        // SAFETY: the work owns its memory.
+        unsafe { self.queue(id, Work::Am(Am::Reply, Body::Owned(body))) };
+    }
+
+    /// Notes that the request which was just submitted will be answered by `into.size()` bytes.
+    ///
+    /// # Safety
+    /// `into` must be valid for writes until the ticket is done or the endpoints are cleared.
+    #[inline]
+    pub unsafe fn expect_reply(&mut self, id: EndpointId, into: Data) -> Ticket {
+        let endpoint = &mut self.all[id];
+        endpoint.replies.push_back(into);
+        let number = endpoint.answered + endpoint.replies.len() as u64;
+        Ticket::new(id, Stage::Answered, number)
+    }
+
+    /// Done once the lane has taken all that is now in the outbox.
+    pub fn emptied(&self, id: EndpointId) -> Ticket {
+        Ticket::new(id, Stage::Sent, self.all[id].submitted)
+    }
+
     #[inline]
     pub fn is_done(&self, ticket: Ticket) -> bool {
-        self.state.links.is_done(ticket)
-    }
-
-    /// A number that changes whenever a round of progress does anything, for tasks too.
-    #[inline]
-    pub fn events(&self) -> u64 {
-        self.events
-    }
-
-    /// Whether the library's own thread is making this progress, and not a call of the program.
-    ///
-    /// A [`Task`](crate::Task) that cannot go on there reports that it did nothing, and the agent
-    /// sleeps as usual.
-    #[inline]
-    pub fn is_in_background(&self) -> bool {
-        self.in_background
-    }
-
-    /// Counts bytes that a layer above copied through a buffer of its own.
-    #[inline]
-    pub fn count_staged(&mut self, bytes: usize) {
-        self.stats.staged_bytes += bytes as u64;
-    }
-
-    pub(crate) fn stats(&self) -> Stats {
-        let mut stats = self.stats;
-        self.lanes.shm.count(&mut stats);
-        self.pinning.cache.count(&mut stats);
-        if let Some(network) = &self.lanes.network {
-            network.count(&mut stats);
-        }
-        stats.work_requests -= stats.probes;
-        stats.doorbells -= stats.probes;
-        stats
-    }
-
-    /// Of an endpoint that has closed.
-    pub(crate) fn stats_by_lane(&self) -> ByLane {
-        let mut shm = Stats::default();
-        self.lanes.shm.count(&mut shm);
-        ByLane { shm, network: self.closed_network }
-    }
-
-    #[inline]
-    pub(crate) fn is_backlogged(&self) -> bool {
-        self.state.links.is_backlogged()
-    }
-
-    /// Whether what a waiter has just looked for may come with no wake-up.
-    pub(crate) fn take_watching(&mut self) -> bool {
-        std::mem::take(&mut self.is_watching) || self.state.links.awaits_a_mailbox()
-    }
-
-    /// Whether a poll might find something. A network can be asked only by polling it.
-    #[inline]
-    pub(crate) fn has_news(&self) -> bool {
-        self.lanes.shm.has_frame() || self.lanes.network.is_some() || self.is_backlogged()
-    }
-
-    /// Handles what has arrived and starts what was queued. Returns whether anything happened.
-    #[inline]
-    pub(crate) fn poll(&mut self) -> bool {
-        let Self { lanes, state, .. } = self;
-        if state.closed.is_some() {
-            return false;
-        }
-        // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
-        let mut busy = lanes.shm.poll(|frame| {
-            state.receive_near(frame);
-            state.fault.is_none().then_some(())
-        });
-        busy |= state.fault.is_some();
-        if let Some(network) = &mut lanes.network {
-            let polled = network.poll(&mut |event| state.observe(event));
-            busy |= state.note(polled);
-        }
-        if busy || state.links.is_backlogged() {
-            busy |= self.pump();
-        }
-        busy
-    }
-
-    /// Sends what is queued, and acts on what frames and faults have left to do.
-    fn pump(&mut self) -> bool {
-        let mut moved = false;
-        // Replies that were queued after a fault would vouch for work that was not done.
-        while self.state.closed.is_none() && self.state.fault.is_none() {
-            if self.is_backlogged() {
-                let sent = self.state.links.pump(&mut self.lanes);
-                moved |= self.state.note(sent);
+        ticket.was_instant() || {
+            let (id, stage) = ticket.place();
+            let endpoint = &self.all[id];
+            // In the order of `Stage`.
+            match [endpoint.sent(), endpoint.completed, endpoint.answered].get(stage) {
+                Some(&count) => ticket.number() <= count,
+                None => self.is_held_done(ticket.number()),
             }
-            if !self.state.messages.is_working() || self.state.fault.is_some() {
-                break;
-            }
-            let advanced = self.advance_messages();
-            if !self.state.note(advanced) {
-                break;
-            }
-            moved = true;
         }
-        self.settle_pins();
-        self.settle_regions();
-        if let Some(fault) = self.state.fault.take() {
-            self.fail(fault);
-        }
-        moved
     }
 
-    /// # Safety
-    /// The memory that `work` names must be valid until the ticket is done or this has closed.
     #[inline]
-    unsafe fn submit(&mut self, link: LinkId, work: Work) -> Result<Ticket> {
-        // SAFETY: the same contract, because closing clears the links.
-        let submitted = unsafe { self.state.links.submit(&mut self.lanes, link, work) };
-        submitted.map_err(|fault| self.fail(fault))
+    pub fn is_backlogged(&self) -> bool {
+        !self.backlogged.is_empty()
     }
 
-    /// The link for frames to `rank`. It starts to connect if need be.
-    #[inline]
-    fn link_to(&mut self, rank: Rank) -> Result<LinkId> {
-        self.check()?;
-        self.state.node.index_of(rank).map_or_else(|| self.network_link_to(rank), Ok)
+    /// Whether work waits for room in a mailbox, of which nobody tells.
+    pub fn awaits_a_mailbox(&self) -> bool {
+        self.backlogged.iter().any(|&id| id < self.first_channel)
     }
 
-    fn network_link_to(&mut self, rank: Rank) -> Result<LinkId> {
-        if let Some(link) = self.state.links.over_network(rank) {
-            return Ok(link);
+    /// Moves queued work to the lanes, and returns whether any was finished, or a mailbox took a part.
+    /// Over a network, each part comes back as an event.
+    pub fn pump(&mut self, lanes: &mut Lanes) -> Result<bool> {
+        let (mut moved, frames) = (false, lanes.shm.frames());
+        for index in (0..self.backlogged.len()).rev() {
+            let id = self.backlogged[index];
+            loop {
+                let endpoint = &mut self.all[id];
+                let number = endpoint.sent() + 1;
+                let Some(work) = endpoint.outbox.front_mut() else {
+                    self.backlogged.swap_remove(index);
+                    break;
+                };
+                // SAFETY: whoever queued the work keeps its memory valid.
+                if !unsafe { work.start(lanes, endpoint.route, number)? } {
+                    break;
+                }
+                let work = endpoint.outbox.pop_front().expect("it was just started");
+                self.retire(work);
+                moved = true;
+            }
         }
-        let size = self.state.me.size;
-        let Some(network) = self.lanes.network.as_mut().filter(|_| rank < size) else {
-            return Err(error!(Argument, "there is no rank {rank} in a job of {size}"));
-        };
-        let address = self.bootstrap.lookup(NETWORK_RECORD, rank);
-        match address.and_then(|address| network.connect(rank, &address)) {
-            Ok(channel) => Ok(self.state.add_link(rank, channel)),
-            Err(fault) => Err(self.fail(fault)),
-        }
+        Ok(moved || lanes.shm.frames() != frames)
     }
 
-    /// Wakes the owner of mapped memory, which may be waiting for a store to it.
-    #[inline(always)]
-    pub(crate) fn alert(&self, owner: &Attachment) {
-        if owner.has_sleepers() {
-            self.alert_link(owner.link);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn alert_link(&self, link: LinkId) {
-        if let Route::Shm(member) = self.state.links[link].route {
-            self.state.node.alert(member, sleeper::ANY);
+    /// Forgets all queued work and expected replies. Their tickets are never done.
+    pub fn clear(&mut self) {
+        self.backlogged.clear();
+        for endpoint in &mut self.all {
+            endpoint.submitted = endpoint.sent();
+            endpoint.outbox.clear();
+            endpoint.replies.clear();
         }
     }
 }
 
-impl State {
-    fn add_link(&mut self, rank: Rank, channel: Channel) -> LinkId {
-        let link = self.links.add(rank, channel);
-        if self.leaving {
-            self.links.tell(link, Frame::Left);
-        }
-        link
-    }
+impl Index<EndpointId> for Endpoints {
+    type Output = Endpoint;
 
-    /// Keeps a lane's fault for after the poll, and counts it as news.
     #[inline]
-    fn note(&mut self, outcome: Result<bool>) -> bool {
-        outcome.unwrap_or_else(|fault| {
-            self.fault.get_or_insert(fault);
-            true
-        })
+    fn index(&self, id: EndpointId) -> &Endpoint {
+        &self.all[id]
+    }
+}
+
+impl IndexMut<EndpointId> for Endpoints {
+    #[inline]
+    fn index_mut(&mut self, id: EndpointId) -> &mut Endpoint {
+        &mut self.all[id]
     }
 }

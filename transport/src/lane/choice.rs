@@ -9,9 +9,9 @@ use super::network::Network;
 use super::ofi::{self, OfiLane};
 use super::verbs::VerbsLane;
 use super::vote::{announce, tally};
-use crate::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
-use crate::census::Census;
-use crate::settings::{LaneChoice, Settings};
+use crate::job::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
+use crate::job::census::Census;
+use crate::job::settings::{LaneChoice, Settings};
 use crate::{Result, error};
 
 /// Opens the job's network lane, if it needs one, and publishes its address. Collective.

@@ -3,16 +3,17 @@
 pub(crate) mod choice;
 mod either;
 pub(crate) mod gather;
-pub(crate) mod mapping;
 pub(crate) mod network;
 pub(crate) mod ofi;
 pub(crate) mod shm;
+#[cfg(feature = "sim")]
+pub mod sim;
+pub mod survey;
 pub(crate) mod verbs;
 mod vote;
 
 pub(crate) use either::NetworkLane;
 
-use crate::frame::Frame;
 use crate::{Raw, Result};
 use network::{Channel, Network};
 use shm::ShmLane;
@@ -63,16 +64,15 @@ impl Lanes {
     pub unsafe fn send(
         &mut self,
         route: Route,
-        frame: &Frame,
+        head: &[u8],
         body: Raw,
         serial: Option<u64>,
     ) -> Result<bool> {
-        let head = frame.encode();
         // SAFETY: the same contract.
         unsafe {
             match route {
-                Route::Shm(member) => Ok(self.shm.send(member, head.bytes(), body)),
-                Route::Network(channel) => self.network().send(channel, head.bytes(), body, serial),
+                Route::Shm(member) => Ok(self.shm.send(member, head, body)),
+                Route::Network(channel) => self.network().send(channel, head, body, serial),
             }
         }
     }

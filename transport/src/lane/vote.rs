@@ -1,7 +1,7 @@
 //! Votes at start-up, counted up a tree so that no rank reads more than a few hundred ballots a round.
 
 use crate::Result;
-use crate::bootstrap::{Bootstrap, RECORD_MAX};
+use crate::job::bootstrap::{Bootstrap, RECORD_MAX};
 
 /// What a rank has opened, or else its objection.
 pub(super) type Ballot = Result<String, String>;
@@ -60,7 +60,7 @@ fn read(record: &[u8]) -> Ballot {
 #[cfg(all(test, feature = "sim"))]
 mod tests {
     use super::*;
-    use crate::sim::Sim;
+    use crate::lane::sim::Sim;
 
     /// What all of 11 ranks hear, in three rounds, if `odd` casts `ballot` and the others "tcp".
     fn verdict(odd: usize, ballot: Result<&str, &str>) -> Ballot {

@@ -8,7 +8,7 @@
 //! The timer runs then too, ever more slowly. It stands in for a descriptor that is missing or
 //! not to be trusted yet.
 
-use crate::limits::exhausted;
+use crate::job::limits::exhausted;
 use crate::{Error, Result};
 use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};

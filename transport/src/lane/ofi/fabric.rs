@@ -219,7 +219,7 @@ impl Fabric {
         }
         if status < 0 {
             let (terms, cause) = (&self.terms, self.library.explain(status));
-            let limit = crate::limits::show(rustix::process::Resource::Memlock, " bytes");
+            let limit = crate::job::limits::show(rustix::process::Resource::Memlock, " bytes");
             return Err(error!(
                 Resource,
                 "{terms} cannot register {len} bytes: {cause}. The locked-memory limit is {limit}. \

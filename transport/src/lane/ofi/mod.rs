@@ -31,9 +31,9 @@ mod wire;
 
 pub(crate) use lane::OfiLane;
 
-use crate::bootstrap::Identity;
-use crate::settings::Settings;
-use crate::topology::{Cpus, Topology};
+use crate::job::bootstrap::Identity;
+use crate::job::settings::Settings;
+use crate::job::topology::{Cpus, Topology};
 use crate::{Result, error};
 use library::{Library, keeping_signal_handlers};
 use offer::{Offer, Terms, Visibility};

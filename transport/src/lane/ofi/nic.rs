@@ -2,7 +2,7 @@
 
 use super::library::text;
 use super::sys::{FI_BUS_PCI, fi_info, fi_pci_attr};
-use crate::topology::{Cpus, Topology, pci_name};
+use crate::job::topology::{Cpus, Topology, pci_name};
 
 /// The hardware behind a domain.
 #[derive(Clone, Debug)]

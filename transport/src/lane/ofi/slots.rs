@@ -5,7 +5,7 @@
 
 use super::sys::{Opaque, fi_context2};
 use super::wire::MESSAGE_MAX;
-use crate::lane::mapping::Mapping;
+use crate::memory::mapping::Mapping;
 use crate::{Raw, Result};
 
 const CONTEXT: usize = size_of::<fi_context2>();

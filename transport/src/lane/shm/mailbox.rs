@@ -5,8 +5,8 @@
 //! again, by when the data has arrived or the alarm is seen. No sleep is endless in any case.
 
 use super::queue::{Line, Queue};
-use crate::lane::mapping::Mapping;
-use crate::update::locks::Locks;
+use crate::lane::shm::locks::Locks;
+use crate::memory::mapping::Mapping;
 use crate::{Rank, Raw};
 use std::ops::Deref;
 use std::sync::Arc;

@@ -1,15 +1,16 @@
 //! The shared-memory lane. Frames go through mailboxes; memory that the library allocated is mapped
 //! by the node's ranks and needs no lane at all.
 
-pub(crate) mod arena;
 mod lives;
+pub(crate) mod locks;
 pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;
 mod slabs;
 pub(crate) mod windows;
 
-use crate::{Raw, Stats, crossing};
+use crate::memory::crossing;
+use crate::{Raw, Stats};
 use mailbox::{Fate, MappedMailbox, sleeper};
 use node::Node;
 pub(crate) use queue::Parcel;

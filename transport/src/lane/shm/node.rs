@@ -3,12 +3,12 @@
 //! A rank opens its neighbours' descriptors through `/proc`, which the kernel allows only to
 //! processes of the same user.
 
-use super::arena::{Arena, Segment};
 use super::lives::{Life, Lives, watch};
 use super::mailbox::{Mailbox, MappedMailbox, sleeper};
-use crate::census::Census;
-use crate::lane::mapping::Mapping;
-use crate::limits::{exhausted, remedy};
+use crate::job::census::Census;
+use crate::job::limits::{exhausted, remedy};
+use crate::memory::arena::{Arena, Segment};
+use crate::memory::mapping::Mapping;
 use crate::{Error, Host, Rank, Result, error};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;

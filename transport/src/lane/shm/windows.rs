@@ -3,7 +3,7 @@
 //! An arena never uses an offset twice, so an old window can be useless but never wrong.
 
 use super::node::Member;
-use crate::lane::mapping::Mapping;
+use crate::memory::mapping::Mapping;
 use crate::{Rank, Raw};
 
 const WINDOWS_MAX: usize = 64;

@@ -10,11 +10,11 @@ use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
 use super::wire::{Address, Header, Hello, RING, Stage, Warning};
 use super::work::{FLUSHED, Work, explain};
+use crate::job::settings::Settings;
 use crate::lane::gather::Gather;
 use crate::lane::network::{
     Channel, Event, Network, Registration, RemoteAddress, Rights, Transfer,
 };
-use crate::settings::Settings;
 use crate::{Error, Rank, Raw, Result, Stats, error};
 use std::collections::HashMap;
 use std::fmt::Display;

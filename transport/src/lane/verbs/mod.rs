@@ -28,8 +28,8 @@ pub(crate) use ibverbs::survey::survey;
 pub(crate) use lane::VerbsLane;
 
 use crate::Result;
-use crate::settings::Settings;
-use crate::topology::Cpus;
+use crate::job::settings::Settings;
+use crate::job::topology::Cpus;
 use device::Device;
 
 /// Opens the port that `settings` name, or else the nearest. `ranks` holds the CPUs of this
@@ -47,8 +47,8 @@ pub(crate) fn open_device(_: &Settings, _: &[Cpus]) -> Result<Box<dyn Device>> {
 
 /// Finds nothing, for want of libibverbs.
 #[cfg(not(feature = "verbs"))]
-pub(crate) fn survey(_: &Settings, _: &[Cpus]) -> crate::survey::Survey {
-    crate::survey::Survey { devices: Vec::new(), choice: Err(not_built()) }
+pub(crate) fn survey(_: &Settings, _: &[Cpus]) -> crate::lane::survey::Survey {
+    crate::lane::survey::Survey { devices: Vec::new(), choice: Err(not_built()) }
 }
 
 #[cfg(not(feature = "verbs"))]

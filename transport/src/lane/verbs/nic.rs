@@ -6,8 +6,8 @@ use super::replies::PROBE_WORD;
 use super::sizes::Sizes;
 use super::wire::{Address, FRAME_MAX};
 use super::work::Work;
+use crate::job::settings::Settings;
 use crate::lane::network::Rights;
-use crate::settings::Settings;
 use crate::{Error, Raw, Result, Stats, error};
 
 /// The longest datagram, which is the smallest MTU.

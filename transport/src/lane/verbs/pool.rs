@@ -4,8 +4,8 @@
 
 use super::device::{Buffer, Device, Keys};
 use crate::Result;
-use crate::lane::mapping::Mapping;
 use crate::lane::network::Rights;
+use crate::memory::mapping::Mapping;
 
 /// Equal buffers, one after another from the start of a page, and the numbers of the free ones.
 pub(super) struct Pool {

@@ -5,7 +5,7 @@
 
 use super::device::{Depths, Limits};
 use super::wire::FRAME_MAX;
-use crate::settings::Settings;
+use crate::job::settings::Settings;
 
 /// The completion queue holds the full send queues of this many connections. Further busy
 /// connections share the room.

@@ -4,8 +4,8 @@
 //! carry no version, because they flow only after both ends have accepted the other's [`Hello`].
 
 use super::device::Port;
-use crate::key::WIRE_VERSION as VERSION;
 use crate::lane::{BODY_MAX, HEAD_MAX};
+use crate::protocol::rma::key::WIRE_VERSION as VERSION;
 use crate::{Rank, Result, error};
 
 /// Queue pair numbers and packet sequence numbers have 24 bits.

@@ -17,10 +17,10 @@ pub(super) mod survey;
 use super::device::{
     self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
 };
+use crate::job::limits::exhausted;
+use crate::job::settings::Settings;
+use crate::job::topology::Cpus;
 use crate::lane::network::Rights;
-use crate::limits::exhausted;
-use crate::settings::Settings;
-use crate::topology::Cpus;
 use crate::{Error, Raw, Result, error};
 use completion_queue::CompletionQueue;
 use domain::{AddressHandle, Domain, MemoryRegion};

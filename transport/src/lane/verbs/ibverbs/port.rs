@@ -3,10 +3,10 @@
 use super::choose::{self, Gid};
 use super::context::Context;
 use super::handle::zeroed;
+use crate::job::settings::Settings;
+use crate::job::topology::{Cpus, Topology};
+use crate::lane::survey::Choice;
 use crate::lane::verbs::device::{Limits, PIECES_MAX, Port};
-use crate::settings::Settings;
-use crate::survey::Choice;
-use crate::topology::{Cpus, Topology};
 use crate::{Result, error};
 use rdma_mummy_sys as sys;
 use std::sync::Arc;

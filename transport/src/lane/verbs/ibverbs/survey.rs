@@ -2,9 +2,9 @@
 
 use super::context::Context;
 use super::port::{LocalPort, gigabits, is_ethernet};
-use crate::settings::Settings;
-use crate::survey::{Device, Port, Survey};
-use crate::topology::Cpus;
+use crate::job::settings::Settings;
+use crate::job::topology::Cpus;
+use crate::lane::survey::{Device, Port, Survey};
 use rdma_mummy_sys as sys;
 use std::io;
 

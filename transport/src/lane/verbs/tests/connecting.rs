@@ -1,9 +1,9 @@
 use super::rig::{JOB, Rig, assert_says, for_seeds};
 use crate::ErrorKind;
 use crate::lane::network::Network;
+use crate::lane::sim::Link;
 use crate::lane::verbs::handshake::PATIENCE;
 use crate::lane::verbs::wire::Address;
-use crate::sim::Link;
 use std::time::Duration;
 
 on_both! {

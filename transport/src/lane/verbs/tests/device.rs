@@ -1,9 +1,9 @@
 //! What only a real device can show.
 
 use super::rig::{JOB, Rig, assert_says, pattern};
+use crate::job::settings::Settings;
 use crate::lane::network::{Event, Network, Rdma, Rights, Transfer};
 use crate::lane::verbs::{VerbsLane, open_device};
-use crate::settings::Settings;
 use crate::{ErrorKind, Raw};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, setrlimit, waitpid};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};

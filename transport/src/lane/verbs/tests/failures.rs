@@ -1,10 +1,10 @@
 use super::rig::{Rig, assert_says, for_seeds};
 use crate::ErrorKind;
+use crate::job::settings::Settings;
 use crate::lane::network::{Network, Rdma, RemoteAddress};
+use crate::lane::sim::Sim;
 use crate::lane::verbs::VerbsLane;
 use crate::lane::verbs::wire::Header;
-use crate::settings::Settings;
-use crate::sim::Sim;
 use std::time::Duration;
 
 on_both! {

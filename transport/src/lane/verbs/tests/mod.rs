@@ -33,7 +33,8 @@ mod waking;
 
 #[test]
 fn a_missing_device_is_an_error_with_a_remedy() {
-    let settings = crate::settings::Settings { device: Some("absent0".into()), ..<_>::default() };
+    let settings =
+        crate::job::settings::Settings { device: Some("absent0".into()), ..<_>::default() };
     let error = super::open_device(&settings, &[]).err().unwrap();
     assert_eq!(error.kind(), crate::ErrorKind::Device);
     let cause = if cfg!(feature = "verbs") { "device \"absent0\"" } else { "has no verbs" };

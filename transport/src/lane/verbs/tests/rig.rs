@@ -1,10 +1,10 @@
 //! A job's lanes, their clock, and a record of what each has reported.
 
+use crate::job::settings::Settings;
 use crate::lane::network::{Channel, Event, Network, Rdma, RemoteAddress, Rights, Transfer};
+use crate::lane::sim::{Sim, Switch};
 use crate::lane::verbs::VerbsLane;
 use crate::lane::verbs::device::Device;
-use crate::settings::Settings;
-use crate::sim::{Sim, Switch};
 use crate::{Error, Rank, Raw, Stats};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use std::collections::{BTreeMap, VecDeque};

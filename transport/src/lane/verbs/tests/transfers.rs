@@ -1,9 +1,9 @@
 use super::rig::{Rig, for_seeds, pattern};
+use crate::job::settings::Settings;
 use crate::lane::BODY_MAX;
 use crate::lane::network::{Network, Rdma};
+use crate::lane::sim::Sim;
 use crate::lane::verbs::VerbsLane;
-use crate::settings::Settings;
-use crate::sim::Sim;
 
 on_both! {
     a_flush_makes_writes_visible: 2,

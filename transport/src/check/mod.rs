@@ -1,0 +1,80 @@
+//! What the layers above need for `FARSIDE_CHAOS` and `FARSIDE_CHECK`.
+//!
+//! Either one makes the lock an ordinary mutex. That turns off the shortcuts that enter it, so none
+//! tests for them.
+
+pub(crate) mod footprint;
+pub(crate) mod held;
+
+use crate::job::settings::Settings;
+use crate::{Error, ErrorKind, Rank, Result, Task, TaskHandle, Transport, Worker, error};
+
+/// It has every round of progress look after the operations that are held.
+pub(crate) struct Releaser;
+
+impl Releaser {
+    /// It must last as long as the job.
+    pub fn start(transport: &Transport, settings: &Settings) -> Option<TaskHandle<Self>> {
+        transport.is_scrutinized().then(|| {
+            transport.0.lock.unbias();
+            transport.with(|worker| worker.seed_chaos(settings));
+            TaskHandle::new(transport.clone(), Self)
+        })
+    }
+}
+
+impl Task for Releaser {
+    fn advance(&mut self, worker: &mut Worker) -> bool {
+        worker.advance_held().unwrap_or(false) // an error has failed the job
+    }
+
+    fn is_active(&self) -> bool {
+        true
+    }
+
+    fn name_peers(&self, _: &mut Worker) {}
+
+    fn describe(&self) -> String {
+        "whatever FARSIDE_CHAOS or FARSIDE_CHECK holds back".into()
+    }
+
+    fn end(&mut self, _: &mut Worker) {}
+}
+
+impl Transport {
+    /// Whether `FARSIDE_CHAOS` is set.
+    #[inline]
+    pub fn is_chaotic(&self) -> bool {
+        self.0.chaotic
+    }
+
+    /// Whether `FARSIDE_CHECK` is on.
+    #[inline]
+    pub fn is_checking(&self) -> bool {
+        self.0.checking
+    }
+
+    /// Whether either is.
+    #[inline]
+    pub fn is_scrutinized(&self) -> bool {
+        self.0.chaotic | self.0.checking
+    }
+
+    /// Keeps the next short messages to `peer` from being read until this rank next makes progress.
+    pub fn hold_up(&self, peer: Rank) -> Result<()> {
+        self.with(|worker| worker.draw_delay()).into_iter().for_each(std::thread::sleep);
+        self.with(|worker| worker.hold_up(peer))
+    }
+}
+
+impl Worker<'_> {
+    /// Prints what `FARSIDE_CHECK` has found and fails the job, unless that has failed already.
+    /// Returns what calls will now give.
+    #[cold]
+    pub fn report(&mut self, kind: ErrorKind, finding: &str) -> Error {
+        if self.check().is_ok() {
+            error::say(&format!("farside: FARSIDE_CHECK: {finding}\n"));
+        }
+        self.fail(Error::new(kind, finding))
+    }
+}

@@ -1,0 +1,24 @@
+use super::*;
+use crate::Job;
+use crate::job::settings::Settings;
+
+/// A sender that took this for idleness would sleep while its receiver waits for more.
+#[test]
+fn a_part_of_a_long_body_is_progress_and_a_full_mailbox_is_watched() {
+    let (job, body) = (Job::alone(&Settings::default()), vec![0; 2 << 20]);
+    job.transport().with(|worker| {
+        let work = Work::Am(Am::Reply, Body::Borrowed(Raw::of(&body)));
+        // SAFETY: the body outlasts the loop that sends it.
+        unsafe { worker.state.endpoints.queue(0, work) };
+        let mut rounds = 0;
+        while worker.is_backlogged() {
+            assert!(worker.state.endpoints.pump(&mut worker.lanes).unwrap());
+            assert!(!worker.state.endpoints.pump(&mut worker.lanes).unwrap());
+            assert_eq!(worker.take_watching(), worker.is_backlogged());
+            while worker.lanes.shm.poll(|_| Some(())) {}
+            rounds += 1;
+        }
+        assert!(rounds > 1);
+    });
+    job.finish().unwrap();
+}

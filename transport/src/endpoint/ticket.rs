@@ -1,0 +1,53 @@
+//! What an operation returns: a number to compare with one of its endpoint's counters.
+
+use super::EndpointId;
+
+/// Stands for an operation that was started. Dropping it has no effect.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    /// The endpoint and the stage. Two whole words travel in registers; mixed fields stall the CPU.
+    place: usize,
+    number: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Stage {
+    /// The lane has taken the work.
+    Sent,
+    /// The lane has reported it complete.
+    Completed,
+    /// The peer's reply is in place.
+    Answered,
+}
+
+impl Ticket {
+    /// An operation that is complete.
+    pub const DONE: Self = Self { place: 0, number: 0 };
+
+    #[inline]
+    pub(super) fn new(endpoint: EndpointId, stage: Stage, number: u64) -> Self {
+        Self { place: endpoint << 2 | stage as usize, number }
+    }
+
+    /// That of an operation which is [held](crate::check::held). It has the stage after the last.
+    pub(crate) fn held(endpoint: EndpointId, number: u64) -> Self {
+        Self { place: endpoint << 2 | 3, number }
+    }
+
+    #[inline]
+    pub(crate) fn number(self) -> u64 {
+        self.number
+    }
+
+    /// The endpoint, and the stage as an index.
+    #[inline]
+    pub(crate) fn place(self) -> (EndpointId, usize) {
+        (self.place >> 2, self.place & 3)
+    }
+
+    /// Whether the operation was complete when this was issued.
+    #[inline]
+    pub(crate) fn was_instant(self) -> bool {
+        self.number == 0
+    }
+}

@@ -1,0 +1,9 @@
+//! Handles that own something of a worker's, and give it back when they are dropped.
+
+pub(crate) mod job;
+mod messaging;
+pub(crate) mod partitioned;
+pub(crate) mod region;
+pub(crate) mod remote;
+pub(crate) mod send_buffer;
+pub(crate) mod transfer;

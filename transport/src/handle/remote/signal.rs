@@ -1,0 +1,87 @@
+//! Notified puts.
+
+use super::Remote;
+use crate::protocol::rma::key::Usage;
+use crate::{Completion, Data, Part, Raw, Result, Signal, Ticket, error};
+use std::sync::Arc;
+
+impl Remote {
+    /// Starts a put, and then adds `amount` to the aligned word at `at` of `words`, a region of the
+    /// same owner with [`Access::Write`](crate::Access::Write). Once the owner sees that, it sees
+    /// this put, and this rank's earlier puts and updates of both regions.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline]
+    pub unsafe fn start_put_signal(
+        &self,
+        to: &Part<'_>,
+        from: &Data,
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<Ticket> {
+        if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
+            return Err(error!(Argument, "the data and its signal belong to different jobs"));
+        }
+        // SAFETY: the same contract, and both attachments are this worker's.
+        unsafe {
+            let is_in_order =
+                self.shares_an_endpoint_with(words) && !self.has_nic_atomics() && !self.is_held;
+            let Some(from) = self.plain(to, from).filter(|_| is_in_order) else {
+                return self.put_then_signal(to, from, (words, at), amount);
+            };
+            self.launch(|worker| {
+                worker.with_pinned(self, (from, false), |worker, from| {
+                    worker.put_signal((self, to.start), from, (words, at), Signal::Add(amount))
+                })
+            })
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn put_then_signal(
+        &self,
+        to: &Part<'_>,
+        from: &Data,
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<Ticket> {
+        self.transport.with(|worker| {
+            worker.admit(self, Usage::Put, to.start, to.reach)?;
+            worker.admit_signal(self, (words, at))
+        })?;
+        if self.has_nic_atomics() {
+            self.flush_local()?; // a frame may pass a NIC's atomics until they have completed
+        }
+        // SAFETY: the same contract. If the signal fails after all, the put is waited for.
+        unsafe {
+            let mut put = self.start_put(to, from)?;
+            if self.is_held {
+                put = self.transport.flush_all(Completion::Remote).map(|()| Ticket::DONE)?;
+            } else if !self.shares_an_endpoint_with(words) {
+                put = self.flush().map(|()| Ticket::DONE)?;
+            }
+            let signalled = self.launch(|worker| {
+                let nothing = Raw::EMPTY.into();
+                let sent =
+                    worker.put_signal((words, at), nothing, (words, at), Signal::Add(amount))?;
+                worker.join(put, sent)
+            });
+            signalled.or_else(|error| self.transport.complete(put).and(Err(error)))
+        }
+    }
+
+    /// As [`Remote::start_put_signal`] for plain bytes, which may be reused on return.
+    #[inline]
+    pub fn put_signal(
+        &self,
+        offset: usize,
+        bytes: &[u8],
+        word: (&Self, usize),
+        amount: u64,
+    ) -> Result<()> {
+        let (to, from) = (Part::bytes(offset, bytes.len()), Raw::of(bytes).into());
+        // SAFETY: it completes within the borrow.
+        self.transport.complete(unsafe { self.start_put_signal(&to, &from, word, amount) }?)
+    }
+}

@@ -1,0 +1,107 @@
+//! A send or receive that owns its memory, so it can outlive a call and be started again.
+
+use crate::{Data, Envelope, Fit, Memory, Request, Result, Selector, Status, Transport, error};
+use farside_datatype::Layout;
+
+/// What a [`Transfer`] does each time that it is started.
+#[derive(Clone, Copy, Debug)]
+pub enum Direction {
+    /// Sends, and if synchronous completes only once a receive has matched it.
+    Send {
+        /// Where to.
+        to: Envelope,
+        /// Whether it is.
+        synchronous: bool,
+    },
+    /// Receives.
+    Recv(Selector, Fit),
+}
+
+/// A persistent send or receive. Dropping it never waits: a receive that nothing has matched is
+/// cancelled, and anything else finishes unattended.
+pub struct Transfer {
+    transport: Transport,
+    direction: Direction,
+    memory: Memory,
+    data: Data,
+    request: Option<Request>,
+    last: Status,
+}
+
+impl Transfer {
+    /// An idle transfer of all of `memory`.
+    pub fn new(transport: Transport, direction: Direction, memory: Memory) -> Self {
+        let data = memory.bytes().into();
+        Self { transport, direction, memory, data, request: None, last: Status::default() }
+    }
+
+    fn check_idle(&self, call: &str) -> Result<()> {
+        match self.request {
+            Some(_) => Err(error!(Phase, "{call} is not allowed after start: call wait first")),
+            None => Ok(()),
+        }
+    }
+
+    /// From now on, transfers one instance of `layout` at the start of the memory.
+    pub fn set_layout(&mut self, layout: &Layout) -> Result<()> {
+        self.check_idle("set_layout")?;
+        self.data = Data::within(self.memory.bytes(), Some(layout))?;
+        Ok(())
+    }
+
+    /// The memory, while it is idle.
+    #[inline]
+    pub fn buf(&mut self) -> Result<&mut [u8]> {
+        self.check_idle("buf")?;
+        Ok(self.memory.as_mut_slice())
+    }
+
+    /// Starts it. It never waits.
+    #[inline]
+    pub fn start(&mut self) -> Result<()> {
+        self.check_idle("start")?;
+        let data = self.data.clone();
+        // SAFETY: the memory is lent to nobody until the request ends, or is given to the request.
+        self.request = Some(self.transport.with(|worker| unsafe {
+            match self.direction {
+                Direction::Send { to, synchronous } => worker.start_send(to, data, synchronous),
+                Direction::Recv(from, fit) => worker.start_recv(from, data, fit),
+            }
+        })?);
+        Ok(())
+    }
+
+    /// Makes one round of progress, and returns whether [`Transfer::wait`] would return at once.
+    pub fn test(&mut self) -> Result<bool> {
+        self.request.as_ref().map_or(Ok(true), |request| {
+            self.transport.test(|e| Ok(e.is_complete(request) || e.check_hope(request).is_err()))
+        })
+    }
+
+    /// Waits until it is idle, which it is after an error too. Returns the last status.
+    #[inline]
+    pub fn wait(&mut self) -> Result<Status> {
+        if let Some(request) = self.request.take() {
+            self.last = self.transport.finish(request)?;
+        }
+        Ok(self.last)
+    }
+
+    /// Waits until it is idle, and gives the memory back.
+    pub fn into_memory(mut self) -> Result<Memory> {
+        self.wait()?;
+        Ok(std::mem::replace(&mut self.memory, Memory::EMPTY))
+    }
+}
+
+impl Drop for Transfer {
+    fn drop(&mut self) {
+        if let Some(request) = self.request.take() {
+            let memory = std::mem::replace(&mut self.memory, Memory::EMPTY);
+            self.transport.with(|worker| {
+                worker.cancel(&request);
+                worker.abandon(request, Box::new(memory));
+            });
+        }
+    }
+}

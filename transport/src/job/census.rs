@@ -1,0 +1,263 @@
+//! What ranks learn of each other at start-up: the job's name, and who shares this node.
+
+use crate::job::bootstrap::Bootstrap;
+use crate::job::limits::exhausted;
+use crate::job::settings::{LaneChoice, Settings, VARIABLES, Variable};
+use crate::job::topology::Cpus;
+use crate::lane::shm::node::Address;
+use crate::protocol::rma::key::WIRE_VERSION;
+use crate::{Rank, Result, error};
+use bytemuck::{Pod, Zeroable};
+use std::os::unix::fs::MetadataExt;
+
+const RECORD: &str = "rank";
+
+/// The most settings that can be marked as having to match.
+const AGREED_MAX: usize = 12;
+
+/// What each rank publishes.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Record {
+    version: u8,
+    unused: u8,
+    /// How many ranks from 0 on the launcher has put on this machine, or 0 if it does not say.
+    leading: u16,
+    /// A fingerprint of each setting that must match, in the table's order.
+    agreed: [[u8; 3]; AGREED_MAX],
+    /// Rank 0's is the job's.
+    nonce: [u8; 8],
+    /// Equal for ranks that can open each other's descriptors.
+    host: HostId,
+    /// The CPUs that the rank may run on.
+    cpus: Cpus,
+    address: Address,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+struct HostId {
+    boot: [u8; 40],
+    pid_namespace: u64,
+}
+
+impl HostId {
+    fn here() -> std::io::Result<Self> {
+        let mut boot = std::fs::read("/proc/sys/kernel/random/boot_id")?;
+        boot.resize(40, 0);
+        let pid_namespace = std::fs::metadata("/proc/self/ns/pid")?.ino();
+        Ok(Self { boot: bytemuck::pod_read_unaligned(&boot), pid_namespace })
+    }
+}
+
+pub(crate) struct Census {
+    pub job: u64,
+    /// The ranks to share memory with, ascending, this one included.
+    pub node: Vec<(Rank, Address)>,
+    /// The other ranks of the node, if a named lane keeps them from sharing memory.
+    pub apart: Vec<(Rank, Address)>,
+    /// How many ranks from 0 on share memory, as far as is known. All ranks have the same number.
+    pub node_size: usize,
+    /// Whether this rank's CPUs must serve more ranks than there are of them.
+    pub crowded: bool,
+    /// Whether the machine's ranks outnumber all their CPUs. Those ranks agree on it.
+    pub shares_cores: bool,
+    /// Whether some rank is on another machine, or in another container.
+    pub spans_hosts: bool,
+    /// The CPUs of this machine's ranks, up to this one.
+    pub cpus: Vec<Cpus>,
+}
+
+impl Census {
+    /// Collective over the job.
+    pub fn take(
+        bootstrap: &mut dyn Bootstrap,
+        settings: &Settings,
+        nonce: u64,
+        address: Address,
+    ) -> Result<Self> {
+        let near = bootstrap.node_ranks()?;
+        let leading = near.iter().flatten().zip(0..u16::MAX).take_while(|(a, b)| **a == *b as Rank);
+        let mine = Record {
+            version: WIRE_VERSION,
+            unused: 0,
+            leading: leading.count() as u16,
+            agreed: fingerprints(settings),
+            nonce: nonce.to_le_bytes(),
+            host: HostId::here()
+                .map_err(|cause| exhausted("read /proc, which must be mounted", cause))?,
+            cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
+            address,
+        };
+        bootstrap.publish(RECORD, bytemuck::bytes_of(&mine))?;
+
+        let me = bootstrap.rank();
+        let first = mine.look_up(bootstrap, 0)?;
+        let mut on_host = Vec::new();
+        for rank in near.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
+            let record = mine.look_up(bootstrap, rank)?;
+            if record.host == mine.host && rank != me {
+                on_host.push((rank, record));
+            }
+        }
+        on_host.insert(on_host.partition_point(|&(rank, _)| rank < me), (me, mine));
+
+        let node_size = settings.node_size.unwrap_or(usize::MAX);
+        let group = match settings.transport {
+            LaneChoice::Verbs | LaneChoice::Ofi => 1,
+            LaneChoice::Auto | LaneChoice::Shm => node_size,
+        };
+        let near = on_host.iter().filter(|(rank, _)| rank / node_size == me / node_size);
+        let near = near.map(|(rank, record)| (*rank, record.address));
+        let (node, apart) = near.partition(|(rank, _)| rank / group == me / group);
+        Ok(Self {
+            job: u64::from_le_bytes(first.nonce),
+            node_size: first.leading_ranks(bootstrap, group)?,
+            spans_hosts: on_host.len() < bootstrap.size(),
+            node,
+            apart,
+            crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
+            shares_cores: is_crowded(Cpus::all(), on_host.iter().map(|(_, it)| it.cpus)),
+            cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),
+        })
+    }
+}
+
+impl Record {
+    /// How many ranks from 0 on, up to `limit`, are on the machine of rank 0, whose record this is.
+    fn leading_ranks(&self, bootstrap: &mut dyn Bootstrap, limit: usize) -> Result<usize> {
+        let mut count = usize::from(self.leading).max(1);
+        while self.leading == 0
+            && count < limit.min(bootstrap.size())
+            && self.look_up(bootstrap, count)?.host == self.host
+        {
+            count += 1;
+        }
+        Ok(count.min(limit))
+    }
+
+    /// The record of `rank`, if it agrees with this one.
+    fn look_up(&self, bootstrap: &mut dyn Bootstrap, rank: Rank) -> Result<Self> {
+        let me = bootstrap.rank();
+        let theirs = bytemuck::try_pod_read_unaligned::<Self>(&bootstrap.lookup(RECORD, rank)?);
+        let differ = |what| error!(Mismatch, "ranks {rank} and {me} must have the same {what}");
+        match theirs {
+            Ok(theirs) if theirs.version == self.version => {
+                match must_match().enumerate().find(|&(i, _)| theirs.agreed[i] != self.agreed[i]) {
+                    Some((_, variable)) => Err(differ(variable.name)),
+                    None => Ok(theirs),
+                }
+            }
+            _ => Err(differ("version of farside")),
+        }
+    }
+}
+
+fn must_match() -> impl Iterator<Item = &'static Variable> {
+    VARIABLES.iter().filter(|variable| variable.must_match)
+}
+
+/// FNV-1a, since ranks that were built by different compilers must get the same result.
+fn fingerprints(settings: &Settings) -> [[u8; 3]; AGREED_MAX] {
+    let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    let mut prints = [[0; 3]; AGREED_MAX];
+    for (i, variable) in must_match().enumerate() {
+        let [low @ .., _] = variable.value(settings).bytes().fold(0x811c_9dc5, mix).to_le_bytes();
+        prints[i] = low;
+    }
+    prints
+}
+
+/// Whether the ranks that may run on any of `mine` outnumber all the CPUs that they may run on.
+fn is_crowded(mine: Cpus, all: impl Iterator<Item = Cpus>) -> bool {
+    let rivals = Vec::from_iter(all.filter(|theirs| theirs.and(mine).count() > 0));
+    rivals.len() > rivals.into_iter().fold(Cpus::default(), Cpus::or).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Rank 501 of 1000, four to a node. Other ranks echo its record, after `edit`.
+    struct Echo {
+        record: Vec<u8>,
+        edit: fn(&mut Record),
+        asked: Vec<Rank>,
+    }
+
+    impl Bootstrap for Echo {
+        fn rank(&self) -> Rank {
+            501
+        }
+
+        fn size(&self) -> usize {
+            1000
+        }
+
+        fn node_ranks(&mut self) -> Result<Option<Vec<Rank>>> {
+            Ok(Some((500..504).collect()))
+        }
+
+        fn publish(&mut self, _: &str, record: &[u8]) -> Result<()> {
+            self.record = record.into();
+            Ok(())
+        }
+
+        fn lookup(&mut self, _: &str, rank: Rank) -> Result<Vec<u8>> {
+            self.asked.push(rank);
+            let mut record = bytemuck::pod_read_unaligned(&self.record);
+            (self.edit)(&mut record);
+            Ok(bytemuck::bytes_of(&record).into())
+        }
+
+        fn finish(&mut self) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    fn take(edit: fn(&mut Record)) -> Result<Vec<Rank>> {
+        let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
+        Census::take(&mut echo, &Settings::default(), 0, Address::zeroed()).map(|_| echo.asked)
+    }
+
+    #[test]
+    fn only_rank_zero_and_the_node_are_looked_up() {
+        assert_eq!(take(|record| record.leading = 4).unwrap(), [0, 500, 501, 502, 503]);
+    }
+
+    #[test]
+    fn the_size_of_a_node_is_that_of_rank_zero() {
+        let node_size = |edit, node_size| {
+            let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
+            let settings = Settings { node_size, ..Settings::default() };
+            Census::take(&mut echo, &settings, 0, Address::zeroed()).unwrap().node_size
+        };
+        assert_eq!(node_size(|record| record.leading = 6, None), 6);
+        assert_eq!(node_size(|record| record.leading = 6, Some(2)), 2);
+        assert_eq!(node_size(|_| (), None), 1000);
+    }
+
+    #[test]
+    fn a_setting_that_must_match_is_named_and_others_may_differ() {
+        let error = take(|record| {
+            record.agreed = fingerprints(&Settings { node_size: Some(2), ..Settings::default() })
+        });
+        let expected = "ranks 0 and 501 must have the same FARSIDE_NODE_SIZE";
+        assert_eq!(error.unwrap_err().to_string(), expected);
+        take(|record| record.agreed = fingerprints(&Settings { spin: 1, ..Settings::default() }))
+            .unwrap();
+    }
+
+    #[test]
+    fn crowding_counts_only_ranks_that_compete() {
+        let crowded = |masks: &[u64]| {
+            let cpus = |mask: &u64| (200..202).filter(|cpu| mask >> (cpu - 200) & 1 == 1).collect();
+            is_crowded(cpus(&masks[0]), masks.iter().map(cpus))
+        };
+        assert!(!crowded(&[0b01, 0b10]));
+        assert!(!crowded(&[0b11, 0b11]));
+        assert!(!crowded(&[0b01, 0b10, 0b10]));
+        assert!(crowded(&[0b01, 0b01, 0b10]));
+        assert!(crowded(&[0b11, 0b11, 0b11]));
+    }
+}

@@ -1,0 +1,8 @@
+//! What a rank learns as its job starts, and the system that it runs on.
+
+pub mod bootstrap;
+pub(crate) mod census;
+pub(crate) mod host;
+pub(crate) mod limits;
+pub mod settings;
+pub mod topology;

@@ -1,0 +1,111 @@
+//! The memory that a rank shares with its node: one sparse memfd, which leaves nothing behind.
+//!
+//! Allocation only ever moves forward in the file, and freeing punches a hole. So an offset is
+//! never used twice, and a late access through a peer's old mapping reaches nobody's data.
+
+use crate::job::limits::{exhausted, memory_shortage};
+use crate::memory::mapping::Mapping;
+use crate::{Raw, Result, error};
+use parking_lot::Mutex;
+use rustix::fs::{self, FallocateFlags, MemfdFlags, SealFlags};
+use rustix::io::retry_on_intr;
+use rustix::process::{Resource, getrlimit};
+use std::collections::BTreeMap;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+/// Allocations from this size are first compared with the memory that the node and the job have left.
+const CHECKED_FROM: usize = 16 << 20;
+
+pub(crate) struct Arena {
+    file: OwnedFd,
+    end: AtomicU64,
+    keeps_pages: AtomicBool,
+    /// The live segments by address, as (offset, length).
+    segments: Mutex<BTreeMap<usize, (u64, usize)>>,
+}
+
+impl Arena {
+    pub fn new() -> Result<Arc<Self>> {
+        let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
+            .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
+            .map_err(|cause| exhausted("create shared memory", cause))?;
+        let (end, keeps_pages, segments) = Default::default();
+        Ok(Arc::new(Self { file, end, keeps_pages, segments }))
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// Stops punching holes, because this rank is leaving while others may still read its mailbox
+    /// and regions. The pages go when the last rank closes the file.
+    pub fn keep_pages(&self) {
+        self.keeps_pages.store(true, Relaxed);
+    }
+
+    /// Where `bytes` lie in the file, if they are inside one segment.
+    pub fn locate(&self, bytes: Raw) -> Option<u64> {
+        let address = bytes.ptr().addr();
+        let segments = self.segments.lock();
+        let (&start, &(offset, len)) = segments.range(..=address).next_back()?;
+        (address - start + bytes.len() <= len).then(|| offset + (address - start) as u64)
+    }
+
+    /// Zeroed, page-aligned memory. Its pages exist on return, so no access can raise SIGBUS.
+    pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Segment> {
+        let refuse = |why: String| error!(Resource, "cannot allocate {len} bytes: {why}");
+        if len >= CHECKED_FROM
+            && let Some(shortage) = memory_shortage(len)
+        {
+            return Err(refuse(shortage));
+        }
+        let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
+            .ok_or_else(|| refuse("no address space is that large".into()))?;
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        let grow = |end: u64| end.checked_add(pages as u64).filter(|&end| end <= limit);
+        let offset = self.end.fetch_update(Relaxed, Relaxed, grow).map_err(|_| {
+            refuse(format!(
+                "the file-size limit is {limit}, and freed memory counts too. Raise it with `ulimit -f`"
+            ))
+        })?;
+        let mapping = Mapping::shared(self.file(), offset, pages)
+            .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
+        let segment = Segment { arena: self.clone(), offset, mapping };
+        retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
+            .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
+        self.segments.lock().insert(segment.bytes().ptr().addr(), (offset, pages));
+        Ok(segment)
+    }
+}
+
+/// A part of this rank's arena.
+pub(crate) struct Segment {
+    arena: Arc<Arena>,
+    offset: u64,
+    mapping: Mapping,
+}
+
+impl Segment {
+    /// Where it lies in `arena`, if that is where it came from.
+    pub fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
+        Arc::ptr_eq(arena, &self.arena).then_some(self.offset)
+    }
+
+    pub fn bytes(&self) -> Raw {
+        self.mapping.bytes()
+    }
+}
+
+impl Drop for Segment {
+    fn drop(&mut self) {
+        self.arena.segments.lock().remove(&self.bytes().ptr().addr());
+        if self.arena.keeps_pages.load(Relaxed) {
+            return;
+        }
+        let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        // If this fails, the pages stay until the process ends.
+        let _ = fs::fallocate(&self.arena.file, punch, self.offset, self.bytes().len() as u64);
+    }
+}

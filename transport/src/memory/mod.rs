@@ -1,0 +1,89 @@
+//! Memory that can be exposed, with whatever keeps it alive.
+
+pub(crate) mod arena;
+pub(crate) mod cache;
+pub(crate) mod crossing;
+pub(crate) mod data;
+pub(crate) mod mapping;
+pub(crate) mod raw;
+pub(crate) mod word;
+
+use crate::Raw;
+use crate::memory::arena::{Arena, Segment};
+use bytemuck::Pod;
+use std::any::Any;
+use std::sync::Arc;
+
+/// Initialized bytes that stay in place while this value lives.
+pub struct Memory {
+    bytes: Raw,
+    keeper: Keeper,
+}
+
+enum Keeper {
+    Library(Segment),
+    Vector(Box<dyn Any + Send + Sync>),
+    Caller,
+}
+
+impl Memory {
+    /// No bytes.
+    pub const EMPTY: Self = Self { bytes: Raw::EMPTY, keeper: Keeper::Caller };
+
+    pub(crate) fn library(segment: Segment, len: usize) -> Self {
+        Self { bytes: segment.bytes().slice(0, len), keeper: Keeper::Library(segment) }
+    }
+
+    /// The elements of a vector, where they are.
+    pub fn from_vec<T: Pod + Send + Sync>(mut vector: Vec<T>) -> Self {
+        let bytes = Raw::new(vector.as_mut_ptr().cast(), size_of_val(&vector[..]));
+        Self { bytes, keeper: Keeper::Vector(Box::new(vector)) }
+    }
+
+    /// Memory that the caller keeps alive.
+    ///
+    /// # Safety
+    /// `bytes` must be initialized, and valid for reads and writes of any value, and behind no
+    /// reference, until this value has been dropped or has come back from a revocation.
+    pub unsafe fn borrowed(bytes: Raw) -> Self {
+        Self { bytes, keeper: Keeper::Caller }
+    }
+
+    /// The vector that [`Memory::from_vec`] took, if it was one of `T`.
+    pub fn into_vec<T: Pod>(self) -> Option<Vec<T>> {
+        match self.keeper {
+            Keeper::Vector(vector) => vector.downcast().ok().map(|vector| *vector),
+            Keeper::Library(_) | Keeper::Caller => None,
+        }
+    }
+
+    /// Where it is.
+    #[inline]
+    pub fn bytes(&self) -> Raw {
+        self.bytes
+    }
+
+    /// Its contents. Exposing takes the `Memory`, so whoever has one has them alone.
+    #[inline]
+    pub fn as_slice(&self) -> &[u8] {
+        // SAFETY: the keeper holds the bytes, which are initialized and not exposed.
+        unsafe { std::slice::from_raw_parts(self.bytes.ptr(), self.bytes.len()) }
+    }
+
+    /// Its contents, to change.
+    #[inline]
+    pub fn as_mut_slice(&mut self) -> &mut [u8] {
+        // SAFETY: as for `as_slice`, and any bytes are valid in a `Pod`.
+        unsafe { std::slice::from_raw_parts_mut(self.bytes.ptr(), self.bytes.len()) }
+    }
+
+    /// Where it lies in `arena`, if the node's ranks can map it from there. That includes library
+    /// memory which a caller has lent back.
+    pub(crate) fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
+        match &self.keeper {
+            Keeper::Library(segment) => segment.offset_in(arena),
+            Keeper::Caller if !self.bytes.is_empty() => arena.locate(self.bytes),
+            Keeper::Vector(_) | Keeper::Caller => None,
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! What a stalled wait is for, in words. Each text completes "waited for".
+
+use crate::worker::stall::list;
+use crate::{Selector, Task, Ticket, Worker};
+
+impl Selector {
+    pub(crate) fn describe(&self) -> String {
+        let tag = self.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
+        let peer = self.peer.map_or("any rank".into(), |peer| format!("rank {peer}"));
+        format!("a message with {tag} from {peer}")
+    }
+}
+
+impl Worker<'_> {
+    pub(crate) fn describe_ticket(&self, ticket: Ticket) -> String {
+        let rank = self.state.endpoints[ticket.place().0].rank;
+        format!("rank {rank} to answer a one-sided operation")
+    }
+
+    pub(crate) fn describe_task(&mut self, task: &dyn Task) -> String {
+        self.take_wanted();
+        task.name_peers(self);
+        match &self.take_wanted()[..] {
+            [] => task.describe(),
+            ranks => format!("{}, which needs {}", task.describe(), list(ranks, ", ")),
+        }
+    }
+
+    fn take_wanted(&mut self) -> Vec<String> {
+        let endpoints = &mut self.state.endpoints;
+        let wanted =
+            Vec::from_iter(endpoints.ids().filter(|&id| std::mem::take(&mut endpoints[id].wanted)));
+        wanted.into_iter().map(|id| format!("rank {}", endpoints[id].rank)).collect()
+    }
+
+    /// All that is unfinished, for a wait that does not say which of it matters.
+    pub(crate) fn describe_all<'a>(&mut self, tasks: impl Iterator<Item = &'a dyn Task>) -> String {
+        let endpoints = &self.state.endpoints;
+        let awaited =
+            endpoints.ids().filter(|&id| endpoints[id].wanted || endpoints[id].is_held_up());
+        let answers = Vec::from_iter(awaited.map(|id| format!("rank {}", endpoints[id].rank)));
+        let holdouts = self.state.regions.holdouts().map(|endpoint| endpoints[endpoint].rank);
+        let mut items = Vec::from_iter(holdouts.map(|it| format!("rank {it} to leave a region")));
+        items.extend(tasks.map(|task| self.describe_task(task)));
+        items.extend(self.describe_messages());
+        match (&items[..], &answers[..]) {
+            ([], []) => "another thread of its own".into(),
+            ([], ranks) => list(ranks, ", "),
+            (items, _) => list(items, "; "),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Registering the program's own memory for an operation, through the cache where that can be done.
+
+use crate::job::settings::Settings;
+use crate::lane::network::{Network, Registration, RemoteAddress, Rights};
+use crate::memory::cache::{Admission, Cache, Keys, Lease};
+use crate::{Attachment, Local, Raw, Result, Ticket, Worker};
+use std::os::fd::BorrowedFd;
+
+/// From this size, registering memory for just one operation costs less than copying it.
+const WORTH_PINNING_ONCE: usize = 128 << 10;
+
+pub(super) struct Pinning {
+    pub cache: Cache,
+    /// The fewest bytes that are pinned at all.
+    from: usize,
+    /// What is pinned until an operation is done.
+    held: Vec<(Ticket, Pinned)>,
+}
+
+impl Pinning {
+    pub fn new(settings: &Settings, arena: BorrowedFd<'_>) -> Self {
+        Self {
+            cache: Cache::new(settings.pin_cache, arena),
+            from: settings.pin_from,
+            held: Vec::new(),
+        }
+    }
+}
+
+/// Memory that is registered until it is given back to [`Worker::unpin`].
+pub(crate) struct Pinned {
+    pub local: Local,
+    /// Its first byte, for peers.
+    pub start: RemoteAddress,
+    hold: Hold,
+}
+
+enum Hold {
+    Cached(Lease),
+    Own(Registration),
+}
+
+impl Worker<'_> {
+    /// Registers `bytes`, if there is a network and it pays. Failing costs only speed.
+    ///
+    /// With `remote_read`, a peer that was told `start` may still be able to read after the unpin.
+    ///
+    /// # Safety
+    /// `bytes` must stay valid for `rights` until they are unpinned or this has closed.
+    pub(crate) unsafe fn pin(&mut self, bytes: Raw, rights: Rights) -> Option<Pinned> {
+        let Pinning { cache, from, .. } = &mut self.pinning;
+        let network = self.lanes.network.as_mut().filter(|_| bytes.len() >= *from)?;
+        let pays_at_once = bytes.len() >= WORTH_PINNING_ONCE;
+        let admission = if pays_at_once { Admission::Evicting } else { Admission::IfRoom };
+        // SAFETY: the same contract, here and below. Closing drops the network.
+        let (keys, hold) = match unsafe { cache.lease(network, bytes, rights, admission) } {
+            Some(lease) => (lease.keys(bytes), Hold::Cached(lease)),
+            None if pays_at_once => {
+                // SAFETY: as above.
+                let own = unsafe { cache.register(network, bytes, rights) }.ok()?;
+                (Keys { local: own.local_key, start: own.start }, Hold::Own(own))
+            }
+            None => return None,
+        };
+        Some(Pinned { local: Local { bytes, key: Some(keys.local) }, start: keys.start, hold })
+    }
+
+    /// Starts an operation on `bytes`, which are pinned until it is done if it goes through a NIC
+    /// and that pays.
+    ///
+    /// # Safety
+    /// `bytes` must stay valid, for writes too if `written`, until the ticket is done or this has
+    /// closed. If `start` fails with the worker open, it must have started nothing.
+    #[inline]
+    pub(crate) unsafe fn with_pinned(
+        &mut self,
+        region: &Attachment,
+        (bytes, written): (Raw, bool),
+        start: impl FnOnce(&mut Self, Local) -> Result<Ticket>,
+    ) -> Result<Ticket> {
+        let rights = Rights { local_write: written, ..Rights::default() };
+        // SAFETY: the same contract.
+        let pinned = region.is_through_nic().then(|| unsafe { self.pin(bytes, rights) }).flatten();
+        let started = start(self, pinned.as_ref().map_or(bytes.into(), |pinned| pinned.local));
+        self.unpin_after(started.as_ref().copied().unwrap_or(Ticket::DONE), pinned);
+        started
+    }
+
+    /// Unpins memory once the operation that uses it is done.
+    #[inline]
+    pub(crate) fn unpin_after(&mut self, ticket: Ticket, pins: impl IntoIterator<Item = Pinned>) {
+        for pinned in pins {
+            match self.is_done(ticket) {
+                true => self.unpin(pinned),
+                false => self.pinning.held.push((ticket, pinned)),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle_pins(&mut self) {
+        for at in (0..self.pinning.held.len()).rev() {
+            if self.is_done(self.pinning.held[at].0) {
+                let (_, pinned) = self.pinning.held.swap_remove(at);
+                self.unpin(pinned);
+            }
+        }
+    }
+
+    /// No unfinished operation, here or at a peer, may use the memory.
+    pub(crate) fn unpin(&mut self, pinned: Pinned) {
+        match (pinned.hold, &mut self.lanes.network) {
+            (Hold::Cached(lease), _) => drop(lease),
+            (Hold::Own(registration), Some(network)) => network.deregister(registration),
+            (Hold::Own(_), None) => {}
+        }
+    }
+}

@@ -1,0 +1,336 @@
+//! The regions of other ranks that this one may use.
+//!
+//! An attachment settles how a region is reached and what may be done to it, so an operation only
+//! checks its range. When the owner takes the grant back, the attachment dies, and the owner is told
+//! after everything that was started on it.
+
+use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
+use crate::lane::Route;
+use crate::lane::network::{Network, RemoteAddress};
+use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
+use crate::lane::shm::node::Node;
+use crate::memory::mapping::Mapping;
+use crate::protocol::State;
+use crate::protocol::am::{Am, Grant, Reach, Spot};
+use crate::protocol::rma::key::Usage;
+use crate::protocol::rma::update::site::Site;
+use crate::{Access, ByteOrder, Key, Rank, Raw, Result, Worker, error};
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+/// Names a grant to the rank that it was made to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GrantId(pub u64);
+
+/// A region that this rank may use, until it is detached or revoked.
+pub struct Attachment {
+    pub(crate) path: Path,
+    pub(crate) endpoint: EndpointId,
+    pub(crate) grant: Grant,
+    owner: Rank,
+    /// Changed only inside the library, so it cannot change during an operation.
+    live: AtomicBool,
+    /// For each [`Usage`], what [`Attachment::shortcut`] must stay under: 0 if there is none.
+    limits: [AtomicUsize; 3],
+    /// The start of the region, if it is mapped.
+    start: Raw,
+    /// Whether it is live, and stores have been the only way that it was written.
+    stored_to: AtomicBool,
+    /// The owner's mailbox, if the region is mapped.
+    mailbox: Option<MappedMailbox>,
+    _mapping: Option<Mapping>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Path {
+    Mapped(Raw),
+    Nic(RemoteAddress),
+    Served,
+}
+
+impl Attachment {
+    /// The rank whose memory it is.
+    pub fn owner(&self) -> Rank {
+        self.owner
+    }
+
+    /// What all attachments of one region have in common.
+    pub(crate) fn region(&self) -> (Rank, u64) {
+        (self.owner, self.grant.region)
+    }
+
+    /// The region's size in bytes.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.grant.len as usize
+    }
+
+    /// What the owner allows.
+    #[inline]
+    pub fn access(&self) -> Access {
+        self.grant.access
+    }
+
+    /// The byte order of the values in it.
+    #[inline]
+    pub fn order(&self) -> ByteOrder {
+        self.grant.order
+    }
+
+    /// The label that the owner gave it.
+    pub fn label(&self) -> u32 {
+        self.grant.label
+    }
+
+    /// Whether it can still be used.
+    #[inline]
+    pub fn is_live(&self) -> bool {
+        self.live.load(Relaxed)
+    }
+
+    /// The region's bytes, if loads and stores reach them. They may be used only while the caller
+    /// holds the worker and has seen [`Attachment::is_live`] since it last made progress.
+    #[inline]
+    pub fn mapped(&self) -> Option<Raw> {
+        match self.path {
+            Path::Mapped(bytes) => Some(bytes),
+            Path::Nic(_) | Path::Served => None,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn admits(&self, usage: Usage, offset: usize, len: usize) -> bool {
+        let inside = offset <= self.size() && len <= self.size() - offset;
+        self.is_live() && self.access().allows(usage) && inside
+    }
+
+    /// The bytes that an operation names, if they are mapped and it is allowed. This is all that
+    /// the fastest operations need. The bytes may be used as those of [`Attachment::mapped`].
+    #[inline(always)]
+    pub(crate) fn shortcut(&self, usage: Usage, offset: usize, len: usize) -> Option<Raw> {
+        let inside = offset.checked_add(len)? < self.limits[usage as usize].load(Relaxed);
+        inside.then(|| Raw::new(self.start.ptr().wrapping_add(offset), len))
+    }
+
+    /// Where to run updates, if the region is mapped. It may be used as [`Attachment::mapped`] may.
+    #[inline(always)]
+    pub(crate) fn site<'a>(&'a self, node: &'a Node) -> Option<Site<'a>> {
+        let Grant { address, access, order, .. } = self.grant;
+        let locks = &self.mailbox.as_ref()?.locks;
+        Some(Site { bytes: self.start, address: address as usize, access, order, locks, node })
+    }
+
+    /// Whether what is sent to the two regions travels in one order.
+    #[inline]
+    pub(crate) fn shares_an_endpoint_with(&self, other: &Self) -> bool {
+        self.endpoint == other.endpoint
+    }
+
+    /// Whether its atomics are its owner's NIC's.
+    #[inline]
+    pub fn has_nic_atomics(&self) -> bool {
+        self.is_through_nic() && self.access().is_for_words()
+    }
+
+    #[inline]
+    pub(crate) fn is_through_nic(&self) -> bool {
+        matches!(self.path, Path::Nic(_))
+    }
+
+    /// Whether a fence is all that it takes to flush it.
+    #[inline]
+    pub(crate) fn is_stored_to(&self) -> bool {
+        self.stored_to.load(Relaxed)
+    }
+
+    /// Notes that a frame writes to it.
+    pub(crate) fn use_frames(&self) {
+        self.stored_to.store(false, Relaxed);
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_sleepers(&self) -> bool {
+        self.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_alarm(sleeper::ANY))
+    }
+
+    fn kill(&self) {
+        self.live.store(false, Relaxed);
+        self.stored_to.store(false, Relaxed);
+        self.limits.iter().for_each(|limit| limit.store(0, Relaxed));
+    }
+
+    #[inline]
+    pub(crate) fn spot(&self, offset: usize) -> Spot {
+        Spot { region: self.grant.region, offset: offset as u64 }
+    }
+}
+
+enum Entry {
+    Offered(Grant, EndpointId),
+    /// Revoked before it was claimed.
+    Withdrawn(Grant, EndpointId),
+    Claimed(Arc<Attachment>),
+}
+
+/// By owner and grant.
+#[derive(Default)]
+pub(crate) struct Attachments(HashMap<(Rank, u64), Entry>);
+
+fn say_detached(endpoints: &mut Endpoints, endpoint: EndpointId, grant: &Grant) {
+    endpoints.tell_last(endpoint, Am::Detach { region: grant.region, grant: grant.id });
+}
+
+impl Attachments {
+    pub fn offer(&mut self, owner: Rank, endpoint: EndpointId, grant: Grant) {
+        self.0.insert((owner, grant.id), Entry::Offered(grant, endpoint));
+    }
+
+    /// Gives a grant back. If it is unknown, that has happened already.
+    pub fn revoke(&mut self, endpoints: &mut Endpoints, endpoint: EndpointId, grant: u64) {
+        let name = (endpoints[endpoint].rank, grant);
+        match self.0.remove(&name) {
+            Some(Entry::Offered(grant, endpoint)) => {
+                say_detached(endpoints, endpoint, &grant);
+                self.0.insert(name, Entry::Withdrawn(grant, endpoint));
+            }
+            Some(Entry::Claimed(attachment)) => {
+                attachment.kill();
+                say_detached(endpoints, attachment.endpoint, &attachment.grant);
+            }
+            Some(Entry::Withdrawn(..)) | None => {}
+        }
+    }
+
+    /// Gives every grant back, because the program is over.
+    pub fn return_all(&mut self, endpoints: &mut Endpoints) {
+        let claimed = self.0.values().filter_map(|entry| match entry {
+            Entry::Claimed(attachment) => Some((attachment.endpoint, attachment.grant.id)),
+            Entry::Offered(..) | Entry::Withdrawn(..) => None,
+        });
+        let mut claimed: Vec<_> = claimed.collect();
+        claimed.sort_unstable(); // so that a simulated run follows from its seed
+        claimed.into_iter().for_each(|(endpoint, grant)| self.revoke(endpoints, endpoint, grant));
+    }
+
+    /// Kills every attachment without a word to its owner.
+    pub fn clear(&mut self) {
+        for (_, entry) in self.0.drain() {
+            if let Entry::Claimed(attachment) = entry {
+                attachment.kill();
+            }
+        }
+    }
+}
+
+impl State {
+    /// A way to a region that is not through the NIC.
+    fn path_on_cpu(&mut self, endpoint: EndpointId, grant: &Grant) -> (Path, Option<Mapping>) {
+        match (self.endpoints[endpoint].route, grant.reach) {
+            (Route::Shm(member), _) if member == self.node.index() => {
+                (self.regions.whole(grant.region).map_or(Path::Served, Path::Mapped), None)
+            }
+            (Route::Shm(member), Reach::Mapped(offset)) => {
+                // If the address space is short, the owner's library can still do the work.
+                let skip = offset as usize % rustix::param::page_size();
+                let len = skip.saturating_add(grant.len as usize);
+                match self.node.members()[member].map(offset - skip as u64, len) {
+                    Ok(mapping) => (Path::Mapped(mapping.bytes().skip(skip)), Some(mapping)),
+                    Err(_) => (Path::Served, None),
+                }
+            }
+            _ => (Path::Served, None),
+        }
+    }
+}
+
+impl Worker<'_> {
+    /// Asks a key's owner for a grant, whose id will go to `answer`, or 0 if it refuses.
+    ///
+    /// # Safety
+    /// `answer` must be 8 bytes that are valid until the ticket is done or this has closed.
+    pub(crate) unsafe fn ask(&mut self, key: Key, answer: Raw) -> Result<(Rank, Ticket)> {
+        let (owner, region, secret) = key.open(self.state.me.job, self.state.me.size)?;
+        let endpoint = self.endpoint_to(owner)?;
+        // SAFETY: the request names no memory, and the caller vouches for `answer`.
+        unsafe {
+            self.submit(endpoint, Work::bare(Am::Attach { region, secret }))?;
+            Ok((owner, self.state.endpoints.expect_reply(endpoint, answer.into())))
+        }
+    }
+
+    /// Takes up a grant that `owner` has made to this rank. If the owner has revoked it since, the
+    /// attachment is dead.
+    pub fn claim(&mut self, owner: Rank, id: GrantId) -> Result<Arc<Attachment>> {
+        self.check()?;
+        if self.state.leaving {
+            // An owner takes its memory back from a rank that has left, without an answer.
+            return Err(error!(Ended, "the job is ending, so no region can be attached"));
+        }
+        let name = (owner, id.0);
+        let (grant, mut endpoint, live) = match self.state.attachments.0.get(&name) {
+            Some(&Entry::Offered(grant, endpoint)) => (grant, endpoint, true),
+            Some(&Entry::Withdrawn(grant, endpoint)) => (grant, endpoint, false),
+            Some(Entry::Claimed(_)) | None => {
+                return Err(error!(
+                    Key,
+                    "rank {owner} does not know this key: it is corrupt, or its region was revoked"
+                ));
+            }
+        };
+        let has_atomics = self.lanes.network.as_ref().is_some_and(Network::has_atomics);
+        let (path, _mapping) = match grant.reach {
+            _ if !live => (Path::Served, None),
+            // Serving them instead would mix a CPU's atomics with a NIC's.
+            Reach::Nic(_) if grant.access.is_for_words() && !has_atomics => {
+                return Err(error!(
+                    Device,
+                    "rank {owner} leaves atomics to its RDMA device, but this rank's has none that \
+                     are reliable. Use one kind of device on all nodes, or set FARSIDE_TRANSPORT=ofi"
+                ));
+            }
+            Reach::Nic(start) => {
+                endpoint = self.network_endpoint_to(owner)?;
+                (Path::Nic(start), None)
+            }
+            Reach::Mapped(_) | Reach::Served => self.state.path_on_cpu(endpoint, &grant),
+        };
+        let (mapped, mailbox) = match (path, self.state.endpoints[endpoint].route) {
+            (Path::Mapped(bytes), Route::Shm(member)) => {
+                (Some(bytes), Some(self.state.node.members()[member].mailbox().clone()))
+            }
+            _ => (None, None),
+        };
+        let limit =
+            |usage| mapped.filter(|_| grant.access.allows(usage)).map_or(0, |b| b.len() + 1);
+        let attachment = Arc::new(Attachment {
+            path,
+            endpoint,
+            grant,
+            owner,
+            live: live.into(),
+            limits: [Usage::Get, Usage::Put, Usage::Atomic].map(|usage| limit(usage).into()),
+            start: mapped.unwrap_or(Raw::EMPTY),
+            stored_to: mapped.is_some().into(),
+            mailbox,
+            _mapping,
+        });
+        self.state.attachments.0.remove(&name);
+        if live {
+            self.state.attachments.0.insert(name, Entry::Claimed(attachment.clone()));
+        }
+        Ok(attachment)
+    }
+
+    /// Gives an attachment back. What was started on it still takes effect.
+    pub fn detach(&mut self, attachment: &Attachment) {
+        // An error has failed the job, and so ended the attachment.
+        let _ =
+            self.release_held(crate::Completion::Remote, |it| it.region() == attachment.region());
+        if attachment.is_live() {
+            let State { attachments, endpoints, .. } = &mut self.state;
+            attachments.revoke(endpoints, attachment.endpoint, attachment.grant.id);
+            self.pump();
+        }
+    }
+}

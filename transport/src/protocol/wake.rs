@@ -1,0 +1,102 @@
+//! What a rank does when it has waited a while: wake those it waits for, and look for the dead.
+
+use crate::lane::Route;
+use crate::lane::network::Network;
+use crate::{Attachment, Result, Worker};
+use std::os::fd::OwnedFd;
+
+/// How much a nudge may cost, by how long the wait has been.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Urgency {
+    /// Ring ranks of this node. Their mailboxes show whether that is needed.
+    Node,
+    /// Also ring silent ranks of other nodes, and check this node's processes.
+    Network,
+    /// Also probe every connection with a read, which only a dead peer's NIC leaves unanswered,
+    /// and check the launcher.
+    Probe,
+}
+
+impl Worker<'_> {
+    /// Says that a task cannot go on until the library of this region's owner acts.
+    #[inline]
+    pub fn want(&mut self, peer: &Attachment) {
+        self.state.endpoints[peer.endpoint].wanted = true;
+    }
+
+    /// A number that changes when a peer that is waited for has been heard from.
+    pub(crate) fn answers(&self) -> u64 {
+        self.answers
+    }
+
+    /// Returns whether a connection is still being made.
+    pub(crate) fn nudge(&mut self, urgency: Urgency) -> bool {
+        if self.state.closed.is_some() {
+            return false;
+        }
+        self.try_nudge(urgency).unwrap_or_else(|fault| {
+            self.fail(fault);
+            false
+        })
+    }
+
+    fn try_nudge(&mut self, urgency: Urgency) -> Result<bool> {
+        let Self { lanes, pinning, state, bootstrap, stats, answers, .. } = self;
+        if let Some(network) = &mut lanes.network {
+            pinning.cache.sweep(network);
+        }
+        for endpoint in state.regions.holdouts() {
+            state.endpoints[endpoint].wanted = true;
+        }
+        let anyone = std::mem::take(&mut state.messages.wants_anyone);
+        for id in state.endpoints.ids() {
+            let endpoint = &mut state.endpoints[id];
+            let wanted = std::mem::take(&mut endpoint.wanted) || endpoint.is_held_up();
+            let silent = !std::mem::take(&mut endpoint.heard);
+            *answers += u64::from(wanted && !silent);
+            match endpoint.route {
+                Route::Shm(member) if (wanted || anyone) && endpoint.rank != state.me.rank => {
+                    let member = &state.node.members()[member];
+                    if member.mailbox().needs_agent() {
+                        member.ring();
+                    }
+                }
+                Route::Network(channel) if silent && !endpoint.gone => {
+                    let network = lanes.network();
+                    if wanted && urgency >= Urgency::Network {
+                        network.ring(channel)?;
+                    }
+                    if urgency == Urgency::Probe {
+                        let before = network.stats().work_requests;
+                        network.flush(channel, endpoint.completed)?;
+                        stats.probes += network.stats().work_requests - before;
+                    }
+                }
+                _ => {}
+            }
+        }
+        if urgency == Urgency::Probe {
+            bootstrap.check()?;
+        }
+        if urgency >= Urgency::Network {
+            state.node.check_lives()?;
+        }
+        let now = state.node.host().now();
+        lanes.network.as_mut().map_or(Ok(false), |network| network.tick(now))
+    }
+
+    /// Asks the network for an event at the next ring, or with `everything` at any completion.
+    pub(crate) fn arm(&mut self, everything: bool) {
+        if let Some(Err(fault)) = self.lanes.network.as_mut().map(|network| network.arm(everything))
+        {
+            self.fail(fault);
+        }
+    }
+
+    /// What the agent sleeps on.
+    pub(crate) fn event_fds(&self) -> Result<Vec<OwnedFd>> {
+        let mut fds = self.lanes.network.as_ref().map_or(Ok(Vec::new()), Network::event_fds)?;
+        fds.push(self.state.node.bell()?);
+        Ok(fds)
+    }
+}

@@ -1,0 +1,204 @@
+//! The agent makes progress for a rank whose program is busy elsewhere.
+//!
+//! It sleeps until a peer that has waited a while rings it. It then goes *on duty*: every frame,
+//! signal and completion wakes it directly, so only the first request pays for the wait. It goes
+//! off duty when it finds that the program has been back in the library.
+//!
+//! It also looks for dead ranks, since others may be waiting for this one to tell them of a death.
+//!
+//! With `FARSIDE_PROGRESS=thread` it needs no ring: it polls for as long as the program does not.
+
+use crate::job::settings::Progress;
+use crate::lane::shm::mailbox::sleeper;
+use crate::protocol::wake::Urgency;
+use crate::worker::{Core, Shared, Tripwire};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How often it looks for dead ranks and stuck work when nobody rings.
+const TICK: Duration = Duration::from_millis(500);
+/// How long it polls for the next request before it sleeps.
+const LINGER: Duration = Duration::from_micros(20);
+/// The shortest time between its nudges, and between its tries at a full queue or a handshake.
+const RETRY: Duration = Duration::from_millis(1);
+/// How long a polling agent stands aside when it finds the program in the library.
+const STANDBY: Duration = Duration::from_micros(50);
+
+pub(crate) struct Agent {
+    shared: Arc<Shared>,
+    progress: Progress,
+    on_duty: bool,
+    rounds_seen: u64,
+    /// When its sleep would have ended if nothing had happened.
+    due: Duration,
+    next_nudge: Duration,
+    /// It grows while nothing happens, so two agents cannot keep each other awake.
+    interval: Duration,
+}
+
+impl Agent {
+    pub fn new(shared: Arc<Shared>, progress: Progress) -> Self {
+        if progress == Progress::Thread {
+            shared.lock.unbias();
+        }
+        let (due, next_nudge) = (Duration::ZERO, Duration::ZERO);
+        Self { shared, progress, on_duty: false, rounds_seen: 0, due, next_nudge, interval: RETRY }
+    }
+
+    /// See [`crate::job::host::AgentRound`].
+    pub fn round(&mut self) -> Option<Duration> {
+        let shared = self.shared.clone();
+        shared.node.silence_bell();
+        let tripwire = Tripwire(&shared);
+        let mut core = shared.lock.visit();
+        core.worker.in_background = true;
+        let sleep = match self.progress {
+            Progress::Agent => self.work(&mut core),
+            Progress::Thread => self.poll(&mut core),
+        };
+        core.worker.in_background = false;
+        drop(core);
+        tripwire.disarm();
+        // A sleeping waiter must poll again, and renew the request for events that this replaced.
+        if self.progress == Progress::Agent {
+            shared.node.alert(shared.node.index(), sleeper::WAITER);
+        }
+        sleep
+    }
+
+    /// Polls until the program wants the lock, or until it is time to nudge. A thread of the program
+    /// that waits does all this itself, except that it relies on the agent for the network's events.
+    fn poll(&mut self, core: &mut Core) -> Option<Duration> {
+        let shared = self.shared.clone();
+        let Shared { node, crowded, lock, .. } = &*shared;
+        if core.waiters > 0 {
+            let sleep = self.work(core)?;
+            node.alert(node.index(), sleeper::WAITER);
+            return Some(sleep.min(RETRY));
+        }
+        let mut is_alone = core.rounds == self.rounds_seen;
+        if is_alone {
+            let until = node.host().now() + if *crowded { LINGER } else { RETRY };
+            let mut now;
+            loop {
+                core.worker.stats.agent_rounds += u64::from(core.progress());
+                (now, is_alone) = (node.host().now(), !lock.is_awaited());
+                if now >= until || !is_alone {
+                    break;
+                }
+            }
+            if now >= self.next_nudge {
+                self.next_nudge = now + RETRY;
+                core.nudge(Urgency::Probe, now);
+            }
+        }
+        self.rounds_seen = core.rounds;
+        core.worker.check().ok()?;
+        Some(if is_alone && !crowded { Duration::ZERO } else { STANDBY })
+    }
+
+    fn work(&mut self, core: &mut Core) -> Option<Duration> {
+        let Shared { node, crowded, lock, .. } = &*self.shared;
+        let (host, mailbox) = (node.host(), node.me().mailbox());
+        let mut now = host.now();
+        let unattended =
+            if self.on_duty { core.rounds == self.rounds_seen } else { now < self.due };
+        self.on_duty = unattended && core.waiters == 0;
+
+        let mut last_progress = None;
+        loop {
+            let busy = core.progress();
+            now = host.now();
+            last_progress = if busy { Some(now) } else { last_progress };
+            let lingers =
+                self.on_duty && !crowded && last_progress.is_some_and(|at| now < at + LINGER);
+            if !(busy || lingers) || lock.is_awaited() {
+                break;
+            }
+        }
+        if last_progress.is_some() {
+            core.worker.stats.agent_rounds += 1;
+            self.interval = RETRY;
+            self.next_nudge = self.next_nudge.min(now + RETRY);
+        }
+        let mut unfinished = core.worker.is_backlogged();
+        if now >= self.next_nudge {
+            unfinished |= core.nudge(Urgency::Probe, now);
+            self.interval = (2 * self.interval).min(TICK);
+            self.next_nudge = now + self.interval;
+        }
+
+        if self.on_duty {
+            mailbox.set_alarm(sleeper::AGENT);
+        } else {
+            mailbox.clear_alarm(sleeper::AGENT);
+        }
+        core.worker.arm(self.on_duty);
+        let more = core.progress() && self.on_duty;
+        self.rounds_seen = core.rounds;
+        core.worker.check().ok()?;
+        let sleep = match (more, unfinished) {
+            (true, _) => Duration::ZERO,
+            (false, true) => self.interval,
+            (false, false) => TICK,
+        };
+        self.due = now + sleep;
+        Some(sleep)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::job::settings::Settings;
+    use crate::{Job, Task, TaskHandle, Worker};
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    use std::thread::sleep;
+    use std::time::Instant;
+
+    /// It counts its turns in the background, and ends at its first in a call of the program.
+    struct Shy(Arc<AtomicUsize>, bool);
+
+    impl Task for Shy {
+        fn advance(&mut self, worker: &mut Worker) -> bool {
+            self.0.fetch_add(worker.is_in_background().into(), Relaxed);
+            self.1 = !worker.is_in_background();
+            self.1
+        }
+
+        fn is_active(&self) -> bool {
+            !self.1
+        }
+
+        fn name_peers(&self, _: &mut Worker) {}
+
+        fn end(&mut self, _: &mut Worker) {}
+    }
+
+    /// How long the program must stay away for a task to have so many turns.
+    fn time_for(turns: usize, progress: Progress) -> Duration {
+        let job = Job::alone(&Settings { progress, ..Settings::default() });
+        let (count, began) = (Arc::new(AtomicUsize::new(0)), Instant::now());
+        let task = TaskHandle::new(job.transport().clone(), Shy(count.clone(), false));
+        while count.load(Relaxed) < turns {
+            assert!(began.elapsed().as_secs() < 60, "only {count:?} turns");
+            sleep(RETRY);
+        }
+        let elapsed = began.elapsed();
+        task.wait(|task| Ok(task.1)).unwrap();
+        drop(task);
+        job.finish().unwrap();
+        elapsed
+    }
+
+    #[test]
+    fn the_agent_sleeps_beside_a_task_that_needs_the_program() {
+        assert!(time_for(5, Progress::Agent) >= TICK, "a round gives a task two turns");
+    }
+
+    /// A sleeping agent would need hours.
+    #[test]
+    fn a_progress_thread_polls_unasked() {
+        time_for(20_000, Progress::Thread);
+    }
+}

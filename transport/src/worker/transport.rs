@@ -1,0 +1,181 @@
+//! The handle through which the layers above use a rank's worker.
+
+use crate::lane::shm::mailbox::sleeper;
+use crate::worker::{Core, Shared, Tripwire};
+use crate::{
+    Completion, Exposure, Flush, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result,
+    StallTimer, Stats, Ticket, Worker,
+};
+use std::sync::Arc;
+
+/// A rank's way to its peers. Clones share it, and any thread may use it.
+///
+/// Only one thread is inside the library at a time. That costs two plain stores until a second
+/// thread of the program takes part, and a mutex from then on.
+#[derive(Clone)]
+pub struct Transport(pub(crate) Arc<Shared>);
+
+impl Transport {
+    /// This process's rank.
+    #[inline]
+    pub fn rank(&self) -> Rank {
+        self.0.rank
+    }
+
+    /// The number of ranks in the job.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.0.size
+    }
+
+    /// The ranks that share memory with this one, itself included, in rising order.
+    pub fn node_ranks(&self) -> impl ExactSizeIterator<Item = Rank> {
+        self.0.node.members().iter().map(|member| member.rank)
+    }
+
+    /// Whether `FARSIDE_MEMORY_MODEL` is `separate`.
+    pub fn prefers_separate_model(&self) -> bool {
+        self.0.separate
+    }
+
+    /// How many consecutive ranks are taken to share each node: as many as share that of rank 0.
+    /// All ranks have the same number, and only speed may depend on its being right.
+    pub fn node_size(&self) -> usize {
+        self.0.node_size
+    }
+
+    /// Whether this machine's ranks outnumber their cores. They all have the same answer.
+    pub fn shares_cores(&self) -> bool {
+        self.0.shares_cores
+    }
+
+    /// The job's `FARSIDE_COLL`.
+    pub fn overrides(&self) -> crate::job::settings::Overrides {
+        self.0.overrides
+    }
+
+    /// What this rank has done so far.
+    pub fn stats(&self) -> Stats {
+        self.with(|worker| worker.stats())
+    }
+
+    /// Zeroed, page-aligned memory that the ranks of this node can map.
+    pub fn allocate(&self, len: usize) -> Result<Memory> {
+        match len {
+            0 => Ok(Memory::EMPTY),
+            _ => Ok(Memory::library(self.0.node.arena().allocate(len)?, len)),
+        }
+    }
+
+    /// Whether `bytes` lie in memory from [`Transport::allocate`].
+    pub fn is_library(&self, bytes: Raw) -> bool {
+        self.0.node.arena().locate(bytes).is_some()
+    }
+
+    /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its
+    /// memory. It fails as [`Region::revoke`] does.
+    pub fn take_back(&self, region: RegionId) -> Result<Memory> {
+        let memory = self.wait(|worker| Ok(worker.reclaim(&region)));
+        memory.inspect_err(|_| self.with(|worker| worker.release(region, [])))
+    }
+
+    /// Lets peers use `memory`, as [`Worker::expose`] does, until the result is revoked or dropped.
+    pub fn expose(&self, memory: Memory, exposure: Exposure) -> Region {
+        Region::new(self.clone(), memory, exposure)
+    }
+
+    /// Asks a key's owner for access. The owner's program need not take part.
+    pub fn attach(&self, key: Key) -> Result<Remote> {
+        Remote::attach(self.clone(), key)
+    }
+
+    /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
+    pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
+        Remote::claim(self.clone(), owner, grant)
+    }
+
+    /// Completes all one-sided operations that this rank has started so far. It costs by the number
+    /// of ranks that those went to.
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        self.flush_ranks(completion, |_| true)
+    }
+
+    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
+    pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        let flushes = self.with(|worker| worker.flush_ranks(completion, wanted))?;
+        flushes.into_iter().try_for_each(|flush| self.finish_flush(flush))
+    }
+
+    /// Waits for a flush that [`Remote::start_flush`] began.
+    #[inline]
+    pub fn finish_flush(&self, flush: Flush) -> Result<()> {
+        flush.tickets().into_iter().try_for_each(|ticket| self.complete(ticket))
+    }
+
+    /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that
+    /// aborts the process. A panic fails the job.
+    ///
+    /// The worker must stay where it is: handles rely on finding their own job's there. So no
+    /// safe call of the `farside` crate leads to a `Transport`.
+    #[inline(always)]
+    pub fn with<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
+        let tripwire = Tripwire(&self.0);
+        let result = work(&mut self.0.lock.enter().worker);
+        tripwire.disarm();
+        result
+    }
+
+    /// Makes progress until `ready` gives a value or an error, or the job fails.
+    #[inline]
+    pub fn wait<R>(&self, ready: impl FnMut(&mut Worker) -> Result<Option<R>>) -> Result<R> {
+        self.wait_on(&mut StallTimer::default(), ready)
+    }
+
+    /// The same, as one part of the longer wait that `stall` follows.
+    #[inline]
+    pub fn wait_on<R>(
+        &self,
+        stall: &mut StallTimer,
+        mut ready: impl FnMut(&mut Worker) -> Result<Option<R>>,
+    ) -> Result<R> {
+        self.0.wait(stall, Core::describe, |core| ready(&mut core.worker))
+    }
+
+    /// As [`Transport::wait`], which in a stall lists all that is unfinished. Here `what` completes
+    /// "waited for" instead, and names a rank of the job.
+    #[inline]
+    pub fn wait_for<R>(
+        &self,
+        what: impl Fn(&mut Worker) -> String,
+        mut ready: impl FnMut(&mut Worker) -> Result<Option<R>>,
+    ) -> Result<R> {
+        let what = |core: &mut Core| what(&mut core.worker);
+        self.0.wait(&mut StallTimer::default(), what, |core| ready(&mut core.worker))
+    }
+
+    /// Makes one round of progress, and asks `ready`. It fails if that is false and the job has failed.
+    #[inline]
+    pub fn test(&self, ready: impl FnOnce(&mut Worker) -> Result<bool>) -> Result<bool> {
+        self.0.test(|core| ready(&mut core.worker))
+    }
+
+    /// Makes this rank's waiting threads look again, after a change that no progress has made.
+    pub fn wake(&self) {
+        self.with(|worker| worker.events += 1);
+        self.0.node.alert(self.0.node.index(), sleeper::WAITER);
+    }
+
+    /// Waits until an operation is locally complete. After an error too, it uses no memory any more.
+    #[inline]
+    pub fn complete(&self, ticket: Ticket) -> Result<()> {
+        if ticket.was_instant() { Ok(()) } else { self.complete_later(ticket) }
+    }
+
+    #[inline(never)]
+    fn complete_later(&self, ticket: Ticket) -> Result<()> {
+        self.wait_for(
+            |worker| worker.describe_ticket(ticket),
+            |worker| Ok(worker.is_done(ticket).then_some(())),
+        )
+    }
+}
