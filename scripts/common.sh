@@ -4,7 +4,7 @@
 root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 script=$(realpath --relative-to "$root" "$0")
 cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/farside")
-PATH=$PATH:/usr/sbin:/sbin
+PATH=$PATH:/usr/sbin:/sbin:$cache/bin
 
 say() { printf '%s: %s\n' "$script" "$*" >&2; }
 
@@ -36,6 +36,29 @@ debian_source() {
     logged fetch.log "${apt[@]}" source --tar-only "$1"
     tar --extract --strip-components=1 --file "$1"_*.orig.tar.*
 }
+
+# Prints the folder NAME of the user's cache, in which those Debian packages are unpacked.
+from_debian() ( # NAME PACKAGE...
+    folder=$cache/$1
+    shift
+    echo "$folder"
+    [[ ! -e $folder/complete ]] || exit 0
+    say "fetching into $folder"
+    mkdir -p "${folder%/*}"
+    stage=$(mktemp -d "$folder.XXXXXX")
+    trap 'rm -rf "$stage"' EXIT
+    cd "$stage" || exit
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2 ||
+        fail "apt could not download $*: run apt-get update, and try again"
+    for package in ./*.deb; do dpkg-deb --extract "$package" files; done
+    # Installing Slurm would have made these links.
+    for program in files/usr/{bin,sbin}/*-wlm; do
+        [[ ! -e $program ]] || ln -s "${program##*/}" "${program%-wlm}"
+    done
+    touch files/complete
+    # Another run may have finished meanwhile.
+    mv -T files "$folder" 2>/dev/null || [[ -e $folder/complete ]]
+)
 
 # Prints the folder NAME of the user's cache, which has those packages of conda-forge.
 from_conda_forge() { # NAME PACKAGE...
