@@ -1,10 +1,9 @@
-//! Puts from several pieces, and gets into several.
+//! Puts from several pieces of a buffer, and gets into several, which share work requests.
 
 use crate::data::{assert_fails, assert_same, pattern};
 use crate::exposed::{KINDS, Kind, key_of};
 use crate::lab::Lab;
-use farside::{Access, Comm, ErrorKind, Key, Result};
-use farside_transport::Remote;
+use farside::{Access, Comm, ErrorKind, Key, Layout, Remote, Result};
 
 cases! {
     device: [3],
@@ -14,11 +13,23 @@ cases! {
 }
 
 const LEN: usize = 200_000;
+const GAP: u8 = 0xee;
 
-/// Attaches the next rank's region, as bytes.
-fn attach_next(world: &Comm, lab: &Lab, mine: Key) -> Result<Remote> {
+/// Attaches the next rank's region.
+fn attach_next(world: &Comm, lab: &Lab, mine: Key) -> Result<Remote<u8>> {
     let keys: Result<Vec<_>> = (0..lab.size).map(|owner| key_of(world, owner, mine)).collect();
-    world.team().transport().attach(keys?[lab.above(1)])
+    world.attach(keys?[lab.above(1)])
+}
+
+/// A buffer that holds `bytes` as pieces of those lengths, each followed by a gap, and its layout.
+fn spread(bytes: &[u8], lens: &[usize]) -> Result<(Vec<u8>, Layout)> {
+    let (mut buffer, mut blocks, mut rest) = (Vec::new(), Vec::new(), bytes);
+    for &len in lens {
+        blocks.push((len, buffer.len() as isize));
+        buffer.extend(rest.split_off(..len).unwrap());
+        buffer.push(GAP);
+    }
+    Ok((buffer, Layout::indexed(&blocks, &Layout::of::<u8>())?))
 }
 
 /// The owner looks with no help from the library, which a get would give.
@@ -27,7 +38,8 @@ fn a_flush_covers_a_gathered_put(world: &Comm, lab: &Lab) -> Result<()> {
     let (remote, mut found) = (attach_next(world, lab, region.key())?, vec![0; 300]);
     for round in 0..8 {
         let bytes = pattern(round, 300);
-        remote.put_gather(0, &Vec::from_iter(bytes.chunks(100)))?;
+        let (buffer, pieces) = spread(&bytes, &[100; 3])?;
+        remote.put_from(0, &buffer, (0, &pieces))?;
         remote.flush()?;
         lab.meet();
         region.read(0, &mut found)?;
@@ -46,27 +58,27 @@ fn pieces_lie_end_to_end(world: &Comm, lab: &Lab) -> Result<()> {
             for shape in shapes {
                 let (len, what) = (shape.iter().sum::<usize>(), (kind, shape));
                 let at = lab.choose(LEN - len + 1);
-                let mut pieces: Vec<_> = shape.iter().map(|&len| pattern((at, len), len)).collect();
-                theirs[at..][..len].copy_from_slice(&pieces.concat());
-                remote.put_gather(at, &Vec::from_iter(pieces.iter().map(Vec::as_slice)))?;
-                pieces.iter_mut().for_each(|piece| piece.fill(0)); // they may be reused at once
+                theirs[at..][..len].copy_from_slice(&pattern((at, len), len));
+                let (mut buffer, pieces) = spread(&theirs[at..], shape)?;
+                remote.put_from(at, &buffer, (0, &pieces))?;
+                buffer.fill(GAP); // it may be reused at once
                 remote.flush()?;
                 let mut all = vec![0; LEN];
                 remote.get(0, &mut all)?;
                 assert_same(&all, &theirs, ("put", what));
 
                 let from = lab.choose(LEN - len + 1);
-                let mut slices = Vec::from_iter(pieces.iter_mut().map(Vec::as_mut_slice));
-                remote.get_scatter(from, &mut slices)?;
-                assert_same(&pieces.concat(), &theirs[from..][..len], ("get", what));
+                remote.get_into(from, &mut buffer, (0, &pieces))?;
+                assert_same(&buffer, &spread(&theirs[from..], shape)?.0, ("get", what));
             }
 
             // A list that runs over the end moves nothing.
-            assert_fails(remote.put_gather(LEN - 1, &[&[1], &[2]]), ErrorKind::Range, "outside");
-            let (mut first, mut second) = ([!theirs[LEN - 1]], [0]);
-            let got = remote.get_scatter(LEN - 1, &mut [&mut first, &mut second]);
-            assert_fails(got, ErrorKind::Range, "outside");
-            assert_eq!(first, [!theirs[LEN - 1]]);
+            let (before, pieces) = spread(&[!theirs[LEN - 1], 0], &[1, 1])?;
+            let mut buffer = before.clone();
+            assert_fails(remote.put_from(LEN - 1, &buffer, (0, &pieces)), ErrorKind::Range, "fit");
+            let got = remote.get_into(LEN - 1, &mut buffer, (0, &pieces));
+            assert_fails(got, ErrorKind::Range, "fit");
+            assert_eq!(buffer, before);
             world.barrier()
         })?;
     }
@@ -76,13 +88,14 @@ fn pieces_lie_end_to_end(world: &Comm, lab: &Lab) -> Result<()> {
 fn small_pieces_are_one_work_request(world: &Comm, lab: &Lab) -> Result<()> {
     let work = |region: &dyn crate::exposed::Exposed<u8>| {
         let remote = attach_next(world, lab, region.key())?;
+        let (mut buffer, pieces) = spread(&[7; 1000], &[10; 100])?;
         // A call may also pay for a probe or a credit, so the cheapest counts.
         let mut least = [u64::MAX; 2];
         for _ in 0..5 {
             let before = world.stats().work_requests;
-            remote.put_gather(0, &[&[7; 10][..]; 100])?;
+            remote.put_from(0, &buffer, (0, &pieces))?;
             let between = world.stats().work_requests;
-            remote.get_scatter(0, &mut Vec::from_iter([0; 1000].chunks_mut(10)))?;
+            remote.get_into(0, &mut buffer, (0, &pieces))?;
             let after = world.stats().work_requests;
             least = [least[0].min(between - before), least[1].min(after - between)];
         }

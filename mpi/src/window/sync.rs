@@ -31,7 +31,7 @@ pub fn lock_kind(lock_type: c_int) -> Result<Lock> {
         MPI_LOCK_EXCLUSIVE => Ok(Lock::Exclusive),
         _ => Err(error!(
             MPI_ERR_LOCKTYPE,
-            "`lock_type` is {lock_type}. BiasedGuard MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"
+            "`lock_type` is {lock_type}. Pass MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"
         )),
     }
 }

@@ -4,7 +4,7 @@
 //! (MPI 5.0, section 12.7). What is past a limit goes unseen, so it can hide a conflict but never
 //! make one up.
 
-use crate::check::held::Deed;
+use crate::check::deferred::RmaOp;
 use crate::{Action, Part, Rank};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -39,12 +39,12 @@ impl Kind {
 pub(crate) struct Footprint(Kind, Vec<Range<usize>>);
 
 impl Footprint {
-    pub fn new(deed: Deed, part: &Part<'_>) -> Self {
+    pub fn new(deed: RmaOp, part: &Part<'_>) -> Self {
         let kind = match deed {
-            Deed::Put => Kind::Put,
-            Deed::Get => Kind::Get,
-            Deed::Update(update) if update.action == Action::Keep => Kind::Fetch,
-            Deed::Update(_) => Kind::Accumulate,
+            RmaOp::Put => Kind::Put,
+            RmaOp::Get => Kind::Get,
+            RmaOp::Update(update) if update.action == Action::Keep => Kind::Fetch,
+            RmaOp::Update(_) => Kind::Accumulate,
         };
         let mut cursor = part.cursor();
         let blocks = std::iter::from_fn(|| cursor.bytes(usize::MAX)).take(BLOCKS_MAX);

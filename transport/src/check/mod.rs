@@ -3,8 +3,8 @@
 //! Either one makes the lock an ordinary mutex. That turns off the shortcuts that enter it, so none
 //! tests for them.
 
+pub(crate) mod deferred;
 pub(crate) mod footprint;
-pub(crate) mod held;
 
 use crate::job::settings::Settings;
 use crate::{Error, ErrorKind, Rank, Result, Task, TaskHandle, Transport, Worker, error};
@@ -17,7 +17,7 @@ impl Releaser {
     pub fn start(transport: &Transport, settings: &Settings) -> Option<TaskHandle<Self>> {
         transport.is_scrutinized().then(|| {
             transport.0.lock.unbias();
-            transport.with(|worker| worker.seed_chaos(settings));
+            transport.with(|worker| worker.begin_deferring(settings));
             TaskHandle::new(transport.clone(), Self)
         })
     }
@@ -25,7 +25,8 @@ impl Releaser {
 
 impl Task for Releaser {
     fn advance(&mut self, worker: &mut Worker) -> bool {
-        worker.advance_held().unwrap_or(false) // an error has failed the job
+        // An error has failed the job.
+        matches!(worker.with_deferred(|deferred, worker| deferred.advance(worker)), Some(Ok(true)))
     }
 
     fn is_active(&self) -> bool {

@@ -4,19 +4,20 @@
 //! lane has no room for waits in the endpoint's outbox, so submitting never waits. Completions and
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
+mod proxy;
 #[cfg(test)]
 mod tests;
 mod ticket;
 mod work;
 
 pub use ticket::Ticket;
-pub(crate) use work::{Body, Work};
+pub(crate) use work::{Body, Stream, Work};
 
-use crate::check::held::HeldBack;
 use crate::lane::network::{Channel, Network, Transfer};
 use crate::lane::{Lanes, Route};
 use crate::protocol::am::Am;
 use crate::{Data, Rank, Raw, Result};
+use proxy::Proxies;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
@@ -144,7 +145,7 @@ pub(crate) struct Endpoints {
     /// Those that a flush may have something to do for.
     pub written: Vec<EndpointId>,
     spares: Vec<Vec<u8>>,
-    pub held: HeldBack,
+    pub proxies: Proxies,
 }
 
 impl Endpoints {
@@ -158,7 +159,7 @@ impl Endpoints {
             backlogged: Vec::new(),
             written: Vec::new(),
             spares: Vec::new(),
-            held: HeldBack::default(),
+            proxies: Proxies::default(),
         }
     }
 
@@ -322,9 +323,15 @@ impl Endpoints {
             // In the order of `Stage`.
             match [endpoint.sent(), endpoint.completed, endpoint.answered].get(stage) {
                 Some(&count) => ticket.number() <= count,
-                None => self.is_held_done(ticket.number()),
+                None => self.is_proxy_done(ticket.number()),
             }
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn is_proxy_done(&self, number: u64) -> bool {
+        self.proxies.resolve(number).is_some_and(|ticket| self.is_done(ticket))
     }
 
     #[inline]

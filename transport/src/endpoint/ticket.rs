@@ -29,8 +29,8 @@ impl Ticket {
         Self { place: endpoint << 2 | stage as usize, number }
     }
 
-    /// That of an operation which is [held](crate::check::held). It has the stage after the last.
-    pub(crate) fn held(endpoint: EndpointId, number: u64) -> Self {
+    /// A [proxy](super::proxy) has the stage after the last.
+    pub(super) fn proxy(endpoint: EndpointId, number: u64) -> Self {
         Self { place: endpoint << 2 | 3, number }
     }
 

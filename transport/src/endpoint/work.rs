@@ -5,7 +5,6 @@ use crate::lane::gather::Gather;
 use crate::lane::network::{Network, Rdma, Transfer};
 use crate::lane::{Lanes, Route};
 use crate::protocol::am::Am;
-use crate::protocol::rma::update::wire::Stream;
 use crate::{Raw, Result};
 
 pub(crate) enum Body {
@@ -15,6 +14,15 @@ pub(crate) enum Body {
     Owned(Vec<u8>),
 }
 
+/// A source of frames, for an operation that does not lie in memory as it travels.
+pub(crate) trait Stream: Send {
+    /// Gives the lane as many frames as it takes, and returns whether that was all.
+    ///
+    /// # Safety
+    /// The memory that the stream names must be valid for reads.
+    unsafe fn send(&mut self, lanes: &mut Lanes, route: Route) -> Result<bool>;
+}
+
 pub(crate) enum Work {
     /// A frame, or several if the body is long.
     Am(Am, Body),
@@ -22,8 +30,8 @@ pub(crate) enum Work {
     Fenced(Am),
     Transfer(Transfer),
     Gather(Box<Gather>),
-    /// The frames of an update, made as the lane takes them.
-    Stream(Box<Stream>),
+    /// Frames that are made as the lane takes them.
+    Stream(Box<dyn Stream>),
     /// See [`Network::flush`].
     Flush,
 }

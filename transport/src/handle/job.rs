@@ -193,7 +193,10 @@ impl Job {
         let (rank, size) = (transport.rank(), transport.size());
         let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
         transport.0.wait(&mut StallTimer::default(), Core::describe, is_idle)?;
-        transport.wait(|worker| Ok(worker.leave()?.then_some(())))?;
+        transport.wait(|worker| {
+            worker.release_deferred(crate::Completion::Remote, |_| true)?;
+            Ok(worker.leave()?.then_some(()))
+        })?;
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
             let sent = transport.with(|worker| worker.bid_farewell(to, round))?;

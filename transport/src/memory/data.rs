@@ -1,6 +1,6 @@
 //! The bytes of a message, where the program keeps them.
 
-use crate::protocol::rma::part::Cursor;
+use crate::memory::cursor::Cursor;
 use crate::{Raw, Result, error};
 use farside_datatype::Layout;
 

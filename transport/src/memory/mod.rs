@@ -3,6 +3,7 @@
 pub(crate) mod arena;
 pub(crate) mod cache;
 pub(crate) mod crossing;
+pub(crate) mod cursor;
 pub(crate) mod data;
 pub(crate) mod mapping;
 pub(crate) mod raw;

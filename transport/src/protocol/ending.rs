@@ -26,7 +26,6 @@ impl Worker<'_> {
         if self.state.messages.is_working() {
             return Ok(false);
         }
-        self.release_held(crate::Completion::Remote, |_| true)?;
         self.state.messages.stop_matching();
         self.state.revoke_all();
         self.state.attachments.return_all(&mut self.state.endpoints);

@@ -49,6 +49,8 @@ pub struct Worker<'w> {
     pub(crate) is_watching: bool,
     /// See [`Worker::is_in_background`].
     pub(crate) in_background: bool,
+    /// The state of the checks that wrap this worker, if there are any. It means nothing here.
+    pub(crate) checks: Option<Arc<dyn std::any::Any + Send + Sync>>,
     brand: PhantomData<fn(&'w ()) -> &'w ()>,
 }
 
@@ -116,6 +118,7 @@ impl Worker<'_> {
             events: 0,
             is_watching: false,
             in_background: false,
+            checks: None,
             brand: PhantomData,
         }
     }

@@ -3,8 +3,8 @@
 use crate::lane::shm::mailbox::sleeper;
 use crate::worker::{Core, Shared, Tripwire};
 use crate::{
-    Completion, Exposure, Flush, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result,
-    StallTimer, Stats, Ticket, Worker,
+    Exposure, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result, StallTimer, Stats,
+    Ticket, Worker,
 };
 use std::sync::Arc;
 
@@ -92,24 +92,6 @@ impl Transport {
     /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
     pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
         Remote::claim(self.clone(), owner, grant)
-    }
-
-    /// Completes all one-sided operations that this rank has started so far. It costs by the number
-    /// of ranks that those went to.
-    pub fn flush_all(&self, completion: Completion) -> Result<()> {
-        self.flush_ranks(completion, |_| true)
-    }
-
-    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
-    pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
-        let flushes = self.with(|worker| worker.flush_ranks(completion, wanted))?;
-        flushes.into_iter().try_for_each(|flush| self.finish_flush(flush))
-    }
-
-    /// Waits for a flush that [`Remote::start_flush`] began.
-    #[inline]
-    pub fn finish_flush(&self, flush: Flush) -> Result<()> {
-        flush.tickets().into_iter().try_for_each(|ticket| self.complete(ticket))
     }
 
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that

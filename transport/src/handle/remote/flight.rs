@@ -1,7 +1,7 @@
 //! Waiting for one operation to be complete, locally or remotely.
 
 use super::Remote;
-use crate::{Completion, Flush, Result, Ticket, Transport, Worker};
+use crate::{Completion, Flush, Rank, Result, Ticket, Transport, Worker};
 
 impl Remote {
     /// Waits until a started operation has got that far.
@@ -20,6 +20,29 @@ impl Remote {
             Completion::Local => Ok(Flight(ticket, Flush::DONE)),
             Completion::Remote => Ok(Flight(ticket, self.start_flush(completion)?)),
         }
+    }
+}
+
+impl Transport {
+    /// Completes all one-sided operations that this rank has started so far. It costs by the number
+    /// of ranks that those went to.
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        self.flush_ranks(completion, |_| true)
+    }
+
+    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
+    pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        let flushes = self.with(|worker| {
+            worker.release_deferred(completion, |to| wanted(to.owner()))?;
+            worker.flush_ranks(completion, &wanted)
+        })?;
+        flushes.into_iter().try_for_each(|flush| self.finish_flush(flush))
+    }
+
+    /// Waits for a flush that [`Remote::start_flush`] began.
+    #[inline]
+    pub fn finish_flush(&self, flush: Flush) -> Result<()> {
+        flush.tickets().into_iter().try_for_each(|ticket| self.complete(ticket))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The way that operations take under `FARSIDE_CHAOS` or `FARSIDE_CHECK`: the worker holds them.
 
 use super::Remote;
+use crate::check::deferred::RmaOp;
 use crate::check::footprint::Footprint;
-use crate::check::held::Deed;
 use crate::lane::network::Rdma;
 use crate::protocol::rma::check_sizes;
 use crate::protocol::rma::update::operand::Operand;
@@ -18,17 +18,21 @@ impl Remote {
     #[cold]
     pub(super) unsafe fn hold(
         &self,
-        deed: Deed,
+        deed: RmaOp,
         part: &Part<'_>,
         local: (Operand, Option<Data>),
     ) -> Result<Ticket> {
-        if self.transport.with(|worker| worker.holds_enough()) {
+        if self.transport.with(|worker| worker.with_deferred(|it, _| it.is_full())) == Some(true) {
             self.transport.flush_all(Completion::Remote)?;
         }
         let footprint = self.journal.is_some().then(|| Footprint::new(deed, part));
         // SAFETY: the same contract, and the attachment is this worker's.
         let ticket = self.transport.with(|worker| unsafe {
-            worker.hold(deed, (&self.attachment, part), local, footprint.clone())
+            worker
+                .with_deferred(|it, worker| {
+                    it.defer(worker, deed, (&self.attachment, part), local, footprint.clone())
+                })
+                .expect("a checked worker defers")
         })?;
         if let Some((journal, footprint)) = self.journal.as_ref().zip(footprint) {
             journal.lock().enter(&footprint);
@@ -48,9 +52,9 @@ impl Remote {
         unsafe {
             match op {
                 Rdma::Read => {
-                    self.hold(Deed::Get, part, (Data::from(Raw::EMPTY).into(), Some(local)))
+                    self.hold(RmaOp::Get, part, (Data::from(Raw::EMPTY).into(), Some(local)))
                 }
-                _ => self.hold(Deed::Put, part, (local.into(), None)),
+                _ => self.hold(RmaOp::Put, part, (local.into(), None)),
             }
         }
     }
@@ -68,6 +72,9 @@ impl Remote {
         let into = (!result.is_empty()).then(|| result.into());
         // SAFETY: the same contract, and the operand is read below unless the job has failed.
         let ticket = unsafe { self.start_updates(update, &target, operand, into.as_ref()) }?;
-        self.transport.with(|worker| worker.read_source(ticket.number())).map(|()| ticket)
+        let read = |worker: &mut crate::Worker| {
+            worker.with_deferred(|it, worker| it.read_source(worker, ticket.number()))
+        };
+        self.transport.with(read).transpose().map(|_| ticket)
     }
 }

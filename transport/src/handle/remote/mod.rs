@@ -14,9 +14,8 @@ mod update;
 
 pub use flight::Flight;
 
-use crate::lane::network::Rights;
 use crate::{
-    Attachment, Completion, Flush, GrantId, Key, Local, Part, Rank, Raw, Result, Ticket, Transport,
+    Attachment, Completion, Flush, GrantId, Key, Part, Rank, Raw, Result, Ticket, Transport,
     Update, Worker,
 };
 use bytemuck::{bytes_of, bytes_of_mut};
@@ -112,49 +111,6 @@ impl Remote {
         self.transport.complete(unsafe { self.start_get(&from, &Raw::of_mut(bytes).into()) }?)
     }
 
-    /// Copies `pieces`, end to end, to `offset`, as one [`Remote::put`] of them all would. Over a
-    /// network they share work requests, as many to each as the device allows.
-    pub fn put_gather(&self, offset: usize, pieces: &[&[u8]]) -> Result<()> {
-        let from = pieces.iter().map(|piece| Raw::of(piece));
-        // SAFETY: the attachment is this worker's, and it completes within the borrow.
-        unsafe { self.transfer_all(from, false, |e, from| e.put_gather(self, offset, from)) }
-    }
-
-    /// Fills `pieces`, one after the other, from `offset`.
-    pub fn get_scatter(&self, offset: usize, pieces: &mut [&mut [u8]]) -> Result<()> {
-        let into = pieces.iter_mut().map(|piece| Raw::of_mut(piece));
-        // SAFETY: as for `put_gather`.
-        unsafe { self.transfer_all(into, true, |e, into| e.get_scatter(self, offset, into)) }
-    }
-
-    /// Runs an operation on `pieces` to its local completion.
-    ///
-    /// # Safety
-    /// They must be valid during the call, for writes too if `written`.
-    unsafe fn transfer_all(
-        &self,
-        pieces: impl Iterator<Item = Raw>,
-        written: bool,
-        start: impl FnOnce(&mut Worker, &[Local]) -> Result<Ticket>,
-    ) -> Result<()> {
-        let rights = Rights { local_write: written, ..Rights::default() };
-        let mut locals: Vec<_> = pieces.map(Local::from).collect();
-        let started = self.transport.with(|worker| {
-            let mut pins = Vec::new();
-            for local in locals.iter_mut().filter(|_| self.attachment.is_through_nic()) {
-                // SAFETY: they are unpinned on completion, and a panic closes the worker.
-                if let Some(pinned) = unsafe { worker.pin(local.bytes(), rights) } {
-                    *local = pinned.local;
-                    pins.push(pinned);
-                }
-            }
-            let started = start(worker, &locals);
-            worker.unpin_after(started.as_ref().copied().unwrap_or(Ticket::DONE), pins);
-            started
-        });
-        self.transport.complete(started?)
-    }
-
     /// Updates the element at `offset`, and waits for local completion. The arguments are those of
     /// [`Remote::start_update_one`]. With a result, it has taken effect on return.
     #[inline(always)]
@@ -214,7 +170,10 @@ impl Remote {
         if self.attachment.is_stored_to() {
             return self.flush().map(|()| Flush::DONE);
         }
-        self.transport.with(|worker| worker.flush(self, completion))
+        self.transport.with(|worker| {
+            worker.release_deferred(completion, |to| to.region() == self.region())?;
+            worker.flush(self, completion)
+        })
     }
 }
 
@@ -229,6 +188,10 @@ impl Deref for Remote {
 
 impl Drop for Remote {
     fn drop(&mut self) {
-        self.transport.with(|worker| worker.detach(&self.attachment));
+        self.transport.with(|worker| {
+            // An error has failed the job, and so ended the attachment.
+            let _ = worker.release_deferred(Completion::Remote, |to| to.region() == self.region());
+            worker.detach(&self.attachment);
+        });
     }
 }

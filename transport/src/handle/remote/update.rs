@@ -4,7 +4,7 @@
 //! and over whichever lane they come, provided that they agree on where its elements begin.
 
 use super::Remote;
-use crate::check::held::Deed;
+use crate::check::deferred::RmaOp;
 use crate::lane::network::Rdma;
 use crate::protocol::rma::check_sizes;
 use crate::protocol::rma::key::Usage;
@@ -171,7 +171,7 @@ impl Remote {
                 }
                 (Usage::Get, Some(into)) if is_copy => self.start_copy(Rdma::Read, target, into),
                 _ if self.is_held => {
-                    self.hold(Deed::Update(update), target, (operand, result.cloned()))
+                    self.hold(RmaOp::Update(update), target, (operand, result.cloned()))
                 }
                 _ => self.launch(|worker| {
                     // It may have been revoked since it was admitted.

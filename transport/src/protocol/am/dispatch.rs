@@ -121,8 +121,7 @@ impl State {
             Am::Grant(grant) => {
                 self.attachments.offer(self.endpoints[endpoint].rank, endpoint, grant)
             }
-            Am::Revoke { grant } if self.endpoints.defers_revocation(endpoint, grant) => {}
-            Am::Revoke { grant } => self.attachments.revoke(&mut self.endpoints, endpoint, grant),
+            Am::Revoke { grant } => self.attachments.recall(&mut self.endpoints, endpoint, grant),
             Am::Detach { region, grant } => {
                 self.regions.detach(region, grant, self.endpoints.emptied(endpoint))?;
             }

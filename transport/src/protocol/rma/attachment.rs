@@ -37,6 +37,8 @@ pub struct Attachment {
     start: Raw,
     /// Whether it is live, and stores have been the only way that it was written.
     stored_to: AtomicBool,
+    /// How many operations have been accepted for it, but not started.
+    holds: AtomicUsize,
     /// The owner's mailbox, if the region is mapped.
     mailbox: Option<MappedMailbox>,
     _mapping: Option<Mapping>,
@@ -154,6 +156,15 @@ impl Attachment {
         self.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_alarm(sleeper::ANY))
     }
 
+    /// Keeps its owner from taking it back, until [`Attachment::let_go`]. The worker must be held.
+    pub(crate) fn hold(&self) {
+        self.holds.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn let_go(&self) {
+        self.holds.fetch_sub(1, Relaxed);
+    }
+
     fn kill(&self) {
         self.live.store(false, Relaxed);
         self.stored_to.store(false, Relaxed);
@@ -173,9 +184,13 @@ enum Entry {
     Claimed(Arc<Attachment>),
 }
 
-/// By owner and grant.
 #[derive(Default)]
-pub(crate) struct Attachments(HashMap<(Rank, u64), Entry>);
+pub(crate) struct Attachments {
+    /// By owner and grant.
+    table: HashMap<(Rank, u64), Entry>,
+    /// Those that their owners want back, but that were held.
+    recalled: Vec<Arc<Attachment>>,
+}
 
 fn say_detached(endpoints: &mut Endpoints, endpoint: EndpointId, grant: &Grant) {
     endpoints.tell_last(endpoint, Am::Detach { region: grant.region, grant: grant.id });
@@ -183,16 +198,31 @@ fn say_detached(endpoints: &mut Endpoints, endpoint: EndpointId, grant: &Grant) 
 
 impl Attachments {
     pub fn offer(&mut self, owner: Rank, endpoint: EndpointId, grant: Grant) {
-        self.0.insert((owner, grant.id), Entry::Offered(grant, endpoint));
+        self.table.insert((owner, grant.id), Entry::Offered(grant, endpoint));
+    }
+
+    /// Answers an owner that wants a grant back, unless its attachment is held.
+    pub fn recall(&mut self, endpoints: &mut Endpoints, endpoint: EndpointId, grant: u64) {
+        match self.table.get(&(endpoints[endpoint].rank, grant)) {
+            Some(Entry::Claimed(it)) if it.holds.load(Relaxed) > 0 => {
+                self.recalled.push(it.clone())
+            }
+            _ => self.revoke(endpoints, endpoint, grant),
+        }
+    }
+
+    /// The attachments that were recalled while they were held. Whoever holds them must detach them.
+    pub fn take_recalled(&mut self) -> Vec<Arc<Attachment>> {
+        std::mem::take(&mut self.recalled)
     }
 
     /// Gives a grant back. If it is unknown, that has happened already.
     pub fn revoke(&mut self, endpoints: &mut Endpoints, endpoint: EndpointId, grant: u64) {
         let name = (endpoints[endpoint].rank, grant);
-        match self.0.remove(&name) {
+        match self.table.remove(&name) {
             Some(Entry::Offered(grant, endpoint)) => {
                 say_detached(endpoints, endpoint, &grant);
-                self.0.insert(name, Entry::Withdrawn(grant, endpoint));
+                self.table.insert(name, Entry::Withdrawn(grant, endpoint));
             }
             Some(Entry::Claimed(attachment)) => {
                 attachment.kill();
@@ -204,7 +234,7 @@ impl Attachments {
 
     /// Gives every grant back, because the program is over.
     pub fn return_all(&mut self, endpoints: &mut Endpoints) {
-        let claimed = self.0.values().filter_map(|entry| match entry {
+        let claimed = self.table.values().filter_map(|entry| match entry {
             Entry::Claimed(attachment) => Some((attachment.endpoint, attachment.grant.id)),
             Entry::Offered(..) | Entry::Withdrawn(..) => None,
         });
@@ -215,7 +245,7 @@ impl Attachments {
 
     /// Kills every attachment without a word to its owner.
     pub fn clear(&mut self) {
-        for (_, entry) in self.0.drain() {
+        for (_, entry) in self.table.drain() {
             if let Entry::Claimed(attachment) = entry {
                 attachment.kill();
             }
@@ -268,7 +298,7 @@ impl Worker<'_> {
             return Err(error!(Ended, "the job is ending, so no region can be attached"));
         }
         let name = (owner, id.0);
-        let (grant, mut endpoint, live) = match self.state.attachments.0.get(&name) {
+        let (grant, mut endpoint, live) = match self.state.attachments.table.get(&name) {
             Some(&Entry::Offered(grant, endpoint)) => (grant, endpoint, true),
             Some(&Entry::Withdrawn(grant, endpoint)) => (grant, endpoint, false),
             Some(Entry::Claimed(_)) | None => {
@@ -312,21 +342,19 @@ impl Worker<'_> {
             limits: [Usage::Get, Usage::Put, Usage::Atomic].map(|usage| limit(usage).into()),
             start: mapped.unwrap_or(Raw::EMPTY),
             stored_to: mapped.is_some().into(),
+            holds: 0.into(),
             mailbox,
             _mapping,
         });
-        self.state.attachments.0.remove(&name);
+        self.state.attachments.table.remove(&name);
         if live {
-            self.state.attachments.0.insert(name, Entry::Claimed(attachment.clone()));
+            self.state.attachments.table.insert(name, Entry::Claimed(attachment.clone()));
         }
         Ok(attachment)
     }
 
     /// Gives an attachment back. What was started on it still takes effect.
     pub fn detach(&mut self, attachment: &Attachment) {
-        // An error has failed the job, and so ended the attachment.
-        let _ =
-            self.release_held(crate::Completion::Remote, |it| it.region() == attachment.region());
         if attachment.is_live() {
             let State { attachments, endpoints, .. } = &mut self.state;
             attachments.revoke(endpoints, attachment.endpoint, attachment.grant.id);

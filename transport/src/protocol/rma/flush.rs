@@ -107,7 +107,6 @@ impl Worker<'_> {
     #[inline]
     pub fn flush(&mut self, to: &Attachment, completion: Completion) -> Result<Flush> {
         self.check()?;
-        self.release_held(completion, |held| held.region() == to.region())?;
         fence(SeqCst);
         self.flush_endpoint(to.endpoint, completion)
     }
@@ -139,7 +138,6 @@ impl Worker<'_> {
         wanted: impl Fn(Rank) -> bool,
     ) -> Result<Vec<Flush>> {
         self.check()?;
-        self.release_held(completion, |held| wanted(held.to.owner()))?;
         fence(SeqCst);
         let mut flushes = Vec::new();
         for index in (0..self.state.endpoints.written.len()).rev() {

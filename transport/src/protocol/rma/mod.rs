@@ -3,7 +3,6 @@
 //! | File | Its job |
 //! |---|---|
 //! | this one | What an attachment admits, and contiguous put and get. |
-//! | `gather` | Puts from a list of pieces, and gets into one. |
 //! | `layout` | Puts and gets with gaps on either side. |
 //! | `signal` | Puts that tell their target. |
 //! | `origin` | Accumulates and other atomics. |
@@ -16,7 +15,6 @@
 
 pub(crate) mod attachment;
 mod flush;
-mod gather;
 pub(crate) mod key;
 mod layout;
 mod origin;

@@ -199,7 +199,7 @@ unsafe fn run(
         unsafe {
             let (operands, mut done) = (operand.view(&update, offset, len, relays.take(RELAY)), 0);
             while let Some(stretch) =
-                (done < len).then(|| cursor.elements(&update, len - done)).flatten()
+                (done < len).then(|| update.next_stretch(&mut cursor, len - done)).flatten()
             {
                 let operand = share(operands, done, update.operand_len(stretch.1));
                 pass.stretch(stretch, operand, share(results, done, stretch.1))?;

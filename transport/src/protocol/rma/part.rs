@@ -1,7 +1,8 @@
-//! The bytes of a region that an operation names, and a walk over those or an origin's.
+//! The bytes of a region that an operation names.
 
+use crate::memory::cursor::Cursor;
 use crate::{ByteOrder, Data, Raw, Result, Update, error};
-use farside_datatype::{Blocks, Element, Layout};
+use farside_datatype::{Element, Layout};
 use std::ops::Range;
 
 /// Bytes of a region, in the order in which they travel: the target side of an operation.
@@ -184,64 +185,23 @@ impl KeptPart {
     }
 }
 
-/// Hands out packed bytes in order, as *stretches* of adjacent ones: an offset or an address, and
-/// a length.
-#[derive(Clone)]
-pub(crate) struct Cursor<'a> {
-    base: usize,
-    /// What is left of the current block.
-    rest: (usize, usize),
-    blocks: Option<Blocks<'a>>,
-}
-
-impl<'a> Cursor<'a> {
-    pub fn along(start: usize, len: usize) -> Self {
-        Self { base: 0, rest: (start, len), blocks: None }
-    }
-
-    /// It begins at packed byte `from`.
-    pub fn over(base: usize, layout: &'a Layout, count: usize, from: usize) -> Self {
-        Self { base, rest: (0, 0), blocks: Some(layout.blocks(count, from)) }
-    }
-
-    /// The next stretch, cut to `most` bytes.
-    #[inline]
-    pub fn bytes(&mut self, most: usize) -> Option<(usize, usize)> {
-        if self.rest.1 == 0 {
-            let (at, len) = self.blocks.as_mut()?.next()?;
-            self.rest = (self.base.wrapping_add_signed(at), len);
-        }
-        let (at, len) = (self.rest.0, self.rest.1.min(most));
-        self.rest = (at.wrapping_add(len), self.rest.1 - len);
-        Some((at, len))
-    }
-
-    /// As [`Cursor::bytes`], for a walk over addresses.
-    #[inline]
-    pub fn memory(&mut self, most: usize) -> Option<Raw> {
-        self.bytes(most).map(|(at, len)| Raw::new(std::ptr::with_exposed_provenance_mut(at), len))
-    }
-
+impl Update {
     /// The next stretch of whole elements, cut to `most` bytes, which hold at least one. Pairs
     /// without their padding come one at a time.
     #[inline]
-    pub fn elements(&mut self, update: &Update, most: usize) -> Option<(usize, usize)> {
-        if !update.tight {
-            return self.bytes(update.floor(most));
+    pub(crate) fn next_stretch(
+        &self,
+        cursor: &mut Cursor<'_>,
+        most: usize,
+    ) -> Option<(usize, usize)> {
+        if !self.tight {
+            return cursor.bytes(self.floor(most));
         }
-        let unit = update.unit();
-        let (at, mut len) = self.bytes(unit)?;
+        let unit = self.unit();
+        let (at, mut len) = cursor.bytes(unit)?;
         while len < unit {
-            len += self.bytes(unit - len)?.1;
+            len += cursor.bytes(unit - len)?.1;
         }
         Some((at, len))
-    }
-
-    /// The mean length of the first few stretches, and whether those are all.
-    pub fn sample(mut self) -> (usize, bool) {
-        const SAMPLE: usize = 16;
-        let lens = std::iter::from_fn(|| self.bytes(usize::MAX)).take(SAMPLE);
-        let (count, sum) = lens.fold((0, 0), |(count, sum), (_, len)| (count + 1, sum + len));
-        (sum / count.max(1), count < SAMPLE)
     }
 }

@@ -7,8 +7,9 @@
 use super::operand::Operand;
 use super::{Action, Atomicity, Update};
 use crate::lane::{Lanes, Route};
+use crate::memory::cursor::Cursor;
 use crate::protocol::am::{Am, Spot};
-use crate::protocol::rma::part::{Cursor, Part};
+use crate::protocol::rma::part::Part;
 use crate::{Raw, Result};
 use farside_datatype::{Layout, Op};
 use std::ops::Range;
@@ -194,24 +195,6 @@ impl Stream {
         Self { update, header, gaps, operand, done: 0, made: None, body: Vec::new() }
     }
 
-    /// Gives the lane as many frames as it takes, and returns whether that was all.
-    ///
-    /// # Safety
-    /// The operand must be valid for reads.
-    pub unsafe fn send(&mut self, lanes: &mut Lanes, route: Route) -> Result<bool> {
-        while self.made.is_some() || (self.done as u64) < self.header.len {
-            // SAFETY: the same contract. A body is the operand's, or lies in `self.body`.
-            unsafe {
-                let (frame, body) = self.made.take().unwrap_or_else(|| self.make(route.body_max()));
-                if !lanes.send(route, frame.encode().bytes(), body, None)? {
-                    self.made = Some((frame, body));
-                    return Ok(false);
-                }
-            }
-        }
-        Ok(true)
-    }
-
     /// The next frame. Neither its body nor its reply has more than `most` bytes.
     unsafe fn make(&mut self, most: usize) -> (Am, Raw) {
         let Self { update, done, body, .. } = self;
@@ -225,7 +208,7 @@ impl Stream {
         // There must be room for the last run, and for one that the next stretch may begin.
         while let room = most.saturating_sub(len + body.len() + 2 * Run::SIZE)
             && room >= update.unit()
-            && let Some(stretch) = cursor.elements(update, room)
+            && let Some(stretch) = update.next_stretch(&mut cursor, room)
         {
             len += stretch.1;
             if !last.as_mut().is_some_and(|run| run.extend(stretch))
@@ -251,6 +234,22 @@ impl Stream {
         // SAFETY: the caller vouches for the operand, and the body is ours.
         unsafe { self.operand.fill(from, Raw::of_mut(&mut body[runs..])) };
         (Am::Update(header), Raw::of(body))
+    }
+}
+
+impl crate::endpoint::Stream for Stream {
+    unsafe fn send(&mut self, lanes: &mut Lanes, route: Route) -> Result<bool> {
+        while self.made.is_some() || (self.done as u64) < self.header.len {
+            // SAFETY: the same contract. A body is the operand's, or lies in `self.body`.
+            unsafe {
+                let (frame, body) = self.made.take().unwrap_or_else(|| self.make(route.body_max()));
+                if !lanes.send(route, frame.encode().bytes(), body, None)? {
+                    self.made = Some((frame, body));
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 }
 

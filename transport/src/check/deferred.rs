@@ -1,0 +1,288 @@
+//! One-sided operations that wait at their origin, under `FARSIDE_CHAOS` or `FARSIDE_CHECK`.
+//!
+//! An operation's source is read only when its local completion is asked for. It starts only when
+//! its result or its remote completion is, or when an accumulate that must follow it starts. It then
+//! runs the same code as it would have run at once.
+//!
+//! Invariant: an operation is `waiting` until it has started, and then `flying` until its memory is
+//! free. So one that is neither is complete.
+
+use crate::check::footprint::Footprint;
+use crate::endpoint::Ticket;
+use crate::job::settings::Settings;
+use crate::lane::network::Rdma;
+use crate::protocol::am::Am;
+use crate::protocol::rma::key::Usage;
+use crate::protocol::rma::part::KeptPart;
+use crate::protocol::rma::update::operand::Operand;
+use crate::{
+    Attachment, Completion, Data, ErrorKind, Ordering, Part, Rank, Raw, Result, Update, Worker,
+};
+use fastrand::Rng;
+use parking_lot::Mutex;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// Past any of these, all that is waiting starts. The last keeps a program that polls for an
+/// unflushed put from hanging.
+const WAITING_MAX: usize = 1024;
+const WAITING_BYTES_MAX: usize = 64 << 20;
+const WAITING_TIME_MAX: Duration = Duration::from_secs(2);
+
+/// What an operation does to its target.
+#[derive(Clone, Copy)]
+pub(crate) enum RmaOp {
+    Put,
+    Get,
+    Update(Update),
+}
+
+impl RmaOp {
+    fn usage(self) -> Usage {
+        match self {
+            Self::Put => Usage::Put,
+            Self::Get => Usage::Get,
+            Self::Update(update) => update.usage(),
+        }
+    }
+
+    fn is_ordered(self) -> bool {
+        matches!(self, Self::Update(update) if update.ordering == Ordering::Program)
+    }
+}
+
+struct DeferredOp {
+    to: Arc<Attachment>,
+    part: KeptPart,
+    op: RmaOp,
+    source: Operand,
+    result: Option<Data>,
+    /// What `source` points to, once the program's buffer has been read.
+    copy: Option<Vec<u8>>,
+    /// Under `FARSIDE_CHECK`: what that buffer held at the call, and where the operation goes.
+    original: Option<Vec<u8>>,
+    footprint: Option<Footprint>,
+}
+
+/// A worker's deferred operations, by the numbers of their proxy tickets.
+#[derive(Default)]
+pub(crate) struct Deferred {
+    waiting: BTreeMap<u64, DeferredOp>,
+    /// The real ticket of each, and the copy of its source.
+    flying: BTreeMap<u64, (Ticket, Option<Vec<u8>>)>,
+    /// The size of those that wait, and when there last was none.
+    bytes: usize,
+    since: Duration,
+    /// Present under `FARSIDE_CHAOS`.
+    chance: Option<Rng>,
+}
+
+impl Worker<'_> {
+    pub(crate) fn begin_deferring(&mut self, settings: &Settings) {
+        let rank = self.state.me.rank as u64;
+        let chance = settings.chaos.map(|seed| Rng::with_seed(seed ^ rank << 40));
+        self.checks = Some(Arc::new(Mutex::new(Deferred { chance, ..Deferred::default() })));
+    }
+
+    /// Runs `work` on the deferred operations, if this worker defers any.
+    pub(crate) fn with_deferred<R>(
+        &mut self,
+        work: impl FnOnce(&mut Deferred, &mut Self) -> R,
+    ) -> Option<R> {
+        let deferred = self.checks.clone()?.downcast::<Mutex<Deferred>>().ok()?;
+        Some(work(&mut deferred.lock(), self))
+    }
+
+    /// Takes the deferred operations on the `wanted` regions far enough for a flush to cover them.
+    #[inline]
+    pub(crate) fn release_deferred(
+        &mut self,
+        completion: Completion,
+        wanted: impl Fn(&Attachment) -> bool,
+    ) -> Result<()> {
+        #[cold]
+        fn release(
+            worker: &mut Worker,
+            completion: Completion,
+            wanted: &dyn Fn(&Attachment) -> bool,
+        ) -> Result<()> {
+            let wanted = |_, to: &Attachment| wanted(to);
+            worker
+                .with_deferred(|it, worker| it.release(worker, completion, &wanted))
+                .transpose()?;
+            Ok(())
+        }
+        if self.checks.is_none() { Ok(()) } else { release(self, completion, &wanted) }
+    }
+
+    /// How long to sleep before a send, so that ranks' messages arrive in varied orders.
+    pub(crate) fn draw_delay(&mut self) -> Option<Duration> {
+        self.with_deferred(|deferred, _| {
+            let chance = deferred.chance.as_mut()?;
+            (chance.u8(..8) == 0).then(|| Duration::from_micros(chance.u64(..200)))
+        })?
+    }
+
+    /// Queues a frame that means nothing. What is sent to `peer` next waits behind it, unread.
+    pub(crate) fn hold_up(&mut self, peer: Rank) -> Result<()> {
+        let endpoint = self.endpoint_to(peer)?;
+        self.state.endpoints.tell(endpoint, Am::Credit(0));
+        Ok(())
+    }
+}
+
+impl Deferred {
+    pub fn is_full(&self) -> bool {
+        self.waiting.len() >= WAITING_MAX || self.bytes >= WAITING_BYTES_MAX
+    }
+
+    /// Defers an operation whose sizes and elements have been checked. With a `footprint`, it is
+    /// compared with those that wait.
+    ///
+    /// # Safety
+    /// The source and the result must stay valid until the ticket is done or the worker has closed.
+    pub unsafe fn defer(
+        &mut self,
+        worker: &mut Worker,
+        op: RmaOp,
+        (to, part): (&Arc<Attachment>, &Part<'_>),
+        (source, result): (Operand, Option<Data>),
+        footprint: Option<Footprint>,
+    ) -> Result<Ticket> {
+        worker.admit(to, op.usage(), part.start, part.reach)?;
+        let mut rivals = self.waiting.values().filter(|it| it.to.region() == to.region());
+        let clash = |new| rivals.find_map(|it| it.footprint.as_ref()?.clash_with(new));
+        if let Some(clash) = footprint.as_ref().and_then(clash) {
+            let (me, owner) = (worker.state.me.rank, to.owner());
+            let finding = format!(
+                "rank {me} starts {clash} of rank {owner}'s memory, before the first is complete. \
+                 Flush between them, or use atomics"
+            );
+            return Err(worker.report(ErrorKind::Epoch, &finding));
+        }
+        // SAFETY: the caller keeps the source valid.
+        let original = footprint.as_ref().map(|_| unsafe { source.data.packed() }).transpose()?;
+        if self.waiting.is_empty() {
+            self.since = worker.state.node.host().now();
+        }
+        self.bytes += part.size();
+        to.hold();
+        let ticket = worker.state.endpoints.proxies.open(to.endpoint);
+        let (to, part) = (to.clone(), part.keep());
+        let deferred = DeferredOp { to, part, op, source, result, copy: None, original, footprint };
+        self.waiting.insert(ticket.number(), deferred);
+        Ok(ticket)
+    }
+
+    /// Gives the program the source of an operation back, if that still waits.
+    pub fn read_source(&mut self, worker: &mut Worker, number: u64) -> Result<()> {
+        worker.check()?;
+        let Some(op) = self.waiting.get_mut(&number).filter(|op| op.copy.is_none()) else {
+            return Ok(());
+        };
+        // SAFETY: the operation is not locally complete, so the program keeps its source valid.
+        let copy = unsafe { op.source.data.packed() }.map_err(|fault| worker.fail(fault))?;
+        let has_changed = op.original.take().is_some_and(|original| original != copy);
+        if let Some(footprint) = op.footprint.as_ref().filter(|_| has_changed) {
+            let (me, owner, call) = (worker.state.me.rank, op.to.owner(), footprint.call());
+            let finding = format!(
+                "rank {me} changed the buffer of {call} to rank {owner} while that was in flight. \
+                 Flush it first, or end its epoch"
+            );
+            return Err(worker.report(ErrorKind::Argument, &finding));
+        }
+        op.source.data = Raw::of(&copy).into();
+        op.copy = Some(copy);
+        if op.result.is_none() {
+            worker.state.endpoints.proxies.close(number);
+        }
+        Ok(())
+    }
+
+    fn release(
+        &mut self,
+        worker: &mut Worker,
+        completion: Completion,
+        wanted: &dyn Fn(u64, &Attachment) -> bool,
+    ) -> Result<()> {
+        let (mut read, mut due, mut followed) = (Vec::new(), Vec::new(), Vec::new());
+        for (&number, DeferredOp { to, op, result, .. }) in self.waiting.iter().rev() {
+            let is_followed = op.is_ordered() && followed.contains(&to.region());
+            if is_followed || wanted(number, to) {
+                read.push(number);
+                if is_followed || completion == Completion::Remote || result.is_some() {
+                    due.push(number);
+                    followed.extend((op.is_ordered() && !is_followed).then(|| to.region()));
+                }
+            }
+        }
+        read.into_iter().try_for_each(|number| self.read_source(worker, number))?;
+        due.reverse();
+        self.shuffle(&mut due);
+        due.into_iter().try_for_each(|number| self.start(worker, number))
+    }
+
+    /// `order` in any sequence that keeps ordered accumulates in theirs.
+    fn shuffle(&mut self, order: &mut [u64]) {
+        let Some(chance) = &mut self.chance else { return };
+        let is_ordered = |number: &u64| self.waiting[number].op.is_ordered();
+        let ordered = Vec::from_iter(order.iter().copied().filter(is_ordered));
+        chance.shuffle(order);
+        let places = order.iter_mut().filter(|number| is_ordered(number));
+        places.zip(ordered).for_each(|(place, number)| *place = number);
+    }
+
+    /// Starts an operation whose source has been read.
+    fn start(&mut self, worker: &mut Worker, number: u64) -> Result<()> {
+        let DeferredOp { to, part, op, source, result, .. } = &self.waiting[&number];
+        let part = part.get();
+        // SAFETY: the source is a copy that outlasts the ticket, and the program keeps the result
+        // until then. An attachment that is held is not revoked.
+        let started = worker.check().and_then(|()| unsafe {
+            match (*op, result) {
+                (RmaOp::Update(it), _) => {
+                    worker.update(it, (to, &part), source.clone(), result.as_ref())
+                }
+                (_, Some(into)) => worker.copy(Rdma::Read, (to, &part), into),
+                (_, None) => worker.copy(Rdma::Write, (to, &part), &source.data),
+            }
+        });
+        let ticket = started.map_err(|fault| worker.fail(fault))?;
+        worker.track(ticket);
+        if result.is_some() {
+            worker.state.endpoints.proxies.forward(number, ticket);
+        }
+        self.bytes -= part.size();
+        to.let_go();
+        let copy = self.waiting.remove(&number).and_then(|op| op.copy);
+        self.flying.insert(number, (ticket, copy));
+        Ok(())
+    }
+
+    /// Does what tickets, owners and the clock have asked for. Returns whether that was anything.
+    pub fn advance(&mut self, worker: &mut Worker) -> Result<bool> {
+        worker.check()?;
+        self.flying.retain(|&number, (ticket, _)| {
+            let is_done = worker.is_done(*ticket);
+            if is_done {
+                worker.state.endpoints.proxies.close(number);
+            }
+            !is_done
+        });
+        let asked = worker.state.endpoints.proxies.take_asked_for();
+        let recalled = worker.state.attachments.take_recalled();
+        let is_overdue = !self.waiting.is_empty()
+            && worker.state.node.host().now() >= self.since + WAITING_TIME_MAX;
+        if is_overdue {
+            self.release(worker, Completion::Remote, &|_, _| true)?;
+        } else if !asked.is_empty() {
+            self.release(worker, Completion::Local, &|it, _| asked.binary_search(&it).is_ok())?;
+        }
+        for attachment in &recalled {
+            self.release(worker, Completion::Remote, &|_, to| std::ptr::eq(to, &**attachment))?;
+            worker.detach(attachment);
+        }
+        Ok(is_overdue || !asked.is_empty() || !recalled.is_empty())
+    }
+}
