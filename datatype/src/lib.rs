@@ -22,6 +22,7 @@ pub mod external32;
 mod kernel;
 mod layout;
 mod op;
+pub mod racing;
 mod record;
 mod swap;
 mod value;

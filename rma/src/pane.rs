@@ -158,7 +158,7 @@ unsafe fn carry_changes(from: Raw, twin: &mut [u8], to: Raw) {
             let to = to.slice(at, old.len()).ptr();
             for index in (0..old.len()).filter(|&index| new[index] != old[index]) {
                 // SAFETY: the caller vouches for `to`, and this byte is in the slice of it.
-                unsafe { to.add(index).write_volatile(new[index]) };
+                unsafe { farside_datatype::racing::Chunk::store(new[index], to.add(index)) };
             }
             old.copy_from_slice(new);
         }

@@ -1,81 +1,95 @@
-//! The innermost loops of packing: copies of one run, and of evenly spaced runs.
+//! The innermost loops of packing: copies of one run, and of evenly spaced runs. They may race.
 //!
 //! Invariant: no byte outside the runs is read or written, even where a wider access would be
 //! faster. The gaps may be another thread's, or unmapped.
 
-use std::ptr::copy_nonoverlapping;
+use crate::racing::{Chunk, Vector, both_ends, both_pairs, copy_long};
 
-/// Copies `len` bytes, without a call if they are few.
-///
-/// # Safety
-///
-/// As for [`copy_nonoverlapping`], and `len` is not 0.
-#[inline(always)]
-pub unsafe fn run(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for `len` bytes, and each arm's width is at most `len`.
-    unsafe {
-        match len {
-            8..=16 => both_ends::<8>(from, to, len),
-            4..8 => both_ends::<4>(from, to, len),
-            17..=32 => both_ends::<16>(from, to, len),
-            2..4 => both_ends::<2>(from, to, len),
-            1 => copy_nonoverlapping(from, to, 1),
-            _ => copy_nonoverlapping(from, to, len),
-        }
-    }
-}
+pub use crate::racing::copy as run;
 
 /// Copies `count` runs of `len` bytes, between memory where they are `stride` apart and packed
 /// bytes: into those if `PACK`, else out of them.
 ///
 /// # Safety
 ///
-/// [`run`] may be called for each.
+/// Each run must be valid for reads where it comes from, and for writes where it goes.
 pub unsafe fn strided<const PACK: bool>(
-    mut memory: *mut u8,
+    memory: *mut u8,
     stride: isize,
-    mut packed: *mut u8,
+    packed: *mut u8,
     len: usize,
     count: usize,
 ) {
-    // Choosing outside the loop leaves only moves inside it.
-    macro_rules! each {
-        ($copy:expr, $len:expr) => {
-            for _ in 0..count {
-                let (from, to) = if PACK { (memory, packed) } else { (packed, memory) };
-                // SAFETY: the caller vouches for each run, and each arm's width is at most `len`.
-                unsafe { $copy(from, to, $len) };
-                memory = memory.wrapping_offset(stride);
-                packed = packed.wrapping_add($len);
-            }
-        };
-    }
-    match len {
-        1 => each!(copy_nonoverlapping, 1),
-        2 => each!(copy_nonoverlapping, 2),
-        3 => each!(copy_nonoverlapping, 3),
-        4 => each!(copy_nonoverlapping, 4),
-        8 => each!(copy_nonoverlapping, 8),
-        16 => each!(copy_nonoverlapping, 16),
-        5..8 => each!(both_ends::<4>, len),
-        9..16 => each!(both_ends::<8>, len),
-        17..=32 => each!(both_ends::<16>, len),
-        33..=64 => each!(both_ends::<32>, len),
-        65..=128 => each!(both_ends::<64>, len),
-        _ => each!(copy_nonoverlapping, len),
+    let (memory, packed) = ((memory, stride), (packed, len as isize));
+    // SAFETY: the caller vouches for each run.
+    unsafe {
+        if PACK { runs(memory, packed, len, count) } else { runs(packed, memory, len, count) }
     }
 }
 
-/// Copies the first and the last `WIDTH` of `len` bytes, which is all of them up to twice that.
+/// The first of some runs, and the distance from each to the next.
+type Spaced = (*mut u8, isize);
+
+/// Copies `count` runs of `len` bytes, in order.
 ///
 /// # Safety
 ///
-/// As for [`copy_nonoverlapping`], and `len` is at least `WIDTH`.
+/// The runs of `from` must be valid for reads, and those of `to` for writes.
 #[inline(always)]
-unsafe fn both_ends<const WIDTH: usize>(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: both copies lie within the `len` bytes.
+unsafe fn runs(from: Spaced, to: Spaced, len: usize, count: usize) {
+    // Choosing outside the loop leaves only moves inside it.
+    // SAFETY: the caller vouches for each run, and each arm covers exactly `len` bytes.
     unsafe {
-        copy_nonoverlapping(from, to, WIDTH);
-        copy_nonoverlapping(from.add(len - WIDTH), to.add(len - WIDTH), WIDTH);
+        match len {
+            1 => chunks::<u8>(from, to, count),
+            2 => chunks::<u16>(from, to, count),
+            4 => chunks::<u32>(from, to, count),
+            8 => chunks::<u64>(from, to, count),
+            16 => chunks::<Vector>(from, to, count),
+            3 => each(from, to, count, |from, to| both_ends::<u16>(from, to, 3)),
+            5..8 => each(from, to, count, |from, to| both_ends::<u32>(from, to, len)),
+            9..16 => each(from, to, count, |from, to| both_ends::<u64>(from, to, len)),
+            17..=32 => each(from, to, count, |from, to| both_ends::<Vector>(from, to, len)),
+            33..=64 => each(from, to, count, |from, to| both_pairs(from, to, len)),
+            65..=128 => each(from, to, count, |from, to| {
+                both_pairs(from, to, 64);
+                both_pairs(from.add(len - 64), to.add(len - 64), 64);
+            }),
+            _ => each(from, to, count, |from, to| copy_long(from, to, len)),
+        }
+    }
+}
+
+/// Copies `count` chunks, four at a turn: the compiler does not unroll a loop of assembly.
+///
+/// # Safety
+///
+/// The chunks of `from` must be valid for reads, and those of `to` for writes.
+#[inline(always)]
+unsafe fn chunks<C: Chunk>(from: Spaced, to: Spaced, count: usize) {
+    let (from_step, to_step) = (from.1, to.1);
+    let wide = |(first, step): Spaced| (first, step.wrapping_mul(4));
+    let rest = |(first, step): Spaced| {
+        (first.wrapping_offset(step.wrapping_mul((count & !3) as isize)), step)
+    };
+    // SAFETY: the two loops visit each of the `count` chunks once.
+    unsafe {
+        each(wide(from), wide(to), count / 4, |from, to| {
+            C::load(from).store(to);
+            C::load_at(from, from_step).store_at(to, to_step);
+            C::load_at(from, 2 * from_step).store_at(to, 2 * to_step);
+            C::load_at(from, 3 * from_step).store_at(to, 3 * to_step);
+        });
+        each(rest(from), rest(to), count % 4, |from, to| C::load(from).store(to));
+    }
+}
+
+/// Calls `copy` with the addresses of `count` pairs of runs.
+#[inline(always)]
+fn each(mut from: Spaced, mut to: Spaced, count: usize, copy: impl Fn(*const u8, *mut u8)) {
+    for _ in 0..count {
+        copy(from.0, to.0);
+        from.0 = from.0.wrapping_offset(from.1);
+        to.0 = to.0.wrapping_offset(to.1);
     }
 }

@@ -6,7 +6,7 @@
 //! store that changes nothing. Elsewhere that would cost a transfer of its own, and is left out.
 
 use crate::{Data, Raw};
-use std::hint::black_box;
+use farside_datatype::racing::{self, Chunk};
 
 const LINE: usize = 64;
 
@@ -33,7 +33,7 @@ impl Raw {
     #[inline(always)]
     pub unsafe fn claim(self) {
         if CLAIMED.contains(&self.len()) && lines_migrate() {
-            // SAFETY: the same contract, and each offset is in the range.
+            // SAFETY: each offset is in the range, which nobody else writes.
             (0..self.len()).step_by(LINE).for_each(|at| unsafe { touch(self.ptr().add(at)) });
         }
     }
@@ -41,12 +41,12 @@ impl Raw {
     /// [`Raw::copy_from`] and then [`Raw::claim`] of `source`, in one pass.
     ///
     /// # Safety
-    /// As for both.
+    /// This range must be valid for writes, and `source` for reads and writes. Nobody else may
+    /// write `source` meanwhile.
     #[inline]
     pub unsafe fn take_from(self, source: Self) {
-        let copy = black_box(copy::<true> as unsafe fn(_, _, _));
-        // SAFETY: the same contract, and the slice is as long as the source.
-        unsafe { copy(self.slice(0, source.len()).ptr(), source.ptr(), source.len()) }
+        // SAFETY: the caller vouches for both ranges, and the slice is as long as the source.
+        unsafe { copy::<true>(self.slice(0, source.len()).ptr(), source.ptr(), source.len()) }
     }
 }
 
@@ -54,10 +54,11 @@ impl Data {
     /// [`Data::unpack`] and then [`Raw::claim`] of `input`.
     ///
     /// # Safety
-    /// As for both.
+    /// This must be valid for writes, and `input` for reads and writes. Nobody else may write
+    /// `input` meanwhile.
     #[inline]
     pub(crate) unsafe fn take_from(&self, offset: usize, input: Raw) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller vouches for the data, and has `input` to itself.
         unsafe {
             match self.contiguous() {
                 Some(bytes) => bytes.skip(offset).take_from(input),
@@ -77,10 +78,30 @@ pub(crate) fn claim(bytes: &mut [u8]) {
     unsafe { Raw::of_mut(bytes).claim() }
 }
 
+/// Stores to a byte what it holds.
+///
+/// # Safety
+/// It must be valid for reads and writes.
 #[inline(always)]
 unsafe fn touch(byte: *mut u8) {
-    // SAFETY: as for `Raw::claim`.
-    unsafe { byte.write_volatile(byte.read_volatile()) }
+    // SAFETY: the caller vouches for the byte.
+    unsafe { u8::load(byte).store(byte) }
+}
+
+/// The part of [`Raw::copy_from`] that is too long to inline.
+///
+/// # Safety
+/// `from` must be valid for reads of `len` bytes, and `to` for writes.
+#[inline(never)]
+pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the caller vouches for both ranges, and nothing is claimed, so `from` is only read.
+    unsafe {
+        if PIECES.contains(&len) {
+            copy::<false>(to, from.cast_mut(), len);
+        } else {
+            racing::copy_long(from, to, len);
+        }
+    }
 }
 
 /// As `memmove`. It also `CLAIMS` the source if it can do so on the way.
@@ -88,21 +109,21 @@ unsafe fn touch(byte: *mut u8) {
 /// # Safety
 /// `from` must be valid for reads of `len` bytes, and `to` for writes. To claim, see [`Raw::claim`].
 #[inline(never)]
-pub(crate) unsafe fn copy<const CLAIMS: bool>(to: *mut u8, from: *mut u8, len: usize) {
+unsafe fn copy<const CLAIMS: bool>(to: *mut u8, from: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if len >= 2 * LINE && to.addr().abs_diff(from.addr()) >= len && lines_migrate() {
-        // SAFETY: the same contract, and the processor has AVX.
+        // SAFETY: the caller vouches for both ranges, which are apart, and the processor has AVX.
         return unsafe { copy_lines::<CLAIMS>(to, from, len) };
     }
-    // SAFETY: the same contract.
-    unsafe { libc::memmove(to.cast(), from.cast(), len) };
+    // SAFETY: the caller vouches for both ranges.
+    unsafe { racing::copy_long(from, to, len) };
 }
 
 /// The ranges must be apart, and have two lines at least.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 unsafe fn copy_lines<const CLAIMS: bool>(to: *mut u8, from: *mut u8, len: usize) {
-    // SAFETY: every line below lies within `len`. Being foreign code, a copy may race.
+    // SAFETY: every line below lies within `len`. Being assembly, a copy may race.
     let line = |at: usize| unsafe {
         std::arch::asm!(
             "vmovups {low}, [{from} + {at}]",

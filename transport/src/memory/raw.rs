@@ -1,6 +1,7 @@
 //! Byte ranges that a peer or a NIC may be reading or writing.
 
-use std::hint::black_box;
+use super::crossing;
+use farside_datatype::racing;
 use std::ptr::NonNull;
 
 /// An address and a length. It borrows nothing and promises nothing: every access is `unsafe`.
@@ -104,28 +105,15 @@ impl Raw {
     /// Copies all of `source` to the start of this range. The two may overlap.
     ///
     /// A race with another copy, here or in a peer or NIC, leaves unspecified bytes and does
-    /// nothing worse: the accesses are volatile or hidden in foreign code, so the compiler assumes
-    /// nothing about them, and the bytes are never behind a reference.
+    /// nothing worse: see [`racing`].
     ///
     /// # Safety
     /// `source` must be valid for reads and this range for writes.
     #[inline(always)]
     pub unsafe fn copy_from(self, source: Self) {
         assert!(source.len <= self.len, "a copy fits its destination");
-        if source.len == 8 && (self.ptr.addr() | source.ptr.addr()).is_multiple_of(8) {
-            // SAFETY: both are valid for 8 bytes, by the contract, and aligned.
-            unsafe {
-                self.ptr.cast::<u64>().write_volatile(source.ptr.cast::<u64>().read_volatile())
-            }
-        } else if crate::memory::crossing::PIECES.contains(&source.len) {
-            let copy = black_box(crate::memory::crossing::copy::<false> as unsafe fn(_, _, _));
-            // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.
-            unsafe { copy(self.ptr, source.ptr, source.len) };
-        } else if source.len != 0 {
-            let memmove = black_box(libc::memmove as unsafe extern "C" fn(_, _, _) -> _);
-            // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.
-            unsafe { memmove(self.ptr.cast(), source.ptr.cast_const().cast(), source.len) };
-        }
+        // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.
+        unsafe { racing::copy_or(source.ptr, self.ptr, source.len, crossing::copy_long) }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The commonest updates: those of one 8-byte word, which need no kernel.
 
 use super::Action;
-use farside_datatype::{Element, Op};
+use farside_datatype::{Element, Op, racing::Chunk};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 /// An update of one word in this machine's byte order, with its operands.
@@ -41,8 +41,8 @@ impl Change {
     /// The word must be valid for reads and writes. A put may race with this.
     #[inline(always)]
     pub(super) unsafe fn on_locked(self, word: *mut u64) -> u64 {
-        // SAFETY: the same contract, here and below.
-        let before = unsafe { word.read_volatile() };
+        // SAFETY: the caller vouches for reads of the word.
+        let before = unsafe { u64::load(word.cast()) };
         let after = match self.0 {
             Kind::Add(amount) => before.wrapping_add(amount),
             Kind::AddFloat(amount) => (f64::from_bits(before) + amount).to_bits(),
@@ -50,8 +50,8 @@ impl Change {
             Kind::CompareSwap { new, expected } if before == expected => new,
             Kind::Keep | Kind::CompareSwap { .. } => return before,
         };
-        // SAFETY: as above.
-        unsafe { word.write_volatile(after) };
+        // SAFETY: the caller vouches for writes of the word.
+        unsafe { after.store(word.cast()) };
         before
     }
 
