@@ -12,7 +12,7 @@ const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub(crate) struct Mapping(Raw);
 
 impl Mapping {
-    /// A part of some rank's arena.
+    /// A part of some rank's shared file.
     pub fn shared(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?;

@@ -1,16 +1,16 @@
 //! Memory that can be exposed, with whatever keeps it alive.
 
-pub(crate) mod arena;
 pub(crate) mod cache;
 pub(crate) mod crossing;
 pub(crate) mod cursor;
 pub(crate) mod data;
 pub(crate) mod mapping;
 pub(crate) mod raw;
+pub(crate) mod shared;
 pub(crate) mod word;
 
 use crate::Raw;
-use crate::memory::arena::{Arena, Segment};
+use crate::memory::shared::{Segment, SharedFile};
 use bytemuck::Pod;
 use std::any::Any;
 use std::sync::Arc;
@@ -78,12 +78,12 @@ impl Memory {
         unsafe { std::slice::from_raw_parts_mut(self.bytes.ptr(), self.bytes.len()) }
     }
 
-    /// Where it lies in `arena`, if the node's ranks can map it from there. That includes library
+    /// Where it lies in `shared`, if the node's ranks can map it from there. That includes library
     /// memory which a caller has lent back.
-    pub(crate) fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
+    pub(crate) fn offset_in(&self, shared: &Arc<SharedFile>) -> Option<u64> {
         match &self.keeper {
-            Keeper::Library(segment) => segment.offset_in(arena),
-            Keeper::Caller if !self.bytes.is_empty() => arena.locate(self.bytes),
+            Keeper::Library(segment) => segment.offset_in(shared),
+            Keeper::Caller if !self.bytes.is_empty() => shared.locate(self.bytes),
             Keeper::Vector(_) | Keeper::Caller => None,
         }
     }

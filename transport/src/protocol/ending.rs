@@ -166,7 +166,7 @@ impl Worker<'_> {
     /// Afterwards no lane touches any memory, and no attachment works.
     fn close(&mut self, fate: Fate, error: Error) {
         self.state.closed = Some(error);
-        self.state.node.arena().keep_pages();
+        self.state.node.shared_file().keep_pages();
         if let Some(network) = self.lanes.network.take() {
             network.count(&mut self.stats);
             self.closed_network = Some((network.name(), network.stats()));

@@ -88,7 +88,7 @@ impl Worker<'_> {
         bootstrap: Box<dyn Bootstrap + Send>,
         settings: &Settings,
     ) -> Self {
-        let pinning = Pinning::new(settings, node.arena().file());
+        let pinning = Pinning::new(settings, node.shared_file().file());
         let state = State {
             me,
             endpoints: Endpoints::new(node.members().iter().map(|member| member.rank)),

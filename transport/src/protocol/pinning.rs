@@ -18,9 +18,9 @@ pub(super) struct Pinning {
 }
 
 impl Pinning {
-    pub fn new(settings: &Settings, arena: BorrowedFd<'_>) -> Self {
+    pub fn new(settings: &Settings, shared: BorrowedFd<'_>) -> Self {
         Self {
-            cache: Cache::new(settings.pin_cache, arena),
+            cache: Cache::new(settings.pin_cache, shared),
             from: settings.pin_from,
             held: Vec::new(),
         }

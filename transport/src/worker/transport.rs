@@ -63,13 +63,13 @@ impl Transport {
     pub fn allocate(&self, len: usize) -> Result<Memory> {
         match len {
             0 => Ok(Memory::EMPTY),
-            _ => Ok(Memory::library(self.0.node.arena().allocate(len)?, len)),
+            _ => Ok(Memory::library(self.0.node.shared_file().allocate(len)?, len)),
         }
     }
 
     /// Whether `bytes` lie in memory from [`Transport::allocate`].
     pub fn is_library(&self, bytes: Raw) -> bool {
-        self.0.node.arena().locate(bytes).is_some()
+        self.0.node.shared_file().locate(bytes).is_some()
     }
 
     /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its

@@ -1,4 +1,4 @@
-//! The first pages of every arena: the rank's queue, and what its node needs to know of its state.
+//! The first pages of every shared file: the rank's queue, and what its node needs to know of its state.
 //!
 //! Waking needs no fence from the sender. It stores its data and then loads `alarm`, and the two
 //! may pass each other. So a sleeper that has only just set the alarm sleeps briefly and looks

@@ -1,4 +1,4 @@
-//! The ranks that share memory with this one: their mailboxes, arenas, bells and lives.
+//! The ranks that share memory with this one: their mailboxes, shared files, bells and lives.
 //!
 //! A rank opens its neighbours' descriptors through `/proc`, which the kernel allows only to
 //! processes of the same user.
@@ -7,8 +7,8 @@ use super::lives::{Life, Lives, watch};
 use super::mailbox::{Mailbox, MappedMailbox, sleeper};
 use crate::job::census::Census;
 use crate::job::limits::{exhausted, remedy};
-use crate::memory::arena::{Arena, Segment};
 use crate::memory::mapping::Mapping;
+use crate::memory::shared::{Segment, SharedFile};
 use crate::{Error, Host, Rank, Result, error};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
@@ -26,14 +26,14 @@ use std::time::Duration;
 pub(crate) struct Address {
     nonce: u64,
     pid: i32,
-    arena: i32,
+    shared: i32,
     bell: i32,
     lifeline: i32,
 }
 
 /// This rank's own end, before it knows its neighbours.
 pub(crate) struct Home {
-    arena: Arc<Arena>,
+    shared: Arc<SharedFile>,
     /// A pipe that the agent polls: the end to read, and the end that keeps it open.
     bell: (OwnedFd, OwnedFd),
     /// The only end that writes to a pipe. See [`watch`].
@@ -44,8 +44,8 @@ pub(crate) struct Home {
 
 impl Home {
     pub fn new(nonce: u64) -> Result<Self> {
-        let arena = Arena::new()?;
-        let mailbox = arena.allocate(size_of::<Mailbox>())?;
+        let shared = SharedFile::new()?;
+        let mailbox = shared.allocate(size_of::<Mailbox>())?;
         // SAFETY: the segment is zeroed, page-aligned and large enough.
         unsafe { &*mailbox.bytes().ptr().cast::<Mailbox>() }.nonce.store(nonce, Relaxed);
         let bell = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(no_descriptor)?;
@@ -53,11 +53,11 @@ impl Home {
         let address = Address {
             nonce,
             pid: getpid().as_raw_pid(),
-            arena: arena.file().as_raw_fd(),
+            shared: shared.file().as_raw_fd(),
             bell: bell.0.as_raw_fd(),
             lifeline: lifeline.as_raw_fd(),
         };
-        Ok(Self { arena, bell, _lifeline: lifeline, _mailbox: mailbox, address })
+        Ok(Self { shared, bell, _lifeline: lifeline, _mailbox: mailbox, address })
     }
 
     pub fn address(&self) -> Address {
@@ -73,7 +73,7 @@ fn no_descriptor(cause: impl Into<std::io::Error>) -> Error {
 pub(crate) struct Member {
     pub rank: Rank,
     mailbox: MappedMailbox,
-    arena: OwnedFd,
+    shared: OwnedFd,
     bell: OwnedFd,
 }
 
@@ -100,15 +100,15 @@ impl Member {
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
         let process = Pid::from_raw(pid.max(0)).ok_or(Errno::SRCH);
         let process = process.and_then(|pid| watch(pid, address.lifeline)).map_err(failed)?;
-        let (arena, bell) =
-            (open(address.arena).map_err(failed)?, open(address.bell).map_err(failed)?);
+        let (shared, bell) =
+            (open(address.shared).map_err(failed)?, open(address.bell).map_err(failed)?);
         let mailbox =
-            map(&arena, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
+            map(&shared, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
         if mailbox.nonce.load(Relaxed) != address.nonce {
             return Err(unreachable(&"another process has taken its place"));
         }
         let life = Life { rank, mailbox: mailbox.clone(), process };
-        Ok((Self { rank, mailbox, arena, bell }, life))
+        Ok((Self { rank, mailbox, shared, bell }, life))
     }
 
     #[inline]
@@ -116,9 +116,9 @@ impl Member {
         &self.mailbox
     }
 
-    /// Maps a part of its arena.
+    /// Maps a part of its shared file.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping, Errno> {
-        map(&self.arena, offset, len)
+        map(&self.shared, offset, len)
     }
 
     /// Wakes its agent. If the pipe is full, the agent has been rung enough.
@@ -128,11 +128,11 @@ impl Member {
 }
 
 /// Maps only what the file holds. It cannot shrink, so the mapping never raises SIGBUS.
-fn map(arena: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
-    if offset.saturating_add(len as u64) > rustix::fs::fstat(arena)?.st_size as u64 {
+fn map(shared: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
+    if offset.saturating_add(len as u64) > rustix::fs::fstat(shared)?.st_size as u64 {
         return Err(Errno::RANGE);
     }
-    Mapping::shared(arena.as_fd(), offset, len)
+    Mapping::shared(shared.as_fd(), offset, len)
 }
 
 pub(crate) struct Node {
@@ -207,8 +207,8 @@ impl Node {
         &self.members[self.me]
     }
 
-    pub fn arena(&self) -> &Arc<Arena> {
-        &self.home.arena
+    pub fn shared_file(&self) -> &Arc<SharedFile> {
+        &self.home.shared
     }
 
     #[inline]

@@ -1,6 +1,6 @@
-//! Recently used parts of other ranks' arenas, kept mapped for the next message from there.
+//! Recently used parts of other ranks' shared files, kept mapped for the next message from there.
 //!
-//! An arena never uses an offset twice, so an old window can be useless but never wrong.
+//! A shared file never uses an offset twice, so an old window can be useless but never wrong.
 
 use super::node::Member;
 use crate::memory::mapping::Mapping;
@@ -13,7 +13,7 @@ const WINDOWS_MAX: usize = 64;
 pub(crate) struct Windows(Vec<(Rank, u64, Mapping)>);
 
 impl Windows {
-    /// The `len` bytes at `offset` of a member's arena, valid until the next call.
+    /// The `len` bytes at `offset` of a member's shared file, valid until the next call.
     pub fn view(&mut self, member: &Member, offset: u64, len: usize) -> Option<Raw> {
         let within = |(owner, start, mapping): &(Rank, u64, Mapping)| {
             let skip = offset.checked_sub(*start).filter(|_| *owner == member.rank)?;

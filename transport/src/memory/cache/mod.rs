@@ -55,7 +55,7 @@ pub(crate) struct Cache {
     /// The most bytes that they may pin, as set.
     capacity: u64,
     memlock_left: fn() -> Option<u64>,
-    arena: Option<FileId>,
+    shared: Option<FileId>,
     /// How many of the monitor's changes have been applied.
     seen: u64,
     refusals: VecDeque<Range<u64>>,
@@ -64,14 +64,14 @@ pub(crate) struct Cache {
 }
 
 impl Cache {
-    /// A cache of at most `capacity` bytes, for private memory and for this rank's `arena`.
-    pub fn new(capacity: usize, arena: BorrowedFd<'_>) -> Self {
+    /// A cache of at most `capacity` bytes, for private memory and for this rank's `shared`.
+    pub fn new(capacity: usize, shared: BorrowedFd<'_>) -> Self {
         Self {
             table: Table::new(),
             held: Vec::new(),
             capacity: capacity as u64,
             memlock_left: system::memlock_left,
-            arena: FileId::of(arena),
+            shared: FileId::of(shared),
             seen: 0,
             refusals: VecDeque::new(),
             hits: 0,
@@ -157,7 +157,7 @@ impl Cache {
             }
             if monitor.watch(mapping.clone()) { Ok(piece) } else { Err(mapping) }
         };
-        let mappings = system::watchable(bytes.clone(), self.arena);
+        let mappings = system::watchable(bytes.clone(), self.shared);
         let refused = match mappings.and_then(|all| all.into_iter().map(watch_one).collect()) {
             Ok(pieces) => return Some(pieces),
             Err(refused) => refused,

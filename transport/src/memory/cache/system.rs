@@ -25,10 +25,10 @@ impl FileId {
 /// The error is a range that does not.
 ///
 /// A file can lose pages to any process that has it open, with no event, and even shared anonymous
-/// memory is a file. So the only file that will do is `arena`, which we punch only as we unmap.
+/// memory is a file. So the only file that will do is `shared`, which we punch only as we unmap.
 pub(super) fn watchable(
     bytes: Range<u64>,
-    arena: Option<FileId>,
+    shared: Option<FileId>,
 ) -> Result<Vec<Range<u64>>, Range<u64>> {
     let maps = File::open("/proc/self/maps").map_err(|_| 0..u64::MAX)?;
     let lines = BufReader::new(maps).split(b'\n').map_while(Result::ok);
@@ -38,7 +38,7 @@ pub(super) fn watchable(
         if pages.start > end {
             break;
         }
-        if file != FileId::NONE && Some(file) != arena {
+        if file != FileId::NONE && Some(file) != shared {
             return Err(pages);
         }
         end = pages.end;

@@ -33,7 +33,7 @@ pub enum Signal {
 pub(crate) enum Reach {
     /// By requests to the owner.
     Served,
-    /// By mapping the owner's arena from this offset.
+    /// By mapping the owner's shared file from this offset.
     Mapped(u64),
     /// Through the owner's NIC.
     Nic(RemoteAddress),

@@ -60,8 +60,8 @@ struct Region {
     id: u64,
     memory: Memory,
     exposure: Exposure,
-    /// Where it lies in this rank's arena, if it does.
-    in_arena: Option<u64>,
+    /// Where it lies in this rank's shared file, if it does.
+    in_shared_file: Option<u64>,
     registration: Option<Share>,
     grants: Vec<(u64, EndpointId)>,
     /// Operations of this rank that use the memory and that no grant covers.
@@ -186,7 +186,7 @@ impl State {
             (_, Some(start)) if access.is_for_words() => Reach::Nic(start),
             (Route::Network(_), Some(start)) => Reach::Nic(start),
             (Route::Network(_), None) => Reach::Served,
-            (Route::Shm(_), _) => region.in_arena.map_or(Reach::Served, Reach::Mapped),
+            (Route::Shm(_), _) => region.in_shared_file.map_or(Reach::Served, Reach::Mapped),
         };
         let bytes = region.memory.bytes();
         let (len, address) = (bytes.len() as u64, bytes.ptr().addr() as u32);
@@ -216,12 +216,14 @@ impl State {
                 region.grants.is_empty() && region.uses.iter().all(|&u| self.endpoints.is_done(u))
             }
             // The lanes are shut, which leaves only the mappings of ranks that may still be running.
-            Some(_) if region.in_arena.is_some() => region.grants.iter().all(|&(_, endpoint)| {
-                let endpoint = &self.endpoints[endpoint];
-                endpoint.left
-                    || endpoint.rank == self.me.rank
-                    || matches!(endpoint.route, Route::Network(_))
-            }),
+            Some(_) if region.in_shared_file.is_some() => {
+                region.grants.iter().all(|&(_, endpoint)| {
+                    let endpoint = &self.endpoints[endpoint];
+                    endpoint.left
+                        || endpoint.rank == self.me.rank
+                        || matches!(endpoint.route, Route::Network(_))
+                })
+            }
             Some(_) => true,
         }
     }
@@ -250,8 +252,8 @@ impl Worker<'_> {
             }
             None
         });
-        let (regions, in_arena) =
-            (&mut self.state.regions, memory.offset_in(self.state.node.arena()));
+        let (regions, in_shared_file) =
+            (&mut self.state.regions, memory.offset_in(self.state.node.shared_file()));
         if registration.is_some() {
             regions.registered.insert((memory.bytes().ptr().addr(), regions.table.vacant_key()));
         }
@@ -261,7 +263,7 @@ impl Worker<'_> {
             id,
             memory,
             exposure,
-            in_arena,
+            in_shared_file,
             registration,
             grants,
             uses,
@@ -342,7 +344,7 @@ impl Worker<'_> {
         for at in (0..self.state.regions.closing.len()).rev() {
             let index = self.state.regions.closing[at];
             let region = &self.state.regions.table[index];
-            // After a failure the arena makes this safe: it never hands out the same pages again.
+            // After a failure the shared file makes this safe: it never hands out the same pages again.
             let unreachable = self.state.closed.is_some() || self.state.is_quiet(region);
             if region.phase == Phase::Released && unreachable {
                 self.remove(index);

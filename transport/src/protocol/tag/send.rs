@@ -109,7 +109,7 @@ impl Worker<'_> {
         let (len, mut pinned) = (data.size() as u64, None);
         let bytes = data.contiguous().filter(|bytes| !bytes.is_empty());
         let reach = bytes.and_then(|bytes| match self.state.endpoints[endpoint].route {
-            Route::Shm(_) => self.state.node.arena().locate(bytes).map(Reach::Mapped),
+            Route::Shm(_) => self.state.node.shared_file().locate(bytes).map(Reach::Mapped),
             Route::Network(_) => {
                 // SAFETY: the request keeps the bytes pinned only while the caller keeps them valid.
                 pinned =

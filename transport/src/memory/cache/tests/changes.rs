@@ -134,9 +134,9 @@ fn memory_that_the_allocator_returns_is_deregistered_by_a_sweep() {
 }
 
 #[test]
-fn the_arena_is_cached_until_its_segment_is_dropped() {
+fn the_shared_file_is_cached_until_its_segment_is_dropped() {
     with_cache(100, |bench| {
-        let segment = bench.arena.allocate(UNIT).unwrap();
+        let segment = bench.shared.allocate(UNIT).unwrap();
         bench.hold(segment.bytes());
         advise(segment.bytes(), Advice::LinuxRemove);
         bench.hold(segment.bytes());
@@ -164,7 +164,7 @@ fn what_can_change_without_an_event_is_not_cached() {
         unmap(unit(holed, 1));
         let rival = Userfault::open().unwrap();
         rival.watch(span(taken)).unwrap();
-        let foreign = Arena::new().unwrap().allocate(UNIT).unwrap();
+        let foreign = SharedFile::new().unwrap().allocate(UNIT).unwrap();
         for bytes in [shared, holed, taken, foreign.bytes()] {
             assert_eq!(bench.find(bytes), Refused);
         }

@@ -9,7 +9,7 @@ use super::*;
 use crate::job::settings::Settings;
 use crate::lane::sim::Sim;
 use crate::lane::verbs::VerbsLane;
-use crate::memory::arena::Arena;
+use crate::memory::shared::SharedFile;
 use rustix::mm::{self, MapFlags, ProtFlags};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -54,7 +54,7 @@ enum Found {
 struct Bench {
     cache: Cache,
     lane: VerbsLane,
-    arena: Arc<Arena>,
+    shared: Arc<SharedFile>,
 }
 
 /// Runs `test` with a cache of `units`. Where the kernel allows no monitor, nothing may be cached.
@@ -74,9 +74,9 @@ fn with_device(sim: Sim, units: usize, test: impl FnOnce(&mut Bench)) {
     }
     let settings = Settings { send_depth: 1, recv_depth: 1, ..Settings::default() };
     let lane = VerbsLane::open(sim.devices(1).1.remove(0), 0, 1, 0, &settings).unwrap();
-    let arena = Arena::new().unwrap();
-    let cache = Cache { memlock_left: || None, ..Cache::new(units * UNIT, arena.file()) };
-    let mut bench = Bench { cache, lane, arena };
+    let shared = SharedFile::new().unwrap();
+    let cache = Cache { memlock_left: || None, ..Cache::new(units * UNIT, shared.file()) };
+    let mut bench = Bench { cache, lane, shared };
     if Userfault::open().is_ok() {
         test(&mut bench);
     } else {

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Allocations from this size are first compared with the memory that the node and the job have left.
 const CHECKED_FROM: usize = 16 << 20;
 
-pub(crate) struct Arena {
+pub(crate) struct SharedFile {
     file: OwnedFd,
     end: AtomicU64,
     keeps_pages: AtomicBool,
@@ -26,7 +26,7 @@ pub(crate) struct Arena {
     segments: Mutex<BTreeMap<usize, (u64, usize)>>,
 }
 
-impl Arena {
+impl SharedFile {
     pub fn new() -> Result<Arc<Self>> {
         let file = fs::memfd_create("farside", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)
             .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
@@ -72,7 +72,7 @@ impl Arena {
         })?;
         let mapping = Mapping::shared(self.file(), offset, pages)
             .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
-        let segment = Segment { arena: self.clone(), offset, mapping };
+        let segment = Segment { shared: self.clone(), offset, mapping };
         retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
             .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
         self.segments.lock().insert(segment.bytes().ptr().addr(), (offset, pages));
@@ -80,17 +80,17 @@ impl Arena {
     }
 }
 
-/// A part of this rank's arena.
+/// A part of this rank's shared file.
 pub(crate) struct Segment {
-    arena: Arc<Arena>,
+    shared: Arc<SharedFile>,
     offset: u64,
     mapping: Mapping,
 }
 
 impl Segment {
-    /// Where it lies in `arena`, if that is where it came from.
-    pub fn offset_in(&self, arena: &Arc<Arena>) -> Option<u64> {
-        Arc::ptr_eq(arena, &self.arena).then_some(self.offset)
+    /// Where it lies in `shared`, if that is where it came from.
+    pub fn offset_in(&self, shared: &Arc<SharedFile>) -> Option<u64> {
+        Arc::ptr_eq(shared, &self.shared).then_some(self.offset)
     }
 
     pub fn bytes(&self) -> Raw {
@@ -100,12 +100,12 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
-        self.arena.segments.lock().remove(&self.bytes().ptr().addr());
-        if self.arena.keeps_pages.load(Relaxed) {
+        self.shared.segments.lock().remove(&self.bytes().ptr().addr());
+        if self.shared.keeps_pages.load(Relaxed) {
             return;
         }
         let punch = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
         // If this fails, the pages stay until the process ends.
-        let _ = fs::fallocate(&self.arena.file, punch, self.offset, self.bytes().len() as u64);
+        let _ = fs::fallocate(&self.shared.file, punch, self.offset, self.bytes().len() as u64);
     }
 }
