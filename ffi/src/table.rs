@@ -9,15 +9,15 @@
 //! deallocated, so any number can be looked up.
 
 use farside_transport::BiasedLock;
+use farside_transport::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use farside_transport::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
 
 /// Slots are allocated this many at a time. The first chunk holds the predefined objects.
-pub const CHUNK: usize = 1 << 10;
+pub const CHUNK: usize = if cfg!(loom) { 2 } else { 1 << 10 };
 /// The number of slots.
-pub const CAPACITY: usize = 1 << 24;
+pub const CAPACITY: usize = if cfg!(loom) { 8 } else { 1 << 24 };
 /// The first slots lie in the table itself, which saves most lookups a load.
 const NEAR: usize = 2 * CHUNK;
 const INDEX: usize = CAPACITY - 1;

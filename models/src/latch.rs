@@ -1,8 +1,10 @@
-//! The latch of an MPI request, on the real gate.
+//! The latch of an MPI request, on the real biased lock.
 
-source!("mpi/src/request/latch.rs");
+#[path = "../../mpi/src/request/latch.rs"]
+mod source;
 
 use crate::execution::{together, write};
+use source::{Latch, favour_this_thread};
 
 pub fn one_thread_holds_it() {
     let latch = Latch::new(0);

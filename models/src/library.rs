@@ -1,35 +1,55 @@
-//! What the included files import from the rest of the library: other included files, and stand-ins.
+//! What the library's files import from the rest of the library: other such files, and stand-ins.
+//! The crate's root exports all of it.
 
-pub use crate::engine::worker::*;
-pub use crate::fair_lock::remote::*;
-pub use crate::gate::BiasedLock;
-pub use raw::Raw;
+#[path = "../../transport/src/sync.rs"]
+pub mod sync;
+
+pub use crate::biased_lock::source::BiasedLock;
+pub use crate::fair_lock::remote::{Completion, Remote};
+
+use crate::execution::{read, write};
+use crate::shm::node::Node;
 
 pub type Rank = usize;
 pub type Result<T> = std::result::Result<T, ()>;
 
-mod raw {
-    source!("transport/src/memory/raw.rs");
+/// A range of bytes, whose copies loom checks for races.
+#[derive(Clone, Copy)]
+pub struct Raw(*mut u8, usize);
 
-    impl Raw {
-        /// # Safety
-        /// Nobody else may use the bytes meanwhile, which is what loom then checks.
-        pub unsafe fn claim(self) {
-            if self.len > 0 {
-                crate::execution::write(self.ptr);
-            }
-        }
+impl Raw {
+    pub fn new(start: *mut u8, len: usize) -> Self {
+        Self(start, len)
+    }
 
-        /// A range is known to loom by its first byte, so models copy equal ranges or disjoint ones.
-        ///
-        /// # Safety
-        /// `source` must be valid for reads and this range for writes.
-        pub unsafe fn copy_from(self, source: Self) {
-            crate::execution::read(source.ptr);
-            crate::execution::write(self.ptr);
-            // SAFETY: the same contract.
-            unsafe { self.slice(0, source.len).ptr.copy_from(source.ptr, source.len) };
-        }
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(bytes.as_ptr().cast_mut(), bytes.len())
+    }
+
+    pub fn ptr(self) -> *mut u8 {
+        self.0
+    }
+
+    pub fn len(self) -> usize {
+        self.1
+    }
+
+    pub fn slice(self, offset: usize, len: usize) -> Self {
+        assert!(offset + len <= self.1);
+        Self(self.0.wrapping_add(offset), len)
+    }
+
+    pub fn prefetch_to_write(self) {}
+
+    /// A range is known to loom by its first byte, so models copy equal ranges or disjoint ones.
+    ///
+    /// # Safety
+    /// `source` must be valid for reads and this range for writes.
+    pub unsafe fn copy_from(self, source: Self) {
+        read(source.0);
+        write(self.0);
+        // SAFETY: the caller vouches for both ranges, and `slice` checks that the bytes fit.
+        unsafe { self.slice(0, source.1).0.copy_from(source.0, source.1) };
     }
 }
 
@@ -41,61 +61,22 @@ pub fn abort(why: &str) -> ! {
 pub struct StallTimer(());
 
 impl StallTimer {
-    pub fn keep(&mut self, _: &lane::shm::node::Node, _: u64, _: impl FnOnce() -> String) {}
-}
-
-pub mod schedule {
-    pub const WINDOW: usize = 2;
+    pub fn keep(&mut self, _: &Node, _: u64, _: impl FnOnce() -> String) {}
 }
 
 pub mod lane {
+    pub(crate) use crate::shm;
+
     pub const HEAD_MAX: usize = 56;
+}
 
-    pub mod shm {
-        pub(crate) use crate::stripes as locks;
+pub mod memory {
+    pub mod mapping {
+        pub struct Mapping;
 
-        pub mod node {
-            pub struct Node;
-
-            pub struct Member {
-                pub rank: usize,
-            }
-
-            impl Node {
-                pub fn index(&self) -> usize {
-                    0
-                }
-
-                pub fn members(&self) -> &[Member] {
-                    &[]
-                }
-
-                pub fn check_lives(&self) -> crate::library::Result<()> {
-                    Ok(())
-                }
-            }
-        }
-    }
-
-    pub mod network {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub struct RemoteAddress {
-            pub address: u64,
-            pub key: u64,
-        }
-
-        impl RemoteAddress {
-            pub fn skip(self, bytes: usize) -> Self {
-                Self { address: self.address + bytes as u64, ..self }
-            }
-        }
-
-        #[derive(Clone, Copy)]
-        pub struct Rights;
-
-        impl Rights {
-            pub fn include(self, _: Self) -> bool {
-                true
+        impl Mapping {
+            pub fn bytes(&self) -> crate::Raw {
+                unreachable!("models keep their mailboxes on the stack")
             }
         }
     }

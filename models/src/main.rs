@@ -6,32 +6,20 @@
 
 #![allow(dead_code, unused_imports, reason = "a model uses only a part of its source")]
 
-/// The library's file at `path`, as `build.rs` has edited it.
-macro_rules! source {
-    ($path:literal) => {
-        include!(concat!(env!("OUT_DIR"), "/", $path));
-    };
-}
+// The library's files find what they import from the transport at this crate's root.
+extern crate self as farside_transport;
 
-mod atomic;
-mod counters;
-mod engine;
+mod biased_lock;
 mod execution;
 mod fair_lock;
-mod gate;
-mod kernel;
 mod latch;
-mod lease;
 mod library;
-mod mailbox;
-mod monitor;
-mod queue;
-mod slabs {
-    source!("transport/src/lane/shm/slabs.rs");
-}
-mod stripes;
+mod shim;
+mod shm;
 mod table;
 
+use library::*;
+use shim::atomic;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, ExitCode, Output};
@@ -42,30 +30,23 @@ macro_rules! models {
 }
 
 const MODELS: &[(&str, fn())] = models![
-    queue::cells_are_reused,
-    queue::bulk_is_reused,
-    queue::a_taken_frame_is_in_effect,
-    queue::a_slab_travels,
-    mailbox::no_wake_up_is_lost,
-    mailbox::a_fate_follows_all_frames,
-    gate::the_owner_and_a_visitor,
-    gate::a_second_thread_and_a_visitor,
-    gate::two_threads_claim_it,
+    shm::frames::cells_are_reused,
+    shm::frames::bulk_is_reused,
+    shm::frames::a_taken_frame_is_in_effect,
+    shm::frames::a_slab_travels,
+    shm::alarm::no_wake_up_is_lost,
+    shm::alarm::a_fate_follows_all_frames,
+    biased_lock::the_owner_and_a_visitor,
+    biased_lock::a_second_thread_and_a_visitor,
+    biased_lock::two_threads_claim_it,
     latch::one_thread_holds_it,
     table::an_object_is_found_whole,
     table::a_slot_has_one_user,
-    stripes::a_stripe_has_one_holder,
+    shm::stripes::a_stripe_has_one_holder,
     fair_lock::writers_and_a_reader,
     fair_lock::readers_and_a_writer,
-    engine::slots_with_credit,
-    engine::slots_paced_by_an_exchange,
-    engine::a_permit_crosses_an_offer,
-    engine::offers_through_staging,
-    counters::an_exposure_epoch,
-    counters::two_origins_notify,
-    monitor::a_change_is_logged_when_it_returns,
-    monitor::a_reader_knows_when_it_is_lapped,
-    lease::nothing_in_use_is_deregistered,
+    shm::counters::an_exposure_epoch,
+    shm::counters::two_origins_notify,
 ];
 
 /// Lines whose ordering is stronger than any model needs.
@@ -76,15 +57,6 @@ const SPARE: &[&str] = &[
     // The futex and the short sleep do.
     "self.alarm.0.fetch_or(",
     "self.alarm.0.fetch_update(",
-    // The system calls around them do.
-    "self.state.store(BUSY",
-    "self.state.store(ABSENT",
-    // loom runs `SeqCst` accesses in one order, so those of the log's count cover for its entries.
-    "start.store(",
-    "end.store(",
-    "start.load(",
-    // The list, which the model leaves out, publishes an entry.
-    "entry.state.fetch_update(",
 ];
 
 fn run_apart(arguments: &[&str]) -> Output {
@@ -113,8 +85,7 @@ fn check_all() -> bool {
         }
     }
     for (site, models) in users {
-        let (line, shown) =
-            (line_of(&site), site.trim_start_matches(concat!(env!("OUT_DIR"), "/")));
+        let (line, shown) = (line_of(&site), site.rsplit("../").next().unwrap());
         if SPARE.iter().any(|spare| line.contains(spare)) {
             println!("{shown} is spare");
         } else if let Some(name) =

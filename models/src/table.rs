@@ -1,8 +1,13 @@
-//! The table of handles, with chunks of two slots, on the real gate.
+//! The table of handles, with chunks of two slots, on the real biased lock.
 
-source!("ffi/src/table.rs");
+#[path = "../../ffi/src/table.rs"]
+mod source;
 
 use crate::execution::{read, together, write};
+use source::{CAPACITY, CHUNK, Table};
+
+/// The first slot that lies outside the table itself.
+const NEAR: usize = 2 * CHUNK;
 
 /// Stands for the memory of each slot's object.
 #[derive(Default)]
@@ -10,12 +15,12 @@ struct Objects([u8; CAPACITY]);
 
 impl Objects {
     fn make(&self, handle: usize) -> usize {
-        write(&self.0[handle & INDEX]);
+        write(&self.0[handle % CAPACITY]);
         handle
     }
 
     fn look_up(&self, table: &Table<usize>, handle: usize) -> bool {
-        let found = table.get(handle).inspect(|_| read(&self.0[handle & INDEX]));
+        let found = table.get(handle).inspect(|_| read(&self.0[handle % CAPACITY]));
         found.inspect(|&&found| assert_eq!(found, handle)).is_some()
     }
 }

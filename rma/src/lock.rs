@@ -13,6 +13,7 @@
 //! Invariant: while the queue is not empty, only its head takes the lock, apart from readers that
 //! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
 
+#[cfg(not(loom))]
 use crate::shape::{self, Word};
 use farside_transport::{Completion, Remote, Result, StallTimer};
 use std::sync::atomic::AtomicU64;
@@ -178,6 +179,7 @@ impl Lock {
     }
 }
 
+#[cfg(not(loom))]
 impl<W: Word> crate::Remote<W> {
     /// Waits for the lock that the element at `index` is, behind all who asked earlier. The owner's
     /// program need not take part. The element must have been 0 at first, and be only a lock.

@@ -25,6 +25,7 @@ mod lane;
 mod memory;
 mod protocol;
 mod stats;
+pub mod sync;
 mod worker;
 
 pub use check::footprint::Journal;

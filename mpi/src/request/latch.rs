@@ -4,9 +4,9 @@
 //! Invariant: a latch is closed only inside the one lock that all share.
 
 use farside_transport::BiasedLock;
-use parking_lot::lock_api::{GuardNoSend, Mutex, RawMutex};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use farside_transport::sync::atomic::AtomicBool;
+use farside_transport::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use farside_transport::sync::lock_api::{GuardNoSend, Mutex, RawMutex};
 
 pub type Latch<T> = Mutex<Closed, T>;
 
@@ -28,7 +28,7 @@ unsafe impl RawMutex for Closed {
     #[inline(always)]
     fn lock(&self) {
         while !self.try_lock() {
-            std::thread::yield_now();
+            farside_transport::sync::yield_now();
         }
     }
 

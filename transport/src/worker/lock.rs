@@ -8,16 +8,14 @@
 //! The agent lifts the bar when it leaves. A second thread of the program leaves it in place, so
 //! from then on the lock is an ordinary mutex and nobody calls `membarrier` again.
 
-use rustix::thread::{MembarrierCommand, membarrier};
-use rustix_futex_sync::RawMutex;
-use rustix_futex_sync::lock_api::RawMutex as _;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
+use crate::sync::lock_api::RawMutex as _;
+use crate::sync::{MembarrierCommand, RawMutex, membarrier, this_thread, yield_now};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
-use std::thread;
 
 /// A mutex that is nearly free for as long as only its owner uses it.
 pub struct BiasedLock<T> {
@@ -53,24 +51,6 @@ enum Way {
     Locked,
     /// It also set the bar, and will lift it.
     Barring,
-}
-
-/// A number that no other live thread has.
-#[inline(always)]
-fn this_thread() -> usize {
-    // In a shared library, the address of a thread-local variable would cost a call.
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the ABI keeps the thread pointer there.
-    unsafe {
-        let pointer;
-        std::arch::asm!("mov {}, fs:0", out(reg) pointer, options(pure, readonly, nostack, preserves_flags));
-        pointer
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: it has no preconditions.
-    unsafe {
-        libc::pthread_self() as usize
-    }
 }
 
 impl<T> BiasedLock<T> {
@@ -184,7 +164,7 @@ impl<T> BiasedLock<T> {
                 crate::abort("membarrier stopped working, so threads cannot be kept apart");
             }
             while self.inside.load(Acquire) {
-                thread::yield_now();
+                yield_now();
             }
         }
         if must_bar && visiting { Way::Barring } else { Way::Locked }
@@ -237,6 +217,7 @@ impl<T> DerefMut for BiasedGuard<'_, T> {
 mod tests {
     use super::*;
     use std::hint::black_box;
+    use std::thread;
 
     fn bump(count: &mut u64) {
         *count = black_box(*count) + 1;

@@ -8,14 +8,14 @@
 //! nothing else that could wait. So only a holder's death can keep a lock taken, and that is noticed.
 
 use crate::lane::shm::node::Node;
+use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::{Result, StallTimer};
 use std::ops::Range;
-use std::sync::atomic::AtomicU32;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 /// The bytes that share a lock. Between two sums, taking one costs as much as summing 1 KiB.
 pub(crate) const STRIPE: usize = 16 << 10;
-const COUNT: usize = 256;
+const COUNT: usize = if cfg!(loom) { 4 } else { 256 };
 
 /// Tries before a waiter starts to yield, and yields between its looks for dead ranks.
 const SPINS: u32 = 128;
@@ -80,10 +80,10 @@ impl Lock {
             }
             tries = tries.wrapping_add(1);
             if tries < SPINS {
-                std::hint::spin_loop();
+                crate::sync::spin_loop();
                 continue;
             }
-            std::thread::yield_now();
+            crate::sync::yield_now();
             if tries.is_multiple_of(SPINS) {
                 node.check_lives()?;
                 if let Some(member) = node.members().get(holder.wrapping_sub(1)) {

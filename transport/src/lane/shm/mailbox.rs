@@ -7,11 +7,11 @@
 use super::queue::{Line, Queue};
 use crate::lane::shm::locks::Locks;
 use crate::memory::mapping::Mapping;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicU32, AtomicU64};
 use crate::{Rank, Raw};
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
 /// All zeroes is a fresh mailbox.
 #[repr(C)]

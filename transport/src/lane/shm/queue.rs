@@ -10,15 +10,15 @@
 use super::slabs::{SLABS, Slab};
 use crate::Raw;
 use crate::lane::HEAD_MAX;
+use crate::sync::atomic::AtomicU64;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::cell::UnsafeCell;
 use std::num::NonZeroU16;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-const CELLS: u32 = 1024;
-const BULK: u32 = 512 << 10;
+const CELLS: u32 = if cfg!(loom) { 2 } else { 1024 };
+const BULK: u32 = if cfg!(loom) { 64 } else { 512 << 10 };
 /// The longest body. Several fit the ring, so a writer and the reader can copy at the same time.
-pub(super) const BODY_MAX: usize = 32 << 10;
+pub(super) const BODY_MAX: usize = if cfg!(loom) { 64 } else { 32 << 10 };
 /// A writer asks for the line of the cell that is so many after its own.
 const AHEAD: u32 = 8;
 

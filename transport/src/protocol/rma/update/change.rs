@@ -1,8 +1,8 @@
 //! The commonest updates: those of one 8-byte word, which need no kernel.
 
 use super::Action;
+use crate::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use farside_datatype::{Element, Op, racing::Chunk};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 /// An update of one word in this machine's byte order, with its operands.
 #[derive(Clone, Copy, Debug)]

@@ -3,8 +3,8 @@
 
 pub use std::sync::atomic::Ordering;
 
+use super::meet_membarrier;
 use crate::execution::{read, shadows, write};
-use crate::kernel::meet_membarrier;
 use Ordering::Relaxed;
 use std::cell::{RefCell, UnsafeCell};
 use std::panic::Location;

@@ -1,9 +1,13 @@
-//! What the models take Linux to promise.
+//! What `transport/src/sync.rs` gives under `cfg(loom)`, with what the models take Linux to promise.
+
+pub mod atomic;
 
 pub use lock_api;
+pub use loom::hint::spin_loop;
+pub use loom::thread::yield_now;
 
-use crate::atomic::{AtomicU32, is_intact};
 use crate::execution::shadows;
+use atomic::{AtomicU32, is_intact};
 use loom::sync::{Condvar, Mutex, MutexGuard};
 use std::sync::atomic::Ordering::{AcqRel, Relaxed};
 
@@ -16,24 +20,18 @@ pub fn meet_membarrier() {
     shadows().words.of(&HIDDEN).fetch_add(1, AcqRel);
 }
 
-pub mod thread {
-    #[derive(PartialEq)]
-    pub enum MembarrierCommand {
-        RegisterPrivateExpedited,
-        PrivateExpedited,
-    }
-
-    #[track_caller]
-    pub fn membarrier(command: MembarrierCommand) -> super::io::Result<()> {
-        if command == MembarrierCommand::PrivateExpedited && super::is_intact() {
-            super::meet_membarrier();
-        }
-        Ok(())
-    }
+#[derive(PartialEq)]
+pub enum MembarrierCommand {
+    RegisterPrivateExpedited,
+    PrivateExpedited,
 }
 
-pub mod io {
-    pub type Result<T> = std::result::Result<T, ()>;
+#[track_caller]
+pub fn membarrier(command: MembarrierCommand) -> Result<(), ()> {
+    if command == MembarrierCommand::PrivateExpedited && is_intact() {
+        meet_membarrier();
+    }
+    Ok(())
 }
 
 /// A number that no other thread has had.
@@ -62,7 +60,7 @@ unsafe impl lock_api::RawMutex for RawMutex {
     }
 
     fn try_lock(&self) -> bool {
-        unreachable!("the gate always waits")
+        unreachable!("the biased lock always waits")
     }
 
     unsafe fn unlock(&self) {

@@ -1,7 +1,7 @@
 //! The striped locks of updates.
 
-source!("transport/src/lane/shm/locks.rs");
-
+use super::locks::{Locks, STRIPE};
+use super::node::Node;
 use crate::execution::{together, write};
 
 pub fn free_locks() -> Locks {

@@ -1,17 +1,17 @@
 //! The queue of a mailbox, with two cells and room for one long body.
 
-source!("transport/src/lane/shm/queue.rs");
-
+use super::queue::{Parcel, Position, Queue, Writer};
+use super::slabs::{Slab, Stock};
+use crate::Raw;
 use crate::execution::{read, together, wait_until, write};
-use crate::slabs::Stock;
 use std::cell::RefCell;
 
-pub fn send(queue: &Queue, writer: &mut Writer, number: u8, len: usize) -> bool {
+pub(super) fn send(queue: &Queue, writer: &mut Writer, number: u8, len: usize) -> bool {
     // SAFETY: the body is a live array.
     unsafe { queue.push(writer, (0, &[number; 8], Raw::of(&[number; 64][..len])), None) }
 }
 
-pub fn receive(queue: &Queue, at: &mut Position) -> Option<u8> {
+pub(super) fn receive(queue: &Queue, at: &mut Position) -> Option<u8> {
     let accept = |Parcel { head, body, .. }: Parcel<'_>| {
         write(body.as_ptr()); // the reader claims it
         assert!(body.iter().all(|&byte| byte == head[0]));

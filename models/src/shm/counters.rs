@@ -3,11 +3,12 @@
 //! Only the striped lock is the real one. The rest is a copy, with `Relaxed` for the library's
 //! volatile accesses, which loom cannot follow.
 
+use super::locks::Locks;
+use super::node::Node;
+use super::stripes::free_locks;
 use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::{AtomicU64, fence};
 use crate::execution::{read, together, wait_until, write};
-use crate::library::lane::shm::node::Node;
-use crate::stripes::{Locks, free_locks};
 
 /// `Board::has`, by way of `Region::read`.
 fn has(counter: &AtomicU64, least: u64) -> bool {
@@ -16,7 +17,7 @@ fn has(counter: &AtomicU64, least: u64) -> bool {
     value >= least
 }
 
-/// `add` of `worker/access/signal.rs`.
+/// `add` of `protocol/rma/signal.rs`.
 fn add(counter: &AtomicU64, locks: &Locks) {
     let _guard = locks.of(0).take(&Node).unwrap();
     fence(Release);

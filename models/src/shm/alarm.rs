@@ -1,13 +1,12 @@
 //! The alarm and the fate. The loop of the waiter is a copy of `wait.rs`, and the sender's steps are
 //! those of `ShmLane::send` and `Node::wake`.
 
-source!("transport/src/lane/shm/mailbox.rs");
-
-use crate::atomic::compiler_fence;
+use super::frames::{receive, send};
+use super::mailbox::{Fate, Mailbox, sleeper};
+use super::queue::{Position, Writer};
 use crate::execution::together;
-use crate::kernel::Futex;
-use crate::kernel::thread::{MembarrierCommand, membarrier};
-use crate::queue::{Position, Writer, receive, send};
+use crate::sync::atomic::{Ordering::SeqCst, compiler_fence};
+use crate::sync::{Futex, MembarrierCommand, membarrier};
 
 fn fresh() -> Mailbox {
     // SAFETY: all zeroes is a fresh mailbox.
