@@ -44,6 +44,7 @@ pub use lane::ofi::{Provider, preferred_provider, providers};
 pub use lane::sim;
 pub use lane::survey;
 pub use memory::Memory;
+pub use memory::arena::{BLOCK_ALIGN, BLOCK_MAX};
 pub use memory::data::Data;
 pub use memory::raw::Raw;
 pub use protocol::Worker;

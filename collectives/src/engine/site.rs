@@ -39,7 +39,7 @@ impl<'a> Site<'a> {
         if len == 0 {
             return Ok(Raw::EMPTY.into());
         }
-        Ok(self.expose(self.transport.allocate(len)?, Access::Write, false, !is_board))
+        Ok(self.expose(self.transport.carve(len)?, Access::Write, false, !is_board))
     }
 
     /// Takes over memory of the caller.

@@ -131,5 +131,5 @@ fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> 
 
 #[cold]
 pub fn same_buffer() -> Error {
-    error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. BiasedGuard MPI_IN_PLACE for it")
+    error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass MPI_IN_PLACE for it")
 }

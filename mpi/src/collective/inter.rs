@@ -197,7 +197,7 @@ impl<'a> Inter<'a> {
 fn apart(it: &Reduction<'_>, bases: [In; 2], counts: [impl Count; 2]) -> Result<[View; 2]> {
     let views = [it.view(bases[0], counts[0], 1)?, it.view(bases[1], counts[1], 1)?];
     if bases[0] == bases[1] && !bases[0].is_null() && views.iter().all(|view| view.size() > 0) {
-        return Err(error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. BiasedGuard two buffers"));
+        return Err(error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass two buffers"));
     }
     Ok(views)
 }

@@ -68,7 +68,7 @@ impl Opened {
         if on_node > NODE_MAX {
             return Err(error!(Resource, "a node holds at most {NODE_MAX} ranks, not {on_node}"));
         }
-        let node = Arc::new(Node::new(home, rank, &census, settings.stall, host)?);
+        let node = Arc::new(Node::new(home, rank, &census, settings, host)?);
 
         let open_verbs = || {
             let device = open_device(settings, &census.cpus)?;

@@ -1,5 +1,6 @@
 //! Memory that can be exposed, with whatever keeps it alive.
 
+pub(crate) mod arena;
 pub(crate) mod cache;
 pub(crate) mod crossing;
 pub(crate) mod cursor;
@@ -10,6 +11,7 @@ pub(crate) mod shared;
 pub(crate) mod word;
 
 use crate::Raw;
+use crate::memory::arena::{Arena, Block};
 use crate::memory::shared::{Segment, SharedFile};
 use bytemuck::Pod;
 use std::any::Any;
@@ -23,6 +25,7 @@ pub struct Memory {
 
 enum Keeper {
     Library(Segment),
+    Carved(Block),
     Vector(Box<dyn Any + Send + Sync>),
     Caller,
 }
@@ -33,6 +36,16 @@ impl Memory {
 
     pub(crate) fn library(segment: Segment, len: usize) -> Self {
         Self { bytes: segment.bytes().slice(0, len), keeper: Keeper::Library(segment) }
+    }
+
+    /// The first `len` bytes of a block.
+    pub(crate) fn carved(block: Block, len: usize) -> Self {
+        Self { bytes: block.bytes().slice(0, len), keeper: Keeper::Carved(block) }
+    }
+
+    /// The number and the bytes of the step of `arena` that it lies in, if it was carved from that.
+    pub(crate) fn step_in(&self, arena: &Arc<Arena>) -> Option<(usize, Raw)> {
+        if let Keeper::Carved(block) = &self.keeper { block.step_in(arena) } else { None }
     }
 
     /// The elements of a vector, where they are.
@@ -54,7 +67,7 @@ impl Memory {
     pub fn into_vec<T: Pod>(self) -> Option<Vec<T>> {
         match self.keeper {
             Keeper::Vector(vector) => vector.downcast().ok().map(|vector| *vector),
-            Keeper::Library(_) | Keeper::Caller => None,
+            Keeper::Library(_) | Keeper::Carved(_) | Keeper::Caller => None,
         }
     }
 
@@ -83,6 +96,7 @@ impl Memory {
     pub(crate) fn offset_in(&self, shared: &Arc<SharedFile>) -> Option<u64> {
         match &self.keeper {
             Keeper::Library(segment) => segment.offset_in(shared),
+            Keeper::Carved(block) => block.offset_in(shared),
             Keeper::Caller if !self.bytes.is_empty() => shared.locate(self.bytes),
             Keeper::Vector(_) | Keeper::Caller => None,
         }

@@ -167,6 +167,7 @@ impl Worker<'_> {
     fn close(&mut self, fate: Fate, error: Error) {
         self.state.closed = Some(error);
         self.state.node.shared_file().keep_pages();
+        self.state.node.arena().close();
         if let Some(network) = self.lanes.network.take() {
             network.count(&mut self.stats);
             self.closed_network = Some((network.name(), network.stats()));

@@ -67,6 +67,16 @@ impl Transport {
         }
     }
 
+    /// The same from this rank's arena, aligned to [`BLOCK_ALIGN`](crate::BLOCK_ALIGN) bytes. In the
+    /// steady state it takes no system call or registration to carve it, expose it, attach to it or
+    /// drop it. Past [`BLOCK_MAX`](crate::BLOCK_MAX) or the arena's bound, it is allocated as usual.
+    pub fn carve(&self, len: usize) -> Result<Memory> {
+        let Some(block) = self.0.node.arena().carve(len) else { return self.allocate(len) };
+        let mut memory = Memory::carved(block, len);
+        memory.as_mut_slice().fill(0);
+        Ok(memory)
+    }
+
     /// Whether `bytes` lie in memory from [`Transport::allocate`].
     pub fn is_library(&self, bytes: Raw) -> bool {
         self.0.node.shared_file().locate(bytes).is_some()

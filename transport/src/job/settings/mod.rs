@@ -66,6 +66,8 @@ pub struct Settings {
     pub eager_max: usize,
     /// `FARSIDE_UNEXPECTED_MAX`
     pub unexpected_max: usize,
+    /// `FARSIDE_ARENA`
+    pub arena: usize,
     /// `FARSIDE_MEMORY_MODEL`: whether it is `separate`
     pub separate: bool,
     /// `FARSIDE_COLL`
@@ -111,6 +113,7 @@ impl Default for Settings {
             check: false,
             eager_max: 32 << 10,
             unexpected_max: 256 << 10,
+            arena: 32 << 20,
             separate: false,
             coll: Overrides::default(),
             ofi_provider: None,

@@ -147,6 +147,15 @@ pub static VARIABLES: &[Variable] = &[
         show: |s| show_size(s.unexpected_max),
     },
     Variable {
+        name: "FARSIDE_ARENA",
+        accepts: "a size up to 1GiB",
+        help: "The most memory that a rank keeps for the slots, signals and locks of all its \
+               communicators, plans and windows. Past that, calls are slower but work.",
+        must_match: false,
+        parse: |s, text| size(text, ..=1 << 30).map(|n| s.arena = n),
+        show: |s| show_size(s.arena),
+    },
+    Variable {
         name: "FARSIDE_MEMORY_MODEL",
         accepts: "unified or separate",
         help: "The memory model of windows that ask for none. Shared windows are always unified.",

@@ -7,6 +7,7 @@ pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;
 mod slabs;
+mod views;
 pub(crate) mod windows;
 
 use crate::memory::crossing;

@@ -5,11 +5,15 @@
 
 use super::lives::{Life, Lives, watch};
 use super::mailbox::{Mailbox, MappedMailbox, sleeper};
+use super::views::Views;
 use crate::job::census::Census;
 use crate::job::limits::{exhausted, remedy};
+use crate::job::settings::Settings;
+use crate::memory::arena::Arena;
 use crate::memory::mapping::Mapping;
 use crate::memory::shared::{Segment, SharedFile};
-use crate::{Error, Host, Rank, Result, error};
+use crate::{Error, Host, Rank, Raw, Result, error};
+use parking_lot::Mutex;
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
@@ -74,6 +78,7 @@ pub(crate) struct Member {
     pub rank: Rank,
     mailbox: MappedMailbox,
     shared: OwnedFd,
+    views: Mutex<Views>,
     bell: OwnedFd,
 }
 
@@ -108,7 +113,7 @@ impl Member {
             return Err(unreachable(&"another process has taken its place"));
         }
         let life = Life { rank, mailbox: mailbox.clone(), process };
-        Ok((Self { rank, mailbox, shared, bell }, life))
+        Ok((Self { rank, mailbox, shared, views: Mutex::default(), bell }, life))
     }
 
     #[inline]
@@ -119,6 +124,12 @@ impl Member {
     /// Maps a part of its shared file.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping, Errno> {
         map(&self.shared, offset, len)
+    }
+
+    /// The `len` bytes at `offset` of its shared file, and the mapping that keeps them valid. Small
+    /// parts share their mappings, so they mostly cost no system call.
+    pub fn view(&self, offset: u64, len: usize) -> Result<(Raw, Arc<Mapping>), Errno> {
+        self.views.lock().part(self.shared.as_fd(), offset, len)
     }
 
     /// Wakes its agent. If the pipe is full, the agent has been rung enough.
@@ -137,6 +148,7 @@ fn map(shared: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
 
 pub(crate) struct Node {
     home: Home,
+    arena: Arc<Arena>,
     /// In order of rank.
     members: Vec<Member>,
     /// The ranks of the first members, as far as those are consecutive.
@@ -152,7 +164,7 @@ impl Node {
         home: Home,
         rank: Rank,
         census: &Census,
-        stall: Duration,
+        settings: &Settings,
         host: Arc<dyn Host>,
     ) -> Result<Self> {
         let me = census.node.partition_point(|member| member.0 < rank);
@@ -165,12 +177,13 @@ impl Node {
         let first = members[0].rank;
         let count = members.iter().zip(first..).take_while(|(it, rank)| it.rank == *rank).count();
         Ok(Self {
+            arena: Arena::new(home.shared.clone(), settings.arena),
             home,
             members,
             leading: first..first + count,
             me,
             lives: Lives(lives),
-            stall,
+            stall: settings.stall,
             host,
         })
     }
@@ -205,6 +218,11 @@ impl Node {
     #[inline]
     pub fn me(&self) -> &Member {
         &self.members[self.me]
+    }
+
+    #[inline]
+    pub fn arena(&self) -> &Arc<Arena> {
+        &self.arena
     }
 
     pub fn shared_file(&self) -> &Arc<SharedFile> {

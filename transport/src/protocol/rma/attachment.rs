@@ -41,7 +41,7 @@ pub struct Attachment {
     holds: AtomicUsize,
     /// The owner's mailbox, if the region is mapped.
     mailbox: Option<MappedMailbox>,
-    _mapping: Option<Mapping>,
+    _mapping: Option<Arc<Mapping>>,
 }
 
 #[derive(Clone, Copy)]
@@ -255,17 +255,15 @@ impl Attachments {
 
 impl State {
     /// A way to a region that is not through the NIC.
-    fn path_on_cpu(&mut self, endpoint: EndpointId, grant: &Grant) -> (Path, Option<Mapping>) {
+    fn path_on_cpu(&mut self, endpoint: EndpointId, grant: &Grant) -> (Path, Option<Arc<Mapping>>) {
         match (self.endpoints[endpoint].route, grant.reach) {
             (Route::Shm(member), _) if member == self.node.index() => {
                 (self.regions.whole(grant.region).map_or(Path::Served, Path::Mapped), None)
             }
             (Route::Shm(member), Reach::Mapped(offset)) => {
                 // If the address space is short, the owner's library can still do the work.
-                let skip = offset as usize % rustix::param::page_size();
-                let len = skip.saturating_add(grant.len as usize);
-                match self.node.members()[member].map(offset - skip as u64, len) {
-                    Ok(mapping) => (Path::Mapped(mapping.bytes().skip(skip)), Some(mapping)),
+                match self.node.members()[member].view(offset, grant.len as usize) {
+                    Ok((bytes, mapping)) => (Path::Mapped(bytes), Some(mapping)),
                     Err(_) => (Path::Served, None),
                 }
             }

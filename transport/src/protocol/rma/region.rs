@@ -86,6 +86,8 @@ pub(crate) struct Regions {
     table: Slab<Region>,
     /// The address and index of each registered region.
     registered: BTreeSet<(usize, usize)>,
+    /// The registration of each step of the arena that has needed one. It lasts as long as the lane.
+    steps: Vec<Option<Share>>,
     /// Indices of the regions that are not open.
     closing: Vec<usize>,
     serial: u64,
@@ -243,7 +245,7 @@ impl Worker<'_> {
     /// Regions on the same memory share one registration. Memory that cannot be registered still
     /// works, more slowly; that draws one warning.
     pub fn expose(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
-        let registration = self.register(memory.bytes(), exposure).unwrap_or_else(|cause| {
+        let registration = self.register(&memory, exposure).unwrap_or_else(|cause| {
             if !std::mem::replace(&mut self.state.regions.warned, true) {
                 let rank = self.state.me.rank;
                 crate::error::warn(format_args!(
@@ -272,12 +274,15 @@ impl Worker<'_> {
         RegionId { id, secret: regions.secrets.hash_one(id) }
     }
 
-    fn register(&mut self, bytes: Raw, exposure: Exposure) -> Result<Option<Share>> {
-        let Exposure { access, register, .. } = exposure;
+    fn register(&mut self, memory: &Memory, exposure: Exposure) -> Result<Option<Share>> {
+        let (bytes, Exposure { access, register, .. }) = (memory.bytes(), exposure);
         let for_words = access.is_for_words();
         let Some(network) = &mut self.lanes.network else { return Ok(None) };
         if !register || bytes.is_empty() || for_words && !network.has_atomics() {
             return Ok(None);
+        }
+        if let Some(step) = memory.step_in(self.state.node.arena()) {
+            return self.register_block(step, bytes);
         }
         let rights = Rights {
             local_write: true,
@@ -293,6 +298,31 @@ impl Worker<'_> {
         let registration = unsafe { self.pinning.cache.register(network, bytes, rights) }?;
         self.pinning.cache.trim(network);
         Ok(Some(Share { start: registration.start, rights, registration: Arc::new(registration) }))
+    }
+
+    /// A share in the registration of the arena's `step` that holds `bytes`, if there is a network.
+    /// One key covers the whole step, so it is the origins' checks that keep them to their blocks.
+    fn register_block(&mut self, (index, step): (usize, Raw), bytes: Raw) -> Result<Option<Share>> {
+        let Some(network) = &mut self.lanes.network else { return Ok(None) };
+        let steps = &mut self.state.regions.steps;
+        steps.resize(steps.len().max(index + 1), None);
+        let share = match &mut steps[index] {
+            Some(share) => share,
+            none => {
+                let remote_atomic = network.has_atomics();
+                let rights = Rights {
+                    local_write: true,
+                    remote_read: true,
+                    remote_write: true,
+                    remote_atomic,
+                };
+                // SAFETY: the node keeps the arena's steps, and this worker drops its lanes first.
+                let it = unsafe { self.pinning.cache.register(network, step, rights) }?;
+                none.insert(Share { start: it.start, rights, registration: Arc::new(it) })
+            }
+        };
+        let start = share.start.skip(bytes.ptr().addr() - step.ptr().addr());
+        Ok(Some(Share { start, ..share.clone() }))
     }
 
     /// What peers need in order to attach.

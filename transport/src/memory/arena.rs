@@ -1,0 +1,150 @@
+//! A rank's arena: library memory that is carved into small blocks, and reused.
+//!
+//! It grows in *steps*, each as large as all before it, up to a bound. A step is mapped once by each
+//! rank of the node that uses it, and registered once. So in the steady state a block costs no
+//! system call and no registration.
+//!
+//! Invariant: a block returns only when its [`Memory`](super::Memory) is dropped, and an exposed
+//! region keeps that until every peer has given its grant back. Once the job has failed or ended,
+//! regions no longer wait for that, so from then on nothing is carved.
+
+use super::shared::{Segment, SharedFile};
+use crate::Raw;
+use parking_lot::Mutex;
+use range_alloc::RangeAllocator;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+/// Blocks start and end on multiples of this: a pair of cache lines, which are prefetched together.
+pub const BLOCK_ALIGN: usize = 128;
+
+/// The most bytes in a block.
+pub const BLOCK_MAX: usize = 1 << 20;
+
+/// The fewest bytes in a step. Every step is a multiple of it.
+const STEP_MIN: usize = 32 << 10;
+
+pub(crate) struct Arena {
+    file: Arc<SharedFile>,
+    /// The most bytes in all steps.
+    bound: usize,
+    is_closed: AtomicBool,
+    steps: Mutex<Vec<Step>>,
+}
+
+struct Step {
+    segment: Segment,
+    free: RangeAllocator<usize>,
+}
+
+impl Arena {
+    pub fn new(file: Arc<SharedFile>, bound: usize) -> Arc<Self> {
+        Arc::new(Self { file, bound, is_closed: false.into(), steps: Mutex::default() })
+    }
+
+    /// Carves nothing more. Call it before a region is dropped that a peer may still reach.
+    pub fn close(&self) {
+        self.is_closed.store(true, Relaxed);
+    }
+
+    /// A block of at least `len` bytes, if there is room. It holds what its last user left there.
+    pub fn carve(self: &Arc<Self>, len: usize) -> Option<Block> {
+        let len = (1..=BLOCK_MAX).contains(&len).then(|| len.next_multiple_of(BLOCK_ALIGN))?;
+        // The mutex orders this load after the closing, for any block that returned since then.
+        let mut steps = Some(self.steps.lock()).filter(|_| !self.is_closed.load(Relaxed))?;
+        let take = |(index, step): (usize, &mut Step)| {
+            let start = step.free.allocate_range(len).ok()?.start;
+            let (whole, offset) = (step.segment.bytes(), step.segment.offset_in(&self.file)?);
+            let (bytes, offset) = (whole.slice(start, len), offset + start as u64);
+            Some(Block { arena: self.clone(), step: (index, whole), bytes, offset })
+        };
+        steps.iter_mut().enumerate().find_map(take).or_else(|| {
+            self.grow(&mut steps, len)?;
+            take((steps.len() - 1, steps.last_mut()?))
+        })
+    }
+
+    /// Adds a step that holds `len` bytes, if the bound and the system allow it.
+    #[cold]
+    fn grow(&self, steps: &mut Vec<Step>, len: usize) -> Option<()> {
+        let total: usize = steps.iter().map(|step| step.segment.bytes().len()).sum();
+        let size = total.max(len).next_multiple_of(STEP_MIN).min(self.bound.saturating_sub(total));
+        let segment = (size >= len).then(|| self.file.allocate(size))?.ok()?;
+        steps.push(Step { segment, free: RangeAllocator::new(0..size) });
+        Some(())
+    }
+}
+
+/// A part of the arena. Dropping it gives it back.
+pub(crate) struct Block {
+    arena: Arc<Arena>,
+    step: (usize, Raw),
+    bytes: Raw,
+    offset: u64,
+}
+
+impl Block {
+    #[inline]
+    pub fn bytes(&self) -> Raw {
+        self.bytes
+    }
+
+    /// Where it lies in `file`, if that is its rank's shared file.
+    pub fn offset_in(&self, file: &Arc<SharedFile>) -> Option<u64> {
+        Arc::ptr_eq(file, &self.arena.file).then_some(self.offset)
+    }
+
+    /// The number and the bytes of its step, if it is from `arena`. They last as long as that.
+    pub fn step_in(&self, arena: &Arc<Arena>) -> Option<(usize, Raw)> {
+        Arc::ptr_eq(arena, &self.arena).then_some(self.step)
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        let (index, whole) = self.step;
+        let start = self.bytes.ptr().addr() - whole.ptr().addr();
+        self.arena.steps.lock()[index].free.free_range(start..start + self.bytes.len());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arena(bound: usize) -> Arc<Arena> {
+        Arena::new(SharedFile::new().unwrap(), bound)
+    }
+
+    #[test]
+    fn live_blocks_never_overlap_and_stay_within_the_bound() {
+        const BOUND: usize = 1 << 20;
+        let (arena, mut random) = (arena(BOUND), fastrand::Rng::with_seed(1));
+        let (mut live, mut refused) = (Vec::<Block>::new(), 0);
+        let span = |it: &Block| it.offset..it.offset + it.bytes().len() as u64;
+        for _ in 0..3000 {
+            let most = 1 << random.u8(1..17);
+            let len = random.usize(1..most);
+            let Some(block) = arena.carve(len) else {
+                refused += 1;
+                live.retain(|_| random.bool());
+                continue;
+            };
+            assert!(block.bytes().len() >= len && block.offset % BLOCK_ALIGN as u64 == 0);
+            let new = span(&block);
+            assert!(new.end <= BOUND as u64, "the file has nothing but the arena");
+            assert!(live.iter().map(span).all(|old| old.end <= new.start || new.end <= old.start));
+            live.push(block);
+        }
+        assert!(refused > 0, "the bound was reached");
+    }
+
+    #[test]
+    fn a_block_is_reused_until_the_arena_closes() {
+        let arena = arena(1 << 20);
+        let first = arena.carve(100).unwrap().offset;
+        assert_eq!(arena.carve(100).unwrap().offset, first);
+        arena.close();
+        assert!(arena.carve(100).is_none());
+    }
+}
