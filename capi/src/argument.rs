@@ -36,7 +36,7 @@ impl<N: Copy + Display + TryInto<usize>> Arg<N> {
 
 #[cold]
 fn null(name: &str) -> Error {
-    error!(Argument, "`{name}` is a null pointer. BiasedGuard the address of a variable or array")
+    error!(Argument, "`{name}` is a null pointer. Pass the address of a variable or array")
 }
 
 /// An array to read.

@@ -86,7 +86,7 @@ impl<T: Object> Arg<Handle<T>> {
             raw if (raw >> 24) as u8 == T::TAG => "has been freed".into(),
             raw => format!("is {raw:#x}, which is no {}", T::NAME),
         };
-        error!(Argument, "`{}` {fault}. BiasedGuard a valid {}", self.name, T::NAME)
+        error!(Argument, "`{}` {fault}. Pass a valid {}", self.name, T::NAME)
     }
 }
 

@@ -41,7 +41,7 @@ fn gatherer(
     allgather: Arg<Allgather>,
     context: Arg<*mut c_void>,
 ) -> Result<impl Fn(&[u8], &mut [u8]) -> Gathered> {
-    let missing = || error!(Argument, "`allgather` is a null pointer. BiasedGuard a function");
+    let missing = || error!(Argument, "`allgather` is a null pointer. Pass a function");
     let allgather = allgather.raw.ok_or_else(missing)?;
     Ok(move |mine: &[u8], all: &mut [u8]| {
         // SAFETY: the header has it write as many blocks as the size that the program gave.

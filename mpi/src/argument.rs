@@ -64,16 +64,18 @@ fn negative(name: &str, value: i64) -> Error {
 
 #[cold]
 fn null(name: &str) -> Error {
-    error!(
-        MPI_ERR_ARG,
-        "`{name}` is a null pointer. BiasedGuard the address of a variable or array"
-    )
+    error!(MPI_ERR_ARG, "`{name}` is a null pointer. Pass the address of a variable or array")
 }
 
 /// The length of the array called `name`.
 #[inline(always)]
 pub fn length(len: impl TryInto<usize> + Display + Copy, name: &str) -> Result<usize> {
-    len.try_into().map_err(move |_| error!(MPI_ERR_COUNT, "`{name}` cannot have {len} elements"))
+    #[cold]
+    #[inline(never)]
+    fn impossible(len: impl Display, name: &str) -> Error {
+        error!(MPI_ERR_COUNT, "`{name}` cannot have {len} elements")
+    }
+    len.try_into().map_err(move |_| impossible(len, name))
 }
 
 /// The start of an array, which may be anything if it is empty.
@@ -111,6 +113,14 @@ impl<T> OutArray<T> {
         let places = (0..self.0.len()).zip(values);
         // SAFETY: `take` was promised room for that many.
         places.map(|(index, value)| unsafe { self.0.cast::<T>().add(index).write(value) }).count()
+    }
+
+    /// Fills it, and returns what it wrote, which is valid until the call returns.
+    #[inline]
+    pub fn keep<'a>(mut self, values: impl IntoIterator<Item = T>) -> &'a [T] {
+        let len = self.fill(values);
+        // SAFETY: `fill` has written that many, in room that `take` was promised for the call.
+        unsafe { std::slice::from_raw_parts(self.0.cast().as_ptr(), len) }
     }
 
     /// Fills it, as the last step of a call.
@@ -161,7 +171,7 @@ impl<T: Object> Argument for Handle<T> {
 
     #[inline(always)]
     fn reporter(raw: Self) -> Option<Reporter> {
-        if T::HAS_HANDLER { raw.get().ok()?.reporter() } else { None }
+        if T::HAS_HANDLER { raw.find_reporter() } else { None }
     }
 }
 

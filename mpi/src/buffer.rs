@@ -32,28 +32,28 @@ pub struct Buffer<'a> {
     pub base: *mut u8,
     pub count: usize,
     pub datatype: &'a Datatype,
+    /// The [`Datatype::dense_size`], or 0 if the layout must be asked.
+    pub dense_size: usize,
 }
 
 impl<'a> Buffer<'a> {
     #[inline(always)]
     pub fn new(base: *const c_void, count: impl Count, datatype: &'a Datatype) -> Result<Self> {
-        let (base, count) = (base.cast_mut().cast::<u8>(), count.count("count")?);
-        datatype.check_committed()?;
-        let layout = &datatype.layout;
-        if base.addr() < FIRST_PAGE_END
-            && base.addr().wrapping_add_signed(layout.true_lower_bound()) < FIRST_PAGE_END
-            && count > 0
-            && layout.size() > 0
-        {
-            return Err(no_buffer(base.addr()));
+        let (count, dense_size) = (count.into(), datatype.dense_size());
+        if dense_size == 0 || count < 0 || !is_address(base) {
+            check(base, count, datatype)?;
         }
-        Ok(Self { base, count, datatype })
+        Ok(Self { base: base.cast_mut().cast(), count: count as usize, datatype, dense_size })
     }
 
     /// Its bytes.
     #[inline(always)]
     pub fn data(self) -> Result<Data> {
-        Data::typed(self.base, self.count, &self.datatype.layout).ok_or_else(|| self.too_large())
+        // Both factors are small enough for the product to fit an `isize`.
+        if self.dense_size != 0 && u32::try_from(self.count).is_ok() {
+            return Ok(Raw::new(self.base, self.count * self.dense_size).into());
+        }
+        laid_out(self.base, self.count, self.datatype)
     }
 
     /// The bytes of its first `blocks` blocks.
@@ -67,15 +67,34 @@ impl<'a> Buffer<'a> {
     pub fn block(self, index: usize) -> Result<Data> {
         let instances = index.checked_mul(self.count).and_then(|it| isize::try_from(it).ok());
         let offset = instances.and_then(|it| it.checked_mul(self.datatype.layout.extent()));
-        Self { base: self.base.wrapping_offset(offset.ok_or_else(|| self.too_large())?), ..self }
-            .data()
+        let offset = offset.ok_or_else(|| too_large(self.count, self.datatype))?;
+        Self { base: self.base.wrapping_offset(offset), ..self }.data()
     }
+}
 
-    #[cold]
-    fn too_large(self) -> Error {
-        let (count, size) = (self.count, self.datatype.layout.size());
-        error!(MPI_ERR_COUNT, "{count} elements of {size} bytes are more than any memory holds")
+/// All the checks of a buffer. One of a dense type, at a real address, needs only that of its count.
+#[cold]
+#[inline(never)]
+fn check(base: *const c_void, count: i64, datatype: &Datatype) -> Result<()> {
+    let (count, layout) = (count.count("count")?, &datatype.layout);
+    datatype.check_committed()?;
+    let first_byte = base.wrapping_byte_offset(layout.true_lower_bound());
+    if count > 0 && layout.size() > 0 && !is_address(base) && !is_address(first_byte) {
+        return Err(no_buffer(base.addr()));
     }
+    Ok(())
+}
+
+#[cold]
+#[inline(never)]
+fn laid_out(base: *mut u8, count: usize, datatype: &Datatype) -> Result<Data> {
+    Data::typed(base, count, &datatype.layout).ok_or_else(|| too_large(count, datatype))
+}
+
+#[cold]
+fn too_large(count: usize, datatype: &Datatype) -> Error {
+    let size = datatype.layout.size();
+    error!(MPI_ERR_COUNT, "{count} elements of {size} bytes are more than any memory holds")
 }
 
 #[cold]

@@ -96,7 +96,7 @@ pub fn create(
 }
 
 fn freed() -> Error {
-    error!(MPI_ERR_ERRHANDLER, "`errhandler` has been freed. BiasedGuard a valid MPI_Errhandler")
+    error!(MPI_ERR_ERRHANDLER, "`errhandler` has been freed. Pass a valid MPI_Errhandler")
 }
 
 impl Handler {

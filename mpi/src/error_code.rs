@@ -76,7 +76,7 @@ pub fn string_of(code: c_int) -> Result<Vec<u8>> {
 }
 
 fn unknown(code: c_int) -> Error {
-    error!(MPI_ERR_ARG, "{code} is no error code. BiasedGuard one that an MPI call gave")
+    error!(MPI_ERR_ARG, "{code} is no error code. Pass one that an MPI call gave")
 }
 
 impl Codes {

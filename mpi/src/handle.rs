@@ -106,10 +106,13 @@ impl<T: Object> Handle<T> {
     #[inline(always)]
     pub fn create(make: impl FnOnce(Self) -> T) -> Result<Self> {
         let raw = T::table().insert(T::KIND.tag, |raw| make(Self::from_raw(raw)));
-        raw.map(Self::from_raw).ok_or_else(|| {
-            let (limit, kind) = (CAPACITY - CHUNK, T::KIND.name);
-            error!(MPI_ERR_NO_MEM, "all {limit} {kind} handles are in use. Free some")
-        })
+        raw.map(Self::from_raw).ok_or_else(Self::exhausted)
+    }
+
+    #[cold]
+    fn exhausted() -> Error {
+        let (limit, kind) = (CAPACITY - CHUNK, T::KIND.name);
+        error!(MPI_ERR_NO_MEM, "all {limit} {kind} handles are in use. Free some")
     }
 
     /// The same for a shortcut, which calls `make` only if a handle is at hand.
@@ -133,9 +136,17 @@ impl<T: Object> Handle<T> {
     /// The same as [`Handle::get`], for the parameter called `name`.
     #[inline(always)]
     pub fn named(self, name: &str) -> Result<&'static T> {
-        T::table().get(self.0).map_or_else(|| self.find_missing(name), Ok)
+        T::table().get_near(self.0).map_or_else(|| self.find_missing(name), Ok)
     }
 
+    /// The error handler of its object, if it has one.
+    #[cold]
+    #[inline(never)]
+    pub fn find_reporter(self) -> Option<Reporter> {
+        self.get().ok()?.reporter()
+    }
+
+    /// Finds an object that is not among its table's first, or a predefined one at its first use.
     #[cold]
     #[inline(never)]
     fn find_missing(self, name: &str) -> Result<&'static T> {
@@ -155,7 +166,7 @@ impl<T: Object> Handle<T> {
             (raw, _) => format!("is {raw:#x}, which is no {kind} of this library"),
         };
         let subject = if name.is_empty() { "a handle".into() } else { format!("`{name}`") };
-        Error::new(class, format_args!("{subject} {fault}. BiasedGuard a valid {kind}"))
+        Error::new(class, format_args!("{subject} {fault}. Pass a valid {kind}"))
     }
 
     /// Ends a created handle, sets it to null, and returns its object.
@@ -173,14 +184,16 @@ impl<T: Object> Handle<T> {
     }
 
     /// Refuses a handle that cannot be freed because it is predefined.
-    #[inline]
+    #[inline(always)]
     pub fn check_created(self) -> Result<()> {
-        if self.is_predefined() {
-            self.get()?;
-            let Kind { name, class, .. } = T::KIND;
-            return Err(Error::new(class, format_args!("a predefined {name} cannot be freed")));
-        }
-        Ok(())
+        if self.is_predefined() { Err(self.refuse_to_free()) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn refuse_to_free(self) -> Error {
+        let Kind { name, class, .. } = T::KIND;
+        let predefined = || Error::new(class, format_args!("a predefined {name} cannot be freed"));
+        self.get().err().unwrap_or_else(predefined)
     }
 
     /// For `MPI_X_toint`. A predefined handle keeps its value.

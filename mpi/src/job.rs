@@ -94,7 +94,6 @@ pub fn join(level: Level) -> Result<&'static Started> {
         let world = Communicator::world(transport.clone());
         let root = world.create_group(world.group(), u32::MAX)?.expect("it has every rank");
         *JOB.lock() = Some(job);
-        crate::request::favour_this_thread();
         STARTED.get_or_init(|| Started { transport, root, process });
         // SAFETY: the library is never unloaded.
         unsafe { libc::atexit(end_at_exit) };

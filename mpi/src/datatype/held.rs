@@ -39,10 +39,9 @@ impl Datatype {
         match handle.get()?.holds.0.fetch_and(!PROGRAM, AcqRel) {
             // SAFETY: the caller's promise, and nothing else holds it.
             PROGRAM => unsafe { handle.free() }.map(drop),
-            holds if holds & PROGRAM == 0 => Err(error!(
-                MPI_ERR_TYPE,
-                "`datatype` has been freed. BiasedGuard a valid MPI_Datatype"
-            )),
+            holds if holds & PROGRAM == 0 => {
+                Err(error!(MPI_ERR_TYPE, "`datatype` has been freed. Pass a valid MPI_Datatype"))
+            }
             _ => {
                 *handle = Handle::NULL;
                 Ok(())

@@ -25,7 +25,7 @@ use parking_lot::Mutex;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
 type New = Out<Handle<Datatype>>;
 
@@ -37,6 +37,8 @@ pub struct Datatype {
     pub handle: Handle<Self>,
     recipe: Arc<Recipe>,
     committed: AtomicBool,
+    /// See [`Datatype::dense_size`].
+    dense_size: AtomicU32,
     attributes: Attributes,
     name: Name,
     holds: Holds,
@@ -61,8 +63,37 @@ impl Object for Datatype {
 impl Datatype {
     fn new(handle: Handle<Self>, recipe: Arc<Recipe>, committed: bool) -> Self {
         let (layout, element) = (recipe.layout.clone(), recipe.element);
-        let (committed, (attributes, name, holds)) = (committed.into(), Default::default());
-        Self { layout, element, handle, recipe, committed, attributes, name, holds }
+        let (attributes, name, holds) = Default::default();
+        let new = Self {
+            layout,
+            element,
+            handle,
+            recipe,
+            committed: false.into(),
+            dense_size: 0.into(),
+            attributes,
+            name,
+            holds,
+        };
+        if committed {
+            new.commit();
+        }
+        new
+    }
+
+    /// Settles what every call that moves data would otherwise work out from the layout.
+    fn commit(&self) {
+        if self.layout.as_contiguous(2) == Some(0) && i32::try_from(self.layout.size()).is_ok() {
+            self.dense_size.store(self.layout.size() as u32, Relaxed);
+        }
+        self.committed.store(true, Relaxed);
+    }
+
+    /// Its size, if it is committed and an array of it is one run of bytes from the array's address,
+    /// as with most predefined types. It is 0 for any other type, and for one of 2 GiB or more.
+    #[inline(always)]
+    pub fn dense_size(&self) -> usize {
+        self.dense_size.load(Relaxed) as usize
     }
 
     /// A new handle for a derived type. Any other has just one, which is never freed.
@@ -125,7 +156,7 @@ fn give_bounds(first: Out<Aint>, len: Out<Aint>, bounds: [isize; 2]) -> Result<(
 
 export!(
     fn MPI_Type_commit(datatype: &mut Handle<Datatype>) -> Result<()> {
-        datatype.named("datatype")?.committed.store(true, Relaxed);
+        datatype.named("datatype")?.commit();
         Ok(())
     }
 

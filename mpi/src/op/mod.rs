@@ -72,9 +72,8 @@ impl Operation {
 }
 
 fn create(function: Option<Function>, commute: c_int, op: Out<Handle<Operation>>) -> Result<()> {
-    let function = function.ok_or_else(|| {
-        error!(MPI_ERR_ARG, "`user_fn` is a null pointer. BiasedGuard a function")
-    })?;
+    let function = function
+        .ok_or_else(|| error!(MPI_ERR_ARG, "`user_fn` is a null pointer. Pass a function"))?;
     op.give(Handle::create(|_| Operation::User { function, commutes: commute != 0 })?)
 }
 

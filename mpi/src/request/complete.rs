@@ -6,7 +6,7 @@ use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::{has_threads, running};
-use crate::status::OutStatus;
+use crate::status::{OutStatus, Status};
 use farside_transport::{StallTimer, Transport, Worker};
 use std::ffi::c_int;
 
@@ -26,6 +26,9 @@ enum Look {
 fn look(handle: Handle<Request>, transport: &Transport) -> Result<Look> {
     if handle == Handle::NULL {
         return Ok(Look::Inactive);
+    }
+    if handle == Request::DONE {
+        return Ok(Look::Ready);
     }
     Ok(dispatch!(&mut *handle.named("request")?.state.lock(), operation => match () {
         () if !operation.is_active() => Look::Inactive,
@@ -74,8 +77,10 @@ fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Opti
             Err(true) => {}
         }
         let changed = |worker: &mut Worker| {
-            let hopeless = first_of_the_hopeless(requests, worker);
-            Ok((worker.events() != seen || hopeless.is_some()).then_some(hopeless))
+            if worker.events() != seen {
+                return Ok(Some(None));
+            }
+            Ok(first_of_the_hopeless(requests, worker).map(Some))
         };
         if let Ok(Some(index)) = transport.wait_on(&mut stall, changed) {
             return Ok(Some(index));
@@ -100,22 +105,22 @@ fn first_of_the_hopeless(requests: &[Handle<Request>], worker: &mut Worker) -> O
 /// Finishes one request.
 #[inline(always)]
 fn finish(request: &mut Handle<Request>, transport: &Transport, status: OutStatus) -> Result<()> {
-    let Some(found) = Request::finish_at_once(request, transport) else {
-        return finish_later(request, transport, status);
-    };
-    status.give(found)
+    if *request == Handle::NULL || *request == Request::DONE {
+        *request = Handle::NULL;
+        return status.give(Status::EMPTY);
+    }
+    finish_created(request, transport, status)
 }
 
-/// The same for one that is not null.
 #[inline(never)]
-fn finish_later(
+fn finish_created(
     request: &mut Handle<Request>,
     transport: &Transport,
     status: OutStatus,
 ) -> Result<()> {
     // A wait that leaves the request unlocked lets another thread cancel it. A bad handle is
     // refused below.
-    if has_threads() {
+    if has_threads() && matches!(look(*request, transport), Ok(Look::Pending)) {
         let _ = await_any(&[*request], transport);
     }
     status.report(Request::finish(request, transport))
@@ -182,24 +187,29 @@ fn finish_some(
     (outcount, indices, statuses): (Out<c_int>, OutArray<c_int>, OutStatus),
 ) -> Result<()> {
     let ready = list_ready(requests, first, transport, outcount, indices)?;
-    finish_many(requests, ready.into_iter(), transport, statuses)
+    finish_many(requests, ready, transport, statuses)
 }
 
 /// Tells the program of the request at `first`, if there is one, and all later ones that are ready.
+/// Returns their indices.
 pub(super) fn list_ready(
     requests: &[Handle<Request>],
     first: Option<usize>,
     transport: &Transport,
     outcount: Out<c_int>,
-    mut indices: OutArray<c_int>,
-) -> Result<Vec<usize>> {
-    let Some(first) = first else { return outcount.give(MPI_UNDEFINED).map(|()| Vec::new()) };
-    let mut ready = vec![first];
-    for (index, &handle) in requests.iter().enumerate().skip(first + 1) {
-        ready.extend((look(handle, transport)? == Look::Ready).then_some(index));
-    }
-    outcount.set(indices.fill(ready.iter().map(|&index| index as c_int)) as c_int);
-    Ok(ready)
+    indices: OutArray<c_int>,
+) -> Result<impl Iterator<Item = usize> + use<>> {
+    let mut failure = None;
+    let later = (first.map_or(requests.len(), |first| first + 1)..requests.len())
+        .map_while(|index| {
+            let found = look(requests[index], transport).map_err(|error| failure = Some(error));
+            Some((index, found.ok()?))
+        })
+        .filter_map(|(index, found)| (found == Look::Ready).then_some(index));
+    let ready = indices.keep(first.into_iter().chain(later).map(|index| index as c_int));
+    failure.map_or(Ok(()), Err)?;
+    outcount.set(if first.is_some() { ready.len() as c_int } else { MPI_UNDEFINED });
+    Ok(ready.iter().map(|&index| index as usize))
 }
 
 /// Whether none is pending, after one round of progress.

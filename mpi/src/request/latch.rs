@@ -1,25 +1,17 @@
-//! The lock of a request. It costs a program with one thread no atomic instruction, which would wait
-//! for the stores of the message just sent.
-//!
-//! Invariant: a latch is closed only inside the one lock that all share.
+//! The lock of a request. Below `MPI_THREAD_MULTIPLE` it takes no atomic instruction, which would
+//! wait for the stores of the message just sent.
 
-use farside_transport::BiasedLock;
-use farside_transport::sync::atomic::AtomicBool;
-use farside_transport::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use farside_transport::sync::lock_api::{GuardNoSend, Mutex, RawMutex};
+use crate::job::has_threads;
+use parking_lot::lock_api::{GuardNoSend, Mutex, RawMutex};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 pub type Latch<T> = Mutex<Closed, T>;
 
-static GATE: BiasedLock<()> = BiasedLock::unowned(());
-
-/// Makes latches cheap for this thread, unless they are for another.
-pub fn favour_this_thread() {
-    GATE.claim();
-}
-
 pub struct Closed(AtomicBool);
 
-// SAFETY: the lock makes the look and the closing one step, and Acquire pairs with the opening.
+// SAFETY: where threads may race, the swap makes the look and the closing one step, and its Acquire
+// pairs with the opening. At lower levels of thread support the program keeps its calls apart.
 unsafe impl RawMutex for Closed {
     const INIT: Self = Self(AtomicBool::new(false));
     type GuardMarker = GuardNoSend;
@@ -27,23 +19,33 @@ unsafe impl RawMutex for Closed {
     /// Threads wait for a request with its latch open, so none holds it for long.
     #[inline(always)]
     fn lock(&self) {
-        while !self.try_lock() {
-            farside_transport::sync::yield_now();
+        if !self.try_lock() {
+            self.lock_later();
         }
     }
 
     #[inline(always)]
     fn try_lock(&self) -> bool {
-        let _alone = GATE.enter();
-        let was_open = !self.0.load(Acquire);
-        if was_open {
-            self.0.store(true, Relaxed);
+        if has_threads() {
+            return !self.0.swap(true, Acquire);
         }
+        let was_open = !self.0.load(Relaxed);
+        self.0.store(true, Relaxed);
         was_open
     }
 
     #[inline(always)]
     unsafe fn unlock(&self) {
         self.0.store(false, Release);
+    }
+}
+
+impl Closed {
+    #[cold]
+    fn lock_later(&self) {
+        assert!(has_threads(), "a request was used from inside a call that is using it");
+        while !self.try_lock() {
+            std::thread::yield_now();
+        }
     }
 }

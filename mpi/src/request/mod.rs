@@ -12,14 +12,13 @@ mod peek;
 mod scrutiny;
 mod sealed;
 
-pub use latch::favour_this_thread;
 pub use operation::Operation;
 
 use crate::abi::MPI_REQUEST_NULL;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
-use crate::job::{has_threads, running};
+use crate::job::running;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use farside_transport::Transport;
@@ -152,28 +151,6 @@ impl Request {
             }
         });
         started.map_err(|error| self.blame(error))
-    }
-
-    /// Ends a plain send or receive that has gone well, unless another thread may cancel it.
-    #[inline(always)]
-    fn finish_at_once(handle: &mut Handle<Self>, transport: &Transport) -> Option<Status> {
-        let status = if *handle == Handle::NULL || *handle == Self::DONE {
-            Status::EMPTY
-        } else {
-            let state = handle.find().filter(|_| !has_threads())?.state.data_ptr();
-            // SAFETY: one thread is in the library, and it holds no latch of a plain message here.
-            let State::Message(MessageRequest { again: None, run: Some(Started::Receiving(run)) }) =
-                (unsafe { &*state })
-            else {
-                return None;
-            };
-            let found = transport.collect_at_once(run)?;
-            // SAFETY: `run` is not used again. The request owns nothing else.
-            std::mem::forget(unsafe { Self::table().remove(handle.raw()) });
-            Status::of(&found)
-        };
-        *handle = Handle::NULL;
-        Some(status)
     }
 
     /// Waits for the run, if there is one, and ends the request unless it is persistent.

@@ -68,6 +68,6 @@ export!(
         let transport = &running()?.transport;
         let Some(first) = test_any(requests, transport)? else { return outcount.give(0) };
         let ready = list_ready(requests, first, transport, outcount, indices)?;
-        for_many(ready.into_iter(), statuses, |index, status| peek(requests[index], status))
+        for_many(ready, statuses, |index, status| peek(requests[index], status))
     }
 );
