@@ -18,6 +18,11 @@ impl Failure {
         Self { message: message.into(), status: 1 }
     }
 
+    /// The command line is at fault. It has the status that clap gives to that.
+    pub fn usage(message: impl Into<String>) -> Self {
+        Self { message: message.into(), status: 2 }
+    }
+
     pub fn report(self) -> ExitCode {
         tell(self.message);
         self.status.into()

@@ -3,6 +3,7 @@
 mod bench;
 mod failure;
 mod info;
+mod mpiexec;
 mod run;
 mod tune;
 
@@ -21,6 +22,9 @@ Example:
 #[command(name = "farside", version, after_help = DETAILS)]
 enum Command {
     Run(run::Args),
+    Mpiexec(mpiexec::Args),
+    #[command(hide = true)]
+    MpiexecRank(mpiexec::rank::Args),
     Info(info::Args),
     Bench(bench::Args),
     Tune(tune::Args),
@@ -29,6 +33,8 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(args) => run::main(&args),
+        Command::Mpiexec(args) => mpiexec::main(&args),
+        Command::MpiexecRank(args) => mpiexec::rank::main(&args),
         Command::Info(args) => info::main(&args),
         Command::Bench(args) => bench::main(&args),
         Command::Tune(args) => tune::main(&args),

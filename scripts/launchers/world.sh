@@ -32,6 +32,23 @@ refused() { # LABEL WORDS COMMAND...
     say "$1: refused, with the reason"
 }
 
+# MPIEXEC must hand a job of two parts to another launcher. That must start two ranks on each of two
+# hosts, as one world, and each with its part's variable, folder and arguments.
+# shellcheck disable=SC2016 # each rank's shell expands them
+handed_over() { # LABEL 'HOST HOST' MPIEXEC... -- PROGRAM...
+    local label="mpiexec through $1" hosts mpiexec=() expected
+    read -ra hosts <<<"$2"
+    shift 2
+    until [[ $1 == -- ]]; do mpiexec+=("$1") && shift; done
+    shift
+    local show=(/bin/bash -c 'echo "at ${SLURMD_NODENAME:-$HOSTNAME} $PART $PWD [$0]" && exec "$@"')
+    one_world "$label" env -u HOSTNAME "${mpiexec[@]}" -x PART=first -n 1 "${show[@]}" 'a  $b' "$(realpath "$1")" "${@:2}" \
+        : -env PART second -wdir / -n 3 "${show[@]}" '' "$(realpath "$1")" "${@:2}"
+    expected=$(printf 'at %s\n' "${hosts[0]} first $PWD [a  \$b]" {"${hosts[0]}","${hosts[1]}"{,}}" second / []")
+    [[ $(grep '^at ' <<<"$output" | sort) == "$(sort <<<"$expected")" ]] ||
+        fail "$label: expected"$'\n'"$expected"$'\n'"but got:"$'\n'"$output"
+}
+
 # Waits 30 s at most for a condition.
 soon() { # COMPLAINT COMMAND...
     local deadline=$((SECONDS + 30))

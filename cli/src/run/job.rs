@@ -1,13 +1,12 @@
 //! The event loop that follows a job from its start to its last rank's exit.
 //!
 //! Invariant: once a rank has failed or the job has been stopped, there is a deadline, at which
-//! every process that is left is killed. The loop blocks nowhere but in `epoll`.
+//! every process that is left is killed. The loop blocks nowhere but in `poll`.
 
 use super::keeper::Keeper;
 use super::output::Output;
 use super::server::Server;
 use super::signals::{Caught, Signals};
-use super::spawn::Process;
 use super::tree;
 use super::verdict::{Fault, Verdict};
 use crate::failure::{Failure, Result};
@@ -15,25 +14,28 @@ use farside_transport::Rank;
 use nix::sys::signal::Signal;
 use rustix::buffer::spare_capacity;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::process::ExitCode;
+use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 /// How long an interrupted launcher waits for its output to be taken.
 const LAST_WORDS: Duration = Duration::from_secs(1);
 
 // An event's token is a rank, with one of these in its low bits.
-const KINDS: u64 = 8;
+const KINDS: u64 = 4;
 const REQUEST: u64 = 0;
-const EXIT: u64 = 1;
-const SIGNAL: u64 = 2;
-const OUTPUT_LOST: u64 = 3;
-const KEEPER_LOST: u64 = 4;
+const SIGNAL: u64 = 1;
+const OUTPUT_LOST: u64 = 2;
+const KEEPER_LOST: u64 = 3;
 
 pub struct Job {
-    running: BTreeMap<Rank, Process>,
+    /// The ranks that have not been waited for, by their process ids, which so cannot be reused.
+    running: BTreeMap<u32, Rank>,
+    /// Whether any child is left: a rank, or something that one has left behind.
+    has_children: bool,
     verdict: Verdict,
     server: Server,
     output: Output,
@@ -49,7 +51,7 @@ pub struct Job {
 
 impl Job {
     pub fn new(
-        ranks: Vec<Process>,
+        ranks: Vec<u32>,
         server: Server,
         output: Output,
         signals: Signals,
@@ -58,7 +60,8 @@ impl Job {
     ) -> Self {
         Self {
             verdict: Verdict::new(ranks.len()),
-            running: ranks.into_iter().enumerate().collect(),
+            running: ranks.into_iter().zip(0..).collect(),
+            has_children: true,
             server,
             output,
             signals,
@@ -72,24 +75,25 @@ impl Job {
 
     pub fn run(mut self) -> Result<ExitCode> {
         let epoll = self.watch()?;
-        let mut events = Vec::with_capacity(64);
+        let mut events = Vec::with_capacity(self.running.len() + KINDS as usize);
         while self.goes_on() {
             let left = self.deadline.map(|at| at.saturating_duration_since(Instant::now()));
             let timeout = left.map(TryInto::try_into).transpose()?;
-            match epoll::wait(&epoll, spare_capacity(&mut events), timeout.as_ref()) {
+            match poll(&mut [PollFd::new(&epoll, PollFlags::IN)], timeout.as_ref()) {
                 Ok(_) | Err(Errno::INTR) => {}
                 Err(error) => return Err(error.into()),
             }
-            // Signals come first, or ranks that die of the same Ctrl-C would be blamed.
-            while let Some(caught) = self.signals.pending()? {
-                self.on_signal(caught);
-            }
-            // Events come in the order in which they happened, which tells who failed first.
+            // The kernel does not say in which order children ended. But a rank hangs up as it ends,
+            // and events come in the order in which they happened. That tells who failed first.
+            let mut exits = self.take_signals_and_exits()?;
+            epoll::wait(&epoll, spare_capacity(&mut events), Some(&Timespec::default()))?;
             for token in events.drain(..).map(|event| event.data.u64()) {
                 let rank = (token / KINDS) as Rank;
                 match token % KINDS {
-                    REQUEST => self.on_request(rank),
-                    EXIT => self.on_exit(rank)?,
+                    REQUEST => match exits.remove(&rank) {
+                        Some(status) => self.on_exit(rank, status),
+                        None => self.on_request(rank),
+                    },
                     OUTPUT_LOST => self.stop(Some(Signal::SIGTERM)),
                     KEEPER_LOST => {
                         tree::kill_all(&BTreeSet::new());
@@ -98,6 +102,7 @@ impl Job {
                     _ => {}
                 }
             }
+            exits.into_iter().for_each(|(rank, status)| self.on_exit(rank, status));
             if self.deadline.is_some_and(|at| at <= Instant::now()) {
                 self.kill();
             }
@@ -107,9 +112,20 @@ impl Job {
 
     /// What the ranks of a failed job have left behind has their grace too: it may be saving output.
     fn goes_on(&self) -> bool {
-        let is_rank = |pid| self.running.values().any(|process| process.child.id() == pid);
-        let has_children = tree::reap_orphans(is_rank);
-        !self.running.is_empty() || has_children && self.deadline.is_some()
+        !self.running.is_empty() || self.has_children && self.deadline.is_some()
+    }
+
+    /// Acts on the signals that have come, and returns the ranks that have ended. It looks for
+    /// signals last, or ranks that die of the same Ctrl-C would be blamed.
+    fn take_signals_and_exits(&mut self) -> Result<BTreeMap<Rank, ExitStatus>> {
+        let mut exits = BTreeMap::new();
+        loop {
+            self.has_children = tree::reap(|id, status| {
+                exits.extend(self.running.remove(&id).map(|rank| (rank, status)));
+            });
+            let Some(signals) = self.signals.pending()? else { return Ok(exits) };
+            signals.into_iter().for_each(|caught| self.on_signal(caught));
+        }
     }
 
     fn watch(&self) -> Result<OwnedFd> {
@@ -121,11 +137,10 @@ impl Job {
         add(self.signals.as_fd(), 0, SIGNAL, EventFlags::empty())?;
         add(self.output.lost(), 0, OUTPUT_LOST, EventFlags::ONESHOT)?;
         add(self.keeper.as_fd(), 0, KEEPER_LOST, EventFlags::empty())?;
-        for (&rank, process) in &self.running {
+        for &rank in self.running.values() {
             // Edge-triggered, so that a socket once served keeps no place in the order of events.
             let socket = self.server.socket(rank).expect("nobody has hung up yet");
             add(socket.as_fd(), rank, REQUEST, EventFlags::ET)?;
-            add(process.exited.as_fd(), rank, EXIT, EventFlags::ONESHOT)?;
         }
         Ok(epoll)
     }
@@ -135,13 +150,11 @@ impl Job {
         self.judge_faults();
     }
 
-    fn on_exit(&mut self, rank: Rank) -> Result<()> {
-        let status = self.running.remove(&rank).expect("a rank exits once").child.wait()?;
+    fn on_exit(&mut self, rank: Rank, status: ExitStatus) {
         self.server.serve(rank);
         self.server.hang_up(rank);
         self.judge_faults();
         self.judge(|verdict| verdict.exit(rank, status));
-        Ok(())
     }
 
     fn on_signal(&mut self, caught @ Caught { signal, sender }: Caught) {
@@ -163,8 +176,9 @@ impl Job {
 
     fn judge_faults(&mut self) {
         for (rank, fault) in self.server.take_faults() {
-            if let (Fault::Abort(_), Some(process)) = (&fault, self.running.get(&rank)) {
-                tree::signal([process.child.id()].into_iter(), Signal::SIGKILL);
+            if let Fault::Abort(_) = fault {
+                let process = self.running.iter().find(|(_, running)| **running == rank);
+                tree::signal(process.map(|(&id, _)| id).into_iter(), Signal::SIGKILL);
             }
             self.judge(|verdict| verdict.fault(rank, fault));
         }
@@ -188,14 +202,14 @@ impl Job {
 
     /// Stops judging the ranks, and sends them `signal`.
     fn stop(&mut self, signal: Option<Signal>) {
-        for rank in Vec::from_iter(self.running.keys().copied()) {
+        for rank in Vec::from_iter(self.running.values().copied()) {
             self.judge(|verdict| verdict.overdue(rank));
         }
         self.stopping = true;
         self.start_grace();
         if let Some(signal) = signal {
             let mut roots = tree::children();
-            roots.extend(self.running.values().map(|process| process.child.id()));
+            roots.extend(self.running.keys());
             tree::signal(roots.into_iter(), signal);
         }
     }

@@ -9,11 +9,12 @@ use crate::failure::{Failure, Result};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, Pid, fork};
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{self, PidfdFlags, WaitOptions, WaitStatus};
+use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::process::{self, WaitOptions, WaitStatus};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::ExitCode;
 
-/// The keeper, as its child sees it. The descriptor is readable once it has died.
+/// The keeper, as its child sees it. The descriptor is a pipe that hangs up once it has died.
 pub struct Keeper(OwnedFd);
 
 impl Keeper {
@@ -22,7 +23,7 @@ impl Keeper {
         signals: Signals,
         work: impl FnOnce(Self, Signals) -> Result<ExitCode>,
     ) -> Result<ExitCode> {
-        let keeper = Self(process::pidfd_open(process::getpid(), PidfdFlags::empty())?);
+        let (watched_end, keepers_end) = pipe_with(PipeFlags::CLOEXEC)?;
         // A shell may have started these before it became this process.
         let strangers = tree::children();
         tree::adopt_orphans()?;
@@ -31,8 +32,9 @@ impl Keeper {
             Failure::new(format!("cannot start a process: {cause}. Raise `ulimit -u`"))
         })?;
         let ForkResult::Parent { child } = forked else {
+            drop(keepers_end);
             tree::adopt_orphans()?;
-            return work(keeper, signals);
+            return work(Self(watched_end), signals);
         };
         let status = follow(child, &signals)?;
         if status.exit_status() != Some(0) {
@@ -69,7 +71,7 @@ impl AsFd for Keeper {
 /// Passes signals on until `child` has ended. It has had the terminal's already.
 fn follow(child: Pid, signals: &Signals) -> Result<WaitStatus> {
     loop {
-        while let Some(Caught { signal, sender }) = signals.pending()? {
+        for Caught { signal, sender } in signals.pending()?.unwrap_or_default() {
             if sender.is_some() {
                 kill(child, signal)?;
             }

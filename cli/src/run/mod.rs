@@ -6,15 +6,21 @@
 mod binding;
 mod job;
 mod keeper;
+mod lines;
 mod output;
+mod part;
 mod server;
 mod signals;
 mod spawn;
 mod tree;
 mod verdict;
 
+pub use binding::Bind;
+pub use output::Label;
+pub use part::{Part, part_numbers};
+pub use spawn::traces_of_a_launcher;
+
 use crate::failure::Result;
-use binding::Bind;
 use farside_transport::settings::syntax;
 use job::Job;
 use keeper::Keeper;
@@ -28,10 +34,14 @@ use std::time::Duration;
 
 pub const RANKS_MAX: usize = 65536;
 
+/// How long the ranks of a failed job have, unless `--grace` says otherwise.
+pub const GRACE: Duration = Duration::from_secs(5);
+
 const DETAILS: &str = "\
 Each rank finds its number in PMI_RANK and the job's size in PMI_SIZE. Rank 0
 reads standard input; the others read /dev/null. Output and errors are passed on
-by whole lines, so a prompt needs a newline. A line over 1 MiB comes in pieces.
+at once, and no line mixes two ranks' text. A prompt or a progress bar shows
+without its newline. A line over 1 MiB may come in pieces.
 
 A rank fails if it exits non-zero, is killed, aborts, leaves without finalizing,
 or leaves while others wait for it to start. The others then have the grace
@@ -43,8 +53,8 @@ The exit status is 0 if no rank failed. Otherwise it is that of the first rank t
 fail: 128 + the number for a signal, and 1 if it has no other. It is 127 if
 PROGRAM is missing and 126 if it cannot be run.
 
-To span nodes, use `srun --mpi=pmi2`, `srun --mpi=pmix`, `mpiexec.hydra` or
-`prterun`.
+To span nodes, use `farside mpiexec`, `srun --mpi=pmi2`, `srun --mpi=pmix`,
+`mpiexec.hydra` or `prterun`.
 
 Example:
   farside run -n 4 ./solver --steps 100";
@@ -61,9 +71,9 @@ pub struct Args {
     #[arg(long, value_name = "HOW", value_enum, ignore_case = true, default_value_t = Bind::Share)]
     bind: Bind,
 
-    /// How long the ranks have to save their state and exit, once the job has failed
-    #[arg(long, value_name = "SECONDS", value_parser = parse_grace, default_value = "5", allow_negative_numbers = true)]
-    grace: Duration,
+    /// How long the ranks have to save their state and exit, once the job has failed [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = parse_grace, allow_negative_numbers = true)]
+    grace: Option<Duration>,
 
     /// The program, then its arguments, which are passed on untouched
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
@@ -75,7 +85,7 @@ pub fn parse_size(text: &str) -> std::result::Result<usize, String> {
     size.ok_or_else(|| format!("a job has 1 to {RANKS_MAX} ranks, as in `-n 4`"))
 }
 
-fn parse_grace(text: &str) -> std::result::Result<Duration, String> {
+pub fn parse_grace(text: &str) -> std::result::Result<Duration, String> {
     syntax::seconds(text.trim()).ok_or_else(|| "it takes seconds, as in `--grace 60`".into())
 }
 
@@ -87,20 +97,35 @@ pub fn own_job(size: usize) -> Result<Command> {
     Ok(job)
 }
 
-pub fn main(args: &Args) -> Result<ExitCode> {
-    Keeper::keep(Signals::catch()?, |keeper, signals| launch(args, keeper, signals))
+/// A job on this node.
+pub struct Plan {
+    pub parts: Vec<Part>,
+    pub bind: Bind,
+    pub grace: Duration,
+    pub label: Label,
 }
 
-fn launch(args: &Args, keeper: Keeper, signals: Signals) -> Result<ExitCode> {
-    let cpus = args.bind.assign(args.size)?;
-    let spawner = Spawner::new(&args.command, args.size, signals.inherited_mask())?;
-    let (mut processes, mut sockets, mut pipes) = (Vec::new(), Vec::new(), Vec::new());
+pub fn main(args: &Args) -> Result<ExitCode> {
+    let parts = vec![Part { size: args.size, words: args.command.clone(), ..Part::default() }];
+    start(&Plan { parts, bind: args.bind, grace: args.grace.unwrap_or(GRACE), label: Label::None })
+}
+
+/// Runs the job to its end. It must come before any other thread starts.
+pub fn start(plan: &Plan) -> Result<ExitCode> {
+    Keeper::keep(Signals::catch()?, |keeper, signals| launch(plan, keeper, signals))
+}
+
+fn launch(plan: &Plan, keeper: Keeper, signals: Signals) -> Result<ExitCode> {
+    let part_of = Vec::from_iter(part_numbers(&plan.parts));
+    let cpus = plan.bind.assign(part_of.len())?;
+    let spawner = Spawner::new(part_of.len(), signals.inherited_mask())?;
+    let (mut ids, mut sockets, mut pipes) = (Vec::new(), Vec::new(), Vec::new());
     for (rank, cpus) in cpus.into_iter().enumerate() {
-        let (process, socket, output) = spawner.start(rank, cpus)?;
-        processes.push(process);
+        let (id, socket, output) = spawner.start(rank, &plan.parts[part_of[rank]], cpus)?;
+        ids.push(id);
         sockets.push(socket);
         pipes.push(output);
     }
-    Job::new(processes, Server::new(sockets), Output::forward(pipes)?, signals, keeper, args.grace)
-        .run()
+    let (server, output) = (Server::new(sockets, part_of), Output::forward(pipes, plan.label)?);
+    Job::new(ids, server, output, signals, keeper, plan.grace).run()
 }

@@ -1,8 +1,8 @@
-//! Passing the ranks' output on by whole lines.
+//! Passing the ranks' output on, from threads of its own.
 //!
-//! Invariant: each destination has one writing thread, and no line that it writes holds bytes of
-//! two sources. It adds a newline only to keep that so, and one source's bytes pass unchanged.
+//! Invariant: each destination has one writing thread. [`Merger`] decides what it writes, and when.
 
+use super::lines::Merger;
 use crate::failure::{Result, notice};
 use rustix::buffer::spare_capacity;
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
@@ -13,14 +13,29 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, TryRecvError, channel}
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-/// The longest line that is kept whole, in bytes.
-const LINE_MAX: usize = 1 << 20;
-
 /// How long a pipe is read after the last rank's exit, if something that a rank started holds it.
 const LINGER: Duration = Duration::from_millis(500);
 
-/// The source number of the launcher's own messages.
-const LAUNCHER: usize = usize::MAX;
+/// What each line of a rank's output begins with.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Label {
+    #[default]
+    None,
+    /// `[3] `, as Hydra has it.
+    Rank,
+    /// `[1,3]<stdout>:`, as Open MPI has it.
+    Tag,
+}
+
+impl Label {
+    fn text(self, rank: usize, stream: &str) -> String {
+        match self {
+            Self::None => String::new(),
+            Self::Rank => format!("[{rank}] "),
+            Self::Tag => format!("[1,{rank}]<{stream}>:"),
+        }
+    }
+}
 
 /// The main thread's handle on the writing threads.
 pub struct Output {
@@ -33,24 +48,28 @@ pub struct Output {
 
 impl Output {
     /// Starts to forward `pipes`, each rank's standard output and standard error.
-    pub fn forward(pipes: Vec<[OwnedFd; 2]>) -> Result<Self> {
+    pub fn forward(pipes: Vec<[OwnedFd; 2]>, label: Label) -> Result<Self> {
+        let pipes = pipes.into_iter().enumerate().map(|(rank, [out, err])| {
+            [(out, label.text(rank, "stdout")), (err, label.text(rank, "stderr"))]
+        });
         let identity = |fd| rustix::fs::fstat(fd).map(|stat| (stat.st_dev, stat.st_ino));
         let routes = if identity(stdout())? == identity(stderr())? {
-            vec![(stdout(), pipes.into_iter().flatten().collect())]
+            vec![(stdout(), pipes.flatten().collect())]
         } else {
-            let (outs, errs): (Vec<_>, Vec<_>) = pipes.into_iter().map(<(_, _)>::from).unzip();
+            let (outs, errs): (Vec<_>, Vec<_>) = pipes.map(<(_, _)>::from).unzip();
             vec![(stdout(), outs), (stderr(), errs)]
         };
         let loss = Arc::new(Loss { cause: OnceLock::new(), bell: Bell::new()? });
         let (alive, ended) = channel();
         let mut threads = Vec::new();
-        for (fd, pipes) in routes {
+        for (fd, sources) in routes {
             let (bell, (messages, inbox)) = (Arc::new(Bell::new()?), channel());
             threads.push((messages, bell.clone()));
-            let source = |(id, pipe)| Source { id, pipe, partial: Vec::new() };
-            let sources = pipes.into_iter().enumerate().map(source).collect();
-            let sink = Sink { fd, unfinished: None, failed: false, loss: loss.clone() };
-            let (mut forwarder, alive) = (Forwarder { sources, sink, bell }, alive.clone());
+            let (pipes, labels): (_, Vec<_>) = sources.into_iter().unzip();
+            let merger = Merger::new(labels.into_iter());
+            let sink = Sink { fd, failed: false, loss: loss.clone() };
+            let mut forwarder = Forwarder { pipes, merger, clock: Duration::ZERO, sink, bell };
+            let alive = alive.clone();
             std::thread::Builder::new().spawn(move || {
                 if let Err(cause) = forwarder.run(&inbox) {
                     forwarder.sink.fail(cause);
@@ -111,7 +130,11 @@ impl Bell {
 
 /// The thread that serves one destination.
 struct Forwarder {
-    sources: Vec<Source>,
+    pipes: Vec<OwnedFd>,
+    merger: Merger,
+    /// The time spent waiting for the ranks. It stands still while a slow consumer holds them up,
+    /// since a line is then unfinished through no fault of its rank.
+    clock: Duration,
     sink: Sink,
     bell: Arc<Bell>,
 }
@@ -124,85 +147,67 @@ impl Forwarder {
                     // One round takes what a dead rank wrote, and the next finds its pipe's end.
                     self.round(Some(Duration::ZERO))?;
                     self.round(Some(Duration::ZERO))?;
-                    self.sink.write(LAUNCHER, notice(message).as_bytes());
+                    let (line, now) = (notice(message), self.clock);
+                    self.write(|merger, stream| merger.interject(&line, now, stream));
                 }
                 Err(TryRecvError::Empty) => self.round(None)?,
                 Err(TryRecvError::Disconnected) => break,
             }
         }
-        // However slow the consumer, the first round takes all that the ranks themselves wrote.
+        // Every source then has room, so the first round takes all that the ranks themselves wrote,
+        // however slow the consumer.
+        let now = self.clock;
+        self.write(|merger, stream| merger.make_room(now, stream));
         let (deadline, mut left) = (Instant::now() + LINGER, LINGER);
-        while !self.sources.is_empty() && !left.is_zero() {
+        while self.merger.is_any_open() && !left.is_zero() {
             self.round(Some(left))?;
             left = deadline.saturating_duration_since(Instant::now());
         }
-        for source in &self.sources {
-            self.sink.write(source.id, &source.partial);
-        }
+        self.write(Merger::finish);
         Ok(())
     }
 
-    /// Waits for output or the bell, and then empties each pipe once.
+    /// Waits for output, the bell or held bytes to fall due. Then empties each pipe once, and writes.
     fn round(&mut self, timeout: Option<Duration>) -> io::Result<()> {
-        let fds = self.sources.iter().map(|source| &source.pipe).chain([&self.bell.0]);
-        let mut fds: Vec<_> = fds.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+        let wanted = Vec::from_iter((0..self.pipes.len()).filter(|&it| self.merger.has_room(it)));
+        let fds = wanted.iter().map(|&source| &self.pipes[source]).chain([&self.bell.0]);
+        let mut fds = Vec::from_iter(fds.map(|fd| PollFd::new(fd, PollFlags::IN)));
+        let until_due = self.merger.next_due().map(|due| due.saturating_sub(self.clock));
+        let timeout = timeout.into_iter().chain(until_due).min().and_then(|it| it.try_into().ok());
+        let began = Instant::now();
         retry_on_intr(|| poll(&mut fds, timeout.as_ref()))?;
-        let ready: Vec<_> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
+        self.clock += began.elapsed();
 
-        let mut ready = ready.into_iter();
-        self.sources
-            .retain_mut(|source| ready.next() == Some(false) || source.pump(&mut self.sink));
-        if ready.next() == Some(true) {
+        let is_ready = |fd: &PollFd| !fd.revents().is_empty();
+        let mut bytes = Vec::new();
+        for (&source, pipe) in wanted.iter().zip(&fds).filter(|(_, pipe)| is_ready(pipe)) {
+            bytes.clear();
+            bytes.reserve(io::ioctl_fionread(pipe).unwrap_or(0).max(1) as usize);
+            retry_on_intr(|| io::read(pipe, spare_capacity(&mut bytes)))?;
+            self.merger.take(source, &bytes, self.clock);
+        }
+        if fds.last().is_some_and(is_ready) {
             self.bell.silence();
         }
+        let now = self.clock;
+        self.write(|merger, stream| merger.release(now, stream));
         Ok(())
     }
-}
 
-struct Source {
-    id: usize,
-    pipe: OwnedFd,
-    /// What has come since the last newline.
-    partial: Vec<u8>,
-}
-
-impl Source {
-    /// Reads all that the pipe holds, and passes on the whole lines. Returns whether it is open.
-    fn pump(&mut self, sink: &mut Sink) -> bool {
-        let old = self.partial.len();
-        self.partial.reserve(io::ioctl_fionread(&self.pipe).unwrap_or(0).max(1) as usize);
-        let read = retry_on_intr(|| io::read(&self.pipe, spare_capacity(&mut self.partial)));
-        let open = matches!(read, Ok(1..));
-        let end = match self.partial[old..].iter().rposition(|&byte| byte == b'\n') {
-            Some(newline) => old + newline + 1,
-            None if !open || self.partial.len() > LINE_MAX => self.partial.len(),
-            None => 0,
-        };
-        sink.write(self.id, &self.partial[..end]);
-        self.partial.drain(..end);
-        open
+    fn write(&mut self, compose: impl FnOnce(&mut Merger, &mut Vec<u8>)) {
+        let mut stream = Vec::new();
+        compose(&mut self.merger, &mut stream);
+        self.sink.write_all(&stream);
     }
 }
 
 struct Sink {
     fd: BorrowedFd<'static>,
-    /// The source whose line was written last, if it had no newline.
-    unfinished: Option<usize>,
     failed: bool,
     loss: Arc<Loss>,
 }
 
 impl Sink {
-    fn write(&mut self, source: usize, bytes: &[u8]) {
-        let Some(&last) = bytes.last() else { return };
-        if self.unfinished.is_some_and(|other| other != source) {
-            self.write_all(b"\n");
-        }
-        self.write_all(bytes);
-        self.unfinished = (last != b'\n').then_some(source);
-    }
-
     fn write_all(&mut self, mut bytes: &[u8]) {
         while !bytes.is_empty() && !self.failed {
             match io::write(self.fd, bytes) {

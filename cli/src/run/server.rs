@@ -36,6 +36,8 @@ struct Client {
 
 pub struct Server {
     clients: Vec<Client>,
+    /// The number of each rank's part of the job.
+    part_of: Vec<usize>,
     store: HashMap<String, String>,
     waiting: Vec<Rank>,
     first_to_leave: Option<Rank>,
@@ -44,12 +46,13 @@ pub struct Server {
 
 impl Server {
     /// Serves one rank on each of `sockets`, which do not block.
-    pub fn new(sockets: Vec<UnixStream>) -> Self {
+    pub fn new(sockets: Vec<UnixStream>, part_of: Vec<usize>) -> Self {
         let mapping = format!("(vector,(0,1,{}))", sockets.len());
         let client =
             |socket| Client { socket: Some(socket), reader: Reader::default(), stage: Stage::New };
         Self {
             clients: sockets.into_iter().map(client).collect(),
+            part_of,
             store: [(PROCESS_MAPPING.into(), mapping)].into(),
             waiting: Vec::new(),
             first_to_leave: None,
@@ -102,7 +105,7 @@ impl Server {
                 .with("kvsname_max", NAME_MAX)
                 .with("keylen_max", KEY_MAX)
                 .with("vallen_max", VALUE_MAX),
-            (Stage::Joined, "get_appnum") => Line::new("appnum").with("appnum", 0),
+            (Stage::Joined, "get_appnum") => Line::new("appnum").with("appnum", self.part_of[rank]),
             (Stage::Joined, "get_universe_size") => {
                 Line::new("universe_size").with("size", self.clients.len())
             }

@@ -45,15 +45,16 @@ impl Signals {
         self.inherited_mask
     }
 
-    pub fn pending(&self) -> Result<Option<Caught>> {
+    /// Takes all the signals that have come. `None` if there were none, not even for a child's end.
+    pub fn pending(&self) -> Result<Option<Vec<Caught>>> {
+        let mut pending: Option<Vec<_>> = None;
         while let Some(info) = self.fd.read_signal()? {
             let signal = Signal::try_from(info.ssi_signo as i32)?;
             let typed = signal == Signal::SIGINT && info.ssi_code == libc::SI_KERNEL;
-            if signal != Signal::SIGCHLD {
-                return Ok(Some(Caught { signal, sender: (!typed).then_some(info.ssi_pid) }));
-            }
+            let caught = Caught { signal, sender: (!typed).then_some(info.ssi_pid) };
+            pending.get_or_insert_default().extend((signal != Signal::SIGCHLD).then_some(caught));
         }
-        Ok(None)
+        Ok(pending)
     }
 
     /// Lets the signals end the launcher itself again.

@@ -5,6 +5,8 @@ use nix::unistd::Pid;
 use rustix::process::{self, WaitOptions};
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
 
 /// Makes this process the parent of every descendant that loses its own.
 pub fn adopt_orphans() -> rustix::io::Result<()> {
@@ -31,17 +33,16 @@ pub fn kill_all(spared: &BTreeSet<u32>) {
     }
 }
 
-/// Waits for the children that have ended, as far as the first that `is_rank`. Returns whether any
-/// child is left.
-pub fn reap_orphans(is_rank: impl Fn(u32) -> bool) -> bool {
-    use nix::sys::wait::{Id, WaitPidFlag as Flag, waitid};
+/// Waits for the children that have ended, and tells `ended` of each. Returns whether any is left.
+pub fn reap(mut ended: impl FnMut(u32, ExitStatus)) -> bool {
     loop {
-        let ended = match waitid(Id::All, Flag::WEXITED | Flag::WNOHANG | Flag::WNOWAIT) {
-            Ok(status) => status.pid().filter(|pid| !is_rank(pid.as_raw() as u32)),
-            Err(cause) => return cause != nix::Error::ECHILD,
-        };
-        let Some(orphan) = ended else { return true };
-        let _ = waitid(Id::Pid(orphan), Flag::WEXITED);
+        match process::wait(WaitOptions::NOHANG) {
+            Ok(Some((pid, status))) => {
+                ended(pid.as_raw_pid() as u32, ExitStatus::from_raw(status.as_raw()));
+            }
+            Ok(None) => return true,
+            Err(_) => return false,
+        }
     }
 }
 

@@ -3,10 +3,13 @@
 mod client;
 mod deaths;
 mod failure;
+mod handover;
 mod harness;
 mod info;
 mod isolation;
 mod limits;
+mod mpiexec;
+mod old_kernel;
 mod output;
 mod protocol;
 mod reports;

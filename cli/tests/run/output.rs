@@ -3,7 +3,7 @@
 use crate::harness::*;
 use rustix::process::{Signal, pidfd_send_signal};
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 
 #[test]
 fn lines_stay_whole_when_both_streams_share_a_slow_non_blocking_pipe() {
@@ -44,6 +44,18 @@ fn lines_are_whole_up_to_the_bound_and_complete_beyond_it() {
     let lines = |len: usize| run(&mut job(2, &format!("printf '%{len}s\\n' | tr ' ' $r")));
     assert!(lines(1 << 20).sorted_lines() == ["0".repeat(1 << 20), "1".repeat(1 << 20)]);
     assert!(lines(3 << 20).sorted_lines().concat() == "0".repeat(3 << 20) + &"1".repeat(3 << 20));
+}
+
+/// The rank goes on only once the test has seen its prompt.
+#[test]
+fn a_piece_of_a_line_is_shown_while_its_rank_waits() {
+    let script = "printf 'name? '; read -r name; echo $name";
+    let mut running = start(job(1, script).stdin(std::process::Stdio::piped()));
+    let (stdout, mut prompt) = (running.0.stdout.as_mut().unwrap(), [0; 6]);
+    assert!(soon_readable(&*stdout));
+    stdout.read_exact(&mut prompt).unwrap();
+    running.0.stdin.take().unwrap().write_all(b"Ada\n").unwrap();
+    assert_eq!((&prompt, running.end().succeeded().text()), (b"name? ", "Ada\n"));
 }
 
 #[test]

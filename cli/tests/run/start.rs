@@ -65,8 +65,8 @@ fn bad_options_are_explained() {
 fn the_soft_limit_on_descriptors_binds_only_the_ranks() {
     let ended = run(&mut shell(r#"ulimit -Sn 32; "$0" run -n 20 sh -c 'ulimit -Sn'"#));
     assert_eq!(ended.succeeded().sorted_lines(), ["32"; 20]);
-    run(&mut shell(r#"ulimit -n 96; "$0" run -n 20 true"#)).succeeded();
-    run(&mut shell(r#"ulimit -n 95; "$0" run -n 20 true"#)).expect(1, "Raise `ulimit -Hn`");
+    run(&mut shell(r#"ulimit -n 76; "$0" run -n 20 true"#)).succeeded();
+    run(&mut shell(r#"ulimit -n 75; "$0" run -n 20 true"#)).expect(1, "Raise `ulimit -Hn`");
 }
 
 #[test]

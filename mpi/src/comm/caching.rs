@@ -17,7 +17,11 @@ impl Comm {
             MPI_HOST => &MPI_PROC_NULL,
             MPI_WTIME_IS_GLOBAL => &0,
             MPI_LASTUSEDCODE => LAST_CLASS.as_ptr(),
-            MPI_APPNUM | MPI_UNIVERSE_SIZE => return Ok(None),
+            MPI_APPNUM => match farside_transport::bootstrap::part_number() {
+                Some(number) => number,
+                None => return Ok(None),
+            },
+            MPI_UNIVERSE_SIZE => return Ok(None),
             _ => return self.attributes.get::<Self>(key),
         };
         Ok(Some(value.cast_mut().cast()))

@@ -4,6 +4,7 @@
 mod harness;
 mod header;
 mod installation;
+mod launcher;
 mod life;
 mod mistakes;
 mod unsupported;

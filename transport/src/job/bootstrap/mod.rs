@@ -12,6 +12,7 @@ mod link;
 mod mapping;
 mod pmi;
 mod pmix;
+mod stdout;
 #[cfg(test)]
 mod tests;
 
@@ -27,6 +28,7 @@ use link::Link;
 use pmi::Pmi;
 use pmix::Pmix;
 use std::fmt::Display;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The largest record that a rank may publish, in bytes.
@@ -34,6 +36,18 @@ pub const RECORD_MAX: usize = 256;
 
 /// The name under which a rank publishes its network address.
 pub(crate) const NETWORK_RECORD: &str = "network";
+
+/// Where `mpiexec` puts the number of a rank's part of the job, when another launcher starts it.
+#[doc(hidden)]
+pub const PART_VARIABLE: &str = "PMI_FARSIDE_APPNUM";
+
+static PART: OnceLock<Option<i32>> = OnceLock::new();
+
+/// Which of the programs on the launcher's command line this process runs, counted from 0: MPI's
+/// `MPI_APPNUM`. `None` before [`from_env`], and if no launcher says so.
+pub fn part_number() -> Option<&'static i32> {
+    PART.get()?.as_ref()
+}
 
 /// Who a rank is.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +75,11 @@ pub trait Bootstrap {
     /// The record that `rank` published under `name`. Any thread may ask, until `finish`.
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>>;
 
+    /// The launcher's answer to [`part_number`].
+    fn part_number(&mut self) -> Result<Option<i32>> {
+        Ok(None)
+    }
+
     /// Fails if the launcher is known to have gone. It does not wait.
     fn check(&mut self) -> Result<()> {
         Ok(())
@@ -82,7 +101,8 @@ pub trait Bootstrap {
 ///
 /// The launcher must speak PMI-1, as `farside run`, Hydra's `mpiexec` and `srun --mpi=pmi2` do, or
 /// PMIx, as `prterun`, Open MPI's `mpirun` and `srun --mpi=pmix` do.
-/// A process that has no launcher is a job of one rank.
+/// A process that has no launcher is a job of one rank. Under a launcher, C's `stdout` becomes
+/// line-buffered, as it is on a terminal.
 ///
 /// # Errors
 ///
@@ -90,14 +110,22 @@ pub trait Bootstrap {
 /// by some other launcher, if the launcher cannot be reached, or if this process has joined it before.
 pub fn from_env() -> Result<Box<dyn Bootstrap + Send>> {
     let var = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-    Ok(match Launcher::detect(var)? {
+    let launcher = Launcher::detect(var)?;
+    if launcher != Launcher::None {
+        stdout::buffer_by_lines();
+    }
+    let mut job: Box<dyn Bootstrap + Send> = match launcher {
         Launcher::None => Box::new(alone::Alone::default()),
         Launcher::Descriptor { fd, rank, size } => {
             Box::new(Pmi::join(Link::inherit(fd)?, rank, size)?)
         }
         Launcher::Port { address, id } => Box::new(Pmi::introduce(Link::connect(&address)?, id)?),
         Launcher::Pmix { size } => Box::new(Pmix::join(size)?),
-    })
+    };
+    let stated = var(PART_VARIABLE).and_then(|number| number.parse().ok());
+    let part = if stated.is_some() { stated } else { job.part_number()? };
+    PART.get_or_init(|| part);
+    Ok(job)
 }
 
 fn lost(cause: impl Display) -> Error {

@@ -115,6 +115,11 @@ impl Bootstrap for Pmi {
         Err(corrupt())
     }
 
+    fn part_number(&mut self) -> Result<Option<i32>> {
+        let reply = self.link.ask(&Line::new("get_appnum"), "appnum")?;
+        Ok(reply.parse("appnum").filter(|&number| number >= 0 && reply.refusal().is_none()))
+    }
+
     fn check(&mut self) -> Result<()> {
         self.link.check()
     }

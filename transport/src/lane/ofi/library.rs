@@ -49,8 +49,9 @@ impl Library {
         let handle = loaded.map(Loaded::into_raw).map_err(|cause| {
             error!(
                 Device,
-                "cannot load {FILE} ({cause}). Install libfabric, or add its folder to \
-                 LD_LIBRARY_PATH"
+                "cannot load {FILE} ({cause}). Install libfabric, or add its folder to the end of \
+                 LD_LIBRARY_PATH. That folder may hold another MPI's libmpi_abi.so.1 too, so a \
+                 program that farside's mpicc did not build needs farside's folder before it"
             )
         })?;
         // SAFETY: each type is the signature that the symbol has at that version.

@@ -75,6 +75,13 @@ impl Bootstrap for Pmix {
         }
     }
 
+    fn part_number(&mut self) -> Result<Option<i32>> {
+        Ok(match self.client.get(self.client.rank(), c"pmix.appnum") {
+            Ok(Datum::Number(number)) => number.try_into().ok(),
+            _ => None,
+        })
+    }
+
     fn check(&mut self) -> Result<()> {
         if self.client.is_lost() { Err(lost("its PMIx server has gone")) } else { Ok(()) }
     }
