@@ -32,6 +32,8 @@ pub mod wire;
 pub use element::{Element, Scalar};
 pub use error::Error;
 pub use half::{bf16, f16};
+#[doc(hidden)]
+pub use kernel::add_floats;
 pub use kernel::{Isa, Kernel};
 pub use layout::{Blocks, Deal, Layout, Order};
 pub use num_complex::Complex;

@@ -33,6 +33,12 @@ struct Key {
     state: usize,
 }
 
+impl Drop for Key {
+    fn drop(&mut self) {
+        KEYS.lock().remove(&self.number);
+    }
+}
+
 /// A new key for attributes of `T`.
 pub fn create_key<T: Object>(
     Callback(copy): Callback<CopyFn>,
@@ -41,7 +47,6 @@ pub fn create_key<T: Object>(
 ) -> c_int {
     let mut keys = KEYS.lock();
     let number = keys.last_key_value().map_or(FIRST_KEY, |(last, _)| last + 1);
-    keys.retain(|_, (key, _)| key.strong_count() > 0);
     let key = Arc::new(Key { number, kind: T::KIND.name, copy, delete, state: state as usize });
     keys.insert(number, (Arc::downgrade(&key), Some(key)));
     number

@@ -4,11 +4,12 @@
 //! because `MPI_Comm_get_errhandler` must give back the very handle that was set.
 
 use crate::abi::*;
+use crate::abort::abort;
 use crate::argument::{Argument, Callback, Out};
 use crate::comm::Comm;
 use crate::error::{Error, Result};
+use crate::error_code;
 use crate::handle::{Handle, Kind, Object};
-use crate::{error_code, job};
 use parking_lot::Mutex;
 use std::ffi::c_int;
 use std::marker::PhantomData;
@@ -157,8 +158,8 @@ impl Reporter {
             Action::Abort => {
                 let class = error_code::class_of(code).unwrap_or(MPI_ERR_UNKNOWN);
                 match error_code::standard(class) {
-                    Some((name, _)) => job::abort(class, &format!("{text} ({name})")),
-                    None => job::abort(MPI_ERR_OTHER, &format!("{text} (error class {class})")),
+                    Some((name, _)) => abort(class, format_args!("{text} ({name})")),
+                    None => abort(MPI_ERR_OTHER, format_args!("{text} (error class {class})")),
                 }
             }
         }

@@ -2,12 +2,13 @@
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
+use crate::environment;
 use crate::error::Result;
 use crate::handle::{Handle, Kind, Object};
-use crate::{environment, job};
 use parking_lot::Mutex;
 use std::ffi::{CStr, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
+use std::sync::LazyLock;
 
 /// Keys keep the place at which they were first set.
 #[derive(Default)]
@@ -57,35 +58,29 @@ impl Info {
         out.give(Handle::create(|_| self)?)
     }
 
+    /// How the process was started. It is the same whenever it is asked for, so it lacks the keys
+    /// that `MPI_Init` adds to `MPI_INFO_ENV`.
     fn environment() -> Self {
-        let info = Self::default();
-        info.describe_process();
-        info
+        static AT_FIRST: LazyLock<Info> = LazyLock::new(|| {
+            let info = Info::default();
+            let arguments: Vec<_> = std::env::args_os().map(OsStringExt::into_vec).collect();
+            if let Some((command, rest)) = arguments.split_first() {
+                info.set("command", &**command);
+                info.set("argv", rest.join(&b' '));
+            }
+            info.set("host", environment::host());
+            info.set("arch", std::env::consts::ARCH);
+            if let Ok(folder) = std::env::current_dir() {
+                info.set("wdir", folder.into_os_string().into_vec());
+            }
+            info
+        });
+        AT_FIRST.duplicate()
     }
 
     /// Says which kinds of memory a buffer may be in.
     pub fn describe_memory(&self) {
         self.set("mpi_memory_alloc_kinds", "mpi,system");
-    }
-
-    /// Sets what is known so far of the keys of `MPI_INFO_ENV`.
-    pub fn describe_process(&self) {
-        let arguments: Vec<_> = std::env::args_os().map(OsStringExt::into_vec).collect();
-        if let Some((command, rest)) = arguments.split_first() {
-            self.set("command", &**command);
-            self.set("argv", rest.join(&b' '));
-        }
-        self.set("host", environment::host());
-        self.set("arch", std::env::consts::ARCH);
-        if let Ok(folder) = std::env::current_dir() {
-            self.set("wdir", folder.into_os_string().into_vec());
-        }
-        if let Ok(job) = job::running() {
-            self.set("maxprocs", job.transport.size().to_string());
-        }
-        if let Ok(world) = job::world() {
-            self.set("thread_level", world.thread_level.1);
-        }
     }
 }
 

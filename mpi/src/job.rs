@@ -1,8 +1,8 @@
 //! The process's one job, which the world model and all sessions share.
 //!
-//! It starts with the first `MPI_Init` or `MPI_Session_init`. A launcher can be joined only once,
-//! so it ends only when `MPI_Finalize` has been called and no session is open; or, in a program
-//! that uses sessions alone, at exit.
+//! It starts with the first `MPI_Init` or `MPI_Session_init`. A launcher can be joined only once, so
+//! a process that has opened a session, and may open another, ends the job at exit. Any other ends
+//! it in `MPI_Finalize`.
 //!
 //! Invariant: `MPI_COMM_WORLD` and `MPI_COMM_SELF` resolve only while the job runs, so a call that
 //! has one of them needs no other check of that.
@@ -15,10 +15,9 @@ use crate::export::guard;
 use crate::handle::{Handle, Object};
 use crate::info::Info;
 use farside_comm::Communicator;
-use farside_transport::{Job, Transport};
+use farside_transport::{Job, Rank, Transport};
 use parking_lot::Mutex;
 use std::ffi::{c_char, c_int};
-use std::io::Write;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -53,6 +52,7 @@ static STARTED: OnceLock<Started> = OnceLock::new();
 static ENDED: AtomicBool = AtomicBool::new(false);
 static WORLD: OnceLock<World> = OnceLock::new();
 static FINALIZED: AtomicBool = AtomicBool::new(false);
+static HAS_HAD_SESSION: AtomicBool = AtomicBool::new(false);
 static THREADS: AtomicBool = AtomicBool::new(false);
 /// The open sessions, and the world model if it is open. It is locked while the job starts or ends.
 static USERS: Mutex<usize> = Mutex::new(0);
@@ -85,7 +85,7 @@ pub fn has_threads() -> bool {
 }
 
 /// Adds a user of the job, and starts that if it is the first.
-pub fn join(level: Level) -> Result<&'static Started> {
+fn join(level: Level) -> Result<&'static Started> {
     let mut users = USERS.lock();
     if STARTED.get().is_none() {
         let job = Job::start()?;
@@ -105,11 +105,22 @@ pub fn join(level: Level) -> Result<&'static Started> {
     Ok(started)
 }
 
+/// Adds a session to the users of the job.
+pub fn open_session(level: Level) -> Result<()> {
+    if ENDED.load(Acquire) {
+        return Err(error!(
+            MPI_ERR_OTHER,
+            "MPI_Finalize has ended the job. To use sessions after it, open one before it"
+        ));
+    }
+    join(level).map(|_| HAS_HAD_SESSION.store(true, Relaxed))
+}
+
 /// Takes a user away.
 pub fn leave() -> Result<()> {
     let mut users = USERS.lock();
     *users -= 1;
-    if *users == 0 && FINALIZED.load(Acquire) { end() } else { Ok(()) }
+    if *users == 0 && !HAS_HAD_SESSION.load(Relaxed) { end() } else { Ok(()) }
 }
 
 fn end() -> Result<()> {
@@ -134,25 +145,20 @@ fn start(thread_level: Level) -> Result<()> {
     Comm::predefine(MPI_COMM_WORLD, "MPI_COMM_WORLD", Communicator::world(transport.clone()));
     Comm::predefine(MPI_COMM_SELF, "MPI_COMM_SELF", Communicator::alone(transport.clone()));
     WORLD.get_or_init(|| World { thread_level, main_thread: thread::current().id() });
-    Handle::<Info>::from_raw(MPI_INFO_ENV).get().map(Info::describe_process)
+    let environment = Handle::<Info>::from_raw(MPI_INFO_ENV).get()?;
+    environment.set("maxprocs", transport.size().to_string());
+    environment.set("thread_level", thread_level.1);
+    Ok(())
 }
 
-/// Prints `cause`, fails the job, and exits with `code`.
-pub fn abort(code: c_int, cause: &str) -> ! {
-    let rank = STARTED.get().map(|started| format!("rank {}: ", started.transport.rank()));
-    let line = format!("farside: {}{cause}\n", rank.unwrap_or_default());
-    unsafe extern "C" {
-        static stdout: *mut libc::FILE;
-    }
-    // SAFETY: it is the C library's stream. Flushing all would wait for a thread that reads one.
-    unsafe { libc::fflush(stdout) };
-    let _ = std::io::stderr().write_all(line.as_bytes()); // there is nowhere else to complain
-    // Only the low byte reaches the shell, where a failure must not read as success.
-    let code = if code as u8 == 0 { 1 } else { code };
-    // Inside one of the transport's callbacks this fails, and the exit alone fails the job.
-    let _ = guard(|| Ok(JOB.lock().as_ref().map(|job| job.abort(code))));
-    // SAFETY: it has no preconditions. Exit handlers must not run, for they may call MPI.
-    unsafe { libc::_exit(code) }
+/// Tells the launcher and the peers, unless the job is starting or ending at this moment.
+pub fn fail(code: c_int) {
+    JOB.try_lock().iter().flat_map(|job| job.as_ref()).for_each(|job| job.abort(code));
+}
+
+/// This process's rank, once the job has started.
+pub fn rank() -> Option<Rank> {
+    STARTED.get().map(|started| started.transport.rank())
 }
 
 export!(
@@ -201,10 +207,5 @@ export!(
 
     fn MPI_Finalized(flag: Out<c_int>) -> Result<()> {
         flag.give(FINALIZED.load(Acquire).into())
-    }
-
-    /// The whole job ends, whatever the communicator.
-    fn MPI_Abort(_comm: Handle<Comm>, errorcode: c_int) -> Result<()> {
-        abort(errorcode, &format!("the program called MPI_Abort with code {errorcode}"))
     }
 );

@@ -17,6 +17,7 @@ mod attribute;
 mod errhandler;
 
 mod abi;
+mod abort;
 mod argument;
 mod buffer;
 mod buffered;

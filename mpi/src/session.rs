@@ -61,7 +61,7 @@ export!(
         session: Out<Handle<Session>>,
     ) -> Result<()> {
         let (thread_level, handler) = (thread_level(Info::hints(info)?)?, Mutex::new(errhandler.0));
-        job::join(thread_level)?;
+        job::open_session(thread_level)?;
         let slot = Arc::default();
         session.give(Handle::create(|handle| Session { handle, handler, slot, thread_level })?)
     }

@@ -1,7 +1,8 @@
 //! Reduction kernels: `out[i] = left[i] op right[i]`.
 //!
 //! `arithmetic` says what an operation does to two values, `sweep` is the one loop over buffers,
-//! `isa` compiles that loop for each instruction set, and `select` picks one.
+//! `isa` compiles that loop for each instruction set, and `select` picks one. `rounding`
+//! makes results the same on every thread.
 //!
 //! Invariant: a [`Kernel`] exists only for an instruction set that this processor has.
 
@@ -9,6 +10,7 @@ mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod f16c;
 mod isa;
+mod rounding;
 mod select;
 mod short_float;
 mod sweep;
@@ -19,6 +21,8 @@ use std::{fmt, ptr};
 
 pub use self::isa::Isa;
 use self::isa::Sweep;
+use self::rounding::DefaultMode;
+pub use self::rounding::add_floats;
 use self::select::select;
 use crate::{Element, Error, Op, Scalar};
 
@@ -30,6 +34,8 @@ pub struct Kernel {
     element: Element,
     op: Op,
     isa: Isa,
+    /// Whether the thread's floating-point mode could change a result.
+    has_floats: bool,
 }
 
 impl Kernel {
@@ -45,7 +51,7 @@ impl Kernel {
         if !isa.is_available() {
             return Err(Error::Unavailable(isa));
         }
-        Ok(Self { once, twice, element, op, isa })
+        Ok(Self { once, twice, element, op, isa, has_floats: rounding::has_floats(element) })
     }
 
     /// The type of the values that it combines.
@@ -99,6 +105,7 @@ impl Kernel {
     #[inline]
     pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
         debug_assert!(bytes.is_multiple_of(self.element.size()), "{bytes} bytes for {self:?}");
+        let _mode = self.has_floats.then(DefaultMode::enter);
         // SAFETY: the caller vouches for the buffers, and `with_isa` for the processor. This loop
         // does not use its `copy`.
         unsafe { (self.once)(left, right, out, ptr::null_mut(), bytes) }
@@ -119,6 +126,7 @@ impl Kernel {
         bytes: usize,
     ) {
         debug_assert!(bytes.is_multiple_of(self.element.size()), "{bytes} bytes for {self:?}");
+        let _mode = self.has_floats.then(DefaultMode::enter);
         // SAFETY: the caller vouches for the buffers, and `with_isa` for the processor.
         unsafe { (self.twice)(left, right, out, copy, bytes) }
     }

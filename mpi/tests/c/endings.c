@@ -18,4 +18,5 @@ int main(int argc, char **argv) {
     }
     MPI_Finalize();
     if (WAY("late")) MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    if (WAY("late-session")) MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &(MPI_Session){0});
 }

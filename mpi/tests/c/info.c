@@ -2,6 +2,8 @@
 
 #include "check.h"
 
+#include <unistd.h>
+
 static const char *value_of(MPI_Info info, const char *key) {
     static char value[MPI_MAX_INFO_VAL];
     int room = sizeof value, found;
@@ -62,6 +64,23 @@ static void bad_input_is_refused(MPI_Info info) {
     FAILS(MPI_Info_free(&predefined), MPI_ERR_INFO);
 }
 
+static void the_environment_stays_as_it_was(MPI_Info before, int argc, char **argv) {
+    MPI_Info after;
+    char key[MPI_MAX_INFO_KEY], value[MPI_MAX_INFO_VAL];
+    int keys, keys_after;
+    EQUAL(chdir("/"), 0);
+    OK(MPI_Info_create_env(argc, argv, &after));
+    OK(MPI_Info_get_nkeys(before, &keys));
+    OK(MPI_Info_get_nkeys(after, &keys_after));
+    EQUAL(keys_after, keys);
+    for (int i = 0; i < keys; i++) {
+        OK(MPI_Info_get_nthkey(before, i, key));
+        strcpy(value, value_of(before, key));
+        CHECK(!strcmp(value_of(after, key), value));
+        CHECK(!strcmp(value_of(MPI_INFO_ENV, key), value));
+    }
+}
+
 int main(int argc, char **argv) {
     MPI_Info info, environment;
     keys_keep_their_order();
@@ -72,6 +91,7 @@ int main(int argc, char **argv) {
     start();
     EQUAL(atoi(value_of(MPI_INFO_ENV, "maxprocs")), size);
     CHECK(!strcmp(value_of(MPI_INFO_ENV, "thread_level"), "MPI_THREAD_SINGLE"));
+    the_environment_stays_as_it_was(environment, argc, argv);
     values_are_cut_to_fit(info);
     bad_input_is_refused(info);
     finish();

@@ -108,7 +108,9 @@ int main(int argc, char **argv) {
     }
     communicate(session);
     OK(MPI_Session_finalize(&session));
-    if (argc > 1)
-        FAILS_WITH(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session), MPI_ERR_OTHER, "MPI_Finalize");
+
+    session = open_session();
+    communicate(session);
+    OK(MPI_Session_finalize(&session));
     return 0;
 }

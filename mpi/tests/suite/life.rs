@@ -23,6 +23,31 @@ fn abort_ends_every_rank_of_a_mixed_job() {
 }
 
 #[test]
+fn abort_works_from_any_callback_or_signal_handler() {
+    for way in ["reduction", "errhandler", "deletion", "query", "signal", "signal-in-malloc"] {
+        let ended = run(job("aborts", 2, SHM).arg(way)).expect(77, "MPI_Abort with code 77");
+        assert!(!ended.err.contains("panic"), "{way}: {}", ended.err);
+    }
+}
+
+#[test]
+fn a_panic_inside_the_library_is_an_error() {
+    run(job("aborts", 2, SHM).arg("nested")).expect(17, "MPI_Iprobe: farside panicked");
+}
+
+#[test]
+fn reductions_ignore_the_floating_point_mode() {
+    for lane in [SHM, OFI] {
+        run(&mut job("rounding", 2, lane)).succeeded();
+    }
+}
+
+#[test]
+fn making_and_freeing_objects_leaves_the_heap_flat() {
+    run(&mut job("cycles", 2, SHM)).succeeded();
+}
+
+#[test]
 fn abort_without_a_launcher_never_reads_as_success() {
     for (code, status) in [("7", 7), ("256", 1), ("0", 1)] {
         run(command(program("endings")).args(["abort", code])).expect(status, "MPI_Abort");
@@ -60,6 +85,7 @@ fn the_survivors_of_a_killed_rank_handle_its_death_and_exit() {
 fn calls_outside_the_job_say_so() {
     run(command(program("endings")).arg("early")).expect(16, "Call MPI_Init first");
     run(command(program("endings")).arg("late")).expect(16, "MPI_Finalize has been called");
+    run(command(program("endings")).arg("late-session")).expect(16, "open one before it");
 }
 
 #[test]

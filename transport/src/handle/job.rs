@@ -1,7 +1,7 @@
 //! A rank's life in its job, from start-up to the last barrier.
 
 use crate::check::Releaser;
-use crate::job::bootstrap::{self, Allgather, Bootstrap, Identity};
+use crate::job::bootstrap::{self, Aborter, Allgather, Bootstrap, Identity};
 use crate::job::census::Census;
 use crate::job::host::OsHost;
 use crate::job::limits::suspect_descriptors;
@@ -30,6 +30,7 @@ const NODE_MAX: usize = 1 << 16;
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
 pub struct Job {
     transport: Transport,
+    aborter: Aborter,
     _releaser: Option<TaskHandle<Releaser>>,
 }
 
@@ -150,6 +151,7 @@ impl Job {
         bootstrap: Box<dyn Bootstrap + Send>,
     ) -> Result<Self> {
         let (rank, size, host) = (me.rank, me.size, node.host());
+        let aborter = bootstrap.aborter();
         let worker = Worker::new(me, node.clone(), lanes, bootstrap, &settings);
         let events = worker.event_fds()?;
         let transport = Transport(Arc::new(Shared {
@@ -166,7 +168,7 @@ impl Job {
             chaotic: settings.chaos.is_some(),
             checking: settings.check,
         }));
-        let job = Self { _releaser: Releaser::start(&transport, &settings), transport };
+        let job = Self { _releaser: Releaser::start(&transport, &settings), transport, aborter };
         let mut agent = Agent::new(job.transport.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;
         Ok(job)
@@ -179,8 +181,17 @@ impl Job {
 
     /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
     /// should exit next; the launcher may not wait for that.
+    ///
+    /// From a callback or a signal handler that has interrupted the library, it tells only the
+    /// launcher. Peers then find out from the exit.
     pub fn abort(&self, code: i32) {
-        self.transport.with(|worker| worker.abort(code));
+        // The launcher hears first, so that it reports `code` and not a peer's failure.
+        (self.aborter)(code);
+        if !self.transport.0.lock.is_held_here() {
+            let rank = self.transport.rank();
+            let fault = error!(PeerFailed(rank), "rank {rank} aborted the job with code {code}");
+            self.transport.with(|worker| worker.fail(fault));
+        }
     }
 
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on

@@ -96,13 +96,6 @@ impl Worker<'_> {
         self.bootstrap.finish()
     }
 
-    /// The launcher hears first, so that it reports `code` and not a peer's failure.
-    pub(crate) fn abort(&mut self, code: i32) {
-        let _ = self.bootstrap.abort(code); // without a launcher, the peers still stop
-        let rank = self.state.me.rank;
-        self.fail(error!(PeerFailed(rank), "rank {rank} aborted the job with code {code}"));
-    }
-
     /// Closes because of `fault`, unless it has closed already. Returns what calls will now give.
     #[cold]
     pub fn fail(&mut self, fault: Error) -> Error {

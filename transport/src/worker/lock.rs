@@ -142,13 +142,17 @@ impl<T> BiasedLock<T> {
         self.queued.load(Relaxed) != 0
     }
 
+    /// Whether this thread is inside already, as it is in a callback.
+    pub(crate) fn is_held_here(&self) -> bool {
+        let me = this_thread();
+        self.holder.load(Relaxed) == me || self.is_owner(me) && self.inside.load(Relaxed)
+    }
+
     #[cold]
     #[inline(never)]
     fn acquire(&self, visiting: bool) -> Way {
         let me = this_thread();
-        let nested =
-            self.holder.load(Relaxed) == me || self.is_owner(me) && self.inside.load(Relaxed);
-        assert!(!nested, "farside was called from inside one of its own callbacks");
+        assert!(!self.is_held_here(), "farside was called from inside one of its own callbacks");
 
         self.queued.fetch_add(1, Relaxed);
         self.mutex.lock();

@@ -143,6 +143,10 @@ impl Tripwire<'_> {
 impl Drop for Tripwire<'_> {
     #[cold]
     fn drop(&mut self) {
+        // A call from inside a callback panics before it has touched anything.
+        if self.0.lock.is_held_here() {
+            return;
+        }
         let rank = self.0.rank;
         let fault = error!(PeerFailed(rank), "rank {rank} panicked while it was communicating");
         self.0.lock.visit().worker.fail(fault);

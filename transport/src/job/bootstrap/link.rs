@@ -5,11 +5,12 @@
 //! give up. So the launcher learns of a failure when the process exits, or when it panics.
 
 use super::line::{Line, Reader};
-use super::{claim, lost};
+use super::{Aborter, claim, lost};
 use crate::{Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::FdFlags;
-use rustix::net::{Shutdown, SocketType, sockopt};
+use rustix::net::{SendFlags, Shutdown, SocketType, sockopt};
+use std::io::{Cursor, Write};
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 
@@ -89,6 +90,19 @@ impl Link {
     /// Sends a request that has no reply.
     pub fn tell(&mut self, request: &Line) -> Result<()> {
         request.send(self.socket).map_err(lost)
+    }
+
+    /// It allocates nothing, because a signal may have interrupted the allocator.
+    pub fn aborter(&self) -> Aborter {
+        let socket = self.socket;
+        Box::new(move |code| {
+            let mut line = Cursor::new([0; 40]);
+            writeln!(line, "cmd=abort exitcode={code}").expect("any code fits");
+            let line = &line.get_ref()[..line.position() as usize];
+            // This can fail only if the launcher has gone.
+            let _ =
+                rustix::io::retry_on_intr(|| rustix::net::send(socket, line, SendFlags::NOSIGNAL));
+        })
     }
 
     /// Fails if the launcher has hung up.

@@ -91,11 +91,15 @@ pub trait Bootstrap {
     /// Tells the launcher that this rank ended in good order. Dropping without it means failure.
     fn finish(&mut self) -> Result<()>;
 
-    /// Asks the launcher, if there is one, to end every rank and exit with `code`.
-    fn abort(&mut self, _code: i32) -> Result<()> {
-        Ok(())
+    /// The way to abort the job. It must not be used after `finish`.
+    fn aborter(&self) -> Aborter {
+        Box::new(|_code| {})
     }
 }
+
+/// Asks the launcher, if there is one, to end every rank and exit with a code. It needs none of the
+/// library's locks, so it works while this thread or another is inside the library.
+pub type Aborter = Box<dyn Fn(i32) + Send + Sync>;
 
 /// Joins the job that this process was started in.
 ///

@@ -6,7 +6,7 @@
 use super::ledger::Ledger;
 use super::line::{Line, PROCESS_MAPPING};
 use super::link::Link;
-use super::{Bootstrap, RECORD_MAX, mapping};
+use super::{Aborter, Bootstrap, RECORD_MAX, mapping};
 use crate::{Rank, Result, error};
 use std::str::FromStr;
 
@@ -133,9 +133,8 @@ impl Bootstrap for Pmi {
         self.link.call(Line::new("finalize"), "finalize_ack").map(drop)
     }
 
-    fn abort(&mut self, code: i32) -> Result<()> {
-        self.ledger.close()?;
-        self.link.tell(&Line::new("abort").with("exitcode", code))
+    fn aborter(&self) -> Aborter {
+        self.link.aborter()
     }
 }
 

@@ -226,9 +226,10 @@ impl Client {
         self.check("Finalize", unsafe { (self.finalize)(null(), 0) })
     }
 
-    pub fn abort(&self, code: c_int) -> Result<()> {
+    pub fn aborter(&self) -> impl Fn(c_int) + use<> {
+        let abort = self.abort;
         // SAFETY: the message is a C string, and no list of processes means the whole job.
-        self.check("Abort", unsafe { (self.abort)(code, c"aborted".as_ptr(), null(), 0) })
+        move |code| _ = unsafe { abort(code, c"aborted".as_ptr(), null(), 0) }
     }
 
     fn check(&self, call: &str, status: Status) -> Result<()> {

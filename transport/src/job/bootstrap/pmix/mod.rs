@@ -91,9 +91,8 @@ impl Bootstrap for Pmix {
         self.client.finalize()
     }
 
-    fn abort(&mut self, code: i32) -> Result<()> {
-        self.ledger.close()?;
-        self.client.abort(code)
+    fn aborter(&self) -> super::Aborter {
+        Box::new(self.client.aborter())
     }
 }
 

@@ -45,7 +45,9 @@ impl Change {
         let before = unsafe { u64::load(word.cast()) };
         let after = match self.0 {
             Kind::Add(amount) => before.wrapping_add(amount),
-            Kind::AddFloat(amount) => (f64::from_bits(before) + amount).to_bits(),
+            Kind::AddFloat(amount) => {
+                farside_datatype::add_floats(f64::from_bits(before), amount).to_bits()
+            }
             Kind::Replace(new) => new,
             Kind::CompareSwap { new, expected } if before == expected => new,
             Kind::Keep | Kind::CompareSwap { .. } => return before,
