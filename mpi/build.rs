@@ -1,5 +1,6 @@
 //! Names the library, and turns the header's constants into Rust's, so that they are written once.
 
+use farside_signatures::Constant;
 use std::path::Path;
 use std::{env, fs};
 
@@ -12,21 +13,17 @@ fn main() {
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
 
     let (mut rust, mut classes) = (String::new(), Vec::new());
-    for line in fs::read_to_string(HEADER).unwrap().lines() {
-        let definition = line.strip_prefix("#define ").and_then(|rest| rest.split_once(' '));
-        let Some((name, rest)) = definition else { continue };
-        let (value, comment) = rest.split_once("/*").unwrap_or((rest, ""));
-        let value = value.trim().trim_matches(['(', ')']);
-        let (kind, value) = match value.split_once(')') {
-            Some(("MPI_Offset", value)) => ("i64", value),
-            Some((_pointer, address)) => ("usize", address),
-            None if value.starts_with("MPI_") => ("usize", value),
-            None => ("c_int", value),
+    let header = fs::read_to_string(HEADER).unwrap();
+    for Constant { name, cast, value, comment } in farside_signatures::constants(&header) {
+        let kind = match cast {
+            Some("MPI_Offset") => "i64",
+            Some(_pointer) => "usize",
+            None => "c_int",
         };
         rust += &format!("pub const {name}: {kind} = {value};\n");
-        if let Some(text) = comment.strip_suffix("*/") {
-            assert_eq!(value.parse(), Ok(classes.len()), "only error classes have a comment");
-            classes.push((name.to_owned(), text.trim().to_owned()));
+        if let Some(text) = comment {
+            assert_eq!(value, classes.len() as i64, "only error classes have a comment");
+            classes.push((name, text));
         }
     }
     rust += &format!("pub const ERROR_CLASSES: &[(&str, &str)] = &{classes:?};\n");

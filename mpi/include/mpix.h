@@ -1,4 +1,4 @@
-/* What farside adds to MPI. */
+/* What farside adds to MPI. This file is generated from signatures/mpix.h.in. */
 
 #ifndef FARSIDE_MPIX_H
 #define FARSIDE_MPIX_H
@@ -12,38 +12,47 @@
 extern "C" {
 #endif
 
-/* Declares MPIX_name, and PMPIX_name for profiling tools. */
-#define FARSIDE_CALL(name, ...) int MPIX_##name(__VA_ARGS__), PMPIX_##name(__VA_ARGS__)
-
 /* ---- Datatypes and groups as portable bytes --------------------------------------------------- */
 
 /* Each stores the bytes and their number. With a `capacity` of 0, it stores only the number. */
-FARSIDE_CALL(Type_serialize, MPI_Datatype datatype, void *buffer, MPI_Count capacity,
-             MPI_Count *size);
-FARSIDE_CALL(Group_serialize, MPI_Group group, void *buffer, MPI_Count capacity, MPI_Count *size);
+int MPIX_Type_serialize(MPI_Datatype datatype, void *buffer, MPI_Count capacity, MPI_Count *size);
+int PMPIX_Type_serialize(MPI_Datatype datatype, void *buffer, MPI_Count capacity, MPI_Count *size);
+int MPIX_Group_serialize(MPI_Group group, void *buffer, MPI_Count capacity, MPI_Count *size);
+int PMPIX_Group_serialize(MPI_Group group, void *buffer, MPI_Count capacity, MPI_Count *size);
 
 /* Each checks the bytes. A datatype comes back committed, with its envelope and contents. */
-FARSIDE_CALL(Type_deserialize, const void *buffer, MPI_Count size, MPI_Datatype *newtype);
-FARSIDE_CALL(Group_deserialize, const void *buffer, MPI_Count size, MPI_Group *newgroup);
+int MPIX_Type_deserialize(const void *buffer, MPI_Count size, MPI_Datatype *newtype);
+int PMPIX_Type_deserialize(const void *buffer, MPI_Count size, MPI_Datatype *newtype);
+int MPIX_Group_deserialize(const void *buffer, MPI_Count size, MPI_Group *newgroup);
+int PMPIX_Group_deserialize(const void *buffer, MPI_Count size, MPI_Group *newgroup);
 
 /* ---- The separate memory model ----------------------------------------------------------------- */
 
 /* The halves of MPI_Win_sync, for `size` bytes of this rank's own memory. Each costs by those. */
-FARSIDE_CALL(Win_publish, MPI_Win win, const void *base, MPI_Aint size);
-FARSIDE_CALL(Win_refresh, MPI_Win win, void *base, MPI_Aint size);
+int MPIX_Win_publish(MPI_Win win, const void *base, MPI_Aint size);
+int PMPIX_Win_publish(MPI_Win win, const void *base, MPI_Aint size);
+int MPIX_Win_refresh(MPI_Win win, void *base, MPI_Aint size);
+int PMPIX_Win_refresh(MPI_Win win, void *base, MPI_Aint size);
 
 /* ---- The receive phase of persistent collectives ---------------------------------------------- */
 
 /* Hands over the receive buffer before MPI_Start, so that peers can write straight into it. */
-FARSIDE_CALL(Start_recv, MPI_Request *request);
-FARSIDE_CALL(Startall_recv, int count, MPI_Request requests[]);
+int MPIX_Start_recv(MPI_Request *request);
+int PMPIX_Start_recv(MPI_Request *request);
+int MPIX_Startall_recv(int count, MPI_Request array_of_requests[]);
+int PMPIX_Startall_recv(int count, MPI_Request array_of_requests[]);
 
 /* After MPI_Start, gives back the filled receive buffer. The request stays active until MPI_Wait. */
-FARSIDE_CALL(Wait_recv, MPI_Request *request, MPI_Status *status);
-FARSIDE_CALL(Waitall_recv, int count, MPI_Request requests[], MPI_Status *statuses);
-FARSIDE_CALL(Waitany_recv, int count, MPI_Request requests[], int *index, MPI_Status *status);
-FARSIDE_CALL(Test_recv, MPI_Request *request, int *flag, MPI_Status *status);
-FARSIDE_CALL(Testall_recv, int count, MPI_Request requests[], int *flag, MPI_Status *statuses);
+int MPIX_Wait_recv(MPI_Request *request, MPI_Status *status);
+int PMPIX_Wait_recv(MPI_Request *request, MPI_Status *status);
+int MPIX_Waitall_recv(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses);
+int PMPIX_Waitall_recv(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses);
+int MPIX_Waitany_recv(int count, MPI_Request array_of_requests[], int *index, MPI_Status *status);
+int PMPIX_Waitany_recv(int count, MPI_Request array_of_requests[], int *index, MPI_Status *status);
+int MPIX_Test_recv(MPI_Request *request, int *flag, MPI_Status *status);
+int PMPIX_Test_recv(MPI_Request *request, int *flag, MPI_Status *status);
+int MPIX_Testall_recv(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses);
+int PMPIX_Testall_recv(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses);
 
 /* ---- Reductions between two layouts ----------------------------------------------------------- */
 
@@ -51,7 +60,8 @@ FARSIDE_CALL(Testall_recv, int count, MPI_Request requests[], int *flag, MPI_Sta
  * a contiguous row of its one basic type, or else of MPI_BYTE. `in` is always packed. */
 typedef void MPIX_User_function_typed(void *in, MPI_Datatype *in_type, void *inout,
                                       MPI_Datatype *inout_type, MPI_Count *len);
-FARSIDE_CALL(Op_create_typed, MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
+int MPIX_Op_create_typed(MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
+int PMPIX_Op_create_typed(MPIX_User_function_typed *user_fn, int commute, MPI_Op *op);
 
 /* ---- One-sided access with no window ---------------------------------------------------------- */
 
@@ -97,75 +107,78 @@ typedef struct {
 #define MPIX_BY_FLUSH ((MPI_Request *)2) /* a flush does */
 
 /* The memory must stay valid until it is revoked. That returns once no peer can reach it. */
-FARSIDE_CALL(Region_expose, void *base, MPI_Aint size, int flags, MPIX_Region *region);
-FARSIDE_CALL(Region_key, MPIX_Region region, MPIX_Key *key);
-FARSIDE_CALL(Region_revoke, MPIX_Region *region);
+int MPIX_Region_expose(void *base, MPI_Aint size, int flags, MPIX_Region *region);
+int PMPIX_Region_expose(void *base, MPI_Aint size, int flags, MPIX_Region *region);
+int MPIX_Region_key(MPIX_Region region, MPIX_Key *key);
+int PMPIX_Region_key(MPIX_Region region, MPIX_Key *key);
+int MPIX_Region_revoke(MPIX_Region *region);
+int PMPIX_Region_revoke(MPIX_Region *region);
 /* Waits until the aligned int64_t at `offset` compares so with `value`. `seen` may be null. */
-FARSIDE_CALL(Region_wait, MPIX_Region region, MPI_Aint offset, int comparison, int64_t value,
-             int64_t *seen);
+int MPIX_Region_wait(MPIX_Region region, MPI_Aint offset, int comparison, int64_t value, int64_t *seen);
+int PMPIX_Region_wait(MPIX_Region region, MPI_Aint offset, int comparison, int64_t value, int64_t *seen);
 /* With MPIX_SEPARATE, they bring that range of the public copy, or the private one, up to date. */
-FARSIDE_CALL(Region_publish, MPIX_Region region, MPI_Aint offset, MPI_Aint size);
-FARSIDE_CALL(Region_refresh, MPIX_Region region, MPI_Aint offset, MPI_Aint size);
+int MPIX_Region_publish(MPIX_Region region, MPI_Aint offset, MPI_Aint size);
+int PMPIX_Region_publish(MPIX_Region region, MPI_Aint offset, MPI_Aint size);
+int MPIX_Region_refresh(MPIX_Region region, MPI_Aint offset, MPI_Aint size);
+int PMPIX_Region_refresh(MPIX_Region region, MPI_Aint offset, MPI_Aint size);
 
 /* Detaching flushes. `owner` is a rank of MPI_COMM_WORLD. */
-FARSIDE_CALL(Remote_attach, const MPIX_Key *key, MPIX_Remote *remote);
-FARSIDE_CALL(Remote_detach, MPIX_Remote *remote);
-FARSIDE_CALL(Remote_query, MPIX_Remote remote, int *owner, MPI_Aint *size);
-FARSIDE_CALL(Remote_set_guarantees, MPIX_Remote remote, int flags);
+int MPIX_Remote_attach(const MPIX_Key *key, MPIX_Remote *remote);
+int PMPIX_Remote_attach(const MPIX_Key *key, MPIX_Remote *remote);
+int MPIX_Remote_detach(MPIX_Remote *remote);
+int PMPIX_Remote_detach(MPIX_Remote *remote);
+int MPIX_Remote_query(MPIX_Remote remote, int *owner, MPI_Aint *size);
+int PMPIX_Remote_query(MPIX_Remote remote, int *owner, MPI_Aint *size);
+int MPIX_Remote_set_guarantees(MPIX_Remote remote, int flags);
+int PMPIX_Remote_set_guarantees(MPIX_Remote remote, int flags);
 
-FARSIDE_CALL(Remote_put, const void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
-             MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote,
-             MPI_Request *request);
-FARSIDE_CALL(Remote_get, void *origin, MPI_Count origin_count, MPI_Datatype origin_type,
-             MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote,
-             MPI_Request *request);
+int MPIX_Remote_put(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_put(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_get(void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_get(void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
 /* After the put, adds 1 to an aligned int64_t of `counters`, a region of the same owner. */
-FARSIDE_CALL(Remote_put_notify, const void *origin, MPI_Count origin_count,
-             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
-             MPI_Datatype target_type, MPIX_Remote remote, MPI_Aint counter_offset,
-             MPIX_Remote counters, MPI_Request *request);
+int MPIX_Remote_put_notify(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Aint counter_offset, MPIX_Remote counters, MPI_Request *request);
+int PMPIX_Remote_put_notify(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Aint counter_offset, MPIX_Remote counters, MPI_Request *request);
 
 /* Each moves `blocks` blocks of `block` values. */
-FARSIDE_CALL(Remote_put_strided, const void *origin, MPI_Aint origin_stride, MPI_Count block,
-             MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride,
-             MPIX_Remote remote, MPI_Request *request);
-FARSIDE_CALL(Remote_get_strided, void *origin, MPI_Aint origin_stride, MPI_Count block,
-             MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride,
-             MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_put_strided(const void *origin, MPI_Aint origin_stride, MPI_Count block, MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_put_strided(const void *origin, MPI_Aint origin_stride, MPI_Count block, MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_get_strided(void *origin, MPI_Aint origin_stride, MPI_Count block, MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_get_strided(void *origin, MPI_Aint origin_stride, MPI_Count block, MPI_Count blocks, MPI_Datatype datatype, MPI_Aint offset, MPI_Aint target_stride, MPIX_Remote remote, MPI_Request *request);
 /* Each moves `count` adjacent values of the origin, one for each offset. */
-FARSIDE_CALL(Remote_scatter, const void *origin, MPI_Count count, MPI_Datatype datatype,
-             const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
-FARSIDE_CALL(Remote_gather, void *origin, MPI_Count count, MPI_Datatype datatype,
-             const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_scatter(const void *origin, MPI_Count count, MPI_Datatype datatype, const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_scatter(const void *origin, MPI_Count count, MPI_Datatype datatype, const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_gather(void *origin, MPI_Count count, MPI_Datatype datatype, const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_gather(void *origin, MPI_Count count, MPI_Datatype datatype, const MPI_Aint offsets[], MPIX_Remote remote, MPI_Request *request);
 
-FARSIDE_CALL(Remote_accumulate, const void *origin, MPI_Count origin_count,
-             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
-             MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
 /* target += *factor * origin, where `factor` has the predefined type of both. */
-FARSIDE_CALL(Remote_add_scaled, const void *factor, const void *origin, MPI_Count origin_count,
-             MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count,
-             MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
-FARSIDE_CALL(Remote_get_accumulate, const void *origin, MPI_Count origin_count,
-             MPI_Datatype origin_type, void *result, MPI_Count result_count,
-             MPI_Datatype result_type, MPI_Aint offset, MPI_Count target_count,
-             MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
-FARSIDE_CALL(Remote_fetch_and_op, const void *origin, void *result, MPI_Datatype datatype,
-             MPI_Aint offset, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
-FARSIDE_CALL(Remote_compare_and_swap, const void *origin, const void *compare, void *result,
-             MPI_Datatype datatype, MPI_Aint offset, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_add_scaled(const void *factor, const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_add_scaled(const void *factor, const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_get_accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, void *result, MPI_Count result_count, MPI_Datatype result_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_get_accumulate(const void *origin, MPI_Count origin_count, MPI_Datatype origin_type, void *result, MPI_Count result_count, MPI_Datatype result_type, MPI_Aint offset, MPI_Count target_count, MPI_Datatype target_type, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_fetch_and_op(const void *origin, void *result, MPI_Datatype datatype, MPI_Aint offset, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_fetch_and_op(const void *origin, void *result, MPI_Datatype datatype, MPI_Aint offset, MPI_Op op, MPIX_Remote remote, MPI_Request *request);
+int MPIX_Remote_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype datatype, MPI_Aint offset, MPIX_Remote remote, MPI_Request *request);
+int PMPIX_Remote_compare_and_swap(const void *origin, const void *compare, void *result, MPI_Datatype datatype, MPI_Aint offset, MPIX_Remote remote, MPI_Request *request);
 
-FARSIDE_CALL(Remote_flush, MPIX_Remote remote);
-FARSIDE_CALL(Remote_flush_local, MPIX_Remote remote);
-FARSIDE_CALL(Flush_group, MPI_Group group);
-FARSIDE_CALL(Flush_all, void);
+int MPIX_Remote_flush(MPIX_Remote remote);
+int PMPIX_Remote_flush(MPIX_Remote remote);
+int MPIX_Remote_flush_local(MPIX_Remote remote);
+int PMPIX_Remote_flush_local(MPIX_Remote remote);
+int MPIX_Flush_group(MPI_Group group);
+int PMPIX_Flush_group(MPI_Group group);
+int MPIX_Flush_all(void);
+int PMPIX_Flush_all(void);
 
 /* A fair lock in an aligned int64_t that was 0 at first. `kind` is MPI_LOCK_SHARED or
  * MPI_LOCK_EXCLUSIVE, and the same in both calls, like `remote`. Unlocking first does
  * MPIX_Flush_all. */
-FARSIDE_CALL(Remote_lock, int kind, MPI_Aint offset, MPIX_Remote remote);
-FARSIDE_CALL(Remote_unlock, int kind, MPI_Aint offset, MPIX_Remote remote);
-
-#undef FARSIDE_CALL
+int MPIX_Remote_lock(int kind, MPI_Aint offset, MPIX_Remote remote);
+int PMPIX_Remote_lock(int kind, MPI_Aint offset, MPIX_Remote remote);
+int MPIX_Remote_unlock(int kind, MPI_Aint offset, MPIX_Remote remote);
+int PMPIX_Remote_unlock(int kind, MPI_Aint offset, MPIX_Remote remote);
 
 #ifdef __cplusplus
 }

@@ -210,4 +210,4 @@ export!(
     }
 );
 
-integer_forms!(Errhandler: MPI_Errhandler_toint, MPI_Errhandler_fromint);
+integer_forms!(Errhandler: MPI_Errhandler_toint, MPI_Errhandler_fromint; MPI_Errhandler_c2f, MPI_Errhandler_f2c);

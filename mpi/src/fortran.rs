@@ -1,12 +1,50 @@
-//! What the library assumes of a Fortran compiler: gfortran's default kinds and booleans.
+//! What the C library knows of Fortran: its statuses, and gfortran's default kinds and booleans.
 //!
-//! The standard lets a program set these only where the library does not know them.
+//! The standard lets a program set the last two only where the library does not know them.
 
 use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
 use crate::info::Info;
+use crate::status::Status;
 use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicPtr;
+
+/// Exports variables for the addresses of Fortran's constants. The Fortran library sets them as it
+/// is loaded.
+macro_rules! addresses {
+    ($($name:ident),*) => {$(
+        #[unsafe(no_mangle)]
+        static $name: AtomicPtr<Status> = AtomicPtr::new(std::ptr::null_mut());
+    )*};
+}
+
+addresses!(
+    MPI_F_STATUS_IGNORE,
+    MPI_F_STATUSES_IGNORE,
+    MPI_F08_STATUS_IGNORE,
+    MPI_F08_STATUSES_IGNORE
+);
+
+/// Exports calls that copy a status, which has one layout in every language.
+macro_rules! status_conversions {
+    ($($name:ident),*) => {
+        export!($(
+            fn $name(#[len(1)] from: &[Status], to: Out<Status>) -> Result<()> {
+                to.give(from[0])
+            }
+        )*);
+    };
+}
+
+status_conversions!(
+    MPI_Status_c2f,
+    MPI_Status_c2f08,
+    MPI_Status_f2c,
+    MPI_Status_f2f08,
+    MPI_Status_f082c,
+    MPI_Status_f082f
+);
 
 const SIZES: [(&str, &str); 4] =
     [("logical", "4"), ("integer", "4"), ("real", "4"), ("double_precision", "8")];

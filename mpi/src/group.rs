@@ -186,4 +186,4 @@ export!(
     }
 );
 
-integer_forms!(Group: MPI_Group_toint, MPI_Group_fromint);
+integer_forms!(Group: MPI_Group_toint, MPI_Group_fromint; MPI_Group_c2f, MPI_Group_f2c);

@@ -68,10 +68,11 @@ macro_rules! own_table {
     };
 }
 
-/// Exports the two calls that turn a handle of `$type` into an `int` and back.
+/// Exports the calls that turn a handle of `$type` into an `int` and back: the ABI's two, and the
+/// same two under the names that programs with Fortran in them use.
 macro_rules! integer_forms {
-    ($type:ty: $toint:ident, $fromint:ident) => {
-        export!(
+    ($type:ty: $($toint:ident, $fromint:ident);+) => {
+        export!($(
             fn $toint(handle: Handle<$type>) -> c_int {
                 handle.to_int()
             }
@@ -79,7 +80,7 @@ macro_rules! integer_forms {
             fn $fromint(int: c_int) -> Handle<$type> {
                 Handle::from_int(int)
             }
-        );
+        )+);
     };
 }
 

@@ -189,4 +189,4 @@ export!(
     }
 );
 
-integer_forms!(Info: MPI_Info_toint, MPI_Info_fromint);
+integer_forms!(Info: MPI_Info_toint, MPI_Info_fromint; MPI_Info_c2f, MPI_Info_f2c);

@@ -1,7 +1,7 @@
 //! `libmpi_abi.so.1`: the standard ABI of MPI 5.0.
 //!
 //! This crate translates handles and checks arguments. Every protocol is in the crates below it.
-//! To add a call, write it in an `export!` and declare it in `include/mpi.h`.
+//! To add a call, write it in an `export!` and give it a row in `signatures/mpi.h.in`.
 
 #![cfg(target_pointer_width = "64")]
 

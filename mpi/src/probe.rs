@@ -142,4 +142,4 @@ export!(
     }
 );
 
-integer_forms!(Probed: MPI_Message_toint, MPI_Message_fromint);
+integer_forms!(Probed: MPI_Message_toint, MPI_Message_fromint; MPI_Message_c2f, MPI_Message_f2c);

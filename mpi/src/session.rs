@@ -130,4 +130,4 @@ errhandler_calls! {
     MPI_Session_get_errhandler, MPI_Session_call_errhandler
 }
 
-integer_forms!(Session: MPI_Session_toint, MPI_Session_fromint);
+integer_forms!(Session: MPI_Session_toint, MPI_Session_fromint; MPI_Session_c2f, MPI_Session_f2c);

@@ -1,6 +1,6 @@
 //! File I/O, process spawning and the tools interface, which are exported only to be refused.
 //!
-//! Invariant: no call that `mpi_unsupported.h` declares succeeds or changes anything. They read only
+//! Invariant: no call that the table marks `unsupported` succeeds or changes anything. They read only
 //! the arguments that say where the error goes; C's calling convention lets them ignore the rest.
 
 use crate::abi::*;
@@ -171,5 +171,13 @@ export!(
 
     fn MPI_File_fromint(file: c_int) -> i64 {
         file.into()
+    }
+
+    fn MPI_File_c2f(file: Ignored) -> c_int {
+        MPI_File_toint(file)
+    }
+
+    fn MPI_File_f2c(file: c_int) -> i64 {
+        MPI_File_fromint(file)
     }
 );

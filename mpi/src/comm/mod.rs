@@ -130,4 +130,4 @@ errhandler_calls! {
     MPI_Comm_get_errhandler, MPI_Comm_call_errhandler
 }
 
-integer_forms!(Comm: MPI_Comm_toint, MPI_Comm_fromint);
+integer_forms!(Comm: MPI_Comm_toint, MPI_Comm_fromint; MPI_Comm_c2f, MPI_Comm_f2c);

@@ -239,4 +239,4 @@ attribute_calls! {
     MPI_Type_set_attr, MPI_Type_get_attr, MPI_Type_delete_attr
 }
 
-integer_forms!(Datatype: MPI_Type_toint, MPI_Type_fromint);
+integer_forms!(Datatype: MPI_Type_toint, MPI_Type_fromint; MPI_Type_c2f, MPI_Type_f2c);

@@ -114,4 +114,4 @@ export!(
     }
 );
 
-integer_forms!(Operation: MPI_Op_toint, MPI_Op_fromint);
+integer_forms!(Operation: MPI_Op_toint, MPI_Op_fromint; MPI_Op_c2f, MPI_Op_f2c);

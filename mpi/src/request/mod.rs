@@ -197,4 +197,4 @@ export!(
     }
 );
 
-integer_forms!(Request: MPI_Request_toint, MPI_Request_fromint);
+integer_forms!(Request: MPI_Request_toint, MPI_Request_fromint; MPI_Request_c2f, MPI_Request_f2c);

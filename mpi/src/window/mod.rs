@@ -127,4 +127,4 @@ errhandler_calls! {
     MPI_Win_get_errhandler, MPI_Win_call_errhandler
 }
 
-integer_forms!(Win: MPI_Win_toint, MPI_Win_fromint);
+integer_forms!(Win: MPI_Win_toint, MPI_Win_fromint; MPI_Win_c2f, MPI_Win_f2c);

@@ -41,9 +41,33 @@ static void integers_convert_back(void) {
     FAILS(MPI_Info_set(MPI_Info_fromint(-7), "key", "value"), MPI_ERR_INFO);
 }
 
+/* The conversions that a program with Fortran in it uses. */
+static void fortran_forms(void) {
+    MPI_Info info;
+    MPI_Status status = {.MPI_SOURCE = 3, .MPI_TAG = 4}, back;
+    MPI_F08_status modern;
+    MPI_Fint old[MPI_F_STATUS_SIZE];
+    int count;
+    for (int reuse = 0; reuse < 3; reuse++) {
+        OK(MPI_Info_create(&info));
+        CHECK(MPI_Info_f2c(MPI_Info_c2f(info)) == info);
+        OK(MPI_Info_free(&info));
+    }
+    OK(MPI_Barrier(MPI_Comm_f2c(MPI_Comm_c2f(MPI_COMM_WORLD))));
+    OK(MPI_Status_set_elements(&status, MPI_INT, 5));
+    OK(MPI_Status_c2f(&status, old));
+    CHECK(old[MPI_F_SOURCE] == 3 && old[MPI_F_TAG] == 4);
+    OK(MPI_Status_f2f08(old, &modern));
+    OK(MPI_Status_f082c(&modern, &back));
+    OK(MPI_Get_count(&back, MPI_INT, &count));
+    EQUAL(count, 5);
+    FAILS(MPI_Status_c2f(MPI_STATUS_IGNORE, old), MPI_ERR_ARG);
+}
+
 int main(void) {
     start();
     bad_handles_are_told_apart();
     integers_convert_back();
+    fortran_forms();
     return finish();
 }

@@ -26,12 +26,9 @@ fn listed() -> BTreeSet<String> {
 }
 
 #[test]
-fn the_manual_lists_the_calls_of_their_header() {
-    let mut preprocess = command("cc");
-    preprocess.args(["-E", "-P", "-DFARSIDE_CALL(name,...)=MPI_##name"]);
-    let text = run(preprocess.arg(installed("mpi/include/mpi_unsupported.h"))).succeeded();
-    let names = text.split(';').map(str::trim).filter(|name| !name.is_empty());
-    assert_eq!(listed(), names.map(String::from).collect());
+fn the_manual_lists_the_calls_that_the_table_marks() {
+    let marked = farside_signatures::calls().into_iter().filter(|call| !call.is_supported);
+    assert_eq!(listed(), marked.map(|call| call.name).collect());
 }
 
 #[test]
