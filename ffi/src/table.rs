@@ -7,10 +7,15 @@
 //! Invariant: a slot's `mark` is the handle of the object in it with `LIVE` set, stored with Release
 //! once the object is there. An empty slot's is the high half of its next handle. Slots are never
 //! deallocated, so any number can be looked up.
+//!
+//! Vacant slots are in several lists, so that threads which make and free their own objects share no
+//! lock. A slot always returns to the same list, so a list grows only with the objects that its
+//! threads have made and that are alive at once.
 
-use farside_transport::BiasedLock;
 use farside_transport::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use farside_transport::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize};
+use farside_transport::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicUsize};
+use farside_transport::sync::thread_number;
+use farside_transport::{BiasedGuard, BiasedLock};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 
@@ -20,6 +25,10 @@ pub const CHUNK: usize = if cfg!(loom) { 2 } else { 1 << 10 };
 pub const CAPACITY: usize = if cfg!(loom) { 8 } else { 1 << 24 };
 /// The first slots lie in the table itself, which saves most lookups a load.
 const NEAR: usize = 2 * CHUNK;
+/// The first list of vacant slots is that of the first thread. Others take the rest in turn.
+const LISTS: usize = if cfg!(loom) { 2 } else { 33 };
+/// A list gets this many new slots at a time, so that few share a cache line with another list's.
+const RUN: usize = if cfg!(loom) { 1 } else { 32 };
 const INDEX: usize = CAPACITY - 1;
 /// One more in the high half of a word.
 const TURN: usize = 1 << 32;
@@ -29,13 +38,15 @@ struct Slot<T> {
     mark: AtomicUsize,
     /// While the slot is vacant, the index of the next that is, or 0.
     next: AtomicU32,
+    /// The number of its list.
+    list: AtomicU8,
     value: UnsafeCell<MaybeUninit<T>>,
 }
 
 impl<T> Slot<T> {
     const fn new() -> Self {
         let value = UnsafeCell::new(MaybeUninit::uninit());
-        Self { mark: AtomicUsize::new(0), next: AtomicU32::new(0), value }
+        Self { mark: AtomicUsize::new(0), next: AtomicU32::new(0), list: AtomicU8::new(0), value }
     }
 
     /// Returns the object's handle.
@@ -57,19 +68,18 @@ impl<T> Slot<T> {
     }
 }
 
-struct Vacancies {
-    /// The top of a stack of slots that have been used, or 0.
-    top: u32,
-    /// How many slots after the first chunk have ever been used.
-    used: usize,
-}
+/// A stack of vacant slots: the index of its top, or 0.
+#[repr(align(128))]
+struct List(BiasedLock<u32>);
 
 /// Objects by their handles. It is meant for a `static`, where it is all zeroes and so takes memory
 /// only as it fills. It never frees that.
 pub struct Table<T> {
     near: [Slot<T>; NEAR],
     chunks: [AtomicPtr<Slot<T>>; CAPACITY / CHUNK],
-    vacancies: BiasedLock<Vacancies>,
+    lists: [List; LISTS],
+    /// How many slots after the first chunk have been given to a list.
+    used: BiasedLock<usize>,
 }
 
 // SAFETY: by the invariant, threads share a value only once it is whole, and only by reference.
@@ -88,7 +98,8 @@ impl<T> Table<T> {
         Self {
             near: [const { Slot::new() }; NEAR],
             chunks: [const { AtomicPtr::new(std::ptr::null_mut()) }; CAPACITY / CHUNK],
-            vacancies: BiasedLock::unowned(Vacancies { top: 0, used: 0 }),
+            lists: [const { List(BiasedLock::unowned(0)) }; LISTS],
+            used: BiasedLock::unowned(0),
         }
     }
 
@@ -138,7 +149,8 @@ impl<T> Table<T> {
     /// Adds the object that `make` builds from its handle, unless the table is full.
     #[inline(always)]
     pub fn insert(&self, kind: u8, make: impl FnOnce(usize) -> T) -> Option<usize> {
-        let (index, slot) = self.pop().or_else(|| self.grow())?;
+        let first = self.lists[0].0.try_enter().and_then(|top| self.pop(top));
+        let (index, slot) = first.or_else(|| self.pop_own())?;
         // SAFETY: the slot has just been popped.
         Some(unsafe { slot.fill(kind, index, make) })
     }
@@ -147,7 +159,7 @@ impl<T> Table<T> {
     /// this table.
     #[inline(always)]
     pub fn reuse(&self, kind: u8, make: impl FnOnce() -> Option<T>) -> Option<usize> {
-        let top = &mut self.vacancies.try_enter()?.top;
+        let top = &mut *self.lists[0].0.try_enter()?;
         let index = *top as usize;
         let (slot, value) = (self.near.get(index).filter(|_| index != 0)?, make()?);
         *top = slot.next.load(Relaxed);
@@ -158,8 +170,7 @@ impl<T> Table<T> {
     /// Adds a predefined object, unless it is there already.
     pub fn predefine(&self, handle: usize, value: T) {
         let slot = &self.near[..CHUNK][handle];
-        self.vacancies.claim();
-        let _alone = self.vacancies.enter();
+        let _alone = self.used.enter();
         if !slot.has(handle) {
             // SAFETY: the slot is empty, and the lock keeps other writers out.
             unsafe { (*slot.value.get()).write(value) };
@@ -179,32 +190,76 @@ impl<T> Table<T> {
         let value = unsafe { (*slot.value.get()).assume_init_read() };
         slot.mark.store(handle.wrapping_add(TURN) & !LIVE & !(TURN - 1), Relaxed);
         if handle & INDEX >= CHUNK {
-            let top = &mut self.vacancies.enter().top;
-            slot.next.store(std::mem::replace(top, (handle & INDEX) as u32), Relaxed);
+            self.push(handle & INDEX, slot);
         }
         Some(value)
     }
 
     #[inline(always)]
-    fn pop(&self) -> Option<(usize, &Slot<T>)> {
-        let top = &mut self.vacancies.enter().top;
+    fn push(&self, index: usize, slot: &Slot<T>) {
+        let top = &mut *self.lists[usize::from(slot.list.load(Relaxed))].0.enter();
+        slot.next.store(std::mem::replace(top, index as u32), Relaxed);
+    }
+
+    #[inline(always)]
+    fn pop(&self, mut top: BiasedGuard<'_, u32>) -> Option<(usize, &Slot<T>)> {
         let index = Some(*top as usize).filter(|&index| index != 0)?;
         let slot = self.slot(index)?;
         *top = slot.next.load(Relaxed);
         Some((index, slot))
     }
 
-    /// A slot that has never been used.
+    /// The number of this thread's list.
+    #[inline(always)]
+    fn own_list(&self) -> usize {
+        self.lists[0].0.try_enter().map_or_else(|| 1 + thread_number() % (LISTS - 1), |_| 0)
+    }
+
+    #[inline(never)]
+    fn pop_own(&self) -> Option<(usize, &Slot<T>)> {
+        self.pop(self.lists[self.own_list()].0.enter()).or_else(|| self.grow())
+    }
+
+    /// Gives this thread's list slots that have never been used, and returns the first. When there
+    /// are none left, it takes one from any list.
     #[cold]
     fn grow(&self) -> Option<(usize, &Slot<T>)> {
-        self.vacancies.claim();
-        let used = &mut self.vacancies.enter().used;
+        self.lists[0].0.claim();
+        let list = self.own_list();
+        self.lists[list].0.claim();
+        let Some(first) = self.next_run() else {
+            return self.lists.iter().find_map(|list| self.pop(list.0.enter()));
+        };
+        let mut run = (first..first + RUN).filter_map(|index| Some((index, self.slot(index)?)));
+        run.clone().for_each(|(_, slot)| slot.list.store(list as u8, Relaxed));
+        let taken = run.next();
+        run.rev().for_each(|(index, slot)| self.push(index, slot));
+        taken
+    }
+
+    /// The index of the first of [`RUN`] slots that have never been used.
+    fn next_run(&self) -> Option<usize> {
+        let used = &mut *self.used.enter();
         let index = Some(CHUNK + *used).filter(|&index| index < CAPACITY)?;
         if index >= NEAR && index.is_multiple_of(CHUNK) {
             let chunk = Vec::leak((0..CHUNK).map(|_| Slot::new()).collect());
             self.chunks[index / CHUNK].store(chunk.as_mut_ptr(), Release);
         }
-        *used += 1;
-        self.slot(index).map(|slot| (index, slot))
+        *used += RUN;
+        Some(index)
     }
+}
+
+#[test]
+fn slots_that_another_thread_frees_are_used_again() {
+    static TABLE: Table<usize> = Table::new();
+    let mut slots = std::collections::BTreeSet::new();
+    for _ in 0..100 {
+        let handles = Vec::from_iter((0..RUN).map(|_| TABLE.insert(1, |it| it).unwrap()));
+        slots.extend(handles.iter().map(|handle| handle & INDEX));
+        // SAFETY: nothing borrows the objects, and each is removed once.
+        let free = |handle| assert_eq!(unsafe { TABLE.remove(handle) }, Some(handle));
+        std::thread::spawn(move || handles.into_iter().for_each(free)).join().unwrap();
+    }
+    assert!(slots.len() <= 2 * RUN, "{} slots", slots.len());
 }

@@ -4,6 +4,7 @@
 pub mod source;
 
 use crate::execution::{together, write};
+use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use source::{BiasedGuard, BiasedLock};
 
 fn bump(mut guard: BiasedGuard<'_, u32>) {
@@ -35,4 +36,26 @@ pub fn two_threads_claim_it() {
     };
     together(&[&work, &work]);
     assert_eq!(*lock.enter(), 2);
+}
+
+/// The first thread may mark its seat when the second has long been favoured, and is inside.
+pub fn the_favour_moves() {
+    let lock = BiasedLock::unowned(0);
+    lock.claim();
+    let enter = |_| bump(lock.enter());
+    together(&[&|| (0..2).for_each(enter), &|| (0..3).for_each(enter)]);
+    (0..2).for_each(enter);
+    assert_eq!(lock.try_enter().as_deref(), Some(&7));
+}
+
+/// The first thread comes back when the second is done, and may not have seen any of its stores.
+pub fn the_favour_has_moved() {
+    let (lock, is_done) = (BiasedLock::unowned(0), AtomicBool::new(false));
+    lock.claim();
+    let first = || _ = is_done.load(Relaxed).then(|| bump(lock.enter()));
+    let second = || {
+        (0..2).for_each(|_| bump(lock.enter()));
+        is_done.store(true, Relaxed);
+    };
+    together(&[&first, &second]);
 }

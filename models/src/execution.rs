@@ -37,6 +37,7 @@ type Held = Cell<Option<MutexGuard<'static, ()>>>;
 pub struct Shadows {
     pub words: Stock<AtomicU64>,
     pub is_swapped: Stock<Cell<bool>>,
+    pub is_published: Stock<Cell<bool>>,
     pub mutexes: Stock<(Mutex<()>, Held)>,
     data: Stock<UnsafeCell<()>>,
 }
@@ -93,9 +94,10 @@ pub fn explore(model: fn()) -> usize {
     builder.check(move || {
         EXECUTIONS.set(EXECUTIONS.get() + 1);
         SHADOWS.set(Some(Rc::new(Shadows {
-            words: Stock::new(16, || AtomicU64::new(0)),
-            is_swapped: Stock::new(16, Cell::default),
-            mutexes: Stock::new(1, Default::default),
+            words: Stock::new(32, || AtomicU64::new(0)),
+            is_swapped: Stock::new(32, Cell::default),
+            is_published: Stock::new(8, Cell::default),
+            mutexes: Stock::new(3, Default::default),
             data: Stock::new(24, || UnsafeCell::new(())),
         })));
         spawn(&model).join().unwrap(); // the first thread's stack is too small

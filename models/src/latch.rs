@@ -1,14 +1,13 @@
-//! The latch of an MPI request, on the real biased lock.
+//! The latch of an MPI request.
 
 #[path = "../../mpi/src/request/latch.rs"]
 mod source;
 
 use crate::execution::{together, write};
-use source::{Latch, favour_this_thread};
+use source::Latch;
 
 pub fn one_thread_holds_it() {
     let latch = Latch::new(0);
-    favour_this_thread();
     let work = || {
         let mut held = latch.lock();
         write(&*held);

@@ -4,7 +4,7 @@
 #[path = "../../transport/src/sync.rs"]
 pub mod sync;
 
-pub use crate::biased_lock::source::BiasedLock;
+pub use crate::biased_lock::source::{BiasedGuard, BiasedLock};
 pub use crate::fair_lock::remote::{Completion, Remote};
 
 use crate::execution::{read, write};
@@ -62,6 +62,12 @@ pub struct StallTimer(());
 
 impl StallTimer {
     pub fn keep(&mut self, _: &Node, _: u64, _: impl FnOnce() -> String) {}
+}
+
+pub mod job {
+    pub fn has_threads() -> bool {
+        true
+    }
 }
 
 pub mod lane {

@@ -39,9 +39,12 @@ const MODELS: &[(&str, fn())] = models![
     biased_lock::the_owner_and_a_visitor,
     biased_lock::a_second_thread_and_a_visitor,
     biased_lock::two_threads_claim_it,
+    biased_lock::the_favour_moves,
+    biased_lock::the_favour_has_moved,
     latch::one_thread_holds_it,
     table::an_object_is_found_whole,
     table::a_slot_has_one_user,
+    table::two_threads_share_a_list,
     shm::stripes::a_stripe_has_one_holder,
     fair_lock::writers_and_a_reader,
     fair_lock::readers_and_a_writer,
@@ -51,9 +54,6 @@ const MODELS: &[(&str, fn())] = models![
 
 /// Lines whose ordering is stronger than any model needs.
 const SPARE: &[&str] = &[
-    // The `membarrier` or the mutex that follows orders these.
-    "self.barred.store(true, SeqCst)",
-    "// still under the mutex",
     // The futex and the short sleep do.
     "self.alarm.0.fetch_or(",
     "self.alarm.0.fetch_update(",

@@ -40,13 +40,27 @@ pub fn an_object_is_found_whole() {
 
 pub fn a_slot_has_one_user() {
     let (table, objects) = (Table::new(), Objects::default());
+    let make = || table.insert(1, |handle| objects.make(handle)).unwrap();
+    let free = |handle| {
+        assert!(objects.look_up(&table, handle));
+        // SAFETY: only this thread uses the handle.
+        assert_eq!(unsafe { table.remove(handle) }, Some(handle));
+        assert!(table.get(handle).is_none());
+    };
+    // The slot returns to the first thread's list, where that may find it at once.
+    let handle = make();
+    together(&[&|| free(make()), &|| free(handle)]);
+}
+
+/// The model has one list for all threads but the first.
+pub fn two_threads_share_a_list() {
+    let (table, objects) = (Table::new(), Objects::default());
     let cycle = || {
         let handle = table.insert(1, |handle| objects.make(handle)).unwrap();
         assert!(objects.look_up(&table, handle));
         // SAFETY: only this thread has the handle.
         assert_eq!(unsafe { table.remove(handle) }, Some(handle));
-        assert!(table.get(handle).is_none());
     };
-    cycle();
+    together(&[&|| (), &cycle]);
     together(&[&cycle, &cycle]);
 }

@@ -16,6 +16,14 @@ mod real {
     pub use std::sync::atomic;
     pub use std::thread::yield_now;
 
+    /// Counts from 1, in the order in which threads first ask.
+    #[inline]
+    pub fn thread_number() -> usize {
+        static NEXT: atomic::AtomicUsize = atomic::AtomicUsize::new(1);
+        thread_local!(static NUMBER: usize = NEXT.fetch_add(1, atomic::Ordering::Relaxed));
+        NUMBER.with(|number| *number)
+    }
+
     /// A number that no other live thread has.
     #[inline(always)]
     pub fn this_thread() -> usize {

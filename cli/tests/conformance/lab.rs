@@ -147,7 +147,7 @@ impl Lab {
         }
     }
 
-    /// Now and then computes: sometimes for long enough that peers ring the agent, or sleep.
+    /// Now and then computes: sometimes for long enough that peers wake the agent, or sleep.
     pub fn dawdle(&self) {
         if self.choose(4) == 0 {
             self.compute(Duration::from_micros(1 << self.choose(13)));

@@ -88,10 +88,12 @@ impl Word for bool {
 
 pub type AtomicPtr<T> = Atomic<*mut T>;
 
-/// Whoever stores a pointer has written its target, and whoever loads it will read that.
+/// Whoever first stores a pointer has written its target, and whoever loads it will read that.
 impl<T> Word for *mut T {
     fn pack(self) -> u64 {
-        write(self);
+        if !self.is_null() && !shadows().is_published.of(self).replace(true) {
+            write(self);
+        }
         self.expose_provenance() as u64
     }
 

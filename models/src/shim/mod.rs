@@ -5,6 +5,7 @@ pub mod atomic;
 pub use lock_api;
 pub use loom::hint::spin_loop;
 pub use loom::thread::yield_now;
+pub use this_thread as thread_number;
 
 use crate::execution::shadows;
 use atomic::{AtomicU32, is_intact};
@@ -60,7 +61,7 @@ unsafe impl lock_api::RawMutex for RawMutex {
     }
 
     fn try_lock(&self) -> bool {
-        unreachable!("the biased lock always waits")
+        false // so that each model takes the longer way, which does all that the shorter does
     }
 
     unsafe fn unlock(&self) {

@@ -19,18 +19,16 @@ pub fn no_wake_up_is_lost() {
     let (mailbox, futex) = (fresh(), Futex::default());
     let waiter = || {
         let (mut at, mut missing) = (Position::default(), 2);
-        // After progress, the next nudge is due soon, and that ends any sleep.
-        let (mut armed, mut is_nudge_near) = (None, false);
+        // After progress, the waiter is soon due to wake its peers, and that ends any sleep.
+        let (mut armed, mut is_wake_near) = (None, false);
         while missing > 0 {
             match (receive(&mailbox.queue, &mut at), armed.take()) {
-                (Some(_), _) => (missing, is_nudge_near) = (missing - 1, true),
+                (Some(_), _) => (missing, is_wake_near) = (missing - 1, true),
                 (None, None) => armed = Some(mailbox.set_alarm(sleeper::WAITER)),
-                (None, Some((alarm, false))) if !is_nudge_near => {
-                    futex.wait(mailbox.alarm(), alarm)
-                }
+                (None, Some((alarm, false))) if !is_wake_near => futex.wait(mailbox.alarm(), alarm),
                 (None, Some(_)) => {
                     membarrier(MembarrierCommand::PrivateExpedited).unwrap();
-                    is_nudge_near = false;
+                    is_wake_near = false;
                 }
             }
         }

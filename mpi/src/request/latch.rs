@@ -2,9 +2,9 @@
 //! wait for the stores of the message just sent.
 
 use crate::job::has_threads;
-use parking_lot::lock_api::{GuardNoSend, Mutex, RawMutex};
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use farside_transport::sync::atomic::AtomicBool;
+use farside_transport::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use farside_transport::sync::lock_api::{GuardNoSend, Mutex, RawMutex};
 
 pub type Latch<T> = Mutex<Closed, T>;
 
@@ -45,7 +45,7 @@ impl Closed {
     fn lock_later(&self) {
         assert!(has_threads(), "a request was used from inside a call that is using it");
         while !self.try_lock() {
-            std::thread::yield_now();
+            farside_transport::sync::yield_now();
         }
     }
 }

@@ -65,9 +65,9 @@ pub(crate) struct Endpoint {
     pub eager_taken: usize,
     /// The receive that keeps the head of the message that the peer announced last.
     pub heir: Option<u64>,
-    /// Whether something waits for the peer's library, since the last nudge.
+    /// Whether something waits for the peer's library, since peers were last woken.
     pub wanted: bool,
-    /// Whether anything came from the peer since the last nudge.
+    /// Whether anything came from the peer since peers were last woken.
     pub heard: bool,
     /// Whether the peer's program is over.
     pub left: bool,

@@ -229,7 +229,7 @@ impl Drop for Job {
         let Shared { node, rank, .. } = &*self.transport.0;
         let fault = error!(PeerFailed(*rank), "rank {rank} gave up on the job");
         self.transport.with(|worker| worker.fail(fault));
-        node.me().ring();
+        node.me().wake_agent();
         node.host().join_agent();
         let report = self.transport.0.lock.enter().report();
         report.iter().for_each(|lines| error::say(lines));

@@ -41,7 +41,7 @@ pub struct Worker<'w> {
     pub(crate) stats: Stats,
     /// The name and the counts of a network lane that has closed.
     closed_network: Option<(&'static str, Stats)>,
-    /// How often a nudge has found that a peer which is waited for had been heard from.
+    /// How often waking peers has found that a peer which is waited for had been heard from.
     answers: u64,
     /// See [`Worker::events`].
     pub(crate) events: u64,

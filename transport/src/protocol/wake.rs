@@ -5,12 +5,12 @@ use crate::lane::network::Network;
 use crate::{Attachment, Result, Worker};
 use std::os::fd::OwnedFd;
 
-/// How much a nudge may cost, by how long the wait has been.
+/// How much waking peers may cost, by how long the wait has been.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Urgency {
-    /// Ring ranks of this node. Their mailboxes show whether that is needed.
+    /// Wake ranks of this node. Their mailboxes show whether that is needed.
     Node,
-    /// Also ring silent ranks of other nodes, and check this node's processes.
+    /// Also wake silent ranks of other nodes, and check this node's processes.
     Network,
     /// Also probe every connection with a read, which only a dead peer's NIC leaves unanswered,
     /// and check the launcher.
@@ -29,18 +29,18 @@ impl Worker<'_> {
         self.answers
     }
 
-    /// Returns whether a connection is still being made.
-    pub(crate) fn nudge(&mut self, urgency: Urgency) -> bool {
+    /// Wakes the peers that are waited for. Returns whether a connection is still being made.
+    pub(crate) fn wake_peers(&mut self, urgency: Urgency) -> bool {
         if self.state.closed.is_some() {
             return false;
         }
-        self.try_nudge(urgency).unwrap_or_else(|fault| {
+        self.try_wake_peers(urgency).unwrap_or_else(|fault| {
             self.fail(fault);
             false
         })
     }
 
-    fn try_nudge(&mut self, urgency: Urgency) -> Result<bool> {
+    fn try_wake_peers(&mut self, urgency: Urgency) -> Result<bool> {
         let Self { lanes, pinning, state, bootstrap, stats, answers, .. } = self;
         if let Some(network) = &mut lanes.network {
             pinning.cache.sweep(network);
@@ -58,7 +58,7 @@ impl Worker<'_> {
                 Route::Shm(member) if (wanted || anyone) && endpoint.rank != state.me.rank => {
                     let member = &state.node.members()[member];
                     if member.mailbox().needs_agent() {
-                        member.ring();
+                        member.wake_agent();
                     }
                 }
                 Route::Network(channel) if silent && !endpoint.gone => {
@@ -85,7 +85,7 @@ impl Worker<'_> {
         lanes.network.as_mut().map_or(Ok(false), |network| network.tick(now))
     }
 
-    /// Asks the network for an event at the next ring, or with `everything` at any completion.
+    /// Asks the network for an event at the next wake-up, or with `everything` at any completion.
     pub(crate) fn arm(&mut self, everything: bool) {
         if let Some(Err(fault)) = self.lanes.network.as_mut().map(|network| network.arm(everything))
         {
@@ -96,7 +96,7 @@ impl Worker<'_> {
     /// What the agent sleeps on.
     pub(crate) fn event_fds(&self) -> Result<Vec<OwnedFd>> {
         let mut fds = self.lanes.network.as_ref().map_or(Ok(Vec::new()), Network::event_fds)?;
-        fds.push(self.state.node.bell()?);
+        fds.push(self.state.node.wakeup_fd()?);
         Ok(fds)
     }
 }

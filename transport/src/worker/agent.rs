@@ -1,12 +1,12 @@
 //! The agent makes progress for a rank whose program is busy elsewhere.
 //!
-//! It sleeps until a peer that has waited a while rings it. It then goes *on duty*: every frame,
+//! It sleeps until a peer that has waited a while wakes it. It then goes *on duty*: every frame,
 //! signal and completion wakes it directly, so only the first request pays for the wait. It goes
 //! off duty when it finds that the program has been back in the library.
 //!
 //! It also looks for dead ranks, since others may be waiting for this one to tell them of a death.
 //!
-//! With `FARSIDE_PROGRESS=thread` it needs no ring: it polls for as long as the program does not.
+//! With `FARSIDE_PROGRESS=thread` it needs no waking: it polls for as long as the program does not.
 
 use crate::job::settings::Progress;
 use crate::lane::shm::mailbox::sleeper;
@@ -15,11 +15,11 @@ use crate::worker::{Core, Shared, Tripwire};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How often it looks for dead ranks and stuck work when nobody rings.
+/// How often it looks for dead ranks and stuck work when nobody wakes it.
 const TICK: Duration = Duration::from_millis(500);
 /// How long it polls for the next request before it sleeps.
 const LINGER: Duration = Duration::from_micros(20);
-/// The shortest time between its nudges, and between its tries at a full queue or a handshake.
+/// The shortest time between the wake-ups that it sends, and between its tries at a full queue or a handshake.
 const RETRY: Duration = Duration::from_millis(1);
 /// How long a polling agent stands aside when it finds the program in the library.
 const STANDBY: Duration = Duration::from_micros(50);
@@ -31,7 +31,7 @@ pub(crate) struct Agent {
     rounds_seen: u64,
     /// When its sleep would have ended if nothing had happened.
     due: Duration,
-    next_nudge: Duration,
+    next_wake: Duration,
     /// It grows while nothing happens, so two agents cannot keep each other awake.
     interval: Duration,
 }
@@ -41,14 +41,14 @@ impl Agent {
         if progress == Progress::Thread {
             shared.lock.unbias();
         }
-        let (due, next_nudge) = (Duration::ZERO, Duration::ZERO);
-        Self { shared, progress, on_duty: false, rounds_seen: 0, due, next_nudge, interval: RETRY }
+        let (due, next_wake) = (Duration::ZERO, Duration::ZERO);
+        Self { shared, progress, on_duty: false, rounds_seen: 0, due, next_wake, interval: RETRY }
     }
 
     /// See [`crate::job::host::AgentRound`].
     pub fn round(&mut self) -> Option<Duration> {
         let shared = self.shared.clone();
-        shared.node.silence_bell();
+        shared.node.clear_wakeups();
         let tripwire = Tripwire(&shared);
         let mut core = shared.lock.visit();
         core.worker.in_background = true;
@@ -66,7 +66,7 @@ impl Agent {
         sleep
     }
 
-    /// Polls until the program wants the lock, or until it is time to nudge. A thread of the program
+    /// Polls until the program wants the lock, or until it is time to wake peers. A thread of the program
     /// that waits does all this itself, except that it relies on the agent for the network's events.
     fn poll(&mut self, core: &mut Core) -> Option<Duration> {
         let shared = self.shared.clone();
@@ -87,9 +87,9 @@ impl Agent {
                     break;
                 }
             }
-            if now >= self.next_nudge {
-                self.next_nudge = now + RETRY;
-                core.nudge(Urgency::Probe, now);
+            if now >= self.next_wake {
+                self.next_wake = now + RETRY;
+                core.wake_peers(Urgency::Probe, now);
             }
         }
         self.rounds_seen = core.rounds;
@@ -119,13 +119,13 @@ impl Agent {
         if last_progress.is_some() {
             core.worker.stats.agent_rounds += 1;
             self.interval = RETRY;
-            self.next_nudge = self.next_nudge.min(now + RETRY);
+            self.next_wake = self.next_wake.min(now + RETRY);
         }
         let mut unfinished = core.worker.is_backlogged();
-        if now >= self.next_nudge {
-            unfinished |= core.nudge(Urgency::Probe, now);
+        if now >= self.next_wake {
+            unfinished |= core.wake_peers(Urgency::Probe, now);
             self.interval = (2 * self.interval).min(TICK);
-            self.next_nudge = now + self.interval;
+            self.next_wake = now + self.interval;
         }
 
         if self.on_duty {

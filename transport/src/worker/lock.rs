@@ -1,100 +1,116 @@
 //! A lock that costs its usual thread two plain stores.
 //!
-//! The thread that creates or claims a lock is its *owner*. It enters by setting `inside` and finding
-//! `barred` clear. Any other thread takes the mutex, sets `barred`, and waits for `inside` to
-//! clear. That is Dekker's protocol, which needs a full fence between the store and the load on
-//! both sides. The other thread pays for both, with `membarrier`.
+//! The lock *favours* at most one thread. That thread enters by marking its [`Seat`], and then
+//! finding that it is still favoured. Any other takes the mutex, ends the favour, and waits for the
+//! mark to clear. That is Dekker's protocol, which needs a full fence between the store and the
+//! load on both sides. The other thread pays for both, with `membarrier`.
 //!
-//! The agent lifts the bar when it leaves. A second thread of the program leaves it in place, so
-//! from then on the lock is an ordinary mutex and nobody calls `membarrier` again.
+//! A visitor, such as the agent, restores the favour when it leaves. A second thread of the program
+//! does not, so the lock is then an ordinary mutex, until some thread has had it to itself for
+//! [`STREAK`] entries. That thread is favoured next.
+//!
+//! A thread that has lost the favour may not know it yet, and mark its seat much later. So threads
+//! never share a seat, and seats last as long as the lock.
 
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
+use crate::sync::atomic::{AtomicPtr, AtomicUsize, compiler_fence};
 use crate::sync::lock_api::RawMutex as _;
 use crate::sync::{MembarrierCommand, RawMutex, membarrier, this_thread, yield_now};
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
-/// A mutex that is nearly free for as long as only its owner uses it.
+/// The entries in a row that earn a thread the favour. By then the mutex has cost it a few times as
+/// much as the `membarrier` that may end the favour again.
+const STREAK: u32 = if cfg!(loom) { 2 } else { 1024 };
+
+/// No thread has this number.
+const NOBODY: usize = 0;
+
+/// A mutex that is nearly free while only one thread uses it.
 pub struct BiasedLock<T> {
-    /// 0 while it has none. It changes only from that, with the mutex held.
-    owner: AtomicUsize,
-    /// Written by the owner alone.
-    inside: AtomicBool,
-    /// Written with the mutex held.
-    barred: AtomicBool,
+    /// The thread that may enter without the mutex. It is written with the mutex held.
+    favoured: AtomicUsize,
+    /// The seat of the thread that was favoured last, if any. It is written with the mutex held.
+    seat: AtomicPtr<Seat>,
     /// A bare futex: a mutex that parks threads allocates the first time that it is contended.
     mutex: RawMutex,
-    /// The thread that holds the mutex, or 0.
+    /// The thread that is inside by way of the mutex.
     holder: AtomicUsize,
-    /// Threads that wait for the mutex.
+    /// How many threads wait for the mutex.
     queued: AtomicUsize,
+    history: UnsafeCell<History>,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: the value is reached only through a `BiasedGuard`, and at most one exists at a time.
+// SAFETY: the value is reached only through a `BiasedGuard`, and at most one exists at a time. The
+// history is reached only with the mutex held.
 unsafe impl<T: Send> Sync for BiasedLock<T> {}
+
+/// Where one thread shows whether it is inside. It has a cache line to itself.
+#[repr(align(64))]
+struct Seat {
+    /// `thread`, or [`NOBODY`] while that is inside. So one comparison tells a thread both that the
+    /// seat is its own, and that it is not entering twice. Only that thread writes it.
+    outside: AtomicUsize,
+    thread: usize,
+    next: Option<Arc<Seat>>,
+}
+
+/// What decides who is favoured next.
+struct History {
+    /// A list of the seats of all threads that have been favoured.
+    seats: Option<Arc<Seat>>,
+    /// The last thread of the program to take the mutex, and how often it has done so unopposed.
+    last: usize,
+    streak: u32,
+    /// The thread that is favoured again when the visitor leaves.
+    suspended: usize,
+    /// Whether nobody is ever to be favoured.
+    is_plain: bool,
+}
 
 /// Sole access to a lock's value.
 pub struct BiasedGuard<'a, T> {
     lock: &'a BiasedLock<T>,
-    way: Way,
+    /// The seat that this thread has marked. Without one, it holds the mutex.
+    seat: Option<&'a Seat>,
     on_its_thread: PhantomData<*mut T>,
 }
 
-/// How a thread got in, and so how it must leave.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Way {
-    Fast,
-    Locked,
-    /// It also set the bar, and will lift it.
-    Barring,
-}
-
 impl<T> BiasedLock<T> {
-    /// A lock that this thread owns.
+    /// A lock that favours this thread.
     pub fn new(value: T) -> Self {
         let lock = Self::unowned(value);
         lock.claim();
         lock
     }
 
-    /// An ordinary mutex, until a thread [claims](Self::claim) it. Apart from `value`, it is zeroes.
+    /// A lock that favours no thread yet. Apart from `value`, it is zeroes.
     pub const fn unowned(value: T) -> Self {
+        let history =
+            History { seats: None, last: NOBODY, streak: 0, suspended: NOBODY, is_plain: false };
         Self {
-            owner: AtomicUsize::new(0),
-            inside: AtomicBool::new(false),
-            barred: AtomicBool::new(false),
+            favoured: AtomicUsize::new(NOBODY),
+            seat: AtomicPtr::new(std::ptr::null_mut()),
             mutex: RawMutex::INIT,
-            holder: AtomicUsize::new(0),
+            holder: AtomicUsize::new(NOBODY),
             queued: AtomicUsize::new(0),
+            history: UnsafeCell::new(history),
             value: UnsafeCell::new(value),
         }
     }
 
-    /// Makes this thread the owner, unless there is one or the kernel has no `membarrier`.
-    #[inline]
+    /// Favours this thread at once, if the lock has never favoured any.
     pub fn claim(&self) {
-        if self.owner.load(Relaxed) == 0 {
-            self.become_owner();
+        if self.last_seat().is_none() {
+            self.with_mutex(|history| {
+                if history.seats.is_none() {
+                    self.favour(history);
+                }
+            });
         }
-    }
-
-    #[cold]
-    fn become_owner(&self) {
-        static CAN_BAR: LazyLock<bool> =
-            LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok());
-        if *CAN_BAR {
-            let _guard = self.guard(self.acquire(true));
-            let _ = self.owner.compare_exchange(0, this_thread(), Relaxed, Relaxed);
-        }
-    }
-
-    #[inline(always)]
-    fn is_owner(&self, thread: usize) -> bool {
-        thread == self.owner.load(Relaxed)
     }
 
     /// Enters on a thread of the program.
@@ -106,34 +122,39 @@ impl<T> BiasedLock<T> {
         self.try_enter().unwrap_or_else(|| self.guard(self.acquire(false)))
     }
 
-    /// Enters if that takes only the two stores.
+    /// Enters if this thread is favoured, and so takes only the two stores.
     #[inline(always)]
     pub fn try_enter(&self) -> Option<BiasedGuard<'_, T>> {
-        if self.is_owner(this_thread()) && !self.inside.load(Relaxed) {
-            self.inside.store(true, Relaxed);
-            compiler_fence(SeqCst); // `membarrier` in `acquire` makes this a full fence
-            if !self.barred.load(Acquire) {
-                return Some(self.guard(Way::Fast));
-            }
-            self.inside.store(false, Release);
+        let me = this_thread();
+        if self.favoured.load(Relaxed) != me {
+            return None;
         }
+        // SAFETY: only a thread itself makes the lock favour it, and stores its seat first. So the
+        // pointer is that or a later one. Seats live as long as the lock, and Acquire shows them whole.
+        let seat = unsafe { &*self.seat.load(Acquire) };
+        if seat.outside.load(Relaxed) != me {
+            return None;
+        }
+        seat.outside.store(NOBODY, Relaxed);
+        compiler_fence(SeqCst); // `membarrier` in `end_favour` makes this a full fence
+        if self.favoured.load(Acquire) == me {
+            return Some(self.guard(Some(seat)));
+        }
+        seat.outside.store(me, Release);
         None
     }
 
-    /// Enters for a short visit, after which the owner is as fast as before.
+    /// Enters for a short visit, after which the favoured thread is as fast as before.
     pub(crate) fn visit(&self) -> BiasedGuard<'_, T> {
-        self.guard(self.acquire(true))
+        self.try_enter().unwrap_or_else(|| self.guard(self.acquire(true)))
     }
 
     /// Makes it an ordinary mutex for good, which suits a visitor that keeps coming.
     pub(crate) fn unbias(&self) {
-        let _guard = self.guard(self.acquire(false));
-        self.barred.store(true, SeqCst);
-    }
-
-    #[inline]
-    fn guard(&self, way: Way) -> BiasedGuard<'_, T> {
-        BiasedGuard { lock: self, way, on_its_thread: PhantomData }
+        self.with_mutex(|history| {
+            history.is_plain = true;
+            self.end_favour();
+        });
     }
 
     /// Whether a thread waits to enter. Whoever loops inside should then make way.
@@ -142,59 +163,136 @@ impl<T> BiasedLock<T> {
         self.queued.load(Relaxed) != 0
     }
 
-    /// Whether this thread is inside already, as it is in a callback.
+    /// Whether this thread is inside.
     pub(crate) fn is_held_here(&self) -> bool {
         let me = this_thread();
-        self.holder.load(Relaxed) == me || self.is_owner(me) && self.inside.load(Relaxed)
+        let is_marked = |seat: &Seat| seat.thread == me && seat.outside.load(Relaxed) == NOBODY;
+        self.holder.load(Relaxed) == me || self.last_seat().is_some_and(is_marked)
     }
 
+    #[inline(always)]
+    fn guard<'a>(&'a self, seat: Option<&'a Seat>) -> BiasedGuard<'a, T> {
+        BiasedGuard { lock: self, seat, on_its_thread: PhantomData }
+    }
+
+    fn last_seat(&self) -> Option<&Seat> {
+        // SAFETY: seats live as long as the lock, and Acquire shows them whole.
+        unsafe { self.seat.load(Acquire).as_ref() }
+    }
+
+    fn lock_mutex(&self) {
+        assert!(!self.is_held_here(), "farside was called from inside one of its own callbacks");
+        if !self.mutex.try_lock() {
+            self.queued.fetch_add(1, Relaxed);
+            self.mutex.lock();
+            self.queued.fetch_sub(1, Relaxed);
+        }
+    }
+
+    fn with_mutex(&self, work: impl FnOnce(&mut History)) {
+        self.lock_mutex();
+        // SAFETY: this thread holds the mutex, which guards the history, until it unlocks it here.
+        unsafe {
+            work(&mut *self.history.get());
+            self.mutex.unlock();
+        }
+    }
+
+    /// Enters by the mutex. A thread that turns out to be favoured trades that for its seat.
     #[cold]
     #[inline(never)]
-    fn acquire(&self, visiting: bool) -> Way {
-        let me = this_thread();
-        assert!(!self.is_held_here(), "farside was called from inside one of its own callbacks");
+    fn acquire(&self, visiting: bool) -> Option<&Seat> {
+        self.lock_mutex();
+        // SAFETY: this thread holds the mutex, and does not use the history after it has unlocked.
+        let (me, history) = (this_thread(), unsafe { &mut *self.history.get() });
+        if self.favoured.load(Relaxed) != me {
+            let favoured = self.end_favour();
+            if visiting {
+                history.suspended = favoured;
+            } else if history.extend_streak(me, self.is_awaited()) {
+                self.favour(history);
+            }
+        }
+        let seat = (self.favoured.load(Relaxed) == me).then(|| self.last_seat()).flatten();
+        match seat {
+            Some(seat) => {
+                seat.outside.store(NOBODY, Relaxed);
+                // SAFETY: this thread locked it above. The next to lock it will see the mark.
+                unsafe { self.mutex.unlock() };
+            }
+            None => self.holder.store(me, Relaxed),
+        }
+        seat
+    }
 
-        self.queued.fetch_add(1, Relaxed);
-        self.mutex.lock();
-        self.queued.fetch_sub(1, Relaxed);
-        self.holder.store(me, Relaxed);
+    /// Favours this thread, if the kernel has `membarrier`. Nobody else may be favoured.
+    fn favour(&self, history: &mut History) {
+        static HAS_MEMBARRIER: LazyLock<bool> =
+            LazyLock::new(|| membarrier(MembarrierCommand::RegisterPrivateExpedited).is_ok());
+        if !history.is_plain && *HAS_MEMBARRIER {
+            let me = this_thread();
+            self.seat.store(history.seat_of(me).cast_mut(), Release);
+            self.favoured.store(me, Relaxed);
+        }
+    }
 
-        let must_bar = !self.is_owner(me) && !self.is_owner(0) && !self.barred.load(Relaxed);
-        if self.is_owner(me) {
-            self.inside.store(true, Relaxed); // so that a nested `enter` comes here and panics
-        } else if must_bar {
-            self.barred.store(true, SeqCst);
+    /// Returns the thread that was favoured, once that is outside. The caller holds the mutex.
+    fn end_favour(&self) -> usize {
+        let favoured = self.favoured.load(Relaxed);
+        if favoured != NOBODY {
+            self.favoured.store(NOBODY, Relaxed);
             if membarrier(MembarrierCommand::PrivateExpedited).is_err() {
                 crate::abort("membarrier stopped working, so threads cannot be kept apart");
             }
-            while self.inside.load(Acquire) {
+            while self.last_seat().is_some_and(|seat| seat.outside.load(Acquire) == NOBODY) {
                 yield_now();
             }
         }
-        if must_bar && visiting { Way::Barring } else { Way::Locked }
+        favoured
     }
 
+    /// # Safety
+    /// This thread must be inside by way of the mutex, and use the value no more.
     #[cold]
     #[inline(never)]
-    fn unlock(&self, way: Way) {
-        if self.is_owner(this_thread()) {
-            self.inside.store(false, Release); // still under the mutex
+    unsafe fn unlock(&self) {
+        // SAFETY: the caller holds the mutex, which guards the history.
+        let suspended = std::mem::replace(unsafe { &mut (*self.history.get()).suspended }, NOBODY);
+        if suspended != NOBODY {
+            self.favoured.store(suspended, Release);
         }
-        if way == Way::Barring {
-            self.barred.store(false, Release);
-        }
-        self.holder.store(0, Relaxed);
-        // SAFETY: a guard that came by `acquire` holds the mutex, and is dropped once, on its thread.
+        self.holder.store(NOBODY, Relaxed);
+        // SAFETY: the caller holds the mutex.
         unsafe { self.mutex.unlock() };
+    }
+}
+
+impl History {
+    /// Counts an entry of `thread`, and returns whether it has earned the favour.
+    fn extend_streak(&mut self, thread: usize, is_opposed: bool) -> bool {
+        let continues = std::mem::replace(&mut self.last, thread) == thread && !is_opposed;
+        self.streak = if continues { self.streak % STREAK + 1 } else { 1 };
+        self.streak == STREAK
+    }
+
+    fn seat_of(&mut self, thread: usize) -> *const Seat {
+        let mut seats = std::iter::successors(self.seats.as_ref(), |seat| seat.next.as_ref());
+        if let Some(seat) = seats.find(|seat| seat.thread == thread) {
+            return Arc::as_ptr(seat);
+        }
+        let seat = Arc::new(Seat { outside: AtomicUsize::new(0), thread, next: self.seats.take() });
+        seat.outside.store(thread, Relaxed); // in a model, an atomic can only start as zero
+        Arc::as_ptr(self.seats.insert(seat))
     }
 }
 
 impl<T> Drop for BiasedGuard<'_, T> {
     #[inline(always)]
     fn drop(&mut self) {
-        match self.way {
-            Way::Fast => self.lock.inside.store(false, Release),
-            way => self.lock.unlock(way),
+        match self.seat {
+            Some(seat) => seat.outside.store(seat.thread, Release),
+            // SAFETY: a guard with no seat holds the mutex, and is dropped once, on its thread.
+            None => unsafe { self.lock.unlock() },
         }
     }
 }
@@ -202,7 +300,7 @@ impl<T> Drop for BiasedGuard<'_, T> {
 impl<T> Deref for BiasedGuard<'_, T> {
     type Target = T;
 
-    #[inline]
+    #[inline(always)]
     fn deref(&self) -> &T {
         // SAFETY: this is the lock's only guard.
         unsafe { &*self.lock.value.get() }
@@ -210,7 +308,7 @@ impl<T> Deref for BiasedGuard<'_, T> {
 }
 
 impl<T> DerefMut for BiasedGuard<'_, T> {
-    #[inline]
+    #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
         // SAFETY: this is the lock's only guard.
         unsafe { &mut *self.lock.value.get() }
@@ -227,8 +325,12 @@ mod tests {
         *count = black_box(*count) + 1;
     }
 
+    fn on_another_thread(work: impl FnOnce() + Send) {
+        thread::scope(|scope| _ = scope.spawn(work));
+    }
+
     #[test]
-    fn the_owner_and_a_visitor_exclude_each_other() {
+    fn the_favoured_thread_and_a_visitor_exclude_each_other() {
         let lock = BiasedLock::new(0);
         let mut own = 0;
         thread::scope(|scope| {
@@ -238,28 +340,57 @@ mod tests {
                 own += 1;
             }
         });
-        assert_eq!(*lock.enter(), own + 2000);
-        assert_eq!(lock.enter().way, Way::Fast, "the owner is fast again");
+        assert_eq!(lock.try_enter().as_deref(), Some(&(own + 2000)));
     }
 
     #[test]
-    fn further_threads_share_the_mutex() {
+    fn threads_exclude_each_other_as_the_favour_moves() {
         let lock = BiasedLock::new(0);
-        let work = || (0..50_000).for_each(|_| bump(&mut lock.enter()));
+        let work = || {
+            for _ in 0..50 {
+                (0..3 * STREAK).for_each(|_| bump(&mut lock.enter()));
+                thread::yield_now();
+            }
+        };
         thread::scope(|scope| {
             scope.spawn(work);
             scope.spawn(work);
             work();
         });
-        assert_eq!(*lock.visit(), 150_000);
-        assert_eq!(lock.enter().way, Way::Locked);
+        assert_eq!(*lock.visit(), 3 * 50 * 3 * u64::from(STREAK));
     }
 
     #[test]
-    #[should_panic(expected = "inside one of its own callbacks")]
-    fn entering_twice_panics() {
+    fn whichever_thread_is_alone_is_favoured() {
         let lock = BiasedLock::new(());
-        let _first = lock.enter();
-        lock.enter();
+        let earn = || {
+            for _ in 0..STREAK {
+                assert!(lock.try_enter().is_none());
+                lock.enter();
+            }
+            assert!(lock.try_enter().is_some());
+        };
+        for _ in 0..3 {
+            on_another_thread(earn);
+            earn();
+        }
+    }
+
+    #[test]
+    fn a_plain_lock_favours_nobody() {
+        let lock = BiasedLock::new(());
+        lock.unbias();
+        (0..2 * STREAK).for_each(|_| _ = lock.enter());
+        assert!(lock.try_enter().is_none());
+    }
+
+    #[test]
+    fn entering_twice_panics() {
+        for lock in [BiasedLock::new(()), BiasedLock::unowned(())] {
+            let _first = lock.enter();
+            let again = std::panic::AssertUnwindSafe(|| _ = lock.enter());
+            let said = std::panic::catch_unwind(again).unwrap_err();
+            assert!(said.downcast_ref::<&str>().unwrap().contains("one of its own callbacks"));
+        }
     }
 }

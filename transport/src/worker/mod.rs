@@ -16,6 +16,7 @@ use crate::protocol::wake::Urgency;
 use crate::worker::lock::BiasedLock;
 use crate::worker::report::report;
 use crate::worker::task::Tasks;
+use crate::worker::wait::Pace;
 use crate::{Rank, Worker, error};
 use std::sync::Arc;
 use std::time::Duration;
@@ -49,8 +50,7 @@ pub(crate) struct Core {
     pub waiters: usize,
     /// Rounds of progress so far. The agent sees from it whether the program has been back.
     pub rounds: u64,
-    /// When a program that only ever tests may next nudge its peers.
-    pub next_test_nudge: Duration,
+    pace: Pace,
     next_probe: Duration,
 }
 
@@ -67,7 +67,7 @@ impl Core {
             node,
             waiters: 0,
             rounds: 0,
-            next_test_nudge: Duration::ZERO,
+            pace: Pace::new(),
         }
     }
 
@@ -86,7 +86,7 @@ impl Core {
         busy
     }
 
-    /// Shows the node whether this rank's agent is worth ringing.
+    /// Shows the node whether this rank's agent is worth waking.
     #[inline]
     pub fn announce(&mut self) {
         let activity = if self.waiters > 0 {
@@ -116,7 +116,7 @@ impl Core {
     }
 
     /// Wakes the peers that this rank waits for. Returns whether a connection is being made.
-    pub fn nudge(&mut self, mut urgency: Urgency, now: Duration) -> bool {
+    pub fn wake_peers(&mut self, mut urgency: Urgency, now: Duration) -> bool {
         if urgency == Urgency::Probe {
             if now >= self.next_probe {
                 self.next_probe = now + PROBE_INTERVAL;
@@ -125,7 +125,7 @@ impl Core {
             }
         }
         self.tasks.active().for_each(|task| task.name_peers(&mut self.worker));
-        self.worker.nudge(urgency)
+        self.worker.wake_peers(urgency)
     }
 }
 

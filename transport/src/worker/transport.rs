@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 /// A rank's way to its peers. Clones share it, and any thread may use it.
 ///
-/// Only one thread is inside the library at a time. That costs two plain stores until a second
-/// thread of the program takes part, and a mutex from then on.
+/// Only one thread is inside the library at a time. That costs two plain stores while one thread
+/// has it to itself, and a mutex while several take turns.
 #[derive(Clone)]
 pub struct Transport(pub(crate) Arc<Shared>);
 

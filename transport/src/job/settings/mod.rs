@@ -36,7 +36,7 @@ pub enum LaneChoice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Progress {
-    /// A thread that sleeps until a waiting peer rings it.
+    /// A thread that sleeps until a waiting peer wakes it.
     Agent,
     /// A thread that polls.
     Thread,

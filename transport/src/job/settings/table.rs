@@ -87,7 +87,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_PROGRESS",
         accepts: "agent or thread",
         help: "Who advances started work while the program computes. The agent sleeps until a \
-               waiting peer rings it. With thread it polls, so give each rank a second core.",
+               waiting peer wakes it. With thread it polls, so give each rank a second core.",
         must_match: false,
         parse: |s, text| named(&PROGRESS, text).map(|progress| s.progress = progress),
         show: |s| name_of(&PROGRESS, s.progress),

@@ -56,12 +56,12 @@ impl Deref for MappedMailbox {
 pub(crate) mod sleeper {
     /// A thread of the program, on the futex.
     pub const WAITER: u32 = 1;
-    /// The agent, on its bell.
+    /// The agent, on its pipe.
     pub const AGENT: u32 = 2;
     pub const ANY: u32 = WAITER | AGENT;
 }
 
-/// Whether ringing a rank's agent could help.
+/// Whether waking a rank's agent could help.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Activity {
     /// Only unread frames need it.
@@ -102,8 +102,8 @@ impl Mailbox {
 
     /// Which of `sleepers` asked to be woken. The caller must now wake them.
     pub fn take_alarm(&self, sleepers: u32) -> u32 {
-        let rung = |alarm: u32| Some(alarm.wrapping_add(sleeper::ANY + 1) & !sleepers);
-        self.alarm.0.fetch_update(SeqCst, Relaxed, rung).map_or(0, |before| before & sleepers)
+        let raised = |alarm: u32| Some(alarm.wrapping_add(sleeper::ANY + 1) & !sleepers);
+        self.alarm.0.fetch_update(SeqCst, Relaxed, raised).map_or(0, |before| before & sleepers)
     }
 
     #[inline]

@@ -1,4 +1,4 @@
-//! The ranks that share memory with this one: their mailboxes, shared files, bells and lives.
+//! The ranks that share memory with this one: their mailboxes, shared files, agents and lives.
 //!
 //! A rank opens its neighbours' descriptors through `/proc`, which the kernel allows only to
 //! processes of the same user.
@@ -31,7 +31,7 @@ pub(crate) struct Address {
     nonce: u64,
     pid: i32,
     shared: i32,
-    bell: i32,
+    wakeups: i32,
     lifeline: i32,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Address {
 pub(crate) struct Home {
     shared: Arc<SharedFile>,
     /// A pipe that the agent polls: the end to read, and the end that keeps it open.
-    bell: (OwnedFd, OwnedFd),
+    wakeups: (OwnedFd, OwnedFd),
     /// The only end that writes to a pipe. See [`watch`].
     _lifeline: OwnedFd,
     _mailbox: Segment,
@@ -52,16 +52,16 @@ impl Home {
         let mailbox = shared.allocate(size_of::<Mailbox>())?;
         // SAFETY: the segment is zeroed, page-aligned and large enough.
         unsafe { &*mailbox.bytes().ptr().cast::<Mailbox>() }.nonce.store(nonce, Relaxed);
-        let bell = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(no_descriptor)?;
+        let wakeups = pipe_with(PipeFlags::CLOEXEC | PipeFlags::NONBLOCK).map_err(no_descriptor)?;
         let (_, lifeline) = pipe_with(PipeFlags::CLOEXEC).map_err(no_descriptor)?;
         let address = Address {
             nonce,
             pid: getpid().as_raw_pid(),
             shared: shared.file().as_raw_fd(),
-            bell: bell.0.as_raw_fd(),
+            wakeups: wakeups.0.as_raw_fd(),
             lifeline: lifeline.as_raw_fd(),
         };
-        Ok(Self { shared, bell, _lifeline: lifeline, _mailbox: mailbox, address })
+        Ok(Self { shared, wakeups, _lifeline: lifeline, _mailbox: mailbox, address })
     }
 
     pub fn address(&self) -> Address {
@@ -79,7 +79,7 @@ pub(crate) struct Member {
     mailbox: MappedMailbox,
     shared: OwnedFd,
     views: Mutex<Views>,
-    bell: OwnedFd,
+    wakeups: OwnedFd,
 }
 
 impl Member {
@@ -105,15 +105,15 @@ impl Member {
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
         let process = Pid::from_raw(pid.max(0)).ok_or(Errno::SRCH);
         let process = process.and_then(|pid| watch(pid, address.lifeline)).map_err(failed)?;
-        let (shared, bell) =
-            (open(address.shared).map_err(failed)?, open(address.bell).map_err(failed)?);
+        let (shared, wakeups) =
+            (open(address.shared).map_err(failed)?, open(address.wakeups).map_err(failed)?);
         let mailbox =
             map(&shared, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
         if mailbox.nonce.load(Relaxed) != address.nonce {
             return Err(unreachable(&"another process has taken its place"));
         }
         let life = Life { rank, mailbox: mailbox.clone(), process };
-        Ok((Self { rank, mailbox, shared, views: Mutex::default(), bell }, life))
+        Ok((Self { rank, mailbox, shared, views: Mutex::default(), wakeups }, life))
     }
 
     #[inline]
@@ -132,9 +132,9 @@ impl Member {
         self.views.lock().part(self.shared.as_fd(), offset, len)
     }
 
-    /// Wakes its agent. If the pipe is full, the agent has been rung enough.
-    pub fn ring(&self) {
-        let _ = rustix::io::write(&self.bell, &[0]);
+    /// Wakes its agent. If the pipe is full, the agent has been woken enough.
+    pub fn wake_agent(&self) {
+        let _ = rustix::io::write(&self.wakeups, &[0]);
     }
 }
 
@@ -250,17 +250,17 @@ impl Node {
             self.host.wake(member.mailbox().alarm());
         }
         if asleep & sleeper::AGENT != 0 {
-            member.ring();
+            member.wake_agent();
         }
     }
 
-    /// A descriptor that is readable from a ring until [`Node::silence_bell`].
-    pub fn bell(&self) -> Result<OwnedFd> {
-        self.home.bell.0.try_clone().map_err(no_descriptor)
+    /// A descriptor that is readable from a wake-up until [`Node::clear_wakeups`].
+    pub fn wakeup_fd(&self) -> Result<OwnedFd> {
+        self.home.wakeups.0.try_clone().map_err(no_descriptor)
     }
 
-    pub fn silence_bell(&self) {
-        let _ = rustix::io::read(&self.home.bell.0, &mut [0; 1024]);
+    pub fn clear_wakeups(&self) {
+        let _ = rustix::io::read(&self.home.wakeups.0, &mut [0; 1024]);
     }
 
     /// How long a wait may stand still before the user is told. Zero means for ever.

@@ -119,7 +119,7 @@ pub(super) struct Messages {
     eager_max: usize,
     /// The most eager bytes that one peer may have to keep for this rank.
     credit: usize,
-    /// Whether a receive from any rank has been waited for since the last nudge.
+    /// Whether a receive from any rank has been waited for since peers were last woken.
     pub wants_anyone: bool,
 }
 
