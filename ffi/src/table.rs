@@ -155,18 +155,6 @@ impl<T> Table<T> {
         Some(unsafe { slot.fill(kind, index, make) })
     }
 
-    /// The same in a slot that has been used before, if `make` gives an object. It must not use
-    /// this table.
-    #[inline(always)]
-    pub fn reuse(&self, kind: u8, make: impl FnOnce() -> Option<T>) -> Option<usize> {
-        let top = &mut *self.lists[0].0.try_enter()?;
-        let index = *top as usize;
-        let (slot, value) = (self.near.get(index).filter(|_| index != 0)?, make()?);
-        *top = slot.next.load(Relaxed);
-        // SAFETY: the slot has just been popped.
-        Some(unsafe { slot.fill(kind, index, |_| value) })
-    }
-
     /// Adds a predefined object, unless it is there already.
     pub fn predefine(&self, handle: usize, value: T) {
         let slot = &self.near[..CHUNK][handle];

@@ -74,6 +74,22 @@ pub mod lane {
     pub(crate) use crate::shm;
 
     pub const HEAD_MAX: usize = 56;
+
+    pub trait Payload: Copy {
+        fn len(self) -> usize;
+        unsafe fn copy_to(self, room: super::Raw);
+    }
+
+    impl Payload for super::Raw {
+        fn len(self) -> usize {
+            self.len()
+        }
+
+        unsafe fn copy_to(self, room: Self) {
+            // SAFETY: the caller vouches for both.
+            unsafe { room.copy_from(self) }
+        }
+    }
 }
 
 pub mod memory {

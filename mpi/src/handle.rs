@@ -116,12 +116,6 @@ impl<T: Object> Handle<T> {
         error!(MPI_ERR_NO_MEM, "all {limit} {kind} handles are in use. Free some")
     }
 
-    /// The same for a shortcut, which calls `make` only if a handle is at hand.
-    #[inline(always)]
-    pub fn create_at_once(make: impl FnOnce() -> Option<T>) -> Option<Self> {
-        T::table().reuse(T::KIND.tag, make).map(Self::from_raw)
-    }
-
     /// Its object.
     #[inline(always)]
     pub fn get(self) -> Result<&'static T> {

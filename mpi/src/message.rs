@@ -124,9 +124,10 @@ impl Started {
     pub fn finish(self, transport: &Transport) -> Outcome {
         match self {
             Self::Done(status) => (status, Ok(())),
-            Self::Sending(request) => {
-                (Status::EMPTY, transport.finish(request).map(drop).map_err(Into::into))
-            }
+            Self::Sending(request) => match transport.finish(request) {
+                Ok(found) => (sent(&found), Ok(())),
+                Err(error) => (Status::EMPTY, Err(error.into())),
+            },
             Self::Receiving(request) => received(transport.finish(request)),
         }
     }
@@ -148,7 +149,7 @@ impl Started {
     pub fn peek(&self, transport: &Transport) -> Result<Status> {
         Ok(match self {
             Self::Done(status) => *status,
-            Self::Sending(_) => Status::EMPTY,
+            Self::Sending(send) => sent(&transport.with(|it| it.status(send))),
             Self::Receiving(receive) => {
                 Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
             }
@@ -161,6 +162,12 @@ impl Started {
             transport.with(|worker| worker.abandon(request, Box::new(keeper)));
         }
     }
+}
+
+/// The status of a send, which only says whether it was cancelled.
+#[inline(always)]
+fn sent(found: &farside_transport::Status) -> Status {
+    if found.cancelled { Status::of(found) } else { Status::EMPTY }
 }
 
 /// How a receive ended.

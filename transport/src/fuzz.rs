@@ -54,8 +54,8 @@ fn frames() -> Vec<Vec<u8>> {
 
 fn frame(head: &[u8]) -> bool {
     let frame = Am::decode(head);
-    let message = frame.filter(|frame| matches!(frame, Am::Message(_)));
-    assert_eq!(Am::decode_message(head).map(Am::Message), message);
+    let message = frame.filter(|frame| matches!(frame, Am::Eager { .. }));
+    assert_eq!(Am::decode_eager(head).map(|(label, len)| Am::Eager { label, len }), message);
     frame.inspect(|frame| assert_eq!(Am::decode(frame.encode().bytes()), Some(*frame))).is_some()
 }
 

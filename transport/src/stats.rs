@@ -10,8 +10,11 @@ pub struct Stats {
     pub work_requests: u64,
     /// Calls that gave those to the device. A chain of requests takes one.
     pub doorbells: u64,
-    /// Reads that only asked a silent peer for a sign of life.
+    /// Requests that carried nothing for the program: they asked a silent peer for a sign of life, or
+    /// told a frequent partner where to write.
     pub probes: u64,
+    /// Frames that took a receive of the NIC and its completion. The others were found by polling memory.
+    pub receives: u64,
     /// Bytes that this rank's NIC wrote to peers or read from them.
     pub rdma_bytes: u64,
     /// Payload bytes that the CPU copied into or out of a mailbox, slot or bounce buffer.

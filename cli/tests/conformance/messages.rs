@@ -23,6 +23,8 @@ cases! {
     wildcards_take_the_oldest: [1, 2, 3, 4],
     a_synchronous_send_waits_for_its_receive: [2, 3],
     envelopes_flow_past_the_bound_on_unexpected_bytes: [2, 3],
+    empty_messages_cost_credit: [2, 3],
+    a_message_may_be_matched_while_it_comes_in: [1, 2, 3],
     layouts_differ_between_the_ends: [1, 2, 3],
     records_layouts_and_groups_travel: [3],
     a_dropped_receive_takes_nothing_and_a_dropped_send_arrives: [1, 2, 3],
@@ -272,6 +274,43 @@ fn envelopes_flow_past_the_bound_on_unexpected_bytes(world: &Comm, lab: &Lab) ->
             assert_same(&receive(world, from, 0)?, &pattern((from, round, at), FRAME), at);
         }
         sends.iter_mut().try_for_each(|send| send.wait().map(drop))?;
+    }
+    Ok(())
+}
+
+fn empty_messages_cost_credit(world: &Comm, lab: &Lab) -> Result<()> {
+    const FEW: usize = 20;
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    // Other messages take whatever credit there is, past which 256 empty ones may go.
+    let filling =
+        [FRAME; UNEXPECTED_MAX / FRAME].into_iter().chain((3..13).rev().map(|it| 1 << it));
+    let lens = Vec::from_iter(filling.chain([0; 256 + FEW]));
+    let plan = |&len| world.plan_send(to, 0, vec![0u8; len]);
+    let mut sends = lens.iter().map(plan).collect::<Result<Vec<_>>>()?;
+    sends.iter_mut().try_for_each(|send| send.start())?;
+    world.barrier()?;
+    for send in sends.iter_mut().rev().take(FEW) {
+        assert!(!send.test()?, "the last ones wait for their receives");
+    }
+    world.barrier()?;
+    lens.iter().try_for_each(|&len| receive(world, from, 0).map(|it| assert_eq!(it.len(), len)))?;
+    sends.iter_mut().try_for_each(|send| send.wait().map(drop))
+}
+
+/// A probe returns at a message's first frame, so the receive meets the others on their way.
+fn a_message_may_be_matched_while_it_comes_in(world: &Comm, lab: &Lab) -> Result<()> {
+    let (to, from) = (lab.above(1), lab.above(lab.size - 1));
+    for size in lab.sizes(&[3 * FRAME + 5, 4 * FRAME, 5 * FRAME + 1, 100_000]) {
+        for synchronous in [false, true] {
+            let message = pattern((lab.rank, size), size);
+            let mut send = match synchronous {
+                true => world.plan_send_sync(to, 0, message),
+                false => world.plan_send(to, 0, message),
+            }?;
+            send.start()?;
+            assert_same(&world.recv_vec(from, 0)?.0, &pattern((from, size), size), size);
+            send.wait()?;
+        }
     }
     Ok(())
 }

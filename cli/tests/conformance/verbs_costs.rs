@@ -15,7 +15,7 @@ const FLIGHT: Duration = Duration::from_millis(1);
 const BEAT: Duration = Duration::from_millis(100);
 const ROUNDS: u64 = 4;
 
-/// Too long for an eager message or a slot, and too short to be registered for a message.
+/// Too long for one frame or a slot, and too short to be registered for a message.
 const MEDIUM: usize = 16 << 10;
 const LARGE: usize = 256 << 10;
 
@@ -164,8 +164,8 @@ impl Meter<'_> {
         let mut inbox = world.plan_recv(0, 0, world.allocate::<u8>(LARGE)?)?;
         let messages = [
             ("a short message", 8, [(1, 1, 8, 0), (0, 0, 0, 1)]),
-            ("the longest eager message", 8192, [(1, 1, 8192, 0), (0, 0, 0, 1)]),
-            ("a streamed message", MEDIUM, [(3, 3, MEDIUM, 2), (1, 1, 0, 3)]),
+            ("the longest message in one frame", 8192, [(1, 1, 8192, 0), (0, 0, 0, 1)]),
+            ("an eager message in two", MEDIUM, [(2, 2, MEDIUM, 0), (0, 0, 0, 1)]),
             ("a rendezvous", LARGE, [(1, 1, 0, 4), (2, 2, 0, 3)]),
         ];
         messages.into_iter().try_for_each(|(name, len, costs)| {

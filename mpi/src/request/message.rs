@@ -52,13 +52,16 @@ impl Operation for MessageRequest {
         Ok(())
     }
 
-    /// Only a receive that no message has matched is cancelled. Anything else completes as usual.
+    /// One that has been matched, or a send that was eager, completes as usual.
     fn cancel(&mut self, transport: &Transport) -> Result<()> {
-        if let Some(Started::Receiving(receive)) = &self.run
-            && transport.with(|worker| worker.cancel(receive))
-        {
-            transport.wake();
+        match &self.run {
+            Some(Started::Receiving(receive)) => {
+                _ = transport.with(|worker| worker.cancel(receive))
+            }
+            Some(Started::Sending(send)) => transport.with(|worker| worker.cancel_send(send)),
+            Some(Started::Done(_)) | None => return Ok(()),
         }
+        transport.wake();
         Ok(())
     }
 

@@ -69,21 +69,6 @@ impl Request {
         Self::on(comm, State::Message(MessageRequest { again: None, run: Some(run) }))
     }
 
-    /// The same for a shortcut, whose message `start` may start.
-    #[inline(always)]
-    pub fn at_once(
-        comm: Handle<Comm>,
-        start: impl FnOnce() -> Option<Started>,
-    ) -> Option<Handle<Self>> {
-        Handle::create_at_once(
-            #[inline(always)]
-            || {
-                let state = State::Message(MessageRequest { again: None, run: Some(start()?) });
-                Some(Self { comm, state: Latch::new(state) })
-            },
-        )
-    }
-
     /// The request of work that has been done already.
     pub fn done(comm: &Comm) -> Result<Handle<Self>> {
         Self::started(comm.handle, Started::Done(Status::EMPTY))

@@ -5,8 +5,6 @@
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
 mod proxy;
-#[cfg(test)]
-mod tests;
 mod ticket;
 mod work;
 
@@ -14,8 +12,7 @@ pub use ticket::Ticket;
 pub(crate) use work::{Body, Stream, Work};
 
 use crate::lane::network::{Channel, Network, Transfer};
-use crate::lane::{Lanes, Route};
-use crate::protocol::am::Am;
+use crate::lane::{Head, Lanes, Route};
 use crate::{Data, Rank, Raw, Result};
 use proxy::Proxies;
 use rustc_hash::FxHashMap;
@@ -59,12 +56,6 @@ pub(crate) struct Endpoint {
     pub started: [Ticket; 3],
     /// How many of those have been started, and the one that began the present batch.
     pub batch: (usize, Ticket),
-    /// Bytes of eager messages that were sent, and are not known to have been received.
-    pub eager_owed: usize,
-    /// Bytes of eager messages that were received, and that the peer has no credit for yet.
-    pub eager_taken: usize,
-    /// The receive that keeps the head of the message that the peer announced last.
-    pub heir: Option<u64>,
     /// Whether something waits for the peer's library, since peers were last woken.
     pub wanted: bool,
     /// Whether anything came from the peer since peers were last woken.
@@ -90,9 +81,6 @@ impl Endpoint {
             listed: false,
             started: [Ticket::DONE; 3],
             batch: (0, Ticket::DONE),
-            eager_owed: 0,
-            eager_taken: 0,
-            heir: None,
             wanted: false,
             heard: false,
             left: false,
@@ -139,7 +127,11 @@ impl Endpoint {
 pub(crate) struct Endpoints {
     all: Vec<Endpoint>,
     first_channel: EndpointId,
-    by_rank: FxHashMap<Rank, EndpointId>,
+    /// For each rank of the job, one more than the endpoint for its frames, or 0. Pages of zeroes cost
+    /// no memory.
+    by_rank: Box<[u32]>,
+    /// The network's endpoints, which ranks of this node may have too.
+    over_network: FxHashMap<Rank, EndpointId>,
     /// Those with something in their outbox.
     backlogged: Vec<EndpointId>,
     /// Those that a flush may have something to do for.
@@ -149,13 +141,16 @@ pub(crate) struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(node: impl Iterator<Item = Rank>) -> Self {
+    pub fn new(node: impl Iterator<Item = Rank>, size: usize) -> Self {
         let all: Vec<_> =
             node.zip(0..).map(|(rank, i)| Endpoint::new(rank, Route::Shm(i))).collect();
+        let mut by_rank = vec![0; size].into_boxed_slice();
+        all.iter().zip(1..).for_each(|(endpoint, number)| by_rank[endpoint.rank] = number);
         Self {
             first_channel: all.len(),
             all,
-            by_rank: FxHashMap::default(),
+            by_rank,
+            over_network: FxHashMap::default(),
             backlogged: Vec::new(),
             written: Vec::new(),
             spares: Vec::new(),
@@ -167,7 +162,10 @@ impl Endpoints {
         let id = self.of_channel(channel);
         assert_eq!(id, self.all.len(), "channels are numbered in order");
         self.all.push(Endpoint::new(rank, Route::Network(channel)));
-        self.by_rank.insert(rank, id);
+        self.over_network.insert(rank, id);
+        if self.by_rank[rank] == 0 {
+            self.by_rank[rank] = id as u32 + 1;
+        }
         id
     }
 
@@ -176,8 +174,14 @@ impl Endpoints {
         self.first_channel + channel
     }
 
+    /// The endpoint for frames to `rank`, if there is one yet.
+    #[inline(always)]
+    pub fn of_rank(&self, rank: Rank) -> Option<EndpointId> {
+        (*self.by_rank.get(rank)? as EndpointId).checked_sub(1)
+    }
+
     pub fn over_network(&self, rank: Rank) -> Option<EndpointId> {
-        self.by_rank.get(&rank).copied()
+        self.over_network.get(&rank).copied()
     }
 
     pub fn ids(&self) -> std::ops::Range<EndpointId> {
@@ -214,8 +218,49 @@ impl Endpoints {
     ///
     /// # Safety
     /// The memory that it names must be valid until the ticket is done or the endpoints are cleared.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn submit(
+        &mut self,
+        lanes: &mut Lanes,
+        id: EndpointId,
+        work: Work,
+    ) -> Result<Ticket> {
+        let endpoint = &mut self.all[id];
+        let (route, number) = (endpoint.route, endpoint.submitted + 1);
+        // What the lane takes in one call never becomes an entry of the outbox, so where the kind of work
+        // is known, it stays in registers.
+        // SAFETY: the caller keeps the memory valid until the ticket is done.
+        let rest = unsafe {
+            match (work, route) {
+                (Work::Am(head, Body::Borrowed(body)), _) => {
+                    let is_one_frame = endpoint.is_clear() && body.len() <= route.body_max();
+                    if is_one_frame && lanes.send(route, head.bytes(), body, None)? {
+                        return Ok(Ticket::DONE);
+                    }
+                    Work::Am(head, Body::Borrowed(body))
+                }
+                (Work::Transfer(mut transfer), Route::Network(channel)) if endpoint.is_clear() => {
+                    let taken = lanes.network().transfer(channel, &transfer, number)?;
+                    if taken == transfer.local.len() {
+                        endpoint.submitted = number;
+                        return Ok(Ticket::for_sent(
+                            id,
+                            Work::Transfer(transfer).last_stage(route),
+                            number,
+                        ));
+                    }
+                    transfer.advance(taken);
+                    Work::Transfer(transfer)
+                }
+                (work, _) => work,
+            }
+        };
+        // SAFETY: the rest names only memory that the work did.
+        unsafe { self.submit_rest(lanes, id, rest) }
+    }
+
+    #[inline(never)]
+    unsafe fn submit_rest(
         &mut self,
         lanes: &mut Lanes,
         id: EndpointId,
@@ -223,18 +268,16 @@ impl Endpoints {
     ) -> Result<Ticket> {
         let endpoint = &mut self.all[id];
         let number = endpoint.submitted + 1;
-        // SAFETY: the same contract, here and below.
-        if endpoint.outbox.is_empty() && unsafe { work.start(lanes, endpoint.route, number)? } {
-            endpoint.submitted = number;
-            let stage = work.last_stage(endpoint.route);
-            self.retire(work);
-            return Ok(match stage {
-                Stage::Sent => Ticket::DONE,
-                stage => Ticket::new(id, stage, number),
-            });
+        // SAFETY: the caller of `submit` keeps the memory valid until the ticket is done.
+        unsafe {
+            if !endpoint.is_clear() || !work.start(lanes, endpoint.route, number)? {
+                return Ok(self.queue(id, work));
+            }
         }
-        // SAFETY: as above.
-        Ok(unsafe { self.queue(id, work) })
+        endpoint.submitted = number;
+        let stage = work.last_stage(endpoint.route);
+        self.retire(work);
+        Ok(Ticket::for_sent(id, stage, number))
     }
 
     /// Starts a write and a frame as one chain, and returns the write's ticket. If the lane cannot
@@ -248,13 +291,13 @@ impl Endpoints {
         lanes: &mut Lanes,
         id: EndpointId,
         write: &Transfer,
-        frame: &Am,
+        head: &Head,
     ) -> Result<Option<Ticket>> {
         let endpoint = &mut self.all[id];
         let (Route::Network(channel), true) = (endpoint.route, endpoint.is_clear()) else {
             return Ok(None);
         };
-        let (number, head) = (endpoint.submitted + 1, frame.encode());
+        let number = endpoint.submitted + 1;
         // SAFETY: the same contract.
         if !unsafe { lanes.network().write_and_send(channel, write, number, head.bytes()) }? {
             return Ok(None);
@@ -281,21 +324,22 @@ impl Endpoints {
     }
 
     /// Queues a frame with no body.
-    pub fn tell(&mut self, id: EndpointId, frame: Am) {
+    #[inline(never)]
+    pub fn tell(&mut self, id: EndpointId, head: impl Into<Head>) {
         // SAFETY: the work names no memory.
-        unsafe { self.queue(id, Work::bare(frame)) };
+        unsafe { self.queue(id, Work::bare(head)) };
     }
 
     /// Queues a frame that follows everything that this rank has started on the endpoint.
-    pub fn tell_last(&mut self, id: EndpointId, frame: Am) -> Ticket {
+    pub fn tell_last(&mut self, id: EndpointId, head: impl Into<Head>) -> Ticket {
         // SAFETY: the work names no memory.
-        unsafe { self.queue(id, Work::Fenced(frame)) }
+        unsafe { self.queue(id, Work::Fenced(head.into())) }
     }
 
-    /// Queues a reply of at most one frame.
-    pub fn reply(&mut self, id: EndpointId, body: Vec<u8>) {
+    /// Queues one frame with a body.
+    pub fn tell_with(&mut self, id: EndpointId, head: impl Into<Head>, body: Vec<u8>) {
         // SAFETY: the work owns its memory.
-        unsafe { self.queue(id, Work::Am(Am::Reply, Body::Owned(body))) };
+        unsafe { self.queue(id, Work::Am(head.into(), Body::Owned(body))) };
     }
 
     /// Notes that the request which was just submitted will be answered by `into.size()` bytes.

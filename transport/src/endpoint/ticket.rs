@@ -29,6 +29,15 @@ impl Ticket {
         Self { place: endpoint << 2 | stage as usize, number }
     }
 
+    /// That of work which the lane has taken in full.
+    #[inline(always)]
+    pub(super) fn for_sent(endpoint: EndpointId, stage: Stage, number: u64) -> Self {
+        match stage {
+            Stage::Sent => Self::DONE,
+            stage => Self::new(endpoint, stage, number),
+        }
+    }
+
     /// A [proxy](super::proxy) has the stage after the last.
     pub(super) fn proxy(endpoint: EndpointId, number: u64) -> Self {
         Self { place: endpoint << 2 | 3, number }

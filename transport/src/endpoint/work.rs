@@ -3,15 +3,26 @@
 use super::ticket::Stage;
 use crate::lane::gather::Gather;
 use crate::lane::network::{Network, Rdma, Transfer};
-use crate::lane::{Lanes, Route};
-use crate::protocol::am::Am;
-use crate::{Raw, Result};
+use crate::lane::{Head, Lanes, Route};
+use crate::{Data, Raw, Result};
 
 pub(crate) enum Body {
     /// The submitter keeps it valid until the work is sent.
     Borrowed(Raw),
+    /// The same, for bytes that the lane packs.
+    Gapped(Data),
     /// It fits one frame.
     Owned(Vec<u8>),
+}
+
+impl From<Data> for Body {
+    #[inline(always)]
+    fn from(data: Data) -> Self {
+        match data.contiguous() {
+            Some(bytes) => Self::Borrowed(bytes),
+            None => Self::Gapped(data),
+        }
+    }
 }
 
 /// A source of frames, for an operation that does not lie in memory as it travels.
@@ -25,9 +36,9 @@ pub(crate) trait Stream: Send {
 
 pub(crate) enum Work {
     /// A frame, or several if the body is long.
-    Am(Am, Body),
+    Am(Head, Body),
     /// A frame that follows all earlier reads and atomics, and is complete once it has arrived.
-    Fenced(Am),
+    Fenced(Head),
     Transfer(Transfer),
     Gather(Box<Gather>),
     /// Frames that are made as the lane takes them.
@@ -37,11 +48,11 @@ pub(crate) enum Work {
 }
 
 impl Work {
-    pub fn bare(frame: Am) -> Self {
-        Self::Am(frame, Body::Borrowed(Raw::EMPTY))
+    pub fn bare(head: impl Into<Head>) -> Self {
+        Self::Am(head.into(), Body::Borrowed(Raw::EMPTY))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn last_stage(&self, route: Route) -> Stage {
         match (self, route) {
             (_, Route::Shm(_))
@@ -60,7 +71,6 @@ impl Work {
     ///
     /// # Safety
     /// The memory that the work names must be valid until its ticket is done.
-    #[inline]
     pub(super) unsafe fn start(
         &mut self,
         lanes: &mut Lanes,
@@ -70,28 +80,37 @@ impl Work {
         // SAFETY: the caller's promise covers every call to a lane here.
         unsafe {
             match (self, route) {
-                (Self::Am(frame, Body::Borrowed(body)), _) => loop {
+                (Self::Am(head, Body::Borrowed(body)), _) => loop {
                     let part = body.take(route.body_max());
-                    let sent = lanes.send(route, frame.encode().bytes(), part, None)?;
+                    let sent = lanes.send(route, head.bytes(), part, None)?;
                     if !sent || part.len() == body.len() {
                         return Ok(sent);
                     }
                     *body = body.skip(part.len());
-                    frame.skip(part.len());
+                    *head = head.continued(part.len());
                 },
-                (Self::Am(frame, Body::Owned(body)), _) => {
-                    lanes.send(route, frame.encode().bytes(), Raw::of(body), None)
+                (Self::Am(head, Body::Gapped(body)), _) => loop {
+                    let len = body.size().min(route.body_max());
+                    let sent = lanes.send(route, head.bytes(), &body.part(0, len), None)?;
+                    if !sent || len == body.size() {
+                        return Ok(sent);
+                    }
+                    (*head, *body) = (head.continued(len), body.part(len, body.size() - len));
+                },
+                (Self::Am(head, Body::Owned(body)), _) => {
+                    lanes.send(route, head.bytes(), Raw::of(body), None)
                 }
                 (Self::Stream(stream), _) => stream.send(lanes, route),
-                (Self::Fenced(frame), _) => {
-                    lanes.send(route, frame.encode().bytes(), Raw::EMPTY, Some(number))
+                (Self::Fenced(head), _) => {
+                    lanes.send(route, head.bytes(), Raw::EMPTY, Some(number))
                 }
-                (Self::Transfer(transfer), Route::Network(channel)) => {
+                (Self::Transfer(transfer), Route::Network(channel)) => loop {
                     let taken = lanes.network().transfer(channel, transfer, number)?;
-                    transfer.local = transfer.local.skip(taken);
-                    transfer.remote = transfer.remote.skip(taken);
-                    Ok(transfer.local.is_empty())
-                }
+                    transfer.advance(taken);
+                    if taken == 0 || transfer.local.is_empty() {
+                        return Ok(taken != 0);
+                    }
+                },
                 (Self::Gather(gather), Route::Network(channel)) => {
                     lanes.network().gather(channel, gather, number)
                 }

@@ -56,51 +56,8 @@ impl Transport {
         fit: Fit,
     ) -> Result<Status> {
         let data = Data::within(Raw::of_mut(bytes), layout)?;
-        // SAFETY: `bytes` outlives the call, here and below, where the wait ends the request.
-        let at_once = |bytes| unsafe { self.recv_at_once(from, bytes, fit) };
-        if let Some(status) = data.contiguous().and_then(at_once) {
-            return Ok(status);
-        }
-        // SAFETY: as above.
+        // SAFETY: `bytes` outlives the wait, which ends the request.
         self.finish(self.with(|worker| unsafe { worker.start_recv(from, data, fit) })?)
-    }
-
-    /// Sends a short message if that takes no waiting, and returns whether it did.
-    ///
-    /// # Safety
-    /// `bytes` must be valid for reads.
-    #[inline(always)]
-    pub unsafe fn send_at_once(&self, to: Envelope, bytes: Raw) -> bool {
-        let Some(mut core) = self.0.lock.try_enter() else { return false };
-        // SAFETY: the same contract.
-        unsafe { core.worker.send_at_once(to, bytes) }
-    }
-
-    /// Receives a short message from this node, if that is what comes next and soon.
-    ///
-    /// # Safety
-    /// `bytes` must be valid for writes.
-    #[inline(always)]
-    pub unsafe fn recv_at_once(&self, from: Selector, bytes: Raw, fit: Fit) -> Option<Status> {
-        let mut core = self.0.lock.try_enter().filter(|_| !self.0.crowded)?;
-        // SAFETY: the same contract.
-        unsafe { core.worker.recv_at_once(from, bytes, fit) }
-    }
-
-    /// Starts to receive from a rank of this node, or from any, if no message is waiting.
-    ///
-    /// # Safety
-    /// As for [`Worker::start_recv`].
-    #[inline(always)]
-    pub unsafe fn post_at_once(&self, from: Selector, bytes: Raw, fit: Fit) -> Option<Request> {
-        // SAFETY: the same contract.
-        unsafe { self.0.lock.try_enter()?.worker.post_at_once(from, bytes, fit) }
-    }
-
-    /// Ends a receive that is complete, and has all of its message. Afterwards the request is void.
-    #[inline(always)]
-    pub fn collect_at_once(&self, request: &Request) -> Option<Status> {
-        self.0.lock.try_enter()?.worker.collect_at_once(request)
     }
 
     /// Waits for a message of any length, and stores it if it is whole elements.

@@ -4,6 +4,7 @@ use super::gather::Gather;
 use super::network::{Channel, Event, Network, Registration, Rights, Transfer};
 use super::ofi::OfiLane;
 use super::verbs::VerbsLane;
+use crate::lane::Payload;
 use crate::{Rank, Raw, Result, Stats};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -29,7 +30,7 @@ macro_rules! forward {
     ($receiver:ty: $(
         $([$unsafe:tt])? fn $name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;
     )+) => {$(
-        #[inline]
+        #[inline(always)]
         $($unsafe)? fn $name(self: $receiver, $($argument: $type),*) $(-> $result)? {
             // SAFETY: an unsafe method has the same contract in every lane.
             $($unsafe)? {
@@ -54,7 +55,7 @@ impl Network for NetworkLane {
         fn connect(rank: Rank, address: &[u8]) -> Result<Channel>;
         [unsafe] fn register(memory: Raw, rights: Rights) -> Result<Registration>;
         fn deregister(registration: Registration);
-        [unsafe] fn send(to: Channel, head: &[u8], body: Raw, serial: Option<u64>) -> Result<bool>;
+        [unsafe] fn send(to: Channel, head: &[u8], body: impl Payload, serial: Option<u64>) -> Result<bool>;
         [unsafe] fn transfer(to: Channel, transfer: &Transfer, serial: u64) -> Result<usize>;
         [unsafe] fn write_and_send(to: Channel, write: &Transfer, serial: u64, head: &[u8]) -> Result<bool>;
         [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;

@@ -2,6 +2,7 @@
 
 pub(crate) mod choice;
 mod either;
+mod frame;
 pub(crate) mod gather;
 pub(crate) mod network;
 pub(crate) mod ofi;
@@ -13,13 +14,11 @@ pub(crate) mod verbs;
 mod vote;
 
 pub(crate) use either::NetworkLane;
+pub(crate) use frame::{HEAD_MAX, Head, Payload};
 
-use crate::{Raw, Result};
+use crate::Result;
 use network::{Channel, Network};
 use shm::ShmLane;
-
-/// The most bytes in a frame's head. A head is a whole number of 8-byte words, at least one.
-pub(crate) const HEAD_MAX: usize = 56;
 
 /// Every lane carries a frame whose body has this many bytes.
 pub(crate) const BODY_MAX: usize = 8192;
@@ -51,7 +50,7 @@ pub(crate) struct Lanes {
 
 impl Lanes {
     /// The lane of a [`Route::Network`].
-    #[inline]
+    #[inline(always)]
     pub fn network(&mut self) -> &mut NetworkLane {
         self.network.as_mut().expect("routes exist only while their lane is open")
     }
@@ -60,12 +59,12 @@ impl Lanes {
     ///
     /// # Safety
     /// `body` must be valid for reads during the call.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn send(
         &mut self,
         route: Route,
         head: &[u8],
-        body: Raw,
+        body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
         // SAFETY: the same contract.

@@ -1,6 +1,7 @@
 //! What the protocols ask of a network lane.
 
 use super::gather::{Gather, Piece};
+use crate::lane::Payload;
 use crate::{Error, Rank, Raw, Result, Stats};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
@@ -91,6 +92,14 @@ pub(crate) struct Transfer {
     pub fenced: bool,
 }
 
+impl Transfer {
+    /// Drops the first `count` bytes.
+    #[inline]
+    pub fn advance(&mut self, count: usize) {
+        (self.local, self.remote) = (self.local.skip(count), self.remote.skip(count));
+    }
+}
+
 /// Something that a poll found.
 pub(crate) enum Event<'a> {
     /// `rank` connected first. This comes before any other event of the channel.
@@ -142,11 +151,11 @@ pub(crate) trait Network: Send {
         &mut self,
         channel: Channel,
         head: &[u8],
-        body: Raw,
+        body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool>;
 
-    /// Starts as much of `transfer` as there is room for, and returns how many bytes that was.
+    /// Starts some of `transfer`, and returns how many bytes that was: none if there is no room.
     /// If that was the last of it, `serial` completes with it; but a write without a local key has
     /// been copied by then, and reports nothing.
     ///
@@ -222,6 +231,8 @@ pub(crate) trait Network: Send {
         let ours = self.stats();
         total.work_requests += ours.work_requests;
         total.doorbells += ours.doorbells;
+        total.probes += ours.probes;
+        total.receives += ours.receives;
         total.rdma_bytes += ours.rdma_bytes;
         total.staged_bytes += ours.staged_bytes;
         total.registrations += ours.registrations;
@@ -249,8 +260,8 @@ pub(crate) unsafe fn gather_by_transfers(
         // SAFETY: the same contract.
         let taken = unsafe { network.transfer(channel, &transfer, serial - u64::from(!ends)) }?;
         gather.advance(taken);
-        if ends || taken < local.len() {
-            return Ok(taken == local.len());
+        if taken == 0 || ends && taken == local.len() {
+            return Ok(taken != 0);
         }
     }
     if gather.reports { network.flush(channel, serial) } else { Ok(true) }

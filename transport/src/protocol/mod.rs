@@ -6,6 +6,8 @@ mod ending;
 mod pinning;
 pub(crate) mod rma;
 pub(crate) mod tag;
+#[cfg(test)]
+mod tests;
 pub(crate) mod wake;
 
 use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
@@ -25,6 +27,9 @@ use rma::{Attachment, Wholes};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use tag::Messages;
+
+/// A poll takes at most this many frames from the mailbox.
+const BATCH: usize = 64;
 
 /// A rank's state, as seen by the one thread that is inside the library.
 ///
@@ -91,11 +96,11 @@ impl Worker<'_> {
         let pinning = Pinning::new(settings, node.shared_file().file());
         let state = State {
             me,
-            endpoints: Endpoints::new(node.members().iter().map(|member| member.rank)),
+            endpoints: Endpoints::new(node.members().iter().map(|member| member.rank), me.size),
+            messages: Messages::new(settings, node.members().len()),
             node,
             regions: Regions::default(),
             attachments: Attachments::default(),
-            messages: Messages::new(settings),
             wholes: Wholes::default(),
             sink: Memory::from_vec(vec![0u64]),
             leaving: false,
@@ -192,26 +197,52 @@ impl Worker<'_> {
     }
 
     /// Handles what has arrived and starts what was queued. Returns whether anything happened.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn poll(&mut self) -> bool {
+        let mut busy = self.lanes.shm.has_frame() && self.poll_mailbox();
+        busy |= self.lanes.network.is_some() && self.poll_network();
+        let is_due = || self.state.messages.is_working() || self.is_settling();
+        if self.is_backlogged() || busy && is_due() {
+            busy |= self.pump();
+        }
+        busy
+    }
+
+    #[inline(never)]
+    fn poll_mailbox(&mut self) -> bool {
         let Self { lanes, state, .. } = self;
         if state.closed.is_some() {
             return false;
         }
-        // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
-        let mut busy = lanes.shm.poll(|frame| {
-            state.receive_near(frame);
-            state.fault.is_none().then_some(())
-        });
-        busy |= state.fault.is_some();
-        if let Some(network) = &mut lanes.network {
-            let polled = network.poll(&mut |event| state.observe(event));
-            busy |= state.note(polled);
+        state.messages.is_sated = false;
+        for _ in 0..BATCH {
+            // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
+            let taken = lanes.shm.take(
+                #[inline(always)]
+                |frame| {
+                    state.receive_near(frame);
+                    state.fault.is_none().then_some(())
+                },
+            );
+            // Looking further would cost the waiter a cache miss, and at best find an unexpected message.
+            if taken.is_none() || state.messages.is_sated {
+                break;
+            }
         }
-        if busy || state.endpoints.is_backlogged() {
-            busy |= self.pump();
-        }
-        busy
+        true
+    }
+
+    #[inline(never)]
+    fn poll_network(&mut self) -> bool {
+        let Self { lanes, state, .. } = self;
+        let polled = lanes.network().poll(&mut |event| state.observe(event));
+        state.note(polled)
+    }
+
+    /// Whether a fault, a pin or a region waits for the next pump.
+    #[inline(always)]
+    fn is_settling(&self) -> bool {
+        self.state.fault.is_some() || self.pinning.holds_any() || self.state.regions.are_closing()
     }
 
     /// Sends what is queued, and acts on what frames and faults have left to do.
@@ -242,7 +273,7 @@ impl Worker<'_> {
 
     /// # Safety
     /// The memory that `work` names must be valid until the ticket is done or this has closed.
-    #[inline]
+    #[inline(always)]
     unsafe fn submit(&mut self, endpoint: EndpointId, work: Work) -> Result<Ticket> {
         // SAFETY: the same contract, because closing clears the endpoints.
         let submitted = unsafe { self.state.endpoints.submit(&mut self.lanes, endpoint, work) };
@@ -250,12 +281,13 @@ impl Worker<'_> {
     }
 
     /// The endpoint for frames to `rank`. It starts to connect if need be.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn endpoint_to(&mut self, rank: Rank) -> Result<EndpointId> {
         self.check()?;
-        self.state.node.index_of(rank).map_or_else(|| self.network_endpoint_to(rank), Ok)
+        self.state.endpoints.of_rank(rank).map_or_else(|| self.network_endpoint_to(rank), Ok)
     }
 
+    #[cold]
     fn network_endpoint_to(&mut self, rank: Rank) -> Result<EndpointId> {
         if let Some(endpoint) = self.state.endpoints.over_network(rank) {
             return Ok(endpoint);
@@ -291,6 +323,7 @@ impl Worker<'_> {
 impl State {
     fn add_endpoint(&mut self, rank: Rank, channel: Channel) -> EndpointId {
         let endpoint = self.endpoints.add(rank, channel);
+        self.messages.add_endpoint();
         if self.leaving {
             self.endpoints.tell(endpoint, Am::Left);
         }

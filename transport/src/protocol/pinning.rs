@@ -18,6 +18,12 @@ pub(super) struct Pinning {
 }
 
 impl Pinning {
+    /// Whether any memory waits to be unpinned.
+    #[inline(always)]
+    pub fn holds_any(&self) -> bool {
+        !self.held.is_empty()
+    }
+
     pub fn new(settings: &Settings, shared: BorrowedFd<'_>) -> Self {
         Self {
             cache: Cache::new(settings.pin_cache, shared),

@@ -131,8 +131,7 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_EAGER_MAX",
         accepts: "a size up to 32KiB",
-        help: "The longest message that is sent before its receive is known. Over the network it \
-               is 8KiB at most.",
+        help: "The longest message that is sent before its receive is known.",
         must_match: false,
         parse: |s, text| size(text, ..=32 << 10).map(|n| s.eager_max = n),
         show: |s| show_size(s.eager_max),
@@ -141,7 +140,7 @@ pub static VARIABLES: &[Variable] = &[
         name: "FARSIDE_UNEXPECTED_MAX",
         accepts: "a size up to 1GiB",
         help: "The most bytes of messages that a rank keeps for one sender before it has \
-               received them. Past that, sends wait for their receives.",
+               received them. Each counts for 8 at least. Past that, sends wait for their receives.",
         must_match: true,
         parse: |s, text| size(text, ..=1 << 30).map(|n| s.unexpected_max = n),
         show: |s| show_size(s.unexpected_max),

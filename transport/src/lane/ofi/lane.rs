@@ -18,6 +18,7 @@ use super::wire::{Address, Kind};
 use crate::job::bootstrap::Identity;
 use crate::job::limits::suspect_descriptors;
 use crate::job::settings::Settings;
+use crate::lane::Payload;
 use crate::lane::network::{Channel, Event, Network, Registration, Rights, Transfer};
 use crate::{Rank, Raw, Result, Stats, error};
 use bytemuck::Zeroable;
@@ -274,7 +275,7 @@ impl Network for OfiLane {
         &mut self,
         channel: Channel,
         head: &[u8],
-        body: Raw,
+        body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
         // SAFETY: the same contract.

@@ -11,6 +11,7 @@ use super::slots::Slot;
 use super::wire::{Header, Kind};
 use crate::Raw;
 use crate::lane::BODY_MAX;
+use crate::lane::Payload;
 use crate::lane::network::{Channel, Event, Rdma, Transfer};
 
 /// What a request is for.
@@ -120,7 +121,7 @@ impl OfiLane {
         &mut self,
         channel: Channel,
         kind: Kind,
-        (head, body): (&[u8], Raw),
+        (head, body): (&[u8], impl Payload),
         serial: Option<u64>,
     ) -> bool {
         let Some(&slot) = self.free.last() else { return false };
@@ -128,11 +129,14 @@ impl OfiLane {
         let (job, rank, head_len) = (self.job, self.rank as u32, head.len() as u8);
         let header = Header { job, rank, sent, taken, kind, head_len }.encode();
         let mut len = 0;
-        for part in [Raw::of(&header), Raw::of(head), body] {
-            // SAFETY: the slot is free, and the caller vouches for `body`.
+        for part in [Raw::of(&header), Raw::of(head)] {
+            // SAFETY: the slot is free, and the part is borrowed.
             unsafe { self.slots.buffer(slot).skip(len).copy_from(part) };
             len += part.len();
         }
+        // SAFETY: the slot is free, and the caller vouches for `body`.
+        unsafe { body.copy_to(self.slots.buffer(slot).skip(len)) };
+        len += body.len();
         let purpose =
             serial.map_or(Purpose::Message, |_| Purpose::Registered(sent.wrapping_add(1)));
         // SAFETY: the bytes are the lane's own.
@@ -149,7 +153,7 @@ impl OfiLane {
     pub(super) unsafe fn send_frame(
         &mut self,
         channel: Channel,
-        frame: (&[u8], Raw),
+        frame: (&[u8], impl Payload),
         serial: Option<u64>,
     ) -> bool {
         let peer = &self.peers[channel];

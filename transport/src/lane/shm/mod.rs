@@ -10,7 +10,7 @@ mod slabs;
 mod views;
 pub(crate) mod windows;
 
-use crate::memory::crossing;
+use crate::lane::Payload;
 use crate::{Raw, Stats};
 use mailbox::{Fate, MappedMailbox, sleeper};
 use node::Node;
@@ -19,11 +19,8 @@ use queue::{Position, Writer, is_long};
 use slabs::{Slab, Stock};
 use std::sync::Arc;
 
-/// A poll takes at most this many frames.
-const BATCH: usize = 64;
-
 impl Parcel<'_> {
-    /// Whether another rank writes the body's lines next, so that they are worth [claiming](crossing).
+    /// Whether another rank writes the body's lines next, so that they are worth [claiming](crate::memory::crossing).
     #[inline(always)]
     pub fn goes_back(&self) -> bool {
         self.slab.is_none()
@@ -76,7 +73,7 @@ impl ShmLane {
     /// # Safety
     /// `body` must be valid for reads.
     #[inline(always)]
-    pub unsafe fn send(&mut self, member: usize, head: &[u8], body: Raw) -> bool {
+    pub unsafe fn send(&mut self, member: usize, head: &[u8], body: impl Payload) -> bool {
         let slab = is_long(head, body.len()).then(|| self.stock.next_for(member)).flatten();
         let slab = slab.map(|slab| (slab, bytes_of(slab, &self.outlets)));
         let (mailbox, writer) = &mut self.outlets[member];
@@ -113,30 +110,10 @@ impl ShmLane {
         self.frames
     }
 
-    /// Hands waiting frames to `sink`, and returns whether it took any. The sink should claim each
-    /// body that [goes back](Parcel::goes_back). A frame that it refuses stays, with all behind it.
-    #[inline]
-    pub fn poll(&mut self, mut sink: impl FnMut(Parcel<'_>) -> Option<()>) -> bool {
-        (0..BATCH).map_while(|_| self.next(&mut sink)).count() > 0
-    }
-
-    /// Shows the next frame to `accept` as (member, head, body), and removes it if that gives a value.
+    /// Shows the next frame to `accept`, and removes it if that gives a value. It should claim a body
+    /// that [goes back](Parcel::goes_back).
     #[inline(always)]
-    pub fn take<R>(&mut self, accept: impl FnOnce(usize, &[u8], &[u8]) -> Option<R>) -> Option<R> {
-        self.next(
-            #[inline(always)]
-            |frame| {
-                let value = accept(frame.from, frame.head, frame.body)?;
-                if frame.goes_back() {
-                    crossing::claim(frame.body);
-                }
-                Some(value)
-            },
-        )
-    }
-
-    #[inline(always)]
-    fn next<R>(&mut self, accept: impl FnOnce(Parcel<'_>) -> Option<R>) -> Option<R> {
+    pub fn take<R>(&mut self, accept: impl FnOnce(Parcel<'_>) -> Option<R>) -> Option<R> {
         // SAFETY: by the contract of `new`, this is the only reader. The outlets keep all slabs mapped.
         unsafe {
             self.inbox.queue.take(

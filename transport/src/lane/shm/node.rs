@@ -18,7 +18,6 @@ use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, getpid};
-use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -151,8 +150,6 @@ pub(crate) struct Node {
     arena: Arc<Arena>,
     /// In order of rank.
     members: Vec<Member>,
-    /// The ranks of the first members, as far as those are consecutive.
-    leading: Range<Rank>,
     me: usize,
     lives: Lives,
     stall: Duration,
@@ -174,13 +171,10 @@ impl Node {
         lives.remove(me);
         // The network finds the death of one that cannot be watched, only later.
         lives.extend(census.apart.iter().flat_map(open).map(|(_, life)| life));
-        let first = members[0].rank;
-        let count = members.iter().zip(first..).take_while(|(it, rank)| it.rank == *rank).count();
         Ok(Self {
             arena: Arena::new(home.shared.clone(), settings.arena),
             home,
             members,
-            leading: first..first + count,
             me,
             lives: Lives(lives),
             stall: settings.stall,
@@ -197,22 +191,6 @@ impl Node {
     #[inline]
     pub fn index(&self) -> usize {
         self.me
-    }
-
-    /// Launchers mostly give a node consecutive ranks, which need no search.
-    #[inline(always)]
-    pub fn index_of(&self, rank: Rank) -> Option<usize> {
-        if self.leading.contains(&rank) {
-            Some(rank - self.leading.start)
-        } else {
-            self.search(rank)
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn search(&self, rank: Rank) -> Option<usize> {
-        self.members.binary_search_by_key(&rank, |member| member.rank).ok()
     }
 
     #[inline]

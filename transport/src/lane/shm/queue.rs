@@ -9,7 +9,7 @@
 
 use super::slabs::{SLABS, Slab};
 use crate::Raw;
-use crate::lane::HEAD_MAX;
+use crate::lane::{HEAD_MAX, Payload};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::cell::UnsafeCell;
@@ -150,7 +150,7 @@ impl Queue {
     pub unsafe fn push(
         &self,
         writer: &mut Writer,
-        (from, head, body): (u16, &[u8], Raw),
+        (from, head, body): (u16, &[u8], impl Payload),
         slab: Option<(Slab, Raw)>,
     ) -> bool {
         assert!(head.len() <= HEAD_MAX && body.len() <= BODY_MAX);
@@ -180,7 +180,7 @@ impl Queue {
         // SAFETY: the swap made this space ours, and the caller vouches for the rest. The cell comes
         // last, because the reader is polling its line.
         unsafe {
-            slab.map_or(body_to, |(_, bytes)| bytes).copy_from(body);
+            body.copy_to(slab.map_or(body_to, |(_, bytes)| bytes));
             head_to.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
         }
         let (head_len, body_len, slab) =

@@ -1,20 +1,18 @@
-//! One reliable connection: frames under credit, one-sided transfers and flushes.
-//!
-//! A frame costs one credit, which the receiver owes from the moment that it has handled the frame.
-//! What is owed rides on the next frame back, or goes alone once it is half the window. A return
-//! costs no credit, and since the window has only two halves, at most two are ever unhandled.
+//! One reliable connection, with its one-sided transfers and flushes. [`frames`](super::frames) has the rest.
 
 use super::device::{Buffer, Verb};
+use super::frames::Credits;
 use super::nic::Nic;
+use super::partners::Partner;
 use super::replies::Replies;
+use super::ring::Cursor;
 use super::send_queue::{SendQueue, Slot};
-use super::wire::{Address, Header, Offer, Stage};
-use crate::lane::network::{Channel, Rdma, Transfer};
-use crate::lane::{BODY_MAX, HEAD_MAX};
+use super::wire::{Address, Offer, Stage};
+use crate::lane::BODY_MAX;
+use crate::lane::network::{Channel, Rdma, RemoteAddress, Transfer};
 use crate::{Rank, Raw, Result};
-use std::mem::MaybeUninit;
 
-/// The longest frame that goes inline, whatever the device would take.
+/// The longest request that goes inline, whatever the device would take.
 pub(super) const INLINE_MAX: usize = 512;
 
 pub(super) struct Connection {
@@ -25,12 +23,15 @@ pub(super) struct Connection {
     /// The other end, from [`Stage::Listening`] on.
     pub peer: Offer,
     pub queue: SendQueue,
+    /// The longest request that goes inline, which is at most [`INLINE_MAX`].
+    pub inline_max: usize,
     /// The longest single read, which is at most the longest request.
     pub read_max: usize,
-    /// Frames that we have sent and have no credit back for.
-    spent: u16,
-    /// Frames that we have handled and returned no credit for.
-    owed: u16,
+    pub credits: Credits,
+    /// Where the next frame in each direction would lie in a ring.
+    pub sent: Cursor,
+    pub received: Cursor,
+    pub partner: Partner,
     /// Whether the peer should be sent a hello.
     pub owes_hello: bool,
     /// Whether it is on the lane's list of debtors.
@@ -41,196 +42,69 @@ pub(super) struct Connection {
 
 impl Connection {
     pub fn new(nic: &mut Nic, channel: Channel, rank: Rank, address: Address) -> Result<Self> {
+        let queue = SendQueue::new(nic, channel)?;
         Ok(Self {
             rank,
             address,
             stage: Some(Stage::Calling),
             peer: Offer::default(),
-            queue: SendQueue::new(nic, channel)?,
+            inline_max: queue.queue_pair.inline.min(INLINE_MAX),
+            queue,
             read_max: nic.limits.message,
-            spent: 0,
-            owed: 0,
+            credits: Credits::default(),
+            sent: Cursor::default(),
+            received: Cursor::default(),
+            partner: Partner::STRANGER,
             owes_hello: false,
             listed: false,
             setbacks: 0,
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_ready(&self) -> bool {
-        self.stage == Some(Stage::Ready)
+        matches!(self.stage, Some(Stage::Ready))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_broken(&self) -> bool {
         self.stage.is_none()
-    }
-
-    /// Books a header that arrived, and returns whether the peer kept the rules of credit.
-    #[inline]
-    pub fn book(&mut self, header: Header, window: u16) -> bool {
-        let Some(spent) = self.spent.checked_sub(header.credits) else { return false };
-        self.spent = spent;
-        self.owed += u16::from(header.head_len != 0);
-        self.owed <= window
-    }
-
-    /// Whether the credits that we owe should not wait for a frame to ride on.
-    #[inline]
-    pub fn owes_credits(&self, window: u16) -> bool {
-        self.owed >= window.div_ceil(2)
-    }
-
-    /// Returns the credits that we owe, if there is room.
-    pub fn return_credits(&mut self, nic: &mut Nic) -> Result<bool> {
-        // SAFETY: there is no body.
-        unsafe { self.post_send(nic, &[], Raw::EMPTY, None) }
-    }
-
-    /// See [`Network::send`](crate::lane::network::Network::send).
-    ///
-    /// # Safety
-    /// `body` must be valid for reads during the call.
-    #[inline]
-    pub unsafe fn send(
-        &mut self,
-        nic: &mut Nic,
-        head: &[u8],
-        body: Raw,
-        serial: Option<u64>,
-    ) -> Result<bool> {
-        debug_assert!((8..=HEAD_MAX).contains(&head.len()) && head.len().is_multiple_of(8));
-        debug_assert!(body.len() <= BODY_MAX);
-        if !self.is_ready() {
-            return Ok(self.is_broken());
-        }
-        // SAFETY: the caller's contract.
-        let sent =
-            self.spent < self.peer.window && unsafe { self.post_send(nic, head, body, serial) }?;
-        self.spent += u16::from(sent);
-        Ok(sent)
-    }
-
-    /// # Safety
-    /// `body` must be valid for reads during the call.
-    #[inline]
-    unsafe fn post_send(
-        &mut self,
-        nic: &mut Nic,
-        head: &[u8],
-        body: Raw,
-        serial: Option<u64>,
-    ) -> Result<bool> {
-        if !self.queue.takes(nic, serial.is_some()) {
-            return Ok(false);
-        }
-        let len = Header::LEN + head.len() + body.len();
-        let mut stack = MaybeUninit::<[u64; INLINE_MAX / 8]>::uninit();
-        let mut slot = Slot { serial, ..Slot::EMPTY };
-        let buffer = if len <= self.queue.queue_pair.inline.min(INLINE_MAX) {
-            Buffer { bytes: Raw::new(stack.as_mut_ptr().cast(), len), key: None }
-        } else {
-            let Some(bounce) = self.queue.take_bounce(nic) else { return Ok(false) };
-            slot.bounce = Some(bounce);
-            nic.bounces.part(bounce, len)
-        };
-        // SAFETY: the buffer is ours, and the body is readable by the contract. The stack is copied
-        // during the post, and a bounce buffer is held by its slot.
-        unsafe {
-            self.compose(buffer.bytes, head, body);
-            self.queue.post(nic, Verb::Send, &[buffer], serial.is_some(), slot)?;
-        }
-        nic.stats.staged_bytes += body.len() as u64;
-        Ok(true)
-    }
-
-    /// Writes a frame, which takes the credits that we owe along.
-    ///
-    /// # Safety
-    /// `frame` must be valid for writes and as long as its three parts, and `body` valid for reads.
-    #[inline]
-    unsafe fn compose(&mut self, frame: Raw, head: &[u8], body: Raw) {
-        let credits = std::mem::take(&mut self.owed);
-        let header = Header { channel: self.peer.channel, credits, head_len: head.len() as u16 };
-        let head_part = frame.slice(Header::LEN, head.len());
-        // SAFETY: the caller's contract.
-        unsafe {
-            frame.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
-            head_part.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
-            frame.skip(Header::LEN + head.len()).copy_from(body);
-        }
     }
 
     /// What the device is given for `chunk`: itself if it has a key or goes inline, and else a
     /// bounce buffer, if one is free. `slot` then holds that.
     ///
     /// # Safety
-    /// `chunk` must be valid for reads, unless the slot fetches.
-    #[inline]
-    unsafe fn stage(&self, nic: &mut Nic, chunk: Buffer, slot: &mut Slot) -> Option<Buffer> {
+    /// For a write, `chunk` must be valid for reads.
+    #[inline(always)]
+    pub unsafe fn stage(
+        &self,
+        nic: &mut Nic,
+        op: Rdma,
+        chunk: Buffer,
+        slot: &mut Slot,
+    ) -> Option<Buffer> {
         let Buffer { bytes, key } = chunk;
-        if key.is_some() || !slot.fetches && bytes.len() <= self.queue.queue_pair.inline {
+        if key.is_some() || op == Rdma::Write && bytes.len() <= self.inline_max {
             return Some(chunk);
         }
         let bounce = *slot.bounce.insert(self.queue.take_bounce(nic)?);
         let buffer = nic.bounces.part(bounce, bytes.len());
-        if slot.fetches {
-            nic.destinations[bounce as usize].push(bytes);
-        } else {
-            // SAFETY: the bounce buffer is ours, and the chunk valid by the contract.
+        if op == Rdma::Write {
+            // SAFETY: the bounce buffer is ours, and the caller keeps the chunk readable.
             unsafe { buffer.bytes.copy_from(bytes) };
+        } else {
+            nic.destinations[bounce as usize].push(bytes);
         }
         Some(buffer)
     }
 
-    /// See [`Network::write_and_send`](crate::lane::network::Network::write_and_send).
-    ///
-    /// # Safety
-    /// As for [`Connection::transfer`].
-    #[inline]
-    pub unsafe fn write_and_send(
-        &mut self,
-        nic: &mut Nic,
-        write: &Transfer,
-        serial: u64,
-        head: &[u8],
-    ) -> Result<bool> {
-        let Transfer { op, local, local_key, remote, fenced } = *write;
-        debug_assert!(op == Rdma::Write && !fenced);
-        let (key, mut stack) = (local_key.map(|key| key as u32), [0; Header::LEN + HEAD_MAX]);
-        let frame = Raw::of_mut(&mut stack[..Header::LEN + head.len()]);
-        let fits = local.len() <= if key.is_some() { nic.limits.message } else { BODY_MAX }
-            && frame.len() <= self.queue.queue_pair.inline;
-        if !(fits
-            && self.is_ready()
-            && self.spent < self.peer.window
-            && self.queue.has_room_for(nic, 2))
-        {
-            return Ok(false);
-        }
-        let mut slot = Slot { serial: key.map(|_| serial), ..Slot::EMPTY };
-        let verb = Verb::Rdma { op, address: remote.address, key: remote.key as u32 };
-        // SAFETY: the bytes are valid by the contract, a bounce buffer is held by its slot, and the
-        // stack is copied during the post.
-        unsafe {
-            let Some(data) = self.stage(nic, Buffer { bytes: local, key }, &mut slot) else {
-                return Ok(false);
-            };
-            self.compose(frame, head, Raw::EMPTY);
-            let send = (Verb::Send, Buffer { bytes: frame, key: None }, Slot::EMPTY);
-            self.queue.post_chain(nic, [(verb, data, slot), send])?;
-        }
-        self.spent += 1;
-        nic.stats.rdma_bytes += local.len() as u64;
-        nic.stats.staged_bytes += if key.is_none() { local.len() as u64 } else { 0 };
-        Ok(true)
-    }
-
-    /// See [`Network::transfer`](crate::lane::network::Network::transfer).
+    /// Posts one request for [`Network::transfer`](crate::lane::network::Network::transfer), if there
+    /// is room, and returns how many bytes that covers.
     ///
     /// # Safety
     /// `transfer.local` must be valid until the operation completes or the queue is closed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn transfer(
         &mut self,
         nic: &mut Nic,
@@ -243,34 +117,56 @@ impl Connection {
         if !self.is_ready() {
             return Ok(if self.is_broken() { local.len() } else { 0 });
         }
-        if atomic && self.queue.replies == Replies::Untested && !self.test_atomics(nic)? {
+        let is_tested = !atomic || self.queue.replies != Replies::Untested;
+        if !(is_tested || self.test_atomics(nic)?) || !self.queue.takes(nic, fenced) {
             return Ok(0);
         }
         // The result of an atomic may need swapping, which is done in its bounce buffer.
         let key = local_key.filter(|_| !atomic).map(|key| key as u32);
         let longest = if fetches { self.read_max } else { nic.limits.message };
-        let chunk_max = if key.is_some() { longest } else { longest.min(BODY_MAX) };
-        let mut done = 0;
-        while done < local.len() && self.queue.takes(nic, fenced) {
-            let chunk = local.skip(done).take(chunk_max);
-            let reports = done + chunk.len() == local.len() && (fetches || key.is_some());
-            let mut slot =
-                Slot { serial: reports.then_some(serial), fetches, atomic, ..Slot::EMPTY };
-            // SAFETY: the chunk is valid by the contract.
-            let Some(buffer) =
-                (unsafe { self.stage(nic, Buffer { bytes: chunk, key }, &mut slot) })
-            else {
-                break;
+        let bytes = match key {
+            _ if atomic => local,
+            Some(_) => local.take(longest),
+            None => local.take(longest.min(BODY_MAX)),
+        };
+        let reports = bytes.len() == local.len() && (fetches || key.is_some());
+        let mut slot =
+            Slot { serial: reports.then_some(serial), bounce: None, atomic, proves: fetches };
+        // SAFETY: the caller keeps the bytes valid, and a bounce buffer is held by its slot.
+        unsafe {
+            let Some(buffer) = self.stage(nic, op, Buffer { bytes, key }, &mut slot) else {
+                return Ok(0);
             };
-            let address = remote.skip(done).address;
-            let verb = Verb::Rdma { op, address, key: remote.key as u32 };
-            // SAFETY: the chunk is valid by the contract, and a bounce buffer is held by its slot.
-            unsafe { self.queue.post(nic, verb, &[buffer], fenced, slot) }?;
-            done += chunk.len();
+            self.queue.post(
+                nic,
+                Verb::rdma(op, remote),
+                (buffer, &[]),
+                fenced,
+                slot.if_needed(),
+            )?;
         }
-        nic.stats.rdma_bytes += done as u64;
-        nic.stats.staged_bytes += if key.is_none() { done as u64 } else { 0 };
-        Ok(done)
+        self.queue.note(op);
+        nic.stats.rdma_bytes += bytes.len() as u64;
+        nic.stats.staged_bytes += if key.is_none() { bytes.len() as u64 } else { 0 };
+        Ok(bytes.len())
+    }
+
+    /// Writes a word of the peer's lane, if there is room. It is signalled, so that a rank which then
+    /// sleeps wakes once more, by when the peer can have seen it.
+    pub fn write_word(&mut self, nic: &mut Nic, to: RemoteAddress, value: u64) -> Result<bool> {
+        let (word, mut slot) = (value.to_ne_bytes(), Slot::EMPTY);
+        if !self.queue.has_room(nic) {
+            return Ok(false);
+        }
+        // SAFETY: the word is copied during the call, inline or to a bounce buffer that its slot holds.
+        unsafe {
+            let from = Buffer { bytes: Raw::of(&word), key: None };
+            let Some(from) = self.stage(nic, Rdma::Write, from, &mut slot) else {
+                return Ok(false);
+            };
+            self.queue.post(nic, Verb::rdma(Rdma::Write, to), (from, &[]), false, Some(slot))?;
+        }
+        Ok(true)
     }
 
     /// Starts the [self-test](super::replies), if there is room.
@@ -280,12 +176,12 @@ impl Connection {
         let Some(buffer) = bounce.map(|bounce| nic.bounces.part(bounce, 8)) else {
             return Ok(false);
         };
-        let Offer { probe_address: address, probe_key: key, .. } = self.peer;
-        let verb = Verb::Rdma { op: Rdma::FetchAdd(0), address, key };
-        let slot = Slot { bounce, fetches: true, atomic: true, ..Slot::EMPTY };
+        let (op, slot) = (Rdma::FetchAdd(0), Slot { bounce, atomic: true, ..Slot::EMPTY });
         self.queue.replies = Replies::Testing;
         // SAFETY: the bounce buffer is held by its slot.
-        unsafe { self.queue.post(nic, verb, &[buffer], false, slot) }.map(|()| true)
+        unsafe { self.queue.post(nic, self.probe(op), (buffer, &[]), false, Some(slot)) }?;
+        self.queue.note(op);
+        Ok(true)
     }
 
     /// Reads the peer's probe word. The response cannot pass the writes before it.
@@ -294,11 +190,15 @@ impl Connection {
         if !self.is_ready() || !self.queue.has_room(nic) {
             return Ok(self.is_broken());
         }
-        let Offer { probe_address: address, probe_key: key, .. } = self.peer;
-        let verb = Verb::Rdma { op: Rdma::Read, address, key };
-        let slot = Slot { serial: Some(serial), ..Slot::EMPTY };
+        let slot = Slot { serial: Some(serial), proves: true, ..Slot::EMPTY };
+        let (verb, into) = (self.probe(Rdma::Read), nic.probes.buffer(1));
         // SAFETY: the word outlasts the device, and nothing reads it.
-        unsafe { self.queue.post(nic, verb, &[nic.probes.buffer(1)], false, slot) }?;
+        unsafe { self.queue.post(nic, verb, (into, &[]), false, Some(slot)) }?;
         Ok(true)
+    }
+
+    #[inline]
+    fn probe(&self, op: Rdma) -> Verb {
+        Verb::Rdma { op, address: self.peer.probe_address, key: self.peer.probe_key }
     }
 }

@@ -3,7 +3,7 @@
 //! A device here is one port with one protection domain, one completion queue, one shared receive
 //! queue and one datagram queue pair. It adds no policy: it promises what verbs promise, no more.
 
-use crate::lane::network::{Rdma, Rights};
+use crate::lane::network::{Rdma, RemoteAddress, Rights};
 use crate::{Raw, Result};
 use std::os::fd::OwnedFd;
 
@@ -70,6 +70,8 @@ pub struct Depths {
 pub struct QueuePair {
     /// Its number, unique on the device.
     pub number: u32,
+    /// What the device's other calls know it by.
+    pub handle: u32,
     /// The most bytes that it takes inline.
     pub inline: usize,
     /// The most local buffers in one of its requests, which may be less than the device's limit.
@@ -127,6 +129,13 @@ pub enum Verb {
         /// The remote key.
         key: u32,
     },
+}
+
+impl Verb {
+    #[inline(always)]
+    pub(super) fn rdma(op: Rdma, at: RemoteAddress) -> Self {
+        Self::Rdma { op, address: at.address, key: at.key as u32 }
+    }
 }
 
 /// A request on a reliable queue pair.
@@ -196,25 +205,25 @@ pub trait Device: Send {
 
     /// Makes it ready to receive and to send. A request to an end that is not yet ready is
     /// retried for a short time only, and then fails with status 12.
-    fn connect(&mut self, queue_pair: u32, path: &Path) -> Result<()>;
+    fn connect(&mut self, handle: u32, path: &Path) -> Result<()>;
 
     /// Destroys it. It touches no memory afterwards, though old completions may still be polled.
-    fn destroy_queue_pair(&mut self, queue_pair: u32);
+    fn destroy_queue_pair(&mut self, handle: u32);
 
     /// Posts a request to a connected queue pair that has a free slot. Unless it is inline or
     /// atomic, its buffer may continue in `more`, which all have keys.
     ///
     /// # Safety
     /// The buffers must be valid until the request completes or, if inline, during the call.
-    unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()>;
+    unsafe fn post(&mut self, handle: u32, request: &Request, more: &[Buffer]) -> Result<()>;
 
     /// Posts two requests, in order, with one doorbell.
     ///
     /// # Safety
     /// As for [`Device::post`].
-    unsafe fn post_chain(&mut self, queue_pair: u32, requests: &[Request; 2]) -> Result<()> {
+    unsafe fn post_chain(&mut self, handle: u32, requests: &[Request; 2]) -> Result<()> {
         // SAFETY: the same contract.
-        requests.iter().try_for_each(|request| unsafe { self.post(queue_pair, request, &[]) })
+        requests.iter().try_for_each(|request| unsafe { self.post(handle, request, &[]) })
     }
 
     /// Posts a signalled, solicited datagram of at most 256 bytes. It may be lost, repeated or

@@ -26,7 +26,7 @@ impl Connection {
         if !self.is_ready() {
             return Ok(self.is_broken());
         }
-        let inline = self.queue.queue_pair.inline.min(INLINE_MAX);
+        let inline = self.inline_max;
         // SAFETY: the caller's contract.
         unsafe {
             if !gather.reports && gather.fits(inline) {
@@ -63,9 +63,10 @@ impl Connection {
             return Ok(false);
         }
         let Gather { op, remote, .. } = *gather;
-        let mut slot = Slot { fetches: op == Rdma::Read, ..Slot::EMPTY };
-        let limit = if slot.fetches { nic.limits.read_pieces } else { nic.limits.pieces };
-        let longest = if slot.fetches { self.read_max } else { nic.limits.message };
+        let fetches = op == Rdma::Read;
+        let mut slot = Slot { proves: fetches, ..Slot::EMPTY };
+        let limit = if fetches { nic.limits.read_pieces } else { nic.limits.pieces };
+        let longest = if fetches { self.read_max } else { nic.limits.message };
         let most = limit.min(self.queue.queue_pair.pieces);
 
         let mut list = [Buffer { bytes: Raw::EMPTY, key: None }; PIECES_MAX];
@@ -82,7 +83,7 @@ impl Connection {
                 slot.bounce = slot.bounce.or_else(|| self.queue.take_bounce(nic));
                 let Some(bounce) = slot.bounce else { break };
                 let filled = nic.bounces.part(bounce, staged + bytes.len());
-                if slot.fetches {
+                if fetches {
                     nic.destinations[bounce as usize].push(bytes);
                 } else {
                     // SAFETY: the bounce buffer is ours, and the caller vouches for the piece.
@@ -102,9 +103,10 @@ impl Connection {
         }
 
         slot.serial = (gather.reports && gather.pieces.is_empty()).then_some(serial);
-        let verb = Verb::Rdma { op, address: remote.address, key: remote.key as u32 };
+        let (verb, buffers) = (Verb::rdma(op, remote), (list[0], &list[1..count]));
         // SAFETY: the caller vouches for the pieces, and a bounce buffer is held by its slot.
-        unsafe { self.queue.post(nic, verb, &list[..count], false, slot) }?;
+        unsafe { self.queue.post(nic, verb, buffers, false, slot.if_needed()) }?;
+        self.queue.note(op);
         nic.stats.rdma_bytes += len as u64;
         nic.stats.staged_bytes += staged as u64;
         Ok(true)

@@ -149,7 +149,7 @@ impl VerbsLane {
             initiator_reads: theirs.responder_reads.min(self.nic.limits.initiator_reads),
             responder_reads: ours.responder_reads,
         };
-        self.nic.device.connect(ours.queue_pair, &path)?;
+        self.nic.device.connect(self.connections[channel].queue.queue_pair.handle, &path)?;
         self.nic.stats.connections += 1;
         let connection = &mut self.connections[channel];
         // Packets between two ranks of one port are never lost, but a busy machine still repeats some.

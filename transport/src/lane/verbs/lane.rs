@@ -1,16 +1,18 @@
 //! The lane: its channels, and what it does with each completion.
 //!
-//! What the lane owes its peers (hellos and credits) is paid at the end of the poll that made room
+//! What the lane owes its peers (hellos, credits and news of rings) is paid at the end of the poll that made room
 //! for it, before the caller can take that room. So no amount of traffic starves it.
 
-use super::connection::Connection;
+use super::connection::{Connection, INLINE_MAX};
 use super::device::{BATCH, Completion, Device, GRH_LEN};
 use super::handshake::Retry;
+use super::inbound::BROKEN_PROTOCOL;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
-use super::wire::{Address, Header, Hello, RING, Stage, Warning};
+use super::wire::{Address, Hello, RING, Warning};
 use super::work::{FLUSHED, Work, explain};
 use crate::job::settings::Settings;
+use crate::lane::Payload;
 use crate::lane::gather::Gather;
 use crate::lane::network::{
     Channel, Event, Network, Registration, RemoteAddress, Rights, Transfer,
@@ -32,7 +34,7 @@ pub(crate) struct VerbsLane {
     pub(super) channels: HashMap<Rank, Channel>,
     /// Channels that were not ready at the last tick.
     pub(super) retries: Vec<Retry>,
-    /// Channels that owe a hello or credits. It has the capacity for all.
+    /// Channels that owe their peers something. It has the capacity for all.
     pub(super) debtors: Vec<Channel>,
     /// Channels that have broken since the last poll.
     failures: Vec<(Channel, Error)>,
@@ -52,7 +54,7 @@ impl VerbsLane {
         let mut nic = Nic::open(device, size, settings)?;
         // Only creating a queue pair tells how much it takes inline.
         let sample = nic.device.create_queue_pair(nic.sizes.send_depth)?;
-        nic.device.destroy_queue_pair(sample.number);
+        nic.device.destroy_queue_pair(sample.handle);
         Ok(Self {
             nic,
             rank,
@@ -64,7 +66,7 @@ impl VerbsLane {
             debtors: Vec::new(),
             failures: Vec::new(),
             completions: [Completion::default(); BATCH],
-            inline_max: sample.inline,
+            inline_max: sample.inline.min(INLINE_MAX),
         })
     }
 
@@ -78,15 +80,15 @@ impl VerbsLane {
     #[inline]
     fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
         match Work::of(done.id) {
-            Work::Request { channel, .. } if done.status != 0 => {
+            Work::Request(channel) if done.status != 0 => {
                 self.fail(channel, explain(done.status));
             }
-            Work::Request { channel, sequence } => {
+            Work::Request(channel) => {
                 let connection = &mut self.connections[channel];
                 if connection.is_broken() {
                     return Ok(true);
                 }
-                if let Some(serial) = connection.queue.retire(&mut self.nic, sequence) {
+                if let Some(serial) = connection.queue.retire(&mut self.nic) {
                     sink(Event::Completed { channel, serial });
                 } else if let Replies::Garbled(fetched) = connection.queue.replies {
                     let cause = format!(
@@ -100,7 +102,7 @@ impl VerbsLane {
                 if done.status != 0 {
                     self.blame(done.queue_pair, &explain(done.status));
                 } else if self.deliver(buffer, done, sink).is_none() {
-                    self.blame(done.queue_pair, "the peer sent a frame that breaks the protocol");
+                    self.blame(done.queue_pair, BROKEN_PROTOCOL);
                 }
                 self.nic.recycle_frame(buffer);
             }
@@ -134,45 +136,13 @@ impl VerbsLane {
         Ok(true)
     }
 
-    /// Passes on a received frame, or returns `None` if it breaks the protocol.
-    #[inline]
-    fn deliver(
-        &mut self,
-        buffer: u32,
-        done: Completion,
-        sink: &mut impl FnMut(Event<'_>),
-    ) -> Option<()> {
-        // SAFETY: the receive has completed, and is posted again only after this call.
-        let bytes = unsafe { self.nic.frames_in.received(buffer, done.len) };
-        let (header, head, body) = Header::split(bytes)?;
-        let (channel, window) = (header.channel as Channel, self.nic.sizes.window);
-        let connection = self.connections.get_mut(channel)?;
-        if connection.queue.queue_pair.number != done.queue_pair {
-            return None;
-        }
-        if connection.is_broken() {
-            return Some(());
-        }
-        connection.stage = Some(Stage::Ready);
-        if !connection.book(header, window) {
-            return None;
-        }
-        if !head.is_empty() {
-            sink(Event::Frame { channel, head, body });
-        }
-        if connection.owes_credits(window) {
-            self.list_debtor(channel);
-        }
-        Some(())
-    }
-
     pub(super) fn list_debtor(&mut self, channel: Channel) {
         if !std::mem::replace(&mut self.connections[channel].listed, true) {
             self.debtors.push(channel);
         }
     }
 
-    /// Sends the hellos and credits that are owed, as far as there is room.
+    /// Sends what is owed, as far as there is room.
     pub(super) fn pay_debts(&mut self) -> Result<()> {
         let mut unpaid = 0;
         for at in 0..self.debtors.len() {
@@ -200,9 +170,10 @@ impl VerbsLane {
         if connection.is_broken() {
             return Ok(true);
         }
-        let credited = !connection.owes_credits(self.nic.sizes.window)
-            || connection.return_credits(&mut self.nic)?;
-        Ok(credited && !connection.owes_hello)
+        let told = connection.pay_partner(&mut self.nic)?;
+        let credited = !connection.credits.are_due(self.nic.sizes.window)
+            || connection.send_headless(&mut self.nic, &[])?;
+        Ok(told && credited && !connection.owes_hello)
     }
 
     /// Breaks a channel, unless it is broken already. The next poll reports it.
@@ -211,6 +182,7 @@ impl VerbsLane {
         let connection = &mut self.connections[channel];
         if connection.stage.take().is_some() {
             connection.queue.close(&mut self.nic);
+            connection.partner.free_ring(&mut self.nic, channel);
             let (ours, rank, device) = (self.rank, connection.rank, self.nic.device.describe());
             let error = error!(
                 PeerFailed(rank),
@@ -261,19 +233,19 @@ impl Network for VerbsLane {
         self.nic.device.deregister(registration.local_key as u32);
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn send(
         &mut self,
         channel: Channel,
         head: &[u8],
-        body: Raw,
+        body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
         // SAFETY: the caller's contract.
         unsafe { self.connections[channel].send(&mut self.nic, head, body, serial) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn transfer(
         &mut self,
         channel: Channel,
@@ -312,13 +284,18 @@ impl Network for VerbsLane {
     }
 
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
+        self.nic.expect_frames()?;
         let count = self.nic.device.poll(&mut self.completions)?;
         let freed = count == 0 && self.nic.forget_orphans();
         let mut busy = count == self.completions.len(); // more may be waiting
         let handled = (0..count)
             .try_for_each(|at| self.complete(self.completions[at], sink).map(|it| busy |= it));
-        // Even after an error, because the next poll has room only for a batch of its own.
-        handled.and(self.nic.expect_frames())?;
+        handled?;
+        busy |= self.poll_rings(sink);
+        // Otherwise the caller acts on its frames first.
+        if self.nic.lags() {
+            self.nic.expect_frames()?;
+        }
         if !self.debtors.is_empty() {
             self.pay_debts()?;
         }
@@ -338,7 +315,7 @@ impl Network for VerbsLane {
         }
         // The caller may be waiting for room that is held by sends to other peers, which stall
         // while those peers' receive queues are empty.
-        if self.nic.bounces.is_exhausted() || !self.nic.has_room(1) {
+        if self.nic.bounces.is_exhausted() || self.nic.outstanding >= self.nic.sizes.requests {
             for holder in self.connections.iter().filter(|it| it.queue.is_busy()) {
                 self.nic.send_datagram(&holder.address, RING)?;
             }
@@ -352,6 +329,7 @@ impl Network for VerbsLane {
     }
 
     fn tick(&mut self, now: Duration) -> Result<bool> {
+        self.nic.relieve_starvation();
         self.repeat_hellos(now)?;
         Ok(!self.retries.is_empty() || !self.failures.is_empty())
     }
@@ -361,7 +339,8 @@ impl Network for VerbsLane {
     }
 
     fn arm(&mut self, everything: bool) -> Result<()> {
-        self.nic.device.arm(everything)
+        self.nic.device.arm(everything)?;
+        if everything { self.stop_polling() } else { Ok(()) }
     }
 
     fn stats(&self) -> Stats {

@@ -6,16 +6,20 @@
 mod connection;
 #[cfg_attr(not(any(feature = "verbs", feature = "sim")), allow(dead_code))]
 pub(crate) mod device;
+mod frames;
 #[cfg(feature = "sim")]
 pub(crate) mod fuzz;
 mod gather;
 mod handshake;
 #[cfg(feature = "verbs")]
 mod ibverbs;
+mod inbound;
 mod lane;
 mod nic;
+mod partners;
 mod pool;
 mod replies;
+mod ring;
 mod send_queue;
 mod sizes;
 #[cfg(test)]

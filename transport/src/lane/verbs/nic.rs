@@ -1,6 +1,7 @@
 //! The device, with the buffers and the completion queue room that all connections share.
 
 use super::device::{BATCH, Buffer, Device, GRH_LEN, Limits, Receives};
+use super::partners::Rings;
 use super::pool::Pool;
 use super::replies::PROBE_WORD;
 use super::sizes::Sizes;
@@ -15,6 +16,8 @@ const DATAGRAM_MAX: usize = 256;
 
 /// The bytes that a flush reads.
 const PROBE_LEN: usize = 8;
+/// How many bounce buffers are added at a time.
+const RELIEF: u32 = 3;
 
 pub(super) struct Nic {
     /// First, so that it is dropped before the pools that it reaches.
@@ -29,15 +32,18 @@ pub(super) struct Nic {
     pub datagrams_out: Pool,
     /// Two words: peers' flushes and self-tests read the first, and ours read into the second.
     pub probes: Pool,
+    pub rings: Rings,
     pub limits: Limits,
     pub sizes: Sizes,
     pub address: Address,
-    /// Requests that may still yield a completion. At most `sizes.requests`.
+    /// Requests that may still yield a completion. At most `sizes.requests + sizes.reserve`.
     pub outstanding: u32,
     /// Those of them that no signalled request follows, so that only a new request can free them.
-    pub uncovered: u32,
+    pub unsignalled: u32,
     /// Those of them whose queue pair is gone. Their completions may still wait to be polled.
     pub orphans: u32,
+    /// Whether no bounce buffer has come back since they were all found to be taken.
+    pub is_starved: bool,
     pub stats: Stats,
 }
 
@@ -78,12 +84,15 @@ impl Nic {
                 PROBE_LEN,
                 Rights { remote_read: true, remote_atomic: limits.atomics, ..Pool::PRIVATE },
             )?,
+            // SAFETY: no work is posted until the rings are in a `Nic`, which drops the device first.
+            rings: unsafe { Rings::new(&mut *device, ranks, &mut stats) },
             device,
             limits,
             sizes,
             address,
             outstanding: 0,
-            uncovered: 0,
+            unsignalled: 0,
+            is_starved: false,
             orphans: 0,
             stats,
         };
@@ -103,7 +112,7 @@ impl Nic {
         self.emptied.push((Work::FrameIn(buffer).id(), self.frames_in.buffer(buffer)));
     }
 
-    /// Gives those buffers to the device. No credit for them may be sent before this.
+    /// Gives those buffers to the device.
     #[inline]
     pub fn expect_frames(&mut self) -> Result<()> {
         if self.emptied.is_empty() {
@@ -135,10 +144,24 @@ impl Nic {
         posted.inspect_err(|_| self.datagrams_out.give_back(buffer))
     }
 
-    /// Whether the completion queue has room for so many more requests.
+    /// Whether so many wait that a sender with credit could find no receive.
     #[inline]
-    pub fn has_room(&self, requests: u32) -> bool {
-        self.outstanding + requests <= self.sizes.requests
+    pub fn lags(&self) -> bool {
+        self.emptied.len() > self.sizes.lag
+    }
+
+    /// Adds a few bounce buffers if stopped peers seem to hold them all. Call it now and then.
+    pub fn relieve_starvation(&mut self) {
+        if std::mem::replace(&mut self.is_starved, self.bounces.is_exhausted()) {
+            // SAFETY: this drops the device before the pool.
+            let grown =
+                unsafe { self.bounces.grow(&mut *self.device, RELIEF, FRAME_MAX, Pool::PRIVATE) };
+            if grown.is_ok() {
+                self.destinations.extend((0..RELIEF).map(|_| Vec::with_capacity(1)));
+                self.stats.registrations += 1;
+                self.is_starved = false;
+            }
+        }
     }
 
     /// Notes that the completion queue was found empty, and returns whether that made room.

@@ -1,55 +1,70 @@
 //! The send queue of one reliable queue pair: which requests are signalled, and what each holds.
 //!
-//! A slot is free only once its own completion or a later one has been polled. So that nothing
-//! waits for a completion that never comes:
+//! A request keeps its place in the queue until its own completion or a later one has been polled.
+//! So that nothing waits for a completion that never comes:
 //!
-//! - a request that holds a bounce buffer or reports a serial is signalled, and so is a fetch that
-//!   is waited for in place of a fence;
+//! - a request that has a [`Slot`] is signalled;
 //! - the unsignalled requests at the end of a queue never fill it;
-//! - those at the ends of all queues never take more than half the completion queue's room.
+//! - those at the ends of all queues never take more than half the completion queue's shared room.
+//!
+//! A peer that has stopped keeps what its requests hold. So no queue may take the last of anything:
+//! past the shared room each has one signalled request at a time, and its share of bounce buffers
+//! shrinks with the number that are free.
 
 use super::device::{Buffer, QueuePair, Request, Verb};
 use super::nic::Nic;
 use super::replies::Replies;
 use super::work::Work;
 use crate::Result;
-use crate::lane::network::Channel;
+use crate::lane::network::{Channel, Rdma};
 use std::collections::VecDeque;
 
 /// The most unsignalled requests in a row.
 const UNSIGNALLED_MAX: u32 = 31;
 
-/// What must be done when a request completes.
+/// What must be done when a signalled request completes.
 #[derive(Clone, Copy)]
 pub(super) struct Slot {
     pub serial: Option<u64>,
     pub bounce: Option<u32>,
-    /// Whether it fetches bytes that a later request might change first, unless that is fenced.
-    pub fetches: bool,
     /// Whether its bounce buffer gets the result of an atomic.
     pub atomic: bool,
+    /// Whether it is a read or an atomic, whose completion proves that earlier writes are visible.
+    pub proves: bool,
 }
 
 impl Slot {
-    pub const EMPTY: Self = Self { serial: None, bounce: None, fetches: false, atomic: false };
+    pub const EMPTY: Self = Self { serial: None, bounce: None, atomic: false, proves: false };
+
+    /// The slot of a request, unless its completion would leave nothing to do.
+    #[inline(always)]
+    pub fn if_needed(self) -> Option<Self> {
+        (self.serial.is_some() || self.bounce.is_some() || self.proves).then_some(self)
+    }
 }
 
+/// Requests are counted from 1, and each count here is that of the last request of its kind.
 pub(super) struct SendQueue {
     pub queue_pair: QueuePair,
     pub replies: Replies,
     /// Whether the device may be asked to fence. Otherwise an ordered request is posted later.
     pub can_fence: bool,
-    channel: Channel,
-    /// Outstanding requests, oldest first. It never grows past its first capacity.
-    slots: VecDeque<Slot>,
-    /// The sequence number of the oldest.
-    oldest: u32,
-    /// How many of the newest are unsignalled.
-    uncovered: u32,
-    /// How many fetch.
-    fetches: u32,
-    /// How many hold a bounce buffer.
-    bounces: u32,
+    /// What its completions carry.
+    id: u64,
+    /// The signalled requests that are outstanding, oldest first, each with its count.
+    slots: VecDeque<(u64, Slot)>,
+    posted: u64,
+    signalled: u64,
+    retired: u64,
+    /// The last read or atomic whose bytes a later request might change first, unless it is fenced.
+    fetched: u64,
+    /// The last write of data, and the last request that the peer cannot see before earlier writes.
+    written: u64,
+    proven: u64,
+    depth: u64,
+    unsignalled_max: u64,
+    /// How many slots hold a bounce buffer.
+    bounces: usize,
 }
 
 impl SendQueue {
@@ -59,60 +74,89 @@ impl SendQueue {
             queue_pair: nic.device.create_queue_pair(depth)?,
             replies: Replies::Untested,
             can_fence: true,
-            channel,
+            id: Work::Request(channel).id(),
             slots: VecDeque::with_capacity(depth as usize),
-            oldest: 0,
-            uncovered: 0,
-            fetches: 0,
+            posted: 0,
+            signalled: 0,
+            retired: 0,
+            fetched: 0,
+            written: 0,
+            proven: 0,
+            depth: depth.into(),
+            unsignalled_max: UNSIGNALLED_MAX.min(depth / 4).into(),
             bounces: 0,
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&self, nic: &Nic) -> bool {
-        self.has_room_for(nic, 1)
+        self.posted - self.retired < self.depth
+            && (nic.outstanding < nic.sizes.requests || self.may_use_reserve(nic))
+    }
+
+    #[cold]
+    fn may_use_reserve(&self, nic: &Nic) -> bool {
+        !self.is_busy() && nic.outstanding < nic.sizes.requests + nic.sizes.reserve
+    }
+
+    #[inline]
+    pub fn has_room_for_chain(&self, nic: &Nic) -> bool {
+        self.posted - self.retired + 2 <= self.depth && nic.outstanding + 2 <= nic.sizes.requests
     }
 
     /// Whether a request can be posted now, which if `ordered` must follow earlier fetches.
-    #[inline]
+    #[inline(always)]
     pub fn takes(&self, nic: &Nic, ordered: bool) -> bool {
-        self.has_room(nic) && (!ordered || self.can_fence || self.fetches == 0)
-    }
-
-    #[inline]
-    pub fn has_room_for(&self, nic: &Nic, requests: u32) -> bool {
-        self.slots.len() as u32 + requests <= nic.sizes.send_depth && nic.has_room(requests)
+        self.has_room(nic) && (!ordered || self.can_fence || self.fetched <= self.retired)
     }
 
     /// Whether a completion is on its way.
     pub fn is_busy(&self) -> bool {
-        self.slots.len() > self.uncovered as usize
+        !self.slots.is_empty()
     }
 
-    /// Takes a bounce buffer for the next request. One slow peer cannot hold them all.
-    #[inline]
+    /// Notes that the request which was posted last moves data of the protocols.
+    #[inline(always)]
+    pub fn note(&mut self, op: Rdma) {
+        *(if op == Rdma::Write { &mut self.written } else { &mut self.fetched }) = self.posted;
+    }
+
+    /// Notes that the request which was posted last is a frame that waits for earlier writes.
+    #[inline(always)]
+    pub fn note_send(&mut self) {
+        self.proven = self.posted;
+    }
+
+    /// Whether the peer could see a new write before some data that was written earlier.
+    #[inline(always)]
+    pub fn has_writes_in_flight(&self) -> bool {
+        self.written > self.proven
+    }
+
+    /// Takes a bounce buffer for the next request: up to a quarter of those that others leave.
+    #[inline(always)]
     pub fn take_bounce(&self, nic: &mut Nic) -> Option<u32> {
-        if self.bounces < nic.sizes.bounces / 4 { nic.bounces.take() } else { None }
+        if 3 * self.bounces < nic.bounces.free() { nic.bounces.take() } else { None }
     }
 
     /// Posts a request that it [takes](Self::takes). If `ordered`, it waits for earlier fetches.
     ///
     /// # Safety
-    /// `buffers` must be valid as [`Device::post`](super::device::Device::post) requires, and the
+    /// The buffers must be valid as [`Device::post`](super::device::Device::post) requires, and the
     /// destinations of the bounce buffer for writes until the slot is retired or the queue closed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn post(
         &mut self,
         nic: &mut Nic,
         verb: Verb,
-        buffers: &[Buffer],
+        (buffer, more): (Buffer, &[Buffer]),
         ordered: bool,
-        slot: Slot,
+        slot: Option<Slot>,
     ) -> Result<()> {
-        let request = self.enter(nic, (verb, buffers[0], slot), ordered);
+        let request = self.enter(nic, (verb, buffer, slot), ordered);
         nic.stats.doorbells += 1;
-        // SAFETY: the buffers are valid, by the contract.
-        unsafe { nic.device.post(self.queue_pair.number, &request, &buffers[1..]) }
+        // SAFETY: the caller keeps the buffers valid for as long as the device uses them.
+        unsafe { nic.device.post(self.queue_pair.handle, &request, more) }
     }
 
     /// Posts two requests that wait for no fetch, for which there is room, with one doorbell.
@@ -123,83 +167,79 @@ impl SendQueue {
     pub unsafe fn post_chain(
         &mut self,
         nic: &mut Nic,
-        chain: [(Verb, Buffer, Slot); 2],
+        chain: [(Verb, Buffer, Option<Slot>); 2],
     ) -> Result<()> {
         let requests = chain.map(|work| self.enter(nic, work, false));
         nic.stats.doorbells += 1;
-        // SAFETY: the buffers are valid, by the contract.
-        unsafe { nic.device.post_chain(self.queue_pair.number, &requests) }
+        // SAFETY: the caller keeps the buffers valid for as long as the device uses them.
+        unsafe { nic.device.post_chain(self.queue_pair.handle, &requests) }
     }
 
-    /// Gives a request its slot. If it then cannot be posted, the whole lane has failed.
-    #[inline]
+    /// Gives a request its place. If it then cannot be posted, the whole lane has failed.
+    #[inline(always)]
     fn enter(
         &mut self,
         nic: &mut Nic,
-        (verb, buffer, slot): (Verb, Buffer, Slot),
+        (verb, buffer, slot): (Verb, Buffer, Option<Slot>),
         ordered: bool,
     ) -> Request {
         debug_assert!(self.has_room(nic));
-        let signalled = slot.serial.is_some()
-            || slot.bounce.is_some()
-            || slot.fetches && !self.can_fence
-            || self.uncovered >= UNSIGNALLED_MAX.min(nic.sizes.send_depth / 4)
-            || nic.uncovered >= nic.sizes.requests / 2;
-        let sequence = self.oldest.wrapping_add(self.slots.len() as u32);
-        let id = Work::Request { channel: self.channel, sequence }.id();
-        let request = Request { id, verb, buffer, signalled, fenced: ordered && self.fetches > 0 };
-
-        self.slots.push_back(slot);
-        self.fetches += u32::from(slot.fetches);
-        self.bounces += u32::from(slot.bounce.is_some());
+        let unsignalled = self.posted - self.signalled;
+        self.posted += 1;
         nic.outstanding += 1;
         nic.stats.work_requests += 1;
+        let signalled = slot.is_some()
+            || unsignalled >= self.unsignalled_max
+            || nic.outstanding >= nic.sizes.requests
+            || nic.unsignalled >= nic.sizes.requests / 2;
         if signalled {
-            nic.uncovered -= std::mem::take(&mut self.uncovered);
+            let slot = slot.unwrap_or(Slot::EMPTY);
+            self.bounces += usize::from(slot.bounce.is_some());
+            self.slots.push_back((self.posted, slot));
+            self.signalled = self.posted;
+            nic.unsignalled -= unsignalled as u32;
         } else {
-            self.uncovered += 1;
-            nic.uncovered += 1;
+            nic.unsignalled += 1;
         }
-        request
+        let fenced = ordered && self.fetched > self.retired;
+        Request { id: self.id, verb, buffer, signalled, fenced }
     }
 
-    /// Frees every slot up to `sequence`, which has succeeded, and returns that one's serial. The
-    /// slots before it were unsignalled, so they hold nothing.
+    /// Ends the oldest signalled request, which has succeeded, and all before it. Returns its serial.
     #[inline]
-    pub fn retire(&mut self, nic: &mut Nic, sequence: u32) -> Option<u64> {
-        let count = sequence.wrapping_sub(self.oldest) + 1;
-        let mut last = Slot::EMPTY;
-        for _ in 0..count {
-            last = self.slots.pop_front().expect("only a posted request completes");
-            self.fetches -= u32::from(last.fetches);
+    pub fn retire(&mut self, nic: &mut Nic) -> Option<u64> {
+        let (count, slot) = self.slots.pop_front().expect("only a signalled request succeeds");
+        nic.outstanding -= (count - self.retired) as u32;
+        self.retired = count;
+        if slot.proves {
+            self.proven = self.proven.max(count);
         }
-        self.oldest = sequence.wrapping_add(1);
-        nic.outstanding -= count;
-        if let Some(bounce) = last.bounce {
+        if let Some(bounce) = slot.bounce {
             let mut fetched = nic.bounces.buffer(bounce).bytes;
-            if last.atomic {
+            if slot.atomic {
                 let word = fetched.ptr().cast::<u64>();
                 // SAFETY: the device has let go of the buffer, which has room for a word.
                 unsafe { word.write_unaligned(self.replies.interpret(word.read_unaligned())) };
             }
             for destination in nic.destinations[bounce as usize].drain(..) {
-                // SAFETY: the device has let go of the buffer, and the destination is valid until
-                // now, by the contract of `post`.
+                // SAFETY: the device has let go of the buffer, and the caller of `post` keeps the
+                // destination valid until now.
                 unsafe { destination.copy_from(fetched.take(destination.len())) };
                 fetched = fetched.skip(destination.len());
             }
             nic.bounces.give_back(bounce);
+            nic.is_starved = false;
             self.bounces -= 1;
         }
-        last.serial
+        slot.serial
     }
 
     /// Destroys the queue pair and abandons its requests.
     pub fn close(&mut self, nic: &mut Nic) {
-        nic.device.destroy_queue_pair(self.queue_pair.number);
-        nic.orphans += self.slots.len() as u32;
-        nic.uncovered -= std::mem::take(&mut self.uncovered);
-        for bounce in std::mem::take(&mut self.slots).into_iter().filter_map(|slot| slot.bounce) {
+        nic.device.destroy_queue_pair(self.queue_pair.handle);
+        nic.orphans += (self.posted - self.retired) as u32;
+        nic.unsignalled -= (self.posted - self.signalled) as u32;
+        for bounce in std::mem::take(&mut self.slots).into_iter().filter_map(|it| it.1.bounce) {
             nic.destinations[bounce as usize].clear();
             nic.bounces.give_back(bounce);
         }

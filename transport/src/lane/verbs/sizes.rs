@@ -1,6 +1,6 @@
 //! How deep every queue is.
 //!
-//! Invariant: `receives + 2 * datagrams + requests <= completions`. Each posted piece of work
+//! Invariant: `receives + 2 * datagrams + requests + reserve <= completions`. Each posted piece of work
 //! yields one completion at most, so the completion queue cannot overrun.
 
 use super::device::{Depths, Limits};
@@ -10,6 +10,11 @@ use crate::job::settings::Settings;
 /// The completion queue holds the full send queues of this many connections. Further busy
 /// connections share the room.
 const BUSY_CONNECTIONS: usize = 24;
+/// So many peers can stop before they hold all of the completion queue.
+const RESERVE_MAX: usize = 512;
+
+/// The most frames that a peer may send before it gets a credit back.
+pub(super) const WINDOW_MAX: u16 = 64;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {
@@ -18,6 +23,10 @@ pub(super) struct Sizes {
     pub send_depth: u32,
     /// Requests that all connections together may have outstanding.
     pub requests: u32,
+    /// Room past those, so that each connection can have one whatever the others hold.
+    pub reserve: u32,
+    /// How many emptied receive buffers may wait for the next poll before they are posted again.
+    pub lag: usize,
     /// Bounce buffers, for all connections together.
     pub bounces: u32,
     /// Frames that one peer may send before it gets a credit back.
@@ -35,17 +44,28 @@ impl Sizes {
         let receives = settings.recv_depth.clamp(1, limits.recv_depth.min(limits.completions / 2));
         let datagrams = limits.send_depth.min(limits.completions / 8).min(64);
         let room = limits.completions - receives - 2 * datagrams;
+        let reserve = (ranks.min(RESERVE_MAX) as u32).min(room / 4);
+        let room = room - reserve;
         let send_depth = settings.send_depth.clamp(1, limits.send_depth.min(room));
         let requests = send_depth.saturating_mul(ranks.clamp(1, BUSY_CONNECTIONS) as u32).min(room);
 
         // In a small job every peer's window fits the receive queue, with its two credit returns.
         // In a large one few peers send at a time, and if more do, their devices retry.
-        let share = (receives as usize / ranks.max(1)).saturating_sub(2);
-        let window = share.clamp(16, 64).min(receives.div_ceil(2) as usize) as u16;
+        let lag = (receives as usize / 64).min(4);
+        let share = ((receives as usize - lag) / ranks.max(1)).saturating_sub(2);
+        let window = share.clamp(16, WINDOW_MAX.into()).min(receives.div_ceil(2) as usize) as u16;
 
-        let completions = receives + 2 * datagrams + requests;
+        let completions = receives + 2 * datagrams + requests + reserve;
         let shared = Depths { completions, receives, datagrams };
-        Some(Self { shared, send_depth, requests, bounces: send_depth.clamp(4, 512), window })
+        Some(Self {
+            shared,
+            send_depth,
+            requests,
+            reserve,
+            lag,
+            bounces: send_depth.clamp(4, 512),
+            window,
+        })
     }
 }
 
@@ -76,7 +96,7 @@ mod tests {
             let settings = Settings { send_depth: any(), recv_depth: any(), ..Settings::default() };
             let sizes = Sizes::new(&limits, &settings, any() as usize).unwrap();
             let Depths { completions, receives, datagrams } = sizes.shared;
-            assert!(receives + 2 * datagrams + sizes.requests <= completions);
+            assert!(receives + 2 * datagrams + sizes.requests + sizes.reserve <= completions);
             assert!(completions <= limits.completions);
             assert!((1..=limits.recv_depth).contains(&receives));
             assert!((1..=limits.send_depth).contains(&datagrams));

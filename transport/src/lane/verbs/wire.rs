@@ -4,6 +4,7 @@
 //! carry no version, because they flow only after both ends have accepted the other's [`Hello`].
 
 use super::device::Port;
+use crate::lane::network::RemoteAddress;
 use crate::lane::{BODY_MAX, HEAD_MAX};
 use crate::protocol::rma::key::WIRE_VERSION as VERSION;
 use crate::{Rank, Result, error};
@@ -162,6 +163,26 @@ impl Hello {
     }
 }
 
+/// The body of a send with no head: where its sender's [ring](super::partners) lies, or none to
+/// release the receiver's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct RingOffer(pub Option<RemoteAddress>);
+
+impl RingOffer {
+    const LEN: usize = 16;
+
+    pub fn encode(self) -> [u8; Self::LEN] {
+        let words = self.0.map_or([0; 2], |start| [start.address, start.key]);
+        bytemuck::cast(words.map(u64::to_le))
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let mut fields = Fields(bytes);
+        let start = RemoteAddress { address: fields.u64()?, key: fields.u64()? };
+        Some(Self((start.address != 0).then_some(start)))
+    }
+}
+
 /// The first word of every send on a reliable connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Header {
@@ -169,7 +190,7 @@ pub(super) struct Header {
     pub channel: u32,
     /// Credits that go back to the receiver.
     pub credits: u16,
-    /// The bytes of the head that follows. Without a head, the send only returns credits.
+    /// The bytes of the head that follows. Without a head, the send is for the lane itself.
     pub head_len: u16,
 }
 
@@ -189,8 +210,11 @@ impl Header {
         let header =
             Self { channel: fields.u32()?, credits: fields.u16()?, head_len: fields.u16()? };
         let (head, body) = fields.0.split_at_checked(header.head_len.into())?;
-        let body_max = if head.is_empty() { 0 } else { BODY_MAX };
-        (head.len() <= HEAD_MAX && head.len().is_multiple_of(8) && body.len() <= body_max)
+        let fits = match head {
+            [] => matches!(body.len(), 0 | RingOffer::LEN),
+            _ => body.len() <= BODY_MAX,
+        };
+        (head.len() <= HEAD_MAX && head.len().is_multiple_of(8) && fits)
             .then_some((header, head, body))
     }
 }

@@ -8,8 +8,8 @@ pub(super) const FLUSHED: u32 = 5;
 /// The meaning of an id that was posted to the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Work {
-    /// A request on a connection, with the low bits of its place in the send queue.
-    Request { channel: Channel, sequence: u32 },
+    /// A request on a connection. Those that are signalled complete in order.
+    Request(Channel),
     /// A buffer of the shared receive queue.
     FrameIn(u32),
     /// A buffer that receives a datagram.
@@ -25,7 +25,7 @@ impl Work {
             Self::FrameIn(buffer) => (0, buffer),
             Self::DatagramIn(buffer) => (1, buffer),
             Self::DatagramOut(buffer) => (2, buffer),
-            Self::Request { channel, sequence } => (3 + channel as u64, sequence),
+            Self::Request(channel) => (3, channel as u32),
         };
         kind << 32 | u64::from(index)
     }
@@ -37,7 +37,7 @@ impl Work {
             0 => Self::FrameIn(index),
             1 => Self::DatagramIn(index),
             2 => Self::DatagramOut(index),
-            kind => Self::Request { channel: (kind - 3) as Channel, sequence: index },
+            _ => Self::Request(index as Channel),
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::memory::crossing;
 use crate::protocol::State;
 use crate::protocol::am::{Am, Spot};
 use crate::protocol::rma::key::Usage;
+use crate::protocol::tag::Header;
 use crate::{Data, Raw, error};
 
 impl State {
@@ -62,7 +63,7 @@ impl State {
             match Am::decode(head)? {
                 Am::Data { receive } => {
                     let store = |data: &Data, at| data.take_from(at, piece);
-                    self.collect_part(endpoint, receive, piece.len(), store)?
+                    self.messages.collect_part(endpoint, receive, piece.len(), store)?
                 }
                 Am::Put(to) => {
                     self.regions.bytes(to, piece.len() as u64, Usage::Put)?.take_from(piece)
@@ -76,47 +77,53 @@ impl State {
     #[inline(always)]
     fn receive(&mut self, endpoint: EndpointId, head: &[u8], body: &[u8]) {
         self.endpoints[endpoint].heard = true;
-        match Am::decode_message(head) {
-            Some(label) if self.deliver_at_once(endpoint, label, body).is_some() => {}
-            Some(label) => self.arrive(endpoint, label, None, body),
-            None => self.receive_any(endpoint, head, body),
+        let handled = match Am::decode_eager(head) {
+            Some((label, len)) => {
+                let (sender, len) = (endpoint, len as usize);
+                self.arrive(Header { sender, label, len, lead: len, offer: None }, body)
+            }
+            None => self.handle(endpoint, head, body),
+        };
+        if handled.is_none() {
+            self.refuse(endpoint, head);
         }
     }
 
-    #[inline(never)]
-    fn receive_any(&mut self, endpoint: EndpointId, head: &[u8], body: &[u8]) {
-        let frame = Am::decode(head);
-        if frame.and_then(|frame| self.handle(endpoint, frame, body)).is_none() {
-            let rank = self.endpoints[endpoint].rank;
-            self.fault.get_or_insert_with(|| {
-                error!(
-                    PeerFailed(rank),
-                    "rank {rank} sent a request that makes no sense ({frame:?}). Check that all \
-                     ranks run the same build, and that none writes out of bounds"
-                )
-            });
-        }
+    #[cold]
+    fn refuse(&mut self, endpoint: EndpointId, head: &[u8]) {
+        let (rank, request) = (self.endpoints[endpoint].rank, Am::decode(head));
+        self.fault.get_or_insert_with(|| {
+            error!(
+                PeerFailed(rank),
+                "rank {rank} sent a request that makes no sense ({request:?}). Check that all \
+                 ranks run the same build, and that none writes out of bounds"
+            )
+        });
     }
 
     /// Returns `None` if the frame is invalid.
-    #[inline]
-    fn handle(&mut self, endpoint: EndpointId, frame: Am, body: &[u8]) -> Option<()> {
-        match frame {
-            Am::Message(label) => self.arrive(endpoint, label, None, body),
-            Am::Rts(label, announcement) => self.arrive(endpoint, label, Some(announcement), &[]),
-            Am::Cts { send, receive, len, keeps_head } => {
-                self.hear_from_receiver(endpoint, send, Some((receive, len, keeps_head)))?
+    #[inline(never)]
+    fn handle(&mut self, endpoint: EndpointId, head: &[u8], body: &[u8]) -> Option<()> {
+        match Am::decode(head)? {
+            Am::Eager { .. } => unreachable!("the caller has handled it"),
+            Am::Rts { label, len, lead, offer } => {
+                let (len, lead) = (len.try_into().ok()?, lead as usize);
+                self.arrive(
+                    Header { sender: endpoint, label, len, lead, offer: Some(offer) },
+                    body,
+                )?
             }
+            Am::More => self.extend_lead(endpoint, body)?,
+            Am::Cts { send, receive, end } => self.stream(endpoint, (send, receive), end)?,
             Am::Data { receive } => {
-                // SAFETY: the data is valid for writes.
+                // SAFETY: a receive that is collecting has memory that is valid for writes.
                 let store = |data: &Data, at| unsafe { data.unpack(at, Raw::of(body)) };
-                self.collect_part(endpoint, receive, body.len(), store)?
+                self.messages.collect_part(endpoint, receive, body.len(), store)?
             }
-            Am::Fin { send } => self.hear_from_receiver(endpoint, send, None)?,
-            Am::Credit(bytes) => {
-                let owed = &mut self.endpoints[endpoint].eager_owed;
-                *owed = owed.checked_sub(bytes.try_into().ok()?)?;
-            }
+            Am::Fin { send } => self.finish_send(endpoint, send, false)?,
+            Am::Cancel { send } => self.recall(endpoint, send)?,
+            Am::Cancelled { send } => self.finish_send(endpoint, send, true)?,
+            Am::Credit(credit) => self.messages.refund(endpoint, credit)?,
             Am::Attach { region, secret } => self.answer_attach(endpoint, region, secret),
             Am::Grant(grant) => {
                 self.attachments.offer(self.endpoints[endpoint].rank, endpoint, grant)
@@ -131,7 +138,8 @@ impl State {
                 // SAFETY: the region outlives the peer's grant, and all that is queued before the
                 // peer detaches.
                 unsafe {
-                    self.endpoints.queue(endpoint, Work::Am(Am::Reply, Body::Borrowed(bytes)))
+                    self.endpoints
+                        .queue(endpoint, Work::Am(Am::Reply.encode(), Body::Borrowed(bytes)))
                 };
             }
             Am::Signal { data, word, signal } => self.take_signal((data, body), word, signal)?,

@@ -1,12 +1,12 @@
-//! What ranks say to each other, on any lane.
+//! Active messages: what ranks say to each other, on any lane.
 //!
-//! A frame is a head of little-endian 64-bit words and a body of bytes. The first word holds the
-//! kind in its low byte and one small argument in the next. An endpoint delivers its frames in order.
+//! Each travels as a frame, with a head of little-endian 64-bit words and a body of bytes. The first word
+//! holds the kind in its low byte, and small arguments in the rest. An endpoint delivers them in order.
 
 pub(crate) mod dispatch;
 
-use crate::lane::HEAD_MAX;
 use crate::lane::network::RemoteAddress;
+use crate::lane::{HEAD_MAX, Head};
 use crate::protocol::rma::update::wire::Header;
 use crate::{Access, ByteOrder, Rank};
 
@@ -62,12 +62,11 @@ pub(crate) struct Label {
     pub tag: u32,
 }
 
-/// A message that waits at its sender.
+/// The way to a message that waits at its sender.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Announcement {
+pub(crate) struct Offer {
     /// The sender's id for it.
     pub send: u64,
-    pub len: u64,
     pub reach: Reach,
 }
 
@@ -100,26 +99,43 @@ impl Label {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Am {
-    /// The body is a message.
-    Message(Label),
-    Rts(Label, Announcement),
-    /// Asks for the first `len` bytes of an announced message.
+    /// The body is the start of a message of `len` bytes, all of which come unasked.
+    Eager {
+        label: Label,
+        len: u32,
+    },
+    /// Request to send. The body is the start of the `lead` bytes that come unasked.
+    Rts {
+        label: Label,
+        len: u64,
+        lead: u32,
+        offer: Offer,
+    },
+    /// The body is the next part of what an `Eager` or an `Rts` began.
+    More,
+    /// Clear to send: asks for the bytes from the lead to `end`.
     Cts {
         send: u64,
         receive: u64,
-        len: u64,
-        /// Whether it keeps the message's head, if that was sent unasked.
-        keeps_head: bool,
+        end: u64,
     },
-    /// The body is the next of those bytes; or, for receive 0, the head of what was just announced.
+    /// The body is the next of those bytes.
     Data {
         receive: u64,
     },
-    /// The receiver needs no more of an announced message.
+    /// The receiver needs no more of an offered message.
     Fin {
         send: u64,
     },
-    /// So many more bytes of eager messages have been received.
+    /// Asks for an offered message to be dropped, unless a receive has matched it.
+    Cancel {
+        send: u64,
+    },
+    /// It has been dropped.
+    Cancelled {
+        send: u64,
+    },
+    /// So much more credit has been earned back by receiving messages.
     Credit(u64),
     /// Asks for a grant. The reply is its id, or 0.
     Attach {
@@ -163,24 +179,28 @@ pub(crate) enum Am {
     Failed(Rank),
 }
 
-/// An encoded head.
-pub(crate) struct Head {
-    words: [u64; WORDS_MAX],
-    count: usize,
+#[inline(always)]
+fn head<const N: usize>(kind: u8, small: u64, rest: [u64; N]) -> Head {
+    Head::new(u64::from(kind) | small << 8, rest, continuation)
 }
 
-impl Head {
-    #[inline]
-    fn new<const N: usize>(kind: u8, small: u64, rest: [u64; N]) -> Self {
-        let mut words = [0; WORDS_MAX];
-        words[0] = (u64::from(kind) | small << 8).to_le();
-        words[1..=N].copy_from_slice(&rest.map(u64::to_le));
-        Self { words, count: N + 1 }
-    }
+fn continuation(last: &[u8], sent: usize) -> Head {
+    let next = match Am::decode(last) {
+        Some(Am::Put(mut to)) => {
+            to.offset += sent as u64;
+            Am::Put(to)
+        }
+        Some(Am::Eager { .. } | Am::Rts { .. } | Am::More) => Am::More,
+        Some(same @ (Am::Reply | Am::Data { .. })) => same,
+        _ => unreachable!("no other body is longer than a frame"),
+    };
+    next.encode()
+}
 
+impl From<Am> for Head {
     #[inline(always)]
-    pub fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(&self.words[..self.count])
+    fn from(am: Am) -> Self {
+        am.encode()
     }
 }
 
@@ -188,55 +208,56 @@ impl Am {
     #[inline(always)]
     pub fn encode(&self) -> Head {
         match *self {
-            Self::Message(label) => Head::new(1, 0, label.encode()),
-            Self::Attach { region, secret } => Head::new(2, 0, [region, secret]),
+            Self::Eager { label, len } => head(1, u64::from(len) << 24, label.encode()),
+            Self::Attach { region, secret } => head(2, 0, [region, secret]),
             Self::Grant(Grant { id, region, len, label, access, order, address, reach }) => {
                 let [way, at, key] = reach.encode();
                 let details = u64::from(label) << 32 | u64::from(address);
-                Head::new(
+                head(
                     3,
                     (order as u64) << 16 | (access as u64) << 8 | way,
                     [id, region, len, details, at, key],
                 )
             }
-            Self::Revoke { grant } => Head::new(4, 0, [grant]),
-            Self::Detach { region, grant } => Head::new(5, 0, [region, grant]),
-            Self::Put(to) => Head::new(6, 0, [to.region, to.offset]),
-            Self::Get { from, len } => Head::new(7, 0, [from.region, from.offset, len]),
+            Self::Revoke { grant } => head(4, 0, [grant]),
+            Self::Detach { region, grant } => head(5, 0, [region, grant]),
+            Self::Put(to) => head(6, 0, [to.region, to.offset]),
+            Self::Get { from, len } => head(7, 0, [from.region, from.offset, len]),
             Self::Signal { data, word, signal } => {
                 let (adds, value) = match signal {
                     Signal::Set(value) => (0, value),
                     Signal::Add(value) => (1, value),
                 };
-                Head::new(8, adds, [data.region, data.offset, word.region, word.offset, value])
+                head(8, adds, [data.region, data.offset, word.region, word.offset, value])
             }
-            Self::Flush => Head::new(10, 0, []),
-            Self::Reply => Head::new(11, 0, []),
-            Self::Left => Head::new(12, 0, []),
-            Self::Failed(rank) => Head::new(13, 0, [rank as u64]),
-            Self::Farewell(round) => Head::new(14, round.into(), []),
-            Self::Rts(label, Announcement { send, len, reach }) => {
+            Self::Flush => head(10, 0, []),
+            Self::Reply => head(11, 0, []),
+            Self::Left => head(12, 0, []),
+            Self::Failed(rank) => head(13, 0, [rank as u64]),
+            Self::Farewell(round) => head(14, round.into(), []),
+            Self::Rts { label, len, lead, offer: Offer { send, reach } } => {
                 let ([context, rest], [way, at, key]) = (label.encode(), reach.encode());
-                Head::new(15, way, [context, rest, send, len, at, key])
+                head(15, u64::from(lead) << 8 | way, [context, rest, send, len, at, key])
             }
-            Self::Cts { send, receive, len, keeps_head } => {
-                Head::new(16, keeps_head.into(), [send, receive, len])
-            }
-            Self::Data { receive } => Head::new(17, 0, [receive]),
-            Self::Fin { send } => Head::new(18, 0, [send]),
-            Self::Credit(bytes) => Head::new(19, 0, [bytes]),
+            Self::More => head(20, 0, []),
+            Self::Cts { send, receive, end } => head(16, 0, [send, receive, end]),
+            Self::Cancel { send } => head(18, 1, [send]),
+            Self::Cancelled { send } => head(18, 2, [send]),
+            Self::Data { receive } => head(17, 0, [receive]),
+            Self::Fin { send } => head(18, 0, [send]),
+            Self::Credit(bytes) => head(19, 0, [bytes]),
             Self::Update(Header { code, runs, at, len }) => {
-                Head::new(9, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
+                head(9, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
             }
         }
     }
 
-    /// The label of a [`Am::Message`], which is the frame that must be quickest.
+    /// The label and length of an [`Am::Eager`], which is the message that must be quickest.
     #[inline(always)]
-    pub fn decode_message(head: &[u8]) -> Option<Label> {
-        let (&[kind, context, rest], []) = head.as_chunks() else { return None };
-        let [kind, context, rest] = [kind, context, rest].map(u64::from_le_bytes);
-        (kind == 1).then(|| Label::decode(context, rest))
+    pub fn decode_eager(head: &[u8]) -> Option<(Label, u32)> {
+        let (&[first, context, rest], []) = head.as_chunks() else { return None };
+        let [first, context, rest] = [first, context, rest].map(u64::from_le_bytes);
+        (first as u32 == 1).then(|| (Label::decode(context, rest), (first >> 32) as u32))
     }
 
     #[inline]
@@ -247,7 +268,7 @@ impl Am {
         words.iter_mut().zip(chunks).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
         let spot = |region, offset| Spot { region, offset };
         Some(match (words[0] as u8, words[0] >> 8, &words[1..]) {
-            (1, 0, &[context, rest]) => Self::Message(Label::decode(context, rest)),
+            (1, ..) => Self::decode_eager(head).map(|(label, len)| Self::Eager { label, len })?,
             (2, 0, &[region, secret]) => Self::Attach { region, secret },
             (3, small, &[id, region, len, details, at, key]) => {
                 let reach = Reach::decode(small & 0xff, at, key)?;
@@ -272,13 +293,15 @@ impl Am {
             (12, 0, []) => Self::Left,
             (13, 0, &[rank]) => Self::Failed(rank.try_into().ok()?),
             (14, round @ ..64, []) => Self::Farewell(round as u8),
-            (15, way, &[context, rest, send, len, address, key]) => {
-                let reach = Reach::decode(way, address, key)?;
-                Self::Rts(Label::decode(context, rest), Announcement { send, len, reach })
+            (15, small, &[context, rest, send, len, address, key]) => {
+                let offer = Offer { send, reach: Reach::decode(small & 0xff, address, key)? };
+                let lead = (small >> 8).try_into().ok()?;
+                Self::Rts { label: Label::decode(context, rest), len, lead, offer }
             }
-            (16, keeps @ (0 | 1), &[send, receive, len]) => {
-                Self::Cts { send, receive, len, keeps_head: keeps == 1 }
-            }
+            (20, 0, []) => Self::More,
+            (16, 0, &[send, receive, end]) => Self::Cts { send, receive, end },
+            (18, 1, &[send]) => Self::Cancel { send },
+            (18, 2, &[send]) => Self::Cancelled { send },
             (17, 0, &[receive]) => Self::Data { receive },
             (18, 0, &[send]) => Self::Fin { send },
             (19, 0, &[bytes]) => Self::Credit(bytes),
@@ -288,15 +311,6 @@ impl Am {
             }
             _ => return None,
         })
-    }
-
-    /// Turns this into the frame for the rest of a long body, of which `sent` bytes have gone.
-    pub fn skip(&mut self, sent: usize) {
-        match self {
-            Self::Put(to) => to.offset += sent as u64,
-            Self::Reply | Self::Data { .. } => {}
-            _ => unreachable!("no other body is longer than a frame"),
-        }
     }
 }
 
@@ -316,7 +330,7 @@ mod tests {
                 kinds.insert(head[0]);
             }
         }
-        assert!(kinds.into_iter().eq(1..=19));
+        assert!(kinds.into_iter().eq(1..=20));
     }
 
     #[test]

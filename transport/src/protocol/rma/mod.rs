@@ -235,7 +235,7 @@ impl Worker<'_> {
     #[inline(never)]
     unsafe fn send(&mut self, endpoint: EndpointId, frame: Am, body: Raw) -> Result<Ticket> {
         // SAFETY: the caller vouches for `body`.
-        unsafe { self.submit(endpoint, Work::Am(frame, Body::Borrowed(body))) }
+        unsafe { self.submit(endpoint, Work::Am(frame.encode(), Body::Borrowed(body))) }
     }
 
     #[inline(never)]

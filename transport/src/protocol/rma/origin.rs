@@ -95,7 +95,10 @@ impl Worker<'_> {
                 let mut body = self.state.endpoints.buffer(operand.len());
                 body.resize(operand.len(), 0);
                 Raw::of_mut(&mut body).copy_from(operand);
-                sent = self.submit(to.endpoint, Work::Am(Am::Update(header), Body::Owned(body)))?;
+                sent = self.submit(
+                    to.endpoint,
+                    Work::Am(Am::Update(header).encode(), Body::Owned(body)),
+                )?;
             }
             Ok(self.conclude(to, sent, (!result.is_empty()).then(|| result.into())))
         }
@@ -137,7 +140,7 @@ impl Worker<'_> {
         let fits =
             is_one_stretch && part.size() <= self.state.endpoints[to.endpoint].route.body_max();
         let work = match operand.in_place().filter(|_| fits) {
-            Some(bytes) => Work::Am(Am::Update(header), Body::Borrowed(bytes)),
+            Some(bytes) => Work::Am(Am::Update(header).encode(), Body::Borrowed(bytes)),
             None => Work::Stream(Box::new(Stream::new(update, header, part, operand))),
         };
         // SAFETY: the caller vouches for `operand` and `result`.

@@ -100,6 +100,11 @@ fn index(id: u64) -> usize {
 }
 
 impl Regions {
+    #[inline(always)]
+    pub fn are_closing(&self) -> bool {
+        !self.closing.is_empty()
+    }
+
     fn next_serial(&mut self) -> u64 {
         self.serial += 1;
         self.serial
@@ -175,7 +180,7 @@ impl State {
         let valid = self.regions.secrets.hash_one(id) == secret
             && self.regions.find(id).is_some_and(|region| region.phase == Phase::Open);
         let grant = if valid { self.grant(endpoint, id) } else { 0 };
-        self.endpoints.reply(endpoint, grant.to_le_bytes().into());
+        self.endpoints.tell_with(endpoint, Am::Reply, grant.to_le_bytes().into());
     }
 
     fn grant(&mut self, endpoint: EndpointId, id: u64) -> u64 {

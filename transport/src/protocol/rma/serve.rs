@@ -2,6 +2,7 @@
 
 use crate::endpoint::EndpointId;
 use crate::protocol::State;
+use crate::protocol::am::Am;
 use crate::protocol::rma::key::Usage;
 use crate::protocol::rma::update::site::{Pass, share};
 use crate::protocol::rma::update::wire::{Header, Piece};
@@ -50,7 +51,7 @@ impl State {
         if header.fetches() {
             let mut reply = self.endpoints.buffer(8);
             reply.extend(before.to_ne_bytes());
-            self.endpoints.reply(endpoint, reply);
+            self.endpoints.tell_with(endpoint, Am::Reply, reply);
         }
         Some(())
     }
@@ -85,7 +86,7 @@ impl State {
                 // SAFETY: an exposed region is valid, and behind no reference if peers may write.
                 unsafe { run_piece(&mut pass, &update, &piece, Raw::of_mut(&mut reply)) }?;
                 if len > 0 {
-                    endpoints.reply(endpoint, reply);
+                    endpoints.tell_with(endpoint, Am::Reply, reply);
                 }
             }
             Ok(true)

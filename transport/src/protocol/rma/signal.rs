@@ -156,8 +156,12 @@ impl Worker<'_> {
             // A frame arrives after the endpoint's earlier writes are visible.
             if let Path::Nic(start) = to.path {
                 let write = self.transfer_of(Rdma::Write, start, offset, from);
-                let chain =
-                    self.state.endpoints.submit_chain(&mut self.lanes, to.endpoint, &write, &frame);
+                let chain = self.state.endpoints.submit_chain(
+                    &mut self.lanes,
+                    to.endpoint,
+                    &write,
+                    &frame.encode(),
+                );
                 if let Some(written) = chain.map_err(|fault| self.fail(fault))? {
                     return Ok(written);
                 }

@@ -1,38 +1,45 @@
 //! What an unfinished request waits for, in words.
 
-use super::{Operation, Request, Stage};
+use super::operations::{Operation, Stage};
+use super::{Request, Selector};
 use crate::Worker;
 
 impl Request {
-    /// Says what it waits for, without borrowing it. Ask only while the request lasts.
+    /// Says what it waits for, without borrowing it.
     pub(crate) fn describer(&self) -> impl Fn(&mut Worker) -> String + use<> {
-        let index = super::index(self.0);
+        let id = self.0;
         move |worker| {
-            let operation = &worker.state.messages.operations[index];
-            worker.describe_operation(operation).unwrap_or_else(|| "a message".into())
+            let index = worker.state.messages.operations.place_of(id);
+            index.and_then(|it| worker.describe_operation(it)).unwrap_or_else(|| "a message".into())
         }
     }
 }
 
 impl Worker<'_> {
     pub(in crate::protocol) fn describe_messages(&self) -> impl Iterator<Item = String> {
-        self.state
-            .messages
-            .operations
-            .iter()
-            .filter_map(|operation| self.describe_operation(operation))
+        (0..self.state.messages.operations.places()).filter_map(|it| self.describe_operation(it))
     }
 
-    fn describe_operation(&self, operation: &Operation) -> Option<String> {
-        let rank = operation.endpoint.map(|endpoint| self.state.endpoints[endpoint].rank);
+    fn describe_operation(&self, index: usize) -> Option<String> {
+        let operation = &self.state.messages.operations[index];
+        let rank = operation.endpoint.map(|peer| self.state.endpoints[peer].rank);
         let size = operation.data.size();
         Some(match operation.stage {
             Stage::Complete => return None,
-            Stage::Posted(selector, _) => selector.describe(),
-            Stage::Announced { .. } => {
-                format!("rank {} to receive a message of {size} bytes", rank?)
-            }
+            Stage::Posted(..) => self.selector_of(operation).describe(),
+            Stage::Offered { .. } => format!("rank {} to receive a message of {size} bytes", rank?),
             _ => format!("rank {} to move the rest of a message", rank?),
         })
+    }
+
+    /// What a posted receive was started with.
+    pub(super) fn selector_of(&self, operation: &Operation) -> Selector {
+        let Stage::Posted(pattern, _) = operation.stage else { unreachable!("it is posted") };
+        let (context, tag) = pattern.map(|it| it.context_and_tag()).unwrap_or_default();
+        Selector {
+            peer: operation.endpoint.map(|peer| self.state.endpoints[peer].rank),
+            context,
+            tag,
+        }
     }
 }

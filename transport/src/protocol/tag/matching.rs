@@ -1,133 +1,221 @@
-//! Which receive a message goes to.
+//! Which receive a message goes to, in constant time.
+//!
+//! A receive is of one of four *classes*, by whether it names its sender and its tag. Within a class,
+//! matching compares [keys](Key) from which the wildcards are left out. A posted receive is in the
+//! queue of its class, and a message looks in all four. An unexpected message is in all four, and a
+//! receive looks in one.
 
-use super::Status;
-use crate::Rank;
+use super::queue::{Key, Queue};
 use crate::endpoint::EndpointId;
-use crate::protocol::am::{Announcement, Label};
+use crate::protocol::am::{Label, Offer};
+use crate::{Fit, Status};
+use rustc_hash::FxHashMap;
+use slab::Slab;
+use smallvec::SmallVec;
 
-/// Where a message goes, and what it is matched by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Envelope {
-    /// The receiver's rank in the job.
-    pub peer: Rank,
-    /// Keeps the traffic of different layers and communicators apart.
-    pub context: u64,
-    /// The sender's rank among those that share the context. The receiver gets it in its status.
-    pub source: u32,
-    /// Chosen by the sender.
-    pub tag: u32,
+const ANY_SENDER: usize = 1;
+const ANY_TAG: usize = 2;
+const CLASSES: usize = 4;
+
+/// The messages that a receive selects.
+#[derive(Clone, Copy)]
+pub(super) struct Pattern {
+    class: usize,
+    key: Key,
 }
 
-impl Envelope {
+impl Pattern {
     #[inline(always)]
-    pub(super) fn label(self) -> Label {
-        Label { context: self.context, source: self.source, tag: self.tag }
+    pub fn new(context: u64, sender: Option<EndpointId>, tag: Option<u32>) -> Self {
+        let class = sender.map_or(ANY_SENDER, |_| 0) | tag.map_or(ANY_TAG, |_| 0);
+        let rest = (sender.unwrap_or(0) as u64) << 32 | u64::from(tag.unwrap_or(0));
+        Self { class, key: (context, rest) }
+    }
+
+    pub fn context_and_tag(self) -> (u64, Option<u32>) {
+        (self.key.0, (self.class & ANY_TAG == 0).then_some(self.key.1 as u32))
     }
 }
 
-/// A context that follows from `context`, for a protocol's own messages. It is as unlikely to be
-/// any other as two communicators' are to be the same.
-pub fn context_beside(context: u64, protocol: Aside) -> u64 {
-    let number = match protocol {
-        Aside::Checks => u64::MAX,
-        Aside::Leaders => 1,
-        Aside::PartitionShapes => 2,
-        Aside::Partitions(channel) => channel.wrapping_add(3),
-    };
-    context.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c14))
-}
-
-/// The protocols whose messages must not meet a program's receives.
-#[derive(Clone, Copy, Debug)]
-pub enum Aside {
-    /// What ranks compare under `FARSIDE_CHECK`.
-    Checks,
-    /// The leaders of two groups that make an intercommunicator.
-    Leaders,
-    /// The first message of a partitioned send.
-    PartitionShapes,
-    /// The data of the partitioned send with that number.
-    Partitions(u64),
-}
-
-/// A message that a probe has taken out of the queue, so that no other receive can match it.
-pub struct Claimed(pub(super) Arrival);
-
-impl Claimed {
-    /// What a probe would say of it.
-    pub fn status(&self) -> Status {
-        self.0.status()
-    }
-}
-
-/// The messages that a receive or a probe may match.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Selector {
-    /// The sender's rank in the job, or any.
-    pub peer: Option<Rank>,
-    /// As in the envelope.
-    pub context: u64,
-    /// As in the envelope, or any.
-    pub tag: Option<u32>,
-}
-
-impl Selector {
-    #[inline(always)]
-    pub(super) fn selects(&self, from: Rank, label: &Label) -> bool {
-        self.context == label.context
-            && self.peer.is_none_or(|peer| peer == from)
-            && self.tag.is_none_or(|tag| tag == label.tag)
-    }
-}
-
-/// What a receive does with a message of another size than its own.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fit {
-    /// Takes any, and drops what it has no room for.
-    Cut,
-    /// Takes whole elements of this size that it has room for. Any other message stays queued.
-    Elements(usize),
-    /// Takes exactly its own size. Any other message stays queued.
-    Exact,
-}
-
-impl Fit {
-    /// The status of a receive with `room` bytes that has matched a message of `sent`.
-    #[inline(always)]
-    pub(super) fn status(self, label: &Label, sent: usize, room: usize) -> Status {
-        let refused = match self {
-            Self::Cut => false,
-            Self::Elements(size) => sent > room || !sent.is_multiple_of(size),
-            Self::Exact => sent != room,
-        };
-        let received = if refused { 0 } else { sent.min(room) };
-        Status { source: label.source, tag: label.tag, sent, received, refused, cancelled: false }
-    }
-}
-
-/// A message that has reached this rank. Eager bytes are borrowed from the lane until it is queued.
-pub(super) struct Arrival<B = Vec<u8>> {
-    pub from: Rank,
-    pub endpoint: EndpointId,
+/// What the first frame of a message says of it.
+#[derive(Clone, Copy)]
+pub(in crate::protocol) struct Header {
+    pub sender: EndpointId,
     pub label: Label,
-    pub content: Content<B>,
+    pub len: usize,
+    /// How many of its bytes come unasked: all, unless there is an offer.
+    pub lead: usize,
+    /// The way to the rest, and the send that waits to be told of the match.
+    pub offer: Option<Offer>,
 }
 
-pub(super) enum Content<B> {
-    Eager(B),
-    Announced(Announcement),
+impl Header {
+    #[inline(always)]
+    fn key(&self, class: usize) -> Key {
+        let sender = (class & ANY_SENDER == 0).then_some(self.sender);
+        Pattern::new(self.label.context, sender, (class & ANY_TAG == 0).then_some(self.label.tag))
+            .key
+    }
+
+    /// What a probe says of it.
+    pub(super) fn status(&self) -> Status {
+        Fit::Cut.status(&self.label, self.len, usize::MAX)
+    }
 }
 
-impl<B: AsRef<[u8]>> Arrival<B> {
-    pub fn status(&self) -> Status {
-        Fit::Cut.status(&self.label, self.len(), usize::MAX)
+/// The receives that no message has matched, by their places in the table of operations.
+#[derive(Default)]
+pub(super) struct Posted {
+    queues: [Queue; CLASSES],
+    /// How many have a wildcard.
+    wildcards: usize,
+}
+
+impl Posted {
+    #[inline(always)]
+    pub fn push(&mut self, index: usize, pattern: Pattern) {
+        self.queues[pattern.class % CLASSES].push(index, pattern.key);
+        self.wildcards += usize::from(pattern.class != 0);
+    }
+
+    pub fn remove(&mut self, index: usize, pattern: Pattern) {
+        self.queues[pattern.class].remove(index);
+        self.wildcards -= usize::from(pattern.class != 0);
+    }
+
+    /// Removes the receive that a message goes to: of those that select it, the first by `order`.
+    #[inline(always)]
+    pub fn take(&mut self, message: &Header, order: impl Fn(usize) -> u64) -> Option<usize> {
+        let mut first = self.queues[0].oldest(message.key(0)).map(|index| (index, 0));
+        if self.wildcards != 0 {
+            for class in 1..CLASSES {
+                let found = self.queues[class].oldest(message.key(class));
+                let is_earlier =
+                    |&it: &usize| first.is_none_or(|(best, _)| order(it) < order(best));
+                first = found.filter(is_earlier).map(|index| (index, class)).or(first);
+            }
+        }
+        let (index, class) = first?;
+        self.queues[class].remove(index);
+        self.wildcards -= usize::from(class != 0);
+        Some(index)
+    }
+}
+
+/// The shortest messages take no memory beside their entry, since a sender has credit for so many.
+pub(super) type Kept = SmallVec<[u8; 16]>;
+
+/// A message that came before its receive.
+pub(super) struct Arrival {
+    pub header: Header,
+    /// As much of its lead as has come.
+    pub kept: Kept,
+    order: u64,
+}
+
+/// The messages that no receive has matched.
+#[derive(Default)]
+pub(super) struct Unexpected {
+    pub arrivals: Slab<Arrival>,
+    /// That of a class is kept only from the first time that a receive needs it.
+    queues: [Option<Queue>; CLASSES],
+    /// Those that their senders may cancel, by sender and send.
+    offered: FxHashMap<(EndpointId, u64), usize>,
+    count: u64,
+}
+
+impl Unexpected {
+    #[inline]
+    pub fn push(&mut self, header: Header, kept: Kept) -> usize {
+        self.count += 1;
+        let index = self.arrivals.insert(Arrival { header, kept, order: self.count });
+        for (class, queue) in self.queues.iter_mut().enumerate() {
+            queue.iter_mut().for_each(|queue| queue.push(index, header.key(class)));
+        }
+        if let Some(offer) = header.offer {
+            self.offered.insert((header.sender, offer.send), index);
+        }
+        index
+    }
+
+    /// The oldest that a receive selects.
+    #[inline(always)]
+    pub fn oldest(&mut self, pattern: Pattern) -> Option<usize> {
+        if self.arrivals.is_empty() { None } else { self.search(pattern) }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, Pattern { class, key }: Pattern) -> Option<usize> {
+        let catch_up = || {
+            let (mut queue, mut all) = (Queue::default(), Vec::from_iter(&self.arrivals));
+            all.sort_unstable_by_key(|(_, arrival)| arrival.order);
+            all.iter().for_each(|&(index, arrival)| queue.push(index, arrival.header.key(class)));
+            queue
+        };
+        self.queues[class].get_or_insert_with(catch_up).oldest(key)
+    }
+
+    pub fn offered_by(&self, sender: EndpointId, send: u64) -> Option<usize> {
+        self.offered.get(&(sender, send)).copied()
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
-        match &self.content {
-            Content::Eager(bytes) => bytes.as_ref().len(),
-            Content::Announced(announcement) => announcement.len as usize,
+    pub fn remove(&mut self, index: usize) -> Arrival {
+        self.queues.iter_mut().flatten().for_each(|queue| queue.remove(index));
+        let arrival = self.arrivals.remove(index);
+        if let Some(offer) = arrival.header.offer {
+            self.offered.remove(&(arrival.header.sender, offer.send));
+        }
+        arrival
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Two plain lists, searched from their oldest entries, are the model.
+    #[test]
+    fn matching_is_that_of_two_lists() {
+        for seed in 0..40 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
+            let (mut receives, mut messages) = (Vec::new(), Vec::<(usize, Header)>::new());
+            let selects = |pattern: Pattern, it: &Header| it.key(pattern.class) == pattern.key;
+            for step in 0..2000 {
+                let (context, sender, tag) = (random.u64(..2), random.usize(..3), random.u32(..3));
+                // The two sides take turns to run ahead.
+                if random.usize(..10) < [3, 7][step / 200 % 2] {
+                    let label = Label { context, source: 0, tag };
+                    let header = Header { sender, label, len: 0, lead: 0, offer: None };
+                    let found = receives.iter().position(|&(_, pattern)| selects(pattern, &header));
+                    let expected = found.map(|at| receives.remove(at).0);
+                    assert_eq!(posted.take(&header, |index| index as u64), expected);
+                    messages.extend(
+                        found.is_none().then(|| (unexpected.push(header, Kept::new()), header)),
+                    );
+                } else if !receives.is_empty() && random.u8(..8) == 0 {
+                    let (index, pattern) = receives.remove(random.usize(..receives.len()));
+                    posted.remove(index, pattern);
+                } else {
+                    let mut is_named = || step < seed as usize * 20 || random.u8(..4) != 0;
+                    let pattern = Pattern::new(
+                        context,
+                        is_named().then_some(sender),
+                        is_named().then_some(tag),
+                    );
+                    let found = messages.iter().position(|(_, header)| selects(pattern, header));
+                    let expected = found.map(|at| messages.remove(at).0);
+                    assert_eq!(unexpected.oldest(pattern), expected);
+                    match expected {
+                        Some(index) => drop(unexpected.remove(index)),
+                        None => {
+                            posted.push(step, pattern);
+                            receives.push((step, pattern));
+                        }
+                    }
+                }
+            }
         }
     }
 }

@@ -3,33 +3,90 @@
 //!
 //! Invariant: a vacant place has the id 0, is complete, and holds nothing.
 
-use super::{Operation, Request, Stage, Status, index};
-use crate::endpoint::EndpointId;
+use super::matching::Pattern;
+use super::{Fit, Status};
+use crate::endpoint::{EndpointId, Ticket};
+use crate::protocol::am::Offer;
+use crate::protocol::pinning::Pinned;
 use crate::{Data, Raw};
+use std::any::Any;
 use std::ops::{Index, IndexMut};
+
+#[derive(Clone, Copy)]
+pub(super) enum Stage {
+    /// A rendezvous send that waits for its receiver's answer.
+    Offered {
+        /// How long its lead is, and when that has left.
+        lead: (usize, Ticket),
+        /// Whether it has asked to be cancelled.
+        is_cancelling: bool,
+    },
+    /// A receive that no message has matched. It has no pattern once matching has stopped.
+    Posted(Option<Pattern>, Fit),
+    /// A receive that has yet to act on an offer.
+    Matched {
+        offer: Offer,
+        lead: usize,
+    },
+    /// A receive whose stream has reached that offset.
+    Collecting(usize),
+    /// Complete once the ticket is done and any lead has come. That send must then be told.
+    Moving {
+        ticket: Ticket,
+        fin: Option<u64>,
+    },
+    Complete,
+}
+
+pub(super) struct Operation {
+    /// Its place in the low half, under part of its `order`, which makes stale ids miss.
+    pub id: u64,
+    /// It grows with each operation.
+    pub order: u64,
+    pub stage: Stage,
+    pub data: Data,
+    /// Absent for a receive from any rank, until it matches.
+    pub endpoint: Option<EndpointId>,
+    pub status: Status,
+    pub pinned: Option<Pinned>,
+    /// Present once nobody will collect it. It keeps the memory alive.
+    pub keeper: Option<Box<dyn Any + Send>>,
+}
+
+impl Operation {
+    #[inline(always)]
+    pub fn holds_anything(&self) -> bool {
+        self.pinned.is_some() || self.keeper.is_some()
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Operations {
     all: Vec<Operation>,
     vacant: Vec<usize>,
-    serial: u32,
+    count: u64,
+    completed: u64,
 }
 
 impl Operations {
+    /// Adds one that is not complete, and returns its place and its id.
     #[inline(always)]
-    pub fn add(&mut self, stage: Stage, data: Data, endpoint: Option<EndpointId>) -> Request {
+    pub fn add(&mut self, stage: Stage, data: Data, endpoint: Option<EndpointId>) -> (usize, u64) {
         let index = self.vacant.pop().unwrap_or_else(|| self.grow());
-        self.serial = self.serial.checked_add(1).unwrap_or(1);
+        self.count += 1;
         let it = &mut self.all[index];
-        it.id = u64::from(self.serial) << 32 | index as u64;
-        (it.stage, it.data, it.endpoint, it.status) = (stage, data, endpoint, Status::default());
-        Request(it.id)
+        (it.id, it.order) = ((self.count << 1 | 1) << 32 | index as u64, self.count);
+        (it.stage, it.endpoint, it.status) = (stage, endpoint, Status::default());
+        // A vacant place's data owns nothing.
+        std::mem::forget(std::mem::replace(&mut it.data, data));
+        (index, it.id)
     }
 
     #[cold]
     fn grow(&mut self) -> usize {
         self.all.push(Operation {
             id: 0,
+            order: 0,
             stage: Stage::Complete,
             data: Raw::EMPTY.into(),
             endpoint: None,
@@ -41,21 +98,46 @@ impl Operations {
         self.all.len() - 1
     }
 
-    /// It must have let go of its pin and its keeper.
+    #[inline(always)]
+    pub fn complete(&mut self, index: usize) -> &Operation {
+        let it = &mut self.all[index];
+        debug_assert!(!matches!(it.stage, Stage::Complete));
+        it.stage = Stage::Complete;
+        self.completed += 1;
+        it
+    }
+
+    /// How many are not complete.
+    #[inline(always)]
+    pub fn open(&self) -> u64 {
+        self.count - self.completed
+    }
+
+    /// It must be complete, and have let go of its pin and its keeper.
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
         let it = &mut self.all[index];
-        (it.id, it.stage, it.data) = (0, Stage::Complete, Raw::EMPTY.into());
+        it.id = 0;
+        if it.data.contiguous().is_none() {
+            it.data = Raw::EMPTY.into();
+        }
         self.vacant.push(index);
     }
 
     #[inline(always)]
-    pub fn find(&mut self, id: u64) -> Option<&mut Operation> {
-        self.all.get_mut(index(id)).filter(|it| it.id == id && id != 0)
+    pub fn place_of(&self, id: u64) -> Option<usize> {
+        let index = id as u32 as usize;
+        self.all.get(index).filter(|it| it.id == id && id != 0).map(|_| index)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Operation> {
-        self.all.iter().filter(|it| it.id != 0)
+    /// The place of the operation that a peer names, if it is with that peer.
+    #[inline]
+    pub fn named_by(&self, peer: EndpointId, id: u64) -> Option<usize> {
+        self.place_of(id).filter(|&index| self.all[index].endpoint == Some(peer))
+    }
+
+    pub fn places(&self) -> usize {
+        self.all.len()
     }
 }
 

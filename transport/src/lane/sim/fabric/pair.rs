@@ -159,7 +159,12 @@ impl Fabric {
             results: VecDeque::new(),
             arrivals: BTreeMap::new(),
         });
-        Ok(QueuePair { number, inline: self.profile.inline, pieces: nic.limits.pieces })
+        Ok(QueuePair {
+            number,
+            handle: number,
+            inline: self.profile.inline,
+            pieces: nic.limits.pieces,
+        })
     }
 
     /// Checks what one end can know. Whether the two agree shows with the first request.

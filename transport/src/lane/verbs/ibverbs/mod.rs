@@ -29,8 +29,8 @@ use queue_pair::{QueuePair, SharedQueues};
 use rdma_mummy_sys as sys;
 use receive_queue::ReceiveQueue;
 use request::{with_chain, with_datagram, with_request};
-use rustc_hash::FxHashMap;
 use rustix::process::{Resource, getrlimit};
+use slab::Slab;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io;
@@ -43,7 +43,7 @@ const INLINE_SIZES: [u32; 4] = [220, 96, 48, 0];
 
 /// The fields are dropped in order: queue pairs before the routes and memory that they use.
 pub(super) struct Ibverbs {
-    reliable: FxHashMap<u32, QueuePair>,
+    reliable: Slab<QueuePair>,
     datagram: Option<QueuePair>,
     routes: HashMap<Port, AddressHandle>,
     regions: HashMap<u32, MemoryRegion>,
@@ -66,7 +66,7 @@ impl Ibverbs {
         let domain = Domain::new(&port.context)
             .map_err(|cause| fault(&port, "allocate a protection domain", &cause))?;
         Ok(Self {
-            reliable: FxHashMap::default(),
+            reliable: Slab::new(),
             datagram: None,
             routes: HashMap::new(),
             regions: HashMap::new(),
@@ -141,28 +141,28 @@ impl Device for Ibverbs {
             .map_err(|cause| pin_fault(&self.port, "create a queue pair", &cause))?;
         let (number, inline) = (created.number(), created.inline as usize);
         let pieces = created.pieces.min(most) as usize;
-        self.reliable.insert(number, created);
-        Ok(device::QueuePair { number, inline, pieces })
+        let handle = self.reliable.insert(created) as u32;
+        Ok(device::QueuePair { number, handle, inline, pieces })
     }
 
-    fn connect(&mut self, queue_pair: u32, path: &Path) -> Result<()> {
-        let connected = self.reliable[&queue_pair].connect(&self.port, path);
+    fn connect(&mut self, handle: u32, path: &Path) -> Result<()> {
+        let connected = self.reliable[handle as usize].connect(&self.port, path);
         connected.map_err(|cause| fault(&self.port, "connect a queue pair", &cause))
     }
 
-    fn destroy_queue_pair(&mut self, queue_pair: u32) {
-        self.reliable.remove(&queue_pair);
+    fn destroy_queue_pair(&mut self, handle: u32) {
+        self.reliable.remove(handle as usize);
     }
 
-    unsafe fn post(&mut self, queue_pair: u32, request: &Request, more: &[Buffer]) -> Result<()> {
+    unsafe fn post(&mut self, handle: u32, request: &Request, more: &[Buffer]) -> Result<()> {
         // SAFETY: the buffers are valid by the caller's contract.
-        with_request(request, more, |work| unsafe { self.reliable[&queue_pair].post(work) })
+        with_request(request, more, |work| unsafe { self.reliable[handle as usize].post(work) })
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
 
-    unsafe fn post_chain(&mut self, queue_pair: u32, requests: &[Request; 2]) -> Result<()> {
+    unsafe fn post_chain(&mut self, handle: u32, requests: &[Request; 2]) -> Result<()> {
         // SAFETY: the buffers are valid by the caller's contract.
-        with_chain(requests, |work| unsafe { self.reliable[&queue_pair].post(work) })
+        with_chain(requests, |work| unsafe { self.reliable[handle as usize].post(work) })
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
 

@@ -4,7 +4,6 @@ use crate::job::settings::Settings;
 use crate::lane::network::{Network, Rdma, RemoteAddress};
 use crate::lane::sim::Sim;
 use crate::lane::verbs::VerbsLane;
-use crate::lane::verbs::wire::Header;
 use std::time::Duration;
 
 on_both! {
@@ -57,8 +56,7 @@ fn a_peer_can_neither_forge_nor_overspend_credits() {
     let (switch, devices) = Sim::new(0).devices(1);
     let mut rig = Rig::new(devices, Some(switch), &Settings::default());
     let (lane, channel) = rig.channel(0, 0);
-    let mut book =
-        |credits| lane.connections[channel].book(Header { channel: 0, credits, head_len: 8 }, 2);
+    let mut book = |credits| lane.connections[channel].credits.book(credits, true, 2);
     assert_eq!([book(1), book(0), book(0), book(0)], [false, true, true, false]);
 }
 

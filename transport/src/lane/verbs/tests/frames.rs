@@ -40,7 +40,7 @@ fn a_sender_stops_at_the_window(rig: &mut Rig) {
     rig.ends[1].stopped = false;
     (window..5 * window).for_each(|number| rig.send((0, 1), number, &[]));
     (0..5 * window).for_each(|number| assert_eq!(rig.receive(1), (0, number)));
-    assert!(rig.stats(1).work_requests <= 10, "at most two returns a window");
+    assert!(rig.stats(1).work_requests - rig.stats(1).probes <= 10, "at most two returns a window");
 }
 
 fn credits_return_through_a_send_queue_that_is_kept_full(rig: &mut Rig) {
@@ -97,6 +97,7 @@ fn answers_carry_the_credits(rig: &mut Rig) {
     }
     // In a window of two, each frame is half, and its credit does not wait for the answer.
     let requests = if rig.lane(0).nic.sizes.window > 2 { 100..=100 } else { 100..=200 };
-    assert!(requests.contains(&rig.stats(0).work_requests));
+    let stats = rig.stats(0);
+    assert!(requests.contains(&(stats.work_requests - stats.probes)));
     assert_eq!(rig.stats(0).staged_bytes, 500);
 }

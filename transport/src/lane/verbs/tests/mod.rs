@@ -28,6 +28,7 @@ mod failures;
 mod frames;
 mod gathers;
 mod rig;
+mod rings;
 mod transfers;
 mod waking;
 

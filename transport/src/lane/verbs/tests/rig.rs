@@ -17,7 +17,16 @@ const SEEDS: u64 = 48;
 
 /// Runs `test` for many seeds. One in four has the roomy limits of a real NIC.
 pub fn for_seeds(ranks: usize, adjust: impl Fn(Sim) -> Sim, test: impl Fn(&mut Rig)) {
-    for seed in 0..SEEDS {
+    for_some_seeds(0..SEEDS, ranks, adjust, test);
+}
+
+pub fn for_some_seeds(
+    seeds: std::ops::Range<u64>,
+    ranks: usize,
+    adjust: impl Fn(Sim) -> Sim,
+    test: impl Fn(&mut Rig),
+) {
+    for seed in seeds {
         let sim = if seed % 4 == 3 { Sim::new(seed).gentle() } else { Sim::new(seed) };
         let (switch, devices) = adjust(sim.atomics(true)).devices(ranks);
         let run = || test(&mut Rig::new(devices, Some(switch), &Settings::default()));

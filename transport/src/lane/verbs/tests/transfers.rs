@@ -140,7 +140,7 @@ fn idle_channels_cannot_strand_the_shared_room() {
         rig.until(|_| targets.iter().all(|target| target.read() == [7; 8]));
         rig.settle();
         let nic = &rig.lane(0).nic;
-        assert!(nic.outstanding == nic.uncovered && nic.outstanding <= 3);
+        assert!(nic.outstanding == nic.unsignalled && nic.outstanding <= 3);
     };
     for_seeds(10, |sim| sim, test);
 }

@@ -5,7 +5,7 @@ use crate::lane::network::{Network, Rdma};
 on_both! {
     a_hello_wakes_the_agent: 2,
     a_frame_wakes_the_agent_only_if_asked_to_or_rung: 2,
-    a_starved_ring_wakes_whoever_holds_the_buffers: 8,
+    a_starved_ring_wakes_whoever_holds_the_buffers: 18,
 }
 
 fn fall_asleep(rig: &mut Rig, rank: Rank, everything: bool) {

@@ -1,7 +1,5 @@
 //! Sends and receives. A ready send is a standard one, as the standard allows.
 
-mod shortcut;
-
 use crate::argument::Out;
 use crate::buffer::Buffer;
 use crate::comm::Comm;
@@ -22,13 +20,11 @@ fn run(message: Message, comm: &Comm, status: OutStatus) -> Result<()> {
 /// Exports the blocking, nonblocking and persistent form of one mode of sending.
 macro_rules! sends {
     ($($blocking:ident, $nonblocking:ident, $persistent:ident: synchronous = $synchronous:literal;)*) => {$(export!(
-        #[shortcut(if $synchronous { None } else { shortcut::send((buf, count, datatype), (dest, tag, comm)) })]
         fn $blocking<N>(buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm) -> Result<()> {
             let message = Message::send(Buffer::new(buf, count, datatype)?, dest, tag, comm, $synchronous)?;
             run(message, comm, OutStatus::IGNORE)
         }
 
-        #[shortcut(if $synchronous { None } else { shortcut::start_send((buf, count, datatype), (dest, tag, comm), request) })]
         fn $nonblocking<N>(
             buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm,
             request: Out<Handle<Request>>,
@@ -54,7 +50,6 @@ sends! {
 }
 
 export!(
-    #[shortcut(shortcut::recv((buf, count, datatype), (source, tag, comm), status))]
     fn MPI_Recv<N>(
         buf: *mut c_void,
         count: N,
@@ -67,7 +62,6 @@ export!(
         run(Message::recv(Buffer::new(buf, count, datatype)?, source, tag, comm)?, comm, status)
     }
 
-    #[shortcut(shortcut::start_recv((buf, count, datatype), (source, tag, comm), request))]
     fn MPI_Irecv<N>(
         buf: *mut c_void,
         count: N,

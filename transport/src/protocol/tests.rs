@@ -1,5 +1,7 @@
-use super::*;
+use super::Am;
 use crate::Job;
+use crate::Raw;
+use crate::endpoint::{Body, Work};
 use crate::job::settings::Settings;
 
 /// A sender that took this for idleness would sleep while its receiver waits for more.
@@ -7,7 +9,7 @@ use crate::job::settings::Settings;
 fn a_part_of_a_long_body_is_progress_and_a_full_mailbox_is_watched() {
     let (job, body) = (Job::alone(&Settings::default()), vec![0; 2 << 20]);
     job.transport().with(|worker| {
-        let work = Work::Am(Am::Reply, Body::Borrowed(Raw::of(&body)));
+        let work = Work::Am(Am::Reply.encode(), Body::Borrowed(Raw::of(&body)));
         // SAFETY: the body outlasts the loop that sends it.
         unsafe { worker.state.endpoints.queue(0, work) };
         let mut rounds = 0;
@@ -15,7 +17,7 @@ fn a_part_of_a_long_body_is_progress_and_a_full_mailbox_is_watched() {
             assert!(worker.state.endpoints.pump(&mut worker.lanes).unwrap());
             assert!(!worker.state.endpoints.pump(&mut worker.lanes).unwrap());
             assert_eq!(worker.take_watching(), worker.is_backlogged());
-            while worker.lanes.shm.poll(|_| Some(())) {}
+            while worker.lanes.shm.take(|_| Some(())).is_some() {}
             rounds += 1;
         }
         assert!(rounds > 1);

@@ -1,0 +1,204 @@
+//! Sending frames on a connection, under credit: by a write to the peer's ring, or else by a send.
+//!
+//! A frame costs one credit, which the receiver owes from the moment that it has handled the frame.
+//! What is owed rides on the next frame back, or goes alone once it is half the window. A return
+//! costs no credit, and since the window has only two halves, at most two are ever unhandled.
+//!
+//! A frame must not be seen before the data that was written ahead of it. Only a send promises that,
+//! so the first frame after such a write is always sent.
+
+use super::connection::{Connection, INLINE_MAX};
+use super::device::{Buffer, Verb};
+use super::nic::Nic;
+use super::ring;
+use super::send_queue::Slot;
+use super::wire::Header;
+use crate::lane::network::{Rdma, Transfer};
+use crate::lane::{BODY_MAX, HEAD_MAX, Payload};
+use crate::{Raw, Result};
+use std::mem::MaybeUninit;
+
+/// The credits of one connection, in both directions.
+#[derive(Default)]
+pub(super) struct Credits {
+    /// Frames that we have sent and have no credit back for.
+    spent: u16,
+    /// Frames that we have handled and returned no credit for.
+    owed: u16,
+}
+
+impl Credits {
+    /// Books what has arrived, and returns whether the peer kept the rules.
+    #[inline(always)]
+    pub fn book(&mut self, returned: u16, is_frame: bool, window: u16) -> bool {
+        let Some(spent) = self.spent.checked_sub(returned) else { return false };
+        self.spent = spent;
+        self.owed += u16::from(is_frame);
+        self.owed <= window
+    }
+
+    /// Whether those that we owe should not wait for a frame to ride on.
+    #[inline(always)]
+    pub fn are_due(&self, window: u16) -> bool {
+        2 * self.owed >= window
+    }
+}
+
+impl Connection {
+    /// Returns the credits that we owe, with a note for the peer's lane, if there is room.
+    pub fn send_headless(&mut self, nic: &mut Nic, note: &[u8]) -> Result<bool> {
+        // SAFETY: the note is borrowed.
+        unsafe { self.post_frame(nic, &[], Raw::of(note), None) }
+    }
+
+    /// See [`Network::send`](crate::lane::network::Network::send).
+    ///
+    /// # Safety
+    /// `body` must be valid for reads during the call.
+    #[inline(always)]
+    pub unsafe fn send(
+        &mut self,
+        nic: &mut Nic,
+        head: &[u8],
+        body: impl Payload,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        debug_assert!((8..=HEAD_MAX).contains(&head.len()) && head.len().is_multiple_of(8));
+        debug_assert!(body.len() <= BODY_MAX);
+        if !self.is_ready() || self.credits.spent >= self.peer.window {
+            return Ok(self.is_broken());
+        }
+        // SAFETY: the caller keeps the body readable.
+        let sent = unsafe { self.post_frame(nic, head, body, serial) }?;
+        if sent {
+            self.count_sent();
+            nic.stats.staged_bytes += body.len() as u64;
+        }
+        Ok(sent)
+    }
+
+    #[inline(always)]
+    fn count_sent(&mut self) {
+        self.credits.spent += 1;
+        self.sent.advance();
+    }
+
+    /// # Safety
+    /// `body` must be valid for reads during the call.
+    #[inline(always)]
+    unsafe fn post_frame(
+        &mut self,
+        nic: &mut Nic,
+        head: &[u8],
+        body: impl Payload,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        if !self.queue.takes(nic, serial.is_some()) {
+            return Ok(false);
+        }
+        let len = Header::LEN + head.len() + body.len();
+        let may_write = !head.is_empty() && serial.is_none() && !self.queue.has_writes_in_flight();
+        let written =
+            self.partner.polled_outbox().filter(|_| may_write).zip(ring::written_len(len));
+        let room = written.map_or(len, |(_, len)| len);
+
+        let mut stack = MaybeUninit::<[u64; INLINE_MAX / 8]>::uninit();
+        let mut slot = Slot { serial, ..Slot::EMPTY };
+        let mut buffer = if room <= self.inline_max {
+            Buffer { bytes: Raw::new(stack.as_mut_ptr().cast(), room), key: None }
+        } else {
+            let Some(bounce) = self.queue.take_bounce(nic) else { return Ok(false) };
+            slot.bounce = Some(bounce);
+            nic.bounces.part(bounce, room)
+        };
+        let (words, credits) = (buffer.bytes.ptr().cast::<u64>(), self.credits.owed);
+        // SAFETY: the buffer is ours, aligned to 8, and has `room` bytes, which for a write are the
+        // padded frame and one more word. All of those are filled before they are lent to `seal`. The
+        // caller keeps the body readable. The stack is copied during the post, and a bounce buffer
+        // is held by its slot.
+        unsafe {
+            if written.is_some() {
+                words.add(room / 8 - 2).cast::<[u64; 2]>().write([0; 2]);
+            }
+            self.compose(buffer.bytes, head, body);
+            let sealed = written.filter(|_| {
+                let words = std::slice::from_raw_parts_mut(words, room / 8);
+                ring::seal(words, credits, head.len(), body.len())
+            });
+            let verb = match sealed {
+                Some((ring, _)) => Verb::rdma(Rdma::Write, ring.skip(self.sent.offset())),
+                None => {
+                    buffer.bytes = Raw::new(words.cast(), len);
+                    Verb::Send
+                }
+            };
+            self.queue.post(nic, verb, (buffer, &[]), serial.is_some(), slot.if_needed())?;
+            if sealed.is_some() {
+                self.partner.is_used = true;
+            } else if !head.is_empty() {
+                self.queue.note_send();
+            }
+        }
+        Ok(true)
+    }
+
+    /// Writes a frame, which takes the credits that we owe along.
+    ///
+    /// # Safety
+    /// `frame` must be valid for writes and as long as its three parts, and `body` valid for reads.
+    #[inline(always)]
+    unsafe fn compose(&mut self, frame: Raw, head: &[u8], body: impl Payload) {
+        let credits = std::mem::take(&mut self.credits.owed);
+        let header = Header { channel: self.peer.channel, credits, head_len: head.len() as u16 };
+        // SAFETY: the caller has made room for the three parts, and keeps the body readable.
+        unsafe {
+            let head_start = frame.ptr().add(Header::LEN);
+            frame.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
+            head_start.copy_from_nonoverlapping(head.as_ptr(), head.len());
+            body.copy_to(Raw::new(head_start.add(head.len()), body.len()));
+        }
+    }
+
+    /// See [`Network::write_and_send`](crate::lane::network::Network::write_and_send).
+    ///
+    /// # Safety
+    /// As for [`Connection::transfer`].
+    #[inline]
+    pub unsafe fn write_and_send(
+        &mut self,
+        nic: &mut Nic,
+        write: &Transfer,
+        serial: u64,
+        head: &[u8],
+    ) -> Result<bool> {
+        let Transfer { op, local, local_key, remote, fenced } = *write;
+        debug_assert!(op == Rdma::Write && !fenced);
+        let (key, mut stack) = (local_key.map(|key| key as u32), [0; Header::LEN + HEAD_MAX]);
+        let frame = Raw::of_mut(&mut stack[..Header::LEN + head.len()]);
+        let fits = local.len() <= if key.is_some() { nic.limits.message } else { BODY_MAX }
+            && frame.len() <= self.inline_max;
+        if !(fits
+            && self.is_ready()
+            && self.credits.spent < self.peer.window
+            && self.queue.has_room_for_chain(nic))
+        {
+            return Ok(false);
+        }
+        let mut slot = Slot { serial: key.map(|_| serial), ..Slot::EMPTY };
+        // SAFETY: the caller keeps the bytes valid, a bounce buffer is held by its slot, and the
+        // stack is copied during the post.
+        unsafe {
+            let Some(data) = self.stage(nic, op, Buffer { bytes: local, key }, &mut slot) else {
+                return Ok(false);
+            };
+            self.compose(frame, head, Raw::EMPTY);
+            let send = (Verb::Send, Buffer { bytes: frame, key: None }, None);
+            self.queue.post_chain(nic, [(Verb::rdma(op, remote), data, slot.if_needed()), send])?;
+        }
+        self.queue.note_send();
+        self.count_sent();
+        nic.stats.rdma_bytes += local.len() as u64;
+        nic.stats.staged_bytes += if key.is_none() { local.len() as u64 } else { 0 };
+        Ok(true)
+    }
+}
