@@ -398,7 +398,7 @@ typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *count, MPI_Da
 #define MPI_WIN_CREATE_FLAVOR   604
 #define MPI_WIN_MODEL           605
 
-/* ---- Files and spawning, whose calls farside lacks ------------------------------------------- */
+/* ---- Files, and spawning ---------------------------------------------------------------------- */
 
 #define MPI_MODE_APPEND          1
 #define MPI_MODE_CREATE          2

@@ -87,6 +87,11 @@ impl Error {
         code
     }
 
+    /// Its class and its message.
+    pub fn into_parts(self) -> (c_int, String) {
+        (self.0.code, self.0.message)
+    }
+
     fn text(&self, call: &str) -> String {
         format!("{call}: {}", self.0.message)
     }

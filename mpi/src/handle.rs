@@ -28,6 +28,7 @@ impl Kind {
     pub const MESSAGE: Self = Self::new(6, "MPI_Message", MPI_MESSAGE_NULL, MPI_ERR_REQUEST);
     pub const OP: Self = Self::new(7, "MPI_Op", MPI_OP_NULL, MPI_ERR_OP);
     pub const REQUEST: Self = Self::new(8, "MPI_Request", MPI_REQUEST_NULL, MPI_ERR_REQUEST);
+    pub const FILE: Self = Self::new(9, "MPI_File", MPI_FILE_NULL, MPI_ERR_FILE);
     pub const SESSION: Self = Self::new(11, "MPI_Session", MPI_SESSION_NULL, MPI_ERR_SESSION);
     pub const WIN: Self = Self::new(12, "MPI_Win", MPI_WIN_NULL, MPI_ERR_WIN);
     pub const REGION: Self = Self::new(20, "MPIX_Region", 0, MPI_ERR_ARG);

@@ -26,6 +26,7 @@ mod comm;
 mod datatype;
 mod environment;
 mod error_code;
+mod file;
 mod fortran;
 mod group;
 mod info;

@@ -40,6 +40,11 @@ impl Status {
         }
     }
 
+    /// That of a read or write of a file.
+    pub fn of_bytes(bytes: usize) -> Self {
+        Self::new(MPI_ANY_SOURCE, MPI_ANY_TAG, bytes)
+    }
+
     pub fn bytes(&self) -> usize {
         self.bytes[0] as usize | (self.bytes[1] as usize) << 32
     }

@@ -61,6 +61,31 @@ impl<'a> Blocks<'a> {
         blocks
     }
 
+    /// The next run, with the stride and the number of the runs like it that begin there. Unlike
+    /// [`next`](Self::next), it does not join runs that touch.
+    pub fn next_row(&mut self) -> Option<((isize, usize), isize, usize)> {
+        let run = Some(self.run).filter(|_| self.offset < self.end)?;
+        let (mut row_stride, mut count) = (0, 1);
+        if let Siblings::Repeated { len, stride, left, .. } = self.ahead
+            && len == run.1
+        {
+            (row_stride, count, self.ahead) = (stride, 1 + left, Siblings::NONE);
+        }
+        self.advance(count * run.1);
+        Some((run, row_stride, count))
+    }
+
+    /// Goes on by `len` packed bytes, to where the siblings that are left begin.
+    #[inline]
+    fn advance(&mut self, len: usize) {
+        self.offset += len;
+        match self.ahead.next() {
+            Some(run) => self.run = run,
+            None if self.offset < self.end => self.seek(),
+            None => {}
+        }
+    }
+
     /// Finds the run that holds packed byte `offset`, and its siblings.
     fn seek(&mut self) {
         // Steps into the copy of `inner` that holds byte `skip` of `size`.
@@ -96,12 +121,7 @@ impl Iterator for Blocks<'_> {
         let (at, mut len) = (self.run.0, 0);
         while self.offset < self.end && self.run.0 == at.wrapping_add_unsigned(len) {
             len += self.run.1;
-            self.offset += self.run.1;
-            match self.ahead.next() {
-                Some(run) => self.run = run,
-                None if self.offset < self.end => self.seek(),
-                None => {}
-            }
+            self.advance(self.run.1);
         }
         (len > 0).then_some((at, len))
     }

@@ -2,6 +2,7 @@
 
 mod construct;
 mod envelope;
+mod external;
 mod held;
 mod pack;
 mod predefined;
@@ -9,8 +10,9 @@ mod recipe;
 mod serial;
 mod shape;
 
+pub use self::external::{Saved, conversion_buffer};
 pub use self::held::Held;
-pub use self::predefined::plain_element;
+pub use self::predefined::{Basic, plain_element};
 
 use self::held::Holds;
 use self::recipe::{Call, Recipe};

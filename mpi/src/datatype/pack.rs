@@ -82,17 +82,8 @@ export!(
     ) -> Result<()> {
         let (buffer, mut end) = (Buffer::new(inbuf, incount, datatype)?, *position);
         let place = advance(outbuf, outsize, &mut end, external_size(datarep, incount, datatype)?)?;
-        let data = buffer.data()?;
-        let (mut native, mut external) = (vec![0; data.size()], Vec::with_capacity(place.len()));
-        // SAFETY: the program vouches for its buffer.
-        unsafe { data.pack(0, Raw::of_mut(&mut native)) };
-        let mut rest = &native[..];
-        datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
-            let values = rest.split_off(..count * basic.element.packed_size());
-            Ok(basic.external.encode(values.expect("the stretches fill it"), &mut external)?)
-        })?;
-        // SAFETY: as above.
-        unsafe { place.copy_from(Raw::of_mut(&mut external)) };
+        // SAFETY: the program vouches for reading its buffer, and for writing the packed one.
+        unsafe { place.copy_from(Raw::of(&buffer.encode()?)) };
         *position = end;
         Ok(())
     }
@@ -107,19 +98,13 @@ export!(
         datatype: &Datatype,
     ) -> Result<()> {
         let buffer = Buffer::new(outbuf, outcount, datatype)?;
-        let data = buffer.data()?;
         let place = advance(inbuf, insize, position, external_size(datarep, outcount, datatype)?)?;
-        let (mut external, mut native) = (vec![0; place.len()], Vec::with_capacity(data.size()));
-        // SAFETY: the program vouches for its buffer.
-        unsafe { Raw::of_mut(&mut external).copy_from(place) };
-        let mut rest = &mut external[..];
-        datatype.recipe.for_each_stretch(buffer.count, |basic, count| {
-            let values = rest.split_off_mut(..count * basic.external.size());
-            Ok(basic.external.decode(values.expect("the stretches fill it"), &mut native)?)
-        })?;
-        // SAFETY: as above.
-        unsafe { data.unpack(0, Raw::of_mut(&mut native)) };
-        Ok(())
+        let mut external = vec![0; place.len()];
+        // SAFETY: the program vouches for reading the packed buffer, and for writing its own.
+        unsafe {
+            Raw::of_mut(&mut external).copy_from(place);
+            buffer.decode(&mut external).map(drop)
+        }
     }
 
     fn MPI_Pack_external_size<N>(

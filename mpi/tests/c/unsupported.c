@@ -7,7 +7,6 @@
 
 static int raised;
 
-static void on_file(MPI_File *file, int *code, ...) { raised += *file == MPI_FILE_NULL; }
 static void on_comm(MPI_Comm *comm, int *code, ...) { raised += *comm == MPI_COMM_WORLD; }
 
 static void refused(const char *name) {
@@ -26,21 +25,10 @@ static void refused(const char *name) {
 int main(int argc, char **argv) {
     EQUAL(MPI_T_init_thread(MPI_THREAD_SINGLE, &raised), MPI_T_ERR_NOT_SUPPORTED);
     start();
-    CHECK(argc > 100);
+    CHECK(argc > 50);
     for (int i = 1; i < argc; i++) refused(argv[i]);
 
-    MPI_Errhandler handler, found;
-    MPI_File file = MPI_File_fromint(MPI_File_toint(MPI_FILE_NULL));
-    OK(MPI_File_get_errhandler(file, &found));
-    CHECK(found == MPI_ERRORS_RETURN);
-    OK(MPI_File_create_errhandler(on_file, &handler));
-    OK(MPI_File_set_errhandler(file, handler));
-    FAILS(MPI_File_open(MPI_COMM_SELF, "x", MPI_MODE_RDONLY, MPI_INFO_NULL, &file),
-          MPI_ERR_UNSUPPORTED_OPERATION);
-    OK(MPI_File_call_errhandler(file, MPI_ERR_IO));
-    EQUAL(raised, 2);
-    FAILS(MPI_File_get_errhandler(NULL, &found), MPI_ERR_FILE);
-
+    MPI_Errhandler handler;
     MPI_Comm comm;
     raised = 0;
     OK(MPI_Comm_create_errhandler(on_comm, &handler));
