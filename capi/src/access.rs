@@ -9,7 +9,7 @@ use crate::remote::Remote;
 use crate::request::Request;
 use farside_datatype::{Layout, Op};
 use farside_ffi::shapes;
-use farside_transport::{Action, Data, Part, Raw, Result, Update, error};
+use farside_transport::{Accumulate, Action, Data, Part, Raw, Result, error};
 use std::ffi::c_int;
 
 type TypeArg = Arg<Handle<Type>>;
@@ -45,9 +45,9 @@ fn instances_in(data: &Data, own: &Layout, theirs: &Layout) -> Result<usize> {
 
 /// The bytes of one value that has no gap.
 #[inline(always)]
-fn value(address: Arg<Address>, datatype: TypeArg, update: Update) -> Result<Raw> {
+fn value(address: Arg<Address>, datatype: TypeArg, accumulate: Accumulate) -> Result<Raw> {
     let bytes = address.data(1, datatype.layout()?)?.contiguous();
-    bytes.filter(|bytes| bytes.len() == update.unit()).ok_or_else(|| {
+    bytes.filter(|bytes| bytes.len() == accumulate.unit()).ok_or_else(|| {
         error!(Argument, "`{}` is one value, so pass a predefined `datatype`", address.name)
     })
 }
@@ -98,7 +98,7 @@ impl Remote {
 
     /// `action` on the values of both types. In an atomic, bytes do not stand for other types.
     #[inline(always)]
-    fn update(&self, action: Action, own: TypeArg, theirs: TypeArg) -> Result<Update> {
+    fn accumulate(&self, action: Action, own: TypeArg, theirs: TypeArg) -> Result<Accumulate> {
         let (own, theirs) = (own.element()?, theirs.element()?);
         if own != theirs {
             return Err(error!(
@@ -106,7 +106,7 @@ impl Remote {
                 "an atomic has one type of value, not {own} and {theirs}"
             ));
         }
-        Ok(self.origin.guarantee(Update::new(own, action)?))
+        Ok(self.origin.guarantee(Accumulate::new(own, action)?))
     }
 
     #[inline(always)]
@@ -118,7 +118,7 @@ impl Remote {
         request: RequestArg,
     ) -> Result<()> {
         let action = op.action()?;
-        let update = self.update(action, datatype, target.1)?;
+        let accumulate = self.accumulate(action, datatype, target.1)?;
         let (at, into) = sides(target, (result, count, datatype))?;
         let operand = match action {
             Action::Keep => Raw::EMPTY.into(),
@@ -126,7 +126,7 @@ impl Remote {
         };
         // SAFETY: see the module's documentation.
         request.fetching(self, || unsafe {
-            self.origin.inner.start_update(update, &at, &operand, Some(&into))
+            self.origin.inner.start_accumulate(accumulate, &at, &operand, Some(&into))
         })
     }
 }
@@ -241,11 +241,11 @@ export!(
         request: Handle<Request>,
     ) {
         let remote = remote.get()?;
-        let update = remote.update(op.action()?, datatype, remote_type)?;
+        let accumulate = remote.accumulate(op.action()?, datatype, remote_type)?;
         let (to, operand) = sides((offset, remote_type), (source, count, datatype))?;
         // SAFETY: see the module's documentation.
         request.sending(remote, || unsafe {
-            remote.origin.inner.start_update(update, &to, &operand, None)
+            remote.origin.inner.start_accumulate(accumulate, &to, &operand, None)
         })
     }
 
@@ -260,7 +260,7 @@ export!(
         request: Handle<Request>,
     ) {
         let remote = remote.get()?;
-        let sum = remote.update(Op::Sum.into(), datatype, remote_type)?;
+        let sum = remote.accumulate(Op::Sum.into(), datatype, remote_type)?;
         let (to, operand) = sides((offset, remote_type), (source, count, datatype))?;
         let factor = factor.slice(sum.unit())?;
         // SAFETY: see the module's documentation.
@@ -306,13 +306,13 @@ export!(
         request: Handle<Request>,
     ) {
         let remote = remote.get()?;
-        let update = remote.update(Action::CompareSwap, datatype, datatype)?;
-        let value = |address| value(address, datatype, update);
+        let accumulate = remote.accumulate(Action::CompareSwap, datatype, datatype)?;
+        let value = |address| value(address, datatype, accumulate);
         let values = [value(source)?, value(expected)?, value(result)?];
         let offset = Part::typed(offset.natural()? as isize, 1, datatype.layout()?)?.span().start;
         // SAFETY: each is one value, and see the module's documentation.
         request.fetching(remote, || unsafe {
-            remote.origin.start_compare_swap(update, offset, values)
+            remote.origin.inner.start_compare_swap(accumulate, offset, values)
         })
     }
 );

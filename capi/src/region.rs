@@ -5,13 +5,13 @@ use crate::handle::Handle;
 use crate::memory::Hold;
 use crate::team::Team;
 use farside_ffi::flags;
-use farside_rma::{Flow, Pane};
+use farside_rma::{Flow, WindowMemory};
 use farside_transport::{Key, Memory, Raw, Result, error};
 use std::ffi::c_int;
 
 /// What a `farside_region` names.
 pub struct Region {
-    pane: Pane,
+    memory: WindowMemory,
     _hold: Hold,
 }
 
@@ -20,7 +20,7 @@ object!(Region, 3, "farside_region");
 impl Region {
     fn sync(&self, flow: Flow, offset: Arg<i64>, size: Arg<i64>) -> Result<()> {
         let start = offset.natural()?;
-        self.pane.sync(flow, start..start + size.natural()?)
+        self.memory.sync(flow, start..start + size.natural()?)
     }
 }
 
@@ -45,17 +45,17 @@ export!(
         region.create(|| {
             // SAFETY: the header has the program keep the memory until it has revoked it.
             let memory = unsafe { Memory::borrowed(bytes) };
-            let pane = Pane::expose(team.transport(), memory, exposure, model)?;
-            Ok(Region { pane, _hold: Hold::on([bytes.ptr()]) })
+            let memory = WindowMemory::expose(team.transport(), memory, exposure, model)?;
+            Ok(Region { memory, _hold: Hold::on([bytes.ptr()]) })
         })
     }
 
     fn farside_region_key(region: Handle<Region>, key: Out<Key>) {
-        key.place()?.give(region.get()?.pane.key())
+        key.place()?.give(region.get()?.memory.key())
     }
 
     fn farside_revoke(region: Out<Handle<Region>>) {
-        region.free(|_| Ok(()), |region| region.pane.revoke().map(drop))
+        region.free(|_| Ok(()), |region| region.memory.revoke().map(drop))
     }
 
     fn farside_wait_until(
@@ -68,7 +68,7 @@ export!(
         let holds = flags::comparison(comparison.raw, value.raw).ok_or_else(|| {
             error!(Argument, "`comparison` is {}, not a FARSIDE_CMP_", comparison.raw)
         })?;
-        seen.offer(region.get()?.pane.wait_until(offset.natural()?, holds)? as i64)
+        seen.offer(region.get()?.memory.wait_until(offset.natural()?, holds)? as i64)
     }
 
     fn farside_publish(region: Handle<Region>, offset: i64, size: i64) {

@@ -35,6 +35,8 @@ pub use half::{bf16, f16};
 #[doc(hidden)]
 pub use kernel::add_floats;
 pub use kernel::{Isa, Kernel};
+#[doc(hidden)]
+pub use layout::copy_strided;
 pub use layout::{Blocks, Deal, Layout, Order};
 pub use num_complex::Complex;
 pub use op::Op;

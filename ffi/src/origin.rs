@@ -2,7 +2,7 @@
 
 use crate::flags::Guarantees;
 use farside_rma::{Lock, LockWord};
-use farside_transport::{Guarded, Key, Raw, Remote, Ticket, Transport, Update};
+use farside_transport::{Accumulate, Guarded, Key, Remote, Transport};
 use farside_transport::{Result, error};
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
@@ -35,32 +35,11 @@ impl Origin {
         Guarantees::of(flags).map(|_| self.guarantees.store(flags, Relaxed))
     }
 
-    /// `update`, with those guarantees.
+    /// `accumulate`, with those guarantees.
     #[inline(always)]
-    pub fn guarantee(&self, update: Update) -> Update {
+    pub fn guarantee(&self, accumulate: Accumulate) -> Accumulate {
         let guarantees = self.guarantees();
-        update.ordering(guarantees.ordering).atomicity(guarantees.atomicity)
-    }
-
-    /// Starts a compare-and-swap whose two operands lie apart.
-    ///
-    /// # Safety
-    /// As for [`Remote::start_update_one`]. All three must be one element of `update`.
-    #[inline(always)]
-    pub unsafe fn start_compare_swap(
-        &self,
-        update: Update,
-        offset: usize,
-        [new, expected, result]: [Raw; 3],
-    ) -> Result<Ticket> {
-        let mut room = [0; 64];
-        let operands = Raw::of_mut(&mut room).take(2 * new.len());
-        // SAFETY: the same contract, and the operands are copied before the call returns.
-        unsafe {
-            operands.copy_from(new);
-            operands.skip(new.len()).copy_from(expected);
-            self.inner.start_update_one(update, offset, operands, result)
-        }
+        accumulate.ordering(guarantees.ordering).atomicity(guarantees.atomicity)
     }
 
     /// Waits for the lock in the word at `offset`.
@@ -78,7 +57,7 @@ impl Origin {
         self.held.with(forget).ok_or_else(|| {
             error!(Epoch, "no lock of that kind at {offset} is held through this handle")
         })?;
-        LockWord::new(&self.inner, offset).flush_and_release(lock)
+        LockWord::new(&self.inner, offset).flush_and_release(lock, None)
     }
 
     /// Fails while a lock is held through it, unless the region is gone.

@@ -5,7 +5,7 @@
 pub mod sync;
 
 pub use crate::biased_lock::source::{BiasedGuard, BiasedLock};
-pub use crate::fair_lock::remote::{Completion, Remote};
+pub use crate::fair_lock::remote::Remote;
 
 use crate::execution::{read, write};
 use crate::shm::node::Node;

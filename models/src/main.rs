@@ -12,6 +12,7 @@ extern crate self as farside_transport;
 mod biased_lock;
 mod execution;
 mod fair_lock;
+mod hazard;
 mod latch;
 mod library;
 mod shim;
@@ -41,6 +42,7 @@ const MODELS: &[(&str, fn())] = models![
     biased_lock::two_threads_claim_it,
     biased_lock::the_favour_moves,
     biased_lock::the_favour_has_moved,
+    hazard::revoking_waits_for_an_access,
     latch::one_thread_holds_it,
     table::an_object_is_found_whole,
     table::a_slot_has_one_user,

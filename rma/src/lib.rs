@@ -6,7 +6,7 @@
 
 mod debug;
 mod lock;
-mod pane;
+mod memory;
 mod place;
 mod region;
 mod remote;
@@ -16,13 +16,11 @@ mod storage;
 mod window;
 
 pub use lock::{Lock, LockWord, Locked};
-pub use pane::{Flow, Model, Pane};
+pub use memory::{Flow, Model, WindowMemory};
 pub use place::{Place, Strided};
 pub use region::{Region, with_exposed};
 pub use remote::{Pending, Remote};
 pub use separate::Separate;
 pub use shape::Word;
 pub use storage::{Buffer, Storage};
-pub use window::{
-    Backing, Dynamic, DynamicWindow, RawWindow, Reach, Through, Window, WindowOptions,
-};
+pub use window::{Backing, Dynamic, DynamicWindow, RawWindow, Reach, Window, WindowOptions};

@@ -10,14 +10,16 @@
 //! | 22 to 42 | The length of the queue. |
 //! | 43 to 63 | The ticket of the queue's head. |
 //!
+//! A queue hands the lock to a waiter that may not be running, and when waiters outnumber cores
+//! each turn then waits for the scheduler. So a request from the word's own node first tries a few
+//! times to find the lock free and the queue empty, which lets a queue die out.
+//!
 //! Invariant: while the queue is not empty, only its head takes the lock, apart from readers that
 //! [pass](LockWord::pass). The head's ticket is 0 while it is empty, so a free lock is 0.
 
 #[cfg(not(loom))]
 use crate::shape::{self, Word};
-use farside_transport::{Completion, Remote, Result, StallTimer};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use farside_transport::{Remote, Result, StallTimer};
 use std::time::Duration;
 
 const FIELD: u64 = (1 << 21) - 1;
@@ -29,6 +31,12 @@ const TICKET: u64 = 1 << 43;
 /// A waiter leaves the word alone this long for each one that is ahead of it.
 const PAUSE_PER_PLACE: Duration = Duration::from_nanos(500);
 const PAUSE_MAX: Duration = Duration::from_millis(10);
+/// Through a shorter pause it keeps offering its core to others, and through a longer it may sleep.
+const YIELDING_MAX: Duration = Duration::from_micros(50);
+/// How often a near request looks at the word before it joins the queue, and how many of those
+/// looks come before it starts to offer its core to others.
+const TRIES: u32 = if cfg!(loom) { 1 } else { 64 };
+const SPINS: u32 = if cfg!(loom) { 0 } else { 4 };
 
 /// Whom a lock keeps out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,20 +96,46 @@ impl<'a> LockWord<'a> {
         Self { remote, offset }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(self, amount: u64) -> Result<u64> {
         self.remote.fetch_add(self.offset, amount)
     }
 
-    /// Waits for the lock, behind all who asked earlier.
-    #[inline]
+    /// Waits for the lock, behind all who are in its queue.
+    #[inline(always)]
     pub fn acquire(self, lock: Lock) -> Result<()> {
-        match lock {
-            Lock::Exclusive if self.remote.compare_swap(self.offset, 0, WRITER)? == 0 => Ok(()),
-            Lock::Exclusive => self.queue(lock, QUEUED),
-            Lock::Shared if self.add(READER)? < WRITER => Ok(()),
-            Lock::Shared => self.queue(lock, QUEUED - READER),
+        let is_taken = match lock {
+            Lock::Exclusive => self.remote.compare_swap(self.offset, 0, WRITER)? == 0,
+            Lock::Shared => self.add(READER)? < WRITER,
+        };
+        if is_taken { Ok(()) } else { self.contend(lock) }
+    }
+
+    /// Goes on after a first attempt has failed. That of a reader has left it counted as a holder.
+    #[inline(never)]
+    fn contend(self, lock: Lock) -> Result<()> {
+        let counted = if lock == Lock::Shared { READER } else { 0 };
+        if !self.remote.is_near() {
+            return self.queue(lock, QUEUED - counted);
         }
+        let mut word = self.add(counted.wrapping_neg())?.wrapping_sub(counted);
+        for attempt in 0..TRIES {
+            word = if queued(word) == 0 && word & lock.rivals() == 0 {
+                match self.remote.compare_swap(self.offset, word, word + lock.weight())? {
+                    found if found == word => return Ok(()),
+                    found => found,
+                }
+            } else if word < WRITER {
+                break; // readers may overlap for ever, and only the queue stops new ones
+            } else {
+                match attempt.checked_sub(SPINS) {
+                    None => (0..8 << attempt).for_each(|_| std::hint::spin_loop()),
+                    Some(_) => self.remote.transport().yield_now()?,
+                }
+                self.add(0)?
+            };
+        }
+        self.queue(lock, QUEUED)
     }
 
     /// Takes it as [`Lock::Shared`], and waits only for a writer that holds it now.
@@ -122,10 +156,10 @@ impl<'a> LockWord<'a> {
         self.add(lock.weight().wrapping_neg()).map(drop)
     }
 
-    /// The same, after completing all one-sided operations that this rank has started.
-    pub fn flush_and_release(self, lock: Lock) -> Result<()> {
-        self.remote.transport().flush_all(Completion::Remote)?;
-        self.release(lock)
+    /// The same, after completing this rank's operations on `guarded`, or else all of them.
+    #[inline(always)]
+    pub fn flush_and_release(self, lock: Lock, guarded: Option<&Remote>) -> Result<()> {
+        self.remote.add_after(self.offset, lock.weight().wrapping_neg(), guarded)
     }
 
     /// Joins the queue by adding `entry`, and takes the lock in its turn.
@@ -159,29 +193,22 @@ impl<'a> LockWord<'a> {
         let (still, owner) = (now - *since, self.remote.owner());
         transport
             .keep_vigil(stall, || format!("the holder of a lock on rank {owner} to unlock it"));
-        transport.pause((still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX))?;
+        let pause = (still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX);
+        if pause > YIELDING_MAX {
+            transport.pause(pause)?;
+        } else {
+            transport.yield_now()?;
+            while !cfg!(loom) && transport.now() < now + pause {
+                transport.yield_now()?;
+            }
+        }
         self.add(0)
-    }
-}
-
-/// Shortcuts for a word whose atomics are the processor's own.
-impl Lock {
-    /// Takes it if it is free.
-    #[inline(always)]
-    pub(crate) fn try_take(self, word: &AtomicU64) -> bool {
-        word.compare_exchange(0, self.weight(), SeqCst, Relaxed).is_ok()
-    }
-
-    /// Gives it up, after all of this thread's earlier stores.
-    #[inline(always)]
-    pub(crate) fn give_up(self, word: &AtomicU64) {
-        word.fetch_sub(self.weight(), SeqCst);
     }
 }
 
 #[cfg(not(loom))]
 impl<W: Word> crate::Remote<W> {
-    /// Waits for the lock that the element at `index` is, behind all who asked earlier. The owner's
+    /// Waits for the lock that the element at `index` is, behind all who are in its queue. The owner's
     /// program need not take part. The element must have been 0 at first, and be only a lock.
     ///
     /// A lock guards whatever its users agree on, at any ranks. It is not reentrant.
@@ -202,14 +229,14 @@ impl Locked<'_> {
     /// Completes all one-sided operations that this rank has started, and gives the lock up.
     pub fn unlock(self) -> Result<()> {
         let this = std::mem::ManuallyDrop::new(self);
-        this.word.flush_and_release(this.lock)
+        this.word.flush_and_release(this.lock, None)
     }
 }
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         // It fails only if the job has, or the region is gone. Then waiters get an error too.
-        let _ = self.word.flush_and_release(self.lock);
+        let _ = self.word.flush_and_release(self.lock, None);
     }
 }
 

@@ -1,7 +1,7 @@
 //! A typed region in the separate memory model.
 
 use crate::shape::{self, Word, bytes_in};
-use crate::{Flow, Model, Pane, Storage};
+use crate::{Flow, Model, Storage, WindowMemory};
 use bytemuck::Pod;
 use farside_transport::{Access, Exposure, Key, Result, Transport};
 use std::marker::PhantomData;
@@ -12,7 +12,7 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 ///
 /// It takes three times the memory of its elements. Dropping it revokes it without waiting.
 pub struct Separate<T, S = Vec<T>> {
-    pane: Pane,
+    exposed: WindowMemory,
     types: PhantomData<(T, S)>,
 }
 
@@ -21,28 +21,29 @@ impl<T: Pod, S: Storage<T>> Separate<T, S> {
     #[doc(hidden)]
     pub fn expose(transport: &Transport, storage: S, access: Access) -> Result<Self> {
         let exposure = Exposure { label: shape::label::<T>(), ..Exposure::new(access) };
-        let pane = Pane::expose(transport, storage.into_memory(), exposure, Model::Separate)?;
-        Ok(Self { pane, types: PhantomData })
+        let exposed =
+            WindowMemory::expose(transport, storage.into_memory(), exposure, Model::Separate)?;
+        Ok(Self { exposed, types: PhantomData })
     }
 
     /// What a peer needs in order to attach.
     pub fn key(&self) -> Key {
-        self.pane.key()
+        self.exposed.key()
     }
 
     /// Lets peers see what the owner has stored in `range`. It costs by the range.
     pub fn publish(&mut self, range: impl RangeBounds<usize>) -> Result<()> {
-        self.pane.sync(Flow::Publish, bytes_in::<T>(range, self.len())?)
+        self.exposed.sync(Flow::Publish, bytes_in::<T>(range, self.len())?)
     }
 
     /// Lets the owner see the writes to `range` that peers have completed. It costs by the range.
     pub fn refresh(&mut self, range: impl RangeBounds<usize>) -> Result<()> {
-        self.pane.sync(Flow::Refresh, bytes_in::<T>(range, self.len())?)
+        self.exposed.sync(Flow::Refresh, bytes_in::<T>(range, self.len())?)
     }
 
     /// Gives the private copy back, refreshed, once no peer can reach the public one.
     pub fn revoke(self) -> Result<S> {
-        self.pane.revoke().map(S::from_memory)
+        self.exposed.revoke().map(S::from_memory)
     }
 }
 
@@ -55,7 +56,7 @@ impl<T: Word, S> Separate<T, S> {
     /// As [`Region::wait_for`](crate::Region::wait_for), on the public copy. It refreshes nothing.
     pub fn wait_for(&self, index: usize, ready: impl Fn(T) -> bool) -> Result<T> {
         let offset = shape::offset::<T>(index, 1, self.len())?;
-        self.pane.wait_until(offset, |word| ready(bytemuck::cast(word))).map(bytemuck::cast)
+        self.exposed.wait_until(offset, |word| ready(bytemuck::cast(word))).map(bytemuck::cast)
     }
 }
 
@@ -63,12 +64,12 @@ impl<T: Pod, S> Deref for Separate<T, S> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        bytemuck::cast_slice(self.pane.private().expect("it is separate"))
+        bytemuck::cast_slice(self.exposed.private().expect("it is separate"))
     }
 }
 
 impl<T: Pod, S> DerefMut for Separate<T, S> {
     fn deref_mut(&mut self) -> &mut [T] {
-        bytemuck::cast_slice_mut(self.pane.private_mut().expect("it is separate"))
+        bytemuck::cast_slice_mut(self.exposed.private_mut().expect("it is separate"))
     }
 }

@@ -1,9 +1,9 @@
 //! What must hold of each decoder on any bytes, for a fuzzer and for seeded tests.
 
 use crate::job::settings::{Settings, VARIABLES};
-use crate::protocol::am::{Am, Spot};
-use crate::protocol::rma::update::wire::{Header, Piece};
-use crate::{Action, Key, Update};
+use crate::protocol::am::{Am, RegionOffset};
+use crate::protocol::rma::accumulate::wire::{Header, Piece};
+use crate::{Accumulate, Action, Key};
 use farside_datatype::{Element, Op};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -23,7 +23,7 @@ pub struct Target {
 pub const TARGETS: &[Target] = &[
     Target { name: "key", samples: keys, check: key },
     Target { name: "frame", samples: frames, check: frame },
-    Target { name: "update", samples: updates, check: update },
+    Target { name: "accumulate", samples: accumulates, check: accumulate },
     Target { name: "settings", samples: environments, check: environment },
     crate::job::bootstrap::fuzz::TARGET,
     crate::lane::verbs::fuzz::TARGET,
@@ -32,7 +32,7 @@ pub const TARGETS: &[Target] = &[
 
 const JOB: u64 = 7;
 const RANKS: usize = 100;
-const SPOT: Spot = Spot { region: 1, offset: 64 };
+const AT: RegionOffset = RegionOffset { region: 1, offset: 64 };
 
 fn keys() -> Vec<Vec<u8>> {
     vec![bytemuck::bytes_of(&Key::new(JOB, 3, 1, 2)).into()]
@@ -59,32 +59,37 @@ fn frame(head: &[u8]) -> bool {
     frame.inspect(|frame| assert_eq!(Am::decode(frame.encode().bytes()), Some(*frame))).is_some()
 }
 
-/// Heads with their bodies: one stretch, and a run of two.
-fn updates() -> Vec<Vec<u8>> {
+/// Heads with their bodies: one block, and a run of two.
+fn accumulates() -> Vec<Vec<u8>> {
     let run = [128, 24, 2 << 32 | 8].map(u64::to_le_bytes);
     let both = |action| {
-        let update = Update::new(Element::I64, action).expect("integers have every action");
+        let accumulate = Accumulate::new(Element::I64, action).expect("integers have every action");
         [(0, 8), (1, 16)].map(|(runs, len)| {
-            let head = Am::Update(Header { runs, ..Header::new(&update, true, SPOT, len) });
+            let head = Am::Accumulate(Header {
+                runs,
+                spacing: [24, 8],
+                ..Header::new(&accumulate, true, AT, len)
+            });
             let runs = run.as_flattened().repeat(runs.into());
-            [head.encode().bytes(), &runs, &vec![1; update.operand_len(len)]].concat()
+            [head.encode().bytes(), &runs, &vec![1; accumulate.operand_len(len)]].concat()
         })
     };
     [Op::Sum.into(), Action::Replace, Action::Keep].into_iter().flat_map(both).collect()
 }
 
-/// The owner checks only a piece's span against its region, so every stretch must lie in that.
-fn update(bytes: &[u8]) -> bool {
+/// The owner checks only a piece's span against its region, so every block must lie in that.
+fn accumulate(bytes: &[u8]) -> bool {
     let open = || {
-        let (head, body) = bytes.split_at_checked(32)?;
-        let Am::Update(header) = Am::decode(head)? else { return None };
-        let update = header.update()?;
-        Some((update, Piece::open(header, &update, body)?))
+        let (head, body) = bytes.split_at_checked(48)?;
+        let Am::Accumulate(header) = Am::decode(head)? else { return None };
+        let accumulate = header.accumulate()?;
+        Some((accumulate, Piece::open(header, &accumulate, body)?))
     };
-    let Some((update, piece)) = open() else { return false };
+    let Some((accumulate, piece)) = open() else { return false };
     for run in piece.runs() {
-        for (offset, len) in run.expect("the piece is open").stretches().take(100) {
-            assert!(piece.span.start <= offset && offset + update.reach(len) <= piece.span.end);
+        let run = run.expect("the piece is open");
+        for (offset, len) in (0..run.count.min(100)).map(|at| (run.skip(at).offset, run.len)) {
+            assert!(piece.span.start <= offset && offset + accumulate.reach(len) <= piece.span.end);
         }
     }
     true

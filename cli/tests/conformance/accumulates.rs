@@ -7,12 +7,13 @@ use farside::Op::{self, Sum};
 use farside::{Access, Action, Atomicity, ByteOrder, Comm, Completion, ErrorKind, Layout, Order};
 use farside::{Ordering, Result, Strided};
 use farside_datatype::{Element, F64I32, I16I32, Kernel};
-use farside_transport::{Data, Exposure, Memory, Part, Raw, Update};
+use farside_transport::{Accumulate, Data, Exposure, Memory, Part, Raw};
 
 cases! {
     device: [3],
     layouts_select_the_target: [1, 2, 3],
     many_small_blocks_arrive: [2, 3],
+    evenly_spaced_blocks_are_updated_as_by_a_loop: [1, 2, 3],
     every_element_takes_every_action: [1, 2, 3],
     pairs_keep_their_padding: [1, 2, 3],
     swaps_form_one_chain: [3, 4],
@@ -20,6 +21,39 @@ cases! {
     sums_of_all_ranks_are_atomic: [2, 3, 4],
     whole_operations_are_never_seen_in_part: [3, 4],
     bad_updates_change_nothing: [1, 2, 3],
+}
+
+/// The blocks run either way, overlap or not, and cross the borders of locks and of frames.
+fn evenly_spaced_blocks_are_updated_as_by_a_loop(world: &Comm, lab: &Lab) -> Result<()> {
+    const LEN: usize = 30_000;
+    let shapes = [(1, 2), (1, -3), (3, 7), (5, -5), (2, 1), (1, 0), (33, 40), (2, 5000)];
+    for kind in KINDS {
+        let mut expected = vec![0u32; LEN];
+        kind.expose(world, &expected.clone(), Access::Write, |region| {
+            let remote = attach_all(world, region)?.swap_remove(lab.above(1));
+            for (block, stride) in shapes {
+                let step = isize::unsigned_abs(stride);
+                let count = ((LEN - 50) / step.max(1)).min(lab.times(5000).max(300));
+                let start = lab.choose(10) + if stride < 0 { (count - 1) * step } else { 0 };
+                let layout = Layout::vector(count, block, stride, &Layout::of::<u32>())?;
+                let firsts = (0..count).map(|at| start.wrapping_add_signed(at as isize * stride));
+                let indices = Vec::from_iter(firsts.flat_map(|first| first..first + block));
+                let values = Vec::from_iter((0..indices.len()).map(|_| lab.choose(1000) as u32));
+                for action in [Sum.into(), Action::Replace] {
+                    let mut before = vec![0; values.len()];
+                    remote.get_accumulate((start, &layout), &values, &mut before, action)?;
+                    for ((&index, &value), &fetched) in indices.iter().zip(&values).zip(&before) {
+                        assert_eq!(fetched, expected[index], "{kind:?}, {block}, {stride}");
+                        expected[index] =
+                            value + if action == Action::Replace { 0 } else { fetched };
+                    }
+                    assert!(fetch(&remote, 0, LEN)? == expected, "{kind:?}, {block}, {stride}");
+                }
+            }
+            world.barrier()
+        })?;
+    }
+    Ok(())
 }
 
 fn layouts_select_the_target(world: &Comm, lab: &Lab) -> Result<()> {
@@ -86,7 +120,7 @@ fn every_element_takes_every_action(world: &Comm, lab: &Lab) -> Result<()> {
     let transport = world.team().transport();
     let actions = Op::ALL.iter().map(|&op| op.into()).chain([Action::Replace, Action::Keep]);
     let all = Element::ALL.iter().flat_map(|&it| actions.clone().map(move |action| (it, action)));
-    let all: Vec<_> = all.filter(|&(it, action)| Update::new(it, action).is_ok()).collect();
+    let all: Vec<_> = all.filter(|&(it, action)| Accumulate::new(it, action).is_ok()).collect();
     for (order, in_library) in ORDERS.into_iter().flat_map(|it| [(it, false), (it, true)]) {
         let len = LEN * lab.size;
         let memory =
@@ -125,7 +159,12 @@ fn every_element_takes_every_action(world: &Comm, lab: &Lab) -> Result<()> {
                 (Data::within(Raw::of(&operand), Some(&blocks))?, Raw::of_mut(&mut fetched).into());
             // SAFETY: the flush completes it within the borrows.
             unsafe {
-                remote.start_update(Update::new(element, action)?, &part, &from, Some(&into))
+                remote.start_accumulate(
+                    Accumulate::new(element, action)?,
+                    &part,
+                    &from,
+                    Some(&into),
+                )
             }?;
             remote.flush_local()?;
             blocks.pack_into(&before, 1, &mut packed)?;

@@ -7,7 +7,7 @@
 use crate::lab::Lab;
 use farside::{Comm, Lock, Model, Op, Rank, Result, Scalar, WindowOptions};
 use farside_rma::{Backing, RawWindow};
-use farside_transport::{ByteOrder, Completion, Data, Memory, Part, Raw, Update};
+use farside_transport::{Accumulate, ByteOrder, Completion, Data, Memory, Part, Raw};
 
 cases! {
     device: [3],
@@ -105,22 +105,21 @@ impl<'a> Program<'a> {
 
     /// Starts this rank's accesses to `target`.
     fn access(&mut self, target: Rank) -> Result<()> {
-        let (me, sum) = (self.lab.rank, Update::new(u64::ELEMENT, Op::Sum)?);
+        let (me, sum) = (self.lab.rank, Accumulate::new(u64::ELEMENT, Op::Sum)?);
         for (cell, usage) in self.uses[target].into_iter().enumerate() {
             let buffer = bytemuck::cast_slice_mut(&mut self.buffers[target][cell]);
-            let (span, data) = (0..buffer.len() as isize, Data::from(Raw::of_mut(buffer)));
-            let (remote, offset) =
-                self.window.reach(target, self.starts[target] + cell * self.len, span)?;
+            let data = Data::from(Raw::of_mut(buffer));
+            let offset = self.window.offset_of(target, self.starts[target] + cell * self.len)?;
             let part = Part::array(offset as usize, 8 * self.len, u64::ELEMENT);
             // SAFETY: the buffers stay until the next `draw`, and the epoch has ended by then.
-            unsafe {
+            self.window.access(target, &part, |remote, part, _| unsafe {
                 match usage {
-                    Use::Put(origin, _) if origin == me => remote.start_put(&part, &data)?,
-                    Use::Get(origin) if origin == me => remote.start_get(&part, &data)?,
-                    Use::Add(_) => remote.start_update(sum, &part, &data, None)?,
-                    _ => continue,
-                };
-            }
+                    Use::Put(origin, _) if origin == me => remote.start_put(part, &data),
+                    Use::Get(origin) if origin == me => remote.start_get(part, &data),
+                    Use::Add(_) => remote.start_accumulate(sum, part, &data, None),
+                    _ => Ok(farside_transport::Ticket::DONE),
+                }
+            })?;
         }
         Ok(())
     }

@@ -5,7 +5,7 @@ use crate::exposed::{Exposed, KINDS, ORDERS, attach_all, attach_one, fetch, key_
 use crate::lab::Lab;
 use crate::pinning::limit_locked_memory;
 use farside::{Access, Atomicity, Comm, Completion, ErrorKind, Op::Sum, Result, Strided};
-use farside_transport::{Exposure, Memory, Part, Raw, Update};
+use farside_transport::{Accumulate, Exposure, Memory, Part, Raw};
 use std::time::Duration;
 
 cases! {
@@ -317,13 +317,13 @@ fn a_rank_dies_with_a_lock(lab: &Lab) {
         lab.meet();
         if lab.rank == 1 {
             println!("{}", crate::lab::PASSED);
-            let sum = Update::new(farside_datatype::Element::U32, Sum)?;
+            let sum = Accumulate::new(farside_datatype::Element::U32, Sum)?;
             // SAFETY: the process ends at its first access to the operand.
             unsafe {
                 libc::signal(libc::SIGSEGV, die as *const () as libc::sighandler_t);
                 let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
                 let page = libc::mmap(std::ptr::null_mut(), 8, libc::PROT_NONE, flags, -1, 0);
-                remote.start_update(
+                remote.start_accumulate(
                     sum,
                     &Part::bytes(0, 8),
                     &Raw::new(page.cast(), 8).into(),

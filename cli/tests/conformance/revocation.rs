@@ -23,6 +23,40 @@ mod a_refused_fetch_leaves_its_result_alone {
     tests!(@test sim, Sim, [2], Script::WholeJob(super::a_refused_fetch_leaves_its_result_alone));
 }
 
+mod revoking_waits_for_threads_that_take_no_lock {
+    use super::revoking_waits_for_threads_that_take_no_lock as case;
+    tests!([shm], [1, 2], Script::WholeJob(case));
+}
+
+/// The puts are long, so most revocations come in the middle of one.
+fn revoking_waits_for_threads_that_take_no_lock(lab: &Lab) {
+    const LEN: usize = 1 << 17;
+    let round = |world: &Comm| {
+        let region = world.expose(world.allocate::<u64>(2 * LEN)?, Access::Write);
+        let remote = attach_one::<u64>(world, 0, &region)?;
+        let fill = |half: usize| {
+            let put = |count: u64| remote.put(half * LEN, &vec![count + 1; LEN]);
+            let (count, error) = (0..).find_map(|it| Some((it, put(it).err()?))).unwrap();
+            assert_fails::<()>(Err(error), ErrorKind::Key, "revoked");
+            count
+        };
+        let (revoked, mut counts) = std::thread::scope(|scope| {
+            let is_origin = lab.rank == lab.size - 1;
+            let threads = [0, 1].map(|half| is_origin.then(|| scope.spawn(move || fill(half))));
+            let revoked = (lab.rank == 0).then(|| {
+                region.wait_until(0, 1).and(region.wait_until(LEN, 1)).unwrap();
+                let memory = region.revoke().unwrap();
+                [0, LEN - 1, LEN, 2 * LEN - 1].map(|index| memory[index])
+            });
+            (revoked, threads.map(|thread| thread.map_or(0, |it| it.join().unwrap())))
+        });
+        world.allreduce(&mut counts, Op::Sum)?;
+        assert!(revoked.is_none_or(|it| it == [counts[0], counts[0], counts[1], counts[1]]));
+        Ok(())
+    };
+    lab.run(|world| (0..20).try_for_each(|_| round(world))).unwrap();
+}
+
 /// A NIC fetches word by word, so the region goes while the call has hundreds under way.
 fn a_refused_fetch_leaves_its_result_alone(lab: &Lab) {
     const LEN: usize = 1100;

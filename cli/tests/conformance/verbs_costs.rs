@@ -106,6 +106,7 @@ impl Meter<'_> {
 
     fn check_all(&self) -> Result<()> {
         self.check_one_sided()?;
+        self.check_epochs()?;
         self.check_messages()?;
         self.check_edges()
     }
@@ -155,6 +156,29 @@ impl Meter<'_> {
             })?;
         }
         world.barrier()
+    }
+
+    /// A short put shares its round trip with the call that ends its epoch.
+    fn check_epochs(&self) -> Result<()> {
+        let (world, is_origin) = (self.world, self.lab.rank == 0);
+        let window = world.window(world.allocate::<u64>(1)?)?;
+        let locked = |access: &dyn Fn() -> Result<()>, round: &Round| {
+            round.go();
+            if !is_origin {
+                return Ok(());
+            }
+            window.lock(1, farside::Lock::Exclusive)?;
+            access().and_then(|()| window.unlock(1))
+        };
+        let (put, get) = (|| window.put(1, 0, &[7]), || window.get(1, 0, &mut [0]));
+        self.check("a locked get", [(3, 3, 24, 4), NOTHING], |round| locked(&get, round))?;
+        self.check("a locked put", [(3, 3, 24, 4), NOTHING], |round| locked(&put, round))?;
+        window.fence()?;
+        self.check("a fenced put", [(3, 3, 8, 2), (1, 1, 0, 1)], |round| {
+            round.go();
+            if is_origin { put() } else { Ok(()) }.and_then(|()| window.fence())
+        })?;
+        window.free().map(drop)
     }
 
     /// Each receive is posted before its message is sent.

@@ -86,6 +86,29 @@ impl<'a> Blocks<'a> {
         }
     }
 
+    /// Skips the runs that follow the last one at even steps and have its length, as far as one
+    /// level of the layout has them and they fit in `room` bytes. Returns their stride and number.
+    #[inline]
+    pub fn skip_repeats(&mut self, last: (isize, usize), room: usize) -> (isize, usize) {
+        let Siblings::Repeated { at, len, stride, left } = &mut self.ahead else { return (0, 0) };
+        let (len, stride) = (*len, *stride);
+        if self.offset >= self.end
+            || len != last.1
+            || self.run != (last.0.wrapping_add(stride), len)
+        {
+            return (0, 0);
+        }
+        let count = (*left + 1).min(room / len);
+        self.offset += count * len;
+        if count <= *left {
+            (*at, *left) = (at.wrapping_add(stride.wrapping_mul(count as isize)), *left - count);
+            self.run.0 = *at;
+        } else if self.offset < self.end {
+            self.seek();
+        }
+        (stride, count)
+    }
+
     /// Finds the run that holds packed byte `offset`, and its siblings.
     fn seek(&mut self) {
         // Steps into the copy of `inner` that holds byte `skip` of `size`.

@@ -26,6 +26,8 @@ use std::sync::Arc;
 pub use self::blocks::Blocks;
 use self::bounds::Bounds;
 pub use self::build::Order;
+#[doc(hidden)]
+pub use self::copy::strided as copy_strided;
 pub use self::distributed::Deal;
 use self::map::Map;
 use self::signature::Signature;

@@ -1,4 +1,4 @@
-//! The fair lock, in a mapped word that the real `Change::on_atomic` updates.
+//! The fair lock, in a mapped word that the real `Atomic::on_atomic` updates.
 
 pub mod remote;
 #[path = "../../../rma/src/lock.rs"]

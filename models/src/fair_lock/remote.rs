@@ -1,11 +1,11 @@
 //! Stands in for an attached region of one word.
 
-#[path = "../../../transport/src/protocol/rma/update/change.rs"]
-mod change;
+#[path = "../../../transport/src/protocol/rma/accumulate/atomic.rs"]
+mod atomic;
 
 use crate::sync::atomic::AtomicU64;
 use crate::{Rank, Result, StallTimer};
-use change::Change;
+use atomic::Atomic;
 use farside_datatype::{Element, Op};
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -16,10 +16,6 @@ pub enum Action {
     Replace,
     Keep,
     CompareSwap,
-}
-
-pub enum Completion {
-    Remote,
 }
 
 #[derive(Default)]
@@ -47,7 +43,7 @@ impl Remote {
         operands: &[u64],
         after: impl FnOnce(u64) -> u64,
     ) -> Result<u64> {
-        let change = Change::new(Element::U64, action, |index| operands[index]).unwrap();
+        let change = Atomic::new(Element::U64, action, |index| operands[index]).unwrap();
         let before = change.on_atomic(&self.word.atomic).unwrap();
         self.seen.set(after(before));
         if self.word.latest.replace(self.seen.get()) != self.seen.get() {
@@ -88,7 +84,15 @@ impl Remote {
 
     pub fn keep_vigil(&self, _: &mut StallTimer, _: impl FnOnce() -> String) {}
 
-    pub fn flush_all(&self, _: Completion) -> Result<()> {
-        Ok(())
+    pub fn yield_now(&self) -> Result<()> {
+        self.pause(Duration::ZERO)
+    }
+
+    pub fn is_near(&self) -> bool {
+        true
+    }
+
+    pub fn add_after(&self, offset: usize, amount: u64, _: Option<&Self>) -> Result<()> {
+        self.fetch_add(offset, amount).map(drop)
     }
 }

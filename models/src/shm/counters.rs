@@ -10,14 +10,14 @@ use crate::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::atomic::{AtomicU64, fence};
 use crate::execution::{read, together, wait_until, write};
 
-/// `Board::has`, by way of `Region::read`.
+/// `SignalArea::has`, by way of `Region::read`.
 fn has(counter: &AtomicU64, least: u64) -> bool {
     let value = counter.load(Relaxed);
     fence(Acquire);
     value >= least
 }
 
-/// `add` of `protocol/rma/signal.rs`.
+/// `TargetMemory::count`.
 fn add(counter: &AtomicU64, locks: &Locks) {
     let _guard = locks.of(0).take(&Node).unwrap();
     fence(Release);

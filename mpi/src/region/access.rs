@@ -14,11 +14,11 @@ use crate::message::Outcome;
 use crate::op::Operation;
 use crate::request::{self, Request};
 use crate::status::Status;
-use crate::window::{action, check_alike, update};
+use crate::window::{accumulate_of, action, check_alike};
 use farside_datatype::Layout;
 use farside_ffi::shapes;
 use farside_transport::Flight;
-use farside_transport::{Action, Completion, Data, Part, Raw, Ticket, Transport, Update};
+use farside_transport::{Accumulate, Action, Completion, Data, Part, Raw, Ticket, Transport};
 use std::ffi::c_void;
 
 // `MPIX_BLOCKING` and `MPIX_BY_FLUSH`, which stand in for the address of a request.
@@ -88,7 +88,12 @@ impl Finish {
             Self::ByFlush => Ok(()),
             Self::Blocking => Ok(remote.inner.settle(ticket, completion)?),
             Self::ByRequest(request) => {
-                request.give(Request::unowned(remote.inner.flight(ticket, completion)?)?)
+                let flight = remote.inner.flight(ticket, completion)?;
+                request.give(if flight.was_instant() {
+                    Request::DONE
+                } else {
+                    Request::unowned(flight)?
+                })
             }
         }
     }
@@ -121,8 +126,8 @@ fn values(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatyp
 
 impl Remote {
     #[inline(always)]
-    fn update(&self, action: Action, datatype: &Datatype) -> Result<Update> {
-        Ok(self.guarantee(update(datatype, action)?))
+    fn accumulate(&self, action: Action, datatype: &Datatype) -> Result<Accumulate> {
+        Ok(self.guarantee(accumulate_of(datatype, action)?))
     }
 
     #[inline(always)]
@@ -271,11 +276,15 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (update, to) =
-            (remote.update(action(op)?, target_type)?, part(offset, target_count, target_type)?);
+        let (accumulate, to) = (
+            remote.accumulate(action(op)?, target_type)?,
+            part(offset, target_count, target_type)?,
+        );
         let operand = values(origin, origin_count, origin_type, target_type)?;
         // SAFETY: see the module's documentation.
-        request.sending(remote, unsafe { remote.inner.start_update(update, &to, &operand, None) })
+        request.sending(remote, unsafe {
+            remote.inner.start_accumulate(accumulate, &to, &operand, None)
+        })
     }
 
     fn MPIX_Remote_add_scaled(
@@ -289,7 +298,7 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let sum = remote.update(farside_datatype::Op::Sum.into(), target_type)?;
+        let sum = remote.accumulate(farside_datatype::Op::Sum.into(), target_type)?;
         let to = part(offset, target_count, target_type)?;
         let operand = values(origin, origin_count, origin_type, target_type)?;
         // SAFETY: the header asks for one value there, and see the module's documentation.
@@ -319,13 +328,13 @@ export!(
             Action::Keep => Raw::EMPTY.into(),
             _ => values(origin, origin_count, origin_type.named("origin_type")?, target_type)?,
         };
-        let (update, into) = (
-            remote.update(action, target_type)?,
+        let (accumulate, into) = (
+            remote.accumulate(action, target_type)?,
             values(result, result_count, result_type, target_type)?,
         );
         // SAFETY: see the module's documentation.
         request.fetching(remote, unsafe {
-            remote.inner.start_update(update, &at, &operand, Some(&into))
+            remote.inner.start_accumulate(accumulate, &at, &operand, Some(&into))
         })
     }
 
@@ -353,16 +362,18 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let update = remote.update(Action::CompareSwap, datatype)?;
+        let accumulate = remote.accumulate(Action::CompareSwap, datatype)?;
         let value = |base| {
             let bytes = Buffer::new(base, 1, datatype)?.data()?.contiguous();
-            bytes.filter(|bytes| bytes.len() == update.unit()).ok_or_else(|| {
+            bytes.filter(|bytes| bytes.len() == accumulate.unit()).ok_or_else(|| {
                 error!(MPI_ERR_TYPE, "this call takes a datatype of one value, with no gap")
             })
         };
         let values = [value(origin)?, value(compare)?, value(result)?];
         let offset = part(offset, 1, datatype)?.span().start;
         // SAFETY: each is one value, and see the module's documentation.
-        request.fetching(remote, unsafe { remote.start_compare_swap(update, offset, values) })
+        request.fetching(remote, unsafe {
+            remote.inner.start_compare_swap(accumulate, offset, values)
+        })
     }
 );

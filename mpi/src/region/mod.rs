@@ -1,7 +1,7 @@
 //! One-sided access with no window: `MPIX_Region` is an owner's handle on exposed memory, and
 //! `MPIX_Remote` an origin's.
 //!
-//! These only translate. Every call is one of [`Pane`] or
+//! These only translate. Every call is one of [`WindowMemory`] or
 //! [`Origin`](farside_ffi::origin::Origin), which know nothing of MPI.
 
 mod access;
@@ -13,12 +13,12 @@ use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use farside_ffi::flags;
-use farside_rma::{Flow, Pane};
+use farside_rma::{Flow, WindowMemory};
 use farside_transport::{ErrorKind, Key, Memory, Raw};
 use std::ffi::{c_int, c_void};
 
 /// What an `MPIX_Region` names.
-pub struct Region(Pane);
+pub struct Region(WindowMemory);
 
 impl Object for Region {
     const KIND: Kind = Kind::REGION;
@@ -70,7 +70,7 @@ export!(
         let bytes = if size == 0 { Raw::EMPTY } else { Raw::new(base.cast(), size) };
         // SAFETY: the header has the program keep the memory until it has revoked it.
         let memory = unsafe { Memory::borrowed(bytes) };
-        let exposed = Pane::expose(&running()?.transport, memory, exposure, model)?;
+        let exposed = WindowMemory::expose(&running()?.transport, memory, exposure, model)?;
         region.give(Handle::create(|_| Region(exposed))?)
     }
 

@@ -3,13 +3,12 @@
 mod access;
 mod hints;
 mod making;
-mod shortcut;
 mod sync;
 mod target;
 
 pub use access::action;
 pub use sync::lock_kind;
-pub use target::{check_alike, update};
+pub use target::{accumulate_of, check_alike};
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};

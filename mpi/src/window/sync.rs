@@ -76,16 +76,16 @@ export!(
         flag.give(win.inner.test()?.into())
     }
 
-    #[shortcut(super::shortcut::lock(lock_type, assert, rank, win))]
     fn MPI_Win_lock(lock_type: c_int, rank: c_int, assert: c_int, win: &Win) -> Result<()> {
         check(assert, MPI_MODE_NOCHECK)?;
         let lock = Some(lock_kind(lock_type)?).filter(|_| assert == 0);
-        win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.lock(rank, lock)?))
+        let Some(rank) = win.target(rank)? else { return Ok(()) };
+        Ok(win.inner.lock(rank, lock)?)
     }
 
-    #[shortcut(win.find()?.inner.unlock_at_once(rank as usize))]
     fn MPI_Win_unlock(rank: c_int, win: &Win) -> Result<()> {
-        win.target(rank)?.map_or(Ok(()), |rank| Ok(win.inner.unlock(rank)?))
+        let Some(rank) = win.target(rank)? else { return Ok(()) };
+        Ok(win.inner.unlock(rank)?)
     }
 
     fn MPI_Win_lock_all(assert: c_int, win: &Win) -> Result<()> {
@@ -97,7 +97,6 @@ export!(
         Ok(win.inner.unlock_all()?)
     }
 
-    #[shortcut(win.find()?.inner.flush_at_once(rank as usize).then_some(()))]
     fn MPI_Win_flush(rank: c_int, win: &Win) -> Result<()> {
         win.flush(rank, Completion::Remote)
     }

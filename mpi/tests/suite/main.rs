@@ -43,6 +43,7 @@ programs! {
     rma: local [1, 2, 4],
     rma_errors: local [2],
     rma_full_only: local [2],
+    rma_parts: [1, 2],
     rma_types: local [2],
     rma_windows: local [1, 3],
     sending: [1, 2, 3],

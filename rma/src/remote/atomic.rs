@@ -4,37 +4,37 @@ use super::Remote;
 use crate::place::{Place, Sides};
 use bytemuck::{bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use farside_datatype::{Op, Scalar};
-use farside_transport::{Action, Raw, Result, Ticket, Update};
+use farside_transport::{Accumulate, Action, Raw, Result, Ticket};
 
 /// All of these are atomic with each other, from whichever ranks they come, and those of one rank
 /// take effect in order. See [`Remote::with_atomicity`] and [`Remote::with_ordering`] for other
 /// choices. An action is an [`Op`] or an [`Action`].
 impl<T: Scalar> Remote<T> {
     #[inline(always)]
-    fn update(&self, action: impl Into<Action>) -> Result<Update> {
-        Ok(Update::new(T::ELEMENT, action)?.atomicity(self.atomicity).ordering(self.ordering))
+    fn operation(&self, action: impl Into<Action>) -> Result<Accumulate> {
+        Ok(Accumulate::new(T::ELEMENT, action)?.atomicity(self.atomicity).ordering(self.ordering))
     }
 
-    /// Starts an update. A result is laid out as the operand is.
+    /// Starts an accumulate. A result is laid out as the operand is.
     ///
     /// # Safety
     /// `operand` and `result` must be slices of `T`, under the contract of
     /// [`farside_transport::Remote`].
     #[inline(always)]
-    pub(super) unsafe fn start_update(
+    pub(super) unsafe fn start_at(
         &self,
         action: Action,
         places: (impl Place, impl Place),
         operand: Raw,
         result: Option<Raw>,
     ) -> Result<Ticket> {
-        let (update, sides) =
-            (self.update(action)?, Sides::new::<T>(self.elements, places, false)?);
+        let (accumulate, sides) =
+            (self.operation(action)?, Sides::new::<T>(self.elements, places, false)?);
         let operand = sides.data::<T>(operand)?;
         let result = result.map(|result| sides.data::<T>(result)).transpose()?;
         let part = sides.part::<T>(self.elements, result.as_ref().unwrap_or(&operand))?;
         // SAFETY: the same contract, and the data lie in the slices.
-        unsafe { self.bytes.start_update(update, &part, &operand, result.as_ref()) }
+        unsafe { self.bytes.start_accumulate(accumulate, &part, &operand, result.as_ref()) }
     }
 
     /// Combines `values` into the elements at a place: `x = x op y`. It completes as a
@@ -60,12 +60,13 @@ impl<T: Scalar> Remote<T> {
     ) -> Result<()> {
         let values = Raw::of(cast_slice(values));
         // SAFETY: it completes within the borrow.
-        self.settle(unsafe { self.start_update(action.into(), (to, from), values, None) }?)
+        self.settle(unsafe { self.start_at(action.into(), (to, from), values, None) }?)
     }
 
     /// `x += factor * y` for each `y` of `values`. The product is rounded before it is added.
     pub fn add_scaled(&self, to: impl Place, factor: T, values: &[T]) -> Result<()> {
-        let (sum, sides) = (self.update(Op::Sum)?, Sides::new::<T>(self.elements, (to, 0), false)?);
+        let (sum, sides) =
+            (self.operation(Op::Sum)?, Sides::new::<T>(self.elements, (to, 0), false)?);
         let data = sides.data::<T>(Raw::of(cast_slice(values)))?;
         let part = sides.part::<T>(self.elements, &data)?;
         // SAFETY: it completes within the borrow.
@@ -84,25 +85,26 @@ impl<T: Scalar> Remote<T> {
     ) -> Result<()> {
         let (values, before) = (Raw::of(cast_slice(values)), Raw::of_mut(cast_slice_mut(before)));
         // SAFETY: it completes within the borrows.
-        let started = unsafe { self.start_update(action.into(), (at, 0), values, Some(before)) };
+        let started = unsafe { self.start_at(action.into(), (at, 0), values, Some(before)) };
         self.bytes.transport().complete(started?)
     }
 
     #[inline(always)]
     fn fetch(&self, index: usize, action: Action, operands: &[T]) -> Result<T> {
-        let (update, offset, mut before) = (self.update(action)?, self.offset(index)?, T::zeroed());
+        let (accumulate, offset, mut before) =
+            (self.operation(action)?, self.offset(index)?, T::zeroed());
         if T::ELEMENT.packed_size() == size_of::<T>() {
-            self.bytes.update_one(
-                update,
+            self.bytes.fetch(
+                accumulate,
                 offset,
                 cast_slice(operands),
                 bytes_of_mut(&mut before),
             )?;
         } else {
-            let (layout, unit) = (farside_datatype::Layout::of::<T>(), update.unit());
+            let (layout, unit) = (farside_datatype::Layout::of::<T>(), accumulate.unit());
             let (mut packed, mut fetched) = ([0; 64], [0; 32]);
             let len = layout.pack_into(operands, operands.len(), &mut packed)?;
-            self.bytes.update_one(update, offset, &packed[..len], &mut fetched[..unit])?;
+            self.bytes.fetch(accumulate, offset, &packed[..len], &mut fetched[..unit])?;
             layout.unpack_from(std::slice::from_mut(&mut before), 1, &fetched)?;
         }
         Ok(before)

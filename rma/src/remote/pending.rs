@@ -90,7 +90,7 @@ impl<T: Scalar> Remote<T> {
     ) -> Result<Pending<S>> {
         // SAFETY: as for `start_put`.
         self.launch(one(values), self.completion, |[values, _]| unsafe {
-            self.start_update(action.into(), (to, 0), values, None)
+            self.start_at(action.into(), (to, 0), values, None)
         })
     }
 
@@ -106,7 +106,7 @@ impl<T: Scalar> Remote<T> {
         let restore: fn([Memory; 2]) -> [S; 2] = |buffers| buffers.map(S::from_memory);
         // SAFETY: as for `start_put`.
         self.launch((buffers, restore), Completion::Local, |[values, before]| unsafe {
-            self.start_update(action.into(), (at, 0), values, Some(before))
+            self.start_at(action.into(), (at, 0), values, Some(before))
         })
     }
 }

@@ -13,9 +13,9 @@ const FENCED: u32 = 0;
 const POSTED: u32 = 1;
 
 impl<R: Reach> RawWindow<R> {
-    /// All ranks have the key of the first one's board, and no other window has it.
+    /// All ranks have the key of the first one's signal area, and no other window has it.
     fn context(&self) -> u64 {
-        let words = bytemuck::cast::<_, [u64; 4]>(self.targets[0].board.0).map(u64::from_le);
+        let words = bytemuck::cast::<_, [u64; 4]>(self.targets[0].signals.0).map(u64::from_le);
         words.into_iter().fold(0, |context, word| context_beside(context ^ word, Aside::Checks))
     }
 

@@ -1,13 +1,13 @@
 //! How an origin finds the region that an address of a dynamic window lies in.
 //!
-//! The owner appends each region that it attaches to an exposed *log*, whose key is on its board. An
+//! The owner appends each region that it attaches to an exposed *log*, whose key is on its signal area. An
 //! origin reads on from where it stopped whenever it misses an address. A full log is replaced by
 //! one that lists only the regions that are still attached.
 //!
 //! Invariant: detaching revokes, so an entry that is out of date reaches no memory.
 
-use super::board::Board;
-use crate::Pane;
+use super::signals::SignalArea;
+use crate::WindowMemory;
 use bytemuck::{Pod, Zeroable};
 use farside_transport::{
     Access, ErrorKind, Exposure, Key, Memory, Region, Remote, Result, Transport, error,
@@ -31,10 +31,10 @@ struct Entry {
 }
 
 impl Entry {
-    fn of(pane: &Pane) -> Self {
-        let Range { start, end } = addresses(pane);
+    fn of(exposed: &WindowMemory) -> Self {
+        let Range { start, end } = addresses(exposed);
         let [start, end] = [start, end].map(|address| (address as u64).to_le());
-        let entry = Self { start, end, key: pane.key(), seal: 0 };
+        let entry = Self { start, end, key: exposed.key(), seal: 0 };
         Self { seal: entry.digest(), ..entry }
     }
 
@@ -45,16 +45,16 @@ impl Entry {
     }
 }
 
-fn addresses(pane: &Pane) -> Range<usize> {
-    let start = pane.own().ptr().addr();
-    start..start + pane.own().len()
+fn addresses(exposed: &WindowMemory) -> Range<usize> {
+    let start = exposed.own().ptr().addr();
+    start..start + exposed.own().len()
 }
 
 /// What this rank has attached.
 #[derive(Default)]
 pub(super) struct Directory {
     /// By their first address.
-    pub panes: BTreeMap<usize, Pane>,
+    pub memories: BTreeMap<usize, WindowMemory>,
     log: Option<Region>,
     logged: usize,
 }
@@ -62,8 +62,8 @@ pub(super) struct Directory {
 impl Directory {
     /// Fails if `bytes` overlap what is attached.
     pub fn check_vacant(&self, bytes: Range<usize>) -> Result<()> {
-        let before = self.panes.range(..bytes.end.max(bytes.start + 1)).next_back();
-        match before.map(|(_, pane)| addresses(pane)) {
+        let before = self.memories.range(..bytes.end.max(bytes.start + 1)).next_back();
+        match before.map(|(_, exposed)| addresses(exposed)) {
             Some(taken) if taken.end > bytes.start || taken.start == bytes.start => Err(error!(
                 Argument,
                 "the memory at {bytes:#x?} overlaps {taken:#x?}, which is attached. Detach that first"
@@ -72,19 +72,24 @@ impl Directory {
         }
     }
 
-    pub fn insert(&mut self, transport: &Transport, board: &Board, pane: Pane) -> Result<()> {
-        let (entry, at) = (Entry::of(&pane), self.logged * size_of::<Entry>());
-        self.panes.insert(addresses(&pane).start, pane);
+    pub fn insert(
+        &mut self,
+        transport: &Transport,
+        signals: &SignalArea,
+        exposed: WindowMemory,
+    ) -> Result<()> {
+        let (entry, at) = (Entry::of(&exposed), self.logged * size_of::<Entry>());
+        self.memories.insert(addresses(&exposed).start, exposed);
         if let Some(log) = self.log.as_ref().filter(|log| at < log.size()) {
             self.logged += 1;
             return log.write(at, bytemuck::bytes_of(&entry));
         }
-        let mut entries: Vec<_> = self.panes.values().map(Entry::of).collect();
+        let mut entries: Vec<_> = self.memories.values().map(Entry::of).collect();
         self.logged = entries.len();
         entries.resize((2 * self.logged).next_multiple_of(BATCH), Entry::zeroed());
         let exposure = Exposure { register: false, ..Exposure::new(Access::Write) };
         let log = transport.expose(Memory::from_vec(entries), exposure);
-        board.show_directory(log.key())?;
+        signals.show_directory(log.key())?;
         self.log = Some(log);
         Ok(())
     }
@@ -119,39 +124,40 @@ fn unless_stale<T>(outcome: Result<T>) -> Result<Option<T>> {
 }
 
 impl<R: super::Reach> Listing<R> {
-    /// The attached region that holds all of `bytes`, with its first address.
-    pub fn find(&mut self, board: &Remote, bytes: Range<u64>) -> Result<Option<(Arc<R>, u64)>> {
-        if let Some(found) = self.recall(board.transport(), &bytes)? {
+    /// The attached region that holds `address`, with all its addresses.
+    pub fn find(&mut self, signals: &Remote, address: u64) -> Result<Option<(Arc<R>, Range<u64>)>> {
+        if let Some(found) = self.recall(signals.transport(), address)? {
             return Ok(Some(found));
         }
-        let mut key = Board::directory_of(board)?;
-        while unless_stale(self.read_on(board.transport(), key))?.is_none() {
+        let mut key = SignalArea::directory_of(signals)?;
+        while unless_stale(self.read_on(signals.transport(), key))?.is_none() {
             // The owner has replaced the log meanwhile, or else it has none.
-            let tried = std::mem::replace(&mut key, Board::directory_of(board)?);
+            let tried = std::mem::replace(&mut key, SignalArea::directory_of(signals)?);
             if key == tried {
                 break;
             }
         }
-        self.recall(board.transport(), &bytes)
+        self.recall(signals.transport(), address)
     }
 
     fn recall(
         &mut self,
         transport: &Transport,
-        bytes: &Range<u64>,
-    ) -> Result<Option<(Arc<R>, u64)>> {
-        let before = self.regions.range_mut(..=bytes.start).next_back();
-        let Some((&start, listed)) = before.filter(|(_, listed)| bytes.end <= listed.end) else {
+        address: u64,
+    ) -> Result<Option<(Arc<R>, Range<u64>)>> {
+        let before = self.regions.range_mut(..=address).next_back();
+        let Some((&start, listed)) = before.filter(|(_, listed)| address < listed.end) else {
             return Ok(None);
         };
         if listed.remote.is_none() {
             listed.remote = unless_stale(R::attach(transport, listed.key))?.map(Arc::new);
         }
+        let end = listed.end;
         let live = listed.remote.clone().filter(|remote| remote.bytes().is_live());
         if live.is_none() {
             self.regions.remove(&start);
         }
-        Ok(live.map(|remote| (remote, start)))
+        Ok(live.map(|remote| (remote, start..end)))
     }
 
     fn read_on(&mut self, transport: &Transport, key: Key) -> Result<()> {

@@ -59,6 +59,11 @@ fn refuse(what: &str, state: &str) -> Error {
     error!(Epoch, "cannot {what}: {state}")
 }
 
+#[cold]
+fn refuse_at(verb: &str, rank: Rank, state: &str) -> Error {
+    refuse(&format!("{verb} rank {rank}"), state)
+}
+
 impl Epochs {
     pub fn new(size: usize) -> Self {
         Self {
@@ -127,7 +132,7 @@ impl Epochs {
             Access::Started => "it is not in the group that the epoch was started with",
             Access::Locks(_) => "this rank has not locked it",
         };
-        Err(refuse(&format!("access rank {rank}"), state))
+        Err(refuse_at("access", rank, state))
     }
 
     /// Notes that `rank` is accessed. Returns false if another thread has been first.
@@ -217,14 +222,12 @@ impl Epochs {
         self.origins.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn lock(&mut self, rank: Rank, lock: Option<Lock>) -> Result<()> {
         let held = match self.access {
+            Access::None => 0,
             Access::Locks(_) if self.peers[rank].locked.is_some() => {
-                return Err(refuse(
-                    &format!("lock rank {rank}"),
-                    "this rank has locked it already",
-                ));
+                return Err(refuse_at("lock", rank, "this rank has locked it already"));
             }
             Access::Locks(held) => held,
             _ => self.check_no_access("lock").map(|()| 0)?,
@@ -235,39 +238,14 @@ impl Epochs {
     }
 
     /// Returns the lock that the caller must release.
-    #[inline]
+    #[inline(always)]
     pub fn unlock(&mut self, rank: Rank) -> Result<Option<Lock>> {
         let (Access::Locks(held), Some(lock)) = (self.access, self.peers[rank].locked.take())
         else {
-            return Err(refuse(
-                &format!("unlock rank {rank}"),
-                "this rank has not called lock for it",
-            ));
+            return Err(refuse_at("unlock", rank, "this rank has not called lock for it"));
         };
         self.access = if held > 1 { Access::Locks(held - 1) } else { Access::None };
         Ok(lock)
-    }
-
-    /// [`Epochs::lock`], if no epoch is open and `take` then gets the lock.
-    #[inline(always)]
-    pub fn lock_first(
-        &mut self,
-        rank: Rank,
-        lock: Lock,
-        take: impl FnOnce() -> bool,
-    ) -> Option<()> {
-        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::None && take())?;
-        (self.access, peer.locked) = (Access::Locks(1), Some(Some(lock)));
-        Some(())
-    }
-
-    /// The reverse, if `rank` alone is locked.
-    #[inline(always)]
-    pub fn unlock_last(&mut self, rank: Rank) -> Option<Lock> {
-        let peer = self.peers.get_mut(rank).filter(|_| self.access == Access::Locks(1))?;
-        let lock = peer.locked??;
-        (self.access, peer.locked) = (Access::None, None);
-        Some(lock)
     }
 
     pub fn lock_all(&mut self, checked: bool) -> Result<()> {

@@ -2,30 +2,30 @@
 
 use super::directory::Directory;
 use super::{RawWindow, Reach};
-use crate::{Flow, Model, Pane};
+use crate::{Flow, Model, WindowMemory};
 use farside_transport::{Access, Exposure, Memory, Raw, Result, Transport, error};
 use parking_lot::Mutex;
 
 pub(super) struct Home {
     pub exposure: Exposure,
     pub model: Model,
-    pub panes: Panes,
+    pub memories: Memories,
 }
 
-pub(super) enum Panes {
-    Fixed(Pane),
+pub(super) enum Memories {
+    Fixed(WindowMemory),
     Dynamic(Mutex<Directory>),
 }
 
 impl Home {
-    pub fn expose(&self, transport: &Transport, memory: Memory) -> Result<Pane> {
-        Pane::expose(transport, memory, self.exposure, self.model)
+    pub fn expose(&self, transport: &Transport, memory: Memory) -> Result<WindowMemory> {
+        WindowMemory::expose(transport, memory, self.exposure, self.model)
     }
 
-    pub fn fixed(&self) -> Option<&Pane> {
-        match &self.panes {
-            Panes::Fixed(pane) => Some(pane),
-            Panes::Dynamic(_) => None,
+    pub fn fixed(&self) -> Option<&WindowMemory> {
+        match &self.memories {
+            Memories::Fixed(exposed) => Some(exposed),
+            Memories::Dynamic(_) => None,
         }
     }
 
@@ -47,23 +47,23 @@ impl Home {
 
     #[inline(never)]
     fn carry_all(&self, flow: Flow) -> Result<()> {
-        let whole = |pane: &Pane| pane.sync(flow, 0..pane.own().len());
-        match &self.panes {
-            Panes::Fixed(pane) => whole(pane),
-            Panes::Dynamic(directory) => directory.lock().panes.values().try_for_each(whole),
+        let whole = |exposed: &WindowMemory| exposed.sync(flow, 0..exposed.own().len());
+        match &self.memories {
+            Memories::Fixed(exposed) => whole(exposed),
+            Memories::Dynamic(directory) => directory.lock().memories.values().try_for_each(whole),
         }
     }
 
     /// Waits until no peer can reach any of it, and gives it back.
     pub fn revoke(self) -> Result<Vec<Memory>> {
-        let panes = match self.panes {
-            Panes::Fixed(pane) => vec![pane],
-            Panes::Dynamic(directory) => {
-                std::mem::take(&mut directory.lock().panes).into_values().collect()
+        let memories = match self.memories {
+            Memories::Fixed(exposed) => vec![exposed],
+            Memories::Dynamic(directory) => {
+                std::mem::take(&mut directory.lock().memories).into_values().collect()
             }
         };
         // Each is waited for, even after one has failed.
-        Vec::from_iter(panes.into_iter().map(Pane::revoke)).into_iter().collect()
+        Vec::from_iter(memories.into_iter().map(WindowMemory::revoke)).into_iter().collect()
     }
 }
 
@@ -86,15 +86,20 @@ impl<R: Reach> RawWindow<R> {
             let offset = start.checked_sub(whole.ptr().addr())?;
             whole.get(offset, len).map(|_| offset)
         };
-        let sync = |pane: &Pane| offset_in(pane.own()).map(|at| pane.sync(flow, at..at + len));
-        let outcome = match &self.home.panes {
-            Panes::Fixed(pane) if self.is_contiguous => {
-                self.own().and_then(offset_in).map(|_| pane.sync(flow, 0..0))
+        let sync = |exposed: &WindowMemory| {
+            offset_in(exposed.own()).map(|at| exposed.sync(flow, at..at + len))
+        };
+        let outcome = match &self.home.memories {
+            Memories::Fixed(exposed) if self.is_contiguous => {
+                self.own().and_then(offset_in).map(|_| exposed.sync(flow, 0..0))
             }
-            Panes::Fixed(pane) => sync(pane),
-            Panes::Dynamic(directory) => {
-                directory.lock().panes.range(..=start).next_back().and_then(|(_, pane)| sync(pane))
-            }
+            Memories::Fixed(exposed) => sync(exposed),
+            Memories::Dynamic(directory) => directory
+                .lock()
+                .memories
+                .range(..=start)
+                .next_back()
+                .and_then(|(_, exposed)| sync(exposed)),
         };
         outcome.unwrap_or_else(|| {
             Err(error!(Range, "{len} bytes at {start:#x} are not this rank's memory in the window"))
@@ -102,9 +107,11 @@ impl<R: Reach> RawWindow<R> {
     }
 
     pub(super) fn directory(&self) -> Result<&Mutex<Directory>> {
-        match &self.home.panes {
-            Panes::Dynamic(directory) => Ok(directory),
-            Panes::Fixed(_) => Err(error!(Argument, "only a dynamic window attaches and detaches")),
+        match &self.home.memories {
+            Memories::Dynamic(directory) => Ok(directory),
+            Memories::Fixed(_) => {
+                Err(error!(Argument, "only a dynamic window attaches and detaches"))
+            }
         }
     }
 
@@ -113,15 +120,15 @@ impl<R: Reach> RawWindow<R> {
     pub fn attach(&self, memory: Memory) -> Result<()> {
         let (mut directory, start) = (self.directory()?.lock(), memory.bytes().ptr().addr());
         directory.check_vacant(start..start + memory.bytes().len())?;
-        let pane = self.home.expose(&self.transport, memory)?;
-        directory.insert(&self.transport, &self.board, pane)
+        let exposed = self.home.expose(&self.transport, memory)?;
+        directory.insert(&self.transport, &self.signals, exposed)
     }
 
     /// Gives back the memory that was attached at `address`, once no peer can reach it. Peers'
     /// programs need not take part.
     pub fn detach(&self, address: usize) -> Result<Memory> {
-        let pane = self.directory()?.lock().panes.remove(&address);
+        let exposed = self.directory()?.lock().memories.remove(&address);
         let missing = || error!(Argument, "no memory that is attached starts at {address:#x}");
-        pane.ok_or_else(missing)?.revoke()
+        exposed.ok_or_else(missing)?.revoke()
     }
 }

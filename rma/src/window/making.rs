@@ -1,15 +1,15 @@
 //! Making and freeing a window.
 //!
-//! Each rank exposes its memory, a board and a lock, and gives all others a *card* with the keys.
+//! Each rank exposes its memory, a signal area and a lock, and gives all others a *card* with the keys.
 //!
 //! Invariant: a step that can fail on one rank alone is followed by an exchange, in which all learn
 //! of it. So either every rank gets a window, or every rank gets the same error.
 
-use super::board::Board;
 use super::epochs::Epochs;
-use super::home::{Home, Panes};
-use super::{Lazy, RawWindow, Reach, SHUT, Target};
-use crate::{Model, Pane};
+use super::home::{Home, Memories};
+use super::signals::SignalArea;
+use super::{CLOSED, Lazy, RawWindow, Reach, Target};
+use crate::{Model, WindowMemory};
 use bytemuck::{Pod, Zeroable};
 use farside_collectives::Team;
 use farside_transport::{
@@ -79,7 +79,7 @@ pub enum Backing {
 #[repr(C)]
 struct Card {
     data: Key,
-    board: Key,
+    signals: Key,
     lock: Key,
     unit: u64,
 }
@@ -171,11 +171,11 @@ impl<R: Reach> RawWindow<R> {
         let register = !one_node;
         let access = if nic_atomics { Access::Words } else { Access::Write };
         let exposure = Exposure { access, label, register, order };
-        let expose = |memory| Pane::expose(transport, memory, exposure, model);
-        let panes = match backing {
-            Backing::Given(memory) => expose(memory).map(Panes::Fixed),
+        let expose = |memory| WindowMemory::expose(transport, memory, exposure, model);
+        let memories = match backing {
+            Backing::Given(memory) => expose(memory).map(Memories::Fixed),
             Backing::Lacking(cause) => Err(cause),
-            Backing::Dynamic => Ok(Panes::Dynamic(Mutex::default())),
+            Backing::Dynamic => Ok(Memories::Dynamic(Mutex::default())),
             Backing::Allocated(_) | Backing::Shared { .. } => {
                 let total = || sizes.iter().copied().fold(0, usize::saturating_add).max(1);
                 let len = if !is_contiguous {
@@ -185,35 +185,35 @@ impl<R: Reach> RawWindow<R> {
                 } else {
                     0
                 };
-                transport.allocate(len).and_then(expose).map(Panes::Fixed)
+                transport.allocate(len).and_then(expose).map(Memories::Fixed)
             }
         };
-        let parts = panes.and_then(|panes| {
+        let parts = memories.and_then(|memories| {
             let word = Exposure { register, ..Exposure::new(Access::Counter) };
-            let lock = transport.expose(transport.allocate(8)?, word);
-            Ok((Home { exposure, model, panes }, Board::new(transport, team.size())?, lock))
+            let lock = transport.expose(transport.carve(8)?, word);
+            Ok((Home { exposure, model, memories }, SignalArea::new(transport, team.size())?, lock))
         });
-        let card = parts.as_ref().map(|(home, board, lock)| Card {
-            data: home.fixed().map_or(Key::zeroed(), Pane::key),
-            board: board.key(),
+        let card = parts.as_ref().map(|(home, signals, lock)| Card {
+            data: home.fixed().map_or(Key::zeroed(), WindowMemory::key),
+            signals: signals.key(),
             lock: lock.key(),
             unit: (unit as u64).to_le(),
         });
         let cards = gather_or_fail(team, card)?;
-        let (home, board, _lock) = parts?;
+        let (home, signals, _lock) = parts?;
 
         let mut end = 0;
         let target = |((card, size), job_rank): ((Card, usize), Rank)| {
             let start = end;
             end += if is_contiguous { size } else { 0 };
             Target {
-                door: SHUT.into(),
+                state: CLOSED.into(),
                 job_rank,
                 unit: u64::from_le(card.unit) as usize,
                 start,
                 size,
                 data: Lazy::new(card.data),
-                board: Lazy::new(card.board),
+                signals: Lazy::new(card.signals),
                 lock: Lazy::new(card.lock),
             }
         };
@@ -232,7 +232,7 @@ impl<R: Reach> RawWindow<R> {
             listings: home.fixed().is_none().then(listings),
             near: Mutex::new(if is_shared { (0..team.size()).collect() } else { vec![rank] }),
             epochs: Guarded::new(transport.clone(), Epochs::new(team.size())),
-            board,
+            signals,
             _lock,
             home,
         };
@@ -253,7 +253,7 @@ impl<R: Reach> RawWindow<R> {
     /// After an error too, the caller's memory is out of their reach unless their node maps it.
     pub fn free(self) -> Result<Vec<Memory>> {
         let number = self.check_idle().and_then(|()| self.epochs.with(|it| it.fence(false)));
-        let met = number.and_then(|number| self.meet(number));
+        let met = number.and_then(|number| self.meet(number, false));
         let Self { targets, listings, home, .. } = self;
         drop((targets, listings));
         met.and(home.revoke())

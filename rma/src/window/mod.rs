@@ -3,9 +3,10 @@
 //! | File | Its job |
 //! |---|---|
 //! | `making` | The collective calls that make and free a window. |
+//! | `access` | Finding the region and the bytes that an access names. |
 //! | `epochs` | Which epochs are open, and which calls that allows. |
-//! | `sync`, `shortcut` | What opening and closing them does. |
-//! | `board` | The counters that fence, post and complete are made of. |
+//! | `sync` | What opening and closing them does. |
+//! | `signals` | The counters that fence, post and complete are made of. |
 //! | `home`, `directory` | This rank's own memory, and how peers find that of a dynamic window. |
 //! | `conflicts` | What `FARSIDE_CHECK` adds to the end of an epoch. |
 //! | `typed` | The safe handles. |
@@ -13,16 +14,16 @@
 //! A target is attached when it is first touched, and an epoch does its work for a target when it
 //! first touches that: it waits for the post, or takes the lock of `lock_all`.
 //!
-//! Invariant: a target's *door* is open only while that work is done and the epoch lasts. So an
-//! access only looks at the door, and a flush has nothing to do where it is shut.
+//! Invariant: a target's *epoch state* is open only while that work is done and the epoch lasts. So
+//! an access only looks at that state, and a flush has nothing to do where it is closed.
 
-mod board;
+mod access;
 mod conflicts;
 mod directory;
 mod epochs;
 mod home;
 mod making;
-mod shortcut;
+mod signals;
 mod sync;
 mod typed;
 
@@ -30,17 +31,16 @@ pub use making::{Backing, WindowOptions};
 pub use typed::{Dynamic, DynamicWindow, Window};
 
 use crate::{Lock, LockWord};
-use board::{Board, Counter};
 use directory::Listing;
 use epochs::{Entry, Epochs};
 use farside_collectives::Group;
 use farside_transport::{Error, Guarded, Key, Rank, Raw, Region, Remote, Result, Transport, error};
 use home::Home;
 use parking_lot::Mutex;
-use std::ops::{Deref, Range};
+use signals::{Counter, SignalArea};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, OnceLock};
 
 /// A handle on a target's memory: of its bytes, or of its elements.
 pub trait Reach: Sized {
@@ -84,13 +84,13 @@ impl<R: Reach> Lazy<R> {
     }
 }
 
-/// The values of a door.
-const SHUT: u8 = 0;
+/// The values of a target's epoch state.
+const CLOSED: u8 = 0;
 const ACTIVE: u8 = 1;
 const PASSIVE: u8 = 2;
 
 struct Target<R> {
-    door: AtomicU8,
+    state: AtomicU8,
     job_rank: Rank,
     /// The bytes in a unit of displacement.
     unit: usize,
@@ -98,17 +98,8 @@ struct Target<R> {
     start: usize,
     size: usize,
     data: Lazy<R>,
-    board: Lazy<Remote>,
+    signals: Lazy<Remote>,
     lock: Lazy<Remote>,
-}
-
-impl<R> Target<R> {
-    /// Where a displacement lies in its region, if it has `len` bytes from there on.
-    #[inline(always)]
-    fn offset(&self, displacement: usize, len: usize) -> Option<usize> {
-        let offset = displacement.checked_mul(self.unit)?;
-        (offset < self.size && len <= self.size - offset).then(|| self.start + offset)
-    }
 }
 
 /// A window whose targets are reached through handles of type `R`. Any thread may use it.
@@ -127,29 +118,9 @@ pub struct RawWindow<R = Remote> {
     /// Those that loads and stores reach, whose locks `lock_all` takes at once.
     near: Mutex<Vec<Rank>>,
     epochs: Guarded<Epochs>,
-    board: Board,
+    signals: SignalArea,
     _lock: Region,
     home: Home,
-}
-
-/// The handle that an access goes through.
-pub enum Through<'a, R> {
-    /// That of a target's one region.
-    Fixed(&'a R),
-    /// That of a region which another thread may find detached meanwhile.
-    Attached(Arc<R>),
-}
-
-impl<R> Deref for Through<'_, R> {
-    type Target = R;
-
-    #[inline(always)]
-    fn deref(&self) -> &R {
-        match self {
-            Self::Fixed(remote) => remote,
-            Self::Attached(remote) => remote,
-        }
-    }
 }
 
 impl<R: Reach> RawWindow<R> {
@@ -200,93 +171,9 @@ impl<R: Reach> RawWindow<R> {
             .or_else(|| self.targets.first().filter(|_| self.is_contiguous)?.data.1.get())
     }
 
-    #[inline]
+    #[inline(always)]
     fn lock_word<'a>(&self, target: &'a Target<R>) -> Result<LockWord<'a>> {
         Ok(LockWord::new(target.lock.get(&self.transport)?, 0))
-    }
-
-    /// A shorter way than [`reach`](Self::reach), for `len` bytes from a displacement on. It gives
-    /// `None` where that would search a dynamic window, or refuse the range.
-    #[inline(always)]
-    pub fn reach_run(
-        &self,
-        rank: Rank,
-        displacement: usize,
-        len: usize,
-    ) -> Result<Option<(&R, usize)>> {
-        let target = self.target(rank)?;
-        let Some(offset) = target.offset(displacement, len) else { return Ok(None) };
-        self.enter(rank)?;
-        Ok(Some((self.data(target).get(&self.transport)?, offset)))
-    }
-
-    /// The same, if earlier calls have left nothing to do for it.
-    #[inline(always)]
-    pub fn open_run(&self, rank: Rank, displacement: usize, len: usize) -> Option<(&R, usize)> {
-        let target = self.targets.get(rank).filter(|target| target.door.load(Acquire) != SHUT)?;
-        self.attached(target).zip(target.offset(displacement, len))
-    }
-
-    /// Readies an access to the bytes in `span`, counted from a displacement of `rank`'s memory.
-    /// Returns their region, and the offset of the displacement in that.
-    ///
-    /// It fails, and changes nothing, if the bytes are not all there or no epoch allows the access.
-    #[inline(always)]
-    pub fn reach(
-        &self,
-        rank: Rank,
-        displacement: usize,
-        span: Range<isize>,
-    ) -> Result<(Through<'_, R>, isize)> {
-        let target = self.target(rank)?;
-        let bytes = || {
-            let offset = isize::try_from(displacement.checked_mul(target.unit)?).ok()?;
-            let [low, high] = [offset.checked_add(span.start)?, offset.checked_add(span.end)?];
-            (low >= 0).then_some((offset, low as usize..high as usize))
-        };
-        match bytes() {
-            Some((offset, bytes)) if self.listings.is_some() => self.search(rank, offset, bytes),
-            Some((offset, bytes)) if bytes.end <= target.size => {
-                self.enter(rank)?;
-                let remote = self.data(target).get(&self.transport)?;
-                Ok((Through::Fixed(remote), offset + target.start as isize))
-            }
-            _ => Err(self.outside(rank, displacement, span)),
-        }
-    }
-
-    #[cold]
-    fn outside(&self, rank: Rank, displacement: usize, span: Range<isize>) -> Error {
-        let Target { size, unit, .. } = self.targets[rank];
-        error!(
-            Range,
-            "bytes {span:?} from displacement {displacement}, in units of {unit} bytes, are not \
-             inside rank {rank}'s window of {size} bytes"
-        )
-    }
-
-    #[inline(never)]
-    fn search(
-        &self,
-        rank: Rank,
-        offset: isize,
-        bytes: Range<usize>,
-    ) -> Result<(Through<'_, R>, isize)> {
-        // The target may attach the memory as late as just before its post or its unlock.
-        if self.epochs.with(|epochs| epochs.entry(rank))? != Entry::Fenced {
-            self.enter(rank)?;
-        }
-        let board = self.targets[rank].board.get(&self.transport)?;
-        let listing = &self.listings.as_ref().expect("the window is dynamic")[rank];
-        let wanted = bytes.start as u64..bytes.end as u64;
-        let Some((remote, start)) = listing.lock().find(board, wanted)? else {
-            return Err(error!(
-                Range,
-                "the addresses {bytes:#x?} are not inside one region that rank {rank} has attached"
-            ));
-        };
-        self.enter(rank)?;
-        Ok((Through::Attached(remote), offset - start as isize))
     }
 
     /// Fails unless an epoch allows access to `rank`.
@@ -295,17 +182,17 @@ impl<R: Reach> RawWindow<R> {
         self.epochs.with(|epochs| epochs.entry(rank)).map(drop)
     }
 
-    /// Opens the door of `rank`, which exists.
+    /// Opens the epoch state of `rank`, which exists.
     #[inline(always)]
     fn enter(&self, rank: Rank) -> Result<()> {
-        if self.targets[rank].door.load(Acquire) == SHUT { self.open(rank) } else { Ok(()) }
+        if self.targets[rank].state.load(Acquire) == CLOSED { self.open(rank) } else { Ok(()) }
     }
 
     #[inline(never)]
     fn open(&self, rank: Rank) -> Result<()> {
         let target = &self.targets[rank];
         let touch = || self.epochs.with(|epochs| epochs.touch(rank));
-        let door = match self.epochs.with(|epochs| epochs.entry(rank))? {
+        let state = match self.epochs.with(|epochs| epochs.entry(rank))? {
             Entry::Locked => PASSIVE,
             Entry::Fenced => {
                 touch();
@@ -324,7 +211,7 @@ impl<R: Reach> RawWindow<R> {
                 PASSIVE
             }
         };
-        target.door.store(door, Release);
+        target.state.store(state, Release);
         Ok(())
     }
 
@@ -333,7 +220,7 @@ impl<R: Reach> RawWindow<R> {
     pub fn map(&self, rank: Rank) -> Result<Option<Raw>> {
         let target = self.target(rank)?;
         if rank == self.rank && !self.is_contiguous {
-            return Ok(self.home.fixed().map(|pane| pane.own()));
+            return Ok(self.home.fixed().map(|exposed| exposed.own()));
         }
         let is_on_node = self.transport.node_ranks().any(|near| near == target.job_rank);
         if !is_on_node || !self.home.is_coherent() {

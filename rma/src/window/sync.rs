@@ -3,59 +3,74 @@
 //! In the separate model, a call publishes before it lets peers in, and refreshes after they have
 //! finished or been shut out.
 
-use super::board::Counter;
 use super::epochs::Epochs;
-use super::{PASSIVE, RawWindow, Reach, SHUT, Target};
+use super::signals::Counter;
+use super::{CLOSED, PASSIVE, RawWindow, Reach, Target};
 use crate::{Flow, Lock};
 use farside_collectives::Group;
-use farside_transport::{Completion, Rank, Result, Worker, error};
+use farside_transport::{Completion, Rank, Remote, Result, Signal, Worker, error};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::fence;
 
 impl<R: Reach> RawWindow<R> {
-    /// Waits until `rank` has brought its counter on this rank's board to `least`.
+    /// Waits until `rank` has brought its counter on this rank's signal area to `least`.
     #[inline]
     pub(super) fn wait_for(&self, counter: Counter, least: u64, rank: Rank) -> Result<()> {
-        if self.board.has(counter, least)? {
+        if self.signals.has(counter, least)? {
             return Ok(());
         }
         let writer = self.targets[rank].job_rank;
         let what = |_: &mut Worker| format!("rank {writer} to call {} on a window", counter.call());
         self.transport
-            .wait_for(what, |e| Ok(self.board.expect(e, (counter, least), writer)?.then_some(())))
+            .wait_for(what, |e| Ok(self.signals.expect(e, (counter, least), writer)?.then_some(())))
     }
 
-    /// A dissemination barrier, which is the fence of that `number`.
+    /// The signal area of the rank that this one signals in a `round` of a fence.
     #[inline]
-    pub(super) fn meet(&self, number: u64) -> Result<()> {
+    fn partner(&self, round: u32) -> Result<&Remote> {
+        let to = self.rank + (1 << round);
+        self.targets[to.checked_sub(self.size()).unwrap_or(to)].signals.get(&self.transport)
+    }
+
+    /// A dissemination barrier, which is the fence of that `number`. If writes to the first partner
+    /// are `unproven`, it flushes them while its first signal, which follows them, is on its way.
+    #[inline]
+    pub(super) fn meet(&self, number: u64, unproven: bool) -> Result<()> {
         let (rank, size) = (self.rank, self.size());
-        let wrap = |rank| if rank < size { rank } else { rank - size };
         (0..size.next_power_of_two().ilog2()).try_for_each(|round| {
-            let (to, from) = (wrap(rank + (1 << round)), wrap(rank + size - (1 << round)));
             let counter = Counter::Fences(round);
-            counter.set(self.targets[to].board.get(&self.transport)?, number)?;
+            self.signals.signal(self.partner(round)?, counter, Signal::Set(number))?;
+            if unproven && round == 0 {
+                self.transport.flush_all(Completion::Remote)?;
+            }
+            let from = rank.checked_sub(1 << round).unwrap_or(rank + size - (1 << round));
             self.wait_for(counter, number, from)
         })
     }
 
-    /// Shuts a door, and returns whether it was open.
-    #[inline]
-    fn shut(&self, rank: Rank) -> bool {
-        let door = &self.targets[rank].door;
-        let was_open = door.load(Relaxed) != SHUT;
-        door.store(SHUT, Relaxed);
+    /// Closes the epoch state of a target, and returns whether it was open.
+    #[inline(always)]
+    fn close(&self, rank: Rank) -> bool {
+        let state = &self.targets[rank].state;
+        let was_open = state.load(Relaxed) != CLOSED;
+        state.store(CLOSED, Relaxed);
         was_open
     }
 
-    /// Completes what this rank has started on `rank`, whose door has been open.
+    /// Completes what this rank has started on `rank`, whose epoch state has been open.
     #[inline(always)]
     fn finish(&self, rank: Rank, completion: Completion) -> Result<()> {
         let target @ Target { job_rank, .. } = &self.targets[rank];
         match (self.attached(target), completion) {
             (Some(data), Completion::Remote) => data.bytes().flush(),
             (Some(data), Completion::Local) => data.bytes().flush_local(),
-            (None, _) => self.transport.flush_ranks(completion, |owner| owner == *job_rank),
+            (None, _) => self.finish_all_of(*job_rank, completion),
         }
+    }
+
+    #[inline(never)]
+    fn finish_all_of(&self, job_rank: Rank, completion: Completion) -> Result<()> {
+        self.transport.flush_ranks(completion, |owner| owner == job_rank)
     }
 
     /// The window's numbers for the members of `group`.
@@ -76,14 +91,18 @@ impl<R: Reach> RawWindow<R> {
         let close = |epochs: &mut Epochs| {
             let number = epochs.fence(opens)?;
             let touched = std::iter::from_fn(|| epochs.next_target());
-            Result::<_>::Ok((number, touched.filter(|&rank| self.shut(rank)).count()))
+            Result::<_>::Ok((number, touched.filter(|&rank| self.close(rank)).count()))
         };
         let (number, touched) = self.epochs.with(close)?;
-        if touched > 0 {
-            self.transport.flush_all(Completion::Remote)?;
-        }
+        let unproven = match touched {
+            0 => false,
+            _ if self.size() == 1 => {
+                self.transport.flush_all(Completion::Remote).map(|()| false)?
+            }
+            _ => self.partner(0)?.flush_all_ahead()?,
+        };
         self.home.carry(Flow::Publish)?;
-        self.meet(number)?;
+        self.meet(number, unproven)?;
         if self.transport.is_checking() {
             self.check_fenced(touched > 0)?;
         }
@@ -96,7 +115,8 @@ impl<R: Reach> RawWindow<R> {
         self.epochs.with(|epochs| epochs.post(origins))?;
         self.home.carry(Flow::Publish)?;
         let tell = |rank: Rank, number| {
-            Counter::Posts(self.rank).set(self.targets[rank].board.get(&self.transport)?, number)
+            let theirs = self.targets[rank].signals.get(&self.transport)?;
+            self.signals.signal(theirs, Counter::Posts(self.rank), Signal::Set(number))
         };
         self.all_origins(|rank, number| tell(rank, number).map(|()| true)).map(drop)
     }
@@ -127,27 +147,24 @@ impl<R: Reach> RawWindow<R> {
     /// Ends the epoch that [`start`](Self::start) opened. Its accesses are then locally complete.
     pub fn complete(&self) -> Result<()> {
         self.epochs.with(Epochs::complete)?;
-        // A signal follows what went before it on its own link, which is not the NIC's on one node.
+        // A signal follows what went before it on its own endpoint, which is not the NIC's on one node.
         let completion =
             if self.home.has_nic_atomics() { Completion::Remote } else { Completion::Local };
         let next = |epochs: &mut Epochs| epochs.next_target().map(|it| (it, epochs.starts(it)));
         while let Some((rank, number)) = self.epochs.with(next) {
-            let (target, was_open) = (&self.targets[rank], self.shut(rank));
+            let (target, was_open) = (&self.targets[rank], self.close(rank));
             if was_open {
                 self.finish(rank, completion)?;
             }
             if self.transport.is_checking() {
                 self.show_completed(rank)?;
             }
-            let (counter, board) =
-                (Counter::Completions(self.rank), target.board.get(&self.transport)?);
-            // The post that opened the door shows that all earlier counts have arrived.
-            match self.attached(target) {
-                Some(data) if was_open && data.bytes().needs_only_a_fence() => {
-                    counter.set(board, number)
-                }
-                _ => counter.follow_writes(board),
-            }?;
+            // The post that opened the epoch shows that all earlier counts have arrived.
+            let is_stored =
+                was_open && self.attached(target).is_some_and(|it| it.bytes().is_stored_to());
+            let signal = if is_stored { Signal::Set(number) } else { Signal::Add(1) };
+            let theirs = target.signals.get(&self.transport)?;
+            self.signals.signal(theirs, Counter::Completions(self.rank), signal)?;
         }
         Ok(())
     }
@@ -163,7 +180,7 @@ impl<R: Reach> RawWindow<R> {
         self.end_exposure(|rank, number| {
             let (awaited, writer) =
                 ((Counter::Completions(rank), number), self.targets[rank].job_rank);
-            self.transport.test(|worker| self.board.expect(worker, awaited, writer))
+            self.transport.test(|worker| self.signals.expect(worker, awaited, writer))
         })
     }
 
@@ -182,32 +199,54 @@ impl<R: Reach> RawWindow<R> {
 
     /// Waits for the lock of `rank`, and allows accesses to it. With no `lock`, the program vouches
     /// that no rank holds or wants one that conflicts.
-    #[inline]
+    #[inline(always)]
     pub fn lock(&self, rank: Rank, lock: Option<Lock>) -> Result<()> {
         let target = self.target(rank)?;
-        self.epochs.with(|epochs| epochs.lock(rank, lock))?;
+        self.epochs.with(
+            #[inline(always)]
+            |epochs| epochs.lock(rank, lock),
+        )?;
         if let Some(lock) = lock
-            && let Err(error) = self.lock_word(target).and_then(|word| word.acquire(lock))
+            && let Err(error) = self.lock_word(target).and_then(
+                #[inline(always)]
+                |word| word.acquire(lock),
+            )
         {
-            return self.epochs.with(|epochs| epochs.unlock(rank)).and(Err(error));
+            return self.forget_lock(rank).and(Err(error));
         }
-        target.door.store(PASSIVE, Release);
+        target.state.store(PASSIVE, Release);
         fence(Acquire);
         self.home.carry(Flow::Refresh)
     }
 
+    #[cold]
+    fn forget_lock(&self, rank: Rank) -> Result<()> {
+        self.epochs.with(|epochs| epochs.unlock(rank)).map(drop)
+    }
+
     /// Completes the accesses to `rank` there, and gives up its lock.
-    #[inline]
+    #[inline(always)]
     pub fn unlock(&self, rank: Rank) -> Result<()> {
         let target = self.target(rank)?;
-        let lock = self.epochs.with(|epochs| epochs.unlock(rank))?;
-        if self.shut(rank) {
-            self.finish(rank, Completion::Remote)?;
-        } else {
-            fence(SeqCst); // the program may have stored there
-        }
+        let lock = self.epochs.with(
+            #[inline(always)]
+            |epochs| epochs.unlock(rank),
+        )?;
+        self.close(rank);
         self.home.carry(Flow::Publish)?;
-        lock.map_or(Ok(()), |lock| self.lock_word(target)?.release(lock))
+        match lock.zip(self.attached(target)) {
+            Some((lock, data)) => {
+                self.lock_word(target)?.flush_and_release(lock, Some(data.bytes()))
+            }
+            None => self.finish_then_release(rank, lock),
+        }
+    }
+
+    /// Ends the epoch of a target that has no lock, or no one region to follow.
+    #[inline(never)]
+    fn finish_then_release(&self, rank: Rank, lock: Option<Lock>) -> Result<()> {
+        self.finish(rank, Completion::Remote)?;
+        lock.map_or(Ok(()), |lock| self.lock_word(&self.targets[rank])?.release(lock))
     }
 
     /// Allows accesses to all ranks, each under its shared lock if that `is_checked`. Only the locks
@@ -225,7 +264,7 @@ impl<R: Reach> RawWindow<R> {
         let mut outcome = self.transport.flush_all(Completion::Remote);
         outcome = outcome.and_then(|()| self.home.carry(Flow::Publish));
         while let Some(rank) = self.epochs.with(Epochs::next_target) {
-            self.shut(rank);
+            self.close(rank);
             if is_checked {
                 let word = self.lock_word(&self.targets[rank]);
                 outcome = outcome.and(word.and_then(|word| word.release(Lock::Shared)));
@@ -237,7 +276,7 @@ impl<R: Reach> RawWindow<R> {
     /// Fails, saying that it cannot do `what`, unless a passive epoch includes `rank`.
     #[inline]
     pub fn check_passive(&self, what: &str, rank: Rank) -> Result<()> {
-        if self.target(rank)?.door.load(Relaxed) == PASSIVE {
+        if self.target(rank)?.state.load(Relaxed) == PASSIVE {
             return Ok(());
         }
         self.epochs.with(|epochs| epochs.check_passive(what, Some(rank)))
@@ -246,7 +285,7 @@ impl<R: Reach> RawWindow<R> {
     /// Completes this rank's accesses to `rank`, in a passive epoch.
     #[inline(always)]
     pub fn flush(&self, rank: Rank, completion: Completion) -> Result<()> {
-        if self.target(rank)?.door.load(Acquire) == PASSIVE {
+        if self.target(rank)?.state.load(Acquire) == PASSIVE {
             return self.finish(rank, completion);
         }
         self.flush_untouched(rank)

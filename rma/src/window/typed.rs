@@ -1,9 +1,9 @@
 //! The safe handle on a window.
 
-use super::home::Panes;
+use super::home::Memories;
 use super::{Backing, RawWindow, Reach, WindowOptions};
 use crate::shape::{self, bytes_in};
-use crate::{Flow, Lock, Model, Pane, Remote, Storage};
+use crate::{Flow, Lock, Model, Remote, Storage, WindowMemory};
 use bytemuck::{Pod, cast_slice_mut};
 use farside_collectives::{Group, Team};
 use farside_datatype::Element;
@@ -99,7 +99,7 @@ impl<T: Pod, S> Window<T, S> {
         self.raw.test()
     }
 
-    /// Waits for the lock of `rank`, behind all who asked earlier, and allows accesses to it.
+    /// Waits for the lock of `rank`, behind all who are in its queue, and allows accesses to it.
     pub fn lock(&self, rank: Rank, lock: Lock) -> Result<()> {
         self.raw.lock(rank, Some(lock))
     }
@@ -160,33 +160,33 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
     /// is no part of any epoch.
     #[inline]
     pub fn with<R>(&self, rank: Rank, work: impl FnOnce(&Remote<T>) -> Result<R>) -> Result<R> {
-        work(&self.raw.reach(rank, 0, 0..0)?.0)
+        work(self.raw.region(rank, 0, 0)?)
     }
 
     /// [`Remote::put`] to `rank`.
     #[inline]
     pub fn put(&self, rank: Rank, index: usize, values: &[T]) -> Result<()> {
-        self.raw.reach(rank, index, 0..size_of_val(values) as isize)?.0.put(index, values)
+        self.raw.region(rank, index, size_of_val(values))?.put(index, values)
     }
 
     /// [`Remote::get`] from `rank`.
     #[inline]
     pub fn get(&self, rank: Rank, index: usize, values: &mut [T]) -> Result<()> {
-        self.raw.reach(rank, index, 0..size_of_val(values) as isize)?.0.get(index, values)
+        self.raw.region(rank, index, size_of_val(values))?.get(index, values)
     }
 
-    fn pane(&self) -> &Pane {
+    fn exposed(&self) -> &WindowMemory {
         self.raw.home.fixed().expect("it is not dynamic")
     }
 
     fn own_len(&self) -> usize {
-        self.pane().own().len() / size_of::<T>()
+        self.exposed().own().len() / size_of::<T>()
     }
 
     /// Copies out this rank's elements from `index` on: from the private copy, if there is one.
     pub fn read(&self, index: usize, into: &mut [T]) -> Result<()> {
         let bytes = bytes_in::<T>(index..index.saturating_add(into.len()), self.own_len())?;
-        self.pane().read(bytes.start, cast_slice_mut(into));
+        self.exposed().read(bytes.start, cast_slice_mut(into));
         shape::make_native(into, self.raw.home.exposure.order);
         Ok(())
     }
@@ -194,28 +194,28 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
     /// Copies in this rank's elements from `index` on: to the private copy, if there is one.
     pub fn write(&self, index: usize, from: &[T]) -> Result<()> {
         let bytes = bytes_in::<T>(index..index.saturating_add(from.len()), self.own_len())?;
-        self.pane().write(bytes.start, &shape::stored(from, self.raw.home.exposure.order));
+        self.exposed().write(bytes.start, &shape::stored(from, self.raw.home.exposure.order));
         Ok(())
     }
 
     /// The private copy, in the separate model. It has the window's byte order.
     pub fn private(&mut self) -> Result<&mut [T]> {
-        let Panes::Fixed(pane) = &mut self.raw.home.panes else {
+        let Memories::Fixed(exposed) = &mut self.raw.home.memories else {
             unreachable!("it is not dynamic")
         };
-        pane.private_mut().map(cast_slice_mut).ok_or_else(|| {
+        exposed.private_mut().map(cast_slice_mut).ok_or_else(|| {
             error!(Access, "peers may be writing a unified window: use `read` and `write`")
         })
     }
 
     /// Lets peers see what this rank has stored in `range`. It costs by the range.
     pub fn publish(&self, range: impl RangeBounds<usize>) -> Result<()> {
-        self.pane().sync(Flow::Publish, bytes_in::<T>(range, self.own_len())?)
+        self.exposed().sync(Flow::Publish, bytes_in::<T>(range, self.own_len())?)
     }
 
     /// Lets this rank see the writes to `range` that peers have completed. It costs by the range.
     pub fn refresh(&self, range: impl RangeBounds<usize>) -> Result<()> {
-        self.pane().sync(Flow::Refresh, bytes_in::<T>(range, self.own_len())?)
+        self.exposed().sync(Flow::Refresh, bytes_in::<T>(range, self.own_len())?)
     }
 }
 
@@ -253,8 +253,11 @@ impl<T: Pod, S: Storage<T>> DynamicWindow<T, S> {
         address: u64,
         work: impl FnOnce(&Remote<T>) -> Result<R>,
     ) -> Result<R> {
-        match self.raw.reach(rank, address as usize, 0..1)? {
-            (remote, 0) => work(&remote),
+        match self.raw.attached_at(rank, address as usize)? {
+            (remote, addresses) if addresses.start as u64 == address => {
+                self.raw.enter(rank)?;
+                work(&remote)
+            }
             _ => Err(error!(Range, "rank {rank} has no container that starts at {address:#x}")),
         }
     }

@@ -12,11 +12,11 @@ use crate::endpoint::Ticket;
 use crate::job::settings::Settings;
 use crate::lane::network::Rdma;
 use crate::protocol::am::Am;
+use crate::protocol::rma::accumulate::operand::Operand;
 use crate::protocol::rma::key::Usage;
 use crate::protocol::rma::part::KeptPart;
-use crate::protocol::rma::update::operand::Operand;
 use crate::{
-    Attachment, Completion, Data, ErrorKind, Ordering, Part, Rank, Raw, Result, Update, Worker,
+    Accumulate, Attachment, Completion, Data, ErrorKind, Ordering, Part, Rank, Raw, Result, Worker,
 };
 use fastrand::Rng;
 use parking_lot::Mutex;
@@ -35,7 +35,7 @@ const WAITING_TIME_MAX: Duration = Duration::from_secs(2);
 pub(crate) enum RmaOp {
     Put,
     Get,
-    Update(Update),
+    Accumulate(Accumulate),
 }
 
 impl RmaOp {
@@ -43,12 +43,12 @@ impl RmaOp {
         match self {
             Self::Put => Usage::Put,
             Self::Get => Usage::Get,
-            Self::Update(update) => update.usage(),
+            Self::Accumulate(accumulate) => accumulate.usage(),
         }
     }
 
     fn is_ordered(self) -> bool {
-        matches!(self, Self::Update(update) if update.ordering == Ordering::Program)
+        matches!(self, Self::Accumulate(accumulate) if accumulate.ordering == Ordering::Program)
     }
 }
 
@@ -80,6 +80,7 @@ pub(crate) struct Deferred {
 
 impl Worker<'_> {
     pub(crate) fn begin_deferring(&mut self, settings: &Settings) {
+        self.state.outstanding.set(true); // for good, so that every flush releases what waits
         let rank = self.state.me.rank as u64;
         let chance = settings.chaos.map(|seed| Rng::with_seed(seed ^ rank << 40));
         self.checks = Some(Arc::new(Mutex::new(Deferred { chance, ..Deferred::default() })));
@@ -241,8 +242,8 @@ impl Deferred {
         // until then. An attachment that is held is not revoked.
         let started = worker.check().and_then(|()| unsafe {
             match (*op, result) {
-                (RmaOp::Update(it), _) => {
-                    worker.update(it, (to, &part), source.clone(), result.as_ref())
+                (RmaOp::Accumulate(it), _) => {
+                    worker.accumulate(it, (to, &part), source.clone(), result.as_ref())
                 }
                 (_, Some(into)) => worker.copy(Rdma::Read, (to, &part), into),
                 (_, None) => worker.copy(Rdma::Write, (to, &part), &source.data),

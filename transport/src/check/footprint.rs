@@ -1,6 +1,6 @@
 //! The bytes that one-sided operations touch, which `FARSIDE_CHECK` searches for conflicts.
 //!
-//! Two operations conflict if they share a byte, either writes it, and either is not an update
+//! Two operations conflict if they share a byte, either writes it, and either is not an accumulate
 //! (MPI 5.0, section 12.7). What is past a limit goes unseen, so it can hide a conflict but never
 //! make one up.
 
@@ -39,16 +39,14 @@ impl Kind {
 pub(crate) struct Footprint(Kind, Vec<Range<usize>>);
 
 impl Footprint {
-    pub fn new(deed: RmaOp, part: &Part<'_>) -> Self {
-        let kind = match deed {
+    pub fn new(op: RmaOp, part: &Part<'_>) -> Self {
+        let kind = match op {
             RmaOp::Put => Kind::Put,
             RmaOp::Get => Kind::Get,
-            RmaOp::Update(update) if update.action == Action::Keep => Kind::Fetch,
-            RmaOp::Update(_) => Kind::Accumulate,
+            RmaOp::Accumulate(accumulate) if accumulate.action == Action::Keep => Kind::Fetch,
+            RmaOp::Accumulate(_) => Kind::Accumulate,
         };
-        let mut cursor = part.cursor();
-        let blocks = std::iter::from_fn(|| cursor.bytes(usize::MAX)).take(BLOCKS_MAX);
-        let mut blocks = Vec::from_iter(blocks.map(|(at, len)| at..at.saturating_add(len)));
+        let mut blocks = Vec::from_iter(part.blocks().take(BLOCKS_MAX));
         blocks.sort_unstable_by_key(|block| block.start);
         Self(kind, blocks)
     }

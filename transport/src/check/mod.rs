@@ -1,7 +1,4 @@
 //! What the layers above need for `FARSIDE_CHAOS` and `FARSIDE_CHECK`.
-//!
-//! Either one makes the lock an ordinary mutex. That turns off the shortcuts that enter it, so none
-//! tests for them.
 
 pub(crate) mod deferred;
 pub(crate) mod footprint;

@@ -155,6 +155,7 @@ impl Job {
         let worker = Worker::new(me, node.clone(), lanes, bootstrap, &settings);
         let events = worker.event_fds()?;
         let transport = Transport(Arc::new(Shared {
+            outstanding: worker.state.outstanding.clone(),
             lock: BiasedLock::new(Core::new(worker, node.clone(), settings.stats)),
             node: node.clone(),
             rank,

@@ -75,11 +75,13 @@ impl Data {
         Some(Raw::new(std::ptr::with_exposed_provenance_mut(start), span.len()))
     }
 
-    /// A walk over the addresses of its bytes, whose provenance is exposed. It may go on past them.
+    /// A walk over the addresses of its bytes, whose provenance is exposed.
     pub(crate) fn cursor(&self) -> Cursor<'_> {
         let base = self.bytes.ptr().expose_provenance();
         match &self.layout {
-            Some((layout, count)) => Cursor::over(base, layout, *count, self.skip),
+            Some((layout, count)) => {
+                Cursor::over(base, layout, *count, self.skip..self.skip + self.size())
+            }
             None => Cursor::along(base, self.size()),
         }
     }

@@ -166,6 +166,7 @@ impl Worker<'_> {
             self.closed_network = Some((network.name(), network.stats()));
         }
         self.state.endpoints.clear();
+        self.state.outstanding.set(true); // so that flushes come for the error
         self.state.attachments.clear();
         self.settle_regions();
         let node = &self.state.node;

@@ -13,17 +13,16 @@ pub(crate) mod wake;
 use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
 use crate::job::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
 use crate::job::settings::Settings;
+use crate::lane::Lanes;
 use crate::lane::network::{Channel, Network};
-use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
-use crate::lane::{Lanes, Route};
 use crate::protocol::am::Am;
 use crate::worker::report::ByLane;
 use crate::{Error, Memory, Rank, Result, Stats, error};
 use pinning::Pinning;
+use rma::Wholes;
 use rma::attachment::Attachments;
 use rma::region::Regions;
-use rma::{Attachment, Wholes};
 use std::marker::PhantomData;
 use std::sync::Arc;
 use tag::Messages;
@@ -68,6 +67,7 @@ pub(crate) struct State {
     pub attachments: Attachments,
     messages: Messages,
     wholes: Wholes,
+    pub outstanding: rma::Outstanding,
     /// Where a NIC's atomic puts what nobody wants fetched.
     sink: Memory,
     /// Whether the program is over, and only waits for the other ranks.
@@ -102,6 +102,7 @@ impl Worker<'_> {
             regions: Regions::default(),
             attachments: Attachments::default(),
             wholes: Wholes::default(),
+            outstanding: Default::default(),
             sink: Memory::from_vec(vec![0u64]),
             leaving: false,
             threaded: true,
@@ -300,22 +301,6 @@ impl Worker<'_> {
         match address.and_then(|address| network.connect(rank, &address)) {
             Ok(channel) => Ok(self.state.add_endpoint(rank, channel)),
             Err(fault) => Err(self.fail(fault)),
-        }
-    }
-
-    /// Wakes the owner of mapped memory, which may be waiting for a store to it.
-    #[inline(always)]
-    pub(crate) fn alert(&self, owner: &Attachment) {
-        if owner.has_sleepers() {
-            self.alert_endpoint(owner.endpoint);
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn alert_endpoint(&self, endpoint: EndpointId) {
-        if let Route::Shm(member) = self.state.endpoints[endpoint].route {
-            self.state.node.alert(member, sleeper::ANY);
         }
     }
 }

@@ -1,9 +1,7 @@
 //! State of the layers above that the lock protects, so that it needs no mutex of its own.
 
-use crate::{Remote, Transport};
+use crate::Transport;
 use std::cell::UnsafeCell;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 /// A value that one thread at a time may change, for the price of entering the library.
 pub struct Guarded<T> {
@@ -25,22 +23,5 @@ impl<T> Guarded<T> {
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: this thread is inside the lock, which it cannot enter twice.
         self.transport.with(|_| work(unsafe { &mut *self.value.get() }))
-    }
-
-    /// The same with the word at `offset` of `remote`, if this thread can enter at once and the
-    /// word's atomics are the processor's own. `work` must not panic.
-    #[inline(always)]
-    pub fn with_word<R>(
-        &self,
-        (remote, offset): (&Remote, usize),
-        work: impl FnOnce(&mut T, &AtomicU64) -> Option<R>,
-    ) -> Option<R> {
-        Arc::ptr_eq(&self.transport.0, &remote.transport().0).then_some(())?;
-        // SAFETY: as above, because the lock is the same.
-        remote.with_word(
-            offset,
-            #[inline(always)]
-            |word| work(unsafe { &mut *self.value.get() }, word),
-        )
     }
 }

@@ -25,6 +25,7 @@ use std::time::Duration;
 pub(crate) struct Shared {
     pub lock: BiasedLock<Core>,
     pub node: Arc<Node>,
+    pub outstanding: crate::protocol::rma::Outstanding,
     pub rank: Rank,
     pub size: usize,
     pub node_size: usize,

@@ -9,6 +9,13 @@ impl Transport {
         self.0.node.host().now()
     }
 
+    /// Makes a round of progress, and lets any thread that waits for this core have it.
+    pub fn yield_now(&self) -> Result<()> {
+        self.test(|worker| worker.check().map(|()| true))?;
+        self.0.node.host().yield_now();
+        Ok(())
+    }
+
     /// Makes progress for at least `duration`, unless the job fails. However short that is, ranks
     /// that share this one's core get a turn.
     pub fn pause(&self, duration: Duration) -> Result<()> {

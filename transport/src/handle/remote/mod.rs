@@ -1,24 +1,32 @@
 //! An origin's handle on a region: another rank's, or its own.
 //!
-//! The calls in this file are safe, and locally complete on return. Those in `start` and `update`
-//! return at once, and leave the local memory in the library's hands.
+//! | File | Its job |
+//! |---|---|
+//! | this one | Attaching, and the two ways that an operation can take. |
+//! | `copy`, `accumulate`, `signal` | Puts and gets, accumulates and atomics, and notified puts. |
+//! | `flush` | Completing them. |
+//! | `foreign`, `nic`, `deferred` | What the other byte order, a NIC's atomics and the checks add. |
+//!
+//! An operation on a mapped region runs on the caller's thread, under a hazard pointer and no lock.
+//! Any other enters the worker once, which starts it on the attachment's path.
 
-mod flight;
+mod accumulate;
+mod copy;
+mod deferred;
+mod flush;
 mod foreign;
-mod held;
 mod nic;
-mod shortcut;
 mod signal;
-mod start;
-mod update;
 
-pub use flight::Flight;
+pub use flush::Flight;
 
+use crate::lane::shm::node::Node;
+use crate::protocol::rma::hazard;
+use crate::protocol::rma::key::Usage;
 use crate::{
-    Attachment, Completion, Flush, GrantId, Key, Part, Rank, Raw, Result, Ticket, Transport,
-    Update, Worker,
+    Access, Attachment, Completion, Error, GrantId, Key, Rank, Raw, Result, Ticket, Transport,
+    Worker,
 };
-use bytemuck::{bytes_of, bytes_of_mut};
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -37,18 +45,22 @@ use std::sync::Arc;
 ///
 /// Their **contract**: the local memory must stay valid until the operation is locally complete,
 /// or a call has failed because the job has. Until then a source must not change, and a result
-/// must not be used. The [`Data`](crate::Data), [`Part`] and layouts themselves may go at once.
+/// must not be used. The [`Data`](crate::Data), [`Part`](crate::Part) and layouts themselves may go at once.
 ///
 /// On a region of the other [byte order](crate::ByteOrder), values are converted by the types of
-/// the target's [`Part`], or by the element of the update.
+/// the target's [`Part`], or by the element of the accumulate.
 ///
 /// A call that is refused has changed no memory. None needs the owner's program to take part, but
 /// with over 512 operations to one owner unfinished, a start may wait for the oldest.
 pub struct Remote {
     transport: Transport,
     attachment: Arc<Attachment>,
-    /// Whether its operations are [held].
-    is_held: bool,
+    /// Whether its operations wait in the worker, under `FARSIDE_CHAOS` or `FARSIDE_CHECK`.
+    is_deferred: bool,
+    /// Whether it is mapped, and its operations do not wait.
+    is_direct: bool,
+    /// Whether an atomic on a word starts as it is, with no conversion and no wait.
+    takes_atomics: bool,
     /// Present under `FARSIDE_CHECK`.
     journal: Option<Box<parking_lot::Mutex<crate::Journal>>>,
 }
@@ -64,18 +76,60 @@ impl Remote {
     }
 
     pub(crate) fn claim(transport: Transport, owner: Rank, grant: GrantId) -> Result<Self> {
-        let attachment = transport.with(|worker| worker.claim(owner, grant))?;
-        let (is_held, journal) = (transport.is_scrutinized(), transport.is_checking());
-        if is_held {
-            attachment.use_frames(); // so that flushes reach the worker
-        }
-        Ok(Self { transport, attachment, is_held, journal: journal.then(Box::default) })
+        let (is_deferred, journal) = (transport.is_scrutinized(), transport.is_checking());
+        let (attachment, is_direct) = transport.with(|worker| {
+            let attachment = worker.claim(owner, grant)?;
+            let is_direct = attachment.mapped().is_some() && !is_deferred;
+            // Flushes of any other must reach the worker.
+            if is_direct {
+                attachment.share()
+            } else {
+                attachment.use_frames()
+            }
+            Result::<_>::Ok((attachment, is_direct))
+        })?;
+        let takes_atomics =
+            !is_deferred && !attachment.order().is_foreign() && attachment.access() != Access::Read;
+        let journal = journal.then(Box::default);
+        Ok(Self { transport, attachment, is_deferred, is_direct, takes_atomics, journal })
     }
 
     /// The rank's way to its peers, by which tickets are completed.
     #[inline]
     pub fn transport(&self) -> &Transport {
         &self.transport
+    }
+
+    /// Whether its owner is on this node, and no NIC lies between.
+    #[inline]
+    pub fn is_near(&self) -> bool {
+        self.transport.0.node.index_of(self.owner()).is_some() && !self.is_through_nic()
+    }
+
+    /// Runs `work` on a direct region that admits the `len` bytes at `offset`. The region is not
+    /// revoked meanwhile, so `work` meets the duties of the operations on mapped memory.
+    #[inline(always)]
+    fn directly<R>(
+        &self,
+        (usage, offset, len): (Usage, usize, usize),
+        work: impl FnOnce(&Attachment, &Node) -> Result<R>,
+    ) -> Result<R> {
+        let attachment = &*self.attachment;
+        let hazard = hazard::protect(attachment);
+        let admitted = attachment.admit(usage, offset, len);
+        let outcome = admitted.and_then(
+            #[inline(always)]
+            |()| work(attachment, &self.transport.0.node),
+        );
+        drop(hazard);
+        outcome.map_err(|cause| self.explain(cause))
+    }
+
+    /// The error for an operation that failed with `cause` outside the worker.
+    #[cold]
+    #[inline(never)]
+    fn explain(&self, cause: Error) -> Error {
+        self.transport.with(|worker| worker.explain(cause))
     }
 
     /// Starts an operation that flushes cover, and waits if too many are unfinished.
@@ -93,87 +147,6 @@ impl Remote {
             },
         )?;
         self.transport.complete(earlier).map(|()| ticket)
-    }
-
-    /// Copies `bytes` to `offset`. They are certain to be there only after a flush or a signal.
-    #[inline]
-    pub fn put(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        let to = Part::bytes(offset, bytes.len());
-        // SAFETY: it completes within the borrow.
-        self.transport.complete(unsafe { self.start_put(&to, &Raw::of(bytes).into()) }?)
-    }
-
-    /// Fills `bytes` from `offset`.
-    #[inline]
-    pub fn get(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        let from = Part::bytes(offset, bytes.len());
-        // SAFETY: it completes within the borrow.
-        self.transport.complete(unsafe { self.start_get(&from, &Raw::of_mut(bytes).into()) }?)
-    }
-
-    /// Updates the element at `offset`, and waits for local completion. The arguments are those of
-    /// [`Remote::start_update_one`]. With a result, it has taken effect on return.
-    #[inline(always)]
-    pub fn update_one(
-        &self,
-        update: Update,
-        offset: usize,
-        operand: &[u8],
-        result: &mut [u8],
-    ) -> Result<()> {
-        let (operand, result) = (Raw::of(operand), Raw::of_mut(result));
-        // SAFETY: it completes within the borrows.
-        self.transport.complete(unsafe { self.start_update_one(update, offset, operand, result) }?)
-    }
-
-    /// Adds to the word at `offset`, wrapping, and returns what it held.
-    #[inline]
-    pub fn fetch_add(&self, offset: usize, value: u64) -> Result<u64> {
-        let mut before = 0;
-        self.update_one(Update::ADD_WORD, offset, bytes_of(&value), bytes_of_mut(&mut before))?;
-        Ok(before)
-    }
-
-    /// Stores `new` if the word at `offset` holds `expected`, and returns what it held.
-    #[inline]
-    pub fn compare_swap(&self, offset: usize, expected: u64, new: u64) -> Result<u64> {
-        let (operands, mut before) = ([new, expected], 0);
-        self.update_one(Update::SWAP_WORD, offset, bytes_of(&operands), bytes_of_mut(&mut before))?;
-        Ok(before)
-    }
-
-    /// Waits until all that this rank has started on the region, signals included, has taken effect
-    /// there and is complete here.
-    #[inline]
-    pub fn flush(&self) -> Result<()> {
-        if self.flush_at_once() { Ok(()) } else { self.flush_endpoint(Completion::Remote) }
-    }
-
-    /// Waits until all that this rank has started on the region is locally complete.
-    #[inline]
-    pub fn flush_local(&self) -> Result<()> {
-        if self.attachment.is_stored_to() { Ok(()) } else { self.flush_endpoint(Completion::Local) }
-    }
-
-    #[inline(never)]
-    fn flush_endpoint(&self, completion: Completion) -> Result<()> {
-        if completion == Completion::Remote && self.flush_by_watching() {
-            return Ok(());
-        }
-        self.transport.finish_flush(self.start_flush(completion)?)
-    }
-
-    /// Starts a flush, for [`Transport::finish_flush`] or [`Worker::has_flushed`]. To flush a
-    /// group in one round trip, start all its flushes before finishing any.
-    #[inline]
-    pub fn start_flush(&self, completion: Completion) -> Result<Flush> {
-        if self.attachment.is_stored_to() {
-            return self.flush().map(|()| Flush::DONE);
-        }
-        self.transport.with(|worker| {
-            worker.release_deferred(completion, |to| to.region() == self.region())?;
-            worker.flush(self, completion)
-        })
     }
 }
 

@@ -1,67 +1,87 @@
-//! Updates of a region whose atomics are its owner's NIC's.
+//! Atomics that are not the caller's own to run, and above all those of the owner's NIC.
 //!
 //! A NIC can add, and compare and swap. Any other action is a loop of those, which takes round
 //! trips to that NIC and so is over before its call returns.
 
 use super::Remote;
-use crate::lane::network::Rdma;
-use crate::protocol::rma::update::operand::Operand;
-use crate::protocol::rma::update::site::{load, store};
-use crate::{Action, Data, Part, Raw, Result, Ticket, Update, error};
+use crate::protocol::rma::accumulate::Atomic;
+use crate::protocol::rma::accumulate::apply::{load, store};
+use crate::protocol::rma::accumulate::operand::Operand;
+use crate::{Accumulate, Data, Ordering, Part, Raw, Result, Ticket, error};
 use bytemuck::bytes_of_mut;
 
-/// Each has the contract of [`Remote::start_update`], and takes checked lengths.
 impl Remote {
+    /// Starts an atomic through the worker.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
     #[inline(never)]
-    pub(super) unsafe fn update_word(
+    pub(super) unsafe fn submit_atomic(
         &self,
-        update: Update,
+        (atomic, ordering): (Atomic, Ordering),
         offset: usize,
-        operand: Raw,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: the same contract. What is fetched into the stack is waited for.
+        // SAFETY: the attachment is this worker's, and the caller vouches for `result`.
         unsafe {
-            let start = |op, into| {
-                self.launch(|e| e.update_by_nic((op, update.ordering), (self, offset), into))
-            };
-            let fetch = |op| {
-                let mut before = 0u64;
-                self.transport.complete(start(op, Raw::of_mut(bytes_of_mut(&mut before)))?)?;
-                Ok::<_, crate::Error>(before)
-            };
-            let direct = match update.action {
-                Action::Keep => Some(Rdma::FetchAdd(0)),
-                Action::CompareSwap => {
-                    Some(Rdma::CompareSwap { new: load(operand), expected: load(operand.skip(8)) })
-                }
-                _ => update.adds_words().then(|| Rdma::FetchAdd(load(operand))),
-            };
-            if let Some(op) = direct {
-                return start(op, result)
-                    .map(|it| if result.is_empty() { Ticket::DONE } else { it });
+            if let Atomic::Replace(new) = atomic
+                && self.has_nic_atomics()
+            {
+                return self.swap_until(ordering, (offset, result), &|_| Some(new));
             }
-            let mut expected = fetch(Rdma::FetchAdd(0))?;
-            while let Some(new) = update.word_after(expected, operand) {
-                match fetch(Rdma::CompareSwap { expected, new })? {
-                    found if found == expected => break,
-                    found => expected = found,
-                }
-            }
-            store(result, expected);
+            let ticket = self.launch(
+                #[inline(always)]
+                |worker| worker.atomic((atomic, ordering), (self, offset), result),
+            )?;
+            // A NIC's atomic has left with its operands, or waits in the outbox with a copy of them.
+            Ok(if result.is_empty() && self.has_nic_atomics() { Ticket::DONE } else { ticket })
         }
+    }
+
+    /// Replaces the word at `offset` by what `after` makes of it, and stores what it held.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that are valid for writes.
+    #[inline(never)]
+    unsafe fn swap_until(
+        &self,
+        ordering: Ordering,
+        (offset, result): (usize, Raw),
+        after: &dyn Fn(u64) -> Option<u64>,
+    ) -> Result<Ticket> {
+        let fetch = |atomic| {
+            let mut before = 0u64;
+            let into = Raw::of_mut(bytes_of_mut(&mut before));
+            // SAFETY: the word on this stack outlives the wait.
+            let ticket = unsafe { self.submit_atomic((atomic, ordering), offset, into) }?;
+            self.transport.complete(ticket).map(|()| before)
+        };
+        let mut expected = fetch(Atomic::Keep)?;
+        while let Some(new) = after(expected) {
+            match fetch(Atomic::CompareSwap { expected, new })? {
+                found if found == expected => break,
+                found => expected = found,
+            }
+        }
+        // SAFETY: the caller vouches for `result`.
+        unsafe { store(result, expected) };
         Ok(Ticket::DONE)
     }
 
-    pub(super) unsafe fn update_words(
+    /// Starts a checked accumulate as a NIC's atomic for each word.
+    ///
+    /// # Safety
+    /// The operand must be valid during the call, and the result until the ticket is done.
+    #[inline(never)]
+    pub(super) unsafe fn start_words(
         &self,
-        update: &Update,
+        accumulate: Accumulate,
         target: &Part<'_>,
         operand: &Operand,
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let (mut targets, mut results) = (target.cursor(), result.map(Data::cursor));
-        let (mut room, mut last) = ([0; 16], Ticket::DONE);
+        let (mut room, mut last, ordering) = ([0; 16], Ticket::DONE, accumulate.ordering);
         for index in 0..target.size() / 8 {
             let offset = targets.bytes(8).filter(|&(_, len)| len == 8).map(|(offset, _)| offset);
             let into = match &mut results {
@@ -69,10 +89,14 @@ impl Remote {
                 None => Some(Raw::EMPTY),
             };
             let started = match offset.zip(into) {
-                // SAFETY: the same contract, and the operand is copied at once.
+                // SAFETY: the caller vouches for both sides, and an atomic copies its operands.
                 Some((offset, into)) => unsafe {
-                    let operand = operand.view(update, 8 * index, 8, Raw::of_mut(&mut room));
-                    self.update_word(*update, offset, operand, into)
+                    let operand = operand.view(&accumulate, 8 * index, 8, Raw::of_mut(&mut room));
+                    let after = |before| accumulate.word_after(before, operand);
+                    match accumulate.as_atomic(|index| load(operand, index)) {
+                        Some(atomic) => self.submit_atomic((atomic, ordering), offset, into),
+                        None => self.swap_until(ordering, (offset, into), &after),
+                    }
                 },
                 None => Err(error!(Mismatch, "a layout does not consist of 8-byte integers")),
             };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 impl Remote {
     /// Starts a put, and then adds `amount` to the aligned word at `at` of `words`, a region of the
     /// same owner with [`Access::Write`](crate::Access::Write). Once the owner sees that, it sees
-    /// this put, and this rank's earlier puts and updates of both regions.
+    /// this put, and this rank's earlier puts and accumulates of both regions.
     ///
     /// # Safety
     /// See [the contract](Remote#nonblocking-calls).
@@ -23,10 +23,18 @@ impl Remote {
         if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
             return Err(error!(Argument, "the data and its signal belong to different jobs"));
         }
-        // SAFETY: the same contract, and both attachments are this worker's.
+        // SAFETY: the caller vouches for `from`, both attachments are this worker's, and `directly`
+        // admits and protects the count.
         unsafe {
+            if self.is_stored_to() && words.is_stored_to() {
+                words.admit_count(at, self).map_err(|cause| self.explain(cause))?;
+                self.start_put(to, from)?;
+                let count =
+                    |words: &crate::Attachment, node: &_| words.count_mapped(node, at, amount);
+                return words.directly((Usage::Put, at, 8), count).map(|()| Ticket::DONE);
+            }
             let is_in_order =
-                self.shares_an_endpoint_with(words) && !self.has_nic_atomics() && !self.is_held;
+                self.shares_an_endpoint_with(words) && !self.has_nic_atomics() && !self.is_deferred;
             let Some(from) = self.plain(to, from).filter(|_| is_in_order) else {
                 return self.put_then_signal(to, from, (words, at), amount);
             };
@@ -46,17 +54,15 @@ impl Remote {
         (words, at): (&Self, usize),
         amount: u64,
     ) -> Result<Ticket> {
-        self.transport.with(|worker| {
-            worker.admit(self, Usage::Put, to.start, to.reach)?;
-            worker.admit_signal(self, (words, at))
-        })?;
+        let admitted = self.admit(Usage::Put, to.start, to.reach);
+        admitted.and_then(|()| words.admit_count(at, self)).map_err(|cause| self.explain(cause))?;
         if self.has_nic_atomics() {
             self.flush_local()?; // a frame may pass a NIC's atomics until they have completed
         }
-        // SAFETY: the same contract. If the signal fails after all, the put is waited for.
+        // SAFETY: the caller vouches for `from`. If the signal fails after all, the put is waited for.
         unsafe {
             let mut put = self.start_put(to, from)?;
-            if self.is_held {
+            if self.is_deferred {
                 put = self.transport.flush_all(Completion::Remote).map(|()| Ticket::DONE)?;
             } else if !self.shares_an_endpoint_with(words) {
                 put = self.flush().map(|()| Ticket::DONE)?;
@@ -69,6 +75,22 @@ impl Remote {
             });
             signalled.or_else(|error| self.transport.complete(put).and(Err(error)))
         }
+    }
+
+    /// Changes the aligned word at `at`, and waits until that has left this rank.
+    ///
+    /// [`Signal::Add`] follows all that this rank has started on the owner's endpoint. So does
+    /// [`Signal::Set`], unless the region is [mapped](crate::Attachment::mapped): it is then a store.
+    #[inline]
+    pub fn signal(&self, at: usize, signal: Signal) -> Result<()> {
+        let word = (&*self.attachment, at);
+        // SAFETY: the attachment is this worker's, and there is no local memory.
+        self.transport.complete(self.transport.with(|worker| unsafe {
+            if matches!(signal, Signal::Add(_)) {
+                worker.release_deferred(Completion::Remote, |_| true)?;
+            }
+            worker.put_signal(word, Raw::EMPTY.into(), word, signal)
+        })?)
     }
 
     /// As [`Remote::start_put_signal`] for plain bytes, which may be reused on return.

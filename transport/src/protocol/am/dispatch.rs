@@ -9,7 +9,7 @@ use crate::lane::network::Event;
 use crate::lane::shm;
 use crate::memory::crossing;
 use crate::protocol::State;
-use crate::protocol::am::{Am, Spot};
+use crate::protocol::am::{Am, RegionOffset};
 use crate::protocol::rma::key::Usage;
 use crate::protocol::tag::Header;
 use crate::{Data, Raw, error};
@@ -143,7 +143,7 @@ impl State {
                 };
             }
             Am::Signal { data, word, signal } => self.take_signal((data, body), word, signal)?,
-            Am::Update(header) => self.take_update(endpoint, header, body)?,
+            Am::Accumulate(header) => self.take_accumulate(endpoint, header, body)?,
             Am::Flush => self.endpoints.tell(endpoint, Am::Reply),
             Am::Reply => self.endpoints[endpoint].take_reply(body).then_some(())?,
             Am::Left => (self.endpoints[endpoint].left, self.any_left) = (true, true),
@@ -154,7 +154,7 @@ impl State {
     }
 
     #[inline]
-    pub(crate) fn write(&mut self, to: Spot, body: &[u8]) -> Option<()> {
+    pub(crate) fn write(&mut self, to: RegionOffset, body: &[u8]) -> Option<()> {
         let bytes = self.regions.bytes(to, body.len() as u64, Usage::Put)?;
         // SAFETY: an exposed region is valid, and behind no reference if peers may write.
         unsafe { bytes.copy_from(Raw::of(body)) };

@@ -7,14 +7,14 @@ pub(crate) mod dispatch;
 
 use crate::lane::network::RemoteAddress;
 use crate::lane::{HEAD_MAX, Head};
-use crate::protocol::rma::update::wire::Header;
+use crate::protocol::rma::accumulate::wire::Header;
 use crate::{Access, ByteOrder, Rank};
 
 const WORDS_MAX: usize = HEAD_MAX / 8;
 
 /// A byte of an exposed region.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Spot {
+pub(crate) struct RegionOffset {
     pub region: u64,
     pub offset: u64,
 }
@@ -153,20 +153,20 @@ pub(crate) enum Am {
         grant: u64,
     },
     /// The body goes there.
-    Put(Spot),
+    Put(RegionOffset),
     /// The reply is `len` bytes from there.
     Get {
-        from: Spot,
+        from: RegionOffset,
         len: u64,
     },
     /// The body, if any, goes to `data`, and then `word` changes.
     Signal {
-        data: Spot,
-        word: Spot,
+        data: RegionOffset,
+        word: RegionOffset,
         signal: Signal,
     },
-    /// A part of an update, or of a put or get with gaps.
-    Update(Header),
+    /// A part of an accumulate, or of a put or get with gaps.
+    Accumulate(Header),
     /// The reply is empty, and says that all earlier frames have taken effect.
     Flush,
     /// The body is the next part of the answer to the oldest open request.
@@ -246,8 +246,12 @@ impl Am {
             Self::Data { receive } => head(17, 0, [receive]),
             Self::Fin { send } => head(18, 0, [send]),
             Self::Credit(bytes) => head(19, 0, [bytes]),
-            Self::Update(Header { code, runs, at, len }) => {
-                head(9, u64::from(runs) << 32 | u64::from(code), [at.region, at.offset, len])
+            Self::Accumulate(Header { code, runs, at, len, spacing }) => {
+                let small = u64::from(runs) << 32 | u64::from(code);
+                match spacing {
+                    [0, 0] => head(9, small, [at.region, at.offset, len]),
+                    [stride, block] => head(9, small, [at.region, at.offset, len, stride, block]),
+                }
             }
         }
     }
@@ -266,7 +270,7 @@ impl Am {
         let mut words = [0; WORDS_MAX];
         let words = words.get_mut(..chunks.len())?;
         words.iter_mut().zip(chunks).for_each(|(word, bytes)| *word = u64::from_le_bytes(*bytes));
-        let spot = |region, offset| Spot { region, offset };
+        let place = |region, offset| RegionOffset { region, offset };
         Some(match (words[0] as u8, words[0] >> 8, &words[1..]) {
             (1, ..) => Self::decode_eager(head).map(|(label, len)| Self::Eager { label, len })?,
             (2, 0, &[region, secret]) => Self::Attach { region, secret },
@@ -279,12 +283,12 @@ impl Am {
             }
             (4, 0, &[grant]) => Self::Revoke { grant },
             (5, 0, &[region, grant]) => Self::Detach { region, grant },
-            (6, 0, &[region, offset]) => Self::Put(spot(region, offset)),
-            (7, 0, &[region, offset, len]) => Self::Get { from: spot(region, offset), len },
+            (6, 0, &[region, offset]) => Self::Put(place(region, offset)),
+            (7, 0, &[region, offset, len]) => Self::Get { from: place(region, offset), len },
             (8, adds @ (0 | 1), &[region, offset, word_region, word_offset, value]) => {
                 Self::Signal {
-                    data: spot(region, offset),
-                    word: spot(word_region, word_offset),
+                    data: place(region, offset),
+                    word: place(word_region, word_offset),
                     signal: if adds == 1 { Signal::Add(value) } else { Signal::Set(value) },
                 }
             }
@@ -305,9 +309,10 @@ impl Am {
             (17, 0, &[receive]) => Self::Data { receive },
             (18, 0, &[send]) => Self::Fin { send },
             (19, 0, &[bytes]) => Self::Credit(bytes),
-            (9, small, &[region, offset, len]) => {
+            (9, small, &[region, offset, len, ref rest @ ..]) => {
+                let spacing = if rest.is_empty() { [0; 2] } else { rest.try_into().ok()? };
                 let (code, runs) = (small as u32, (small >> 32) as u16);
-                Self::Update(Header { code, runs, at: spot(region, offset), len })
+                Self::Accumulate(Header { code, runs, at: place(region, offset), len, spacing })
             }
             _ => return None,
         })

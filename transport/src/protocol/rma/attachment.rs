@@ -4,20 +4,24 @@
 //! checks its range. When the owner takes the grant back, the attachment dies, and the owner is told
 //! after everything that was started on it.
 
-use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
+use crate::endpoint::{EndpointId, Endpoints, Ticket, Unflushed, Work};
 use crate::lane::Route;
 use crate::lane::network::{Network, RemoteAddress};
-use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
-use crate::lane::shm::node::Node;
+use crate::lane::shm::mailbox::MappedMailbox;
 use crate::memory::mapping::Mapping;
+use crate::memory::word::misaligned;
 use crate::protocol::State;
-use crate::protocol::am::{Am, Grant, Reach, Spot};
+use crate::protocol::am::{Am, Grant, Reach, RegionOffset};
+use crate::protocol::rma::hazard;
 use crate::protocol::rma::key::Usage;
-use crate::protocol::rma::update::site::Site;
-use crate::{Access, ByteOrder, Key, Rank, Raw, Result, Worker, error};
+use crate::{Access, ByteOrder, Error, Key, Rank, Raw, Result, Worker, error};
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{
+    AtomicBool, AtomicUsize,
+    Ordering::{Acquire, Relaxed, Release},
+    fence,
+};
 
 /// Names a grant to the rank that it was made to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,18 +33,20 @@ pub struct Attachment {
     pub(crate) endpoint: EndpointId,
     pub(crate) grant: Grant,
     owner: Rank,
-    /// Changed only inside the library, so it cannot change during an operation.
+    /// Changed only by the thread that holds the worker.
     live: AtomicBool,
-    /// For each [`Usage`], what [`Attachment::shortcut`] must stay under: 0 if there is none.
+    /// For each [`Usage`], what the end of an access must stay under: 0 if none is allowed.
     limits: [AtomicUsize; 3],
-    /// The start of the region, if it is mapped.
-    start: Raw,
+    /// The region, if it is mapped.
+    pub(super) bytes: Raw,
+    /// Whether threads may be using the mapping without the worker, under [`hazard`] pointers.
+    is_shared: AtomicBool,
     /// Whether it is live, and stores have been the only way that it was written.
     stored_to: AtomicBool,
     /// How many operations have been accepted for it, but not started.
     holds: AtomicUsize,
-    /// The owner's mailbox, if the region is mapped.
-    mailbox: Option<MappedMailbox>,
+    /// The owner's mailbox and its index in the node, if the region is mapped.
+    pub(super) neighbour: Option<(MappedMailbox, usize)>,
     _mapping: Option<Arc<Mapping>>,
 }
 
@@ -101,26 +107,67 @@ impl Attachment {
         }
     }
 
-    #[inline]
+    /// Lets threads use the mapping under hazard pointers. The worker must be held.
+    pub(crate) fn share(&self) {
+        self.is_shared.store(true, Relaxed);
+    }
+
+    /// Whether it is live, has the bytes, and allows them to be used so.
+    #[inline(always)]
     pub(crate) fn admits(&self, usage: Usage, offset: usize, len: usize) -> bool {
-        let inside = offset <= self.size() && len <= self.size() - offset;
-        self.is_live() && self.access().allows(usage) && inside
+        offset.checked_add(len).is_some_and(|end| end < self.limits[usage as usize].load(Relaxed))
     }
 
-    /// The bytes that an operation names, if they are mapped and it is allowed. This is all that
-    /// the fastest operations need. The bytes may be used as those of [`Attachment::mapped`].
+    /// The same, with the reason if it does not.
     #[inline(always)]
-    pub(crate) fn shortcut(&self, usage: Usage, offset: usize, len: usize) -> Option<Raw> {
-        let inside = offset.checked_add(len)? < self.limits[usage as usize].load(Relaxed);
-        inside.then(|| Raw::new(self.start.ptr().wrapping_add(offset), len))
+    pub(crate) fn admit(&self, usage: Usage, offset: usize, len: usize) -> Result<()> {
+        if self.admits(usage, offset, len) { Ok(()) } else { Err(self.refusal(usage, offset, len)) }
     }
 
-    /// Where to run updates, if the region is mapped. It may be used as [`Attachment::mapped`] may.
+    /// The same for an aligned word.
     #[inline(always)]
-    pub(crate) fn site<'a>(&'a self, node: &'a Node) -> Option<Site<'a>> {
-        let Grant { address, access, order, .. } = self.grant;
-        let locks = &self.mailbox.as_ref()?.locks;
-        Some(Site { bytes: self.start, address: address as usize, access, order, locks, node })
+    pub(crate) fn admit_word(&self, usage: Usage, offset: usize) -> Result<()> {
+        self.admit(usage, offset, 8)?;
+        if offset.wrapping_add(self.grant.address as usize).is_multiple_of(8) {
+            return Ok(());
+        }
+        Err(misaligned())
+    }
+
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn refusal(&self, usage: Usage, offset: usize, len: usize) -> Error {
+        let (owner, access, size) = (self.owner, self.access(), self.size());
+        fence(Acquire); // so that a limit of 0 is not seen before the death that caused it
+        if !self.is_live() {
+            error!(
+                Key,
+                "rank {owner} has revoked this region. It must wait until its peers are done"
+            )
+        } else if !access.allows(usage) {
+            let operation = match usage {
+                Usage::Get => "a get",
+                Usage::Put => "a put or signal",
+                Usage::Atomic => "an atomic",
+            };
+            error!(
+                Access,
+                "rank {owner} exposed this region with Access::{access:?}, and {operation} needs \
+                 other access, such as Access::Write"
+            )
+        } else {
+            error!(Range, "{len} bytes at {offset} are outside rank {owner}'s region of {size}")
+        }
+    }
+
+    /// The earlier writes on its endpoint that its signals and atomics cannot pass.
+    #[inline]
+    pub(crate) fn follows(&self) -> Unflushed {
+        match self.path {
+            Path::Mapped(_) => Unflushed::Nothing,
+            _ if self.has_nic_atomics() => Unflushed::Rdma,
+            Path::Nic(_) | Path::Served => Unflushed::Served,
+        }
     }
 
     /// Whether what is sent to the two regions travels in one order.
@@ -142,18 +189,13 @@ impl Attachment {
 
     /// Whether a fence is all that it takes to flush it.
     #[inline]
-    pub(crate) fn is_stored_to(&self) -> bool {
+    pub fn is_stored_to(&self) -> bool {
         self.stored_to.load(Relaxed)
     }
 
     /// Notes that a frame writes to it.
     pub(crate) fn use_frames(&self) {
         self.stored_to.store(false, Relaxed);
-    }
-
-    #[inline(always)]
-    pub(crate) fn has_sleepers(&self) -> bool {
-        self.mailbox.as_ref().is_some_and(|mailbox| mailbox.has_alarm(sleeper::ANY))
     }
 
     /// Keeps its owner from taking it back, until [`Attachment::let_go`]. The worker must be held.
@@ -165,15 +207,19 @@ impl Attachment {
         self.holds.fetch_sub(1, Relaxed);
     }
 
+    /// Afterwards no thread is using the region, and none will.
     fn kill(&self) {
         self.live.store(false, Relaxed);
         self.stored_to.store(false, Relaxed);
-        self.limits.iter().for_each(|limit| limit.store(0, Relaxed));
+        self.limits.iter().for_each(|limit| limit.store(0, Release));
+        if self.is_shared.load(Relaxed) {
+            hazard::wait_until_unused(self);
+        }
     }
 
     #[inline]
-    pub(crate) fn spot(&self, offset: usize) -> Spot {
-        Spot { region: self.grant.region, offset: offset as u64 }
+    pub(crate) fn at(&self, offset: usize) -> RegionOffset {
+        RegionOffset { region: self.grant.region, offset: offset as u64 }
     }
 }
 
@@ -323,14 +369,14 @@ impl Worker<'_> {
             }
             Reach::Mapped(_) | Reach::Served => self.state.path_on_cpu(endpoint, &grant),
         };
-        let (mapped, mailbox) = match (path, self.state.endpoints[endpoint].route) {
+        let (mapped, neighbour) = match (path, self.state.endpoints[endpoint].route) {
             (Path::Mapped(bytes), Route::Shm(member)) => {
-                (Some(bytes), Some(self.state.node.members()[member].mailbox().clone()))
+                (Some(bytes), Some((self.state.node.members()[member].mailbox().clone(), member)))
             }
             _ => (None, None),
         };
-        let limit =
-            |usage| mapped.filter(|_| grant.access.allows(usage)).map_or(0, |b| b.len() + 1);
+        let end = (grant.len as usize).saturating_add(1);
+        let limit = |usage| if live && grant.access.allows(usage) { end } else { 0 };
         let attachment = Arc::new(Attachment {
             path,
             endpoint,
@@ -338,10 +384,11 @@ impl Worker<'_> {
             owner,
             live: live.into(),
             limits: [Usage::Get, Usage::Put, Usage::Atomic].map(|usage| limit(usage).into()),
-            start: mapped.unwrap_or(Raw::EMPTY),
+            bytes: mapped.unwrap_or(Raw::EMPTY),
+            is_shared: false.into(),
             stored_to: mapped.is_some().into(),
             holds: 0.into(),
-            mailbox,
+            neighbour,
             _mapping,
         });
         self.state.attachments.table.remove(&name);

@@ -1,14 +1,18 @@
 //! Completing one-sided operations by the peer that they went to.
 //!
 //! Invariant: an endpoint is in `Endpoints::written` from the start of an operation on it until a flush of
-//! all finds nothing left to do there. So that flush costs by the peers that were used.
+//! all finds nothing left to do there. So that flush costs by the peers that were used. While no
+//! endpoint is there, the worker's [`Outstanding`] flag is clear, and a flush needs only a fence.
 
 use crate::endpoint::{EndpointId, Unflushed, Work};
 use crate::lane::Route;
 use crate::protocol::am::Am;
+use crate::protocol::rma::accumulate::Atomic;
 use crate::protocol::rma::attachment::Path;
-use crate::{Attachment, Completion, Data, Rank, Raw, Result, Ticket, Worker};
-use std::sync::atomic::{Ordering::SeqCst, fence};
+use crate::{Attachment, Completion, Data, Ordering, Rank, Raw, Result, Ticket, Worker};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
 
 /// See [`Worker::pace`].
 const BATCH: usize = 512;
@@ -23,10 +27,27 @@ impl Flush {
     /// A flush that is complete.
     pub const DONE: Self = Self([Ticket::DONE; 3]);
 
-    /// It is complete once all of these are done.
+    /// One of its operations that was not complete at once.
     #[inline]
-    pub fn tickets(self) -> [Ticket; 3] {
-        self.0
+    pub(crate) fn awaited(self) -> Option<Ticket> {
+        self.0.into_iter().find(|ticket| !ticket.was_instant())
+    }
+}
+
+/// Whether a worker may have operations to flush. Threads read it without entering the worker.
+#[derive(Clone, Default)]
+pub(crate) struct Outstanding(Arc<AtomicBool>);
+
+impl Outstanding {
+    /// If it is clear, what the worker's operations have fetched is visible.
+    #[inline(always)]
+    pub fn is_set(&self) -> bool {
+        self.0.load(Acquire)
+    }
+
+    #[inline]
+    pub fn set(&self, value: bool) {
+        self.0.store(value, Release);
     }
 }
 
@@ -67,6 +88,7 @@ impl Worker<'_> {
     fn list(&mut self, id: EndpointId) {
         if !std::mem::replace(&mut self.state.endpoints[id].listed, true) {
             self.state.endpoints.written.push(id);
+            self.state.outstanding.set(true);
         }
     }
 
@@ -86,7 +108,7 @@ impl Worker<'_> {
             self.mark_written(to.endpoint, Path::Served);
             return sent;
         };
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the reply's memory valid until the ticket is done.
         unsafe { self.state.endpoints.expect_reply(to.endpoint, into) }
     }
 
@@ -111,6 +133,45 @@ impl Worker<'_> {
         self.flush_endpoint(to.endpoint, completion)
     }
 
+    /// The same, as far as is needed before a signal or an atomic on `next`, which has that owner's
+    /// endpoint. Writes that it cannot pass need only be complete here.
+    #[inline]
+    pub(crate) fn flush_ahead_of(&mut self, next: &Attachment) -> Result<Flush> {
+        self.flush(next, self.completion_ahead_of(next, next.endpoint))
+    }
+
+    /// How far the operations on an endpoint must have got, before a signal or an atomic on `next`.
+    #[inline]
+    pub(crate) fn completion_ahead_of(&self, next: &Attachment, id: EndpointId) -> Completion {
+        let is_followed =
+            id == next.endpoint && self.state.endpoints[id].unflushed <= next.follows();
+        if is_followed { Completion::Local } else { Completion::Remote }
+    }
+
+    /// Starts to add to the word at `offset`, after [`Worker::flush_ahead_of`]. The atomic's answer
+    /// does the work of a flush. The ticket is for that answer, unless nothing needs proof, the
+    /// atomic has left, and it is not `awaited` in any case.
+    ///
+    /// # Safety
+    /// The attachment must come from this worker.
+    pub(crate) unsafe fn add_and_flush(
+        &mut self,
+        (to, offset): (&Attachment, usize),
+        amount: u64,
+        awaited: bool,
+    ) -> Result<Ticket> {
+        let (atomic, sink) = ((Atomic::Add(amount), Ordering::Program), self.state.sink.bytes());
+        // SAFETY: the caller vouches for the attachment, and the sink outlasts the lanes.
+        let ticket = unsafe { self.atomic(atomic, (to, offset), sink) }?;
+        self.track(ticket);
+        let endpoint = &mut self.state.endpoints[to.endpoint];
+        let is_needed = awaited || endpoint.unflushed != Unflushed::Nothing || !endpoint.is_clear();
+        if endpoint.unflushed <= to.follows() {
+            endpoint.unflushed = Unflushed::Nothing;
+        }
+        Ok(if is_needed || !to.has_nic_atomics() { ticket } else { Ticket::DONE })
+    }
+
     /// Does all of a remote flush, if an owner on this node soon empties its mailbox of this rank's
     /// frames. That proves as much as a request and its reply. Returns whether it did.
     #[inline]
@@ -131,27 +192,32 @@ impl Worker<'_> {
         is_served
     }
 
-    /// As [`Worker::flush`], for every owner that is `wanted`.
-    pub(crate) fn flush_ranks(
+    /// Starts a flush of each endpoint that has operations under way, as far as `completion` says for
+    /// it and its rank, and gives those to `started`.
+    #[inline]
+    pub(crate) fn flush_each(
         &mut self,
-        completion: Completion,
-        wanted: impl Fn(Rank) -> bool,
-    ) -> Result<Vec<Flush>> {
+        completion: impl Fn(&Self, EndpointId, Rank) -> Option<Completion>,
+        mut started: impl FnMut(Flush),
+    ) -> Result<()> {
         self.check()?;
         fence(SeqCst);
-        let mut flushes = Vec::new();
         for index in (0..self.state.endpoints.written.len()).rev() {
             let id = self.state.endpoints.written[index];
             if !self.is_under_way(id) {
                 self.state.endpoints[id].listed = false;
                 self.state.endpoints.written.swap_remove(index);
-            } else if wanted(self.state.endpoints[id].rank) {
-                flushes.push(self.flush_endpoint(id, completion)?);
+            } else if let Some(completion) = completion(self, id, self.state.endpoints[id].rank) {
+                started(self.flush_endpoint(id, completion)?);
             }
         }
-        Ok(flushes)
+        if self.state.endpoints.written.is_empty() && self.checks.is_none() {
+            self.state.outstanding.set(false);
+        }
+        Ok(())
     }
 
+    #[inline]
     fn flush_endpoint(&mut self, id: EndpointId, completion: Completion) -> Result<Flush> {
         if completion == Completion::Remote {
             let needs =
@@ -169,6 +235,7 @@ impl Worker<'_> {
             };
             self.track(ticket);
         }
-        Ok(Flush(self.state.endpoints[id].started))
+        let pending = |ticket| if self.is_done(ticket) { Ticket::DONE } else { ticket };
+        Ok(Flush(self.state.endpoints[id].started.map(pending)))
     }
 }

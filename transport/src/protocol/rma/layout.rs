@@ -12,9 +12,7 @@ use crate::endpoint::Work;
 use crate::lane::gather::{Gather, Piece};
 use crate::lane::network::{Rdma, RemoteAddress, Transfer};
 use crate::protocol::rma::attachment::Path;
-use crate::{Attachment, Data, Part, Raw, Result, Ticket, Update, Worker, error};
-use std::mem::MaybeUninit;
-use std::sync::atomic::{Ordering::Acquire, fence};
+use crate::{Accumulate, Attachment, Data, Part, Raw, Result, Ticket, Worker, error};
 
 /// From this length, a block of the target is worth a work request of its own.
 const WORTH_A_REQUEST: usize = 1024;
@@ -24,8 +22,6 @@ const WORTH_AN_ENTRY: usize = 32;
 const GATHERED_ANYWAY: usize = 64 << 10;
 /// From this length, a block of the origin is used in place and not copied to a bounce buffer.
 const WORTH_PINNING: usize = 512;
-/// The bytes that pass through the stack at a time, between two layouts with gaps.
-const RELAY: usize = 4096;
 
 #[inline]
 pub(crate) fn check_sizes(target: usize, side: &str, len: usize) -> Result<()> {
@@ -37,7 +33,8 @@ pub(crate) fn check_sizes(target: usize, side: &str, len: usize) -> Result<()> {
 }
 
 impl Worker<'_> {
-    /// Starts to copy between `local` and a part of a region, as `op` says: a write or a read.
+    /// Starts to copy between `local` and a part of a region of the same packed size, as `op` says: a
+    /// write or a read.
     ///
     /// # Safety
     /// See [`Worker::put`].
@@ -48,17 +45,38 @@ impl Worker<'_> {
         (region, part): (&Attachment, &Part<'_>),
         local: &Data,
     ) -> Result<Ticket> {
-        check_sizes(part.size(), "origin", local.size())?;
-        let reads = op == Rdma::Read;
-        // SAFETY: the same contract.
+        // SAFETY: the caller vouches for the attachment and the local memory.
         unsafe {
-            let (None, Some(bytes)) = (part.gaps(), local.contiguous()) else {
-                return self.copy_with_gaps(op, (region, part), local);
-            };
-            self.with_pinned(region, (bytes, reads), |worker, bytes| match reads {
-                true => worker.get(region, part.start, bytes),
-                false => worker.put(region, part.start, bytes),
-            })
+            match (part.gaps(), local.contiguous()) {
+                (None, Some(bytes)) => self.copy_bytes(op, (region, part.start), bytes),
+                _ => self.copy_with_gaps(op, (region, part), local),
+            }
+        }
+    }
+
+    /// The same between adjacent bytes, which it registers if that pays.
+    ///
+    /// # Safety
+    /// See [`Worker::put`].
+    #[inline(always)]
+    pub(crate) unsafe fn copy_bytes(
+        &mut self,
+        op: Rdma,
+        (region, offset): (&Attachment, usize),
+        local: Raw,
+    ) -> Result<Ticket> {
+        let reads = op == Rdma::Read;
+        // SAFETY: the caller keeps `local` valid until the ticket is done, and so while it is pinned.
+        unsafe {
+            self.with_pinned(
+                region,
+                (local, reads),
+                #[inline(always)]
+                |worker, local| match reads {
+                    true => worker.get(region, offset, local),
+                    false => worker.put(region, offset, local),
+                },
+            )
         }
     }
 
@@ -70,18 +88,13 @@ impl Worker<'_> {
         local: &Data,
     ) -> Result<Ticket> {
         let reads = op == Rdma::Read;
-        let update = if reads { Update::GET } else { Update::PUT };
-        self.admit(region, update.usage(), part.start, part.reach)?;
+        let accumulate = if reads { Accumulate::GET } else { Accumulate::PUT };
+        self.admit(region, accumulate.usage(), part.start, part.reach)?;
         // SAFETY: the part was admitted, and the caller vouches for `local`.
         unsafe {
             match region.path {
-                Path::Mapped(bytes) if reads => {
-                    copy(local, &part.within(bytes));
-                    fence(Acquire); // it is complete, so later reads must not pass it
-                    Ok(Ticket::DONE)
-                }
-                Path::Mapped(bytes) => {
-                    copy(&part.within(bytes), local);
+                Path::Mapped(_) => {
+                    region.copy_mapped_part(op, part, local);
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) if suits_rdma(part, local) => {
@@ -92,10 +105,13 @@ impl Worker<'_> {
                         worker.copy_by_blocks(op, (region, part), start, (local, key))
                     })
                 }
-                _ if reads => {
-                    self.request(update, (region, part), Data::from(Raw::EMPTY).into(), Some(local))
-                }
-                _ => self.request(update, (region, part), local.clone().into(), None),
+                _ if reads => self.request(
+                    accumulate,
+                    (region, part),
+                    Data::from(Raw::EMPTY).into(),
+                    Some(local),
+                ),
+                _ => self.request(accumulate, (region, part), local.clone().into(), None),
             }
         }
     }
@@ -142,40 +158,4 @@ fn suits_rdma(part: &Part<'_>, local: &Data) -> bool {
     let ((target_len, are_few), (local_len, _)) = (part.cursor().sample(), local.cursor().sample());
     (are_few || target_len >= WORTH_A_REQUEST)
         && (local_len >= WORTH_AN_ENTRY || local.size() <= GATHERED_ANYWAY)
-}
-
-/// Copies between two memories of the same packed size, which may overlap.
-///
-/// # Safety
-/// `from` must be valid for reads, and `to` for writes.
-unsafe fn copy(to: &Data, from: &Data) {
-    let range = |data: &Data| data.span().map(|it| it.address()..it.address() + it.len() as u64);
-    let are_apart =
-        range(to).zip(range(from)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start);
-    // SAFETY: the same contract. Packing never gets memory that overlaps.
-    unsafe {
-        match (to.contiguous(), from.contiguous()) {
-            (Some(to), _) if are_apart => from.pack(0, to),
-            (_, Some(from)) if are_apart => to.unpack(0, from),
-            _ if to.cursor().sample().0.min(from.cursor().sample().0) >= RELAY / 16 => {
-                let mut froms = from.cursor();
-                for mut block in to.runs() {
-                    while !block.is_empty() {
-                        let piece =
-                            froms.memory(block.len()).expect("both sides have the same size");
-                        block.copy_from(piece);
-                        block = block.skip(piece.len());
-                    }
-                }
-            }
-            _ => {
-                let mut relay = MaybeUninit::<[u8; RELAY]>::uninit();
-                for offset in (0..to.size()).step_by(RELAY) {
-                    let part = Raw::new(relay.as_mut_ptr().cast(), RELAY.min(to.size() - offset));
-                    from.pack(offset, part);
-                    to.unpack(offset, part);
-                }
-            }
-        }
-    }
 }

@@ -2,7 +2,9 @@
 //!
 //! | File | Its job |
 //! |---|---|
-//! | this one | What an attachment admits, and contiguous put and get. |
+//! | this one | Contiguous put and get. |
+//! | `attachment`, `region` | What origins and owners keep, and grants between them. |
+//! | `mapped`, `hazard` | Operations by loads and stores, and what lets them do without the worker. |
 //! | `layout` | Puts and gets with gaps on either side. |
 //! | `signal` | Puts that tell their target. |
 //! | `origin` | Accumulates and other atomics. |
@@ -13,34 +15,33 @@
 //! registered [`Local`] must come from this worker, and the local memory must stay valid and
 //! registered until the ticket is done or the worker has closed.
 
+pub(crate) mod accumulate;
 pub(crate) mod attachment;
 mod flush;
+pub(crate) mod hazard;
 pub(crate) mod key;
 mod layout;
+mod mapped;
 mod origin;
 pub(crate) mod part;
 pub(crate) mod region;
 mod serve;
 mod signal;
-pub(crate) mod update;
 
 pub use attachment::{Attachment, GrantId};
 pub use flush::Flush;
+pub(crate) use flush::Outstanding;
 pub(crate) use layout::check_sizes;
 pub use region::{Exposure, RegionId};
 pub(super) use serve::Wholes;
 
 use super::Worker;
 use crate::endpoint::{Body, EndpointId, Ticket, Work};
-use crate::lane::Route;
 use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
-use crate::lane::shm::ShmLane;
-use crate::memory::word::misaligned;
 use crate::protocol::am::Am;
 use crate::protocol::rma::key::Usage;
-use crate::{Error, Raw, Result, error};
+use crate::{Error, ErrorKind, Raw, Result};
 use attachment::Path;
-use std::sync::atomic::{Ordering::Acquire, fence};
 
 /// Memory of this rank that an operation reads or writes.
 #[derive(Clone, Copy, Debug)]
@@ -73,52 +74,25 @@ impl From<Raw> for Local {
 }
 
 impl Worker<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit(
-        &self,
+        &mut self,
         to: &Attachment,
         usage: Usage,
-        offset: usize,
+        at: usize,
         len: usize,
     ) -> Result<()> {
-        if to.admits(usage, offset, len) {
-            return Ok(());
-        }
-        Err(self.refusal(to, usage, offset, len))
+        to.admit(usage, at, len).map_err(|cause| self.explain(cause))
     }
 
-    #[inline]
-    pub(crate) fn admit_word(&self, to: &Attachment, usage: Usage, offset: usize) -> Result<()> {
-        self.admit(to, usage, offset, 8)?;
-        if offset.wrapping_add(to.grant.address as usize).is_multiple_of(8) {
-            return Ok(());
-        }
-        Err(misaligned())
-    }
-
+    /// The error for an operation that failed with `cause`. Closing revokes every attachment, and
+    /// the death of a rank that may hold a lock fails the job.
     #[cold]
-    fn refusal(&self, to: &Attachment, usage: Usage, offset: usize, len: usize) -> Error {
-        let (owner, access, size) = (to.owner(), to.access(), to.size());
-        if let Err(closed) = self.check() {
-            closed
-        } else if !to.is_live() {
-            error!(
-                Key,
-                "rank {owner} has revoked this region. It must wait until its peers are done"
-            )
-        } else if !access.allows(usage) {
-            let operation = match usage {
-                Usage::Get => "a get",
-                Usage::Put => "a put or signal",
-                Usage::Atomic => "an atomic",
-            };
-            error!(
-                Access,
-                "rank {owner} exposed this region with Access::{access:?}, and {operation} needs \
-                 other access, such as Access::Write"
-            )
-        } else {
-            error!(Range, "{len} bytes at {offset} are outside rank {owner}'s region of {size}")
+    #[inline(never)]
+    pub(crate) fn explain(&mut self, cause: Error) -> Error {
+        match cause.kind() {
+            ErrorKind::PeerFailed(_) => self.fail(cause),
+            _ => self.check().err().unwrap_or(cause),
         }
     }
 
@@ -131,7 +105,7 @@ impl Worker<'_> {
     pub unsafe fn put(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
         self.admit(to, Usage::Put, offset, from.bytes.len())?;
         self.mark_written(to.endpoint, to.path);
-        // SAFETY: the same contract, and the range was admitted.
+        // SAFETY: the range was admitted, and the caller vouches for `from`.
         unsafe { self.write(to, offset, from) }
     }
 
@@ -140,12 +114,12 @@ impl Worker<'_> {
         // SAFETY: the caller has admitted the range, and vouches for `from`.
         unsafe {
             match to.path {
-                Path::Mapped(bytes) => {
-                    bytes.slice(offset, from.bytes.len()).copy_from(from.bytes);
+                Path::Mapped(_) => {
+                    to.copy_mapped(Rdma::Write, offset, from.bytes);
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) => self.rdma(to.endpoint, Rdma::Write, start, offset, from),
-                Path::Served => self.send(to.endpoint, Am::Put(to.spot(offset)), from.bytes),
+                Path::Served => self.send(to.endpoint, Am::Put(to.at(offset)), from.bytes),
             }
         }
     }
@@ -161,75 +135,18 @@ impl Worker<'_> {
         // SAFETY: the range was admitted, and the caller vouches for `into`.
         unsafe {
             match from.path {
-                Path::Mapped(bytes) => {
-                    into.bytes.copy_from(bytes.slice(offset, len));
-                    fence(Acquire); // it is complete, so later reads must not pass it
+                Path::Mapped(_) => {
+                    from.copy_mapped(Rdma::Read, offset, into.bytes);
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) => self.rdma(from.endpoint, Rdma::Read, start, offset, into),
                 Path::Served => {
-                    let request = Am::Get { from: from.spot(offset), len: len as u64 };
+                    let request = Am::Get { from: from.at(offset), len: len as u64 };
                     self.send(from.endpoint, request, Raw::EMPTY)?;
                     Ok(self.state.endpoints.expect_reply(from.endpoint, into.bytes.into()))
                 }
             }
         }
-    }
-
-    /// Puts a frame straight into a mailbox, if it fits and would pass no queued work.
-    ///
-    /// # Safety
-    /// `body` must be valid for reads.
-    #[inline(always)]
-    unsafe fn send_now(&mut self, endpoint: EndpointId, frame: Am, body: Raw) -> bool {
-        let endpoint = &self.state.endpoints[endpoint];
-        let Route::Shm(member) = endpoint.route else { return false };
-        let fits = endpoint.is_clear() && body.len() <= ShmLane::BODY_MAX;
-        // SAFETY: the same contract.
-        fits && unsafe { self.lanes.shm.send(member, frame.encode().bytes(), body) }
-    }
-
-    /// Gives the NIC a write that goes inline, if it would pass no queued work.
-    ///
-    /// # Safety
-    /// `local` must be valid for reads.
-    #[inline(never)]
-    unsafe fn write_now(
-        &mut self,
-        endpoint: EndpointId,
-        remote: RemoteAddress,
-        local: Raw,
-    ) -> bool {
-        let (endpoint, network) = (&self.state.endpoints[endpoint], self.lanes.network());
-        let Route::Network(channel) = endpoint.route else { return false };
-        if !endpoint.is_clear() || !(1..=network.inline_max()).contains(&local.len()) {
-            return false;
-        }
-        let write = Transfer { op: Rdma::Write, local, local_key: None, remote, fenced: false };
-        // SAFETY: the same contract. With no key it is copied during the call, and reports no serial.
-        let taken = unsafe { network.transfer(channel, &write, 0) };
-        taken.map_err(|fault| self.fail(fault)).is_ok_and(|taken| taken == local.len())
-    }
-
-    /// Does all of a put that is one frame or one inline write, if it can go now, or else nothing.
-    ///
-    /// # Safety
-    /// See [`Worker::put`].
-    #[inline]
-    pub(crate) unsafe fn put_now(&mut self, to: &Attachment, offset: usize, from: Raw) -> bool {
-        // SAFETY: the same contract. No attachment is live once the worker has closed.
-        let sent = unsafe {
-            match to.path {
-                _ if !to.admits(Usage::Put, offset, from.len()) => false,
-                Path::Served => self.send_now(to.endpoint, Am::Put(to.spot(offset)), from),
-                Path::Nic(start) => self.write_now(to.endpoint, start.skip(offset), from),
-                Path::Mapped(_) => false,
-            }
-        };
-        if sent {
-            self.mark_written(to.endpoint, to.path);
-        }
-        sent
     }
 
     #[inline(never)]
@@ -238,7 +155,7 @@ impl Worker<'_> {
         unsafe { self.submit(endpoint, Work::Am(frame.encode(), Body::Borrowed(body))) }
     }
 
-    #[inline(never)]
+    #[inline]
     pub(super) unsafe fn rdma(
         &mut self,
         endpoint: EndpointId,

@@ -1,7 +1,7 @@
 //! The bytes of a region that an operation names.
 
 use crate::memory::cursor::Cursor;
-use crate::{ByteOrder, Data, Raw, Result, Update, error};
+use crate::{Accumulate, ByteOrder, Data, Raw, Result, error};
 use farside_datatype::{Element, Layout};
 use std::ops::Range;
 
@@ -12,6 +12,8 @@ pub struct Part<'a> {
     pub(crate) start: usize,
     pub(crate) reach: usize,
     size: usize,
+    /// The packed bytes of its layout's instances that come before it.
+    skip: usize,
     /// The base, layout and count, if the bytes do not lie as they are packed.
     gaps: Option<(usize, &'a Layout, usize)>,
     values: Values<'a>,
@@ -29,10 +31,10 @@ impl<'a> Part<'a> {
     /// The `len` bytes at `offset`. Puts and gets never convert these.
     #[inline]
     pub const fn bytes(offset: usize, len: usize) -> Self {
-        Self { start: offset, reach: len, size: len, gaps: None, values: Values::Bytes }
+        Self { start: offset, reach: len, size: len, skip: 0, gaps: None, values: Values::Bytes }
     }
 
-    /// The array of elements in the `len` bytes at `offset`, padding and all. For an update of
+    /// The array of elements in the `len` bytes at `offset`, padding and all. For an accumulate of
     /// padded pairs, use [`Part::typed`].
     #[inline]
     pub const fn array(offset: usize, len: usize, element: Element) -> Self {
@@ -61,7 +63,14 @@ impl<'a> Part<'a> {
                 None => {
                     let (span, gaps) =
                         (layout.span(count)?, Some((offset as usize, layout, count)));
-                    Self { start: start(span.start)?, reach: span.len(), size, gaps, values }
+                    Self {
+                        start: start(span.start)?,
+                        reach: span.len(),
+                        size,
+                        skip: 0,
+                        gaps,
+                        values,
+                    }
                 }
             })
         };
@@ -78,6 +87,51 @@ impl<'a> Part<'a> {
     #[inline]
     pub const fn span(&self) -> Range<usize> {
         self.start..self.start.saturating_add(self.reach)
+    }
+
+    /// Some of its packed bytes. It costs by their blocks, of which evenly spaced ones count as one.
+    ///
+    /// # Panics
+    /// If it does not have them.
+    pub fn slice(&self, packed: Range<usize>) -> Self {
+        assert!(packed.start <= packed.end && packed.end <= self.size, "a part has its slices");
+        if packed.len() == self.size {
+            return *self;
+        }
+        let whole = Self { size: packed.len(), skip: self.skip + packed.start, ..*self };
+        let mut cursor = self.cursor_over(packed);
+        let (mut start, mut end, mut count) = (usize::MAX, 0, 0);
+        while let Some(blocks) = cursor.strided(usize::MAX) {
+            let span = blocks.span(blocks.len).unwrap_or(0..usize::MAX);
+            (start, end, count) = (start.min(span.start), end.max(span.end), count + blocks.count);
+        }
+        let start = start.min(end);
+        Self { start, reach: end - start, gaps: self.gaps.filter(|_| count > 1), ..whole }
+    }
+
+    /// The same bytes, counted from a point that lies `distance` earlier. They must not come before it.
+    #[inline]
+    pub fn shifted(&self, distance: isize) -> Self {
+        let shift = |offset: usize| offset.wrapping_add_signed(distance);
+        let gaps = self.gaps.map(|(base, layout, count)| (shift(base), layout, count));
+        Self { start: shift(self.start), gaps, ..*self }
+    }
+
+    /// The ranges of the region that hold it, in packed order.
+    pub fn blocks(&self) -> impl Iterator<Item = Range<usize>> + use<'a> {
+        let mut cursor = self.cursor();
+        std::iter::from_fn(move || cursor.bytes(usize::MAX))
+            .map(|(at, len)| at..at.saturating_add(len))
+    }
+
+    /// Whether its first `len` packed bytes are whole values.
+    pub fn is_boundary(&self, len: usize) -> bool {
+        match (self.values, self.element()) {
+            (Values::Array(element), _) => len.is_multiple_of(element.size()),
+            (_, Some(element)) => len.is_multiple_of(element.packed_size()),
+            (Values::Typed(layout), None) => layout.boundary(self.skip + len) == self.skip + len,
+            (Values::Bytes, None) => true,
+        }
     }
 
     #[inline]
@@ -104,7 +158,7 @@ impl<'a> Part<'a> {
                     "{} bytes are no whole number of {element}", self.size
                 ));
             }
-            Values::Typed(layout) => layout.swap_bytes(0, packed).map_err(|cause| {
+            Values::Typed(layout) => layout.swap_bytes(self.skip, packed).map_err(|cause| {
                 error!(Argument, "the region has the other byte order, and {cause}")
             })?,
         }
@@ -121,20 +175,22 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// Fails unless it consists of the update's elements. Values of no known type do, unless a gap
+    /// Fails unless it consists of the accumulate's elements. Values of no known type do, unless a gap
     /// divides one.
-    pub(crate) fn check_elements(&self, update: &Update) -> Result<()> {
-        let wanted = update.element;
-        let is_whole = |(_, len)| !update.tight && update.floor(len) == len;
-        let mut cursor = self.cursor();
+    #[inline]
+    pub(crate) fn check_elements(&self, accumulate: &Accumulate) -> Result<()> {
+        let wanted = accumulate.element;
+        let is_whole = |len| !accumulate.tight && accumulate.floor(len) == len;
         match (self.element(), self.values) {
             _ if self.size == 0 => Ok(()),
             (Some(found), _) if found != wanted => {
                 Err(error!(Mismatch, "the target holds {found}, but the update is of {wanted}"))
             }
             (Some(_), Values::Typed(_)) => Ok(()),
-            _ if self.gaps.is_none() && self.size == update.unit() => Ok(()),
-            _ if std::iter::from_fn(|| cursor.bytes(usize::MAX)).all(is_whole) => Ok(()),
+            _ if self.gaps.is_none() && (is_whole(self.size) || self.size == accumulate.unit()) => {
+                Ok(())
+            }
+            _ if self.blocks().all(|block| is_whole(block.len())) => Ok(()),
             _ => Err(error!(Mismatch, "the target's blocks do not consist of whole {wanted}")),
         }
     }
@@ -145,15 +201,24 @@ impl<'a> Part<'a> {
             Values::Array(element) => (Values::Array(element), None),
             Values::Typed(layout) => (Values::Bytes, Some(layout.clone())),
         };
-        let Self { start, reach, size, gaps, .. } = *self;
-        let plain = Part { start, reach, size, gaps: None, values };
+        let Self { start, reach, size, skip, gaps, .. } = *self;
+        let plain = Part { start, reach, size, skip, gaps: None, values };
         KeptPart { plain, layout, gaps: gaps.map(|(base, _, count)| (base, count)) }
     }
 
+    #[inline]
     pub(crate) fn cursor(&self) -> Cursor<'a> {
+        self.cursor_over(0..self.size)
+    }
+
+    /// A walk over some of its packed bytes.
+    #[inline]
+    pub(crate) fn cursor_over(&self, Range { start, end }: Range<usize>) -> Cursor<'a> {
         match self.gaps {
-            Some((base, layout, count)) => Cursor::over(base, layout, count, 0),
-            None => Cursor::along(self.start, self.size),
+            Some((base, layout, count)) => {
+                Cursor::over(base, layout, count, self.skip + start..self.skip + end)
+            }
+            None => Cursor::along(self.start + start, end - start),
         }
     }
 
@@ -163,6 +228,7 @@ impl<'a> Part<'a> {
             Some((base, layout, count)) => {
                 Data::typed(region.ptr().wrapping_add(base), count, layout)
                     .expect("its size was checked")
+                    .part(self.skip, self.size)
             }
             None => region.slice(self.start, self.size).into(),
         }
@@ -182,26 +248,5 @@ impl KeptPart {
         let Some(layout) = &self.layout else { return self.plain };
         let gaps = self.gaps.map(|(base, count)| (base, layout, count));
         Part { gaps, values: Values::Typed(layout), ..self.plain }
-    }
-}
-
-impl Update {
-    /// The next stretch of whole elements, cut to `most` bytes, which hold at least one. Pairs
-    /// without their padding come one at a time.
-    #[inline]
-    pub(crate) fn next_stretch(
-        &self,
-        cursor: &mut Cursor<'_>,
-        most: usize,
-    ) -> Option<(usize, usize)> {
-        if !self.tight {
-            return cursor.bytes(self.floor(most));
-        }
-        let unit = self.unit();
-        let (at, mut len) = cursor.bytes(unit)?;
-        while len < unit {
-            len += cursor.bytes(unit - len)?.1;
-        }
-        Some((at, len))
     }
 }

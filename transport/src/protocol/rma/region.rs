@@ -9,9 +9,9 @@ use crate::lane::Route;
 use crate::lane::network::{Network, Registration, RemoteAddress, Rights};
 use crate::lane::shm::node::Node;
 use crate::protocol::State;
-use crate::protocol::am::{Am, Grant, Reach, Spot};
+use crate::protocol::am::{Am, Grant, Reach, RegionOffset};
+use crate::protocol::rma::accumulate::target::TargetMemory;
 use crate::protocol::rma::key::Usage;
-use crate::protocol::rma::update::site::Site;
 use crate::{Access, ByteOrder, GrantId, Key, Local, Memory, Rank, Raw, Result, Worker};
 use slab::Slab;
 use std::collections::BTreeSet;
@@ -124,18 +124,18 @@ impl Regions {
 
     /// The bytes that a peer names, if it may use them so.
     #[inline]
-    pub fn bytes(&mut self, at: Spot, len: u64, usage: Usage) -> Option<Raw> {
+    pub fn bytes(&mut self, at: RegionOffset, len: u64, usage: Usage) -> Option<Raw> {
         let region = self.find(at.region).filter(|region| region.exposure.access.allows(usage))?;
         region.memory.bytes().get(at.offset.try_into().ok()?, len.try_into().ok()?)
     }
 
-    /// Where to run the updates that peers ask for.
+    /// Where to run the accumulates that peers ask for.
     #[inline]
-    pub fn site<'a>(&mut self, id: u64, node: &'a Node) -> Option<Site<'a>> {
+    pub fn target<'a>(&mut self, id: u64, node: &'a Node) -> Option<TargetMemory<'a>> {
         let Region { memory, exposure, .. } = self.find(id)?;
         let (bytes, locks) = (memory.bytes(), &node.me().mailbox().locks);
         let Exposure { access, order, .. } = *exposure;
-        Some(Site { bytes, address: bytes.ptr().addr(), access, order, locks, node })
+        Some(TargetMemory { bytes, address: bytes.ptr().addr(), access, order, locks, node })
     }
 
     /// A share in the registration of a region that covers `bytes`. Only while that region is open

@@ -1,30 +1,35 @@
-//! The owner's side of updates. Each frame is checked in full before any of it takes effect.
+//! The owner's side of accumulates. Each frame is checked in full before any of it takes effect.
 
 use crate::endpoint::EndpointId;
 use crate::protocol::State;
 use crate::protocol::am::Am;
+use crate::protocol::rma::accumulate::apply::{load, share};
+use crate::protocol::rma::accumulate::target::Accumulator;
+use crate::protocol::rma::accumulate::wire::{Header, Piece};
 use crate::protocol::rma::key::Usage;
-use crate::protocol::rma::update::site::{Pass, share};
-use crate::protocol::rma::update::wire::{Header, Piece};
-use crate::{Access, Atomicity, Change, Raw, Result, Update};
+use crate::{Access, Accumulate, Atomicity, Raw, Result};
 use std::collections::HashMap;
 
-/// By endpoint, the frames so far of an update that is atomic as a whole. They wait for the last,
+/// By endpoint, the frames so far of an accumulate that is atomic as a whole. They wait for the last,
 /// because no lock may be held between polls.
 pub(in crate::protocol) type Wholes = HashMap<EndpointId, Vec<(Header, Vec<u8>)>>;
 
 impl State {
     /// Returns `None` if the frame is invalid.
     #[inline]
-    pub(in crate::protocol) fn take_update(
+    pub(in crate::protocol) fn take_accumulate(
         &mut self,
         endpoint: EndpointId,
         header: Header,
         body: &[u8],
     ) -> Option<()> {
         if !header.continues() && (self.wholes.is_empty() || !self.wholes.contains_key(&endpoint)) {
-            let changed = self.change_word(endpoint, header, body);
-            return changed.or_else(|| self.run(endpoint, header, [(header, body)].into_iter()));
+            let accumulate = header.accumulate()?;
+            let is_word = header.runs == 0 && header.len == 8 && header.spacing == [0; 2];
+            return match is_word && accumulate.atomicity == Atomicity::Element {
+                true => self.run_word(endpoint, header, accumulate, body),
+                false => self.run(endpoint, header, [(header, body)].into_iter()),
+            };
         }
         self.wholes.entry(endpoint).or_default().push((header, body.to_vec()));
         if !header.continues() {
@@ -34,29 +39,41 @@ impl State {
         Some(())
     }
 
-    /// Does what [`State::run`] would, if the frame is a [`Change`] whose lock is free, or else nothing.
+    /// Runs a frame that updates one word, element by element.
     #[inline]
-    fn change_word(&mut self, endpoint: EndpointId, header: Header, body: &[u8]) -> Option<()> {
-        let update = (header.runs == 0 && header.len == 8).then(|| header.update())??;
-        let site = self.regions.site(header.at.region, &self.node)?;
+    fn run_word(
+        &mut self,
+        endpoint: EndpointId,
+        header: Header,
+        accumulate: Accumulate,
+        body: &[u8],
+    ) -> Option<()> {
+        let target = self.regions.target(header.at.region, &self.node)?;
         let offset = usize::try_from(header.at.offset).ok()?;
-        site.bytes.get(offset, 8)?;
-        let is_usual = update.atomicity == Atomicity::Element && !site.order.is_foreign();
-        (is_usual && site.access == Access::Write && body.len() == update.operand_len(8))
-            .then_some(())?;
-        let operand = |at: usize| u64::from_ne_bytes(body.as_chunks().0[at]);
-        // SAFETY: an exposed region is valid, and the word and its order were checked.
-        let before =
-            unsafe { site.change(offset, Change::new(update.element, update.action, operand)?) }?;
-        if header.fetches() {
-            let mut reply = self.endpoints.buffer(8);
-            reply.extend(before.to_ne_bytes());
-            self.endpoints.tell_with(endpoint, Am::Reply, reply);
-        }
+        let is_valid =
+            target.bytes.get(offset, 8).is_some() && body.len() == accumulate.operand_len(8);
+        is_valid.then_some(())?;
+        // SAFETY: the body is borrowed.
+        let operand = |index| unsafe { load(Raw::of(body), index) };
+        let atomic = accumulate.in_order(target.order).as_atomic(operand);
+        let Some(atomic) = atomic.filter(|_| target.access == Access::Write) else {
+            return self.run(endpoint, header, [(header, body)].into_iter());
+        };
+        // SAFETY: an exposed region is valid, and the word was found in it.
+        let outcome = unsafe { target.atomic(offset, atomic) }.map(|before| {
+            if header.fetches() {
+                let mut reply = self.endpoints.buffer(8);
+                reply.extend(before.to_ne_bytes());
+                self.endpoints.tell_with(endpoint, Am::Reply, reply);
+            }
+            true
+        });
+        self.note(outcome);
         Some(())
     }
 
-    /// Runs frames as one update, which is that of the `last`.
+    /// Runs frames as one accumulate, which is that of the `last`.
+    #[inline(never)]
     fn run<'a>(
         &mut self,
         endpoint: EndpointId,
@@ -64,27 +81,32 @@ impl State {
         frames: impl Iterator<Item = (Header, &'a [u8])> + Clone,
     ) -> Option<()> {
         let Self { regions, endpoints, node, .. } = self;
-        let site = regions.site(last.at.region, node)?;
-        let update = last.update()?.in_order(site.order);
+        let target = regions.target(last.at.region, node)?;
+        let accumulate = last.accumulate()?.in_order(target.order);
         let (mut start, mut end) = (usize::MAX, 0);
         for (header, body) in frames.clone() {
             let fits = header.len <= endpoints[endpoint].route.body_max() as u64;
-            let span = Piece::open(header, &update, body).filter(|_| fits)?.span;
+            let span = Piece::open(header, &accumulate, body).filter(|_| fits)?.span;
             (start, end) = (start.min(span.start), end.max(span.end));
         }
-        let is_copy = update.usage() != Usage::Atomic;
+        let is_copy = accumulate.usage() != Usage::Atomic;
         let suits = is_copy
-            || update.suited_to(site.access).is_ok_and(|it| it.atomicity == update.atomicity);
-        (suits && site.access.allows(update.usage()) && end <= site.bytes.len()).then_some(())?;
+            || accumulate
+                .suited_to(target.access)
+                .is_ok_and(|it| it.atomicity == accumulate.atomicity);
+        (suits && target.access.allows(accumulate.usage()) && end <= target.bytes.len())
+            .then_some(())?;
 
-        let outcome = site.begin(update, start..end).and_then(|mut pass| {
+        let outcome = target.begin(accumulate, start..end).and_then(|mut accumulator| {
             for (header, body) in frames {
-                let piece = Piece::open(header, &update, body).expect("it was opened above");
+                let piece = Piece::open(header, &accumulate, body).expect("it was opened above");
                 let len = if last.fetches() { header.len as usize } else { 0 };
                 let mut reply = endpoints.buffer(len);
                 reply.resize(len, 0);
                 // SAFETY: an exposed region is valid, and behind no reference if peers may write.
-                unsafe { run_piece(&mut pass, &update, &piece, Raw::of_mut(&mut reply)) }?;
+                unsafe {
+                    run_piece(&mut accumulator, &accumulate, &piece, Raw::of_mut(&mut reply))
+                }?;
                 if len > 0 {
                     endpoints.tell_with(endpoint, Am::Reply, reply);
                 }
@@ -100,17 +122,18 @@ impl State {
 /// The region and `results` must be valid.
 #[inline]
 unsafe fn run_piece(
-    pass: &mut Pass<'_>,
-    update: &Update,
+    accumulator: &mut Accumulator<'_>,
+    accumulate: &Accumulate,
     piece: &Piece<'_>,
     results: Raw,
 ) -> Result<()> {
     let mut done = 0;
-    for stretch in piece.runs().flatten().flat_map(|run| run.stretches()) {
-        let operand = share(piece.operand, done, update.operand_len(stretch.1));
-        // SAFETY: the same contract, and opening the piece has checked the lengths.
-        unsafe { pass.stretch(stretch, operand, share(results, done, stretch.1)) }?;
-        done += stretch.1;
+    for run in piece.runs().flatten() {
+        let operand = share(piece.operand, done, accumulate.operand_len(run.size()));
+        // SAFETY: the caller vouches for the region and the results, and opening the piece has
+        // checked the lengths.
+        unsafe { accumulator.blocks(run, operand, share(results, done, run.size())) }?;
+        done += run.size();
     }
     Ok(())
 }

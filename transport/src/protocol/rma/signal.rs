@@ -6,31 +6,15 @@ use crate::lane::BODY_MAX;
 use crate::lane::network::Rdma;
 use crate::memory::word::word;
 use crate::protocol::State;
-use crate::protocol::am::{Am, Signal, Spot};
+use crate::protocol::am::{Am, RegionOffset, Signal};
 use crate::protocol::rma::attachment::Path;
 use crate::protocol::rma::key::Usage;
-use crate::protocol::rma::update::site::Site;
-use crate::{Access, Atomicity, Attachment, Error, Raw, Result, Ticket, Update, Worker, error};
-use std::sync::atomic::{Ordering::Release, fence};
+use crate::{Access, Attachment, Error, Raw, Result, Ticket, Worker, error};
+use std::sync::atomic::Ordering::Release;
 
 /// Up to this many bytes share their signal's frame even where RDMA could carry them: the copy
 /// costs less than a second work request.
 const RIDES_WITH_SIGNAL: usize = 1024;
-
-/// Adds to a count, after all earlier stores. It is atomic with other updates of that word.
-///
-/// # Safety
-/// The region must be valid.
-#[inline]
-unsafe fn add(site: Site<'_>, offset: usize, amount: u64) -> Result<()> {
-    let (update, amount) = (Update::ADD_WORD.in_order(site.order), site.order.convert(amount));
-    let _guard = site.locks.of(site.address.wrapping_add(offset)).take(site.node)?;
-    // The owner reads with no lock. Under it, the fence also covers the puts of earlier counts.
-    fence(Release);
-    let update = update.atomicity(Atomicity::None);
-    // SAFETY: the same contract.
-    unsafe { site.one(&update, offset, Raw::of(bytemuck::bytes_of(&amount)), Raw::EMPTY) }
-}
 
 #[cold]
 fn astray(data: &Attachment, words: &Attachment) -> Error {
@@ -38,13 +22,26 @@ fn astray(data: &Attachment, words: &Attachment) -> Error {
     error!(Argument, "the data goes to rank {data}, but its signal to rank {word}")
 }
 
+impl Attachment {
+    /// Checks a count at `at` that is to announce data for `to`.
+    #[inline]
+    pub(crate) fn admit_count(&self, at: usize, to: &Self) -> Result<()> {
+        self.admit_word(Usage::Put, at)?;
+        match self.access() {
+            _ if to.owner() != self.owner() => Err(astray(to, self)),
+            Access::Write => Ok(()),
+            access => Err(error!(Access, "a signal needs Access::Write, not Access::{access:?}")),
+        }
+    }
+}
+
 impl State {
     /// The owner's side. Returns `None`, and changes nothing, if the frame is invalid.
     #[inline]
     pub(in crate::protocol) fn take_signal(
         &mut self,
-        (data, body): (Spot, &[u8]),
-        at: Spot,
+        (data, body): (RegionOffset, &[u8]),
+        at: RegionOffset,
         signal: Signal,
     ) -> Option<()> {
         // SAFETY: an exposed region is valid, and behind no reference if peers may write.
@@ -55,9 +52,9 @@ impl State {
         match signal {
             Signal::Set(value) => word.store(value, Release),
             Signal::Add(amount) => {
-                let site = self.regions.site(at.region, &self.node)?;
-                // SAFETY: as above.
-                let added = unsafe { add(site, at.offset as usize, amount) };
+                let target = self.regions.target(at.region, &self.node)?;
+                // SAFETY: an exposed region is valid, and the aligned word was found in it.
+                let added = unsafe { target.count(at.offset as usize, amount) };
                 self.note(added.map(|()| true));
             }
         }
@@ -79,50 +76,39 @@ impl Worker<'_> {
         (words, at): (&Attachment, usize),
         signal: Signal,
     ) -> Result<Ticket> {
-        // SAFETY: the shortcuts check the ranges, and the caller vouches for `from`.
+        let ((to, offset), len) = (data, from.bytes.len());
+        let is_mapped = to.mapped().is_some() && words.mapped().is_some();
+        // SAFETY: both ranges are admitted inside the worker before they are used, and the caller
+        // vouches for `from`.
         unsafe {
-            if let Some(target) = data.0.shortcut(Usage::Put, data.1, from.bytes.len())
-                && let Some(word) = words.shortcut(Usage::Put, at, 8).and_then(|bytes| word(bytes))
-                && data.0.endpoint == words.endpoint
-                && (matches!(signal, Signal::Set(_)) || self.may_add_in_place(words))
+            if is_mapped
+                && to.endpoint == words.endpoint
+                && to.admits(Usage::Put, offset, len)
+                && words.admits(Usage::Put, at, 8)
+                && let Some(word) = word(words.bytes_at(at, 8))
+                && (matches!(signal, Signal::Set(_)) || self.may_count_in_place(words))
             {
-                target.copy_from(from.bytes);
+                to.copy_mapped(Rdma::Write, offset, from.bytes);
                 match signal {
-                    Signal::Set(value) => word.store(value, Release),
-                    Signal::Add(amount) => self.add_in_place(words, at, amount)?,
+                    Signal::Set(value) => {
+                        word.store(value, Release);
+                        words.alert(&self.state.node);
+                    }
+                    Signal::Add(amount) => {
+                        let counted = words.count_mapped(&self.state.node, at, amount);
+                        counted.map_err(|cause| self.explain(cause))?
+                    }
                 }
-                self.alert(words);
                 return Ok(Ticket::DONE);
             }
             self.put_signal_by_frame(data, from, (words, at), signal)
         }
     }
 
-    /// Checks a count that is to announce data for `to`.
-    pub(crate) fn admit_signal(
-        &self,
-        to: &Attachment,
-        (words, at): (&Attachment, usize),
-    ) -> Result<()> {
-        self.admit_word(words, Usage::Put, at)?;
-        match words.access() {
-            _ if to.owner() != words.owner() => Err(astray(to, words)),
-            Access::Write => Ok(()),
-            access => Err(error!(Access, "a signal needs Access::Write, not Access::{access:?}")),
-        }
-    }
-
     /// Whether a count that is stored now cannot pass this rank's earlier puts.
     #[inline]
-    fn may_add_in_place(&self, words: &Attachment) -> bool {
+    fn may_count_in_place(&self, words: &Attachment) -> bool {
         words.access() == Access::Write && !self.is_under_way(words.endpoint)
-    }
-
-    #[inline]
-    unsafe fn add_in_place(&mut self, words: &Attachment, at: usize, amount: u64) -> Result<()> {
-        let site = words.site(&self.state.node).expect("it has a shortcut");
-        // SAFETY: the region is mapped and live.
-        unsafe { add(site, at, amount) }.map_err(|cause| self.fail(cause))
     }
 
     #[inline(never)]
@@ -135,10 +121,11 @@ impl Worker<'_> {
     ) -> Result<Ticket> {
         let len = from.bytes.len();
         self.admit(to, Usage::Put, offset, len)?;
-        match signal {
-            Signal::Set(_) => self.admit_word(words, Usage::Put, at)?,
-            Signal::Add(_) => self.admit_signal(to, (words, at))?,
-        }
+        let admitted = match signal {
+            Signal::Set(_) => words.admit_word(Usage::Put, at),
+            Signal::Add(_) => words.admit_count(at, to),
+        };
+        admitted.map_err(|cause| self.explain(cause))?;
         if to.endpoint != words.endpoint {
             return Err(astray(to, words));
         }
@@ -149,7 +136,7 @@ impl Worker<'_> {
         }
         // SAFETY: both ranges were admitted, and the caller vouches for `from`.
         unsafe {
-            let frame = Am::Signal { data: to.spot(offset), word: words.spot(at), signal };
+            let frame = Am::Signal { data: to.at(offset), word: words.at(at), signal };
             if len <= if matches!(to.path, Path::Served) { BODY_MAX } else { RIDES_WITH_SIGNAL } {
                 return self.send(to.endpoint, frame, from.bytes);
             }

@@ -32,7 +32,7 @@ pub enum Flow {
 }
 
 /// Exposed bytes under either memory model, as their owner holds them.
-pub struct Pane {
+pub struct WindowMemory {
     public: Region,
     /// What the owner loads and stores.
     own: Raw,
@@ -45,7 +45,7 @@ struct Copies {
     twin: Mutex<Memory>,
 }
 
-impl Pane {
+impl WindowMemory {
     /// Exposes `memory` itself, or else a public copy of it in library memory.
     pub fn expose(
         transport: &Transport,
@@ -137,7 +137,7 @@ impl Copies {
             [self.private.bytes(), self.public].map(|copy| copy.slice(range.start, range.len()));
         let (from, to) = if flow == Flow::Publish { (private, public) } else { (public, private) };
         let mut twin = self.twin.lock();
-        // SAFETY: both are valid, and the private copy is not lent out meanwhile: see `Pane::private`.
+        // SAFETY: both are valid, and the private copy is not lent out meanwhile: see `WindowMemory::private`.
         unsafe { carry_changes(from, &mut twin.as_mut_slice()[range], to) }
     }
 }

@@ -1,13 +1,13 @@
 //! The origin's values, packed, scaled and swapped as the target needs them.
 
-use super::{ELEMENT_MAX, Update, kernel};
+use super::{Accumulate, ELEMENT_MAX, kernel};
 use crate::{Data, Raw, Result, error};
 use farside_datatype::{Element, Kernel, Op};
 
 /// The most operand that is multiplied at once.
 const FACTORS: usize = 256;
 
-/// One side of an update, which borrows nothing.
+/// One side of an accumulate, which borrows nothing.
 #[derive(Clone)]
 pub(crate) struct Operand {
     pub data: Data,
@@ -84,8 +84,14 @@ impl Operand {
     /// # Safety
     /// As for [`Operand::fill`].
     #[inline]
-    pub unsafe fn view(&self, update: &Update, offset: usize, len: usize, room: Raw) -> Raw {
-        let (offset, len) = (update.operand_len(offset), update.operand_len(len));
+    pub unsafe fn view(
+        &self,
+        accumulate: &Accumulate,
+        offset: usize,
+        len: usize,
+        room: Raw,
+    ) -> Raw {
+        let (offset, len) = (accumulate.operand_len(offset), accumulate.operand_len(len));
         self.in_place().map(|bytes| bytes.slice(offset, len)).unwrap_or_else(|| {
             // SAFETY: the same contract.
             unsafe { self.fill(offset, room.slice(0, len)) };

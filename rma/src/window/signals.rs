@@ -4,18 +4,17 @@
 //! signal, and nothing is ever reset.
 
 use farside_transport::{
-    Access, ErrorKind, Exposure, Key, Rank, Raw, Region, Remote, Result, Selector, Signal,
-    Transport, Worker, error,
+    Access, ErrorKind, Exposure, Key, Rank, Region, Remote, Result, Selector, Signal, Transport,
+    Worker, error,
 };
 
 const LINE: usize = 64;
 /// Where the key of a dynamic window's directory is.
 const DIRECTORY: usize = 0;
-/// A line for each round of a fence, and then two words for each rank.
-const ROUNDS: usize = LINE;
-const PEERS: usize = ROUNDS + 32 * LINE;
+/// Two words for each rank, and then a line for each round of a fence.
+const PEERS: usize = LINE;
 
-/// A counter of a board. Ranks are those of the window.
+/// A counter of a signal area. Ranks are those of the window.
 #[derive(Clone, Copy)]
 pub(super) enum Counter {
     /// The fences in which this round has arrived.
@@ -28,9 +27,11 @@ pub(super) enum Counter {
 
 impl Counter {
     #[inline]
-    fn offset(self) -> usize {
+    fn offset(self, ranks: usize) -> usize {
         match self {
-            Self::Fences(round) => ROUNDS + round as usize * LINE,
+            Self::Fences(round) => {
+                (PEERS + 16 * ranks).next_multiple_of(LINE) + round as usize * LINE
+            }
             Self::Posts(rank) => PEERS + 16 * rank,
             Self::Completions(rank) => PEERS + 16 * rank + 8,
         }
@@ -43,42 +44,36 @@ impl Counter {
             Self::Completions(_) => "complete",
         }
     }
-
-    /// Sets it on a peer's board. Of this rank's earlier puts, that follows only those by stores.
-    #[inline]
-    pub fn set(self, board: &Remote, value: u64) -> Result<()> {
-        let (transport, word) = (board.transport(), (&**board, self.offset()));
-        // SAFETY: the attachment is this worker's, and there is no local memory.
-        transport.complete(transport.with(|worker| unsafe {
-            worker.put_signal(word, Raw::EMPTY.into(), word, Signal::Set(value))
-        })?)
-    }
-
-    /// Adds 1 to it on a peer's board, after all that this rank has written to that peer.
-    #[inline]
-    pub fn follow_writes(self, board: &Remote) -> Result<()> {
-        board.put_signal(0, &[], (board, self.offset()), 1)
-    }
 }
 
-/// This rank's board.
-pub(super) struct Board(Region);
+/// This rank's signal area.
+pub(super) struct SignalArea {
+    region: Region,
+    ranks: usize,
+}
 
-impl Board {
+impl SignalArea {
     pub fn new(transport: &Transport, ranks: usize) -> Result<Self> {
-        let memory = transport.allocate(PEERS + 16 * ranks)?;
+        let rounds = ranks.next_power_of_two().ilog2();
+        let memory = transport.carve(Counter::Fences(rounds).offset(ranks))?;
         let exposure = Exposure { register: false, ..Exposure::new(Access::Write) };
-        Ok(Self(transport.expose(memory, exposure)))
+        Ok(Self { region: transport.expose(memory, exposure), ranks })
+    }
+
+    /// Changes a counter in a peer's area. See [`Remote::signal`] for what that follows.
+    #[inline]
+    pub fn signal(&self, theirs: &Remote, counter: Counter, signal: Signal) -> Result<()> {
+        theirs.signal(counter.offset(self.ranks), signal)
     }
 
     pub fn key(&self) -> Key {
-        self.0.key()
+        self.region.key()
     }
 
     #[inline]
     pub fn has(&self, counter: Counter, least: u64) -> Result<bool> {
         let mut value = 0u64;
-        self.0.read(counter.offset(), bytemuck::bytes_of_mut(&mut value))?;
+        self.region.read(counter.offset(self.ranks), bytemuck::bytes_of_mut(&mut value))?;
         Ok(value >= least)
     }
 
@@ -104,12 +99,12 @@ impl Board {
     }
 
     pub fn show_directory(&self, key: Key) -> Result<()> {
-        self.0.write(DIRECTORY, bytemuck::bytes_of(&key))
+        self.region.write(DIRECTORY, bytemuck::bytes_of(&key))
     }
 
-    /// The key on a peer's board. It is corrupt if the peer was changing it.
-    pub fn directory_of(board: &Remote) -> Result<Key> {
+    /// The key in a peer's signal area. It is corrupt if the peer was changing it.
+    pub fn directory_of(signals: &Remote) -> Result<Key> {
         let mut key = bytemuck::Zeroable::zeroed();
-        board.get(DIRECTORY, bytemuck::bytes_of_mut(&mut key)).map(|()| key)
+        signals.get(DIRECTORY, bytemuck::bytes_of_mut(&mut key)).map(|()| key)
     }
 }

@@ -1,20 +1,22 @@
-//! Atomic updates of exposed memory: what they do, and what they promise.
+//! Accumulates, which update exposed memory atomically: what they do, and what they promise.
 //!
 //! | File | Its job |
 //! |---|---|
-//! | `change` | Updates of one word, which need no kernel. |
-//! | `locks` | The locks that each rank keeps for its memory, striped by address. |
-//! | `site` | Running an update on memory that loads and stores reach, at an origin or at the owner. |
-//! | `operand` | The origin's values, as they are handed to a site. |
-//! | `wire` | An update as frames, for origins that do not map the region. |
+//! | `atomic` | Accumulates of one 8-byte word, which need no kernel. |
+//! | `target` | Running one on memory that loads and stores reach, at an origin or at the owner. |
+//! | `apply` | What it does to its elements, once it has them to itself. |
+//! | `operand` | The origin's values, as the target needs them. |
+//! | `wire` | An accumulate as frames, for origins that do not map the region. |
 
-mod change;
+pub(crate) mod apply;
+mod atomic;
 pub(crate) mod operand;
-pub(crate) mod site;
+pub(crate) mod target;
 pub(crate) mod wire;
 
-pub use change::Change;
+pub(crate) use atomic::Atomic;
 
+use crate::memory::cursor::{Cursor, Strided};
 use crate::protocol::rma::key::Usage;
 use crate::{Access, ByteOrder, Result, error};
 use farside_datatype::{Element, Kernel, Op};
@@ -23,7 +25,7 @@ use std::sync::OnceLock;
 /// The size of the largest element.
 pub(crate) const ELEMENT_MAX: usize = 32;
 
-/// What an update does to each element `x` of its target, given the operand `y`.
+/// What an accumulate does to each element `x` of its target, given the operand `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
@@ -46,7 +48,7 @@ impl From<Op> for Action {
     }
 }
 
-/// What other updates may see of one that is under way.
+/// What other accumulates may see of one that is under way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Atomicity {
@@ -59,7 +61,7 @@ pub enum Atomicity {
     Whole,
 }
 
-/// How one rank's updates of one region follow each other.
+/// How one rank's accumulates of one region follow each other.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Ordering {
@@ -79,15 +81,13 @@ pub enum Completion {
     Remote,
 }
 
-/// An [`Action`] on one type of element, with its guarantees. Making one costs a table lookup.
+/// An [`Action`] on one type of element, with its guarantees.
 ///
 /// The padding of a pair such as `MPI_DOUBLE_INT` is a gap, as it is in a
 /// [`Layout`](farside_datatype::Layout): operands and results are packed without it, and it stays as
 /// it is in the target.
 #[derive(Clone, Copy, Debug)]
-pub struct Update {
-    /// Present for [`Action::Combine`].
-    kernel: Option<&'static Kernel>,
+pub struct Accumulate {
     pub(crate) element: Element,
     pub(crate) action: Action,
     pub(crate) atomicity: Atomicity,
@@ -98,41 +98,42 @@ pub struct Update {
     swapped: bool,
 }
 
-impl Update {
+impl Accumulate {
     pub(crate) const PUT: Self = Self::plain(Element::U8, Action::Replace).unguarded();
     pub(crate) const GET: Self = Self::plain(Element::U8, Action::Keep).unguarded();
     pub(crate) const ADD_WORD: Self = Self::plain(Element::U64, Action::Combine(Op::Sum));
     pub(crate) const SWAP_WORD: Self = Self::plain(Element::U64, Action::CompareSwap);
 
-    /// Without a kernel, which a sum of one word does not need.
+    #[inline(always)]
     const fn plain(element: Element, action: Action) -> Self {
         let (atomicity, ordering) = (Atomicity::Element, Ordering::Program);
         let tight = element.packed_size() < element.size();
-        Self { kernel: None, element, action, atomicity, ordering, tight, swapped: false }
+        Self { element, action, atomicity, ordering, tight, swapped: false }
     }
 
     const fn unguarded(self) -> Self {
         self.atomicity(Atomicity::None).ordering(Ordering::None)
     }
 
-    /// An update with MPI's guarantees. Fails if the action is not defined on the element.
-    #[inline]
+    /// An accumulate with MPI's guarantees. Fails if the action is not defined on the element.
+    #[inline(always)]
     pub fn new(element: Element, action: impl Into<Action>) -> Result<Self> {
         let action = action.into();
-        let kernel = match action {
-            Action::Combine(op) => Some(kernel(element, op)?),
-            Action::Replace | Action::Keep | Action::CompareSwap => None,
-        };
-        Ok(Self { kernel, ..Self::plain(element, action) })
+        if let Action::Combine(op) = action
+            && Atomic::new(element, action, |_| 0).is_none()
+        {
+            kernel(element, op)?;
+        }
+        Ok(Self::plain(element, action))
     }
 
-    /// The same update with another atomicity.
+    /// The same accumulate with another atomicity.
     #[inline]
     pub const fn atomicity(self, atomicity: Atomicity) -> Self {
         Self { atomicity, ..self }
     }
 
-    /// The same update with another ordering.
+    /// The same accumulate with another ordering.
     #[inline]
     pub const fn ordering(self, ordering: Ordering) -> Self {
         Self { ordering, ..self }
@@ -150,7 +151,7 @@ impl Update {
         (self.unit() - 4, self.element.index_offset())
     }
 
-    /// How much memory a stretch of `len` packed bytes covers. A tight one has just one element.
+    /// How much memory a block of `len` packed bytes covers. A tight one has just one element.
     #[inline]
     pub(crate) const fn reach(&self, len: usize) -> usize {
         if self.tight { self.pair().1 + 4 } else { len }
@@ -177,9 +178,31 @@ impl Update {
         matches!(self.element, Element::I64 | Element::U64)
     }
 
+    /// The same operation on one element, if that is a word and needs no kernel. `operand` gives
+    /// the bits of the first operand, or the second.
+    #[inline(always)]
+    pub(crate) fn as_atomic(&self, operand: impl Fn(usize) -> u64) -> Option<Atomic> {
+        let computes = matches!(self.action, Action::Combine(_));
+        if self.swapped && computes {
+            None
+        } else {
+            Atomic::new(self.element, self.action, operand)
+        }
+    }
+
+    /// The next blocks of whole elements, cut to `most` bytes, which hold at least one. Pairs
+    /// without their padding come one at a time.
     #[inline]
-    pub(crate) const fn adds_words(&self) -> bool {
-        self.is_on_words() && !self.swapped && matches!(self.action, Action::Combine(Op::Sum))
+    pub(crate) fn next_blocks(&self, cursor: &mut Cursor<'_>, most: usize) -> Option<Strided> {
+        if !self.tight {
+            return cursor.strided(self.floor(most));
+        }
+        let unit = self.unit();
+        let (at, mut len) = cursor.bytes(unit)?;
+        while len < unit {
+            len += cursor.bytes(unit - len)?.1;
+        }
+        Some(Strided::single((at, len)))
     }
 
     /// The right that it needs. Without atomicity, a replace is a put and a fetch is a get.
@@ -198,13 +221,13 @@ impl Update {
         self.ordering == Ordering::None && self.usage() != Usage::Atomic && !self.tight
     }
 
-    /// The same update, for a region with that byte order.
+    /// The same accumulate, for a region with that byte order.
     #[inline]
     pub(crate) fn in_order(self, order: ByteOrder) -> Self {
         Self { swapped: order.is_foreign(), ..self }
     }
 
-    /// The same update, as a region with `access` runs it.
+    /// The same accumulate, as a region with `access` runs it.
     #[inline]
     pub(crate) fn suited_to(self, access: Access) -> Result<Self> {
         match (access, self.action) {
@@ -218,7 +241,7 @@ impl Update {
     }
 
     #[cold]
-    fn unsuited_to(self, access: Access) -> crate::Error {
+    pub(crate) fn unsuited_to(self, access: Access) -> crate::Error {
         let what = match self.is_on_words() {
             true => "atomicity of a whole operation".into(),
             false => format!("an atomic on {}", self.element),

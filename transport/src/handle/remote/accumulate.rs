@@ -1,0 +1,245 @@
+//! Accumulates and other atomics.
+//!
+//! All accumulates on a region are atomic with each other, element by element, from whichever rank
+//! and over whichever lane they come, provided that they agree on where its elements begin.
+
+use super::Remote;
+use crate::check::deferred::RmaOp;
+use crate::lane::network::Rdma;
+use crate::protocol::rma::accumulate::apply::{load, store};
+use crate::protocol::rma::accumulate::operand::Operand;
+use crate::protocol::rma::accumulate::{Atomic, ELEMENT_MAX};
+use crate::protocol::rma::check_sizes;
+use crate::protocol::rma::key::Usage;
+use crate::{Accumulate, Action, Atomicity, Data, Part, Raw, Result, Ticket, error};
+use bytemuck::{bytes_of, bytes_of_mut};
+use farside_datatype::{Element, Op};
+
+impl Remote {
+    /// Updates the element at `offset`, and waits until `result` has what that held.
+    ///
+    /// `operand` is one packed element; none for [`Action::Keep`]; and for [`Action::CompareSwap`]
+    /// the new value and then the expected one.
+    #[inline(always)]
+    pub fn fetch(
+        &self,
+        accumulate: Accumulate,
+        offset: usize,
+        operand: &[u8],
+        result: &mut [u8],
+    ) -> Result<()> {
+        let target = Part::bytes(offset, accumulate.unit());
+        let (operand, result) = (Raw::of(operand).into(), Raw::of_mut(result).into());
+        // SAFETY: it completes within the borrows.
+        let started =
+            unsafe { self.start_accumulate(accumulate, &target, &operand, Some(&result)) };
+        self.transport.complete(started?)
+    }
+
+    /// Adds to the word at `offset`, wrapping, and returns what it held.
+    #[inline(always)]
+    pub fn fetch_add(&self, offset: usize, value: u64) -> Result<u64> {
+        let mut before = 0;
+        self.fetch(Accumulate::ADD_WORD, offset, bytes_of(&value), bytes_of_mut(&mut before))?;
+        Ok(before)
+    }
+
+    /// Stores `new` if the word at `offset` holds `expected`, and returns what it held.
+    #[inline(always)]
+    pub fn compare_swap(&self, offset: usize, expected: u64, new: u64) -> Result<u64> {
+        let (operands, mut before) = ([new, expected], 0);
+        self.fetch(Accumulate::SWAP_WORD, offset, bytes_of(&operands), bytes_of_mut(&mut before))?;
+        Ok(before)
+    }
+
+    /// Starts to update each element of `target` with the next of `operand`: MPI's accumulate. With
+    /// a `result`, which gets what the elements held, it is MPI's get-accumulate.
+    ///
+    /// All three must consist of the accumulate's elements, and have the same packed size; but
+    /// [`Action::Keep`] ignores `operand`. An element that occurs twice in `target` is updated twice.
+    ///
+    /// With a result, the accumulate has taken effect once it is locally complete.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_accumulate(
+        &self,
+        accumulate: Accumulate,
+        target: &Part<'_>,
+        operand: &Data,
+        result: Option<&Data>,
+    ) -> Result<Ticket> {
+        let word = |data: &Data| data.contiguous().filter(|bytes| bytes.len() == 8);
+        let ignores_operand = accumulate.action == Action::Keep;
+        // SAFETY: the caller keeps the operand and the result valid until it is locally complete.
+        unsafe {
+            if target.size() == 8
+                && target.gaps().is_none()
+                && target.element().is_none_or(|it| it == accumulate.element)
+                && let Some(into) = result.map_or(Some(Raw::EMPTY), word)
+                && let Some(words) = operand.contiguous()
+                && (words.len() == accumulate.operand_len(8) || ignores_operand)
+                && let Some(atomic) = self.atomic_of(accumulate, |index| load(words, index))
+            {
+                return self.start_atomic(accumulate, atomic, target.start, into);
+            }
+            let operand = if ignores_operand { Raw::EMPTY.into() } else { operand.clone() };
+            self.start_elements(accumulate, *target, operand.into(), result.cloned())
+        }
+    }
+
+    /// Starts to store `new` in the element at `offset`, if that has the bits of `expected`. Both are
+    /// free on return, and `result` gets what the element held. Each is one packed element.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_compare_swap(
+        &self,
+        accumulate: Accumulate,
+        offset: usize,
+        [new, expected, result]: [Raw; 3],
+    ) -> Result<Ticket> {
+        let unit = accumulate.unit();
+        check_sizes(unit, "operand", new.len())?;
+        check_sizes(unit, "operand", expected.len())?;
+        check_sizes(unit, "result", result.len())?;
+        let operand = |index| if index == 0 { new } else { expected };
+        // SAFETY: the caller vouches for all three, and the operands of a compare-and-swap are
+        // copied when it starts, so the room may go then.
+        unsafe {
+            if let Some(atomic) = self.atomic_of(accumulate, |index| load(operand(index), 0)) {
+                return self.start_atomic(accumulate, atomic, offset, result);
+            }
+            let mut room = [0; 2 * ELEMENT_MAX];
+            let both = Raw::of_mut(&mut room).take(2 * unit);
+            both.copy_from(new);
+            both.skip(unit).copy_from(expected);
+            let target = Part::bytes(offset, unit);
+            self.start_elements(accumulate, target, Data::from(both).into(), Some(result.into()))
+        }
+    }
+
+    /// As [`Remote::start_accumulate`] with a sum, but each element of `operand` is first multiplied
+    /// by the one in `factor`: `x += a * y`. The product is rounded before it is added.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    pub unsafe fn start_scaled(
+        &self,
+        sum: Accumulate,
+        target: &Part<'_>,
+        factor: &[u8],
+        operand: &Data,
+    ) -> Result<Ticket> {
+        if sum.action != Action::Combine(Op::Sum) {
+            return Err(error!(Argument, "only a sum can be scaled, not {:?}", sum.action));
+        }
+        let operand = Operand::scaled(operand.clone(), sum.element, factor)?;
+        // SAFETY: the caller keeps the operand valid until it is locally complete.
+        unsafe { self.start_elements(sum, *target, operand, None) }
+    }
+
+    /// An accumulate of one element as an atomic, if the region can run it as that.
+    #[inline(always)]
+    fn atomic_of(&self, accumulate: Accumulate, operand: impl Fn(usize) -> u64) -> Option<Atomic> {
+        let suits = self.takes_atomics
+            && accumulate.atomicity != Atomicity::Whole
+            && !accumulate.is_copy()
+            && (accumulate.element != Element::F64 || !self.access().is_for_words());
+        if suits { accumulate.as_atomic(operand) } else { None }
+    }
+
+    /// Starts `accumulate`, which is `atomic`, on the word at `offset`.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
+    #[inline(always)]
+    unsafe fn start_atomic(
+        &self,
+        accumulate: Accumulate,
+        atomic: Atomic,
+        offset: usize,
+        result: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: `directly` admits and protects the word, and the caller vouches for `result`.
+        unsafe {
+            if !self.is_direct {
+                return self.submit_atomic((atomic, accumulate.ordering), offset, result);
+            }
+            let before = self.directly(
+                (Usage::Atomic, offset, 8),
+                #[inline(always)]
+                |region, node| region.atomic_mapped(node, offset, atomic),
+            )?;
+            store(result, before);
+        }
+        Ok(Ticket::DONE)
+    }
+
+    /// Checks and starts an accumulate of any elements. It takes its arguments by value, so that
+    /// callers need not keep theirs in memory.
+    ///
+    /// # Safety
+    /// The operand and the result must stay valid until it is locally complete.
+    #[inline(never)]
+    unsafe fn start_elements(
+        &self,
+        accumulate: Accumulate,
+        target: Part<'_>,
+        operand: Operand,
+        result: Option<Data>,
+    ) -> Result<Ticket> {
+        let accumulate = accumulate.suited_to(self.access())?.in_order(self.order());
+        let (operand_len, result_len) = (operand.data.size(), result.as_ref().map(Data::size));
+        let admitted = self.admit_accumulate((&accumulate, &target), operand_len, result_len);
+        admitted.map_err(|cause| self.explain(cause))?;
+        // SAFETY: it was admitted, and the caller vouches for the operand and the result.
+        unsafe {
+            match self.order().is_foreign() {
+                _ if target.size() == 0 => Ok(Ticket::DONE),
+                true => self.accumulate_foreign(accumulate, &target, operand, result.as_ref()),
+                false => self.start_admitted(accumulate, &target, operand, result.as_ref()),
+            }
+        }
+    }
+
+    /// Starts an accumulate that has been checked, and is not empty.
+    ///
+    /// # Safety
+    /// The operand and the result must stay valid until it is locally complete.
+    #[inline(always)]
+    pub(super) unsafe fn start_admitted(
+        &self,
+        accumulate: Accumulate,
+        target: &Part<'_>,
+        operand: Operand,
+        result: Option<&Data>,
+    ) -> Result<Ticket> {
+        let (usage, is_copy) = (accumulate.usage(), accumulate.is_copy() && operand.is_plain());
+        // SAFETY: the attachment is this worker's, `directly` admits and protects the part, and the
+        // caller vouches for the operand and the result.
+        unsafe {
+            match (usage, result) {
+                _ if self.has_nic_atomics() => {
+                    self.start_words(accumulate, target, &operand, result)
+                }
+                (Usage::Put, None) if is_copy => {
+                    self.start_copy(Rdma::Write, target, &operand.data)
+                }
+                (Usage::Get, Some(into)) if is_copy => self.start_copy(Rdma::Read, target, into),
+                _ if self.is_direct => {
+                    self.directly((usage, target.start, target.reach), |region, node| {
+                        region.accumulate_mapped(node, (accumulate, target), &operand, result)?;
+                        Ok(Ticket::DONE)
+                    })
+                }
+                _ if self.is_deferred => {
+                    self.defer(RmaOp::Accumulate(accumulate), target, (operand, result.cloned()))
+                }
+                _ => self.launch(|it| it.accumulate(accumulate, (self, target), operand, result)),
+            }
+        }
+    }
+}

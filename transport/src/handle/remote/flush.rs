@@ -1,0 +1,217 @@
+//! Completing operations: one, all on a region, or all of a worker.
+
+use super::Remote;
+use crate::endpoint::EndpointId;
+use crate::{Attachment, Completion, Flush, Rank, Result, Ticket, Transport, Worker};
+use std::sync::atomic::{Ordering::SeqCst, fence};
+
+impl Remote {
+    /// Waits until all that this rank has started on the region, signals included, has taken effect
+    /// there and is complete here.
+    #[inline(always)]
+    pub fn flush(&self) -> Result<()> {
+        if !self.is_stored_to() {
+            return self.flush_endpoint(Completion::Remote);
+        }
+        fence(SeqCst);
+        Ok(())
+    }
+
+    /// Waits until all that this rank has started on the region is locally complete.
+    #[inline(always)]
+    pub fn flush_local(&self) -> Result<()> {
+        if self.is_stored_to() { Ok(()) } else { self.flush_endpoint(Completion::Local) }
+    }
+
+    #[inline(never)]
+    fn flush_endpoint(&self, completion: Completion) -> Result<()> {
+        let may_watch = completion == Completion::Remote && !self.transport.0.crowded;
+        self.transport.finish_flush(self.transport.with(|worker| {
+            worker.release_deferred(completion, |to| to.region() == self.region())?;
+            match may_watch && worker.flush_by_watching(self) {
+                true => Ok(Flush::DONE),
+                false => worker.flush(self, completion),
+            }
+        })?)
+    }
+
+    /// Starts a flush, for [`Transport::finish_flush`] or [`Worker::has_flushed`]. To flush a
+    /// group in one round trip, start all its flushes before finishing any.
+    #[inline]
+    pub fn start_flush(&self, completion: Completion) -> Result<Flush> {
+        if self.is_stored_to() {
+            return self.flush().map(|()| Flush::DONE);
+        }
+        self.transport.with(|worker| {
+            worker.release_deferred(completion, |to| to.region() == self.region())?;
+            worker.flush(self, completion)
+        })
+    }
+
+    /// As [`Transport::flush_all`] with remote completion, before a signal or an atomic on this
+    /// region. It leaves out the proof of writes that those cannot pass, so whoever sees their effect
+    /// sees all. Returns whether it may have left any out.
+    #[inline]
+    pub fn flush_all_ahead(&self) -> Result<bool> {
+        let completion = |worker: &Worker, id, _| Some(worker.completion_ahead_of(self, id));
+        self.transport.flush_each((Completion::Remote, |_| true), completion)?;
+        Ok(self.mapped().is_none())
+    }
+
+    /// Completes this rank's operations on `earlier`, or else all of them, and then adds to the word
+    /// at `offset`. Over one connection, the atomic follows short puts in their own round trip.
+    ///
+    /// With `earlier`, a NIC's atomic that has no put to prove may still be on its way on return.
+    #[inline(always)]
+    pub fn add_after(&self, offset: usize, amount: u64, earlier: Option<&Self>) -> Result<()> {
+        if !self.is_direct {
+            return self.add_behind(offset, amount, earlier);
+        }
+        match earlier {
+            // There the atomic is a fence.
+            Some(earlier) if cfg!(target_arch = "x86_64") && earlier.is_stored_to() => {}
+            Some(earlier) => earlier.flush()?,
+            None => self.transport.flush_all(Completion::Remote)?,
+        }
+        self.fetch_add(offset, amount).map(drop)
+    }
+
+    #[inline(never)]
+    fn add_behind(&self, offset: usize, amount: u64, earlier: Option<&Self>) -> Result<()> {
+        let shares_a_worker =
+            |it: &Self| std::sync::Arc::ptr_eq(&it.transport.0, &self.transport.0);
+        match earlier {
+            Some(earlier) if shares_a_worker(earlier) && earlier.shares_an_endpoint_with(self) => {
+                self.transport.finish_flush(self.transport.with(|worker| {
+                    worker.release_deferred(Completion::Remote, |to| {
+                        to.region() == earlier.region()
+                    })?;
+                    worker.flush_ahead_of(self)
+                })?)?
+            }
+            Some(earlier) => earlier.flush()?,
+            None => drop(self.flush_all_ahead()?),
+        }
+        if self.order().is_foreign() || self.access() == crate::Access::Read {
+            return self.flush().and_then(|()| self.fetch_add(offset, amount)).map(drop);
+        }
+        // SAFETY: the attachment is this worker's.
+        self.transport.complete(self.transport.with(|worker| unsafe {
+            worker.add_and_flush((self, offset), amount, earlier.is_none())
+        })?)
+    }
+
+    /// Waits until a started operation has got that far.
+    #[inline(always)]
+    pub fn settle(&self, ticket: Ticket, completion: Completion) -> Result<()> {
+        if completion == Completion::Remote {
+            self.flush()?; // it fails only with the job, and then no buffer is in use
+        }
+        self.transport.complete(ticket) // a signal's may be for another region
+    }
+
+    /// The same wait, for a request to do later. It too fails only with the job.
+    #[inline(always)]
+    pub fn flight(&self, ticket: Ticket, completion: Completion) -> Result<Flight> {
+        match completion {
+            Completion::Local => Ok(Flight::of(ticket)),
+            Completion::Remote => Ok(Flight(ticket, self.start_flush(completion)?)),
+        }
+    }
+}
+
+impl Transport {
+    /// Completes all one-sided operations that this rank has started so far. It costs by the number
+    /// of ranks that those went to, and takes no lock if all were loads and stores.
+    #[inline]
+    pub fn flush_all(&self, completion: Completion) -> Result<()> {
+        self.flush_ranks(completion, |_| true)
+    }
+
+    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
+    #[inline]
+    pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        let is_released = |to: &Attachment| wanted(to.owner());
+        self.flush_each((completion, is_released), |_, _, rank| wanted(rank).then_some(completion))
+    }
+
+    /// Takes the deferred operations on some regions that far, and then flushes each endpoint as far
+    /// as `completion` says for it and its rank.
+    #[inline]
+    fn flush_each(
+        &self,
+        deferred: (Completion, impl Fn(&Attachment) -> bool),
+        completion: impl Fn(&Worker, EndpointId, Rank) -> Option<Completion>,
+    ) -> Result<()> {
+        if !self.0.outstanding.is_set() {
+            fence(SeqCst);
+            return Ok(());
+        }
+        // Most flushes wait for one endpoint, and so allocate nothing.
+        let (mut first, mut others) = (None, Vec::new());
+        self.with(|worker| {
+            worker.release_deferred(deferred.0, deferred.1)?;
+            worker.flush_each(
+                |worker, id, rank| completion(worker, id, rank),
+                |flush| others.extend(first.replace(flush)),
+            )
+        })?;
+        first.into_iter().chain(others).try_for_each(|flush| self.finish_flush(flush))
+    }
+
+    /// Waits for a flush that [`Remote::start_flush`] began.
+    #[inline]
+    pub fn finish_flush(&self, flush: Flush) -> Result<()> {
+        flush.awaited().map_or(Ok(()), |ticket| self.wait_for_flush(flush, ticket))
+    }
+
+    #[inline(never)]
+    fn wait_for_flush(&self, flush: Flush, ticket: Ticket) -> Result<()> {
+        self.wait_for(
+            |worker| worker.describe_ticket(ticket),
+            |worker| Ok(worker.has_flushed(flush).then_some(())),
+        )
+    }
+}
+
+/// An operation behind a request.
+#[derive(Clone, Copy)]
+pub struct Flight(Ticket, Flush);
+
+impl Flight {
+    /// An operation that is complete once `ticket` is done.
+    #[inline(always)]
+    pub fn of(ticket: Ticket) -> Self {
+        Self(ticket, Flush::DONE)
+    }
+
+    /// Whether it was complete from the start.
+    #[inline(always)]
+    pub fn was_instant(self) -> bool {
+        self.0.was_instant() && self.1.awaited().is_none()
+    }
+
+    /// Once this is done, its local buffers are free.
+    #[inline]
+    pub fn ticket(self) -> Ticket {
+        self.0
+    }
+
+    /// Whether it is complete.
+    #[inline]
+    pub fn is_done(self, worker: &Worker) -> bool {
+        worker.is_done(self.0) && worker.has_flushed(self.1)
+    }
+
+    /// Whether [`Flight::finish`] would return at once. It makes no progress.
+    #[inline]
+    pub fn is_over(self, transport: &Transport) -> bool {
+        transport.with(|it| self.is_done(it) || it.check().is_err())
+    }
+
+    /// Waits until it is complete.
+    #[inline]
+    pub fn finish(self, transport: &Transport) -> Result<()> {
+        transport.complete(self.0).and_then(|()| transport.finish_flush(self.1))
+    }
+}

@@ -1,0 +1,189 @@
+//! Running accumulates on a region that loads and stores reach: which locks make them atomic.
+//!
+//! An origin that maps the region runs this code itself, and the owner runs it for the others. So
+//! each accumulate is written once, and is atomic in the same way for every origin.
+//!
+//! Operands and results are packed, and in the region's byte order. An empty result is not wanted.
+
+use super::apply::{STRIDED_MAX, share};
+use super::{Accumulate, Atomic, Atomicity};
+use crate::lane::shm::locks::{Guard, Locks, STRIPE};
+use crate::lane::shm::node::Node;
+use crate::memory::cursor::Strided;
+use crate::memory::word::{misaligned, word};
+use crate::{Access, ByteOrder, Raw, Result, error};
+use farside_datatype::racing::Chunk;
+use std::ops::Range;
+use std::sync::atomic::{Ordering::Release, fence};
+
+/// A region, and what makes accumulates on it atomic.
+#[derive(Clone, Copy)]
+pub(crate) struct TargetMemory<'a> {
+    pub bytes: Raw,
+    /// The region's address in its owner's process, or at least the low 32 bits.
+    pub address: usize,
+    pub access: Access,
+    pub order: ByteOrder,
+    /// The owner's.
+    pub locks: &'a Locks,
+    pub node: &'a Node,
+}
+
+/// One accumulate on its way through its target, block by block.
+pub(crate) struct Accumulator<'a> {
+    memory: TargetMemory<'a>,
+    accumulate: Accumulate,
+    /// The lock of the last block, which the next one is likely to need.
+    last: Option<Guard<'a>>,
+    _whole: Vec<Guard<'a>>,
+}
+
+impl<'a> TargetMemory<'a> {
+    /// Runs `atomic` on the word at `offset`, and returns what that held.
+    ///
+    /// # Safety
+    /// The region must be valid, and have the word.
+    #[inline(always)]
+    pub unsafe fn atomic(self, offset: usize, atomic: Atomic) -> Result<u64> {
+        let bytes = Raw::new(self.bytes.ptr().wrapping_add(offset), 8);
+        if self.access.is_for_words() {
+            // SAFETY: the caller vouches for the word, which peers reach only by atomics and copies.
+            let word = unsafe { word(bytes) }.ok_or_else(misaligned)?;
+            return atomic.on_atomic(word).ok_or_else(misshapen);
+        }
+        let _guard = self.locks.of(self.address.wrapping_add(offset)).take(self.node)?;
+        // SAFETY: the caller vouches for the word, and its lock is held.
+        Ok(unsafe { atomic.on_locked(bytes.ptr()) })
+    }
+
+    /// Adds to the count at `offset` after all earlier stores, atomically with accumulates on it.
+    ///
+    /// # Safety
+    /// The region must be valid, and have the count as an aligned word.
+    #[inline]
+    pub unsafe fn count(self, offset: usize, amount: u64) -> Result<()> {
+        let (count, order) = (self.bytes.ptr().wrapping_add(offset), self.order);
+        let _guard = self.locks.of(self.address.wrapping_add(offset)).take(self.node)?;
+        // The owner reads with no lock. Under it, the fence also covers the puts of earlier counts.
+        fence(Release);
+        // SAFETY: the caller vouches for the word, and its lock is held.
+        unsafe { order.convert(order.convert(u64::load(count)).wrapping_add(amount)).store(count) };
+        Ok(())
+    }
+
+    /// Begins an accumulate whose elements all lie in `span`.
+    #[inline]
+    pub fn begin(self, accumulate: Accumulate, span: Range<usize>) -> Result<Accumulator<'a>> {
+        let addresses = self.address + span.start..self.address + span.end;
+        let _whole = match accumulate.atomicity {
+            Atomicity::Whole => self.locks.take_all(addresses, self.node)?,
+            Atomicity::None | Atomicity::Element => Vec::new(),
+        };
+        Ok(Accumulator { memory: self, accumulate, last: None, _whole })
+    }
+}
+
+#[cold]
+fn misshapen() -> crate::Error {
+    error!(Argument, "the target's layout does not consist of the elements of its accumulate")
+}
+
+impl Accumulator<'_> {
+    /// Updates evenly spaced blocks of elements, in order.
+    ///
+    /// # Safety
+    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `blocks`.
+    #[inline]
+    pub unsafe fn blocks(&mut self, mut blocks: Strided, operand: Raw, result: Raw) -> Result<()> {
+        let (accumulate, len, mut done) = (self.accumulate, blocks.len, 0);
+        let span = blocks.span(accumulate.reach(len));
+        if span.is_none_or(|it| it.end > self.memory.bytes.len()) || accumulate.floor(len) != len {
+            return Err(misshapen());
+        }
+        while blocks.count > 0 {
+            let count = self.leading(blocks);
+            let operand = share(operand, done, accumulate.operand_len(count * len));
+            let result = share(result, done, count * len);
+            // SAFETY: the blocks lie in the region, and the caller vouches for it and the shares.
+            unsafe {
+                if count == 1 {
+                    self.block(blocks.offset, len, operand, result)?;
+                } else {
+                    self.lock(blocks.offset)?;
+                    let start = self.memory.bytes.ptr();
+                    accumulate.on_strided(start, Strided { count, ..blocks }, operand, result);
+                }
+            }
+            (blocks, done) = (blocks.skip(count), done + count * len);
+        }
+        Ok(())
+    }
+
+    /// How many of the first blocks can be updated together: short ones that do not overlap, and
+    /// that share a lock if they need one.
+    #[inline]
+    fn leading(&self, Strided { offset, stride, len, count }: Strided) -> usize {
+        let step = stride.unsigned_abs();
+        if count == 1 || len > STRIDED_MAX || step < len || self.accumulate.tight {
+            return 1;
+        }
+        if self.accumulate.atomicity != Atomicity::Element {
+            return count;
+        }
+        let before = self.memory.address.wrapping_add(offset) % STRIPE;
+        match STRIPE.checked_sub(before + len).filter(|_| !self.memory.access.is_for_words()) {
+            Some(after) => count.min(1 + if stride > 0 { after } else { before } / step),
+            None => 1,
+        }
+    }
+
+    /// Takes the lock of the element at `offset`, if that needs one.
+    #[inline]
+    fn lock(&mut self, offset: usize) -> Result<()> {
+        let TargetMemory { address, locks, node, .. } = self.memory;
+        let lock = locks.of(address.wrapping_add(offset));
+        if self.accumulate.atomicity == Atomicity::Element
+            && !self.last.as_ref().is_some_and(|last| last.holds(lock))
+        {
+            self.last = None; // before waiting for another
+            self.last = Some(lock.take(node)?);
+        }
+        Ok(())
+    }
+
+    /// Updates the adjacent elements at `offset` that pack to `len` bytes.
+    ///
+    /// # Safety
+    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `len`.
+    #[inline]
+    unsafe fn block(&mut self, offset: usize, len: usize, operand: Raw, result: Raw) -> Result<()> {
+        let (memory, accumulate, mut done) = (self.memory, self.accumulate, 0);
+        let is_by_element = accumulate.atomicity == Atomicity::Element;
+        let is_by_word = is_by_element && memory.access.is_for_words();
+        while done < len {
+            let (at, unit) = (offset + done, accumulate.unit());
+            let step = if is_by_word || accumulate.tight {
+                unit
+            } else if is_by_element {
+                let in_stripe = STRIPE - memory.address.wrapping_add(at) % STRIPE;
+                accumulate.floor(in_stripe + unit - 1).min(len - done)
+            } else {
+                len
+            };
+            let target = memory.bytes.slice(at, accumulate.reach(step));
+            let operand = share(operand, done, accumulate.operand_len(step));
+            let result = share(result, done, step);
+            // SAFETY: the target is a slice of the region, and the caller vouches for all three.
+            unsafe {
+                if is_by_word {
+                    accumulate.on_word(target, operand, result)?;
+                } else {
+                    self.lock(at)?;
+                    accumulate.on_block(target, operand, result);
+                }
+            }
+            done += step;
+        }
+        Ok(())
+    }
+}

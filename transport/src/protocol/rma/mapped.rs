@@ -1,0 +1,223 @@
+//! Operations on a region that this rank maps. They are over when they return, and need no worker.
+//!
+//! Each is unsafe in the same way. The attachment must be mapped, and must have admitted the access
+//! since the caller took the worker or a [hazard pointer](super::hazard), which it still has. The
+//! local memory must be valid.
+
+use super::accumulate::Atomic;
+use super::accumulate::apply::share;
+use super::accumulate::operand::Operand;
+use super::accumulate::target::TargetMemory;
+use crate::lane::network::Rdma;
+use crate::lane::shm::mailbox::sleeper;
+use crate::lane::shm::node::Node;
+use crate::memory::cursor::Strided;
+use crate::protocol::am::Grant;
+use crate::{Accumulate, Attachment, Data, Part, Raw, Result};
+use std::mem::MaybeUninit;
+use std::sync::atomic::{Ordering::Acquire, fence};
+
+/// The bytes that pass through the stack at a time, between two sides with gaps.
+const RELAY: usize = 4096;
+
+impl Attachment {
+    /// Where the `len` bytes at `offset` are, if it is mapped and has them.
+    #[inline(always)]
+    pub(super) fn bytes_at(&self, offset: usize, len: usize) -> Raw {
+        Raw::new(self.bytes.ptr().wrapping_add(offset), len)
+    }
+
+    #[inline(always)]
+    fn target<'a>(&'a self, node: &'a Node) -> TargetMemory<'a> {
+        let Grant { address, access, order, .. } = self.grant;
+        let locks = &self.neighbour.as_ref().expect("it is mapped").0.locks;
+        TargetMemory { bytes: self.bytes, address: address as usize, access, order, locks, node }
+    }
+
+    /// Wakes the owner, which may be waiting for a store to its memory.
+    #[inline(always)]
+    pub(super) fn alert(&self, node: &Node) {
+        #[cold]
+        #[inline(never)]
+        fn wake(node: &Node, member: usize) {
+            node.alert(member, sleeper::ANY);
+        }
+        if let Some((mailbox, member)) = &self.neighbour
+            && mailbox.has_alarm(sleeper::ANY)
+        {
+            wake(node, *member);
+        }
+    }
+
+    /// Copies between `local` and the bytes at `offset`, as `op` says: a write or a read.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    #[inline(always)]
+    pub(crate) unsafe fn copy_mapped(&self, op: Rdma, offset: usize, local: Raw) {
+        let remote = self.bytes_at(offset, local.len());
+        // SAFETY: the admitted bytes are mapped, and the caller vouches for `local`.
+        unsafe {
+            if op == Rdma::Read {
+                local.copy_from(remote);
+                fence(Acquire); // it is complete, so later reads must not pass it
+            } else {
+                remote.copy_from(local);
+            }
+        }
+    }
+
+    /// The same for any two sides of one packed size.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    pub(crate) unsafe fn copy_mapped_part(&self, op: Rdma, part: &Part<'_>, local: &Data) {
+        let remote = part.within(self.bytes);
+        // SAFETY: the admitted bytes are mapped, and the caller vouches for `local`.
+        unsafe {
+            if op == Rdma::Read {
+                copy(local, &remote);
+                fence(Acquire); // it is complete, so later reads must not pass it
+            } else {
+                copy(&remote, local);
+            }
+        }
+    }
+
+    /// Runs `atomic` on the word at `offset`, and returns what that held.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    #[inline(always)]
+    pub(crate) unsafe fn atomic_mapped(
+        &self,
+        node: &Node,
+        offset: usize,
+        atomic: Atomic,
+    ) -> Result<u64> {
+        // SAFETY: the admitted word is mapped.
+        let before = unsafe { self.target(node).atomic(offset, atomic) }?;
+        self.alert(node);
+        Ok(before)
+    }
+
+    /// Adds to the aligned count at `offset`, after all of this thread's earlier stores.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    #[inline]
+    pub(crate) unsafe fn count_mapped(
+        &self,
+        node: &Node,
+        offset: usize,
+        amount: u64,
+    ) -> Result<()> {
+        // SAFETY: the admitted word is mapped.
+        unsafe { self.target(node).count(offset, amount) }.map(|()| self.alert(node))
+    }
+
+    /// Runs an accumulate whose sizes and elements have been checked, and that is not empty.
+    ///
+    /// # Safety
+    /// See [the module](self).
+    #[inline]
+    pub(crate) unsafe fn accumulate_mapped(
+        &self,
+        node: &Node,
+        (accumulate, part): (Accumulate, &Part<'_>),
+        operand: &Operand,
+        result: Option<&Data>,
+    ) -> Result<()> {
+        let mut accumulator = self.target(node).begin(accumulate, part.span())?;
+        // SAFETY: the admitted part is mapped, the caller vouches for the operand and the result,
+        // and the relays are on this stack.
+        unsafe {
+            match (operand.in_place(), result.map_or(Some(Raw::EMPTY), Data::contiguous)) {
+                (Some(operand), Some(result)) if part.gaps().is_none() && !accumulate.tight => {
+                    accumulator.blocks(Strided::single((part.start, part.size())), operand, result)
+                }
+                _ => relay(accumulate, part, (operand, result), |blocks, operand, result| {
+                    accumulator.blocks(blocks, operand, result)
+                }),
+            }?;
+        }
+        drop(accumulator);
+        self.alert(node);
+        Ok(())
+    }
+}
+
+/// Gives `run` the blocks of `part` in order, each with its share of the operand and the result.
+/// Those pass through the stack if they have gaps.
+///
+/// # Safety
+/// The operand must be valid for reads, and the result for writes.
+#[inline(never)]
+unsafe fn relay(
+    accumulate: Accumulate,
+    part: &Part<'_>,
+    (operand, result): (&Operand, Option<&Data>),
+    mut run: impl FnMut(Strided, Raw, Raw) -> Result<()>,
+) -> Result<()> {
+    let mut relays = MaybeUninit::<[u8; 2 * RELAY]>::uninit();
+    let relays = Raw::new(relays.as_mut_ptr().cast(), 2 * RELAY);
+    let in_place = result.map_or(Some(Raw::EMPTY), Data::contiguous);
+    let needs_relay = operand.in_place().is_none() || in_place.is_none();
+    let step = if needs_relay { accumulate.floor(RELAY) } else { part.size() };
+    let mut cursor = part.cursor();
+    for offset in (0..part.size()).step_by(step) {
+        let (len, mut done) = (step.min(part.size() - offset), 0);
+        let results =
+            in_place.map_or_else(|| relays.slice(RELAY, len), |all| share(all, offset, len));
+        // SAFETY: the caller vouches for the operand, and the relay is on this stack.
+        let operands = unsafe { operand.view(&accumulate, offset, len, relays.take(RELAY)) };
+        while done < len
+            && let Some(blocks) = accumulate.next_blocks(&mut cursor, len - done)
+        {
+            let operand = share(operands, done, accumulate.operand_len(blocks.size()));
+            run(blocks, operand, share(results, done, blocks.size()))?;
+            done += blocks.size();
+        }
+        if let (Some(result), None) = (result, in_place) {
+            // SAFETY: the caller vouches for the result, and `run` has filled the relay.
+            unsafe { result.unpack(offset, results) };
+        }
+    }
+    Ok(())
+}
+
+/// Copies between two memories of the same packed size, which may overlap.
+///
+/// # Safety
+/// `from` must be valid for reads, and `to` for writes.
+unsafe fn copy(to: &Data, from: &Data) {
+    let range = |data: &Data| data.span().map(|it| it.address()..it.address() + it.len() as u64);
+    let are_apart =
+        range(to).zip(range(from)).is_some_and(|(a, b)| a.end <= b.start || b.end <= a.start);
+    // SAFETY: the caller vouches for both sides. Packing never gets memory that overlaps.
+    unsafe {
+        match (to.contiguous(), from.contiguous()) {
+            (Some(to), _) if are_apart => from.pack(0, to),
+            (_, Some(from)) if are_apart => to.unpack(0, from),
+            _ if to.cursor().sample().0.min(from.cursor().sample().0) >= RELAY / 16 => {
+                let mut froms = from.cursor();
+                for mut block in to.runs() {
+                    while !block.is_empty() {
+                        let piece =
+                            froms.memory(block.len()).expect("both sides have the same size");
+                        block.copy_from(piece);
+                        block = block.skip(piece.len());
+                    }
+                }
+            }
+            _ => {
+                let mut relay = MaybeUninit::<[u8; RELAY]>::uninit();
+                for offset in (0..to.size()).step_by(RELAY) {
+                    let part = Raw::new(relay.as_mut_ptr().cast(), RELAY.min(to.size() - offset));
+                    from.pack(offset, part);
+                    to.unpack(offset, part);
+                }
+            }
+        }
+    }
+}
