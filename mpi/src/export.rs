@@ -21,14 +21,10 @@ use std::ffi::c_int;
 /// - `<N>` also exports `MPI_X_c`. `N` is `int` in the first form, and 64 bits wide in the second.
 /// - An error goes to the handler of the first parameter that has one, unless
 ///   [`Error::on`] says otherwise.
-/// - `#[shortcut(…)]` before a function is tried first, in an `unsafe` block, on the arguments as C
-///   passed them. It gives `Some(())` if it has done all that the function would have, and otherwise
-///   does nothing. Having no errors to raise and no calls to make, it is several times as fast.
-///   It runs none of the program's code, and a bug's panic in it aborts the process.
 macro_rules! export {
-    ($($(#[doc = $doc:literal])* $(#[shortcut($shortcut:expr)])? fn $name:ident $(<$N:ident>)? ($($list:tt)*) -> $reply:ty $body:block)*) => {$(
+    ($($(#[doc = $doc:literal])* fn $name:ident $(<$N:ident>)? ($($list:tt)*) -> $reply:ty $body:block)*) => {$(
         export!(@define $name [$($N)?] ($($list)*) $reply $body);
-        export!(@forms $name [$($N)?] [$($shortcut)?] ($($list)*) $reply);
+        export!(@forms $name [$($N)?] ($($list)*) $reply);
     )*};
 
     (@define $name:ident [$($N:ident)?]
@@ -38,21 +34,21 @@ macro_rules! export {
         fn $name$(<$N: $crate::argument::Count>)?($($arg: $type),*) -> $reply $body
     };
 
-    (@forms $name:ident [] $shortcut:tt $list:tt $reply:ty) => {
-        const _: () = { export!(@symbols stringify!($name), $name, $shortcut $list $reply); };
+    (@forms $name:ident [] $list:tt $reply:ty) => {
+        const _: () = { export!(@symbols stringify!($name), $name, $list $reply); };
     };
-    (@forms $name:ident [$N:ident] $shortcut:tt $list:tt $reply:ty) => {
+    (@forms $name:ident [$N:ident] $list:tt $reply:ty) => {
         const _: () = {
             type $N = std::ffi::c_int;
-            export!(@symbols stringify!($name), $name::<$N>, $shortcut $list $reply);
+            export!(@symbols stringify!($name), $name::<$N>, $list $reply);
         };
         const _: () = {
             type $N = i64;
-            export!(@symbols concat!(stringify!($name), "_c"), $name::<$N>, $shortcut $list $reply);
+            export!(@symbols concat!(stringify!($name), "_c"), $name::<$N>, $list $reply);
         };
     };
 
-    (@symbols $symbol:expr, $function:expr, [$($shortcut:expr)?]
+    (@symbols $symbol:expr, $function:expr,
         ($($(#[len($len:expr)])? $arg:ident: $type:ty),* $(,)?) $reply:ty) => {
         #[allow(unused_imports)]
         use $crate::argument::Argument as Arg;
@@ -75,41 +71,16 @@ macro_rules! export {
             })
         }
 
-        #[inline(always)]
-        #[allow(clippy::too_many_arguments, unused_assignments, unused_unsafe)]
-        unsafe fn call($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-            /// Being cold, it has the shortcut compiled as one straight run. It costs a jump.
-            #[cold]
-            #[inline(never)]
-            #[allow(dead_code)]
-            unsafe extern "C" fn decline($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-                // SAFETY: the contract is the same.
-                unsafe { enter($($arg),*) }
-            }
-
-            #[allow(unused_mut)]
-            let mut general: unsafe extern "C" fn($(<$type as Arg>::Raw),*) -> _ = enter;
-            $(
-                // SAFETY: the program passes what the standard asks for, here and below.
-                if $crate::export::is_done(#[inline(always)] move || unsafe { $shortcut }) {
-                    return $crate::abi::MPI_SUCCESS;
-                }
-                general = decline;
-            )?
-            // SAFETY: as above.
-            unsafe { general($($arg),*) }
-        }
-
         #[unsafe(export_name = $symbol)]
         unsafe extern "C" fn plain($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
             // SAFETY: the contract is the same.
-            unsafe { call($($arg),*) }
+            unsafe { enter($($arg),*) }
         }
 
         #[unsafe(export_name = concat!("P", $symbol))]
         unsafe extern "C" fn shifted($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
             // SAFETY: the contract is the same.
-            unsafe { call($($arg),*) }
+            unsafe { enter($($arg),*) }
         }
     };
 }
@@ -123,12 +94,6 @@ pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
 #[cold]
 fn internal(panic: String) -> Error {
     Error::new(crate::abi::MPI_ERR_INTERN, panic)
-}
-
-/// Whether a shortcut has done its call.
-#[inline(always)]
-pub fn is_done(shortcut: impl FnOnce() -> Option<()>) -> bool {
-    shortcut().is_some()
 }
 
 /// What an exported function returns: an error code or, for the few that cannot fail, a value.

@@ -4,6 +4,7 @@
 
 #include <linux/capability.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -36,12 +37,52 @@ static int lasting_mappings(void) {
     return count;
 }
 
+/* Takes all but a few hundred of the mappings that the library would allow itself. */
+static void use_up_mappings(void) {
+    long limit, page = sysconf(_SC_PAGESIZE);
+    FILE *setting = fopen("/proc/sys/vm/max_map_count", "r");
+    EQUAL(fscanf(setting, "%ld", &limit), 1);
+    fclose(setting);
+    long pages = limit - limit / 16 - 1000;
+    /* Some systems set no limit that could be reached. */
+    if (limit > 1 << 21) pages = 2;
+    char *all = mmap(NULL, pages * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(all != MAP_FAILED);
+    for (long i = 0; i < pages; i += 2) EQUAL(mprotect(all + i * page, page, PROT_READ), 0);
+}
+
+/* The windows that were made all work, and the program can still map memory. */
+static int windows_until_refused(void) {
+    enum { MOST = 3000 };
+    static MPI_Win windows[MOST];
+    static long *cells[MOST];
+    int made = 0, code = MPI_SUCCESS;
+    use_up_mappings();
+    while (made < MOST && !code) {
+        code = MPI_Win_allocate(8, 8, MPI_INFO_NULL, MPI_COMM_WORLD, cells + made, windows + made);
+        made += !code;
+    }
+    if (made < MOST) FAILS_WITH(code, MPI_ERR_NO_MEM, "vm.max_map_count");
+    CHECK(made > 100);
+    for (int i = 0; i < 500; i++)
+        CHECK(mmap(NULL, 1, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0) != MAP_FAILED);
+    for (long i = 0; i < made; i++) {
+        OK(MPI_Win_fence(0, windows[i]));
+        OK(MPI_Put(&i, 1, MPI_LONG, (rank + 1) % size, 0, 1, MPI_LONG, windows[i]));
+        OK(MPI_Win_fence(0, windows[i]));
+        EQUAL(*cells[i], i);
+        OK(MPI_Win_free(windows + i));
+    }
+    return finish();
+}
+
 int main(int argc, char **argv) {
     int is_large = !strcmp(argv[1], "large");
     MPI_Aint bytes = is_large ? 128 << 20 : 1 << 20;
     struct rlimit limit = {64 << 10, 64 << 10};
     drop_privileges();
     start();
+    if (!strcmp(argv[1], "mappings")) return windows_until_refused();
     if (!strcmp(argv[1], "memlock")) EQUAL(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
     style.flavor = is_large ? MPI_WIN_FLAVOR_SHARED : MPI_WIN_FLAVOR_ALLOCATE;
     open_window(bytes);

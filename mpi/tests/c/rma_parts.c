@@ -42,7 +42,8 @@ static void sources_may_end_inside_an_instance(void) {
         if (way == 2)
             OK(MPI_Get_accumulate(NULL, 0, MPI_INT, spread, 1, every_other, next, place, 3, MPI_INT,
                                   MPI_NO_OP, win));
-        way == 1 ? complete(&request) : OK(MPI_Win_flush(next, win));
+        if (way == 1) complete(&request);
+        else OK(MPI_Win_flush(next, win));
         CHECK(!memcmp(spread, (int[]){4, -1, 0, -1, 8, -1, -1}, sizeof spread));
     }
 

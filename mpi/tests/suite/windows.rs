@@ -58,6 +58,11 @@ fn every_page_of_a_large_shared_window_is_there() {
 }
 
 #[test]
+fn a_job_that_runs_out_of_mappings_stays_usable() {
+    run(job("rma_limits", 2, SHM).arg("mappings")).succeeded();
+}
+
+#[test]
 fn shared_memory_needs_no_locked_memory() {
     assert_eq!(run(job("rma_limits", 2, SHM).arg("memlock")).expect(0, "").err, "");
 }

@@ -10,6 +10,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
+/// An attached region, its addresses, and packed bytes of an access that lie there in a row.
+type Piece<R> = (Arc<R>, Range<usize>, Range<usize>);
+
 impl<R: Reach> RawWindow<R> {
     /// Readies an access to the `len` bytes at a displacement of `rank`'s memory, and returns their
     /// region and offset. It gives `None` if there is no such rank, or it has no such bytes of its
@@ -88,7 +91,7 @@ impl<R: Reach> RawWindow<R> {
         }
         let (region, addresses) = self.attached_at(rank, span.start)?;
         if span.end > addresses.end {
-            return self.access_several(rank, part, &mut start);
+            return self.access_several(rank, part, start);
         }
         self.enter(rank)?;
         start(region.bytes(), &part.shifted(-(addresses.start as isize)), 0..part.size())
@@ -99,10 +102,9 @@ impl<R: Reach> RawWindow<R> {
         &self,
         rank: Rank,
         part: &Part<'_>,
-        start: &mut dyn FnMut(&Remote, &Part<'_>, Range<usize>) -> Result<Ticket>,
+        mut start: impl FnMut(&Remote, &Part<'_>, Range<usize>) -> Result<Ticket>,
     ) -> Result<Ticket> {
-        // Each is a region, its addresses, and the packed bytes that lie there next.
-        let (mut pieces, mut done) = (Vec::<(Arc<R>, Range<usize>, Range<usize>)>::new(), 0);
+        let (mut pieces, mut done) = (Vec::<Piece<R>>::new(), 0);
         for mut block in part.blocks() {
             while !block.is_empty() {
                 if !pieces.last().is_some_and(|piece| piece.1.contains(&block.start)) {

@@ -14,6 +14,7 @@ pub(crate) struct Mapping(Raw);
 impl Mapping {
     /// A part of some rank's shared file.
     pub fn shared(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
+        super::headroom::take()?;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?;
         Ok(Self(Raw::new(start.cast(), len)))
@@ -22,6 +23,7 @@ impl Mapping {
     /// Zeroes that share no page with the program's memory, even across a fork. An error says that
     /// they were wanted for `purpose`.
     pub fn private(len: usize, purpose: &str) -> Result<Self> {
+        let _ = super::headroom::take(); // a lane cannot do without these, so they may use the reserve
         // SAFETY: as above.
         let start = unsafe { mmap_anonymous(null_mut(), len, ACCESS, MapFlags::PRIVATE) }
             .map_err(|cause| exhausted(format_args!("map {len} bytes for {purpose}"), cause))?;
@@ -37,6 +39,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        super::headroom::give_back();
         // SAFETY: this is the range that was mapped. Its users keep `self` alive, and whoever lent it
         // to a device has closed that.
         let _ = unsafe { munmap(self.0.ptr().cast(), self.0.len()) };

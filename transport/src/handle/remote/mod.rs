@@ -103,7 +103,8 @@ impl Remote {
     /// Whether its owner is on this node, and no NIC lies between.
     #[inline]
     pub fn is_near(&self) -> bool {
-        self.transport.0.node.index_of(self.owner()).is_some() && !self.is_through_nic()
+        let members = self.transport.0.node.members();
+        members.binary_search_by_key(&self.owner(), |it| it.rank).is_ok() && !self.is_through_nic()
     }
 
     /// Runs `work` on a direct region that admits the `len` bytes at `offset`. The region is not

@@ -1,0 +1,51 @@
+//! Leaves the program some of the mappings that the kernel allows a process (`vm.max_map_count`).
+//!
+//! With none left, `malloc` fails, and that ends the process. So the library refuses itself first.
+//! Counting a process's mappings is slow, so after each count it uses half the room unchecked.
+
+use parking_lot::Mutex;
+use rustix::io::Errno;
+use std::fs::{File, read_to_string};
+use std::io::{BufRead, BufReader};
+use std::time::{Duration, Instant};
+
+/// The program keeps this fraction of the limit.
+const RESERVED: usize = 16;
+/// So many mappings are made before the first count.
+const UNCOUNTED: usize = 256;
+/// How long a count that found no room is believed, unless the library unmaps something.
+const BELIEVED: Duration = Duration::from_secs(1);
+
+struct Budget {
+    /// How many more may be made before the next count.
+    left: usize,
+    found_full: Option<Instant>,
+}
+
+static BUDGET: Mutex<Budget> = Mutex::new(Budget { left: UNCOUNTED, found_full: None });
+
+/// Counts a mapping that is about to be made, unless there is no room for it.
+pub(super) fn take() -> Result<(), Errno> {
+    let mut budget = BUDGET.lock();
+    if budget.left == 0 && budget.found_full.is_none_or(|at| at.elapsed() > BELIEVED) {
+        budget.left = room().map_or(UNCOUNTED, |room| room.div_ceil(2).max(room.min(UNCOUNTED)));
+        budget.found_full = (budget.left == 0).then(Instant::now);
+    }
+    budget.left = budget.left.checked_sub(1).ok_or(Errno::NOMEM)?;
+    Ok(())
+}
+
+/// Counts a mapping that has gone.
+pub(super) fn give_back() {
+    // In the child of a fork, a thread that is gone may hold the lock.
+    if let Some(mut budget) = BUDGET.try_lock() {
+        budget.left += 1;
+    }
+}
+
+/// How many more mappings the library may make, if the system tells.
+fn room() -> Option<usize> {
+    let limit: usize = read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()?;
+    let lines = BufReader::new(File::open("/proc/self/maps").ok()?).split(b'\n');
+    Some((limit - limit / RESERVED).saturating_sub(lines.map_while(Result::ok).count()))
+}
