@@ -54,6 +54,27 @@ int PMPIX_Test_recv(MPI_Request *request, int *flag, MPI_Status *status);
 int MPIX_Testall_recv(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses);
 int PMPIX_Testall_recv(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses);
 
+/* ---- For the bindings of other languages ------------------------------------------------------ */
+
+/* An attribute's value that points to `integer`, as C must see one that Fortran sets. It is valid
+ * until this thread makes another, and for as long as any attribute has it. */
+int MPIX_Attr_from_integer(MPI_Aint integer, void *attribute_val);
+int PMPIX_Attr_from_integer(MPI_Aint integer, void *attribute_val);
+/* The integer of such a value. Any other gives its own address. */
+int MPIX_Attr_to_integer(void *attribute_val, MPI_Aint *integer);
+int PMPIX_Attr_to_integer(void *attribute_val, MPI_Aint *integer);
+
+#define MPIX_EVENT_START 1    /* a persistent request is about to start */
+#define MPIX_EVENT_COMPLETE 2 /* a call has found the request complete, and is about to say so */
+#define MPIX_EVENT_FREE 3     /* the request has ended; this is the last event */
+
+/* Calls `function` at each later event of a request, so that its operation can work on a copy of the
+ * program's data. That must make no MPI call. The request then has no receive phase and no
+ * partitions, and cannot be freed while it is active. */
+typedef void MPIX_Request_event_function(int event, void *extra_state);
+int MPIX_Request_observe(MPI_Request request, MPIX_Request_event_function *function, void *extra_state);
+int PMPIX_Request_observe(MPI_Request request, MPIX_Request_event_function *function, void *extra_state);
+
 /* ---- Reductions between two layouts ----------------------------------------------------------- */
 
 /* Sets inout = in op inout, for `len` elements. Each type is the call's datatype or its packed form:

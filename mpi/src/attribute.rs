@@ -5,6 +5,7 @@
 
 use crate::abi::*;
 use crate::argument::Callback;
+use crate::attribute_integer::Integer;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Object};
 use parking_lot::{Mutex, MutexGuard};
@@ -100,8 +101,16 @@ pub struct Attributes(Mutex<Vec<Attribute>>);
 struct Attribute {
     key: Arc<Key>,
     value: usize,
+    /// What `value` points to, if Fortran set it.
+    _integer: Option<Arc<Integer>>,
     /// The ticket of the call that is running its delete callback. It can be read until that returns.
     claim: Option<u64>,
+}
+
+impl Attribute {
+    fn new(key: Arc<Key>, value: usize) -> Self {
+        Self { key, value, _integer: Integer::at(value), claim: None }
+    }
 }
 
 impl Attributes {
@@ -112,8 +121,7 @@ impl Attributes {
     }
 
     pub fn set<T: Object>(&self, owner: Handle<T>, key: c_int, value: *mut c_void) -> Result<()> {
-        let new = Attribute { key: find::<T>(key)?, value: value as usize, claim: None };
-        self.replace(owner.raw(), key, Some(new))
+        self.replace(owner.raw(), key, Some(Attribute::new(find::<T>(key)?, value as usize)))
     }
 
     /// If the callback fails, the attribute stays.
@@ -152,7 +160,7 @@ impl Attributes {
         let list = self.0.lock().clone();
         for old in list.into_iter().filter(|it| it.claim.is_none()) {
             if let Some(value) = old.key.copy(owner.raw(), old.value)? {
-                duplicate.0.lock().push(Attribute { value, ..old });
+                duplicate.0.lock().push(Attribute::new(old.key, value));
             }
         }
         Ok(())

@@ -19,6 +19,7 @@ mod errhandler;
 mod abi;
 mod abort;
 mod argument;
+mod attribute_integer;
 mod buffer;
 mod buffered;
 mod collective;

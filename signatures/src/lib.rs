@@ -26,6 +26,7 @@
 
 pub mod c;
 mod constant;
+pub mod fortran;
 mod kind;
 mod row;
 
@@ -47,6 +48,8 @@ pub struct Call {
     pub returns: Option<Kind>,
     /// Whether it is a `_c` form.
     pub is_large: bool,
+    /// Whether it is one of the three forms of a collective.
+    pub is_collective: bool,
     /// Whether it can succeed.
     pub is_supported: bool,
     /// Whether it has a Fortran binding.

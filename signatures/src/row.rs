@@ -29,6 +29,7 @@ pub fn forms(row: &'static str) -> Vec<Call> {
         parameters: Vec::new(),
         returns: None,
         is_large: false,
+        is_collective: words.contains("collective"),
         is_supported: true,
         has_fortran: true,
         is_variadic: false,

@@ -8,6 +8,7 @@ mod general;
 mod latch;
 mod late;
 mod message;
+mod observed;
 mod peek;
 mod scrutiny;
 mod sealed;

@@ -4,7 +4,7 @@ use crate::harness::*;
 use std::fs;
 
 /// Runs a script in an empty folder that has `main.c`, with only the PATH set up as the manual says.
-fn shell(folder: &str, script: &str) -> String {
+pub fn shell(folder: &str, script: &str) -> String {
     let path = format!("{}:{}", installed("mpi/bin").display(), std::env::var("PATH").unwrap());
     let folder = format!("{SCRATCH}/{folder}");
     run(command("rm").args(["-rf", &folder])).succeeded();

@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod harness;
+mod fortran;
 mod header;
 mod installation;
 mod launcher;

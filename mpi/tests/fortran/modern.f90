@@ -1,0 +1,165 @@
+! `use mpi_f08`: typed handles, callbacks, large counts and farside's receive phase.
+module callbacks
+  use, intrinsic :: iso_c_binding
+  use checks
+  use mpi_f08
+  implicit none
+  integer, parameter :: aint = MPI_ADDRESS_KIND
+  type(MPI_Comm) :: blamed
+  type(MPI_Datatype) :: pair
+  integer(aint) :: deleted = 0, freed = 0
+
+contains
+  subroutine add_pairs(invec, inoutvec, len, datatype)
+    type(c_ptr), value :: invec, inoutvec
+    integer(MPI_COUNT_KIND) :: len
+    type(MPI_Datatype) :: datatype
+    integer, pointer :: values(:), totals(:)
+    call check(datatype == pair, 'the type that an op gets')
+    call c_f_pointer(invec, values, [2 * len])
+    call c_f_pointer(inoutvec, totals, [2 * len])
+    totals = totals + values
+  end subroutine
+
+  subroutine blame(comm, error_code)
+    type(MPI_Comm) :: comm
+    integer :: error_code
+    blamed = comm
+  end subroutine
+
+  subroutine delete(comm, key, value, state, ierror)
+    type(MPI_Comm) :: comm
+    integer :: key, ierror
+    integer(aint) :: value, state
+    deleted = deleted + value + state
+    ierror = MPI_SUCCESS
+  end subroutine
+
+  subroutine query(state, status, ierror)
+    integer(aint) :: state
+    type(MPI_Status) :: status
+    integer :: ierror
+    status%MPI_TAG = int(state)
+    call MPI_Status_set_elements(status, MPI_BYTE, 2_MPI_COUNT_KIND**33, ierror)
+  end subroutine
+
+  subroutine release(state, ierror)
+    integer(aint) :: state
+    integer :: ierror
+    freed = state
+    ierror = MPI_SUCCESS
+  end subroutine
+
+  subroutine cancel(state, complete, ierror)
+    integer(aint) :: state
+    logical :: complete
+    integer :: ierror
+    ierror = merge(MPI_SUCCESS, MPI_ERR_OTHER, complete)
+  end subroutine
+end module
+
+program modern
+  use callbacks
+  implicit none
+  type(MPI_Comm) :: comm
+  integer :: me, ranks
+
+  call MPI_Init()
+  call MPI_Comm_dup(MPI_COMM_WORLD, comm)
+  call check(comm /= MPI_COMM_WORLD, 'comparing handles')
+  call MPI_Comm_rank(comm=comm, rank=me)
+  call MPI_Comm_size(comm, ranks)
+  call reductions
+  call errors
+  call attributes
+  call generalized_requests
+  call buffered_sends
+  call receive_phase
+  call MPI_Finalize()
+
+contains
+  subroutine reductions
+    type(MPI_Op) :: op
+    integer :: totals(2)
+    call MPI_Type_contiguous(2, MPI_INTEGER, pair)
+    call MPI_Type_commit(pair)
+    call MPI_Op_create_c(add_pairs, .true., op)
+    totals = [1, 2]
+    call MPI_Allreduce(MPI_IN_PLACE, totals, 1_MPI_COUNT_KIND, pair, op, comm)
+    call check(all(totals == ranks * [1, 2]), 'a reduction of the program''s own')
+  end subroutine
+
+  subroutine errors
+    type(MPI_Errhandler) :: handler
+    character(len=MPI_MAX_ERROR_STRING) :: text
+    integer :: code, class, length
+    call MPI_Comm_create_errhandler(blame, handler)
+    call MPI_Comm_set_errhandler(comm, handler)
+    call MPI_Send(me, 1, MPI_INTEGER, ranks, 0, comm, ierror=code)
+    call MPI_Error_class(code, class)
+    call MPI_Error_string(code, text, length)
+    call check(blamed == comm .and. class == MPI_ERR_RANK, 'an error handler')
+    call check(index(text, '`dest`') > 0 .and. length == len_trim(text), 'an error''s text')
+    call MPI_Comm_set_errhandler(comm, MPI_ERRORS_ARE_FATAL)
+  end subroutine
+
+  subroutine attributes
+    type(MPI_Comm) :: copy
+    integer(aint) :: value
+    integer :: key, round
+    logical :: found
+    do round = 1, 2
+      call MPI_Comm_create_keyval(MPI_COMM_DUP_FN, delete, key, int(round, aint))
+      call MPI_Comm_set_attr(comm, key, 2_aint**40)
+      call MPI_Comm_dup(comm, copy)
+      call MPI_Comm_get_attr(copy, key, value, found)
+      call check(found .and. value == 2_aint**40, 'a copied attribute')
+      call MPI_Comm_delete_attr(comm, key)
+      call MPI_Comm_free_keyval(key)
+      deleted = 0
+      call MPI_Comm_free(copy)
+      call check(deleted == 2_aint**40 + round, 'the callback of a freed key')
+    end do
+  end subroutine
+
+  subroutine generalized_requests
+    type(MPI_Request) :: request
+    type(MPI_Status) :: status
+    integer(MPI_COUNT_KIND) :: bytes
+    integer :: old(MPI_STATUS_SIZE)
+    call MPI_Grequest_start(query, release, cancel, 9_aint, request)
+    call MPI_Grequest_complete(request)
+    call MPI_Cancel(request)
+    call MPI_Wait(request, status)
+    call MPI_Get_count(status, MPI_BYTE, bytes)
+    call MPI_Status_f082f(status, old)
+    call check(bytes == 2_8**33 .and. old(MPI_TAG) == 9 .and. freed == 9, 'a generalized request')
+  end subroutine
+
+  subroutine buffered_sends
+    character, target, save :: room(1000)
+    type(c_ptr) :: address
+    integer :: bytes, got
+    call MPI_Buffer_attach(room, size(room))
+    call MPI_Bsend(me, 1, MPI_INTEGER, me, 0, comm)
+    call MPI_Recv(got, 1, MPI_INTEGER, me, 0, comm, MPI_STATUS_IGNORE)
+    call MPI_Buffer_detach(address, bytes)
+    call check(got == me .and. c_associated(address, c_loc(room)), 'a detached buffer')
+  end subroutine
+
+  subroutine receive_phase
+    type(MPI_Request) :: plan(1)
+    integer, asynchronous :: value, total
+    integer :: step, which
+    call MPI_Allreduce_init(value, total, 1, MPI_INTEGER, MPI_SUM, comm, MPI_INFO_NULL, plan(1))
+    do step = 1, 3
+      call MPIX_Start_recv(plan(1))
+      value = step
+      call MPI_Start(plan(1))
+      call MPIX_Waitany_recv(1, plan, which, MPI_STATUS_IGNORE)
+      call check(which == 1 .and. total == step * ranks, 'the receive phase')
+      call MPI_Waitall(1, plan, MPI_STATUSES_IGNORE)
+    end do
+    call MPI_Request_free(plan(1))
+  end subroutine
+end program

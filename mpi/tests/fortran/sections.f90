@@ -1,0 +1,124 @@
+! Array sections with gaps in `mpi_f08`, against what Fortran's own assignment does with them.
+program sections
+  use checks
+  use mpi_f08
+  implicit none
+  type(MPI_Comm), parameter :: world = MPI_COMM_WORLD
+  integer, asynchronous :: from(6, 5, 4), into(6, 5, 4)
+  integer :: expected(6, 5, 4), me, ranks, left, right, i
+  type(MPI_Request) :: requests(2)
+
+  call MPI_Init()
+  call check(MPI_SUBARRAYS_SUPPORTED .and. MPI_ASYNC_PROTECTS_NONBLOCKING, 'the promises')
+  call MPI_Comm_rank(world, me)
+  call MPI_Comm_size(world, ranks)
+  left = modulo(me - 1, ranks)
+  right = modulo(me + 1, ranks)
+  from = reshape([(i, i = 1, size(from))], shape(from))
+  call every_count
+  call straddling_types
+  call components
+  call collectives
+  call windows_and_refusals
+  call MPI_Finalize()
+
+contains
+  subroutine clear
+    into = 0
+    expected = 0
+  end subroutine
+
+  subroutine every_count
+    integer :: row(24), count
+    do count = 0, size(row)
+      call clear
+      row = reshape(from(2:4, 5:1:-3, :), shape(row))
+      row(count + 1:) = 0
+      expected(::2, 2:5, 4:1:-2) = reshape(row, [3, 4, 2])
+      call MPI_Irecv(into(::2, 2:5, 4:1:-2), count, MPI_INTEGER, left, 0, world, requests(1))
+      call MPI_Isend(from(2:4, 5:1:-3, :), count, MPI_INTEGER, right, 0, world, requests(2))
+      call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+      call check(all(into == expected), 'nonblocking messages')
+      into = 0
+      call MPI_Sendrecv(from(2:4, 5:1:-3, :), count, MPI_INTEGER, right, 0, into(::2, 2:5, 4:1:-2), &
+                        count, MPI_INTEGER, left, 0, world, MPI_STATUS_IGNORE)
+      call check(all(into == expected), 'blocking messages')
+    end do
+  end subroutine
+
+  ! A derived type counts in the section's own elements.
+  subroutine straddling_types
+    type(MPI_Datatype) :: every_other
+    call clear
+    call MPI_Type_vector(3, 1, 2, MPI_INTEGER, every_other)
+    call MPI_Type_commit(every_other)
+    call MPI_Irecv(into(1, :, 1), 1, every_other, left, 0, world, requests(1))
+    call MPI_Isend(from(2, :, 2), 1, every_other, right, 0, world, requests(2))
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    expected(1, ::2, 1) = from(2, ::2, 2)
+    call check(all(into == expected), 'a derived type')
+    call MPI_Type_free(every_other)
+  end subroutine
+
+  subroutine components
+    type particle
+      double precision :: mass
+      integer :: number
+    end type
+    type(particle), asynchronous, target :: particles(4)
+    integer, pointer :: numbers(:)
+    particles = particle(1, 0)
+    numbers => particles%number
+    call MPI_Irecv(numbers, 4, MPI_INTEGER, left, 0, world, requests(1))
+    call MPI_Send(from, 4, MPI_INTEGER, right, 0, world)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call check(all(particles%number == [1, 2, 3, 4]) .and. all(particles%mass == 1), 'a component')
+  end subroutine
+
+  subroutine collectives
+    logical :: is_over
+    integer :: step
+    call clear
+    call MPI_Iallreduce(from(3, :, 1), into(1:5, 1, 1), 5, MPI_INTEGER, MPI_SUM, world, requests(1))
+    call MPI_Iallgather(me, 1, MPI_INTEGER, into(6, :, 2), 1, MPI_INTEGER, world, requests(2))
+    is_over = .false.
+    do while (.not. is_over)
+      call MPI_Testall(2, requests, is_over, MPI_STATUSES_IGNORE)
+    end do
+    expected(1:5, 1, 1) = ranks * from(3, :, 1)
+    expected(6, :ranks, 2) = [(i, i = 0, ranks - 1)]
+    call check(all(into == expected), 'nonblocking collectives')
+
+    call MPI_Allreduce_init(MPI_IN_PLACE, into(2, 2, :), 4, MPI_INTEGER, MPI_SUM, world, &
+                            MPI_INFO_NULL, requests(1))
+    do step = 1, 3
+      into(2, 2, :) = step
+      call MPI_Start(requests(1))
+      call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+      expected(2, 2, :) = step * ranks
+      call check(all(into == expected), 'a persistent collective')
+    end do
+    call MPI_Request_free(requests(1))
+  end subroutine
+
+  subroutine windows_and_refusals
+    type(MPI_Win) :: win
+    integer :: code, class
+    call clear
+    call MPI_Win_create(into, 4_8 * size(into), 4, MPI_INFO_NULL, world, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Accumulate(from(4, :, 3), 5, MPI_INTEGER, right, 0_8, 5, MPI_INTEGER, MPI_SUM, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Win_free(win)
+    expected(1:5, 1, 1) = from(4, :, 3)
+    call check(all(into == expected), 'an accumulate')
+
+    call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
+    call MPI_Win_create(into(1, :, 1), 20_8, 4, MPI_INFO_NULL, world, win, code)
+    call MPI_Error_class(code, class)
+    call check(class == MPI_ERR_BUFFER .and. win == MPI_WIN_NULL, 'a window with gaps')
+    call MPI_Irecv(into(1, :, 1), 6, MPI_INTEGER, left, 0, world, requests(1), code)
+    call MPI_Error_class(code, class)
+    call check(class == MPI_ERR_COUNT, 'a count beyond the section')
+  end subroutine
+end program
