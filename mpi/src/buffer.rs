@@ -26,6 +26,24 @@ pub fn plain((base, count, datatype): Array<impl Count>) -> Option<Raw> {
     (is_address(base) || count == 0).then(|| Raw::new(base.cast_mut().cast(), count * size))
 }
 
+impl Handle<Datatype> {
+    /// The datatype of `count` elements. With none it may be `MPI_DATATYPE_NULL`, as other MPIs allow.
+    #[inline(always)]
+    pub fn for_count(self, count: impl Count, name: &str) -> Result<&'static Datatype> {
+        #[cold]
+        #[inline(never)]
+        fn find_missing(
+            datatype: Handle<Datatype>,
+            count: i64,
+            name: &str,
+        ) -> Result<&'static Datatype> {
+            let is_unused = count == 0 && datatype == Handle::NULL;
+            if is_unused { Handle::from_raw(crate::abi::MPI_BYTE) } else { datatype }.named(name)
+        }
+        self.find().map_or_else(|| find_missing(self, count.into(), name), Ok)
+    }
+}
+
 /// `count` instances of a committed datatype, or several such blocks in a row.
 #[derive(Clone, Copy)]
 pub struct Buffer<'a> {
@@ -44,6 +62,12 @@ impl<'a> Buffer<'a> {
             check(base, count, datatype)?;
         }
         Ok(Self { base: base.cast_mut().cast(), count: count as usize, datatype, dense_size })
+    }
+
+    /// The same from a call's own arguments, where the datatype is the parameter called `name`.
+    #[inline(always)]
+    pub fn of((base, count, datatype): Array<impl Count>, name: &str) -> Result<Self> {
+        Self::new(base, count, datatype.for_count(count, name)?)
     }
 
     /// Its bytes.

@@ -176,18 +176,18 @@ export!(
     fn MPI_Bsend<N>(
         buf: *const c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         dest: c_int,
         tag: c_int,
         comm: &Comm,
     ) -> Result<()> {
-        Bsend::new(Buffer::new(buf, count, datatype)?, dest, tag, comm)?.send()
+        Bsend::new(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm)?.send()
     }
 
     fn MPI_Ibsend<N>(
         buf: *const c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         dest: c_int,
         tag: c_int,
         comm: &Comm,
@@ -200,13 +200,13 @@ export!(
     fn MPI_Bsend_init<N>(
         buf: *const c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         dest: c_int,
         tag: c_int,
         comm: &Comm,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let send = Bsend::new(Buffer::new(buf, count, datatype)?, dest, tag, comm)?;
+        let send = Bsend::new(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm)?;
         request.give(Request::boxed(comm, send)?)
     }
 );

@@ -20,24 +20,24 @@ fn run(message: Message, comm: &Comm, status: OutStatus) -> Result<()> {
 /// Exports the blocking, nonblocking and persistent form of one mode of sending.
 macro_rules! sends {
     ($($blocking:ident, $nonblocking:ident, $persistent:ident: synchronous = $synchronous:literal;)*) => {$(export!(
-        fn $blocking<N>(buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm) -> Result<()> {
-            let message = Message::send(Buffer::new(buf, count, datatype)?, dest, tag, comm, $synchronous)?;
+        fn $blocking<N>(buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm) -> Result<()> {
+            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
             run(message, comm, OutStatus::IGNORE)
         }
 
         fn $nonblocking<N>(
-            buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm,
+            buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm,
             request: Out<Handle<Request>>,
         ) -> Result<()> {
-            let message = Message::send(Buffer::new(buf, count, datatype)?, dest, tag, comm, $synchronous)?;
+            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
             request.give(Request::once(comm, message)?)
         }
 
         fn $persistent<N>(
-            buf: *const c_void, count: N, datatype: &Datatype, dest: c_int, tag: c_int, comm: &Comm,
+            buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm,
             request: Out<Handle<Request>>,
         ) -> Result<()> {
-            let message = Message::send(Buffer::new(buf, count, datatype)?, dest, tag, comm, $synchronous)?;
+            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
             request.give(Request::persistent(comm, message)?)
         }
     );)*};
@@ -53,38 +53,44 @@ export!(
     fn MPI_Recv<N>(
         buf: *mut c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         source: c_int,
         tag: c_int,
         comm: &Comm,
         status: OutStatus,
     ) -> Result<()> {
-        run(Message::recv(Buffer::new(buf, count, datatype)?, source, tag, comm)?, comm, status)
+        run(
+            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?,
+            comm,
+            status,
+        )
     }
 
     fn MPI_Irecv<N>(
         buf: *mut c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         source: c_int,
         tag: c_int,
         comm: &Comm,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let message = Message::recv(Buffer::new(buf, count, datatype)?, source, tag, comm)?;
+        let message =
+            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?;
         request.give(Request::once(comm, message)?)
     }
 
     fn MPI_Recv_init<N>(
         buf: *mut c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         source: c_int,
         tag: c_int,
         comm: &Comm,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let message = Message::recv(Buffer::new(buf, count, datatype)?, source, tag, comm)?;
+        let message =
+            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?;
         request.give(Request::persistent(comm, message)?)
     }
 );

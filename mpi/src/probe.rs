@@ -121,11 +121,11 @@ export!(
     fn MPI_Mrecv<N>(
         buf: *mut c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         message: &mut Handle<Probed>,
         status: OutStatus,
     ) -> Result<()> {
-        receive(Buffer::new(buf, count, datatype), message, |_, run| {
+        receive(Buffer::of((buf, count, datatype), "datatype"), message, |_, run| {
             status.report(run.finish(&running()?.transport))
         })
     }
@@ -133,11 +133,11 @@ export!(
     fn MPI_Imrecv<N>(
         buf: *mut c_void,
         count: N,
-        datatype: &Datatype,
+        datatype: Handle<Datatype>,
         message: &mut Handle<Probed>,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let buffer = Buffer::new(buf, count, datatype);
+        let buffer = Buffer::of((buf, count, datatype), "datatype");
         receive(buffer, message, |comm, run| request.give(Request::started(comm, run)?))
     }
 );

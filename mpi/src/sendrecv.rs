@@ -92,21 +92,21 @@ impl Operation for Swap {
 macro_rules! swaps {
     ($($separate:ident, $replace:ident, $last:ident: $type:ty => |$swap:ident, $comm:ident| $end:expr;)*) => {$(export!(
         fn $separate<N>(
-            sendbuf: *const c_void, sendcount: N, sendtype: &Datatype, dest: c_int, sendtag: c_int,
-            recvbuf: *mut c_void, recvcount: N, recvtype: &Datatype, source: c_int, recvtag: c_int,
+            sendbuf: *const c_void, sendcount: N, sendtype: Handle<Datatype>, dest: c_int, sendtag: c_int,
+            recvbuf: *mut c_void, recvcount: N, recvtype: Handle<Datatype>, source: c_int, recvtag: c_int,
             $comm: &Comm, $last: $type,
         ) -> Result<()> {
-            let send = Message::send(Buffer::new(sendbuf, sendcount, sendtype)?, dest, sendtag, $comm, false)?;
-            let recv = Message::recv(Buffer::new(recvbuf, recvcount, recvtype)?, source, recvtag, $comm)?;
+            let send = Message::send(Buffer::of((sendbuf, sendcount, sendtype), "sendtype")?, dest, sendtag, $comm, false)?;
+            let recv = Message::recv(Buffer::of((recvbuf, recvcount, recvtype), "recvtype")?, source, recvtag, $comm)?;
             let $swap = Swap::start(send, recv, Vec::new(), $comm)?;
             $end
         }
 
         fn $replace<N>(
-            buf: *mut c_void, count: N, datatype: &Datatype, dest: c_int, sendtag: c_int,
+            buf: *mut c_void, count: N, datatype: Handle<Datatype>, dest: c_int, sendtag: c_int,
             source: c_int, recvtag: c_int, $comm: &Comm, $last: $type,
         ) -> Result<()> {
-            let buffer = Buffer::new(buf, count, datatype)?;
+            let buffer = Buffer::of((buf, count, datatype), "datatype")?;
             let $swap = Swap::replacing(buffer, [dest, sendtag], [source, recvtag], $comm)?;
             $end
         }

@@ -26,7 +26,7 @@ pub fn in_a_row(
     datatype: Type,
     blocks: usize,
 ) -> Result<(View, usize)> {
-    let buffer = Buffer::new(base, count, datatype.named("datatype")?)?;
+    let buffer = Buffer::of((base, count, datatype), "datatype")?;
     Ok((buffer.row(blocks)?.into(), buffer.count * buffer.datatype.layout.size()))
 }
 
@@ -66,7 +66,7 @@ impl Blocks {
 
     /// One after another. There need be no buffer if there are no blocks.
     pub fn equal(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
-        let datatype = datatype.named("datatype")?;
+        let datatype = datatype.for_count(count, "datatype")?;
         (0..len)
             .map(|index| Buffer::new(base, count, datatype)?.block(index))
             .collect::<Result<_>>()
@@ -87,9 +87,9 @@ impl Blocks {
         datatype: Type,
         len: usize,
     ) -> Result<Self> {
-        let datatype = datatype.named("datatype")?;
         let blocks = array(counts, "counts", len)?.iter().zip(array(displs, "displs", len)?);
         let block = |(&count, &displ): (&N, &N)| {
+            let datatype = datatype.for_count(count, "datatype")?;
             at(base, displ.into().checked_mul(datatype.layout.extent() as i64), count, datatype)
         };
         blocks.map(block).collect::<Result<_>>().map(Self)

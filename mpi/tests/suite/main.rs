@@ -18,6 +18,7 @@ programs! {
     collectives: [1, 2, 5, 3],
     communicators: [4],
     datatypes: local [1],
+    empty: local [2],
     environment: local [1],
     envelopes: local [1],
     errors: local [1],
