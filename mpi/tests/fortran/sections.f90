@@ -17,7 +17,7 @@ program sections
   from = reshape([(i, i = 1, size(from))], shape(from))
   call every_count
   call straddling_types
-  call components
+  call records
   call collectives
   call windows_and_refusals
   call MPI_Finalize()
@@ -60,19 +60,16 @@ contains
     call MPI_Type_free(every_other)
   end subroutine
 
-  subroutine components
+  subroutine records
     type particle
-      double precision :: mass
-      integer :: number
+      real(8) :: mass, charge
     end type
-    type(particle), asynchronous, target :: particles(4)
-    integer, pointer :: numbers(:)
-    particles = particle(1, 0)
-    numbers => particles%number
-    call MPI_Irecv(numbers, 4, MPI_INTEGER, left, 0, world, requests(1))
-    call MPI_Send(from, 4, MPI_INTEGER, right, 0, world)
+    type(particle), asynchronous :: particles(4)
+    particles = [(particle(i, -i), i = 1, 4)]
+    call MPI_Irecv(particles(2::2), 4, MPI_REAL8, left, 0, world, requests(1))
+    call MPI_Send(particles(1::2), 4, MPI_REAL8, right, 0, world)
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
-    call check(all(particles%number == [1, 2, 3, 4]) .and. all(particles%mass == 1), 'a component')
+    call check(all(nint(particles%charge) == [-1, -1, -3, -3]), 'elements of a derived type')
   end subroutine
 
   subroutine collectives

@@ -31,7 +31,8 @@ fn the_wrappers_compile_link_and_show() {
 fn pkg_config_finds_it() {
     let script = r#"
         export PKG_CONFIG_PATH=$(dirname "$(command -v mpicc)")/../lib/pkgconfig
-        eval "cc main.c $(pkg-config --cflags --libs mpi)" && ./a.out
+        eval "cc main.c $(pkg-config --cflags --libs mpi)"
+        ./a.out
         pkg-config --modversion mpi_abi"#;
     assert_eq!(shell("pkg-config", script).trim(), env!("CARGO_PKG_VERSION"));
 }
