@@ -64,7 +64,7 @@ fn conclude(moved: usize, converted: Option<Converted>) -> Result<usize> {
 impl<N: Count> Access<N> {
     /// The memory that the transfer uses, and its owner if that is not the program.
     fn memory(&self, file: &File, converted: &mut Option<Converted>) -> Result<Data> {
-        let buffer = Buffer::new(self.buf, self.count, self.datatype.named("datatype")?)?;
+        let buffer = Buffer::of((self.buf, self.count, self.datatype), "datatype")?;
         let (data, datarep, direction) =
             (buffer.data()?, file.types.lock().datarep, self.direction);
         if !datarep.converts() {

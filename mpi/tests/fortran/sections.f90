@@ -19,6 +19,7 @@ program sections
   call straddling_types
   call records
   call collectives
+  call files
   call windows_and_refusals
   call MPI_Finalize()
 
@@ -96,6 +97,22 @@ contains
       call check(all(into == expected), 'a persistent collective')
     end do
     call MPI_Request_free(requests(1))
+  end subroutine
+
+  subroutine files
+    type(MPI_File) :: file
+    call clear
+    call MPI_File_open(world, ' sections.data ', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, &
+                       MPI_INFO_NULL, file)
+    call MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL)
+    call MPI_File_set_view(file, 20_8 * me, MPI_INTEGER, MPI_INTEGER, 'external32', MPI_INFO_NULL)
+    call MPI_File_write_all_begin(file, from(5, :, 4), 5, MPI_INTEGER)
+    call MPI_File_write_all_end(file, from(5, :, 4), MPI_STATUS_IGNORE)
+    call MPI_File_iread_at(file, 1_8, into(1, 1, :), 4, MPI_INTEGER, requests(1))
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call MPI_File_close(file)
+    expected(1, 1, :) = from(5, 2:, 4)
+    call check(all(into == expected), 'a file')
   end subroutine
 
   subroutine windows_and_refusals
