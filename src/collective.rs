@@ -227,7 +227,7 @@ impl<T: Pod> Collective<T> {
     ) -> Result<Self> {
         let [sent, received] = [send_lens, recv_lens].map(all_bytes::<T>);
         let sides = topology.0.neighbours()?.sides(&sent, &received)?;
-        Ok(Self { sides, ..Self::new(Pattern::Exchange(&[])) })
+        Ok(Self { sides: sides.into_vec(), ..Self::new(Pattern::Exchange(&[])) })
     }
 
     /// As [`neighbour_alltoall`](Self::neighbour_alltoall), but every target gets the same `own`

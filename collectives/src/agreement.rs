@@ -1,7 +1,7 @@
 //! `FARSIDE_CHECK` for collectives: every rank tells the team's first what it has called.
 //!
 //! That rank compares the *statements*, and fails the job if two differ, which ends every wait. A
-//! call that may wait goes on only once they all agree. A nonblocking one is judged as it runs.
+//! call that may wait for any rank goes on only once they all agree. Any other is judged as it runs.
 //!
 //! Invariant: a team's ranks make their statements in the same order, whose numbers are the tags.
 
@@ -236,6 +236,9 @@ impl Team {
         let element = agreement.replace_declared(None);
         call.collective.check(self.shape())?;
         let statement = Statement::new(self, form, call, element);
+        // Neighbours wait only for each other, and the rest of a root's group for nobody.
+        let is_partial = matches!(call.collective, Collective::Exchange(_) | Collective::Across(_));
+        let may_wait = form != Form::Nonblocking && !is_partial;
         let (transport, tag) = (self.transport(), agreement.statements.fetch_add(1, Relaxed));
         let context = context_beside(self.context(), Aside::Checks);
         let to = |peer| Envelope { peer, context, source: 0, tag };
@@ -244,7 +247,7 @@ impl Team {
         if self.rank() > 0 {
             let first = self.group().job_rank(0)?;
             transport.send_detached(to(first), statement.encode())?;
-            if form == Form::Nonblocking {
+            if !may_wait {
                 return Ok(());
             }
             let what =
@@ -265,7 +268,7 @@ impl Team {
         let judge = Judge { job_ranks, statements, awaited: Vec::new(), is_over: false };
         let judge = transport.with(|worker| judge.listen(worker, from));
         let judge = TaskHandle::new(transport.clone(), judge);
-        if form == Form::Nonblocking {
+        if !may_wait {
             judge.detach();
             return Ok(());
         }

@@ -39,18 +39,14 @@ impl Lineage {
     }
 }
 
-/// The context of one edge of an unplanned collective.
-pub(crate) fn of_edge(team: u64, collective: u64, turn: u64) -> u64 {
-    context(mix(team, collective), turn) | 3
-}
-
 /// A team tells its kinds of traffic apart by the two lowest bits.
 fn context(hash: u64, count: u64) -> u64 {
     mix(hash, count) & !3
 }
 
 /// A step of SplitMix64, which is the same in every build.
-fn mix(hash: u64, word: u64) -> u64 {
+#[inline]
+pub(crate) fn mix(hash: u64, word: u64) -> u64 {
     let word = (hash ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
     let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

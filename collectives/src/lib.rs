@@ -1,9 +1,9 @@
-//! Collective algorithms, and the one engine that runs their schedules.
+//! Collective algorithms, and the one executor that runs their schedules.
 //!
 //! An [algorithm](algorithms) turns a rank's place in a [`Team`] into a [schedule]. Planning gives
 //! each of the schedule's edges its signals and its way to move bytes, once. A [`Plan`] then runs
-//! the schedule any number of times, with no matching, allocation or registration. A [`Started`]
-//! collective runs it once, by messages. A blocking one does that too, or runs a plan that its team keeps.
+//! the schedule any number of times, with no matching, allocation or registration. A blocking or
+//! [`Started`] collective needs no plan: its edges go through standing slots, or as messages.
 
 pub mod algorithms;
 pub mod schedule;
@@ -11,18 +11,19 @@ pub mod schedule;
 mod agreement;
 mod blocking;
 mod buffers;
+mod cache;
 mod call;
 mod collective;
 mod context;
-mod engine;
+mod executor;
 mod group;
+mod pattern;
 mod plan;
 mod reducer;
 mod started;
 mod team;
 mod view;
 
-pub use blocking::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX, PIECE_MIN, Payload, payload};
 pub use buffers::{Block, Placement, Room};
 pub use call::Call;
 pub use collective::{Collective, Operands};

@@ -1,9 +1,8 @@
 //! A persistent collective: its phases, and who owns its buffers in each.
 
-use crate::algorithms::Shape;
 use crate::buffers::{Buffers, Runs};
-use crate::engine::{self, Engine};
-use crate::{Call, Reducer, Team, View};
+use crate::executor::{self, Executor};
+use crate::{Call, Team};
 use farside_transport::{Error, Memory, Raw, Result, TaskHandle, error};
 use std::ops::Range;
 
@@ -43,26 +42,21 @@ struct Claims {
 /// stays in its phase, so a buffer that peers may still reach is never lent again. Dropping a plan
 /// never waits, in any phase; partners that still need it get an error.
 pub struct Plan {
-    engine: TaskHandle<Engine>,
+    executor: TaskHandle<Executor>,
     /// The memory of each buffer. Both are empty if the plan owns none.
     send: Raw,
     recv: Raw,
     /// Present if the two are one.
     claims: Option<Box<Claims>>,
     phase: Phase,
-    /// See [`Engine::hears_by_frame`].
-    hears_by_frame: bool,
+    /// See [`Executor::hears_by_am`].
+    hears_by_am: bool,
 }
 
 impl Plan {
     /// # Safety
     /// As for [`Team::plan_lent`].
-    pub(crate) unsafe fn new(
-        team: &Team,
-        call: &Call<'_>,
-        buffers: Buffers,
-        roves: bool,
-    ) -> Result<Self> {
+    pub(crate) unsafe fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
         let [send, recv] = [buffers.owned.first(), buffers.owned.last()]
             .map(|it| it.map_or(Raw::EMPTY, Memory::bytes));
         let [sent, received] = &buffers.views;
@@ -74,18 +68,18 @@ impl Plan {
             sent: claim(sent, 0..0),
         });
         // SAFETY: the same contract.
-        let engine = TaskHandle::new(team.transport().clone(), unsafe {
-            engine::assemble(team, call, buffers, roves)
+        let executor = TaskHandle::new(team.transport().clone(), unsafe {
+            executor::assemble(team, call, buffers)
         }?);
-        let hears_by_frame = engine.with(|engine, _| engine.hears_by_frame());
+        let hears_by_am = executor.with(|executor, _| executor.hears_by_am());
         let claims = claims.map(Box::new);
-        Ok(Self { engine, send, recv, claims, phase: Phase::Idle, hears_by_frame })
+        Ok(Self { executor, send, recv, claims, phase: Phase::Idle, hears_by_am })
     }
 
     /// Takes in what peers have said while this rank computed.
     #[inline(never)]
     fn listen(&self) -> Result<()> {
-        self.engine.test(|_| Ok(true)).map(drop)
+        self.executor.test(|_| Ok(true)).map(drop)
     }
 
     /// Where it stands.
@@ -101,7 +95,8 @@ impl Plan {
 
     #[cold]
     fn out_of_phase(&self, call: &str) -> Error {
-        let sound = self.engine.with(|engine, worker| worker.check().and_then(|()| engine.check()));
+        let sound =
+            self.executor.with(|executor, worker| worker.check().and_then(|()| executor.check()));
         let (when, remedy) = match self.phase {
             Phase::Idle => ("before start", "start"),
             Phase::Receiving => ("between start_recv and start", "start"),
@@ -199,80 +194,28 @@ impl Plan {
         unsafe { self.lend(bytes) }
     }
 
-    /// Reduces by an operation with the same operands from now on. The plan must be idle.
-    pub(crate) fn equip(&mut self, reducer: &Reducer) {
-        self.engine.with(|engine, _| engine.equip(reducer));
-    }
-
-    /// One whole run of a roving plan.
-    ///
-    /// # Safety
-    /// As for [`Team::run_lent`]. The views must suit `call`, whose collective is the plan's.
-    pub(crate) unsafe fn run_on(
-        &mut self,
-        call: &Call<'_>,
-        shape: Shape,
-        views: &[View; 2],
-    ) -> Result<()> {
-        self.allow("start", &[Phase::Idle])?;
-        // The peers are running it, and only a failure of the job tells them not to wait.
-        self.engine.with(|engine, worker| {
-            engine.refit(call, shape, views).map_err(|error| worker.fail(error))
-        })?;
-        self.run()
-    }
-
-    /// [`Plan::start`] and then [`Plan::wait`].
-    #[inline]
-    pub(crate) fn run(&mut self) -> Result<()> {
-        self.allow("start", &[Phase::Idle])?;
-        self.phase = Phase::Started;
-        self.engine.wait_after(
-            #[inline(always)]
-            |engine, worker| engine.start(worker),
-            Engine::has_finished,
-        )?;
-        self.phase = Phase::Idle;
-        Ok(())
-    }
-
-    /// One whole run, on a copy of `input`. The start of the receive buffer is copied to `result`.
-    ///
-    /// # Safety
-    /// The two must be valid, for reads and for writes.
-    #[inline(always)]
-    pub(crate) unsafe fn relay(&mut self, input: Raw, result: Raw) -> Result<()> {
-        self.allow("start", &[Phase::Idle])?;
-        // SAFETY: the same contract, here and below, and the buffers of an idle plan are the user's.
-        unsafe { self.send.copy_from(input) };
-        self.run()?;
-        // SAFETY: as above.
-        unsafe { result.copy_from(self.recv.slice(0, result.len())) };
-        Ok(())
-    }
-
     /// Lets peers write into the receive buffer from now on. It never waits.
     #[inline]
     pub fn start_recv(&mut self) -> Result<()> {
         self.allow("start_recv", &[Phase::Idle])?;
-        if self.hears_by_frame {
+        if self.hears_by_am {
             self.listen()?;
         }
         self.phase = Phase::Receiving;
-        self.engine.with(Engine::start_recv)
+        self.executor.with(Executor::start_recv)
     }
 
     /// Hands over the send buffer, and does what can be done at once. It never waits.
     #[inline]
     pub fn start(&mut self) -> Result<()> {
         self.allow("start", &[Phase::Idle, Phase::Receiving])?;
-        if self.hears_by_frame {
+        if self.hears_by_am {
             self.listen()?;
         }
         self.phase = Phase::Started;
-        self.engine.with(
+        self.executor.with(
             #[inline(always)]
-            |engine, worker| engine.start(worker),
+            |executor, worker| executor.start(worker),
         )
     }
 
@@ -280,7 +223,7 @@ impl Plan {
     #[inline]
     pub fn test_recv(&mut self) -> Result<bool> {
         if self.phase != Phase::Received {
-            let received = self.engine.test(Engine::has_received)?;
+            let received = self.executor.test(Executor::has_received)?;
             if received && self.phase == Phase::Started {
                 self.phase = Phase::Received;
             }
@@ -293,7 +236,7 @@ impl Plan {
     pub fn wait_recv(&mut self) -> Result<()> {
         self.allow("wait_recv", &[Phase::Started, Phase::Received])?;
         if self.phase == Phase::Started {
-            self.engine.wait(Engine::has_received)?;
+            self.executor.wait(Executor::has_received)?;
             self.phase = Phase::Received;
         }
         Ok(())
@@ -301,18 +244,19 @@ impl Plan {
 
     /// Whether [`Plan::wait_recv`] would return at once. It makes no progress.
     pub fn has_received(&self) -> bool {
-        self.engine
-            .with(|engine, worker| engine.has_received().unwrap_or(true) || worker.check().is_err())
+        self.executor.with(|executor, worker| {
+            executor.has_received().unwrap_or(true) || worker.check().is_err()
+        })
     }
 
     /// Whether [`Plan::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.engine.with(|engine, worker| engine.is_over(worker))
+        self.executor.with(|executor, worker| executor.is_over(worker))
     }
 
     /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.
     pub fn test(&mut self) -> Result<bool> {
-        if self.engine.test(Engine::has_finished)? {
+        if self.executor.test(Executor::has_finished)? {
             self.phase = Phase::Idle;
         }
         Ok(self.phase == Phase::Idle)
@@ -323,7 +267,7 @@ impl Plan {
     pub fn wait(&mut self) -> Result<()> {
         self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received])?;
         if self.phase != Phase::Idle {
-            self.engine.wait(Engine::has_finished)?;
+            self.executor.wait(Executor::has_finished)?;
             self.phase = Phase::Idle;
         }
         Ok(())
@@ -332,8 +276,8 @@ impl Plan {
     /// Ends the plan, in any phase, and returns the memory that it was given once nothing can reach
     /// that. It waits for its partners' libraries, but not for their programs.
     pub fn close(self) -> Result<Vec<Memory>> {
-        let (regions, in_flight) = self.engine.with(Engine::surrender);
-        let transport = self.engine.transport();
+        let (regions, in_flight) = self.executor.with(Executor::surrender);
+        let transport = self.executor.transport();
         // These fail only once the job has, and then no transfer goes on.
         in_flight.into_iter().for_each(|ticket| _ = transport.complete(ticket));
         let outcomes: Vec<_> =

@@ -82,15 +82,6 @@ impl Reducer {
         Ok(Self::Custom(Arc::new(Pairs { kernel: kernel(element, op)?, layout: element.into() })))
     }
 
-    /// Its element and operation, unless it is the user's.
-    #[inline]
-    pub(crate) fn as_builtin(&self) -> Option<(Element, Op)> {
-        match *self {
-            Self::Builtin(element, op) => Some((element, op)),
-            Self::Custom(_) => None,
-        }
-    }
-
     /// Fails if it is a built-in operation that its element does not have.
     pub fn check(&self) -> Result<()> {
         match *self {

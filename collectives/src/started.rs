@@ -1,49 +1,199 @@
-//! A collective that was started without a plan, and runs once.
+//! Collectives that have no plan. A blocking one is a nonblocking one that is waited for at once.
+//!
+//! Invariant: a call takes its number in the team only once its arguments have passed their checks,
+//! so a call that one rank refuses leaves the team usable. After that, any error but a mismatch that
+//! lets the run finish fails the job, because nothing else takes the buffers out of all reach.
 
 use crate::agreement::Form;
-use crate::buffers::Buffers;
-use crate::engine::{self, Engine};
-use crate::{Call, Team};
-use farside_transport::{Memory, Result, TaskHandle};
+use crate::cache::Cache;
+use crate::executor::{Executor, Unplanned};
+use crate::{Call, Operation, Team, View};
+use farside_transport::{Memory, Result, Task, TaskHandle, Worker};
+use std::sync::Arc;
 
-/// A nonblocking collective. If it is dropped, it still does its part for the other ranks.
-///
-/// Apart from a block of the wrong length, its errors fail the job.
-pub struct Started(Option<TaskHandle<Engine>>);
+/// How often a blocking call looks at its slots, before it waits as every other call does.
+const SPINS: u32 = 512;
 
-impl Started {
-    pub(crate) fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
-        team.agree_on(Form::Nonblocking, call)?;
-        let engine = engine::improvise(team, call, buffers)?;
-        let started = Self(Some(TaskHandle::new(team.transport().clone(), engine)));
-        started.engine().with(Engine::start)?;
-        Ok(started)
+/// A collective after its first visit to the library.
+enum Launched {
+    Over(Result<()>),
+    Running(Box<Unplanned>),
+}
+
+/// A collective that every round of progress advances.
+struct Running {
+    /// Present until it has finished and been waited for.
+    run: Option<Box<Unplanned>>,
+    /// The memory that its buffers lie in, if it was handed over.
+    owned: Vec<Memory>,
+}
+
+/// Ends a run that has finished, and keeps its executor for the next.
+#[inline(always)]
+fn retire(
+    mut run: Box<Unplanned>,
+    worker: &mut Worker,
+) -> (Result<()>, Option<Arc<dyn Operation>>) {
+    let ending = run.end();
+    worker.companion::<Cache>().put(run);
+    ending
+}
+
+impl Team {
+    /// Starts a collective, and if the form is blocking, stays for as long as it is likely to take.
+    ///
+    /// # Safety
+    /// The buffers must be apart, valid and left alone until it is over.
+    #[inline(always)]
+    unsafe fn launch(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<Launched> {
+        if self.agreement.is_some() {
+            call.check(self.shape(), views.each_ref())?;
+            self.agree_on(form, call)?;
+        }
+        let mut account = None;
+        let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
+        // The caller's `call` keeps its operation, so no drop in here is the last.
+        let launched = self.transport().with(
+            #[inline(always)]
+            |worker| {
+                let mut run = worker.companion::<Cache>().take(call, &self.shape)?;
+                run.bind(worker, self, call, views)?;
+                account = self.keeps_accounts.then(|| run.executor.account_of(1));
+                run.start(worker, self, self.next_unplanned())?;
+                Ok(match run.executor.spin(worker, spins)? {
+                    true => Launched::Over(retire(run, worker).0),
+                    false => Launched::Running(run),
+                })
+            },
+        );
+        account.into_iter().for_each(|account| self.transport().enter_account(account));
+        launched
     }
 
-    fn engine(&self) -> &TaskHandle<Engine> {
-        self.0.as_ref().expect("only dropping takes it")
+    /// Runs a collective on a send and a receive buffer.
+    ///
+    /// # Safety
+    /// They must be apart, and valid until this returns: the first for reads, the second for writes.
+    #[inline(always)]
+    pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
+        // SAFETY: the caller keeps the buffers until this returns.
+        unsafe { self.run_on(call, &views) }
+    }
+
+    /// # Safety
+    /// As for [`Team::run_lent`].
+    #[inline(never)]
+    unsafe fn run_on(&self, call: &Call<'_>, views: &[View; 2]) -> Result<()> {
+        // SAFETY: the caller keeps the buffers until this returns, by when the run is over.
+        match unsafe { self.launch(Form::Blocking, call, views) }? {
+            Launched::Over(outcome) => outcome,
+            Launched::Running(run) => Started::running(self, run, Vec::new()).wait().map(drop),
+        }
+    }
+}
+
+/// A nonblocking collective. If it is dropped, it still does its part for the other ranks.
+pub struct Started(State);
+
+enum State {
+    Over(Result<Vec<Memory>>),
+    Running(TaskHandle<Running>),
+}
+
+impl Started {
+    /// # Safety
+    /// The buffers must be apart. Unless they lie in what is `owned`, they must be valid and left
+    /// alone until [`Started::wait`] has returned.
+    #[inline(never)]
+    pub(crate) unsafe fn new(
+        team: &Team,
+        call: &Call<'_>,
+        views: &[View; 2],
+        owned: Vec<Memory>,
+    ) -> Result<Self> {
+        // SAFETY: the task keeps what is owned, and the caller the rest.
+        Ok(match unsafe { team.launch(Form::Nonblocking, call, views) }? {
+            Launched::Over(outcome) => Self(State::Over(outcome.map(|()| owned))),
+            Launched::Running(run) => Self::running(team, run, owned),
+        })
+    }
+
+    fn running(team: &Team, run: Box<Unplanned>, owned: Vec<Memory>) -> Self {
+        let task = Running { run: Some(run), owned };
+        Self(State::Running(TaskHandle::new(team.transport().clone(), task)))
     }
 
     /// Whether [`Started::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.engine().with(|engine, worker| engine.is_over(worker))
+        let State::Running(task) = &self.0 else { return true };
+        task.with(|task, worker| task.executor().is_none_or(|it| it.is_over(worker)))
     }
 
     /// Makes one round of progress, and says whether it has finished.
     pub fn test(&self) -> Result<bool> {
-        self.engine().test(Engine::has_finished)
+        let State::Running(task) = &self.0 else { return Ok(true) };
+        task.test(Running::has_finished)
     }
 
     /// Waits for it, and returns the memory that it was given. Memory that was lent to it is free
     /// afterwards, whatever the outcome.
-    pub fn wait(self) -> Result<Vec<Memory>> {
-        self.engine().wait(Engine::has_finished)?;
-        self.engine().with(|engine, _| engine.outcome())
+    pub fn wait(mut self) -> Result<Vec<Memory>> {
+        let task = match self.take() {
+            State::Over(outcome) => return outcome,
+            State::Running(task) => task,
+        };
+        task.wait(Running::has_finished)?;
+        let ((outcome, _operation), owned) = task.with(|task, worker| {
+            let run = task.run.take().expect("it is waited for once");
+            (retire(run, worker), std::mem::take(&mut task.owned))
+        });
+        outcome.map(|()| owned)
+    }
+
+    fn take(&mut self) -> State {
+        std::mem::replace(&mut self.0, State::Over(Ok(Vec::new())))
     }
 }
 
 impl Drop for Started {
+    #[inline]
     fn drop(&mut self) {
-        self.0.take().into_iter().for_each(TaskHandle::detach);
+        if let State::Running(task) = self.take() {
+            task.detach();
+        }
     }
+}
+
+impl Running {
+    #[inline]
+    fn executor(&self) -> Option<&Executor> {
+        self.run.as_ref().map(|run| &run.executor)
+    }
+
+    #[inline]
+    fn has_finished(&self) -> Result<bool> {
+        self.executor().map_or(Ok(true), Executor::has_finished)
+    }
+}
+
+impl Task for Running {
+    fn advance(&mut self, worker: &mut Worker) -> bool {
+        self.run.as_mut().is_some_and(|run| run.executor.advance(worker))
+    }
+
+    #[inline]
+    fn is_active(&self) -> bool {
+        self.executor().is_some_and(Executor::is_active)
+    }
+
+    fn name_peers(&self, worker: &mut Worker) {
+        self.executor().into_iter().for_each(|it| it.name_peers(worker));
+    }
+
+    fn describe(&self) -> String {
+        self.executor().map(Executor::describe).unwrap_or_default()
+    }
+
+    /// It has no region and no attachment.
+    fn end(&mut self, _: &mut Worker) {}
 }

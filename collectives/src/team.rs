@@ -2,11 +2,10 @@
 
 use crate::agreement::{Agreement, Form};
 use crate::algorithms::Shape;
-use crate::blocking::{Cache, Pending, Repeats};
 use crate::buffers::Buffers;
-use crate::context::{self, Lineage};
+use crate::context::Lineage;
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
-use farside_transport::{BiasedLock, Envelope, Memory, Rank, Result, Selector, Transport, error};
+use farside_transport::{BLOCK_ALIGN, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
@@ -18,19 +17,18 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 pub struct Team {
     transport: Transport,
     group: Group,
-    shape: Shape,
-    /// That of the user's messages. Planning has the next, and blocking exchanges the one after.
-    /// Unplanned collectives hash their own from it.
+    pub(crate) shape: Shape,
+    /// That of the user's messages. Planning has the next, and unplanned
+    /// collectives hash their own from it.
     context: u64,
     lineage: Lineage,
     plans: AtomicU32,
     unplanned: AtomicU64,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
-    pub(crate) cache: BiasedLock<Cache>,
-    pub(crate) repeats: BiasedLock<Repeats>,
-    /// Empty between blocking exchanges, and kept so that they need not allocate.
-    pub(crate) pending: Mutex<Vec<Pending>>,
+    /// As its transport says.
+    pub(crate) is_crowded: bool,
+    pub(crate) keeps_accounts: bool,
     /// Present under `FARSIDE_CHECK`, if there are other ranks.
     pub(crate) agreement: Option<Box<Agreement>>,
 }
@@ -59,9 +57,8 @@ impl Team {
             plans: AtomicU32::new(0),
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
-            cache: BiasedLock::new(Cache::new(is_checked)),
-            repeats: BiasedLock::new(Repeats::default()),
-            pending: Mutex::default(),
+            is_crowded: transport.is_crowded(),
+            keeps_accounts: transport.keeps_accounts(),
             agreement: is_checked.then(Box::default),
         })
     }
@@ -157,23 +154,13 @@ impl Team {
         (self.context | 1, self.plans.fetch_add(1, Relaxed))
     }
 
-    pub(crate) fn exchange_context(&self) -> u64 {
-        self.context | 2
-    }
-
-    /// How often it has planned, for its blocking collectives too.
-    pub fn plans_made(&self) -> u32 {
-        self.plans.load(Relaxed)
-    }
-
-    /// The number of the next collective that runs without a plan.
+    /// The number of the next collective that runs without a plan. Call it inside the library, whose
+    /// lock makes the two accesses one.
+    #[inline]
     pub(crate) fn next_unplanned(&self) -> u64 {
-        self.unplanned.fetch_add(1, Relaxed)
-    }
-
-    /// The context of that collective's `turn`-th edge with one peer and tag.
-    pub(crate) fn edge_context(&self, number: u64, turn: u64) -> u64 {
-        context::of_edge(self.context, number, turn)
+        let number = self.unplanned.load(Relaxed);
+        self.unplanned.store(number + 1, Relaxed);
+        number
     }
 
     /// Whether a rank of the team shares memory with this one.
@@ -191,7 +178,10 @@ impl Team {
     pub fn plan(&self, call: Call<'_>, placement: &Placement, unit: usize) -> Result<Plan> {
         let whole = |len: usize| len.checked_next_multiple_of(unit).unwrap_or(len);
         let [send, recv] = placement.reach(call.buffer_lens(self.shape)?).map(whole);
-        let room = Room::Apart(self.transport.allocate(send)?, self.transport.allocate(recv)?);
+        // An element is aligned to a power of two that divides its size.
+        let is_aligned = !unit.is_multiple_of(2 * BLOCK_ALIGN);
+        let allocate = if is_aligned { Transport::carve } else { Transport::allocate };
+        let room = Room::Apart(allocate(&self.transport, send)?, allocate(&self.transport, recv)?);
         self.plan_in(call, placement, room)
     }
 
@@ -204,7 +194,7 @@ impl Team {
     ) -> Result<Plan> {
         let buffers = Buffers::owning(room, placement, &mut call, self.shape)?;
         // SAFETY: nothing is lent.
-        unsafe { self.plan_in_turn(&call, buffers, false) }
+        unsafe { self.plan_in_turn(&call, buffers) }
     }
 
     /// Plans a collective on the caller's send and receive buffer. An error in a run fails the job.
@@ -215,22 +205,16 @@ impl Team {
     pub unsafe fn plan_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
         let buffers = Buffers::lent(views, call, self.shape)?;
         // SAFETY: the same contract.
-        unsafe { self.plan_in_turn(call, buffers, false) }
-    }
-
-    /// Plans a collective of one node for [`Plan::run_on`], which is the only way to run it.
-    pub(crate) fn plan_roving(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
-        // SAFETY: it exposes nothing of the views, and each run replaces them.
-        unsafe { self.plan_in_turn(call, Buffers { views, owned: Vec::new() }, true) }
+        unsafe { self.plan_in_turn(call, buffers) }
     }
 
     /// # Safety
-    /// As for [`Team::plan_lent`], if the buffers are lent and the plan does not rove.
-    unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers, roves: bool) -> Result<Plan> {
+    /// As for [`Team::plan_lent`], if the buffers are lent.
+    unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers) -> Result<Plan> {
         let _turn = self.planning.lock();
         self.agree_on(Form::Persistent, call)?;
         // SAFETY: the caller vouches for what is lent.
-        unsafe { Plan::new(self, call, buffers, roves) }
+        unsafe { Plan::new(self, call, buffers) }
     }
 
     /// Starts a collective on memory that it takes over.
@@ -241,14 +225,17 @@ impl Team {
         room: Room<Memory>,
     ) -> Result<Started> {
         let buffers = Buffers::owning(room, placement, &mut call, self.shape)?;
-        Started::new(self, &call, buffers)
+        // SAFETY: the views are apart, and lie in what is owned.
+        unsafe { Started::new(self, &call, &buffers.views, buffers.owned) }
     }
 
     /// Starts a collective on the caller's send and receive buffer.
     ///
     /// # Safety
     /// The buffers must be apart, valid and left alone until [`Started::wait`] has returned.
+    #[inline]
     pub unsafe fn start_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Started> {
-        Started::new(self, call, Buffers::lent(views, call, self.shape)?)
+        // SAFETY: the caller keeps the buffers apart and valid for that long.
+        unsafe { Started::new(self, call, &views, Vec::new()) }
     }
 }

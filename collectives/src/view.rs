@@ -3,6 +3,7 @@
 //! Invariant: of several pieces none is empty, and no two that follow each other are one run.
 
 use farside_transport::{Data, Raw};
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// Pieces of memory that are read or written as one stream. Like a [`Data`], it borrows nothing.
@@ -26,7 +27,7 @@ impl<D: Into<Data>> From<D> for View {
 /// The sum of the pieces' sizes must fit a `usize`.
 impl FromIterator<Data> for View {
     fn from_iter<I: IntoIterator<Item = Data>>(pieces: I) -> Self {
-        let (mut all, mut end) = (Vec::<(Data, usize)>::new(), 0usize);
+        let (mut all, mut end) = (SmallVec::<[(Data, usize); 8]>::new(), 0usize);
         for piece in pieces.into_iter().filter(|piece| piece.size() > 0) {
             end = end.saturating_add(piece.size());
             let runs = all.last().and_then(|(last, _)| last.contiguous().zip(piece.contiguous()));
@@ -40,7 +41,7 @@ impl FromIterator<Data> for View {
         }
         match all.len() {
             0 | 1 => all.pop().map_or_else(Self::empty, |(only, _)| only.into()),
-            _ => Self(Pieces::Many(all.into())),
+            _ => Self(Pieces::Many(Arc::from(&all[..]))),
         }
     }
 }
@@ -70,10 +71,44 @@ impl View {
         }
     }
 
+    /// Whether it shares memory with `other`, as far as a glance shows: anywhere if neither has gaps,
+    /// and otherwise in their first bytes.
+    #[inline(always)]
+    pub fn is_seen_to_overlap(&self, other: &Self) -> bool {
+        match self.as_run().zip(other.as_run()) {
+            Some((one, other)) => {
+                let distance = other.ptr().addr().wrapping_sub(one.ptr().addr());
+                (distance < one.len() || distance.wrapping_neg() < other.len())
+                    && !one.is_empty()
+                    && !other.is_empty()
+            }
+            None => self.first_byte().is_some_and(|first| Some(first) == other.first_byte()),
+        }
+    }
+
+    #[inline(never)]
+    fn first_byte(&self) -> Option<usize> {
+        let (data, _) = self.around(0, 1).next().filter(|_| self.size() > 0)?;
+        Some(data.contiguous().or_else(|| data.runs().next())?.ptr().addr())
+    }
+
     /// Its bytes, if they have no gaps.
     #[inline]
     pub(crate) fn as_run(&self) -> Option<Raw> {
         self.single().and_then(Data::contiguous)
+    }
+
+    /// A range of it, if that lies in one piece that has no gaps.
+    #[inline]
+    pub(crate) fn run_at(&self, offset: usize, len: usize) -> Option<Raw> {
+        let (data, start) = match &self.0 {
+            Pieces::One(data) => (data, 0),
+            Pieces::Many(all) => {
+                let (data, end) = all.get(all.partition_point(|&(_, end)| end <= offset))?;
+                (data, end - data.size())
+            }
+        };
+        data.contiguous()?.get(offset - start, len)
     }
 
     /// The pieces that hold a range, each with the offset of its first byte.

@@ -4,9 +4,8 @@
 //! rank's n-th edge from it, and n is the edge's tag.
 
 use crate::Neighbours;
-use bytemuck::cast_slice;
+use farside_collectives::Team;
 use farside_collectives::schedule::Peer;
-use farside_collectives::{Team, payload};
 use farside_datatype::{Element, Op};
 use farside_transport::{Rank, Result, error};
 use std::collections::BTreeMap;
@@ -42,8 +41,8 @@ pub struct Graph {
     pub weighted: bool,
 }
 
-/// An edge on the wire: source, target, weight and padding, so that no piece cuts one in two.
-type Record = [u32; 4];
+/// How many edges of a graph are in memory at once while they stream past.
+const EDGES_AT_ONCE: usize = 1 << 16;
 
 impl Graph {
     /// The edges from `sources` and to `targets`, with no weights.
@@ -101,20 +100,18 @@ impl Graph {
         let sum = |counts: &[u64]| counts.iter().sum::<u64>() as usize;
         let (before, total) = (sum(&counts[..team.rank()]), sum(&counts));
 
-        // Each rank writes its own edges into a list of zeros, and the lists are merged.
-        let fill = |_, offset: usize, bytes: &mut [u8]| {
-            let records = bytes.as_chunks_mut::<{ size_of::<Record>() }>().0;
-            for (index, record) in (offset / size_of::<Record>()..).zip(records) {
-                let edge = index.checked_sub(before).and_then(|own| edges.get(own));
-                let words =
-                    edge.map_or([0; 4], |e| [e.source as u32, e.target as u32, e.weight, 0]);
-                *record = bytemuck::cast(words.map(u32::to_le));
-            }
-        };
+        // Each rank writes its own edges into a list of zeros, and the lists are merged piece by piece.
         let mut graph = Self { weighted, ..Self::default() };
-        let keep = |_, _, bytes: &[u8]| {
-            for record in cast_slice::<u8, Record>(bytes) {
-                let [source, target, weight, _] = record.map(u32::from_le);
+        for first in (0..total).step_by(EDGES_AT_ONCE) {
+            let record = |index: usize| {
+                let edge = index.checked_sub(before).and_then(|own| edges.get(own));
+                edge.map_or([0; 3], |e| {
+                    [e.source as u32, e.target as u32, e.weight].map(u32::to_le)
+                })
+            };
+            let mut records = Vec::from_iter((first..total.min(first + EDGES_AT_ONCE)).map(record));
+            team.allreduce(Element::U32, Op::BitOr, bytemuck::cast_slice_mut(&mut records))?;
+            for [source, target, weight] in records.into_iter().map(|it| it.map(u32::from_le)) {
                 if target as Rank == team.rank() {
                     graph.sources.push(Neighbour { rank: source as Rank, weight });
                 }
@@ -122,8 +119,7 @@ impl Graph {
                     graph.targets.push(Neighbour { rank: target as Rank, weight });
                 }
             }
-        };
-        team.allreduce(4 * total, Element::U32, Op::BitOr, &mut payload(fill, keep))?;
+        }
         Ok(graph)
     }
 }

@@ -4,6 +4,7 @@ use crate::{Adjacency, Graph, Grid};
 use farside_collectives::algorithms::Side;
 use farside_collectives::schedule::Peer;
 use farside_transport::{Result, error};
+use smallvec::SmallVec;
 
 /// The structure that a communicator's ranks may have.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub struct Neighbours {
 
 impl Neighbours {
     /// The sides of an exchange with these many bytes for each target, and from each source.
-    pub fn sides(&self, send_lens: &[usize], recv_lens: &[usize]) -> Result<Vec<Side>> {
+    pub fn sides(&self, send_lens: &[usize], recv_lens: &[usize]) -> Result<SmallVec<[Side; 8]>> {
         let lists =
             [("sends on", &self.targets, send_lens), ("receives on", &self.sources, recv_lens)];
         for (way, peers, lens) in lists {
@@ -82,7 +83,7 @@ pub(crate) mod tests {
             Side { to: Some(2), from: None, send_len: 7, recv_len: 8, send_tag: 5, recv_tag: 0 },
             Side { to: None, from: Some(3), send_len: 0, recv_len: 9, send_tag: 0, recv_tag: 1 },
         ];
-        assert_eq!(neighbours.sides(&[7], &[8, 9]).unwrap(), sides);
+        assert_eq!(neighbours.sides(&[7], &[8, 9]).unwrap()[..], sides);
         let message = neighbours.sides(&[7], &[8]).unwrap_err().to_string();
         assert!(message.contains("receives on: pass 2, not 1"), "{message}");
     }

@@ -1,10 +1,10 @@
-//! Blocking collectives: their results at every size, and the plans that they keep.
+//! Blocking collectives: their results at every size, and what their edges go through.
 
 use crate::data::{assert_fails, assert_same, pattern};
-use crate::lab::Lab;
+use crate::exposed::{hear, tell};
+use crate::lab::{Lab, Lane};
 use farside::ErrorKind::{Argument, Mismatch};
-use farside::{Comm, Op, Result};
-use farside_collectives::{CACHED_BYTES_MAX, CACHED_PLANS_MAX, PIECE_MAX};
+use farside::{Collective, Comm, Op, Result};
 
 cases! {
     device: [3],
@@ -12,7 +12,10 @@ cases! {
     long_data_goes_in_pieces: [1, 2, 3],
     a_sum_has_the_same_bits_whoever_is_late: [3, 4],
     many_ranks_share_few_cores: [3, 8],
-    old_plans_make_way_for_new_ones: [2, 3],
+    any_call_on_a_fresh_communicator_goes_through_slots: [2, 3],
+    slots_and_messages_mix_when_a_root_runs_ahead: [2, 3],
+    a_collective_that_waits_holds_up_no_other: [2, 3],
+    a_wrong_count_is_an_error_wherever_its_data_goes: [2, 4],
     bad_arguments_leave_the_communicator_usable: [2, 3],
 }
 
@@ -41,18 +44,17 @@ fn check_all(comm: &Comm, lab: &Lab, len: usize) -> Result<()> {
     Ok(())
 }
 
-/// Neighbouring sizes share a plan, in which the shorter finds the longer's bytes.
 fn each_gives_its_result_at_every_size(world: &Comm, lab: &Lab) -> Result<()> {
-    let sizes = lab.sizes(&[0, 1, 8, 5, 64, 33, 4096, 2049, 5120, 4097, 140_001]);
+    let sizes = lab.sizes(&[0, 1, 8, 5, 104, 105, 4096, 2049, 5120, 4097, 140_001]);
     sizes.into_iter().try_for_each(|len| check_all(world, lab, len))
 }
 
 fn long_data_goes_in_pieces(world: &Comm, lab: &Lab) -> Result<()> {
     let comm = world.dup();
-    check_all(&comm, lab, PIECE_MAX + 12)?;
+    check_all(&comm, lab, (1 << 20) + 12)?;
     if lab.is_quick() && lab.size == 2 {
-        check_all(&comm, lab, PIECE_MAX)?;
-        check_all(&comm, lab, CACHED_BYTES_MAX + 100_004)?;
+        check_all(&comm, lab, 1 << 20)?;
+        check_all(&comm, lab, (8 << 20) + 100_004)?;
     }
     Ok(())
 }
@@ -87,38 +89,64 @@ fn many_ranks_share_few_cores(world: &Comm, lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-fn old_plans_make_way_for_new_ones(world: &Comm, lab: &Lab) -> Result<()> {
-    let comm = world.dup();
-    // Each number stands for another plan. A root does not wait, so it evicts ahead of the others.
-    let plans = |number: usize| -> Result<bool> {
-        let (before, root) = (comm.team().plans_made(), number % 2);
-        let mut values = vec![lab.rank as u8; if number < 32 { 1 << (number / 2) } else { 5000 }];
-        lab.dawdle();
-        comm.team().broadcast(root, values.len(), &mut values[..])?;
-        assert_same(&values, &vec![root as u8; values.len()], number);
-        Ok(comm.team().plans_made() > before)
-    };
-    for number in 0..CACHED_PLANS_MAX {
-        assert!(plans(number)?);
+/// More shapes go round than any cache could keep. On one node, none sends so much as a message.
+fn any_call_on_a_fresh_communicator_goes_through_slots(world: &Comm, lab: &Lab) -> Result<()> {
+    (0..10).try_for_each(|_| check_all(world, lab, 8))?;
+    lab.settle(world)?;
+    let before = (world.stats().shm_frames, world.stats().registrations);
+    for round in 0..lab.times(300) {
+        let comm = world.dup();
+        check_all(&comm, lab, 1 + 13 * round)?;
+        let sum = comm.start_in_place(&Collective::allreduce(1, Op::Sum), vec![round])?;
+        assert_eq!(sum.wait()?, [round * lab.size]);
+        assert_eq!(comm.team().plans_made(), 0);
     }
-    assert!(!plans(0)?, "all of them are kept");
-    assert!(plans(CACHED_PLANS_MAX)?);
-    assert!(!plans(0)? && !plans(2)? && plans(1)?, "the one that was unused for longest is gone");
+    let after = (world.stats().shm_frames, world.stats().registrations);
+    assert!(lab.lane != Lane::Shm || after == before, "{after:?}, not {before:?}");
+    lab.meet();
+    Ok(())
+}
 
-    if lab.is_quick() {
-        let fitting = CACHED_BYTES_MAX / (2 * PIECE_MAX);
-        let (before, mut values) = (comm.team().plans_made(), vec![0u8; PIECE_MAX]);
-        for index in (0..=fitting).chain([1, 0]) {
-            comm.team().allreduce(
-                PIECE_MAX,
-                farside::Element::U8,
-                Op::ALL[index],
-                &mut values[..],
-            )?;
-        }
-        assert_eq!(comm.team().plans_made() - before, fitting as u32 + 2);
+/// The root makes all its calls before any other rank makes one, and that is more than slots hold.
+fn slots_and_messages_mix_when_a_root_runs_ahead(world: &Comm, lab: &Lab) -> Result<()> {
+    (0..6).try_for_each(|_| check_all(world, lab, 8))?;
+    if lab.rank != 0 {
+        hear(world, 0)?;
+    }
+    for (round, len) in [8, 1000, 104].into_iter().cycle().take(50).enumerate() {
+        let mut values = if lab.rank == 0 { pattern(round, len) } else { vec![0; len] };
+        world.broadcast(&mut values, 0)?;
+        assert_same(&values, &pattern(round, len), round);
+    }
+    lab.others().filter(|_| lab.rank == 0).try_for_each(|rank| tell(world, rank))
+}
+
+/// The early collective's data lies in slots, untaken, while many later ones pass it.
+fn a_collective_that_waits_holds_up_no_other(world: &Comm, lab: &Lab) -> Result<()> {
+    (0..6).try_for_each(|_| check_all(world, lab, 8))?;
+    for len in [1, 40_000] {
+        let (other, sum) = (world.dup(), Collective::allreduce(len, Op::Sum));
+        let start = || other.start_in_place(&sum, vec![lab.rank as u64; len]);
+        let early = (lab.rank == 0).then(start).transpose()?;
+        (0..lab.times(12)).try_for_each(|round| check_all(world, lab, [8, 70_000][round % 2]))?;
+        let sums = early.map_or_else(start, Ok)?.wait()?;
+        assert!(sums.iter().all(|&it| it == (0..lab.size as u64).sum()));
     }
     Ok(())
+}
+
+/// No rank gets bytes of an earlier call, not even one that only hears through another.
+fn a_wrong_count_is_an_error_wherever_its_data_goes(world: &Comm, lab: &Lab) -> Result<()> {
+    for _ in 0..6 {
+        world.broadcast(&mut [1, 2, 3, 1234u64], 0)?;
+        let mut values = [5, 6, 7, 0u64];
+        match lab.rank {
+            0 => world.broadcast(&mut values[..3], 0)?,
+            _ => assert_fails(world.broadcast(&mut values, 0), Mismatch, "rank"),
+        }
+        assert_eq!(values, [5, 6, 7, 0]);
+    }
+    check_all(world, lab, 12)
 }
 
 fn bad_arguments_leave_the_communicator_usable(world: &Comm, lab: &Lab) -> Result<()> {
@@ -131,10 +159,14 @@ fn bad_arguments_leave_the_communicator_usable(world: &Comm, lab: &Lab) -> Resul
             Argument,
             "receive buffer of",
         );
-        assert_fails(comm.team().allgather(usize::MAX, &mut [0u8][..]), Argument, "larger than");
+        assert_fails(
+            comm.run(&Collective::allgather(usize::MAX), &[0u8], &mut []),
+            Argument,
+            "larger than",
+        );
     }
     if lab.size == 2 {
-        assert_fails(comm.allreduce(&mut [1], Op::ALL[lab.rank]), Mismatch, "planned");
+        assert_fails(comm.allreduce(&mut [1], Op::ALL[lab.rank]), Mismatch, "another operation");
     }
     check_all(&comm, lab, 12)
 }

@@ -288,7 +288,7 @@ fn blocks_longer_than_a_window(world: &Comm, lab: &Lab) -> Result<()> {
     check_all(world, lab, &[70_001], if lab.is_simulated() { 40 } else { 15 })
 }
 
-/// On one node, the second call makes a plan, which the later ones point to their own memory.
+/// The later calls find the first one's executor, and point it to their own memory. None plans.
 fn a_blocking_call_repeats_on_other_buffers(world: &Comm, lab: &Lab) -> Result<()> {
     let mut planned = 0;
     for kind in Kind::ALL.into_iter().filter(|kind| !kind.is_of_neighbours()) {
@@ -304,6 +304,6 @@ fn a_blocking_call_repeats_on_other_buffers(world: &Comm, lab: &Lab) -> Result<(
             planned += world.team().plans_made() - before;
         }
     }
-    assert!(planned == 10 || !lab.is_quick(), "{planned} plans for the ten regular kinds");
+    assert_eq!(planned, 0);
     Ok(())
 }

@@ -35,7 +35,7 @@ pub enum Buffer {
     Scratch(usize),
 }
 
-/// Memory that the engine provides. It holds nothing from one run to the next.
+/// Memory that the executor provides. It holds nothing from one run to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scratch {
     /// How many bytes steps may address.
@@ -174,7 +174,12 @@ impl Schedule {
         if is_stream { len.min(self.segment.saturating_mul(self.window())) } else { len }
     }
 
-    /// The most bytes that an engine needs for it, beside the caller's buffers and the slots: its
+    /// The same for each of its scratch buffers.
+    pub fn rooms(&self) -> impl Iterator<Item = usize> {
+        self.scratch.iter().map(|&it| self.room(it))
+    }
+
+    /// The most bytes that an executor needs for it, beside the caller's buffers and the slots: its
     /// scratch, room to stage or land each long edge, and a window of segments for packing.
     pub fn memory_bound(&self) -> usize {
         let may_need_room = |step: &&Step| match step.action {
@@ -184,10 +189,9 @@ impl Schedule {
             }
             _ => !self.is_short(step.len),
         };
-        let scratch = self.scratch.iter().map(|&it| self.room(it));
         let edges = self.steps.iter().filter(may_need_room);
         let edges = edges.map(|step| step.len.min(self.segment.saturating_mul(WINDOW)));
         let packing = self.segment.saturating_mul(self.window());
-        scratch.chain(edges).fold(packing, usize::saturating_add)
+        self.rooms().chain(edges).fold(packing, usize::saturating_add)
     }
 }

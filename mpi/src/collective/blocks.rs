@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::buffer::not_in_place;
 use crate::error::Error;
 use farside_transport::{Data, Rank};
+use smallvec::SmallVec;
 
 #[inline(always)]
 pub fn root_of(root: c_int, comm: &Comm) -> Result<Rank> {
@@ -59,10 +60,12 @@ pub fn array<'a, T>(start: *const T, name: &'static str, len: usize) -> Result<&
 }
 
 /// Blocks that each have a place of their own.
-pub struct Blocks(pub Vec<Data>);
+pub struct Blocks(pub SmallVec<[Data; 8]>);
 
 impl Blocks {
-    pub const NONE: Self = Self(Vec::new());
+    pub fn none() -> Self {
+        Self(SmallVec::new())
+    }
 
     /// One after another. There need be no buffer if there are no blocks.
     pub fn equal(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
@@ -76,7 +79,7 @@ impl Blocks {
     /// The same block again and again.
     pub fn repeated(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
         let Self(once) = Self::equal(base, count, datatype, len.min(1))?;
-        Ok(Self(once.into_iter().cycle().take(len).collect()))
+        Ok(Self(once.iter().cloned().cycle().take(len).collect()))
     }
 
     /// With displacements in units of the datatype's extent.
@@ -111,7 +114,7 @@ impl Blocks {
         array(types, "types", len)?.iter().enumerate().map(block).collect::<Result<_>>().map(Self)
     }
 
-    pub fn lens(&self) -> Vec<usize> {
+    pub fn lens(&self) -> SmallVec<[usize; 8]> {
         self.0.iter().map(Data::size).collect()
     }
 
@@ -131,5 +134,8 @@ fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> 
 
 #[cold]
 pub fn same_buffer() -> Error {
-    error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass MPI_IN_PLACE for it")
+    error!(
+        MPI_ERR_BUFFER,
+        "`sendbuf` and `recvbuf` overlap. Pass two buffers, or MPI_IN_PLACE where the call allows it"
+    )
 }

@@ -1,6 +1,6 @@
 //! Collectives in which every rank sends to every other.
 
-use super::blocks::{agree, in_a_row, is_in_place, own, same_buffer};
+use super::blocks::{agree, in_a_row, is_in_place, own};
 use super::prelude::*;
 use crate::buffer::not_in_place;
 
@@ -43,9 +43,6 @@ collective! {
             return inter.everyone(form, send, |len| Blocks::equal(recvbuf, recvcount, recvtype, len));
         }
         let (recv, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
-        if sendbuf == recvbuf && sendtype == recvtype && bytes > 0 {
-            return Err(same_buffer());
-        }
         let send = (!is_in_place(sendbuf)).then(|| {
             let (send, sent) = in_a_row(sendbuf, sendcount, sendtype, comm.size())?;
             agree(sent, bytes).map(|()| send)

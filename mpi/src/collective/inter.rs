@@ -68,7 +68,7 @@ impl<'a> Inter<'a> {
     }
 
     fn stand_by(self, form: Form) -> Result<()> {
-        self.swap(form, 0, Blocks::NONE, Blocks::NONE)
+        self.swap(form, 0, Blocks::none(), Blocks::none())
     }
 
     /// Each buffer has a block for each rank of the other group from `first` on, as far as it goes.
@@ -113,7 +113,7 @@ impl<'a> Inter<'a> {
                 (root, Blocks::equal(base, count, datatype, 1)?, matches!(way, Way::ToRoot))
             }
         };
-        let (send, recv) = if sends { (blocks, Blocks::NONE) } else { (Blocks::NONE, blocks) };
+        let (send, recv) = if sends { (blocks, Blocks::none()) } else { (Blocks::none(), blocks) };
         self.swap(form, first, send, recv)
     }
 
@@ -195,9 +195,5 @@ impl<'a> Inter<'a> {
 
 /// A reduction's two buffers, with so many instances.
 fn apart(it: &Reduction<'_>, bases: [In; 2], counts: [impl Count; 2]) -> Result<[View; 2]> {
-    let views = [it.view(bases[0], counts[0], 1)?, it.view(bases[1], counts[1], 1)?];
-    if bases[0] == bases[1] && !bases[0].is_null() && views.iter().all(|view| view.size() > 0) {
-        return Err(error!(MPI_ERR_BUFFER, "`sendbuf` is `recvbuf`. Pass two buffers"));
-    }
-    Ok(views)
+    Ok([it.view(bases[0], counts[0], 1)?, it.view(bases[1], counts[1], 1)?])
 }

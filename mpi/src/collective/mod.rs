@@ -1,10 +1,9 @@
 //! Collectives. Each is written once, as the checks of its arguments, and then takes a [`Form`].
 
-/// Exports a collective's blocking, nonblocking and persistent call, each with its `_c` form. The
-/// first tries the `$shortcut`, if there is one.
+/// Exports a collective's blocking, nonblocking and persistent call, each with its `_c` form.
 macro_rules! collective {
     ($(fn [$blocking:ident, $nonblocking:ident, $persistent:ident]($($arg:ident: $type:ty),* $(,)?)
-        $(try $shortcut:block else)? |$form:ident| $body:block)*) => {$(
+        |$form:ident| $body:block)*) => {$(
         const _: () = {
             #[allow(clippy::too_many_arguments)]
             #[inline(never)]
@@ -12,9 +11,6 @@ macro_rules! collective {
 
             export!(
                 fn $blocking<N>($($arg: $type),*) -> Result<()> {
-                    $(if let Some(outcome) = $shortcut {
-                        return outcome;
-                    })?
                     call::<N>($($arg,)* Form::Blocking)
                 }
 
@@ -37,14 +33,13 @@ mod neighbour;
 mod reduction;
 mod requests;
 mod rooted;
-mod shortcut;
 mod split_phase;
 
 /// What the files of the calls use.
 mod prelude {
     pub(super) use super::blocks::{Blocks, root_of};
     pub(super) use super::inter::{Inter, Way};
-    pub(super) use super::{Form, In, InOut, NewRequest, Type, declare, shortcut};
+    pub(super) use super::{Form, In, InOut, NewRequest, Type, declare};
     pub use crate::abi::*;
     pub use crate::argument::Count;
     pub use crate::buffer::Buffer;
@@ -59,6 +54,7 @@ mod prelude {
 
 use crate::argument::Out;
 use crate::request::Request;
+use blocks::same_buffer;
 use prelude::*;
 use requests::{Nonblocking, Persistent};
 use std::ffi::c_void;
@@ -104,27 +100,52 @@ impl Form {
         self.take(comm, Collective::Barrier, Some(View::empty()), View::empty())
     }
 
+    #[inline(always)]
     fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
-        let team = comm.team();
-        let seal = |form| {
-            team.transport().is_checking().then(|| (views[0].clone(), format!("{call} ({form})")))
-        };
-        // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the
-        // call returns or its request completes. Freeing a persistent one closes its plan.
-        unsafe {
-            match self {
-                Self::Blocking => Ok(team.run_lent(call, views)?),
-                Self::Nonblocking(new) => {
-                    let (seal, started) = (seal("nonblocking"), team.start_lent(call, views)?);
-                    new.give(Request::sealed(comm, Nonblocking::new(started), seal)?)
-                }
-                Self::Persistent(new) => {
-                    let (seal, plan) = (seal("persistent"), team.plan_lent(call, views)?);
-                    new.give(Request::sealed(comm, Persistent::new(plan), seal)?)
-                }
-            }
+        if is_aliased(call.collective, &views) {
+            return Err(same_buffer());
+        }
+        match self {
+            // SAFETY: the program keeps its buffers apart and valid until the call returns.
+            Self::Blocking => Ok(unsafe { comm.team().run_lent(call, views) }?),
+            Self::Nonblocking(new) => new.give(start(comm, call, views)?),
+            Self::Persistent(new) => new.give(plan(comm, call, views)?),
         }
     }
+}
+
+/// Whether the program has passed the same memory to send and to receive, in place of `MPI_IN_PLACE`.
+#[inline(always)]
+fn is_aliased(collective: Collective<'_>, [send, recv]: &[View; 2]) -> bool {
+    // A block for `MPI_PROC_NULL` is never touched, so it may lie anywhere.
+    let uses_all = || match collective {
+        Collective::Exchange(sides) => sides.iter().all(|side| {
+            (side.to.is_some() || side.send_len == 0) && (side.from.is_some() || side.recv_len == 0)
+        }),
+        _ => true,
+    };
+    send.is_seen_to_overlap(recv) && uses_all()
+}
+
+/// What `FARSIDE_CHECK` needs to see that the send buffer stays as it is.
+fn seal(comm: &Comm, call: &Call<'_>, send: &View, form: &str) -> Option<(View, String)> {
+    comm.team().transport().is_checking().then(|| (send.clone(), format!("{call} ({form})")))
+}
+
+#[inline(never)]
+fn start(comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<Handle<Request>> {
+    let seal = seal(comm, call, &views[0], "nonblocking");
+    // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the request
+    // completes.
+    unsafe { Request::sealed(comm, Nonblocking::new(comm.team().start_lent(call, views)?), seal) }
+}
+
+#[inline(never)]
+fn plan(comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<Handle<Request>> {
+    let seal = seal(comm, call, &views[0], "persistent");
+    // SAFETY: the program keeps its buffers apart and valid until it frees the request, which closes
+    // the plan, and leaves them alone during each run.
+    unsafe { Request::sealed(comm, Persistent::new(comm.team().plan_lent(call, views)?), seal) }
 }
 
 export!(

@@ -55,12 +55,6 @@ fn exchange(
     let neighbours =
         comm.inner.neighbours().map_err(|cause| error!(MPI_ERR_TOPOLOGY, "{cause}"))?;
     let (send, recv) = (send(neighbours.targets.len())?, recv(neighbours.sources.len())?);
-    if let Form::Blocking = form {
-        // SAFETY: the program vouches for its buffers until the call returns.
-        return Ok(unsafe {
-            comm.inner.exchange_blocks(|it| send.0[it].clone(), |it| recv.0[it].clone())
-        }?);
-    }
     let sides = neighbours.sides(&send.lens(), &recv.lens())?;
     form.take(comm, Collective::Exchange(&sides), Some(send.view()), recv.view())
 }

@@ -1,6 +1,6 @@
 //! The reductions.
 
-use super::blocks::{array, is_in_place, same_buffer};
+use super::blocks::{array, is_in_place};
 use super::prelude::*;
 use crate::error::Error;
 use crate::op::Operation;
@@ -54,9 +54,6 @@ impl<'a> Reduction<'a> {
         } else {
             [input(sendbuf)?, result(recvbuf)?]
         };
-        if sendbuf == recvbuf && !sendbuf.is_null() && views.iter().all(|view| view.size() > 0) {
-            return Err(same_buffer());
-        }
         let call = Call { collective, in_place, reducer: Some(self.reducer.clone()) };
         form.call(comm, &call, views).map_err(|error| self.blame_operation(error))
     }
@@ -73,7 +70,7 @@ impl<'a> Reduction<'a> {
         self.take(how, buffers, view, view)
     }
 
-    /// A call with a plan for its operation need not check that, so only a failure looks.
+    /// A call that has run before need not check its operation, so only a failure looks.
     #[cold]
     pub fn blame_operation(&self, error: Error) -> Error {
         self.reducer.check().map_or_else(|cause| error!(MPI_ERR_OP, "{cause}"), |()| error)
@@ -84,9 +81,7 @@ collective! {
     fn [MPI_Reduce, MPI_Ireduce, MPI_Reduce_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: Type, op: Handle<Operation>,
         root: c_int, comm: &Comm,
-    ) try {
-        shortcut::reduce([sendbuf, recvbuf], count, (datatype.find(), op.find()), Some(root), comm)
-    } else |form| {
+    ) |form| {
         if let Some(inter) = Inter::of(comm) {
             return inter.reduce(form, root, [sendbuf, recvbuf], (count, datatype, op));
         }
@@ -102,9 +97,7 @@ collective! {
 
     fn [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
-    ) try {
-        shortcut::reduce([sendbuf, recvbuf], count, (Some(datatype), Some(op)), None, comm)
-    } else |form| {
+    ) |form| {
         let it = Reduction::new(datatype, op)?;
         if let Some(inter) = Inter::of(comm) {
             return inter.allreduce(form, it, [sendbuf, recvbuf], count);

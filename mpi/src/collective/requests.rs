@@ -1,6 +1,6 @@
 //! The requests of collectives.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::message::Outcome;
 use crate::request::Operation;
 use crate::status::Status;
@@ -8,23 +8,44 @@ use farside_collectives::{Phase, Plan, Started};
 use farside_transport::{ErrorKind, Transport};
 
 /// It has its run until that is finished.
-pub struct Nonblocking(Option<Started>);
+pub struct Nonblocking {
+    run: Option<Started>,
+    /// Whether `MPI_Request_get_status` has called it complete. Then the program may free it.
+    is_seen_over: bool,
+}
 
 impl Nonblocking {
     pub fn new(started: Started) -> Self {
-        Self(Some(started))
+        Self { run: Some(started), is_seen_over: false }
     }
 }
 
 impl Operation for Nonblocking {
     fn is_over(&mut self, _: &Transport) -> bool {
-        self.0.as_ref().is_none_or(Started::is_over)
+        self.run.as_ref().is_none_or(Started::is_over)
     }
 
     fn finish(&mut self, _: &Transport) -> Outcome {
-        let outcome = self.0.take().map_or(Ok(()), |started| started.wait().map(drop));
+        let outcome = self.run.take().map_or(Ok(()), |started| started.wait().map(drop));
         (Status::EMPTY, outcome.map_err(Into::into))
     }
+
+    fn peek(&mut self, _: &Transport) -> Result<Status> {
+        self.is_seen_over = true;
+        Ok(Status::EMPTY)
+    }
+
+    fn release(&mut self, transport: &Transport) -> Result<()> {
+        if !self.is_seen_over {
+            return Err(still_active());
+        }
+        self.finish(transport).1
+    }
+}
+
+#[cold]
+fn still_active() -> Error {
+    error!(MPI_ERR_REQUEST, "the collective is active. Complete it first")
 }
 
 /// Whether a run is past `MPI_Start`, and has not been completed.
@@ -38,11 +59,13 @@ pub struct Persistent {
     plan: Option<Plan>,
     /// Whether a run has ended in an error, and so will never be over.
     has_failed: bool,
+    /// Whether `MPI_Request_get_status` has called this run complete. Then the program may free it.
+    is_seen_over: bool,
 }
 
 impl Persistent {
     pub fn new(plan: Plan) -> Self {
-        Self { plan: Some(plan), has_failed: false }
+        Self { plan: Some(plan), has_failed: false, is_seen_over: false }
     }
 
     #[inline]
@@ -64,7 +87,13 @@ impl Operation for Persistent {
 
     #[inline]
     fn start(&mut self, _: &Transport) -> Result<()> {
+        self.is_seen_over = false;
         Ok(self.plan().start()?)
+    }
+
+    fn peek(&mut self, _: &Transport) -> Result<Status> {
+        self.is_seen_over = true;
+        Ok(Status::EMPTY)
     }
 
     fn is_over(&mut self, _: &Transport) -> bool {
@@ -83,8 +112,8 @@ impl Operation for Persistent {
     /// Takes back a permission to write, and unpins the buffers. It fails only with the job, and then
     /// nothing reaches them.
     fn release(&mut self, _: &Transport) -> Result<()> {
-        if self.is_active() {
-            return Err(error!(MPI_ERR_REQUEST, "the collective is active. Complete it first"));
+        if self.is_active() && !self.is_seen_over {
+            return Err(still_active());
         }
         drop(self.plan.take().map(Plan::close));
         Ok(())

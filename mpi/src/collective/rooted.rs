@@ -6,7 +6,7 @@ use super::prelude::*;
 collective! {
     fn [MPI_Bcast, MPI_Ibcast, MPI_Bcast_init](
         buffer: InOut, count: N, datatype: Type, root: c_int, comm: &Comm,
-    ) try { shortcut::broadcast((buffer, count, datatype), root, comm) } else |form| {
+    ) |form| {
         if let Some(inter) = Inter::of(comm) {
             return inter.broadcast(form, root, (buffer, count, datatype));
         }

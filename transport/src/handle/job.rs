@@ -205,6 +205,7 @@ impl Job {
         let (rank, size) = (transport.rank(), transport.size());
         let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
         transport.0.wait(&mut StallTimer::default(), Core::describe, is_idle)?;
+        transport.drop_ended_tasks();
         transport.wait(|worker| {
             worker.release_deferred(crate::Completion::Remote, |_| true)?;
             Ok(worker.leave()?.then_some(()))
@@ -232,6 +233,7 @@ impl Drop for Job {
         self.transport.with(|worker| worker.fail(fault));
         node.me().wake_agent();
         node.host().join_agent();
+        self.transport.drop_ended_tasks();
         let report = self.transport.0.lock.enter().report();
         report.iter().for_each(|lines| error::say(lines));
     }

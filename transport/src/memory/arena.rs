@@ -89,7 +89,13 @@ impl Block {
         self.bytes
     }
 
-    /// Where it lies in `file`, if that is its rank's shared file.
+    /// Where it lies in its rank's shared file.
+    #[inline]
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    /// The same, if that file is `file`.
     pub fn offset_in(&self, file: &Arc<SharedFile>) -> Option<u64> {
         Arc::ptr_eq(file, &self.arena.file).then_some(self.offset)
     }

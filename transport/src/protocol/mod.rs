@@ -2,9 +2,11 @@
 
 pub(crate) mod am;
 mod awaited;
+mod companion;
 mod ending;
 mod pinning;
 pub(crate) mod rma;
+pub(crate) mod slots;
 pub(crate) mod tag;
 #[cfg(test)]
 mod tests;
@@ -39,6 +41,8 @@ const BATCH: usize = 64;
 pub struct Worker<'w> {
     pub(crate) lanes: Lanes,
     pinning: Pinning,
+    slots: slots::Slots,
+    companion: Box<dyn std::any::Any + Send>,
     pub(crate) state: State,
     bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
@@ -116,6 +120,8 @@ impl Worker<'_> {
         Self {
             lanes,
             pinning,
+            slots: Default::default(),
+            companion: Box::new(()),
             state,
             bootstrap,
             stats,
@@ -193,7 +199,7 @@ impl Worker<'_> {
 
     /// Whether a poll might find something. A network can be asked only by polling it.
     #[inline]
-    pub(crate) fn has_news(&self) -> bool {
+    pub fn has_news(&self) -> bool {
         self.lanes.shm.has_frame() || self.lanes.network.is_some() || self.is_backlogged()
     }
 

@@ -3,6 +3,9 @@
 //! A task lives on the heap from its handle's creation until that is dropped or, if it is detached,
 //! until it is no longer active. It is touched only by
 //! the thread that is inside the lock: through the handle, or through the list of active tasks.
+//!
+//! A task may own a value of the user's, whose drop may call the library. So none is dropped inside
+//! the lock: a detached one that has ended waits until the program next detaches one, or ends the job.
 
 use crate::worker::report::Accounts;
 use crate::worker::wait::BURST;
@@ -54,6 +57,8 @@ pub(crate) struct Tasks {
     total: usize,
     /// Those that go on with no handle.
     pub detached: usize,
+    /// Those that had none when they ended, and are still to be dropped.
+    ended: Vec<Box<Entry<dyn Task>>>,
     /// How often a round of progress has found a task that could go on.
     pub moves: u64,
     /// Present under `FARSIDE_STATS`.
@@ -91,7 +96,15 @@ impl<T: Task + ?Sized> Entry<T> {
 impl Tasks {
     pub fn new(keeps_accounts: bool) -> Self {
         let books = keeps_accounts.then(Books::default);
-        Self { listed: Vec::new(), active: 0, total: 0, detached: 0, moves: 0, books }
+        Self {
+            listed: Vec::new(),
+            ended: Vec::new(),
+            active: 0,
+            total: 0,
+            detached: 0,
+            moves: 0,
+            books,
+        }
     }
 
     /// The accounts of all tasks, ended or not, if they were kept. They are kept no longer.
@@ -137,7 +150,9 @@ impl Tasks {
             (self.total, self.detached) = (self.total - 1, self.detached - 1);
             self.books.iter_mut().for_each(|books| books.close(entry));
             // SAFETY: its handle leaked this box and is gone, and it has left the list.
-            unsafe { Box::from_raw(pointer.as_ptr()) }.task.end(worker);
+            let mut entry = unsafe { Box::from_raw(pointer.as_ptr()) };
+            entry.task.end(worker);
+            self.ended.push(entry);
         }
     }
 
@@ -145,6 +160,24 @@ impl Tasks {
         // SAFETY: as for `advance`.
         let entries = self.listed.iter().map(|entry| unsafe { entry.as_ref() });
         entries.filter(|entry| entry.counted).map(|entry| &entry.task)
+    }
+}
+
+impl Transport {
+    /// Whether `FARSIDE_STATS` is on.
+    pub fn keeps_accounts(&self) -> bool {
+        self.0.lock.enter().tasks.books.is_some()
+    }
+
+    /// Counts a collective that no [`Task::account`] will.
+    pub fn enter_account(&self, account: Account) {
+        self.0.lock.enter().tasks.books.iter_mut().for_each(|it| it.ended.enter(Some(account)));
+    }
+
+    /// Drops the detached tasks that have ended.
+    pub(crate) fn drop_ended_tasks(&self) {
+        let ended = std::mem::take(&mut self.0.lock.enter().tasks.ended);
+        drop(ended);
     }
 }
 
@@ -191,6 +224,7 @@ impl<T: Task> TaskHandle<T> {
 
     /// Lets the task go on by itself while it is active, and ends it then.
     pub fn detach(mut self) {
+        self.transport.drop_ended_tasks();
         let tasks = &mut self.transport.0.lock.enter().tasks;
         // SAFETY: as in `lend`.
         let entry = unsafe { self.entry.as_mut() };
@@ -276,7 +310,8 @@ impl<T: Task> Drop for TaskHandle<T> {
         if self.is_detached {
             return;
         }
-        let core = &mut *self.transport.0.lock.enter();
+        let mut guard = self.transport.0.lock.enter();
+        let core = &mut *guard;
         core.tasks.listed.retain(|entry| entry.addr() != self.entry.addr());
         // SAFETY: `new` leaked this box, and it is no longer listed.
         let mut entry = unsafe { Box::from_raw(self.entry.as_ptr()) };
@@ -285,5 +320,7 @@ impl<T: Task> Drop for TaskHandle<T> {
         core.tasks.books.iter_mut().for_each(|books| books.close(&*entry));
         entry.task.end(&mut core.worker);
         core.announce();
+        drop(guard);
+        drop(entry);
     }
 }

@@ -49,6 +49,11 @@ impl Transport {
         self.0.shares_cores
     }
 
+    /// Whether polling without yielding would keep another rank from its core.
+    pub fn is_crowded(&self) -> bool {
+        self.0.crowded
+    }
+
     /// The job's `FARSIDE_COLL`.
     pub fn overrides(&self) -> crate::job::settings::Overrides {
         self.0.overrides

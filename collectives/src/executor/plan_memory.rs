@@ -1,14 +1,14 @@
 //! The memory of a plan under construction: what is exposed, and to whom it is granted.
 
 use super::description::Share;
-use super::holdings::Holdings;
+use super::resources::Resources;
 use farside_transport::{
     Access, Attachment, Exposure, GrantId, Local, Memory, Rank, Raw, RegionId, Result, Transport,
 };
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// A region in the holdings.
+/// A region in the resources.
 #[derive(Clone, Copy)]
 struct Exposed {
     local: Local,
@@ -17,9 +17,9 @@ struct Exposed {
     index: usize,
 }
 
-pub(super) struct Site<'a> {
+pub(super) struct PlanMemory<'a> {
     transport: &'a Transport,
-    pub holdings: Holdings,
+    pub resources: Resources,
     /// Whether a NIC will move any long edge.
     registers: bool,
     exposed: Vec<Exposed>,
@@ -28,18 +28,18 @@ pub(super) struct Site<'a> {
     claims: BTreeMap<(Rank, u64), Arc<Attachment>>,
 }
 
-impl<'a> Site<'a> {
+impl<'a> PlanMemory<'a> {
     pub fn new(transport: &'a Transport, registers: bool) -> Self {
-        let (holdings, exposed, grants, claims) = Default::default();
-        Self { transport, holdings, registers, exposed, grants, claims }
+        let (resources, exposed, grants, claims) = Default::default();
+        Self { transport, resources, registers, exposed, grants, claims }
     }
 
-    /// Library memory that partners may be granted. A board is written by frames, and not registered.
-    pub fn allocate(&mut self, len: usize, is_board: bool) -> Result<Local> {
+    /// Library memory that partners may be granted. A signal area is written by frames, and not registered.
+    pub fn allocate(&mut self, len: usize, is_signal_area: bool) -> Result<Local> {
         if len == 0 {
             return Ok(Raw::EMPTY.into());
         }
-        Ok(self.expose(self.transport.carve(len)?, Access::Write, false, !is_board))
+        Ok(self.expose(self.transport.carve(len)?, Access::Write, false, !is_signal_area))
     }
 
     /// Takes over memory of the caller.
@@ -54,7 +54,8 @@ impl<'a> Site<'a> {
             let local = worker.local(&region);
             (region, local)
         });
-        let list = if is_callers { &mut self.holdings.callers } else { &mut self.holdings.regions };
+        let list =
+            if is_callers { &mut self.resources.callers } else { &mut self.resources.regions };
         self.exposed.push(Exposed { local, access, is_callers, index: list.len() });
         list.push(region);
         local
@@ -62,7 +63,7 @@ impl<'a> Site<'a> {
 
     fn region(&self, exposed: usize) -> &RegionId {
         let Exposed { is_callers, index, .. } = self.exposed[exposed];
-        if is_callers { &self.holdings.callers[index] } else { &self.holdings.regions[index] }
+        if is_callers { &self.resources.callers[index] } else { &self.resources.regions[index] }
     }
 
     /// The region that holds `bytes` with that access, and their offset in it.
@@ -77,7 +78,7 @@ impl<'a> Site<'a> {
     /// Exposes `whole`, unless it is exposed already.
     ///
     /// # Safety
-    /// It must stay valid until the holdings have it back, or the job has failed.
+    /// It must stay valid until the resources have it back, or the job has failed.
     pub unsafe fn borrow(&mut self, whole: Raw, access: Access) {
         if self.find(whole, access).is_none() {
             // SAFETY: the same contract.
@@ -102,7 +103,7 @@ impl<'a> Site<'a> {
             return Ok(attachment.clone());
         }
         let attachment = self.transport.with(|worker| worker.claim(rank, grant))?;
-        self.holdings.attachments.push(attachment.clone());
+        self.resources.attachments.push(attachment.clone());
         Ok(self.claims.entry((rank, grant.0)).or_insert(attachment).clone())
     }
 }

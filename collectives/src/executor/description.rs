@@ -13,8 +13,8 @@ pub(super) struct End {
     pub has_room: bool,
     pub tag: u32,
     pub len: usize,
-    /// Where its part of the board starts.
-    pub board: usize,
+    /// Where its part of the signal area starts.
+    pub area: usize,
     /// The bytes that the other end may use directly, if any.
     pub bytes: Option<Share>,
 }
@@ -31,7 +31,7 @@ pub(super) struct Share {
 pub(super) struct Description {
     /// The collective, in words.
     pub name: String,
-    pub board: GrantId,
+    pub area: GrantId,
     /// The ends of the edges with this partner, in the order of their steps.
     pub ends: Vec<End>,
 }
@@ -39,7 +39,7 @@ pub(super) struct Description {
 const END_WORDS: usize = 6;
 
 impl Description {
-    /// The board, the number of ends, the ends, and the name.
+    /// The signal area, the number of ends, the ends, and the name.
     fn encode(&self) -> Vec<u8> {
         let ends = self.ends.iter().flat_map(|end| -> [u64; END_WORDS] {
             let flags = u64::from(end.tag) << 32
@@ -48,31 +48,31 @@ impl Description {
                 | u64::from(end.sends);
             let [grant, offset, room] =
                 end.bytes.map_or([0; 3], |it| [it.grant.0, it.offset as u64, it.len as u64]);
-            [flags, end.len as u64, end.board as u64, grant, offset, room]
+            [flags, end.len as u64, end.area as u64, grant, offset, room]
         });
-        let words = [self.board.0, self.ends.len() as u64].into_iter().chain(ends);
+        let words = [self.area.0, self.ends.len() as u64].into_iter().chain(ends);
         words.flat_map(u64::to_le_bytes).chain(self.name.bytes()).collect()
     }
 
     fn decode(bytes: &[u8]) -> Option<Self> {
         let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let (&[board, count], rest) = words.split_first_chunk()?;
+        let (&[area, count], rest) = words.split_first_chunk()?;
         let ends = rest.as_chunks::<END_WORDS>().0.get(..count.try_into().ok()?)?;
         let name = String::from_utf8_lossy(&bytes[8 * (2 + END_WORDS * ends.len())..]).into();
-        let ends = ends.iter().map(|&[flags, len, board, grant, offset, room]| End {
+        let ends = ends.iter().map(|&[flags, len, area, grant, offset, room]| End {
             sends: flags & 1 != 0,
             prompt: flags & 2 != 0,
             has_room: flags & 4 != 0,
             tag: (flags >> 32) as u32,
             len: len as usize,
-            board: board as usize,
+            area: area as usize,
             bytes: (grant != 0).then_some(Share {
                 grant: GrantId(grant),
                 offset: offset as usize,
                 len: room as usize,
             }),
         });
-        Some(Self { name, board: GrantId(board), ends: ends.collect() })
+        Some(Self { name, area: GrantId(area), ends: ends.collect() })
     }
 }
 
@@ -131,7 +131,7 @@ mod tests {
             has_room: true,
             tag: 7,
             len: 1 << 40,
-            board: 128,
+            area: 128,
             bytes: None,
         };
         let ends = vec![
@@ -144,7 +144,7 @@ mod tests {
                 ..end
             },
         ];
-        let description = Description { name: "a barrier".into(), board: GrantId(2), ends };
+        let description = Description { name: "a barrier".into(), area: GrantId(2), ends };
         let bytes = description.encode();
         assert_eq!(Description::decode(&bytes), Some(description));
         assert!((0..14 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));

@@ -1,8 +1,9 @@
 //! The work that a rank does on bytes that it has: copying and reducing, a segment at a time.
 //!
-//! Every function here is unsafe by the engine's invariant, and takes a range within one segment.
+//! Every function here is unsafe by the executor's invariant, and takes a range within one segment.
 
-use super::spot::Spot;
+use super::buffer::StepBuffer;
+use super::edge::LINE;
 use crate::algorithms::{NETWORK_SEGMENT, NODE_SEGMENT};
 use crate::{Operation, Reducer, View};
 use farside_datatype::Kernel;
@@ -16,7 +17,7 @@ enum Tool {
     Custom(Arc<dyn Operation>),
 }
 
-pub(super) struct Workshop {
+pub(super) struct LocalOps {
     tool: Tool,
     /// For operands that have gaps. They grow in the first run, to a segment at most.
     packed: [Vec<u8>; 2],
@@ -26,7 +27,7 @@ pub(super) struct Workshop {
 
 /// What a fold reduces the received elements with.
 pub(super) struct Fold {
-    pub with: Spot,
+    pub with: StepBuffer,
     /// Whether `with` is the destination itself.
     pub is_total: bool,
     pub theirs_first: bool,
@@ -34,7 +35,7 @@ pub(super) struct Fold {
 
 /// Where received bytes go.
 pub(super) struct Sink {
-    pub into: Spot,
+    pub into: StepBuffer,
     pub fold: Option<Fold>,
 }
 
@@ -43,12 +44,12 @@ fn sized(buffer: &mut Vec<u8>, len: usize) -> Raw {
     Raw::of_mut(&mut buffer[..len])
 }
 
-/// The bytes of `spot`, packed into `buffer` if they have gaps.
-unsafe fn gathered(spot: &Spot, offset: usize, len: usize, buffer: &mut Vec<u8>) -> Raw {
-    spot.run(offset, len).map(|run| run.bytes()).unwrap_or_else(|| {
-        let packed = sized(buffer, len);
-        // SAFETY: the caller vouches for the spot.
-        unsafe { spot.load(offset, packed) };
+/// The bytes of `buffer`, packed into `spare` if they have gaps.
+unsafe fn gathered(buffer: &StepBuffer, offset: usize, len: usize, spare: &mut Vec<u8>) -> Raw {
+    buffer.run(offset, len).map(|run| run.bytes()).unwrap_or_else(|| {
+        let packed = sized(spare, len);
+        // SAFETY: the caller vouches for the buffer.
+        unsafe { buffer.load(offset, packed) };
         packed
     })
 }
@@ -64,21 +65,36 @@ fn guarded(work: impl FnOnce()) -> Result<()> {
         .map_err(|_| error!(Argument, "the operation of a reduction panicked"))
 }
 
-impl Workshop {
+impl LocalOps {
     pub fn new(reducer: Option<&Reducer>) -> Self {
-        let (packed, room) = Default::default();
-        let mut workshop = Self { tool: Tool::None, packed, room };
-        reducer.into_iter().for_each(|reducer| workshop.equip(reducer));
-        workshop
-    }
-
-    pub fn equip(&mut self, reducer: &Reducer) {
-        self.tool = match reducer {
-            &Reducer::Builtin(element, op) => {
+        let tool = match reducer {
+            None => Tool::None,
+            Some(&Reducer::Builtin(element, op)) => {
                 Tool::Kernel(Kernel::new(element, op).expect("the call was checked"))
             }
-            Reducer::Custom(operation) => Tool::Custom(operation.clone()),
+            Some(Reducer::Custom(operation)) => Tool::Custom(operation.clone()),
         };
+        Self { tool, packed: Default::default(), room: Vec::new() }
+    }
+
+    /// Reduces by the user's `operation`, until that is taken back.
+    pub fn lend(&mut self, operation: Arc<dyn Operation>) {
+        self.tool = Tool::Custom(operation);
+    }
+
+    /// The user's operation, if it has one.
+    #[inline]
+    pub fn take_back(&mut self) -> Option<Arc<dyn Operation>> {
+        matches!(self.tool, Tool::Custom(_)).then_some(())?;
+        let Tool::Custom(operation) = std::mem::replace(&mut self.tool, Tool::None) else {
+            return None;
+        };
+        Some(operation)
+    }
+
+    /// Frees its own buffers.
+    pub fn shed(&mut self) {
+        (self.packed, self.room) = Default::default();
     }
 
     #[inline]
@@ -92,14 +108,22 @@ impl Workshop {
         matches!(
             (sink, &self.tool),
             (
-                Sink { into: Spot::Run(_), fold: Some(Fold { with: Spot::Run(_), .. }) },
+                Sink {
+                    into: StepBuffer::Run(_),
+                    fold: Some(Fold { with: StepBuffer::Run(_), .. })
+                },
                 Tool::Kernel(_)
             )
         )
     }
 
-    pub unsafe fn copy(&mut self, from: &Spot, into: &Spot, (offset, len): (usize, usize)) {
-        // SAFETY: by the engine's invariant.
+    pub unsafe fn copy(
+        &mut self,
+        from: &StepBuffer,
+        into: &StepBuffer,
+        (offset, len): (usize, usize),
+    ) {
+        // SAFETY: by the executor's invariant.
         unsafe {
             match into.run(offset, len) {
                 Some(run) => from.load(offset, run.bytes()),
@@ -110,22 +134,22 @@ impl Workshop {
 
     pub unsafe fn combine(
         &mut self,
-        spots @ [left, right, into]: &[Spot; 3],
+        buffers @ [left, right, into]: &[StepBuffer; 3],
         (offset, len): (usize, usize),
     ) -> Result<()> {
         // Only a single element makes a segment so long, and a packed copy of it is worth avoiding.
         if len > NETWORK_SEGMENT
             && let Tool::Custom(operation) = &self.tool
             && operation.unpacks()
-            && spots.iter().all(Spot::is_one_piece)
-            && let [left, right, total] = spots.each_ref().map(|spot| spot.data(offset, len))
+            && buffers.iter().all(StepBuffer::is_one_piece)
+            && let [left, right, total] = buffers.each_ref().map(|buffer| buffer.data(offset, len))
             && start(&right) == start(&total)
         {
-            // SAFETY: by the engine's invariant.
+            // SAFETY: by the executor's invariant.
             return guarded(|| unsafe { operation.apply_to_one(&left, &total, &mut self.room) });
         }
         let [first, second] = &mut self.packed;
-        // SAFETY: by the engine's invariant.
+        // SAFETY: by the executor's invariant.
         unsafe {
             let operands =
                 [gathered(left, offset, len, first), gathered(right, offset, len, second)];
@@ -143,13 +167,15 @@ impl Workshop {
         echo: Option<Raw>,
     ) -> Result<()> {
         let len = incoming.len();
-        // SAFETY: by the engine's invariant. A schedule's operand is its destination, or apart from it.
+        // SAFETY: by the executor's invariant. A schedule's operand is its destination, or apart from it.
         unsafe {
             match (&sink.into, &sink.fold, &self.tool) {
-                (Spot::Run(into), None, _) => into.bytes().slice(offset, len).copy_from(incoming),
+                (StepBuffer::Run(into), None, _) => {
+                    into.bytes().slice(offset, len).copy_from(incoming)
+                }
                 (
-                    Spot::Run(into),
-                    Some(Fold { with: Spot::Run(with), theirs_first, .. }),
+                    StepBuffer::Run(into),
+                    Some(Fold { with: StepBuffer::Run(with), theirs_first, .. }),
                     Tool::Kernel(kernel),
                 ) => {
                     let ours = with.bytes().slice(offset, len).ptr();
@@ -181,7 +207,9 @@ impl Workshop {
         // SAFETY: as for `absorb`, and nobody else uses `incoming` now.
         unsafe {
             match (&sink.into, &sink.fold) {
-                (Spot::Run(into), None) => into.bytes().skip(offset).take_from(incoming),
+                (StepBuffer::Run(into), None) if incoming.len() >= LINE => {
+                    into.bytes().skip(offset).take_from(incoming)
+                }
                 _ => self.absorb(sink, offset, incoming, echo).map(|()| incoming.claim())?,
             }
         }
@@ -196,13 +224,13 @@ impl Workshop {
         theirs: Raw,
     ) -> Result<()> {
         let len = theirs.len();
-        // SAFETY: by the engine's invariant. Only a receive buffer is both written and has gaps.
+        // SAFETY: by the executor's invariant. Only a receive buffer is both written and has gaps.
         unsafe {
             let Some(Fold { with, is_total, theirs_first }) = fold else {
                 into.store(offset, theirs);
                 return Ok(());
             };
-            if let (Tool::Custom(operation), Spot::Apart(_), true) =
+            if let (Tool::Custom(operation), StepBuffer::Apart(_), true) =
                 (&self.tool, into, theirs_first)
                 && operation.takes_gaps()
             {
@@ -219,14 +247,19 @@ impl Workshop {
     }
 
     /// An operand may be in `packed`, but only at its start.
-    unsafe fn reduce(&mut self, [left, right]: [Raw; 2], into: &Spot, offset: usize) -> Result<()> {
+    unsafe fn reduce(
+        &mut self,
+        [left, right]: [Raw; 2],
+        into: &StepBuffer,
+        offset: usize,
+    ) -> Result<()> {
         let len = left.len();
         let run = into.run(offset, len).map(|run| run.bytes());
         let spare = &mut self.packed[1];
         let in_spare =
             [left, right].into_iter().find(|it| it.ptr().addr() == spare.as_ptr().addr());
         let out = run.or(in_spare).unwrap_or_else(|| sized(spare, len));
-        // SAFETY: by the engine's invariant. `out` is an operand, or apart from both.
+        // SAFETY: by the executor's invariant. `out` is an operand, or apart from both.
         unsafe {
             match &self.tool {
                 Tool::Kernel(kernel) => kernel.apply(left.ptr(), right.ptr(), out.ptr(), len),
@@ -251,11 +284,11 @@ impl Reducer {
     pub unsafe fn reduce_locally(&self, left: View, total: View) -> Result<()> {
         self.check()?;
         let (len, piece) = (total.size(), NODE_SEGMENT.next_multiple_of(self.operands().size));
-        let (mut workshop, spots) =
-            (Workshop::new(Some(self)), [left, total.clone(), total].map(Spot::of));
+        let (mut ops, buffers) =
+            (LocalOps::new(Some(self)), [left, total.clone(), total].map(StepBuffer::of));
         // SAFETY: the same contract.
         (0..len)
             .step_by(piece)
-            .try_for_each(|at| unsafe { workshop.combine(&spots, (at, piece.min(len - at))) })
+            .try_for_each(|at| unsafe { ops.combine(&buffers, (at, piece.min(len - at))) })
     }
 }

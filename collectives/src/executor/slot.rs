@@ -1,17 +1,17 @@
 //! Short edges. The sender needs no permission: it writes into a standing slot on the receiver's
-//! board, and stamps it with the run's number.
+//! signal area, and stamps it with the run's number.
 //!
 //! Runs take the slots in turn. If the sender cannot finish a run before the receiver has started
 //! it, two slots are enough: by then the receiver has emptied the slot of the run before. Otherwise
 //! there are more, and the receiver returns credit for them, half at a time.
 
-use super::edge::{LINE, Wire};
-use super::spot::Spot;
-use super::workshop::{Sink, Workshop};
+use super::buffer::StepBuffer;
+use super::edge::{LINE, Signals};
+use super::local::{LocalOps, Sink};
 use farside_transport::{Local, Result, Signal, Ticket, Worker};
 
 const CACHE_LINE: usize = 64;
-/// The word of the sender's board that holds the last run that was taken.
+/// The word of the sender's signal area that holds the last run that was taken.
 const CREDIT: usize = 0;
 
 /// The slots of one edge. Both ends compute the same.
@@ -33,8 +33,8 @@ impl Slots {
         Self { count: if credited { 8 } else { 2 }, size, payload, credited }
     }
 
-    /// The bytes that they take on the receiver's board.
-    pub fn board_len(self) -> usize {
+    /// The bytes that they take on the receiver's signal area.
+    pub fn area_len(self) -> usize {
         self.count as usize * self.size
     }
 
@@ -45,9 +45,9 @@ impl Slots {
 }
 
 pub(super) struct SlotSender {
-    pub wire: Wire,
+    pub signals: Signals,
     slots: Slots,
-    pub from: Spot,
+    pub from: StepBuffer,
     /// Where the bytes are packed first, if they have gaps.
     staging: Option<Local>,
     /// The last run that was sent.
@@ -56,24 +56,25 @@ pub(super) struct SlotSender {
 }
 
 impl SlotSender {
-    pub fn new(wire: Wire, slots: Slots, from: Spot, staging: Option<Local>) -> Self {
-        Self { wire, slots, from, staging, sent: 0, ticket: Ticket::DONE }
+    pub fn new(signals: Signals, slots: Slots, from: StepBuffer, staging: Option<Local>) -> Self {
+        Self { signals, slots, from, staging, sent: 0, ticket: Ticket::DONE }
     }
 
     /// Returns whether the step is finished.
     #[inline(always)]
     pub fn advance(&mut self, worker: &mut Worker, run: u64) -> Result<bool> {
-        let Self { wire, slots, .. } = self;
+        let Self { signals, slots, .. } = self;
         if self.sent < run {
-            if !wire.peer.is_live() || slots.credited && wire.load(CREDIT) + slots.count < run {
+            if !signals.peer.is_live() || slots.credited && signals.load(CREDIT) + slots.count < run
+            {
                 return Ok(false);
             }
-            let stamp = wire.theirs + slots.stamp(run);
-            let (slot, word) = ((&*wire.peer, stamp + slots.payload), (&*wire.peer, stamp));
-            // SAFETY: by the engine's invariant.
+            let stamp = signals.theirs + slots.stamp(run);
+            let (slot, word) = ((&*signals.peer, stamp + slots.payload), (&*signals.peer, stamp));
+            // SAFETY: by the executor's invariant.
             self.ticket = unsafe {
                 let from = match &self.from {
-                    Spot::Run(from) => *from,
+                    StepBuffer::Run(from) => *from,
                     gapped => {
                         let staging = self.staging.expect("bytes with gaps have a staging area");
                         gapped.load(0, staging.bytes());
@@ -89,7 +90,7 @@ impl SlotSender {
 }
 
 pub(super) struct SlotReceiver {
-    pub wire: Wire,
+    pub signals: Signals,
     pub slots: Slots,
     pub sink: Sink,
     pub len: usize,
@@ -98,23 +99,18 @@ pub(super) struct SlotReceiver {
 impl SlotReceiver {
     /// Returns whether the step is finished.
     #[inline(always)]
-    pub fn advance(
-        &mut self,
-        worker: &mut Worker,
-        workshop: &mut Workshop,
-        run: u64,
-    ) -> Result<bool> {
-        let Self { wire, slots, sink, len } = self;
+    pub fn advance(&mut self, worker: &mut Worker, ops: &mut LocalOps, run: u64) -> Result<bool> {
+        let Self { signals, slots, sink, len } = self;
         let stamp = slots.stamp(run);
-        if wire.load(stamp) != run {
+        if signals.load(stamp) != run {
             return Ok(false);
         }
-        let payload = wire.mine.slice(stamp + slots.payload, *len);
-        // SAFETY: by the engine's invariant. The stamp says that the slot is filled.
-        unsafe { workshop.absorb(sink, 0, payload, None).map(|()| payload.claim()) }?;
+        let payload = signals.mine.slice(stamp + slots.payload, *len);
+        // SAFETY: by the executor's invariant. The stamp says that the slot is filled.
+        unsafe { ops.absorb(sink, 0, payload, None).map(|()| payload.claim()) }?;
         worker.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {
-            wire.store(worker, CREDIT, run)?;
+            signals.store(worker, CREDIT, run)?;
         }
         Ok(true)
     }

@@ -1,19 +1,19 @@
-//! One step of an engine: how it moves its bytes, and how it relates to the others.
+//! One step of an executor: how it moves its bytes, and how it relates to the others.
 
+use super::buffer::StepBuffer;
 use super::direct::{DirectReceiver, DirectSender};
-use super::edge::Wire;
-use super::message::{MessageReceiver, MessageSender};
+use super::edge::Signals;
+use super::message::{Channel, MessageReceiver, MessageSender};
 use super::slot::{SlotReceiver, SlotSender};
-use super::spot::Spot;
 use crate::schedule::{self, Action, After, Buffer, Place, Schedule, WINDOW};
 use farside_transport::{Ticket, Worker};
 use std::ops::Range;
 
-pub(super) enum Mover {
+pub(super) enum StepKind {
     /// From the first to the second.
-    Copy(Spot, Spot),
+    Copy(StepBuffer, StepBuffer),
     /// The left operand, the right one and the destination.
-    Combine([Spot; 3]),
+    Combine([StepBuffer; 3]),
     SlotSender(SlotSender),
     SlotReceiver(SlotReceiver),
     DirectSender(DirectSender),
@@ -22,15 +22,29 @@ pub(super) enum Mover {
     MessageReceiver(MessageReceiver),
 }
 
-impl Mover {
+impl StepKind {
     #[inline]
     pub fn as_direct_sender(&mut self) -> Option<&mut DirectSender> {
         if let Self::DirectSender(edge) = self { Some(edge) } else { None }
     }
+
+    #[inline]
+    pub fn as_message_sender(&mut self) -> Option<&mut MessageSender> {
+        if let Self::MessageSender(edge) = self { Some(edge) } else { None }
+    }
+
+    /// That of an edge with no plan.
+    pub fn channel(&mut self) -> Option<&mut Channel> {
+        match self {
+            Self::MessageSender(edge) => Some(&mut edge.channel),
+            Self::MessageReceiver(edge) => Some(&mut edge.channel),
+            _ => None,
+        }
+    }
 }
 
 pub(super) struct Step {
-    pub mover: Mover,
+    pub kind: StepKind,
     pub after: Vec<After>,
     pub trailed_by: Vec<usize>,
     pub len: usize,
@@ -47,46 +61,53 @@ pub(super) struct Step {
 
 /// The steps, and those of them that begin before `start`. They leave the receive buffer's `input` alone.
 pub(super) fn link(
-    schedule: Schedule,
-    movers: Vec<Mover>,
+    schedule: &Schedule,
+    kinds: Vec<StepKind>,
     input: Range<usize>,
 ) -> (Box<[Step]>, Box<[usize]>) {
     let mut echoes = Vec::new();
     for (index, send) in schedule.steps.iter().enumerate().rev() {
-        if let (Action::Send { from, .. }, [after], Mover::DirectSender(_)) =
-            (send.action, &send.after[..], &movers[index])
+        if let (
+            Action::Send { from, .. },
+            [after],
+            StepKind::DirectSender(_) | StepKind::MessageSender(_),
+        ) = (send.action, &send.after[..], &kinds[index])
+            && !schedule.is_short(send.len)
             && let fold = &schedule.steps[after.step]
             && matches!(fold.action, Action::Fold { into, .. } if into == from && fold.len == send.len)
         {
             echoes.push((after.step, index));
         }
     }
-    let is_early = |step: &schedule::Step, mover: &Mover| match (mover, step.action) {
-        (Mover::MessageReceiver(edge), _) => edge.landing.is_some() || step.after.is_empty(),
-        (Mover::DirectReceiver(_), Action::Recv { into: Place { buffer, offset }, .. }) => {
+    let is_early = |step: &schedule::Step, kind: &StepKind| match (kind, step.action) {
+        (StepKind::DirectReceiver(_), Action::Recv { into: Place { buffer, offset }, .. }) => {
             let is_input =
                 buffer == Buffer::Recv && offset < input.end && input.start < offset + step.len;
             step.after.is_empty() && !is_input
         }
         _ => false,
     };
-    let early = (0..movers.len())
-        .filter(|&index| is_early(&schedule.steps[index], &movers[index]))
-        .collect();
-    let steps = schedule.steps.into_iter().zip(movers).map(|(step, mover)| Step {
-        mover,
-        uses_recv: uses_recv(&step),
+    let early =
+        (0..kinds.len()).filter(|&index| is_early(&schedule.steps[index], &kinds[index])).collect();
+    let steps = schedule.steps.iter().zip(kinds).map(|(step, kind)| Step {
+        kind,
+        uses_recv: uses_recv(step),
         stages: matches!(step.action, Action::Copy { from, into } if [from, into].iter().any(|it| matches!(it.buffer, Buffer::Scratch(_)))),
-        after: step.after,
-        trailed_by: step.trailed_by,
+        after: step.after.clone(),
+        trailed_by: step.trailed_by.clone(),
         len: step.len,
-        segments: step.len.div_ceil(schedule.segment).max(1) as u64,
+        segments: segments(step.len, schedule.segment),
         done: 0,
         echo: None,
     });
     let mut steps: Box<[_]> = steps.collect();
     echoes.into_iter().for_each(|(fold, send)| steps[fold].echo = Some(send));
     (steps, early)
+}
+
+#[inline]
+fn segments(len: usize, segment: usize) -> u64 {
+    if len <= segment { 1 } else { len.div_ceil(segment) as u64 }
 }
 
 fn uses_recv(step: &schedule::Step) -> bool {
@@ -102,34 +123,39 @@ fn uses_recv(step: &schedule::Step) -> bool {
 
 impl Step {
     #[inline]
+    pub fn resize(&mut self, len: usize, segment: usize) {
+        (self.len, self.segments) = (len, segments(len, segment));
+    }
+
+    #[inline]
     pub fn is_finished(&self) -> bool {
         self.done == self.segments
     }
 
     #[inline]
-    fn wire(&self) -> Option<&Wire> {
-        match &self.mover {
-            Mover::SlotSender(edge) => Some(&edge.wire),
-            Mover::SlotReceiver(edge) => Some(&edge.wire),
-            Mover::DirectSender(edge) => Some(&edge.wire),
-            Mover::DirectReceiver(edge) => Some(&edge.wire),
+    fn signals(&self) -> Option<&Signals> {
+        match &self.kind {
+            StepKind::SlotSender(edge) => Some(&edge.signals),
+            StepKind::SlotReceiver(edge) => Some(&edge.signals),
+            StepKind::DirectSender(edge) => Some(&edge.signals),
+            StepKind::DirectReceiver(edge) => Some(&edge.signals),
             _ => None,
         }
     }
 
     pub fn sends(&self) -> bool {
         matches!(
-            self.mover,
-            Mover::SlotSender(_) | Mover::DirectSender(_) | Mover::MessageSender(_)
+            self.kind,
+            StepKind::SlotSender(_) | StepKind::DirectSender(_) | StepKind::MessageSender(_)
         )
     }
 
     /// Asks for the help of its peer's library.
     pub fn want_peer(&self, worker: &mut Worker) {
-        match &self.mover {
-            Mover::MessageSender(MessageSender { flight, .. })
-            | Mover::MessageReceiver(MessageReceiver { flight, .. }) => flight.want(worker),
-            _ => self.wire().into_iter().for_each(|wire| worker.want(&wire.peer)),
+        match &self.kind {
+            StepKind::MessageSender(MessageSender { channel, .. })
+            | StepKind::MessageReceiver(MessageReceiver { channel, .. }) => channel.want(worker),
+            _ => self.signals().into_iter().for_each(|signals| worker.want(&signals.peer)),
         }
     }
 
@@ -137,16 +163,16 @@ impl Step {
     /// leaving, so they have all been seen.
     #[inline]
     pub fn deserter(&self, worker: &Worker) -> Option<usize> {
-        let gone = self.wire().filter(|wire| !wire.peer.is_live())?;
+        let gone = self.signals().filter(|signals| !signals.peer.is_live())?;
         self.in_flight().iter().all(|&ticket| worker.is_done(ticket)).then(|| gone.peer.owner())
     }
 
     /// Puts and gets that may still be using this rank's memory.
     pub fn in_flight(&self) -> [Ticket; WINDOW] {
-        match &self.mover {
-            Mover::SlotSender(edge) => [edge.ticket; WINDOW],
-            Mover::DirectSender(edge) => [edge.ticket; WINDOW],
-            Mover::DirectReceiver(edge) => edge.tickets,
+        match &self.kind {
+            StepKind::SlotSender(edge) => [edge.ticket; WINDOW],
+            StepKind::DirectSender(edge) => [edge.ticket; WINDOW],
+            StepKind::DirectReceiver(edge) => edge.tickets,
             _ => [Ticket::DONE; WINDOW],
         }
     }

@@ -5,22 +5,22 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Acquire};
 
-/// Parts of a board that different ranks write lie this far apart: a prefetched pair of lines.
+/// Parts of a signal area that different ranks write lie this far apart: a prefetched pair of lines.
 pub(super) const LINE: usize = 128;
 
-/// An edge's part of this rank's board, which only the peer writes, and of the peer's.
-pub(super) struct Wire {
+/// An edge's part of this rank's signal area, which only the peer writes, and of the peer's.
+pub(super) struct Signals {
     pub mine: Raw,
     pub peer: Arc<Attachment>,
     pub theirs: usize,
 }
 
-impl Wire {
+impl Signals {
     /// The word at `offset` of this rank's part. The data that it announces is visible afterwards.
     #[inline]
     pub fn load(&self, offset: usize) -> u64 {
         debug_assert!(offset.is_multiple_of(8));
-        // SAFETY: boards are page-aligned and parts start on lines, so the word is aligned. It is
+        // SAFETY: signal areas are page-aligned and parts start on lines, so the word is aligned. It is
         // only ever accessed atomically.
         unsafe { AtomicU64::from_ptr(self.mine.slice(offset, 8).ptr().cast()) }.load(Acquire)
     }
@@ -31,14 +31,14 @@ impl Wire {
         if !self.peer.is_live() {
             return Ok(());
         }
-        // SAFETY: by the engine's invariant.
+        // SAFETY: by the executor's invariant.
         unsafe { worker.signal((&self.peer, self.theirs + offset), Signal::Set(value)) }
     }
 }
 
 /// Where a step stands in a run.
 #[derive(Clone, Copy)]
-pub(super) struct Stride {
+pub(super) struct Progress {
     pub run: u64,
     /// Bytes in a segment.
     pub segment: usize,
@@ -52,7 +52,7 @@ pub(super) struct Stride {
     pub is_started: bool,
 }
 
-impl Stride {
+impl Progress {
     /// Segments of the earlier runs. Signals count segments from the first run on.
     #[inline]
     pub fn base(self) -> u64 {

@@ -1,60 +1,48 @@
-//! Planning: from a schedule to an engine whose edges know their other ends.
+//! Planning: from a schedule to an executor whose edges know their other ends.
 //!
-//! A rank exposes a board and the bytes of its long edges, grants them to the partners that need
+//! A rank exposes a signal area and the bytes of its long edges, grants them to the partners that need
 //! them, and swaps one description with each partner. It waits for nobody else. From
 //! [`Assembly::lay_out`] on, every rank is a job rank.
 
+use super::buffer::StepBuffer;
 use super::description::{Description, End, Post, Share};
 use super::direct::{DirectReceiver, DirectSender, FarEnd, Preference};
-use super::edge::{LINE, Wire};
-use super::parts::{Part, carve, peer_of, resolve, window};
-use super::roving::Roving;
-use super::site::Site;
+use super::edge::{LINE, Signals};
+use super::parts::{Part, Places, lay_out, peer_of, rooms_in};
+use super::plan_memory::PlanMemory;
 use super::slot::{SlotReceiver, SlotSender, Slots};
-use super::spot::Spot;
-use super::{Engine, Mover};
+use super::{Executor, StepKind};
 use crate::buffers::Buffers;
-use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step};
+use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step, WINDOW};
 use crate::{Call, Team, View};
 use farside_transport::{Access, Attachment, Error, ErrorKind, Local, Rank, Result, error};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 /// # Safety
-/// Memory that `buffers` does not own must stay valid until the engine has given it back, or the
-/// job has failed. A plan that `roves` keeps to its buffers only for a run.
-pub(crate) unsafe fn assemble(
-    team: &Team,
-    call: &Call<'_>,
-    buffers: Buffers,
-    roves: bool,
-) -> Result<Engine> {
+/// Memory that `buffers` does not own must stay valid until the executor has given it back, or the
+/// job has failed.
+pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Executor> {
     let schedule = call.schedule(team.shape())?;
     let transport = team.transport();
     let is_far = |step: &Step| peer_of(step).is_some_and(|(peer, _)| !team.is_near(peer.rank));
     let registers = schedule.steps.iter().any(|step| !schedule.is_short(step.len) && is_far(step));
-    let mut site = Site::new(transport, registers);
-    site.holdings.fails_job = buffers.owned.is_empty();
+    let mut memory = PlanMemory::new(transport, registers);
+    memory.resources.fails_job = buffers.owned.is_empty();
     let accesses = [Access::Read, Access::Write].into_iter().skip(2 - buffers.owned.len());
-    buffers.owned.into_iter().zip(accesses).for_each(|(memory, access)| site.adopt(memory, access));
+    buffers.owned.into_iter().zip(accesses).for_each(|(owned, access)| memory.adopt(owned, access));
 
     let name = call.to_string();
     let mut assembly =
-        Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, roves, site };
+        Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, memory };
     // SAFETY: the same contract.
-    let movers = unsafe { assembly.build(call) };
-    let holdings = assembly.site.holdings;
-    match movers {
-        Ok(movers) => {
-            let roving = roves.then(|| Box::new(Roving::new(schedule.clone(), call.in_place)));
-            Ok(Engine {
-                roving,
-                ..Engine::new(name, call, team.shape(), schedule, movers, holdings)
-            })
-        }
+    let kinds = unsafe { assembly.build(call) };
+    let resources = assembly.memory.resources;
+    match kinds {
+        Ok(kinds) => Ok(Executor::new(name, call, team.shape(), &schedule, kinds, resources)),
         // No partner touches a buffer before this rank has opened a run.
         Err(error) => transport.with(|worker| {
-            holdings.give_back(worker, &[]);
+            resources.give_back(worker, &[]);
             Err(error)
         }),
     }
@@ -73,8 +61,8 @@ struct Edge {
 }
 
 impl Edge {
-    fn board_len(&self) -> usize {
-        self.slots.filter(|_| !self.end.sends).map_or(LINE, Slots::board_len)
+    fn area_len(&self) -> usize {
+        self.slots.filter(|_| !self.end.sends).map_or(LINE, Slots::area_len)
     }
 }
 
@@ -82,9 +70,9 @@ fn holds(region: &Attachment, offset: usize, len: usize) -> bool {
     offset.checked_add(len).is_some_and(|end| end <= region.size())
 }
 
-/// What a partner has described: its board, and its ends by (whether it sends, tag).
+/// What a partner has described: its signal area, and its ends by (whether it sends, tag).
 struct Partner {
-    board: Arc<Attachment>,
+    area: Arc<Attachment>,
     ends: BTreeMap<(bool, u32), VecDeque<End>>,
 }
 
@@ -93,51 +81,51 @@ struct Assembly<'a> {
     name: &'a str,
     schedule: &'a Schedule,
     views: &'a [View; 2],
-    roves: bool,
-    site: Site<'a>,
+    memory: PlanMemory<'a>,
 }
 
 impl Assembly<'_> {
-    unsafe fn build(&mut self, call: &Call<'_>) -> Result<Vec<Mover>> {
+    unsafe fn build(&mut self, call: &Call<'_>) -> Result<Vec<StepKind>> {
         let (schedule, reducer) = (self.schedule, call.reducer.as_ref());
-        let (mut edges, board_len) = self.lay_out();
-        let board = self.site.allocate(board_len, true)?;
-        let mut parts = resolve(schedule, self.views, reducer, |len| match self.roves {
-            true => self.site.holdings.add_scratch(len),
-            false => self.site.allocate(len, false),
-        })?;
+        let (mut edges, area_len) = self.lay_out();
+        let area = self.memory.allocate(area_len, true)?;
+        let scratch = self.memory.allocate(lay_out(schedule.rooms()), false)?;
+        let scratch = Vec::from_iter(rooms_in(scratch, schedule.rooms()));
+        let places = Places::new(schedule, self.views, &scratch, reducer);
+        let mut parts =
+            Vec::from_iter(schedule.steps.iter().map(|it| places.part(it.action, it.len)));
         self.make_room(&mut edges, &parts)?;
 
         let mut descriptions = BTreeMap::new();
         for ((edge, part), step) in edges.iter_mut().zip(&mut parts).zip(&schedule.steps) {
             let Some(edge) = edge else { continue };
-            let board = self.site.share(board.bytes(), Access::Write, edge.rank)?.0.grant;
+            let area = self.memory.share(area.bytes(), Access::Write, edge.rank)?.0.grant;
             if edge.slots.is_none() {
                 // SAFETY: the caller vouches for the views.
                 unsafe { self.share(edge, part, step) }?;
             }
-            let new = || Description { name: self.name.into(), board, ends: Vec::new() };
+            let new = || Description { name: self.name.into(), area, ends: Vec::new() };
             descriptions.entry(edge.rank).or_insert_with(new).ends.push(edge.end);
         }
         let mut partners = self.swap(descriptions)?;
-        let movers = edges.into_iter().zip(parts).map(|(edge, part)| match (edge, part) {
-            (_, Part::Local(mover)) => Ok(mover),
-            (edge, part) => self.mover(edge.expect("it has a peer"), part, board, &mut partners),
+        let kinds = edges.into_iter().zip(parts).map(|(edge, part)| match (edge, part) {
+            (_, Part::Local(kind)) => Ok(kind),
+            (edge, part) => self.kind(edge.expect("it has a peer"), part, area, &mut partners),
         });
-        let movers = movers.collect::<Result<_>>()?;
+        let kinds = kinds.collect::<Result<_>>()?;
         let unmet = |partner: &Partner| partner.ends.values().any(|ends| !ends.is_empty());
         match partners.iter().find(|(_, partner)| unmet(partner)) {
             Some((&rank, _)) => Err(self.disagreement(rank)),
-            None => Ok(movers),
+            None => Ok(kinds),
         }
     }
 
-    /// The edge of each step that has one, and the size of the board that they need.
+    /// The edge of each step that has one, and the size of the signal area that they need.
     fn lay_out(&self) -> (Vec<Option<Edge>>, usize) {
         let Schedule { steps, synchronizing, .. } = self.schedule;
         let ways: BTreeSet<_> =
             steps.iter().filter_map(peer_of).map(|(peer, sends)| (peer.rank, sends)).collect();
-        let mut board_len = 0;
+        let mut area_len = 0;
         let edges = steps.iter().map(|step| {
             let (Peer { rank, tag }, sends) = peer_of(step)?;
             let paced = *synchronizing || ways.contains(&(rank, !sends));
@@ -151,23 +139,23 @@ impl Assembly<'_> {
                     has_room: false,
                     tag,
                     len: step.len,
-                    board: board_len,
+                    area: area_len,
                     bytes: None,
                 },
                 slots: self.schedule.is_short(step.len).then(|| Slots::new(step.len, !paced)),
                 room_len: 0,
                 room: None,
             };
-            board_len += edge.board_len();
+            area_len += edge.area_len();
             Some(edge)
         });
-        (edges.collect(), board_len)
+        (edges.collect(), area_len)
     }
 
-    /// Whether the peer of `edge` can use `spot` directly.
-    fn is_in_reach(&self, edge: &Edge, spot: &Spot) -> bool {
-        spot.room()
-            .filter(|_| !self.roves)
+    /// Whether the peer of `edge` can use `buffer` directly.
+    fn is_in_reach(&self, edge: &Edge, buffer: &StepBuffer) -> bool {
+        buffer
+            .room()
             .is_some_and(|room| !edge.is_near || self.team.transport().is_library(room.bytes()))
     }
 
@@ -176,30 +164,32 @@ impl Assembly<'_> {
         for (edge, part) in edges.iter_mut().zip(parts) {
             let Some(edge) = edge else { continue };
             let needs_room = match (part, edge.slots) {
-                (Part::Send(_, from), Some(_)) => self.roves || from.room().is_none(),
-                (Part::Send(_, from), None) => !self.is_in_reach(edge, from),
-                (Part::Receive(_, sink), None) => {
+                (Part::Send(from), Some(_)) => from.room().is_none(),
+                (Part::Send(from), None) => !self.is_in_reach(edge, from),
+                (Part::Receive(sink), None) => {
                     !edge.is_near && (sink.fold.is_some() || sink.into.room().is_none())
                 }
                 _ => false,
             };
-            edge.room_len = if needs_room { window(self.schedule, edge.end.len) } else { 0 };
+            edge.room_len =
+                if needs_room { edge.end.len.min(WINDOW * self.schedule.segment) } else { 0 };
         }
         let needy: Vec<_> = edges.iter_mut().flatten().filter(|edge| edge.room_len > 0).collect();
-        let rooms =
-            carve(needy.iter().map(|edge| edge.room_len), |len| self.site.allocate(len, false))?;
+        let lens = Vec::from_iter(needy.iter().map(|edge| edge.room_len));
+        let area = self.memory.allocate(lay_out(lens.iter().copied()), false)?;
+        let rooms = rooms_in(area, lens.into_iter());
         needy.into_iter().zip(rooms).for_each(|(edge, room)| edge.room = Some(room));
         Ok(())
     }
 
     /// Grants the peer of a long edge the bytes that it may read or write, if there are any.
     unsafe fn share(&mut self, edge: &mut Edge, part: &mut Part, step: &Step) -> Result<()> {
-        let (spot, access, folds) = match part {
-            Part::Send(_, from) => (from, Access::Read, false),
-            Part::Receive(_, sink) => (&mut sink.into, Access::Write, sink.fold.is_some()),
+        let (buffer, access, folds) = match part {
+            Part::Send(from) => (from, Access::Read, false),
+            Part::Receive(sink) => (&mut sink.into, Access::Write, sink.fold.is_some()),
             Part::Local(_) => unreachable!("it has an edge"),
         };
-        let direct = spot.room().filter(|_| !folds && self.is_in_reach(edge, spot));
+        let direct = buffer.room().filter(|_| !folds && self.is_in_reach(edge, buffer));
         // A writer needs room for the whole step.
         let suffices = |room: &Local| edge.end.sends || room.bytes().len() == step.len;
         let Some(room) = edge.room.or(direct).filter(suffices) else { return Ok(()) };
@@ -213,15 +203,15 @@ impl Assembly<'_> {
             };
             // SAFETY: the caller vouches for the views.
             unsafe {
-                self.site.borrow(view.run_around(offset).expect("the step has no gaps"), access)
+                self.memory.borrow(view.run_around(offset).expect("the step has no gaps"), access)
             };
         }
-        let (share, registered) = self.site.share(room.bytes(), access, edge.rank)?;
+        let (share, registered) = self.memory.share(room.bytes(), access, edge.rank)?;
         edge.end.bytes = Some(share);
         match edge.room {
             // A staged sender had better write.
             Some(_) => (edge.end.prompt, edge.end.has_room) = (false, true),
-            None => *spot = Spot::within(registered, step.len),
+            None => *buffer = StepBuffer::within(registered, step.len),
         }
         Ok(())
     }
@@ -253,9 +243,9 @@ impl Assembly<'_> {
 
     fn meet(&mut self, rank: Rank, theirs: Description) -> Result<Partner> {
         let mut partner =
-            Partner { board: self.site.claim(rank, theirs.board)?, ends: BTreeMap::new() };
+            Partner { area: self.memory.claim(rank, theirs.area)?, ends: BTreeMap::new() };
         for end in theirs.ends {
-            end.bytes.map(|share| self.site.claim(rank, share.grant)).transpose()?;
+            end.bytes.map(|share| self.memory.claim(rank, share.grant)).transpose()?;
             partner.ends.entry((end.sends, end.tag)).or_default().push_back(end);
         }
         if theirs.name != self.name {
@@ -295,43 +285,43 @@ impl Assembly<'_> {
         ))
     }
 
-    fn mover(
+    fn kind(
         &mut self,
         edge: Edge,
         part: Part,
-        board: Local,
+        area: Local,
         partners: &mut BTreeMap<Rank, Partner>,
-    ) -> Result<Mover> {
+    ) -> Result<StepKind> {
         let (rank, len) = (edge.rank, edge.end.len);
         let partner = partners.get_mut(&rank).expect("every peer was met");
         let theirs = self.counterpart(&edge, partner)?;
-        let their_board = edge.slots.filter(|_| edge.end.sends).map_or(LINE, Slots::board_len);
-        if !theirs.board.is_multiple_of(LINE) || !holds(&partner.board, theirs.board, their_board) {
+        let their_area = edge.slots.filter(|_| edge.end.sends).map_or(LINE, Slots::area_len);
+        if !theirs.area.is_multiple_of(LINE) || !holds(&partner.area, theirs.area, their_area) {
             return Err(self.disagreement(rank));
         }
-        let mine = board.bytes().slice(edge.end.board, edge.board_len());
-        let wire = Wire { mine, peer: partner.board.clone(), theirs: theirs.board };
+        let mine = area.bytes().slice(edge.end.area, edge.area_len());
+        let signals = Signals { mine, peer: partner.area.clone(), theirs: theirs.area };
         let far = theirs.bytes.map(|share| -> Result<_> {
             let (buffer, Share { offset, len: room, .. }) =
-                (self.site.claim(rank, share.grant)?, share);
+                (self.memory.claim(rank, share.grant)?, share);
             let is_ring = room > 0 && room.is_multiple_of(self.schedule.segment);
             match (room == len || is_ring) && holds(&buffer, offset, room) {
                 true => Ok(FarEnd { buffer, offset, len: room, is_room: theirs.has_room }),
                 false => Err(self.disagreement(rank)),
             }
         });
-        let (far, room) = (far.transpose()?, edge.room.map(|room| Spot::within(room, len)));
+        let (far, room) = (far.transpose()?, edge.room.map(|room| StepBuffer::within(room, len)));
         Ok(match (part, edge.slots) {
-            (Part::Send(_, from), Some(slots)) => {
-                Mover::SlotSender(SlotSender::new(wire, slots, from, edge.room))
+            (Part::Send(from), Some(slots)) => {
+                StepKind::SlotSender(SlotSender::new(signals, slots, from, edge.room))
             }
-            (Part::Receive(_, sink), Some(slots)) => {
-                Mover::SlotReceiver(SlotReceiver { wire, slots, sink, len })
+            (Part::Receive(sink), Some(slots)) => {
+                StepKind::SlotReceiver(SlotReceiver { signals, slots, sink, len })
             }
-            (Part::Send(_, from), None) => {
-                Mover::DirectSender(DirectSender::new(wire, from, room, far))
+            (Part::Send(from), None) => {
+                StepKind::DirectSender(DirectSender::new(signals, from, room, far))
             }
-            (Part::Receive(_, sink), None) => {
+            (Part::Receive(sink), None) => {
                 let from = far.ok_or_else(|| self.disagreement(rank))?;
                 let is_mapped = from.buffer.mapped().is_some();
                 if edge.is_near && !is_mapped && from.buffer.is_live() {
@@ -345,7 +335,7 @@ impl Assembly<'_> {
                     Some(_) if theirs.prompt && is_mapped => Preference::Either,
                     Some(_) => Preference::Written,
                 };
-                Mover::DirectReceiver(DirectReceiver::new(wire, sink, from, room, preference))
+                StepKind::DirectReceiver(DirectReceiver::new(signals, sink, from, room, preference))
             }
             (Part::Local(_), _) => unreachable!("it has an edge"),
         })

@@ -1,43 +1,48 @@
-//! The engine: a state machine that runs one rank's schedule, again and again.
+//! The executor: a state machine that runs one rank's schedule, again and again.
 //!
 //! Each step counts the segments that it has finished in this run, and may work on as many as the
-//! steps before it allow. Everything that ranks tell each other is a number that only grows, in a
-//! word of the other's *board*, so nothing needs resetting between runs.
+//! steps before it allow. Every collective runs here, in whichever form. Only its edges differ:
 //!
-//! A planned engine's edges are [slots](slot) or [direct]. One that runs once sends [messages](message).
+//! | Edge | In a plan | With no plan |
+//! |---|---|---|
+//! | Short | A [slot] of the plan's own | A standing slot of the worker, or else a tagged [message] |
+//! | Long | RDMA or a mapped copy, [direct] from buffer to buffer | The same, segment by segment |
+//!
+//! All that the ranks of a plan tell each other is numbers that only grow, in words of the other's
+//! *signal area*, so nothing needs resetting between runs.
 //!
 //! The `unsafe` blocks of this module rest on one invariant. Every address in a step lies in the
-//! engine's [`Holdings`] or in memory that the caller has lent, and stays valid until that step's
+//! executor's [`Resources`] or in memory that the caller has lent, and stays valid until that step's
 //! transfers are over or the job has failed; every attachment came from the worker that drives the
-//! engine; and the schedule's dependencies, the plan's phases and the edges' protocols give each
+//! executor; and the schedule's dependencies, the plan's phases and the edges' protocols give each
 //! byte one writer and no reader meanwhile.
 
 mod assembly;
+mod buffer;
 mod description;
 mod direct;
 mod edge;
-mod holdings;
+mod local;
 mod message;
 mod parts;
-mod roving;
-mod site;
+mod plan_memory;
+mod resources;
 mod slot;
-mod spot;
 mod step;
 mod unplanned;
-mod workshop;
 
 pub(crate) use assembly::assemble;
-pub(crate) use unplanned::improvise;
+pub(crate) use unplanned::Unplanned;
 
+use crate::Call;
 use crate::algorithms::{Shape, family};
-use crate::schedule::Schedule;
-use crate::{Call, Reducer};
-use edge::Stride;
-use farside_transport::{Account, Error, Memory, RegionId, Result, Task, Ticket, Worker, error};
-use holdings::Holdings;
-use step::{Mover, Step};
-use workshop::Workshop;
+use crate::schedule::{SLOT_MAX, Schedule};
+use edge::Progress;
+use farside_transport::{Account, Error, ErrorKind, RegionId, Result, Task, Ticket, Worker, error};
+use local::LocalOps;
+use message::Run;
+use resources::Resources;
+use step::{Step, StepKind};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
@@ -47,7 +52,7 @@ enum Stage {
     Running,
 }
 
-pub(crate) struct Engine {
+pub(crate) struct Executor {
     /// The collective, in words.
     name: String,
     /// The kind of collective, and the algorithm.
@@ -55,9 +60,8 @@ pub(crate) struct Engine {
     steps: Box<[Step]>,
     /// The steps that may run before `start`.
     early: Box<[usize]>,
-    holdings: Holdings,
-    workshop: Workshop,
-    roving: Option<Box<roving::Roving>>,
+    resources: Resources,
+    ops: LocalOps,
     segment: usize,
     /// Segments in a stream's window.
     window: u64,
@@ -71,31 +75,30 @@ pub(crate) struct Engine {
     /// Unfinished steps that use the receive buffer.
     receiving: usize,
     failure: Option<Error>,
-    /// A fault to report once the run is over.
-    complaint: Option<Error>,
+    /// Only edges with no plan use it.
+    unplanned: Run,
 }
 
-impl Engine {
+impl Executor {
     fn new(
         name: String,
         call: &Call<'_>,
         shape: Shape,
-        schedule: Schedule,
-        movers: Vec<Mover>,
-        holdings: Holdings,
+        schedule: &Schedule,
+        kinds: Vec<StepKind>,
+        resources: Resources,
     ) -> Self {
         let (segment, labels) = (schedule.segment, [family(call.collective).0, schedule.algorithm]);
         let window = schedule.window() as u64;
-        let (steps, early) = step::link(schedule, movers, call.input(shape));
+        let (steps, early) = step::link(schedule, kinds, call.input(shape));
         Self {
             name,
             labels,
             is_segmented: steps.iter().any(|step| step.segments > 1),
             steps,
             early,
-            holdings,
-            workshop: Workshop::new(call.reducer.as_ref()),
-            roving: None,
+            resources,
+            ops: LocalOps::new(call.reducer.as_ref()),
             segment,
             window,
             run: 0,
@@ -103,28 +106,15 @@ impl Engine {
             first: 0,
             receiving: 0,
             failure: None,
-            complaint: None,
+            unplanned: Run::default(),
         }
-    }
-
-    /// Reduces by another operation from the next run on. It must have the same operands.
-    ///
-    /// A failure then fails the job: all ranks keep this plan for later calls, so none can replace it.
-    pub fn equip(&mut self, reducer: &Reducer) {
-        self.holdings.fails_job = true;
-        self.workshop.equip(reducer);
-    }
-
-    /// How an unplanned run that has finished went, and the memory that it was given.
-    pub fn outcome(&mut self) -> Result<Vec<Memory>> {
-        self.complaint.take().map_or_else(|| Ok(std::mem::take(&mut self.holdings.kept)), Err)
     }
 
     /// Stops for good. Returns the caller's regions, revoked, and the transfers that may use them.
     pub fn surrender(&mut self, worker: &mut Worker) -> (Vec<RegionId>, Vec<Ticket>) {
         self.stage = Stage::Idle;
-        self.holdings.revoke(worker);
-        (std::mem::take(&mut self.holdings.callers), self.in_flight(worker))
+        self.resources.revoke(worker);
+        (std::mem::take(&mut self.resources.callers), self.in_flight(worker))
     }
 
     fn in_flight(&self, worker: &Worker) -> Vec<Ticket> {
@@ -176,10 +166,9 @@ impl Engine {
     #[inline(never)]
     fn open(&mut self, worker: &mut Worker, ahead: bool) -> Result<()> {
         for index in 0..self.early.len() {
-            let stride = self.stride(&self.steps[self.early[index]]);
-            let opened = match &mut self.steps[self.early[index]].mover {
-                Mover::DirectReceiver(edge) => edge.open(worker, stride, ahead),
-                Mover::MessageReceiver(edge) => edge.post(worker, stride),
+            let progress = self.progress(&self.steps[self.early[index]]);
+            let opened = match &mut self.steps[self.early[index]].kind {
+                StepKind::DirectReceiver(edge) => edge.open(worker, progress, ahead),
                 _ => unreachable!("only receives are early"),
             };
             opened.map_err(|error| self.fail(worker, error))?;
@@ -198,10 +187,10 @@ impl Engine {
     }
 
     /// Whether a run should begin with a poll, to find the permits and offers that have come.
-    pub fn hears_by_frame(&self) -> bool {
-        self.steps.iter().any(|step| match &step.mover {
-            Mover::DirectSender(edge) => edge.hears_by_frame(),
-            Mover::DirectReceiver(edge) => edge.hears_by_frame(),
+    pub fn hears_by_am(&self) -> bool {
+        self.steps.iter().any(|step| match &step.kind {
+            StepKind::DirectSender(edge) => edge.hears_by_am(),
+            StepKind::DirectReceiver(edge) => edge.hears_by_am(),
             _ => false,
         })
     }
@@ -227,44 +216,51 @@ impl Engine {
     }
 
     #[inline]
-    fn stride(&self, step: &Step) -> Stride {
+    fn progress(&self, step: &Step) -> Progress {
         let &Step { len, segments, done, .. } = step;
         let allowed = if done < segments { self.allowed(step) } else { done };
         let (run, segment, is_started) = (self.run, self.segment, self.stage == Stage::Running);
-        Stride { run, segment, len, segments, done, allowed, is_started }
+        Progress { run, segment, len, segments, done, allowed, is_started }
     }
 
     /// Works on one step, and returns whether it finished any segment.
     #[inline(always)]
     fn advance_step(&mut self, worker: &mut Worker, index: usize) -> Result<bool> {
-        let stride @ Stride { run, done, segments, allowed, .. } = self.stride(&self.steps[index]);
+        let progress @ Progress { run, done, segments, allowed, .. } =
+            self.progress(&self.steps[index]);
         if allowed == done {
+            if let StepKind::MessageReceiver(edge) = &mut self.steps[index].kind
+                && (edge.lands && done < segments && !self.unplanned.is_spinning)
+            {
+                edge.post(worker, &self.unplanned, progress)?;
+            }
             return Ok(false);
         }
         let (step, later) = self.steps[index..].split_first_mut().expect("it was just read");
-        let workshop = &mut self.workshop;
-        step.done = match &mut step.mover {
-            Mover::SlotSender(edge) => edge.advance(worker, run)?.into(),
-            Mover::SlotReceiver(edge) => edge.advance(worker, workshop, run)?.into(),
-            Mover::DirectSender(edge) => edge.advance(worker, stride)?,
-            Mover::DirectReceiver(edge) => {
-                let echo = step.echo.and_then(|at| later[at - index - 1].mover.as_direct_sender());
-                edge.advance(worker, workshop, stride, echo)?
+        let ops = &mut self.ops;
+        step.done = match &mut step.kind {
+            StepKind::SlotSender(edge) => edge.advance(worker, run)?.into(),
+            StepKind::SlotReceiver(edge) => edge.advance(worker, ops, run)?.into(),
+            StepKind::DirectSender(edge) => edge.advance(worker, progress)?,
+            StepKind::DirectReceiver(edge) => {
+                let echo = step.echo.and_then(|at| later[at - index - 1].kind.as_direct_sender());
+                edge.advance(worker, ops, progress, echo)?
             }
-            Mover::MessageSender(edge) => edge.advance(worker, stride)?,
-            Mover::MessageReceiver(edge) => {
-                edge.advance(worker, workshop, stride, &mut self.complaint)?
+            StepKind::MessageSender(edge) => edge.advance(worker, &mut self.unplanned, progress)?,
+            StepKind::MessageReceiver(edge) => {
+                let echo = step.echo.and_then(|at| later[at - index - 1].kind.as_message_sender());
+                edge.advance(worker, (ops, &mut self.unplanned), progress, echo)?
             }
             // One segment at a time, so that edges keep moving meanwhile.
-            Mover::Copy(from, into) => {
+            StepKind::Copy(from, into) => {
                 // SAFETY: by the module's invariant.
-                unsafe { workshop.copy(from, into, stride.at(done)) };
-                worker.count_staged(if step.stages { stride.at(done).1 } else { 0 });
+                unsafe { ops.copy(from, into, progress.at(done)) };
+                worker.count_staged(if step.stages { progress.at(done).1 } else { 0 });
                 done + 1
             }
-            Mover::Combine(spots) => {
+            StepKind::Combine(buffers) => {
                 // SAFETY: by the module's invariant.
-                unsafe { workshop.combine(spots, stride.at(done)) }?;
+                unsafe { ops.combine(buffers, progress.at(done)) }?;
                 done + 1
             }
         };
@@ -283,11 +279,27 @@ impl Engine {
     /// behind it, and needs no look. Returns whether any finished.
     #[inline(always)]
     fn advance_in_order(&mut self, worker: &mut Worker) -> Result<bool> {
-        let (first, run) = (self.first, self.run);
+        let (first, run, segment) = (self.first, self.run, self.segment);
         while let Some(step) = self.steps.get_mut(self.first).filter(|step| step.done == 0) {
-            let finished = match &mut step.mover {
-                Mover::SlotSender(edge) => edge.advance(worker, run)?,
-                Mover::SlotReceiver(edge) => edge.advance(worker, &mut self.workshop, run)?,
+            let len = step.len;
+            let whole =
+                Progress { run, segment, len, segments: 1, done: 0, allowed: 1, is_started: true };
+            let finished = match &mut step.kind {
+                StepKind::SlotSender(edge) => edge.advance(worker, run)?,
+                StepKind::SlotReceiver(edge) => edge.advance(worker, &mut self.ops, run)?,
+                _ if len > SLOT_MAX => false,
+                StepKind::MessageSender(edge) => {
+                    edge.advance(worker, &mut self.unplanned, whole)? == 1
+                }
+                StepKind::MessageReceiver(edge) => {
+                    edge.advance(worker, (&mut self.ops, &mut self.unplanned), whole, None)? == 1
+                }
+                StepKind::Copy(from, into) => {
+                    // SAFETY: the steps before it are finished, so both buffers are this step's.
+                    unsafe { self.ops.copy(from, into, (0, len)) };
+                    worker.count_staged(if step.stages { len } else { 0 });
+                    true
+                }
                 _ => false,
             };
             if !finished {
@@ -303,7 +315,7 @@ impl Engine {
     #[inline(always)]
     fn try_advance(&mut self, worker: &mut Worker) -> Result<bool> {
         worker.check()?;
-        if self.workshop.needs_caller() && worker.is_in_background() {
+        if self.ops.needs_caller() && worker.is_in_background() {
             return Ok(false);
         }
         if self.stage != Stage::Running {
@@ -312,17 +324,41 @@ impl Engine {
         let mut busy = self.advance_in_order(worker)?;
         match &self.steps[self.first..] {
             [] => {}
-            [Step { mover: Mover::SlotReceiver(edge), done: 0, .. }]
-                if edge.wire.peer.is_live() =>
+            [Step { kind: StepKind::SlotReceiver(edge), done: 0, .. }]
+                if edge.signals.peer.is_live() =>
             {
                 return Ok(busy);
             }
-            _ => busy |= self.advance_any(worker)?,
+            [Step { kind: StepKind::MessageReceiver(_), len: ..=SLOT_MAX, .. }] => return Ok(busy),
+            _ => {
+                busy |= self.advance_any(worker)? | std::mem::take(&mut self.unplanned.is_restless)
+            }
         }
         if self.first == self.steps.len() {
             (self.stage, busy) = (Stage::Idle, true);
         }
         Ok(busy)
+    }
+
+    /// Advances an unplanned run up to `polls` times, for as long as nothing but slots can bring news.
+    /// Returns whether it has finished.
+    #[inline(always)]
+    pub fn spin(&mut self, worker: &mut Worker, polls: u32) -> Result<bool> {
+        self.unplanned.is_spinning = true;
+        for _ in 0..polls {
+            if !self.is_active() || !self.advance(worker) && worker.has_news() {
+                break;
+            }
+        }
+        self.unplanned.is_spinning = false;
+        self.has_finished()
+    }
+
+    /// What so many runs of it amount to.
+    pub fn account_of(&self, runs: u64) -> Account {
+        let [collective, algorithm] = self.labels;
+        let bytes = self.steps.iter().filter(|step| step.sends()).map(|step| step.len as u64).sum();
+        Account { collective, algorithm, runs, bytes }
     }
 
     #[inline(never)]
@@ -367,15 +403,23 @@ impl Engine {
     /// Stops for good, and revokes the buffers so that partners do not wait for this rank.
     #[cold]
     fn fail(&mut self, worker: &mut Worker, error: Error) -> Error {
-        if self.holdings.fails_job {
+        let error = match error.kind() {
+            ErrorKind::PeerLeft(rank) if self.name.is_empty() && worker.check().is_ok() => error!(
+                PeerLeft(rank),
+                "rank {rank} finished without joining {}. Every rank must call each collective",
+                self.describe()
+            ),
+            _ => error,
+        };
+        if self.resources.fails_job {
             worker.fail(error.clone());
         }
-        self.holdings.revoke(worker);
+        self.resources.revoke(worker);
         self.failure.get_or_insert(worker.check().err().unwrap_or(error)).clone()
     }
 }
 
-impl Task for Engine {
+impl Task for Executor {
     #[inline(always)]
     fn advance(&mut self, worker: &mut Worker) -> bool {
         self.try_advance(worker).unwrap_or_else(|error| {
@@ -391,7 +435,7 @@ impl Task for Engine {
 
     fn end(&mut self, worker: &mut Worker) {
         let in_flight = self.in_flight(worker);
-        std::mem::take(&mut self.holdings).give_back(worker, &in_flight);
+        std::mem::take(&mut self.resources).give_back(worker, &in_flight);
     }
 
     fn describe(&self) -> String {
@@ -402,9 +446,7 @@ impl Task for Engine {
     }
 
     fn account(&self) -> Option<Account> {
-        let [collective, algorithm] = self.labels;
-        let bytes = self.steps.iter().filter(|step| step.sends()).map(|step| step.len as u64).sum();
-        Some(Account { collective, algorithm, runs: self.run, bytes })
+        Some(self.account_of(self.run))
     }
 
     fn name_peers(&self, worker: &mut Worker) {

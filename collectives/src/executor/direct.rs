@@ -16,19 +16,19 @@
 //! On one node a receiver works straight from the sender's memory. If it folds, and the result is to
 //! be sent on, it *echoes* that to where the send would have copied it, in the same pass.
 
-use super::edge::{Stride, Wire};
-use super::spot::Spot;
-use super::workshop::{Sink, Workshop};
+use super::buffer::StepBuffer;
+use super::edge::{Progress, Signals};
+use super::local::{LocalOps, Sink};
 use crate::schedule::WINDOW;
 use farside_transport::{Attachment, Local, Raw, Result, Signal, Ticket, Worker};
 use std::sync::Arc;
 
-/// Words of the sender's board: a run, and a count of segments.
-const PERMITTED: usize = 0;
+/// Words of the sender's signal area: a run, and a count of segments.
+const CTS: usize = 0;
 const TAKEN: usize = 8;
-/// Words of the receiver's board: counts of segments.
+/// Words of the receiver's signal area: counts of segments.
 const WRITTEN: usize = 0;
-const OFFERED: usize = 8;
+const RTS: usize = 8;
 
 /// After looking this often in vain, a receiver counts as idle.
 const IDLE_POLLS: u32 = 8;
@@ -61,9 +61,9 @@ impl FarEnd {
 }
 
 pub(super) struct DirectSender {
-    pub wire: Wire,
-    pub from: Spot,
-    staging: Option<Spot>,
+    pub signals: Signals,
+    pub from: StepBuffer,
+    staging: Option<StepBuffer>,
     /// Absent if the receiver never permits.
     into: Option<FarEnd>,
     /// The run that the next three belong to.
@@ -77,12 +77,17 @@ pub(super) struct DirectSender {
 }
 
 impl DirectSender {
-    pub fn new(wire: Wire, from: Spot, staging: Option<Spot>, into: Option<FarEnd>) -> Self {
+    pub fn new(
+        signals: Signals,
+        from: StepBuffer,
+        staging: Option<StepBuffer>,
+        into: Option<FarEnd>,
+    ) -> Self {
         // A NIC writes all that is allowed at once, so it needs all of that to be in memory.
         let is_whole = !staging.as_ref().unwrap_or(&from).wraps();
         let into = into.filter(|into| is_whole || into.is_mapped());
         Self {
-            wire,
+            signals,
             from,
             staging,
             into,
@@ -95,7 +100,7 @@ impl DirectSender {
     }
 
     /// Whether its permits come as frames, which count only once they have been polled.
-    pub fn hears_by_frame(&self) -> bool {
+    pub fn hears_by_am(&self) -> bool {
         self.into.as_ref().is_some_and(|into| !into.is_mapped())
     }
 
@@ -103,20 +108,22 @@ impl DirectSender {
     fn decide(&mut self, run: u64) {
         if self.run != run {
             (self.run, self.begun, self.echoed) = (run, 0, 0);
-            self.writes = self.into.is_some() && self.wire.load(PERMITTED) == run;
+            self.writes = self.into.is_some() && self.signals.load(CTS) == run;
         }
     }
 
     /// Where it would copy `segment`, if the fold that is about to compute that is to echo it there.
-    fn take_echo(&mut self, stride: Stride, segment: u64) -> Option<Raw> {
-        self.decide(stride.run);
-        let (offset, len) = stride.at(segment);
+    fn take_echo(&mut self, progress: Progress, segment: u64) -> Option<Raw> {
+        self.decide(progress.run);
+        let (offset, len) = progress.at(segment);
         let place = match (&self.into, &self.staging) {
             _ if self.begun.max(self.echoed) != segment => None,
             (Some(into), _) if self.writes => {
                 into.mapped((offset, len)).filter(|_| into.buffer.is_live())
             }
-            (_, Some(staging)) if segment < stride.count(self.wire.load(TAKEN)) + WINDOW as u64 => {
+            (_, Some(staging))
+                if segment < progress.count(self.signals.load(TAKEN)) + WINDOW as u64 =>
+            {
                 staging.run(offset, len).map(Local::bytes)
             }
             _ => None,
@@ -126,66 +133,69 @@ impl DirectSender {
     }
 
     /// Returns how many segments are finished.
-    pub fn advance(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
-        self.decide(stride.run);
-        if self.writes { self.write(worker, stride) } else { self.offer(worker, stride) }
+    pub fn advance(&mut self, worker: &mut Worker, progress: Progress) -> Result<u64> {
+        self.decide(progress.run);
+        if self.writes { self.write(worker, progress) } else { self.offer(worker, progress) }
     }
 
     /// Copies a segment to the staging area, if there is one and no fold has echoed it there.
-    fn stage(&self, worker: &mut Worker, stride: Stride, segment: u64) {
-        let (offset, len) = stride.at(segment);
+    fn stage(&self, worker: &mut Worker, progress: Progress, segment: u64) {
+        let (offset, len) = progress.at(segment);
         if let Some(room) = self.staging.as_ref().and_then(|staging| staging.run(offset, len))
             && segment >= self.echoed
         {
-            // SAFETY: by the engine's invariant. The segment that was there has been taken.
+            // SAFETY: by the executor's invariant. The segment that was there has been taken.
             unsafe { self.from.load(offset, room.bytes()) };
             worker.count_staged(len);
         }
     }
 
-    fn offer(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
-        let taken = stride.count(self.wire.load(TAKEN));
-        let end = stride.allowed.min(if self.staging.is_some() {
+    fn offer(&mut self, worker: &mut Worker, progress: Progress) -> Result<u64> {
+        let taken = progress.count(self.signals.load(TAKEN));
+        let end = progress.allowed.min(if self.staging.is_some() {
             taken + WINDOW as u64
         } else {
             u64::MAX
         });
         while self.begun < end {
-            self.stage(worker, stride, self.begun);
+            self.stage(worker, progress, self.begun);
             self.begun = if self.staging.is_some() { self.begun + 1 } else { end };
-            self.wire.store(worker, OFFERED, stride.base() + self.begun)?;
+            self.signals.store(worker, RTS, progress.base() + self.begun)?;
         }
         Ok(taken)
     }
 
-    fn write(&mut self, worker: &mut Worker, stride: Stride) -> Result<u64> {
+    fn write(&mut self, worker: &mut Worker, progress: Progress) -> Result<u64> {
         let into = self.into.as_ref().expect("it was permitted");
         if !worker.is_done(self.ticket) {
-            return Ok(stride.done);
+            return Ok(progress.done);
         }
         let before = self.begun;
-        if before == stride.allowed || !into.buffer.is_live() || !self.wire.peer.is_live() {
+        if before == progress.allowed || !into.buffer.is_live() || !self.signals.peer.is_live() {
             return Ok(before);
         }
-        let written = stride.base() + stride.allowed;
+        let written = progress.base() + progress.allowed;
         if into.is_mapped() {
-            for bytes in (before.max(self.echoed)..stride.allowed).map(|segment| stride.at(segment))
+            for bytes in
+                (before.max(self.echoed)..progress.allowed).map(|segment| progress.at(segment))
             {
-                // SAFETY: by the engine's invariant. The attachment is live, and the receiver permits.
+                // SAFETY: by the executor's invariant. The attachment is live, and the receiver permits.
                 unsafe { self.from.load(bytes.0, into.mapped(bytes).expect("it is mapped")) };
             }
-            self.wire.store(worker, WRITTEN, written)?;
+            self.signals.store(worker, WRITTEN, written)?;
         } else {
-            (before..stride.allowed).for_each(|segment| self.stage(worker, stride, segment));
-            let (offset, len) = stride.bytes(before..stride.allowed);
+            (before..progress.allowed).for_each(|segment| self.stage(worker, progress, segment));
+            let (offset, len) = progress.bytes(before..progress.allowed);
             let from = self.staging.as_ref().unwrap_or(&self.from).run(offset, len);
-            let (from, word) =
-                (from.expect("gaps are staged"), (&*self.wire.peer, self.wire.theirs + WRITTEN));
-            // SAFETY: by the engine's invariant.
+            let (from, word) = (
+                from.expect("gaps are staged"),
+                (&*self.signals.peer, self.signals.theirs + WRITTEN),
+            );
+            // SAFETY: by the executor's invariant.
             self.ticket =
                 unsafe { worker.put_signal(into.at(offset), from, word, Signal::Set(written)) }?;
         }
-        self.begun = stride.allowed;
+        self.begun = progress.allowed;
         Ok(if worker.is_done(self.ticket) { self.begun } else { before })
     }
 }
@@ -202,10 +212,10 @@ pub(super) enum Preference {
 }
 
 pub(super) struct DirectReceiver {
-    pub wire: Wire,
+    pub signals: Signals,
     pub sink: Sink,
     from: FarEnd,
-    landing: Option<Spot>,
+    landing: Option<StepBuffer>,
     preference: Preference,
     /// The last run for which it has decided whether to permit.
     opened: u64,
@@ -218,15 +228,15 @@ pub(super) struct DirectReceiver {
 
 impl DirectReceiver {
     pub fn new(
-        wire: Wire,
+        signals: Signals,
         sink: Sink,
         from: FarEnd,
-        landing: Option<Spot>,
+        landing: Option<StepBuffer>,
         preference: Preference,
     ) -> Self {
         let tickets = [Ticket::DONE; WINDOW];
         Self {
-            wire,
+            signals,
             sink,
             from,
             landing,
@@ -239,29 +249,29 @@ impl DirectReceiver {
     }
 
     /// Whether its offers come as frames, which count only once they have been polled.
-    pub fn hears_by_frame(&self) -> bool {
+    pub fn hears_by_am(&self) -> bool {
         !self.from.is_mapped()
     }
 
     /// Says that the whole destination is free for this run, perhaps `ahead` of this rank's `start`.
-    pub fn open(&mut self, worker: &mut Worker, stride: Stride, ahead: bool) -> Result<()> {
-        self.opened = stride.run;
-        if self.hears_by_frame() && stride.count(self.wire.load(OFFERED)) > 0 {
+    pub fn open(&mut self, worker: &mut Worker, progress: Progress, ahead: bool) -> Result<()> {
+        self.opened = progress.run;
+        if self.hears_by_am() && progress.count(self.signals.load(RTS)) > 0 {
             return Ok(()); // the sender keeps to its offer
         }
         // When two ranks start at once and each permits, the later one would both write and read
         // while the other idles.
         let lends_a_hand = ahead && self.preference == Preference::Either;
-        let shares_the_work = lends_a_hand && stride.len > WRITTEN_MAX;
+        let shares_the_work = lends_a_hand && progress.len > WRITTEN_MAX;
         self.patience = if shares_the_work { IDLE_POLLS } else { 0 };
         if lends_a_hand || self.preference == Preference::Written {
             // For a longer edge, a pass over the buffer costs more than it saves.
             let claims = self.from.is_mapped() && !shares_the_work;
             if let Some(room) = self.sink.into.room().filter(|_| claims) {
-                // SAFETY: by the engine's invariant. The sender does not write before the permit.
+                // SAFETY: by the executor's invariant. The sender does not write before the permit.
                 unsafe { room.bytes().claim() };
             }
-            self.wire.store(worker, PERMITTED, stride.run)?;
+            self.signals.store(worker, CTS, progress.run)?;
         }
         Ok(())
     }
@@ -270,35 +280,35 @@ impl DirectReceiver {
     pub fn advance(
         &mut self,
         worker: &mut Worker,
-        workshop: &mut Workshop,
-        stride: Stride,
+        ops: &mut LocalOps,
+        progress: Progress,
         echo: Option<&mut DirectSender>,
     ) -> Result<u64> {
-        let offered = stride.count(self.wire.load(OFFERED)).min(stride.allowed);
+        let offered = progress.count(self.signals.load(RTS)).min(progress.allowed);
         if offered == 0 {
-            return self.await_writes(worker, workshop, stride);
+            return self.await_writes(worker, ops, progress);
         }
         let taken = if !self.from.is_mapped() {
-            self.read(worker, workshop, stride, offered)?
-        } else if offered > stride.done && self.from.buffer.is_live() {
+            self.read(worker, ops, progress, offered)?
+        } else if offered > progress.done && self.from.buffer.is_live() {
             // It stops after each segment, so that later steps find that in the cache.
-            let bytes = stride.at(stride.done);
-            let echo = echo.filter(|_| workshop.can_echo(&self.sink));
-            let echo = echo.and_then(|sender| sender.take_echo(stride, stride.done));
+            let bytes = progress.at(progress.done);
+            let echo = echo.filter(|_| ops.can_echo(&self.sink));
+            let echo = echo.and_then(|sender| sender.take_echo(progress, progress.done));
             let theirs = self.from.mapped(bytes).expect("it is mapped");
-            // SAFETY: by the engine's invariant. The attachment is live, and the bytes on offer.
+            // SAFETY: by the executor's invariant. The attachment is live, and the bytes on offer.
             unsafe {
                 match self.from.is_room {
-                    true => workshop.consume(&self.sink, bytes.0, theirs, echo),
-                    false => workshop.absorb(&self.sink, bytes.0, theirs, echo),
+                    true => ops.consume(&self.sink, bytes.0, theirs, echo),
+                    false => ops.absorb(&self.sink, bytes.0, theirs, echo),
                 }
             }?;
-            stride.done + 1
+            progress.done + 1
         } else {
-            stride.done
+            progress.done
         };
-        if taken > stride.done {
-            self.wire.store(worker, TAKEN, stride.base() + taken)?;
+        if taken > progress.done {
+            self.signals.store(worker, TAKEN, progress.base() + taken)?;
         }
         Ok(taken)
     }
@@ -306,66 +316,66 @@ impl DirectReceiver {
     fn await_writes(
         &mut self,
         worker: &mut Worker,
-        workshop: &mut Workshop,
-        stride: Stride,
+        ops: &mut LocalOps,
+        progress: Progress,
     ) -> Result<u64> {
         // A landing area that holds the whole step is free, whatever the step waits for.
-        if self.opened != stride.run
-            && (stride.allowed == stride.segments || self.landing.is_some())
+        if self.opened != progress.run
+            && (progress.allowed == progress.segments || self.landing.is_some())
         {
-            self.open(worker, stride, false)?;
+            self.open(worker, progress, false)?;
         }
-        let written = stride.count(self.wire.load(WRITTEN)).min(stride.allowed);
-        if written == 0 && self.patience > 0 && stride.is_started && !worker.is_in_background() {
+        let written = progress.count(self.signals.load(WRITTEN)).min(progress.allowed);
+        if written == 0 && self.patience > 0 && progress.is_started && !worker.is_in_background() {
             self.patience -= 1;
             if self.patience == 0 {
-                self.wire.store(worker, PERMITTED, 0)?; // a hint: a sender that missed it writes
+                self.signals.store(worker, CTS, 0)?; // a hint: a sender that missed it writes
             }
         }
-        (stride.done..written)
-            .try_for_each(|segment| self.absorb_landed(worker, workshop, stride.at(segment)))?;
+        (progress.done..written)
+            .try_for_each(|segment| self.absorb_landed(worker, ops, progress.at(segment)))?;
         Ok(written)
     }
 
     fn absorb_landed(
         &self,
         worker: &mut Worker,
-        workshop: &mut Workshop,
+        ops: &mut LocalOps,
         (offset, len): (usize, usize),
     ) -> Result<()> {
         let Some(landed) = self.landing.as_ref().and_then(|room| room.run(offset, len)) else {
             return Ok(());
         };
         worker.count_staged(if self.sink.fold.is_none() { len } else { 0 });
-        // SAFETY: by the engine's invariant. The segment has arrived.
-        unsafe { workshop.absorb(&self.sink, offset, landed.bytes(), None) }
+        // SAFETY: by the executor's invariant. The segment has arrived.
+        unsafe { ops.absorb(&self.sink, offset, landed.bytes(), None) }
     }
 
     /// Reads from another node: all that is on offer at once, or a segment at a time through a ring.
     fn read(
         &mut self,
         worker: &mut Worker,
-        workshop: &mut Workshop,
-        stride: Stride,
+        ops: &mut LocalOps,
+        progress: Progress,
         offered: u64,
     ) -> Result<u64> {
         let target = self.landing.as_ref().unwrap_or(&self.sink.into);
-        let at_once = self.landing.is_none() && !target.wraps() && self.from.len == stride.len;
+        let at_once = self.landing.is_none() && !target.wraps() && self.from.len == progress.len;
         let turn = |segment: u64| if at_once { 0 } else { segment as usize % WINDOW };
-        let (mut taken, mut requested) = (stride.done, stride.count(self.requested));
+        let (mut taken, mut requested) = (progress.done, progress.count(self.requested));
         if taken < requested && worker.is_done(self.tickets[turn(taken)]) {
-            self.absorb_landed(worker, workshop, stride.at(taken))?;
+            self.absorb_landed(worker, ops, progress.at(taken))?;
             taken = if at_once { requested } else { taken + 1 };
         }
         let room = if at_once { taken + 1 } else { taken + WINDOW as u64 };
         while requested < offered.min(room) && self.from.buffer.is_live() {
             let end = if at_once { offered } else { requested + 1 };
-            let (offset, len) = stride.bytes(requested..end);
+            let (offset, len) = progress.bytes(requested..end);
             let ((buffer, at), into) =
                 (self.from.at(offset), target.run(offset, len).expect("gaps have a landing"));
-            // SAFETY: by the engine's invariant. The segment that was there has been absorbed.
+            // SAFETY: by the executor's invariant. The segment that was there has been absorbed.
             self.tickets[turn(requested)] = unsafe { worker.get(buffer, at, into) }?;
-            (requested, self.requested) = (end, stride.base() + end);
+            (requested, self.requested) = (end, progress.base() + end);
         }
         Ok(taken)
     }

@@ -4,7 +4,7 @@ use crate::View;
 use farside_transport::{Data, Local, Raw};
 
 #[derive(Clone)]
-pub(super) enum Spot {
+pub(super) enum StepBuffer {
     Run(Local),
     /// A stream, or any other room that is shorter than the step: offsets wrap around.
     Ring(Local),
@@ -12,7 +12,7 @@ pub(super) enum Spot {
     Apart(View),
 }
 
-impl Spot {
+impl StepBuffer {
     /// `room`, as the place of `len` bytes.
     pub fn within(room: Local, len: usize) -> Self {
         if len <= room.bytes().len() { Self::Run(room.slice(0, len)) } else { Self::Ring(room) }
@@ -54,7 +54,7 @@ impl Spot {
         !matches!(self, Self::Apart(view) if view.single().is_none())
     }
 
-    /// As [`Spot::run`], for a spot that [is one piece](Spot::is_one_piece).
+    /// As [`StepBuffer::run`], for a buffer that [is one piece](StepBuffer::is_one_piece).
     pub fn data(&self, offset: usize, len: usize) -> Data {
         match self {
             Self::Apart(view) => view.single().expect("it is one piece").part(offset, len),
@@ -78,7 +78,7 @@ impl Spot {
         }
     }
 
-    /// The reverse of [`Spot::load`].
+    /// The reverse of [`StepBuffer::load`].
     ///
     /// # Safety
     /// This must be valid for writes, and `input` for reads.

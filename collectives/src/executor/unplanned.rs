@@ -1,0 +1,200 @@
+//! An executor for collectives that have no plan. It involves no other rank until it starts.
+//!
+//! It is built for a [`Pattern`], and then serves any call of that pattern: on any team, with any
+//! buffers, and if the collective is irregular, with any lengths. Before a run it is *bound* to
+//! those, which allocates nothing and is skipped if they are the last run's.
+
+use super::buffer::StepBuffer;
+use super::local::Sink;
+use super::message::{Channel, MessageReceiver, MessageSender};
+use super::parts::{Part, Places, lay_out, peer_of, rooms_in};
+use super::resources::{Resources, Scratch};
+use super::step::Step;
+use super::{Executor, StepKind};
+use crate::algorithms::Shape;
+use crate::context::mix;
+use crate::pattern::{Outline, Pattern};
+use crate::schedule::{SLOT_MAX, Schedule};
+use crate::{Call, Operation, Reducer, Team, View};
+use farside_transport::{Local, Result, Worker};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) struct Unplanned {
+    pub executor: Executor,
+    pub pattern: Pattern,
+    /// Its first place in the [cache](crate::cache).
+    pub home: usize,
+    /// About the most bytes of memory that it keeps between runs. If it must not be kept, too many.
+    pub weight: usize,
+    /// If there is an outline, each block has one byte here.
+    schedule: Schedule,
+    outline: Option<Outline>,
+    scratch: Scratch,
+    scratch_len: usize,
+    /// The scratch buffers of the schedule.
+    rooms: Vec<Local>,
+    /// The context of the team that its edges lead to.
+    team: Option<u64>,
+    /// Where the buffers start that it is bound to, if those alone say what it needs.
+    addresses: Option<[u64; 2]>,
+    /// Whether a run may allocate more than is worth keeping.
+    is_long: bool,
+}
+
+impl Unplanned {
+    /// One for a call whose arguments have been checked.
+    #[cold]
+    pub fn new(call: &Call<'_>, shape: Shape, pattern: Pattern, home: usize) -> Result<Box<Self>> {
+        let (schedule, outline) = match Outline::schedule(call, shape) {
+            Some(schedule) => (schedule?, Some(Outline::default())),
+            None => (call.schedule(shape)?, None),
+        };
+        let (mut earlier, nowhere) = (BTreeMap::new(), || StepBuffer::of(View::empty()));
+        let kinds = schedule.steps.iter().map(|step| {
+            let Some((peer, sends)) = peer_of(step) else {
+                return StepKind::Copy(nowhere(), nowhere());
+            };
+            let turn = earlier.entry((peer.rank, peer.tag, sends)).or_insert(0);
+            *turn += 1;
+            let channel = Channel::new(mix(u64::from(peer.tag) << 32, *turn));
+            if sends {
+                return StepKind::MessageSender(MessageSender::new(channel, nowhere()));
+            }
+            let sink = Sink { into: nowhere(), fold: None };
+            StepKind::MessageReceiver(MessageReceiver { channel, sink, lands: false })
+        });
+        let (kinds, resources) = (kinds.collect(), Resources { fails_job: true, ..<_>::default() });
+        let room = |len: usize| if outline.is_some() { SLOT_MAX } else { len.min(SLOT_MAX) };
+        let steps = schedule.steps.iter().map(|step| 2 * size_of::<Step>() + room(step.len));
+        let scratch_len = lay_out(schedule.rooms());
+        let weight = size_of::<Self>() + scratch_len.min(Scratch::KEPT_MAX) + steps.sum::<usize>();
+        Ok(Box::new(Self {
+            home,
+            weight: if pattern.is_complete() { weight } else { isize::MAX as usize },
+            executor: Executor::new(String::new(), call, shape, &schedule, kinds, resources),
+            pattern,
+            scratch: Scratch::default(),
+            scratch_len,
+            schedule,
+            outline,
+            rooms: Vec::new(),
+            team: None,
+            addresses: None,
+            is_long: false,
+        }))
+    }
+
+    /// Readies it for a call of its pattern. An error changes nothing that the peers could notice.
+    #[inline(always)]
+    pub fn bind(
+        &mut self,
+        worker: &mut Worker,
+        team: &Team,
+        call: &Call<'_>,
+        views: &[View; 2],
+    ) -> Result<()> {
+        let Schedule { send_len, recv_len, .. } = self.schedule;
+        if self.outline.is_some() || [views[0].size(), views[1].size()] != [send_len, recv_len] {
+            call.check(team.shape(), views.each_ref())?;
+        }
+        if self.team != Some(team.context()) {
+            self.bind_peers(worker, team);
+        }
+        let runs = views[0].as_run().zip(views[1].as_run());
+        let addresses = runs.map(|(send, recv)| [send.address(), recv.address()]);
+        if addresses.is_none() || addresses != self.addresses {
+            self.bind_buffers(worker, call, team.shape(), views)?;
+            self.addresses = addresses.filter(|_| self.outline.is_none());
+        }
+        if let Some(Reducer::Custom(operation)) = &call.reducer {
+            self.executor.ops.lend(operation.clone());
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn bind_peers(&mut self, worker: &mut Worker, team: &Team) {
+        for (step, planned) in self.executor.steps.iter_mut().zip(&self.schedule.steps) {
+            if let (Some(channel), Some((peer, _))) = (step.kind.channel(), peer_of(planned)) {
+                channel.rank = team.group().get(peer.rank).expect("a schedule keeps to its team");
+                channel.near = worker.slot_peer(channel.rank);
+            }
+        }
+        self.team = Some(team.context());
+    }
+
+    #[inline(never)]
+    fn bind_buffers(
+        &mut self,
+        worker: &Worker,
+        call: &Call<'_>,
+        shape: Shape,
+        views: &[View; 2],
+    ) -> Result<()> {
+        let Self { executor, schedule, outline, rooms, .. } = self;
+        self.addresses = None;
+        if rooms.len() < schedule.scratch.len() {
+            let area = self.scratch.provide(worker, self.scratch_len)?;
+            rooms.extend(rooms_in(area.into(), schedule.rooms()));
+        }
+        if let Some(outline) = outline {
+            outline.measure(call, shape);
+        }
+        let places = Places::new(schedule, views, rooms, call.reducer.as_ref());
+        let mut longest = 0;
+        for (step, planned) in executor.steps.iter_mut().zip(&schedule.steps) {
+            let (action, len) = match outline {
+                Some(outline) => outline.stretch(planned),
+                None => (planned.action, planned.len),
+            };
+            step.resize(len, schedule.segment);
+            longest = longest.max(len);
+            match (&mut step.kind, places.part(action, len)) {
+                (kind, Part::Local(local)) => *kind = local,
+                (StepKind::MessageSender(edge), Part::Send(from)) => edge.from = from,
+                (StepKind::MessageReceiver(edge), Part::Receive(sink)) => {
+                    // A short send must finish whatever step its receiver is at.
+                    let is_held_up = schedule.is_short(len) && !planned.after.is_empty();
+                    edge.lands = sink.fold.is_some() || !sink.into.is_one_piece() || is_held_up;
+                    edge.sink = sink;
+                }
+                _ => unreachable!("it was built from the same schedule"),
+            }
+        }
+        executor.is_segmented = longest > schedule.segment;
+        self.is_long = longest > SLOT_MAX || self.scratch_len > Scratch::KEPT_MAX;
+        Ok(())
+    }
+
+    /// Starts it as the collective with that `number` in the team that it is bound to.
+    #[inline(always)]
+    pub fn start(&mut self, worker: &mut Worker, team: &Team, number: u64) -> Result<()> {
+        let run = &mut self.executor.unplanned;
+        (run.key, run.signature) = (mix(team.context(), number), self.pattern.signature());
+        self.executor.start(worker)
+    }
+
+    /// Ends a run that has finished. Returns how it went, and the user's operation, which must not be
+    /// dropped inside the library.
+    #[inline(always)]
+    pub fn end(&mut self) -> (Result<()>, Option<Arc<dyn Operation>>) {
+        let operation = self.executor.ops.take_back();
+        if self.is_long {
+            self.shed();
+        }
+        (self.executor.unplanned.complaint.take().map_or(Ok(()), Err), operation)
+    }
+
+    /// Gives up the memory that a long run has needed.
+    #[inline(never)]
+    fn shed(&mut self) {
+        let channels = self.executor.steps.iter_mut().filter_map(|step| step.kind.channel());
+        channels.for_each(|channel| channel.room = Scratch::default());
+        self.executor.ops.shed();
+        if self.scratch_len > Scratch::KEPT_MAX {
+            (self.scratch, self.addresses) = (Scratch::default(), None);
+            self.rooms.clear();
+        }
+    }
+}

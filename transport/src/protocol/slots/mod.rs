@@ -1,0 +1,361 @@
+//! Standing slots between two ranks of a node, for data whose receiver knows what it waits for.
+//!
+//! A slot has a key, and its receiver looks for that key in the [ring](ring) of one sender. So there
+//! is no queue, no request and no matching. All communicators of a worker share its rings.
+//!
+//! A rank that has sent to a peer a few times carves a ring from its arena, and offers it in a tagged
+//! message. Until the peer has accepted, and whenever no slot is free, there is no [`Vacancy`], and
+//! the caller sends a tagged message instead. So nothing waits for set-up.
+//!
+//! Invariant: a ring lasts as long as its worker. Bytes that do not fit a slot lie in a block of the
+//! sender's arena, which it keeps until the slot has been taken.
+
+mod ring;
+
+use super::Worker;
+use crate::lane::shm::mailbox::sleeper;
+use crate::memory::arena::Block;
+use crate::memory::mapping::Mapping;
+use crate::{Envelope, Fit, Rank, Raw, Result, Selector, error};
+use ring::{INLINE_MAX, Ring, SLOTS, Taken};
+use std::sync::Arc;
+
+/// The context of the messages that offer rings.
+const OFFERS: u64 = 0x736c_6f74_735f_6f66;
+
+/// A peer is offered a ring when it has been sent to this often.
+const OFFERED_AFTER: u32 = 4;
+
+/// A slot keeps a block of up to this many bytes for its next use. Longer ones go back to the arena.
+const KEPT_MAX: usize = 4096;
+
+/// How often a sender looks at a full ring in vain, before it takes its receiver to be elsewhere.
+const PATIENCE: u32 = 500;
+
+/// Another rank of this node.
+#[derive(Clone, Copy, Debug)]
+pub struct SlotPeer(usize);
+
+/// Whether a sender can have a slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vacancy {
+    /// The next one is free.
+    Free,
+    /// None is, but it pays to ask again at once. That answer is given only so many times.
+    Soon,
+    /// Send a message.
+    None,
+}
+
+/// A block for the bytes of a slot that is still to be filled.
+pub struct SlotRoom(Block);
+
+impl SlotRoom {
+    /// Its bytes, which are the holder's alone. They may be more than were asked for.
+    #[inline]
+    pub fn bytes(&self) -> Raw {
+        self.0.bytes()
+    }
+}
+
+/// A slot that has been found.
+pub struct Filled {
+    number: u64,
+    /// A word that its sender chose.
+    pub note: u32,
+    /// They are the receiver's, to read and write, until it takes the slot or finds another.
+    pub bytes: Raw,
+}
+
+#[derive(Default)]
+pub(super) struct Slots {
+    /// By the index among the node's members, as far as any has been asked for.
+    peers: Vec<Peer>,
+    /// The long blocks of slots that may not have been taken, with their peers and numbers.
+    lent: Vec<(usize, u64, Block)>,
+}
+
+#[derive(Default)]
+struct Peer {
+    /// How often it was sent to while it had no ring.
+    uses: u32,
+    outbox: Option<Box<Outbox>>,
+    inbox: Option<Inbox>,
+}
+
+struct Outbox {
+    ring: Block,
+    /// The number of the last slot that was filled.
+    sent: u64,
+    /// As last seen. Looking again costs a cache miss.
+    taken: Taken,
+    patience: u32,
+    kept: [Option<Block>; SLOTS as usize],
+}
+
+struct Inbox {
+    ring: Raw,
+    _mapping: Arc<Mapping>,
+    taken: Taken,
+    /// The mapping that held the last block, and its offset in the sender's file.
+    view: (u64, Arc<Mapping>),
+}
+
+impl Outbox {
+    #[inline]
+    fn ring(&self) -> &Ring {
+        // SAFETY: the block is large and aligned enough, was zeroed, and lives as long as `self`. The
+        // peer changes only a ring's atomics and cells.
+        unsafe { &*self.ring.bytes().ptr().cast() }
+    }
+
+    fn is_taken(&mut self, number: u64) -> bool {
+        self.taken.includes(number) || self.look_again().includes(number)
+    }
+
+    fn look_again(&mut self) -> Taken {
+        let taken = self.ring().taken();
+        if taken != self.taken {
+            (self.taken, self.patience) = (taken, PATIENCE);
+        }
+        taken
+    }
+}
+
+impl Inbox {
+    #[inline]
+    fn ring(&self) -> &Ring {
+        // SAFETY: these are the bytes of the sender's ring, aligned and mapped for as long as `self`
+        // lives. The sender changes only a ring's atomics and cells.
+        unsafe { &*self.ring.ptr().cast() }
+    }
+}
+
+/// The offset in a shared file at which `mapping` starts, given that `part` of it lies at `offset`.
+fn view_of(offset: u64, part: Raw, mapping: Arc<Mapping>) -> (u64, Arc<Mapping>) {
+    (offset - (part.ptr().addr() - mapping.bytes().ptr().addr()) as u64, mapping)
+}
+
+/// The sender's half.
+impl Worker<'_> {
+    /// `rank` as the other end of slots, if it shares memory with this one.
+    #[inline]
+    pub fn slot_peer(&mut self, rank: Rank) -> Option<SlotPeer> {
+        let member = self.state.node.index_of(rank)?;
+        let peers = &mut self.slots.peers;
+        if peers.len() <= member {
+            peers.resize_with(member + 1, Peer::default);
+        }
+        Some(SlotPeer(member))
+    }
+
+    /// Whether the next slot to `peer` can be filled.
+    #[inline]
+    pub fn vacancy(&mut self, peer: SlotPeer) -> Result<Vacancy> {
+        match &self.slots.peers[peer.0].outbox {
+            Some(outbox) if outbox.taken.has_room_for(outbox.sent + 1) => Ok(Vacancy::Free),
+            _ => self.look_for_vacancy(peer),
+        }
+    }
+
+    #[inline(never)]
+    fn look_for_vacancy(&mut self, peer: SlotPeer) -> Result<Vacancy> {
+        let Peer { uses, outbox, .. } = &mut self.slots.peers[peer.0];
+        let Some(outbox) = outbox else {
+            *uses = (*uses + 1) % OFFERED_AFTER;
+            return if *uses == 0 { self.offer(peer) } else { Ok(()) }.map(|()| Vacancy::None);
+        };
+        let taken = outbox.look_again();
+        Ok(if taken.has_room_for(outbox.sent + 1) {
+            Vacancy::Free
+        } else if taken.is_accepted() && outbox.patience > 0 && !self.in_background {
+            outbox.patience -= 1;
+            Vacancy::Soon
+        } else {
+            Vacancy::None
+        })
+    }
+
+    /// Offers `peer` a ring, if the arena has room. The message has no bytes: its envelope says where
+    /// the ring lies.
+    #[cold]
+    fn offer(&mut self, peer: SlotPeer) -> Result<()> {
+        let Some(ring) = self.state.node.arena().carve(size_of::<Ring>()) else { return Ok(()) };
+        // SAFETY: a block that was just carved is valid, and nobody else has it.
+        unsafe { ring.bytes().ptr().write_bytes(0, size_of::<Ring>()) };
+        let (source, tag) = (ring.offset() as u32, (ring.offset() >> 32) as u32);
+        let (taken, kept) = Default::default();
+        let outbox = Outbox { ring, sent: 0, taken, patience: 0, kept };
+        self.slots.peers[peer.0].outbox = Some(Box::new(outbox));
+        let to = Envelope { peer: self.rank_of(peer), context: OFFERS, source, tag };
+        // SAFETY: it names no memory.
+        let request = unsafe { self.start_send(to, Raw::EMPTY.into(), false) }?;
+        self.abandon(request, Box::new(()));
+        Ok(())
+    }
+
+    fn rank_of(&self, peer: SlotPeer) -> Rank {
+        self.state.node.members()[peer.0].rank
+    }
+
+    /// Room for `len` bytes of a later slot, if the arena has it. Blocks that have been taken return
+    /// first, so that the same few stay in the caches.
+    pub fn slot_room(&mut self, len: usize) -> Option<SlotRoom> {
+        let Slots { peers, lent } = &mut self.slots;
+        lent.retain(|&(peer, number, _)| {
+            peers[peer].outbox.as_mut().is_some_and(|outbox| !outbox.is_taken(number))
+        });
+        self.state.node.arena().carve(len).map(SlotRoom)
+    }
+
+    /// Sends `len` bytes in the next slot: those that are `prepared`, or else those that `fill`
+    /// writes. Returns the slot's number, unless there is no memory for the bytes.
+    ///
+    /// # Panics
+    /// Unless the [vacancy](Worker::vacancy) is free.
+    #[inline(always)]
+    pub fn fill_slot(
+        &mut self,
+        peer: SlotPeer,
+        (key, note): (u64, u32),
+        len: usize,
+        prepared: Option<SlotRoom>,
+        fill: impl FnOnce(Raw),
+    ) -> Option<u64> {
+        let is_prepared = prepared.is_some();
+        let (room, offset) = match prepared {
+            None if len <= INLINE_MAX => (None, 0),
+            _ => self.block_for(peer, len, prepared).map(|(room, offset)| (Some(room), offset))?,
+        };
+        let outbox = self.slots.peers[peer.0].outbox.as_mut().expect("it has a vacancy");
+        outbox.sent += 1;
+        let (number, slot) = (outbox.sent, outbox.ring().slot(outbox.sent));
+        assert!(outbox.taken.has_room_for(number));
+        if !is_prepared {
+            fill(room.unwrap_or(slot.body()).slice(0, len));
+        }
+        if let Some(room) = room {
+            let offset = offset.to_ne_bytes();
+            let body = if len <= INLINE_MAX { room.slice(0, len) } else { Raw::of(&offset) };
+            // SAFETY: the slot is free, so its body is this rank's alone, and so is the block.
+            unsafe { slot.body().copy_from(body) };
+        }
+        slot.publish(number, key, note, len as u32);
+        self.stats.staged_bytes += if is_prepared { 0 } else { len as u64 };
+        self.state.node.alert(peer.0, sleeper::ANY);
+        Some(number)
+    }
+
+    /// The bytes and the offset of a block that is kept until the next slot to `peer` is taken.
+    #[inline(never)]
+    fn block_for(
+        &mut self,
+        peer: SlotPeer,
+        len: usize,
+        prepared: Option<SlotRoom>,
+    ) -> Option<(Raw, u64)> {
+        let outbox = self.slots.peers[peer.0].outbox.as_mut()?;
+        let number = outbox.sent + 1;
+        if prepared.is_none() && len <= KEPT_MAX {
+            let kept = &mut outbox.kept[(number % SLOTS) as usize];
+            if kept.as_ref().is_none_or(|block| block.bytes().len() < len) {
+                *kept = self.state.node.arena().carve(len.next_power_of_two());
+            }
+            return kept.as_ref().map(|block| (block.bytes(), block.offset()));
+        }
+        let SlotRoom(block) = prepared.or_else(|| self.slot_room(len))?;
+        let place = (block.bytes(), block.offset());
+        self.slots.lent.push((peer.0, number, block));
+        Some(place)
+    }
+
+    /// Whether `peer` has taken the slot with that number. If not, its library is wanted, and it is
+    /// an error if its program is over.
+    pub fn is_slot_taken(&mut self, peer: SlotPeer, number: u64) -> Result<bool> {
+        if self.slots.peers[peer.0].outbox.as_mut().is_none_or(|outbox| outbox.is_taken(number)) {
+            return Ok(true);
+        }
+        let from = Selector { peer: Some(self.rank_of(peer)), context: OFFERS, tag: None };
+        let endpoint = self.endpoint_to(self.rank_of(peer))?;
+        self.state.endpoints[endpoint].wanted = true;
+        self.check_senders(from).map(|()| false)
+    }
+}
+
+/// The receiver's half.
+impl Worker<'_> {
+    /// Whether `peer` can send to this rank in slots. It accepts an offer that has come.
+    #[inline]
+    pub fn has_slots_from(&mut self, peer: SlotPeer) -> Result<bool> {
+        Ok(self.slots.peers[peer.0].inbox.is_some() || self.accept(peer)?)
+    }
+
+    #[inline(never)]
+    fn accept(&mut self, peer: SlotPeer) -> Result<bool> {
+        let from = Selector { peer: Some(self.rank_of(peer)), context: OFFERS, tag: None };
+        let Some(offer) = self.probe(from)? else { return Ok(false) };
+        // SAFETY: it names no memory.
+        let request = unsafe { self.start_recv(from, Raw::EMPTY.into(), Fit::Cut) }?;
+        self.abandon(request, Box::new(()));
+        let offset = u64::from(offer.tag) << 32 | u64::from(offer.source);
+        let mapped = self.state.node.members()[peer.0].view(offset, size_of::<Ring>()).ok();
+        // If it cannot be mapped, the peer goes on sending messages.
+        let Some((ring, mapping)) = mapped.filter(|(it, _)| it.ptr().cast::<Ring>().is_aligned())
+        else {
+            return Ok(false);
+        };
+        let view = view_of(offset, ring, mapping.clone());
+        let inbox = Inbox { ring, _mapping: mapping, taken: Taken::NONE, view };
+        inbox.ring().set_taken(Taken::NONE);
+        self.slots.peers[peer.0].inbox = Some(inbox);
+        Ok(true)
+    }
+
+    /// The slot with `key` that `peer` has filled, if there is one.
+    #[inline(always)]
+    pub fn find_slot(&mut self, peer: SlotPeer, key: u64) -> Result<Option<Filled>> {
+        let Some(inbox) = &self.slots.peers[peer.0].inbox else { return Ok(None) };
+        let Some(number) = inbox.ring().find(inbox.taken, key) else { return Ok(None) };
+        let slot = inbox.ring().slot(number);
+        let (note, len) = slot.label();
+        if len <= INLINE_MAX {
+            return Ok(Some(Filled { number, note, bytes: slot.body().slice(0, len) }));
+        }
+        // SAFETY: the body is aligned, and the sender leaves it alone until the slot is taken.
+        let offset = unsafe { slot.body().ptr().cast::<u64>().read() };
+        let (start, mapping) = &inbox.view;
+        let bytes = match mapping.bytes().get(offset.wrapping_sub(*start) as usize, len) {
+            Some(bytes) => bytes,
+            None => self.map_block(peer, offset, len)?,
+        };
+        Ok(Some(Filled { number, note, bytes }))
+    }
+
+    #[cold]
+    fn map_block(&mut self, peer: SlotPeer, offset: u64, len: usize) -> Result<Raw> {
+        let rank = self.rank_of(peer);
+        let (bytes, mapping) =
+            self.state.node.members()[peer.0].view(offset, len).map_err(|cause| {
+                error!(
+                    Resource,
+                    "rank {rank}'s buffer cannot be mapped: {cause}. Raise `ulimit -v` or \
+                     vm.max_map_count"
+                )
+            })?;
+        let inbox = self.slots.peers[peer.0].inbox.as_mut().expect("it has a filled slot");
+        inbox.view = view_of(offset, bytes, mapping);
+        Ok(bytes)
+    }
+
+    /// Gives `peer` back the slot that was found last.
+    #[inline(always)]
+    pub fn take_slot(&mut self, peer: SlotPeer, slot: Filled) {
+        let inbox = self.slots.peers[peer.0].inbox.as_mut().expect("it has a filled slot");
+        inbox.taken = inbox.taken.with(slot.number);
+        inbox.ring().set_taken(inbox.taken);
+        // A sender sleeps only while it waits for a segment of long data to be taken.
+        if slot.bytes.len() > INLINE_MAX {
+            self.state.node.alert(peer.0, sleeper::ANY);
+        }
+    }
+}

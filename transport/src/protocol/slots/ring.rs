@@ -1,0 +1,163 @@
+//! The numbered slots from one rank to another, in memory that both map.
+//!
+//! The sender fills slots in the order of their numbers, which count from 1. The receiver takes them
+//! in any order, by their keys, and says which it has taken.
+//!
+//! Invariant: slot `n` is filled only once `n - SLOTS` and all before it have been taken. The sender
+//! stores a slot's number with Release after its contents, and the receiver stores [`Taken`] with
+//! Release after its last access to them. Each loads the other's word with Acquire.
+
+use crate::Raw;
+use std::cell::UnsafeCell;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+pub(super) const SLOTS: u64 = 16;
+
+/// The most bytes that lie in a slot itself. The first 40 share the cache line of its number.
+pub(super) const INLINE_MAX: usize = 104;
+
+/// All zeroes is an empty ring that its receiver has yet to accept.
+#[repr(C)]
+pub(super) struct Ring {
+    taken: Line,
+    slots: [Slot; SLOTS as usize],
+}
+
+#[repr(align(128))]
+struct Line(AtomicU64);
+
+#[repr(C, align(128))]
+pub(super) struct Slot {
+    number: AtomicU64,
+    key: AtomicU64,
+    note: AtomicU32,
+    len: AtomicU32,
+    /// The bytes, or else where they lie in the sender's shared file.
+    body: UnsafeCell<[u64; INLINE_MAX / 8]>,
+}
+
+/// Which slots the receiver has taken: all up to a number, and a bit for each of the next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Taken(u64);
+
+impl Taken {
+    /// None, in a ring that has been accepted.
+    pub const NONE: Self = Self(1 << 63);
+
+    #[inline]
+    fn up_to(self) -> u64 {
+        (self.0 & !Self::NONE.0) >> SLOTS
+    }
+
+    #[inline]
+    pub fn is_accepted(self) -> bool {
+        self.0 != 0
+    }
+
+    /// Whether the slot with that number may be filled.
+    #[inline]
+    pub fn has_room_for(self, number: u64) -> bool {
+        self.is_accepted() && number <= self.up_to() + SLOTS
+    }
+
+    /// `number` is that of a slot that has been filled.
+    #[inline]
+    pub fn includes(self, number: u64) -> bool {
+        number <= self.up_to() || self.0 >> (number - self.up_to() - 1) & 1 != 0
+    }
+
+    /// The same with one more.
+    #[inline]
+    pub fn with(self, number: u64) -> Self {
+        let bits = (self.0 | 1 << (number - self.up_to() - 1)) & ((1 << SLOTS) - 1);
+        let run = bits.trailing_ones();
+        Self(Self::NONE.0 | (self.up_to() + u64::from(run)) << SLOTS | bits >> run)
+    }
+}
+
+impl Ring {
+    #[inline]
+    pub fn slot(&self, number: u64) -> &Slot {
+        &self.slots[(number % SLOTS) as usize]
+    }
+
+    /// For the sender.
+    #[inline]
+    pub fn taken(&self) -> Taken {
+        Taken(self.taken.0.load(Acquire))
+    }
+
+    /// For the receiver.
+    #[inline]
+    pub fn set_taken(&self, taken: Taken) {
+        self.taken.0.store(taken.0, Release);
+    }
+
+    /// The number of the filled slot with `key`, among those that are not `taken`.
+    #[inline]
+    pub fn find(&self, taken: Taken, key: u64) -> Option<u64> {
+        let mut number = taken.up_to() + 1;
+        while self.slot(number).number.load(Acquire) == number {
+            if self.slot(number).key.load(Relaxed) == key && !taken.includes(number) {
+                return Some(number);
+            }
+            number += 1;
+        }
+        None
+    }
+}
+
+impl Slot {
+    /// Its own bytes, which belong to whichever end has the slot.
+    #[inline]
+    pub fn body(&self) -> Raw {
+        Raw::new(self.body.get().cast(), INLINE_MAX)
+    }
+
+    /// Hands it to the receiver.
+    #[inline]
+    pub fn publish(&self, number: u64, key: u64, note: u32, len: u32) {
+        self.key.store(key, Relaxed);
+        self.note.store(note, Relaxed);
+        self.len.store(len, Relaxed);
+        self.number.store(number, Release);
+    }
+
+    /// The note and the length of a slot that was found.
+    #[inline]
+    pub fn label(&self) -> (u32, usize) {
+        (self.note.load(Relaxed), self.len.load(Relaxed) as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slots_are_found_by_key_and_taken_in_any_order() {
+        // SAFETY: a ring is atomics and integers, for which zeroes are valid.
+        let ring: Ring = unsafe { std::mem::zeroed() };
+        assert!(!ring.taken().has_room_for(1), "it has yet to be accepted");
+        ring.set_taken(Taken::NONE);
+        let (mut random, mut sent, mut open) = (fastrand::Rng::with_seed(1), 0, Vec::new());
+        for _ in 0..20_000 {
+            let taken = ring.taken();
+            let oldest = open.first().copied().unwrap_or(sent + 1);
+            assert_eq!(taken.has_room_for(sent + 1), sent + 1 < oldest + SLOTS);
+            assert!((oldest - 1..=sent).all(|it| taken.includes(it) != open.contains(&it)));
+            if random.bool() && taken.has_room_for(sent + 1) {
+                sent += 1;
+                ring.slot(sent).publish(sent, !sent, 0, 0);
+                open.push(sent);
+            } else if !open.is_empty() {
+                let number = open.remove(random.usize(..open.len()));
+                assert_eq!(ring.find(taken, !number), Some(number));
+                ring.set_taken(taken.with(number));
+                assert_eq!(ring.find(ring.taken(), !number), None);
+            }
+        }
+        assert!(sent > 100 * SLOTS);
+    }
+}
