@@ -1,11 +1,11 @@
 //! The contexts of new teams.
 //!
 //! Invariant: a context is a hash of history that all of the new team's ranks share, so they need
-//! not communicate. It has 62 bits: a million teams collide with a chance of about 1 in 10^7.
+//! not communicate. Only a group that derives a team on its own shares none, and hears its first
+//! rank's. A context has 62 bits: a million teams collide with a chance of about 1 in 10^7.
 
 use crate::Group;
-use parking_lot::Mutex;
-use std::collections::BTreeMap;
+use farside_transport::{Envelope, Fit, Rank, Result, Selector, Transport};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// The history of the teams that were derived from one team.
@@ -13,13 +13,13 @@ pub(crate) struct Lineage {
     parent: u64,
     /// How many derivations all the parent's ranks have made.
     together: AtomicU64,
-    /// How many a group has made on its own, by the hash of that group and its tag.
-    apart: Mutex<BTreeMap<u64, u64>>,
+    /// How many this rank has made as the first of a group on its own.
+    led: AtomicU64,
 }
 
 impl Lineage {
     pub fn new(parent: u64) -> Self {
-        Self { parent, together: AtomicU64::new(0), apart: Mutex::default() }
+        Self { parent, together: AtomicU64::new(0), led: AtomicU64::new(0) }
     }
 
     /// The context of `group` in the next derivation that all the parent's ranks make.
@@ -27,11 +27,32 @@ impl Lineage {
         context(self.hash(u64::MAX, group), self.together.fetch_add(1, Relaxed))
     }
 
-    /// The context of the next derivation that `group` makes on its own with `tag`.
-    pub fn apart(&self, group: &Group, tag: u32) -> u64 {
-        let hash = self.hash(tag.into(), group);
-        let mut counts = self.apart.lock();
-        context(hash, *counts.entry(hash).and_modify(|count| *count += 1).or_default())
+    /// The context of a derivation that `group` makes on its own with `tag`, in which this one has
+    /// that `rank`. The first rank chooses it, and it passes down a binomial tree.
+    pub fn apart(&self, transport: &Transport, group: &Group, rank: Rank, tag: u32) -> Result<u64> {
+        let (context, mut chosen) = (self.hash(tag.into(), group) & !3 | 2, [0; 8]);
+        if rank == 0 {
+            chosen = self.lead(group).to_le_bytes();
+        } else {
+            let peer = Some(group.job_rank(rank - (1 << rank.ilog2()))?);
+            transport.recv(
+                Selector { peer, context, tag: Some(0) },
+                &mut chosen,
+                None,
+                Fit::Cut,
+            )?;
+        }
+        let distances = (0..usize::BITS).map(|bit| 1 << bit).skip_while(|&it| it <= rank);
+        for peer in distances.map_while(|distance| group.get(rank + distance)) {
+            transport
+                .send_detached(Envelope { peer, context, source: 0, tag: 0 }, chosen.into())?;
+        }
+        Ok(u64::from_le_bytes(chosen))
+    }
+
+    /// A new context for a group whose first rank this is.
+    fn lead(&self, group: &Group) -> u64 {
+        context(self.hash(u64::MAX - 1, group), self.led.fetch_add(1, Relaxed))
     }
 
     fn hash(&self, tag: u64, group: &Group) -> u64 {
@@ -65,8 +86,7 @@ mod tests {
         for parent in 0..500 {
             let lineage = Lineage::new(contexts[parent]);
             for group in groups.iter().chain(&groups) {
-                contexts.extend([lineage.next(group), lineage.apart(group, 0)]);
-                contexts.push(lineage.apart(group, 1));
+                contexts.extend([lineage.next(group), lineage.lead(group)]);
             }
         }
         contexts.sort_unstable();

@@ -77,11 +77,12 @@ impl Team {
     }
 
     /// The same, but only the members of `group` need call it, with the same `tag`. Threads that do
-    /// so at once for one group must use different tags.
+    /// so at once for one group must use different tags. A rank may wait for lower ones.
     pub fn derive_apart(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
         self.check_part(group)?;
-        let context = group.contains(self.transport.rank()).then(|| self.lineage.apart(group, tag));
-        Ok(context.and_then(|context| Self::new(&self.transport, group.clone(), context)))
+        let Some(rank) = group.rank_of(self.transport.rank()) else { return Ok(None) };
+        let context = self.lineage.apart(&self.transport, group, rank, tag)?;
+        Ok(Self::new(&self.transport, group.clone(), context))
     }
 
     fn check_part(&self, group: &Group) -> Result<()> {
@@ -152,6 +153,11 @@ impl Team {
     /// leaves unread never reaches another.
     pub(crate) fn next_planning(&self) -> (u64, u32) {
         (self.context | 1, self.plans.fetch_add(1, Relaxed))
+    }
+
+    /// How often it has planned.
+    pub fn plans_made(&self) -> u32 {
+        self.plans.load(Relaxed)
     }
 
     /// The number of the next collective that runs without a plan. Call it inside the library, whose

@@ -137,7 +137,7 @@ impl Communicator {
     }
 
     /// The same, but collective over `group` only. Threads that make one group's communicators at
-    /// once must use different tags. This one keeps a count for each pair of group and tag.
+    /// once must use different tags. A rank may wait for lower ones of the group.
     pub fn create_group(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
         Ok(self.team.derive_apart(group, tag)?.map(Self::from))
     }

@@ -58,6 +58,9 @@ macro_rules! export {
         #[allow(unused_parens, clippy::double_parens)]
         unsafe extern "C" fn enter($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
             let outcome = $crate::export::guard(#[inline(always)] move || {
+                if $crate::op::progress::is_due() {
+                    $crate::op::progress::advance($symbol);
+                }
                 $(
                     let len = ($($crate::argument::length($len, stringify!($arg))?)?);
                     // SAFETY: the program passes what the standard asks for, as declared here.

@@ -4,7 +4,7 @@ use crate::data::{assert_fails, assert_same, pattern};
 use crate::exposed::{hear, tell};
 use crate::lab::{Lab, Lane};
 use farside::ErrorKind::{Argument, Mismatch};
-use farside::{Collective, Comm, Op, Result};
+use farside::{Access, Collective, Comm, Op, Reduction, Result};
 
 cases! {
     device: [3],
@@ -16,6 +16,7 @@ cases! {
     slots_and_messages_mix_when_a_root_runs_ahead: [2, 3],
     a_collective_that_waits_holds_up_no_other: [2, 3],
     a_wrong_count_is_an_error_wherever_its_data_goes: [2, 4],
+    an_operation_may_own_handles: [1, 2],
     bad_arguments_leave_the_communicator_usable: [2, 3],
 }
 
@@ -147,6 +148,28 @@ fn a_wrong_count_is_an_error_wherever_its_data_goes(world: &Comm, lab: &Lab) -> 
         assert_eq!(values, [5, 6, 7, 0]);
     }
     check_all(world, lab, 12)
+}
+
+/// Dropping a region enters the library, so the operation that owns it must be dropped outside.
+fn an_operation_may_own_handles(world: &Comm, lab: &Lab) -> Result<()> {
+    let sum = || {
+        let region = world.expose(vec![1u64], Access::Read);
+        let add = move |left: u64, right: u64| (&region, left + right).1;
+        Collective::allreduce(1, Reduction::commutative(add))
+    };
+    let plan = world.plan(&sum())?;
+    drop(plan);
+    world.run_in_place(&sum(), &mut [1])?;
+    let waited = world.start_in_place(&sum(), vec![1])?;
+    assert_eq!(waited.wait()?, [lab.size as u64]);
+    // Rank 0 drops its collective before that can finish, so a round of progress ends it.
+    if lab.rank != 0 {
+        hear(world, 0)?;
+    }
+    let dropped = world.start_in_place(&sum(), vec![1])?;
+    drop(dropped);
+    lab.others().filter(|_| lab.rank == 0).try_for_each(|rank| tell(world, rank))?;
+    world.barrier()
 }
 
 fn bad_arguments_leave_the_communicator_usable(world: &Comm, lab: &Lab) -> Result<()> {

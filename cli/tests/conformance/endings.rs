@@ -24,6 +24,7 @@ whole_jobs! {
     a_wait_for_any_rank_ends_when_all_have_finished: [2, 7],
     a_tested_transfer_notices_that_its_peer_has_finished: [2],
     a_dropped_receive_ends_before_its_rank_does: [2],
+    a_skipped_blocking_call_is_named: [2],
     handles_that_outlive_the_job_give_errors: [1, 2, 3],
 }
 
@@ -221,6 +222,18 @@ fn a_tested_transfer_notices_that_its_peer_has_finished(lab: &Lab) {
         Ok(())
     });
     outcome.unwrap();
+}
+
+fn a_skipped_blocking_call_is_named(lab: &Lab) {
+    let outcome = lab.run(|world| {
+        (0..9).try_for_each(|_| world.allreduce(&mut [1], Op::Sum))?;
+        if lab.rank != VICTIM {
+            let words = "rank 0 finished without joining a collective (allreduce)";
+            assert_fails(world.allreduce(&mut [1], Op::Sum), ErrorKind::PeerLeft(VICTIM), words);
+        }
+        Ok(())
+    });
+    assert!(outcome.is_err(), "the job fails");
 }
 
 fn a_dropped_receive_ends_before_its_rank_does(lab: &Lab) {

@@ -137,7 +137,9 @@ fn start(comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<Handle<Reques
     let seal = seal(comm, call, &views[0], "nonblocking");
     // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the request
     // completes.
-    unsafe { Request::sealed(comm, Nonblocking::new(comm.team().start_lent(call, views)?), seal) }
+    unsafe {
+        Request::sealed(comm, Nonblocking::new(comm.team().start_lent(call, views)?, call), seal)
+    }
 }
 
 #[inline(never)]
@@ -145,7 +147,9 @@ fn plan(comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<Handle<Request
     let seal = seal(comm, call, &views[0], "persistent");
     // SAFETY: the program keeps its buffers apart and valid until it frees the request, which closes
     // the plan, and leaves them alone during each run.
-    unsafe { Request::sealed(comm, Persistent::new(comm.team().plan_lent(call, views)?), seal) }
+    unsafe {
+        Request::sealed(comm, Persistent::new(comm.team().plan_lent(call, views)?, call), seal)
+    }
 }
 
 export!(

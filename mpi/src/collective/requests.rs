@@ -2,21 +2,32 @@
 
 use crate::error::{Error, Result};
 use crate::message::Outcome;
+use crate::op::progress::NeedsCalls;
 use crate::request::Operation;
 use crate::status::Status;
-use farside_collectives::{Phase, Plan, Started};
+use farside_collectives::{Call, Phase, Plan, Reducer, Started};
 use farside_transport::{ErrorKind, Transport};
+
+/// Whether a call reduces by an operation that the agent may not run.
+fn needs_calls(call: &Call<'_>) -> bool {
+    matches!(&call.reducer, Some(Reducer::Custom(it)) if !it.runs_in_background())
+}
 
 /// It has its run until that is finished.
 pub struct Nonblocking {
     run: Option<Started>,
+    _need: Option<NeedsCalls>,
     /// Whether `MPI_Request_get_status` has called it complete. Then the program may free it.
     is_seen_over: bool,
 }
 
 impl Nonblocking {
-    pub fn new(started: Started) -> Self {
-        Self { run: Some(started), is_seen_over: false }
+    pub fn new(started: Started, call: &Call<'_>) -> Self {
+        Self {
+            run: Some(started),
+            _need: needs_calls(call).then(NeedsCalls::begin),
+            is_seen_over: false,
+        }
     }
 }
 
@@ -59,13 +70,17 @@ pub struct Persistent {
     plan: Option<Plan>,
     /// Whether a run has ended in an error, and so will never be over.
     has_failed: bool,
+    needs_calls: bool,
+    /// Present during a run, if it needs calls.
+    need: Option<NeedsCalls>,
     /// Whether `MPI_Request_get_status` has called this run complete. Then the program may free it.
     is_seen_over: bool,
 }
 
 impl Persistent {
-    pub fn new(plan: Plan) -> Self {
-        Self { plan: Some(plan), has_failed: false, is_seen_over: false }
+    pub fn new(plan: Plan, call: &Call<'_>) -> Self {
+        let needs_calls = needs_calls(call);
+        Self { plan: Some(plan), needs_calls, need: None, has_failed: false, is_seen_over: false }
     }
 
     #[inline]
@@ -88,6 +103,7 @@ impl Operation for Persistent {
     #[inline]
     fn start(&mut self, _: &Transport) -> Result<()> {
         self.is_seen_over = false;
+        self.need = self.needs_calls.then(NeedsCalls::begin);
         Ok(self.plan().start()?)
     }
 
@@ -106,6 +122,7 @@ impl Operation for Persistent {
             .plan()
             .wait()
             .inspect_err(|error| self.has_failed |= error.kind() != ErrorKind::Phase);
+        self.need = None;
         (Status::EMPTY, outcome.map_err(Into::into))
     }
 

@@ -119,32 +119,11 @@ export!(
         if color < 0 && color != MPI_UNDEFINED {
             return Err(error!(
                 MPI_ERR_ARG,
-                "`color` is {color}. BiasedGuard 0 or more, or MPI_UNDEFINED"
+                "`color` is {color}. Pass 0 or more, or MPI_UNDEFINED"
             ));
         }
         let inner = comm.inner.split(color.try_into().ok(), key.into())?;
         newcomm.give(comm.child(inner, &Info::default())?)
-    }
-
-    /// The node is the only resource to split by. For any other, all ranks get `MPI_COMM_NULL`.
-    fn MPI_Comm_split_type(
-        comm: &Comm,
-        split_type: c_int,
-        key: c_int,
-        info: Handle<Info>,
-        newcomm: NewComm,
-    ) -> Result<()> {
-        let hints = Info::hints(info)?;
-        let by_node = match split_type {
-            MPI_COMM_TYPE_SHARED => true,
-            MPI_COMM_TYPE_HW_GUIDED | MPI_COMM_TYPE_RESOURCE_GUIDED => {
-                hints.hint("mpi_hw_resource_type").is_some_and(|it| it == "mpi_shared_memory")
-            }
-            MPI_COMM_TYPE_HW_UNGUIDED | MPI_UNDEFINED => false,
-            _ => return Err(error!(MPI_ERR_ARG, "{split_type} is no MPI_COMM_TYPE_* constant")),
-        };
-        let inner = comm.inner.split(by_node.then(|| comm.inner.node_colour()), key.into())?;
-        newcomm.give(comm.child(inner, hints)?)
     }
 
     fn MPI_Comm_compare(comm1: &Comm, comm2: &Comm, result: Out<c_int>) -> Result<()> {

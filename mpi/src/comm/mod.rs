@@ -6,6 +6,7 @@ mod cartesian;
 mod graph;
 mod inter;
 mod making;
+mod resources;
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};

@@ -1,5 +1,6 @@
 //! Operations: the predefined ones, and the program's own.
 
+pub mod progress;
 mod user;
 
 use crate::abi::*;

@@ -63,7 +63,7 @@ impl Applied {
     /// `left` must hold `count` elements of the type `packed`, and `total` as many of its own.
     unsafe fn call(&self, left: *mut u8, (total, mut total_type): (*mut u8, Type), count: usize) {
         // SAFETY: the program vouches for its function, and the caller for the elements.
-        unsafe {
+        super::progress::without_progress(|| unsafe {
             match self.function {
                 Function::Small(function) => {
                     function(left, total, &mut (count as c_int), &mut total_type)
@@ -81,7 +81,7 @@ impl Applied {
                     );
                 }
             }
-        }
+        })
     }
 
     /// The base of packed elements, if the function can take them where they are.

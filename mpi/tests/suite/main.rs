@@ -15,6 +15,7 @@ mod windows;
 programs! {
     attributes: local [2],
     cancelling: [1, 3],
+    collective_faults: local [1, 3],
     collectives: [1, 2, 5, 3],
     communicators: [4],
     datatypes: local [1],

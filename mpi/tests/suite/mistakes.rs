@@ -40,6 +40,11 @@ fn chaos_fails_what_shared_memory_forgives() {
 }
 
 #[test]
+fn check_adds_no_wait_to_a_neighbour_exchange() {
+    run(&mut under(CHECK, "collective_faults", 3, SHM)).succeeded();
+}
+
+#[test]
 fn check_names_the_ranks_and_calls() {
     for (mistake, report) in [
         ("kind", "by Sum of i64 (blocking), but rank 3 calls a barrier (blocking)"),
