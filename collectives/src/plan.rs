@@ -4,6 +4,7 @@ use crate::buffers::{Buffers, Runs};
 use crate::executor::{self, Executor};
 use crate::{Call, Team};
 use farside_transport::{Error, Memory, Raw, Result, TaskHandle, error};
+use std::cell::Cell;
 use std::ops::Range;
 
 /// Where a plan stands.
@@ -51,6 +52,10 @@ pub struct Plan {
     phase: Phase,
     /// See [`Executor::hears_by_am`].
     hears_by_am: bool,
+    /// See [`Executor::has_receive_phase`].
+    has_receive_phase: bool,
+    /// Whether the whole run was over by the time that [`Plan::wait_recv`] returned.
+    ended_with_recv: bool,
 }
 
 impl Plan {
@@ -71,9 +76,19 @@ impl Plan {
         let executor = TaskHandle::new(team.transport().clone(), unsafe {
             executor::assemble(team, call, buffers)
         }?);
-        let hears_by_am = executor.with(|executor, _| executor.hears_by_am());
+        let (hears_by_am, has_receive_phase) =
+            executor.with(|executor, _| (executor.hears_by_am(), executor.has_receive_phase()));
         let claims = claims.map(Box::new);
-        Ok(Self { executor, send, recv, claims, phase: Phase::Idle, hears_by_am })
+        Ok(Self {
+            executor,
+            send,
+            recv,
+            claims,
+            phase: Phase::Idle,
+            hears_by_am,
+            has_receive_phase,
+            ended_with_recv: false,
+        })
     }
 
     /// Takes in what peers have said while this rank computed.
@@ -198,11 +213,11 @@ impl Plan {
     #[inline]
     pub fn start_recv(&mut self) -> Result<()> {
         self.allow("start_recv", &[Phase::Idle])?;
-        if self.hears_by_am {
+        if self.has_receive_phase && self.hears_by_am {
             self.listen()?;
         }
         self.phase = Phase::Receiving;
-        self.executor.with(Executor::start_recv)
+        if self.has_receive_phase { self.executor.with(Executor::start_recv) } else { Ok(()) }
     }
 
     /// Hands over the send buffer, and does what can be done at once. It never waits.
@@ -212,7 +227,7 @@ impl Plan {
         if self.hears_by_am {
             self.listen()?;
         }
-        self.phase = Phase::Started;
+        (self.phase, self.ended_with_recv) = (Phase::Started, false);
         self.executor.with(
             #[inline(always)]
             |executor, worker| executor.start(worker),
@@ -236,17 +251,22 @@ impl Plan {
     pub fn wait_recv(&mut self) -> Result<()> {
         self.allow("wait_recv", &[Phase::Started, Phase::Received])?;
         if self.phase == Phase::Started {
-            self.executor.wait(Executor::has_received)?;
-            self.phase = Phase::Received;
+            let is_over = Cell::new(false);
+            self.executor.wait(|executor| {
+                is_over.set(executor.has_finished()?);
+                executor.has_received()
+            })?;
+            (self.phase, self.ended_with_recv) = (Phase::Received, is_over.get());
         }
         Ok(())
     }
 
     /// Whether [`Plan::wait_recv`] would return at once. It makes no progress.
     pub fn has_received(&self) -> bool {
-        self.executor.with(|executor, worker| {
-            executor.has_received().unwrap_or(true) || worker.check().is_err()
-        })
+        self.phase != Phase::Receiving
+            && self.executor.with(|executor, worker| {
+                executor.has_received().unwrap_or(true) || worker.check().is_err()
+            })
     }
 
     /// Whether [`Plan::wait`] would return at once. It makes no progress.
@@ -266,10 +286,10 @@ impl Plan {
     #[inline]
     pub fn wait(&mut self) -> Result<()> {
         self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received])?;
-        if self.phase != Phase::Idle {
+        if self.phase != Phase::Idle && !self.ended_with_recv {
             self.executor.wait(Executor::has_finished)?;
-            self.phase = Phase::Idle;
         }
+        self.phase = Phase::Idle;
         Ok(())
     }
 

@@ -52,6 +52,8 @@ pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) ->
 struct Edge {
     rank: Rank,
     is_near: bool,
+    /// Whether the two ranks also have an edge the other way.
+    is_mutual: bool,
     end: End,
     /// Present if the edge is short.
     slots: Option<Slots>,
@@ -128,11 +130,13 @@ impl Assembly<'_> {
         let mut area_len = 0;
         let edges = steps.iter().map(|step| {
             let (Peer { rank, tag }, sends) = peer_of(step)?;
-            let paced = *synchronizing || ways.contains(&(rank, !sends));
+            let is_mutual = ways.contains(&(rank, !sends));
+            let paced = *synchronizing || is_mutual;
             let prompt = step.after.is_empty();
             let edge = Edge {
                 rank: self.team.group().job_rank(rank).expect("a schedule keeps to its team"),
                 is_near: self.team.is_near(rank),
+                is_mutual,
                 end: End {
                     sends,
                     prompt,
@@ -333,6 +337,10 @@ impl Assembly<'_> {
                 let preference = match edge.end.bytes {
                     None => Preference::Read,
                     Some(_) if theirs.prompt && is_mapped => Preference::Either,
+                    // A sender can write only if all its bytes are in memory at once.
+                    Some(_) if !edge.is_near && edge.is_mutual && from.len == len => {
+                        Preference::Bound
+                    }
                     Some(_) => Preference::Written,
                 };
                 StepKind::DirectReceiver(DirectReceiver::new(signals, sink, from, room, preference))

@@ -1,10 +1,13 @@
 //! Long edges of a plan, whose bytes go from buffer to buffer with no copy between.
 //!
-//! A receiver whose buffer is free sends a *permit*. A sender that has this run's permit when its
-//! first segment is ready *writes*. Otherwise it *offers* its segments, and the receiver reads them
-//! and says how many it has *taken*. So whoever comes second moves the bytes, and a late receiver
-//! never waits for a sender that has gone back to computing. A permit and an offer may cross: the
-//! sender then keeps to its offer, and the permit lapses with the run.
+//! A receiver whose buffer is free sends a clear-to-send (*CTS*). A sender that has this run's CTS when
+//! its first segment is ready *writes*. Otherwise it *offers* its segments with a ready-to-send (*RTS*),
+//! and the receiver reads them and says how many it has *taken*. So whoever comes second moves the
+//! bytes, and a late receiver never waits for a sender that has gone back to computing.
+//!
+//! The two may cross. Mostly the sender then keeps to its offer, and the CTS lapses with the run. But
+//! ranks that send to each other over a network need each other's library in any case. There a CTS is
+//! *binding*: the receiver ignores the RTS and the sender writes, which saves a crossing and a message.
 //!
 //! Each end makes up for its own memory, with room for [`WINDOW`] segments:
 //!
@@ -23,7 +26,7 @@ use crate::schedule::WINDOW;
 use farside_transport::{Attachment, Local, Raw, Result, Signal, Ticket, Worker};
 use std::sync::Arc;
 
-/// Words of the sender's signal area: a run, and a count of segments.
+/// Words of the sender's signal area: a [`cts`], and a count of segments.
 const CTS: usize = 0;
 const TAKEN: usize = 8;
 /// Words of the receiver's signal area: counts of segments.
@@ -35,6 +38,11 @@ const IDLE_POLLS: u32 = 8;
 /// Up to this length, an idle receiver still leaves the copy to the sender. To fetch the sender's
 /// lines back for its next packing would cost that more.
 const WRITTEN_MAX: usize = 32 << 10;
+
+/// The value of a clear-to-send for `run`.
+fn cts(run: u64, is_binding: bool) -> u64 {
+    2 * run + u64::from(is_binding)
+}
 
 /// A step's bytes in a buffer of the peer.
 pub(super) struct FarEnd {
@@ -99,16 +107,20 @@ impl DirectSender {
         }
     }
 
-    /// Whether its permits come as frames, which count only once they have been polled.
+    /// Whether its CTS come as active messages, which count only once they have been polled.
     pub fn hears_by_am(&self) -> bool {
         self.into.as_ref().is_some_and(|into| !into.is_mapped())
     }
 
-    /// Settles, once in each run, whether to write or to offer.
+    /// Settles at its first turn in a run whether to write or to offer. Only a binding CTS changes that.
     fn decide(&mut self, run: u64) {
         if self.run != run {
             (self.run, self.begun, self.echoed) = (run, 0, 0);
-            self.writes = self.into.is_some() && self.signals.load(CTS) == run;
+            self.writes = self.into.is_some() && self.signals.load(CTS) == cts(run, false);
+        }
+        if !self.writes && self.into.is_some() && self.signals.load(CTS) == cts(run, true) {
+            // Nothing that it has offered was taken, and what it has staged is still there.
+            (self.writes, self.echoed, self.begun) = (true, self.begun, 0);
         }
     }
 
@@ -209,6 +221,8 @@ pub(super) enum Preference {
     /// nothing else to do should copy.
     Either,
     Written,
+    /// Once it has sent a CTS, it reads nothing in that run.
+    Bound,
 }
 
 pub(super) struct DirectReceiver {
@@ -219,6 +233,8 @@ pub(super) struct DirectReceiver {
     preference: Preference,
     /// The last run for which it has decided whether to permit.
     opened: u64,
+    /// The last run for which it has sent a binding CTS.
+    bound: u64,
     /// How many more times it looks for the sender before it takes its permit back, if it will.
     patience: u32,
     /// Segments requested so far, from the first run on.
@@ -242,13 +258,14 @@ impl DirectReceiver {
             landing,
             preference,
             opened: 0,
+            bound: 0,
             patience: 0,
             requested: 0,
             tickets,
         }
     }
 
-    /// Whether its offers come as frames, which count only once they have been polled.
+    /// Whether its RTS come as active messages, which count only once they have been polled.
     pub fn hears_by_am(&self) -> bool {
         !self.from.is_mapped()
     }
@@ -264,14 +281,16 @@ impl DirectReceiver {
         let lends_a_hand = ahead && self.preference == Preference::Either;
         let shares_the_work = lends_a_hand && progress.len > WRITTEN_MAX;
         self.patience = if shares_the_work { IDLE_POLLS } else { 0 };
-        if lends_a_hand || self.preference == Preference::Written {
+        let is_binding = self.preference == Preference::Bound;
+        if lends_a_hand || is_binding || self.preference == Preference::Written {
             // For a longer edge, a pass over the buffer costs more than it saves.
             let claims = self.from.is_mapped() && !shares_the_work;
             if let Some(room) = self.sink.into.room().filter(|_| claims) {
                 // SAFETY: by the executor's invariant. The sender does not write before the permit.
                 unsafe { room.bytes().claim() };
             }
-            self.signals.store(worker, CTS, progress.run)?;
+            self.bound = if is_binding { progress.run } else { 0 };
+            self.signals.store(worker, CTS, cts(progress.run, is_binding))?;
         }
         Ok(())
     }
@@ -285,7 +304,7 @@ impl DirectReceiver {
         echo: Option<&mut DirectSender>,
     ) -> Result<u64> {
         let offered = progress.count(self.signals.load(RTS)).min(progress.allowed);
-        if offered == 0 {
+        if offered == 0 || self.bound == progress.run {
             return self.await_writes(worker, ops, progress);
         }
         let taken = if !self.from.is_mapped() {

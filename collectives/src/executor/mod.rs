@@ -186,7 +186,12 @@ impl Executor {
         self.check().map(|()| self.stage == Stage::Idle)
     }
 
-    /// Whether a run should begin with a poll, to find the permits and offers that have come.
+    /// Whether [`Executor::start_recv`] has anything to do that [`Executor::start`] could not.
+    pub fn has_receive_phase(&self) -> bool {
+        !self.early.is_empty()
+    }
+
+    /// Whether a run should begin with a poll, to find the RTS and CTS that have come.
     pub fn hears_by_am(&self) -> bool {
         self.steps.iter().any(|step| match &step.kind {
             StepKind::DirectSender(edge) => edge.hears_by_am(),
@@ -329,7 +334,9 @@ impl Executor {
             {
                 return Ok(busy);
             }
-            [Step { kind: StepKind::MessageReceiver(_), len: ..=SLOT_MAX, .. }] => return Ok(busy),
+            [Step { kind: StepKind::MessageReceiver(_), len: ..=SLOT_MAX, done: 0, .. }] => {
+                return Ok(busy);
+            }
             _ => {
                 busy |= self.advance_any(worker)? | std::mem::take(&mut self.unplanned.is_restless)
             }
