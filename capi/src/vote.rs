@@ -50,7 +50,7 @@ pub fn vote(team: &Team, kind: Kind, balance: Result<u64>) -> Result<()> {
     sums[kind as usize] = 1;
     (sums[3], sums[4]) = balance.as_ref().map_or((1, 0), |&balance| (0, balance));
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut sums);
-    let voted = team.inner.allreduce(bytes.len() / 8, Element::U64, Op::Sum, bytes);
+    let voted = team.inner.allreduce(Element::U64, Op::Sum, bytes);
     balance.and(voted.map_err(fail_if_short))?;
     let (size, [.., refusals, balance]) = (team.inner.size(), sums);
     match kind {

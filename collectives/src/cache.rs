@@ -3,10 +3,10 @@
 //! They hold nothing that a peer knows of. So no rank's cache need agree with another's, all teams
 //! of a worker share one, and a miss only costs building a schedule.
 
-use crate::Call;
 use crate::algorithms::Shape;
 use crate::executor::Unplanned;
-use crate::pattern::Pattern;
+use crate::pattern::{Pattern, Scale};
+use crate::{Call, Team};
 use farside_transport::Result;
 
 /// A pattern's executor is at one of `WAYS` places, from the one that its hash names.
@@ -42,19 +42,47 @@ impl Cache {
         (pattern.hash() >> (u64::BITS - PLACES.ilog2())) as usize
     }
 
-    /// An executor for `call`, which leaves the cache. The arguments are checked if it is a new one.
+    /// An executor for `call`, which leaves the cache, and the call's count. The arguments are checked
+    /// if it is a new one.
     #[inline(always)]
-    pub fn take(&mut self, call: &Call<'_>, shape: &Shape) -> Result<Box<Unplanned>> {
-        self.wanted.describe(call, shape);
+    pub fn take(&mut self, call: &Call<'_>, team: &Team) -> Result<(Box<Unplanned>, usize)> {
+        self.wanted.describe(call, &team.shape);
+        let count = self.wanted.count();
+        // The rules of `FARSIDE_COLL` go by the exact size.
+        let rounded = self.wanted.rounded_count(call).filter(|_| !team.has_rules);
+        self.wanted.set_count(rounded.unwrap_or(count));
+        let found =
+            self.find(|it| rounded.is_none_or(|rounded| it.is_scaled() || rounded == count));
+        Ok((found.map_or_else(|| self.make(call, team.shape, count, rounded), Ok)?, count))
+    }
+
+    #[inline(always)]
+    fn find(&mut self, suits: impl Fn(&Unplanned) -> bool) -> Option<Box<Unplanned>> {
         let first = Self::first_way(&self.wanted);
-        for place in &mut self.places[first..first + WAYS] {
-            if let Some(found) = place.take_if(|it| it.pattern == self.wanted) {
-                self.weight -= found.weight;
-                return Ok(found);
-            }
+        let mut ways = self.places[first..first + WAYS].iter_mut();
+        let found =
+            ways.find_map(|place| place.take_if(|it| it.pattern == self.wanted && suits(it)))?;
+        self.weight -= found.weight;
+        Some(found)
+    }
+
+    /// One for a call that has found none under its `rounded` count, if it has that.
+    #[cold]
+    fn make(
+        &mut self,
+        call: &Call<'_>,
+        shape: Shape,
+        count: usize,
+        rounded: Option<usize>,
+    ) -> Result<Box<Unplanned>> {
+        self.wanted.set_count(count);
+        if let Some(exact) = rounded.and_then(|_| self.find(|_| true)) {
+            return Ok(exact);
         }
-        call.collective.check(*shape)?;
-        Unplanned::new(call, *shape, self.wanted.clone(), first)
+        call.collective.check(shape)?;
+        let scaled = rounded.map_or(Ok(None), |rounded| Scale::schedule(call, shape, rounded))?;
+        self.wanted.set_count(rounded.filter(|_| scaled.is_some()).unwrap_or(count));
+        Unplanned::new(call, shape, scaled, (self.wanted.clone(), Self::first_way(&self.wanted)))
     }
 
     /// Keeps an idle executor, perhaps in place of others.

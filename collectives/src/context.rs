@@ -44,8 +44,7 @@ impl Lineage {
         }
         let distances = (0..usize::BITS).map(|bit| 1 << bit).skip_while(|&it| it <= rank);
         for peer in distances.map_while(|distance| group.get(rank + distance)) {
-            transport
-                .send_detached(Envelope { peer, context, source: 0, tag: 0 }, chosen.into())?;
+            transport.send(Envelope { peer, context, source: 0, tag: 0 }, &chosen, None, false)?;
         }
         Ok(u64::from_le_bytes(chosen))
     }

@@ -1,10 +1,11 @@
 //! What calls must have in common to share a schedule.
 //!
 //! That is never the team or the buffers. Where only the two ends of an edge know its length, it is
-//! not the lengths either: the schedule then depends only on which blocks are empty.
+//! not the lengths either: the schedule then depends only on which blocks are empty. And short
+//! calls share the schedule of the next power of two, whose count is scaled down.
 
 use crate::algorithms::{Shape, Side};
-use crate::schedule::{Action, Buffer, Place, Schedule, Step};
+use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule, Step};
 use crate::{Call, Collective, Reducer};
 use farside_transport::Result;
 
@@ -91,6 +92,27 @@ impl Pattern {
         (kind, root, own)
     }
 
+    /// The elements or bytes in a block of a regular collective.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.words[4] as usize
+    }
+
+    /// Becomes that of the same call with `count`.
+    #[inline]
+    pub fn set_count(&mut self, count: usize) {
+        self.words[4] = count as u64;
+    }
+
+    /// The count of the schedule that `call` would share with others, if it is a short regular one.
+    #[inline]
+    pub fn rounded_count(&self, call: &Call<'_>) -> Option<usize> {
+        let is_regular = (1..=10).contains(&(self.words[0] & 31));
+        let count = Some(self.count()).filter(|it| is_regular && (1..=SLOT_MAX).contains(it))?;
+        let element = call.collective.operands().map_or(1, |of| of.size);
+        Some(count.next_power_of_two()).filter(|it| it.saturating_mul(element) <= SLOT_MAX)
+    }
+
     /// Whether it says all that a schedule depends on, so that one can be kept under it.
     #[inline]
     pub fn is_complete(&self) -> bool {
@@ -120,6 +142,63 @@ impl PartialEq for Pattern {
     fn eq(&self, other: &Self) -> bool {
         self.words.iter().zip(&other.words).all(|(ours, theirs)| ours == theirs)
             && self.lists.iter().eq(&other.lists)
+    }
+}
+
+/// Shrinks a schedule whose count is a power of two, and whose steps all move whole blocks.
+#[derive(Clone, Copy)]
+pub(crate) struct Scale {
+    log_count: u32,
+}
+
+impl Scale {
+    /// The schedule of `call` with `count`, unless its algorithm divides blocks. All ranks find the same.
+    pub fn schedule(
+        call: &Call<'_>,
+        shape: Shape,
+        count: usize,
+    ) -> Result<Option<(Schedule, Self)>> {
+        use Collective::*;
+        let mut rounded = call.clone();
+        match &mut rounded.collective {
+            Broadcast { bytes, .. } | Gather { bytes, .. } | Scatter { bytes, .. } => {
+                *bytes = count
+            }
+            Allgather { bytes } | Alltoall { bytes } => *bytes = count,
+            Reduce { count: it, .. } | Allreduce { count: it, .. } => *it = count,
+            ReduceScatterBlock { count: it, .. } => *it = count,
+            Scan { count: it, .. } | Exscan { count: it, .. } => *it = count,
+            _ => unreachable!("it is regular"),
+        }
+        let schedule = rounded.schedule(shape)?;
+        let divides = match call.collective {
+            Allreduce { .. } => {
+                ["direct", "rabenseifner", "ring", "rails"].contains(&schedule.algorithm)
+            }
+            _ => schedule.algorithm == "split",
+        };
+        Ok((!divides).then_some((schedule, Self { log_count: count.ilog2() })))
+    }
+
+    /// A step's action and length in a call of `count`.
+    #[inline]
+    pub fn shrink(self, step: &Step, count: usize) -> (Action, usize) {
+        let scaled = |bytes: usize| {
+            assert!(bytes.trailing_zeros() >= self.log_count, "a step moves whole blocks");
+            (bytes >> self.log_count) * count
+        };
+        let mut action = step.action;
+        let mut shrink = |place: &mut Place| place.offset = scaled(place.offset);
+        match &mut action {
+            Action::Send { from: place, .. } | Action::Recv { into: place, .. } => shrink(place),
+            Action::Fold { with: from, into, .. } | Action::Copy { from, into } => {
+                [from, into].into_iter().for_each(&mut shrink)
+            }
+            Action::Combine { left, right, into } => {
+                [left, right, into].into_iter().for_each(&mut shrink)
+            }
+        }
+        (action, scaled(step.len))
     }
 }
 

@@ -56,8 +56,8 @@ impl Team {
         let launched = self.transport().with(
             #[inline(always)]
             |worker| {
-                let mut run = worker.companion::<Cache>().take(call, &self.shape)?;
-                run.bind(worker, self, call, views)?;
+                let (mut run, count) = worker.companion::<Cache>().take(call, self)?;
+                run.bind(worker, self, (call, count), views)?;
                 account = self.keeps_accounts.then(|| run.executor.account_of(1));
                 run.start(worker, self, self.next_unplanned())?;
                 Ok(match run.executor.spin(worker, spins)? {

@@ -29,6 +29,8 @@ pub struct Team {
     /// As its transport says.
     pub(crate) is_crowded: bool,
     pub(crate) keeps_accounts: bool,
+    /// Whether `FARSIDE_COLL` is set.
+    pub(crate) has_rules: bool,
     /// Present under `FARSIDE_CHECK`, if there are other ranks.
     pub(crate) agreement: Option<Box<Agreement>>,
 }
@@ -58,6 +60,7 @@ impl Team {
             unplanned: AtomicU64::new(0),
             planning: Mutex::default(),
             is_crowded: transport.is_crowded(),
+            has_rules: shape.overrides != Default::default(),
             keeps_accounts: transport.keeps_accounts(),
             agreement: is_checked.then(Box::default),
         })

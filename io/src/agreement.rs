@@ -24,7 +24,7 @@ pub fn greatest<const N: usize>(team: &Team, mine: Result<[u64; N]>) -> Result<[
         Ok(numbers) => words[1..].copy_from_slice(numbers),
         Err(_) => words[0] = (team.size() - team.rank()) as u64,
     }
-    team.allreduce(words.len(), Element::U64, Op::Max, cast_slice_mut::<u64, u8>(&mut words))?;
+    team.allreduce(Element::U64, Op::Max, cast_slice_mut::<u64, u8>(&mut words))?;
     match words[0] {
         0 => Ok(std::array::from_fn(|index| words[1 + index])),
         first => Err(spread(team, team.size() - first as usize, mine.err())?),

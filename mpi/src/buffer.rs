@@ -1,7 +1,7 @@
 //! An address, a count and a datatype, as every call that moves data takes them.
 
 use crate::argument::Count;
-use crate::datatype::{Datatype, plain_element};
+use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use farside_transport::{Data, Raw};
@@ -18,13 +18,6 @@ pub fn is_address(base: *const c_void) -> bool {
 
 /// An address, a count and a datatype, as the program passed them.
 pub type Array<N> = (*const c_void, N, Handle<Datatype>);
-
-/// The bytes of an array of a predefined type, if it is valid at a glance.
-#[inline(always)]
-pub fn plain((base, count, datatype): Array<impl Count>) -> Option<Raw> {
-    let (count, (size, _)) = (u32::try_from(count.into()).ok()? as usize, plain_element(datatype)?);
-    (is_address(base) || count == 0).then(|| Raw::new(base.cast_mut().cast(), count * size))
-}
 
 impl Handle<Datatype> {
     /// The datatype of `count` elements. With none it may be `MPI_DATATYPE_NULL`, as other MPIs allow.

@@ -180,7 +180,7 @@ fn bad_topologies_are_refused(world: &Comm, lab: &Lab) -> Result<()> {
     assert_fails(point.plan_exchange::<u8>(&[1, 2, 0, 0]), Mismatch, "its own neighbour");
     assert_fails(point.plan_exchange::<u8>(&[1, 1]), Argument, "pass 4, not 2");
     assert_fails(point.exchange(&[0u32; 3], &mut [0; 4]), Argument, "equal blocks for 4");
-    assert_fails(point.exchange(&[0u8; 8], &mut [0; 4]), Mismatch, "sends 2 bytes where");
+    assert_fails(point.exchange(&[0u8; 8], &mut [0; 4]), Mismatch, "itself 2 bytes where");
     point.exchange(&[0u8; 4], &mut [0; 4])?;
     assert_fails(point.sub([1, 0]), Argument, "must rise");
     assert_fails(point.sub([2]), Argument, "under 2");

@@ -13,7 +13,7 @@ use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
 use crate::context::mix;
-use crate::pattern::{Outline, Pattern};
+use crate::pattern::{Outline, Pattern, Scale};
 use crate::schedule::{SLOT_MAX, Schedule};
 use crate::{Call, Operation, Reducer, Team, View};
 use farside_transport::{Local, Result, Worker};
@@ -30,14 +30,16 @@ pub(crate) struct Unplanned {
     /// If there is an outline, each block has one byte here.
     schedule: Schedule,
     outline: Option<Outline>,
+    /// Present if the schedule's count is rounded up.
+    scale: Option<Scale>,
     scratch: Scratch,
     scratch_len: usize,
     /// The scratch buffers of the schedule.
     rooms: Vec<Local>,
     /// The context of the team that its edges lead to.
     team: Option<u64>,
-    /// Where the buffers start that it is bound to, if those alone say what it needs.
-    addresses: Option<[u64; 2]>,
+    /// The count, and the buffers' addresses and sizes, that it is bound to, if those say all.
+    bound: Option<[u64; 5]>,
     /// Whether a run may allocate more than is worth keeping.
     is_long: bool,
 }
@@ -45,10 +47,16 @@ pub(crate) struct Unplanned {
 impl Unplanned {
     /// One for a call whose arguments have been checked.
     #[cold]
-    pub fn new(call: &Call<'_>, shape: Shape, pattern: Pattern, home: usize) -> Result<Box<Self>> {
-        let (schedule, outline) = match Outline::schedule(call, shape) {
-            Some(schedule) => (schedule?, Some(Outline::default())),
-            None => (call.schedule(shape)?, None),
+    pub fn new(
+        call: &Call<'_>,
+        shape: Shape,
+        scaled: Option<(Schedule, Scale)>,
+        (pattern, home): (Pattern, usize),
+    ) -> Result<Box<Self>> {
+        let (schedule, outline, scale) = match (scaled, Outline::schedule(call, shape)) {
+            (Some((schedule, scale)), _) => (schedule, None, Some(scale)),
+            (None, Some(schedule)) => (schedule?, Some(Outline::default()), None),
+            (None, None) => (call.schedule(shape)?, None, None),
         };
         let (mut earlier, nowhere) = (BTreeMap::new(), || StepBuffer::of(View::empty()));
         let kinds = schedule.steps.iter().map(|step| {
@@ -78,11 +86,17 @@ impl Unplanned {
             scratch_len,
             schedule,
             outline,
+            scale,
             rooms: Vec::new(),
             team: None,
-            addresses: None,
+            bound: None,
             is_long: false,
         }))
+    }
+
+    #[inline]
+    pub fn is_scaled(&self) -> bool {
+        self.scale.is_some()
     }
 
     /// Readies it for a call of its pattern. An error changes nothing that the peers could notice.
@@ -91,21 +105,20 @@ impl Unplanned {
         &mut self,
         worker: &mut Worker,
         team: &Team,
-        call: &Call<'_>,
+        (call, count): (&Call<'_>, usize),
         views: &[View; 2],
     ) -> Result<()> {
-        let Schedule { send_len, recv_len, .. } = self.schedule;
-        if self.outline.is_some() || [views[0].size(), views[1].size()] != [send_len, recv_len] {
-            call.check(team.shape(), views.each_ref())?;
-        }
         if self.team != Some(team.context()) {
             self.bind_peers(worker, team);
         }
         let runs = views[0].as_run().zip(views[1].as_run());
-        let addresses = runs.map(|(send, recv)| [send.address(), recv.address()]);
-        if addresses.is_none() || addresses != self.addresses {
-            self.bind_buffers(worker, call, team.shape(), views)?;
-            self.addresses = addresses.filter(|_| self.outline.is_none());
+        let bound = runs.map(|(send, recv)| {
+            [count as u64, send.address(), send.len() as u64, recv.address(), recv.len() as u64]
+        });
+        let is_same = |(new, old): ([u64; 5], &[u64; 5])| new.iter().zip(old).all(|(a, b)| a == b);
+        if !bound.zip(self.bound.as_ref()).is_some_and(is_same) {
+            self.bind_buffers(worker, (call, count), team.shape(), views)?;
+            self.bound = bound.filter(|_| self.outline.is_none());
         }
         if let Some(Reducer::Custom(operation)) = &call.reducer {
             self.executor.ops.lend(operation.clone());
@@ -128,12 +141,13 @@ impl Unplanned {
     fn bind_buffers(
         &mut self,
         worker: &Worker,
-        call: &Call<'_>,
+        (call, count): (&Call<'_>, usize),
         shape: Shape,
         views: &[View; 2],
     ) -> Result<()> {
+        call.check(shape, views.each_ref())?;
         let Self { executor, schedule, outline, rooms, .. } = self;
-        self.addresses = None;
+        self.bound = None;
         if rooms.len() < schedule.scratch.len() {
             let area = self.scratch.provide(worker, self.scratch_len)?;
             rooms.extend(rooms_in(area.into(), schedule.rooms()));
@@ -144,9 +158,10 @@ impl Unplanned {
         let places = Places::new(schedule, views, rooms, call.reducer.as_ref());
         let mut longest = 0;
         for (step, planned) in executor.steps.iter_mut().zip(&schedule.steps) {
-            let (action, len) = match outline {
-                Some(outline) => outline.stretch(planned),
-                None => (planned.action, planned.len),
+            let (action, len) = match (&outline, self.scale) {
+                (Some(outline), _) => outline.stretch(planned),
+                (None, Some(scale)) => scale.shrink(planned, count),
+                (None, None) => (planned.action, planned.len),
             };
             step.resize(len, schedule.segment);
             longest = longest.max(len);
@@ -193,7 +208,7 @@ impl Unplanned {
         channels.for_each(|channel| channel.room = Scratch::default());
         self.executor.ops.shed();
         if self.scratch_len > Scratch::KEPT_MAX {
-            (self.scratch, self.addresses) = (Scratch::default(), None);
+            (self.scratch, self.bound) = (Scratch::default(), None);
             self.rooms.clear();
         }
     }

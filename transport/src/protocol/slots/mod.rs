@@ -141,7 +141,7 @@ impl Worker<'_> {
     /// `rank` as the other end of slots, if it shares memory with this one.
     #[inline]
     pub fn slot_peer(&mut self, rank: Rank) -> Option<SlotPeer> {
-        let member = self.state.node.index_of(rank)?;
+        let member = self.state.node.members().binary_search_by_key(&rank, |it| it.rank).ok()?;
         let peers = &mut self.slots.peers;
         if peers.len() <= member {
             peers.resize_with(member + 1, Peer::default);
@@ -163,7 +163,7 @@ impl Worker<'_> {
         let Peer { uses, outbox, .. } = &mut self.slots.peers[peer.0];
         let Some(outbox) = outbox else {
             *uses = (*uses + 1) % OFFERED_AFTER;
-            return if *uses == 0 { self.offer(peer) } else { Ok(()) }.map(|()| Vacancy::None);
+            return if *uses == 0 { self.offer_ring(peer) } else { Ok(()) }.map(|()| Vacancy::None);
         };
         let taken = outbox.look_again();
         Ok(if taken.has_room_for(outbox.sent + 1) {
@@ -179,7 +179,7 @@ impl Worker<'_> {
     /// Offers `peer` a ring, if the arena has room. The message has no bytes: its envelope says where
     /// the ring lies.
     #[cold]
-    fn offer(&mut self, peer: SlotPeer) -> Result<()> {
+    fn offer_ring(&mut self, peer: SlotPeer) -> Result<()> {
         let Some(ring) = self.state.node.arena().carve(size_of::<Ring>()) else { return Ok(()) };
         // SAFETY: a block that was just carved is valid, and nobody else has it.
         unsafe { ring.bytes().ptr().write_bytes(0, size_of::<Ring>()) };
@@ -287,11 +287,11 @@ impl Worker<'_> {
     /// Whether `peer` can send to this rank in slots. It accepts an offer that has come.
     #[inline]
     pub fn has_slots_from(&mut self, peer: SlotPeer) -> Result<bool> {
-        Ok(self.slots.peers[peer.0].inbox.is_some() || self.accept(peer)?)
+        Ok(self.slots.peers[peer.0].inbox.is_some() || self.accept_ring(peer)?)
     }
 
     #[inline(never)]
-    fn accept(&mut self, peer: SlotPeer) -> Result<bool> {
+    fn accept_ring(&mut self, peer: SlotPeer) -> Result<bool> {
         let from = Selector { peer: Some(self.rank_of(peer)), context: OFFERS, tag: None };
         let Some(offer) = self.probe(from)? else { return Ok(false) };
         // SAFETY: it names no memory.
