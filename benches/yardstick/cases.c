@@ -1,45 +1,24 @@
 /* One MPI program that times the same work on any MPI library, and checks every result.
  *
- * Usage: cases [PREFIX...]   runs the cases whose names start with a PREFIX (all, if none).
- * Prints "name nanoseconds" per case: the median over batches of the slowest rank's time per
- * operation. Inputs change on every iteration. YARDSTICK_SECONDS is the time per case (0.25).
- * Names end in the payload size; ".mem" cases use MPI_Alloc_mem buffers, the others malloc.
- * With YARDSTICK_DISTANCE set (two ranks, a core each), a line ends with the distance between
- * the cores before and after its case.
+ * harness.h gives its usage. ".mem" cases use MPI_Alloc_mem buffers, the others malloc.
  */
-#define _GNU_SOURCE
-#include "timing.h"
-#include <fcntl.h>
-#include <mpi.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "harness.h"
 
-#define WORLD MPI_COMM_WORLD
-enum { WINDOW = 64, STRIDE = 8, MAX_BATCHES = 501 };
+enum { WINDOW = 64, STRIDE = 8, FEWEST_IN_BATCH = 32 };
 enum { PLAIN = 0, PERSISTENT = 1, ALLOC_MEM = 2, ALLOCATED = 4, CREATED = 8, LOCK_ALL = 16 };
 
-static int me, ranks, left, right, flags;
-static long n, issued; /* doubles per payload; operations issued so far in this case */
-static double *in, *out, *exposed;
-static const char *running;
+static int left, right, flags;
+static double *exposed;
 static MPI_Win win;
 static MPI_Request plan;
 static MPI_Comm ring;
 static MPI_Group peer_group;
 static MPI_Datatype column;
 
-static void expect(double got, double want) {
-    if (got == want) return;
-    fprintf(stderr, "%s: rank %d got %.17g, expected %.17g\n", running, me, got, want);
-    MPI_Abort(WORLD, 1);
-}
-
 static void expect_all(const double *p, long count, long step, double want) {
     for (long i = 0; i < count; i++) expect(p[i * step], want);
 }
 
-static double value(int rank) { return (double)issued + rank; }
-static double total(void) { return (double)issued * ranks + ranks * (ranks - 1) / 2; }
 static void run_plan(void) { MPI_Start(&plan); MPI_Wait(&plan, MPI_STATUS_IGNORE); }
 
 /* Point to point, between ranks 0 and 1. */
@@ -118,7 +97,6 @@ static void strided_check(void) { remote_holds(STRIDE, value(0)); }
 static void accumulate_check(void) { remote_holds(1, issued * (issued + 1.0) / 2); }
 static void get_check(void) { if (me == 0) expect_all(out, n, 1, 0); }
 static void exposed_check(void) { if (me == 1) expect_all(exposed, n, 1, value(0)); }
-static void checked_inline(void) {}
 
 /* Collectives. A persistent case plans on its first call. */
 #define COLLECTIVE(name, blocking, init, ...)                                  \
@@ -236,70 +214,11 @@ static void tear_down(const struct bench *b) {
     release(in), release(out);
 }
 
-static void refill(void) {
-    double v = (issued++, value(me));
-    for (long i = 0; i < n; i++) in[i] = v;
-}
-
-/* The first refill is outside the clock, so a batch of one times the operation alone. */
-static double batch(const struct bench *b, long count) {
-    refill();
-    MPI_Barrier(WORLD);
-    double start = now();
-    b->op();
-    for (long i = 1; i < count; i++) refill(), b->op();
-    double mine = now() - start, slowest;
-    b->check();
-    MPI_Allreduce(&mine, &slowest, 1, MPI_DOUBLE, MPI_MAX, WORLD);
-    return slowest / count;
-}
-
-/* For the distance between the two ranks' cores. */
-static struct line *lines;
-
-static void share_lines(void) {
-    int owner[2] = {getpid(), memfd_create("yardstick", 0)};
-    if (ftruncate(owner[1], 4096)) perror("ftruncate"), MPI_Abort(WORLD, 1);
-    MPI_Bcast(owner, 2, MPI_INT, 0, WORLD);
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", owner[0], owner[1]);
-    lines = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(path, O_RDWR), 0);
-    if (lines == MAP_FAILED) perror(path), MPI_Abort(WORLD, 1);
-}
-
-static double distance_now(void) {
-    if (!lines) return 0;
-    MPI_Barrier(WORLD);
-    return distance(lines, me);
-}
-
-static void measure(const struct bench *b, double budget) {
-    static double times[MAX_BATCHES];
-    set_up(b);
-    batch(b, 1), batch(b, 1);
-    /* However slow a short operation is, a batch has enough to outweigh the skew of the barrier before it. */
-    long count = b->bytes > K ? 1 : 32 + (long)(2e5 / (batch(b, 16) + 1));
-    int done = 0;
-    double before = distance_now();
-    for (double spent = 0; done < 5 || (done < MAX_BATCHES && spent < budget); done++)
-        spent += count * (times[done] = batch(b, count));
-    double after = distance_now();
-    tear_down(b);
-    if (me) return;
-    printf("%s %.1f", b->name, median(times, done) / b->per);
-    if (lines) printf(" %.1f %.1f", before, after);
-    puts(""), fflush(stdout);
-}
-
 int main(int argc, char **argv) {
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(WORLD, &me);
-    MPI_Comm_size(WORLD, &ranks);
+    start_job(&argc, &argv);
     if (ranks < 2) return fprintf(stderr, "yardstick needs at least two ranks\n"), MPI_Finalize(), 2;
     left = (me + ranks - 1) % ranks, right = (me + 1) % ranks;
-    if (ranks == 2 && getenv("YARDSTICK_DISTANCE")) share_lines();
-    const char *seconds = getenv("YARDSTICK_SECONDS");
-    for (size_t i = 0; i < sizeof benches / sizeof *benches; i++)
-        if (is_chosen(benches[i].name, argc, argv)) measure(benches + i, 1e9 * (seconds ? atof(seconds) : 0.25));
+    for (const struct bench *b = benches; b < benches + sizeof benches / sizeof *benches; b++)
+        if (is_chosen(b->name, argc, argv)) set_up(b), measure(b->op, b->check, b->per, FEWEST_IN_BATCH), tear_down(b);
     return MPI_Finalize();
 }

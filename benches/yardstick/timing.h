@@ -1,4 +1,4 @@
-/* What cases.c and floors.c share: the clock, the choice of cases, and the distance between cores. */
+/* What harness.h and floors.c share: the clock, the choice of cases, and the distance between cores. */
 
 #include <stdatomic.h>
 #include <stdio.h>

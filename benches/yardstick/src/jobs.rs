@@ -17,12 +17,26 @@ const OPEN_MPI: Package = ("ompi", "openmpi=5.0");
 const MPICH: Package = ("mpich", "mpich=5.0");
 
 const HYDRA: &str = "-localhost 127.0.0.1 -bind-to core";
-const PRTE: &str = "--allow-run-as-root --bind-to core --prtemca if_include lo --mca btl self,sm";
-const UCC: &str = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any \
-                   --mca coll_ucc_enable 1 --mca coll_ucc_priority 100";
+const PRTE: &str = "--allow-run-as-root --bind-to core --prtemca if_include lo";
+const UCX: &str = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any";
+const UCC: &str = "--mca coll_ucc_enable 1 --mca coll_ucc_priority 100";
 const ON_THIS_NODE: &str = "UCX_TLS=self,sm FI_PROVIDER=shm FI_TCP_IFACE=lo";
-const OVER_VERBS: &str =
-    "MPIR_CVAR_CH4_NETMOD=ucx MPIR_CVAR_NOLOCAL=1 UCX_TLS=rc_verbs,ud_verbs,self";
+/// UCX's default fence reads with an invalid key on a device that is not mlx5.
+const OVER_VERBS: &str = "UCX_TLS=rc_verbs,ud_verbs,self UCX_FENCE_MODE=weak";
+const MPICH_ON_UCX: &str = "MPIR_CVAR_CH4_NETMOD=ucx MPIR_CVAR_NOLOCAL=1";
+
+fn is_over_verbs() -> bool {
+    std::env::var("FARSIDE_TRANSPORT").is_ok_and(|lane| lane.trim().eq_ignore_ascii_case("verbs"))
+}
+
+/// The libraries that can use the lane which farside is told to.
+pub fn usual_peers() -> &'static str {
+    if is_over_verbs() {
+        "mpich+rc,ompi+rc,ucc+rc"
+    } else {
+        "openmpi,ompi+ucc,mpich,intelmpi,mvapich"
+    }
+}
 
 pub struct Job {
     pub name: String,
@@ -71,11 +85,15 @@ fn joined(start: &str, path: &Path) -> OsString {
     [start.as_ref(), path.as_os_str()].into_iter().collect()
 }
 
-struct Cache(PathBuf);
+struct Cache {
+    folder: PathBuf,
+    /// The MPI program: `cases` or `breadth`.
+    program: &'static str,
+}
 
 impl Cache {
     fn installed(&self, (folder, package): Package) -> Result<PathBuf> {
-        let prefix = self.0.join(folder);
+        let prefix = self.folder.join(folder);
         if !prefix.join("bin/mpiexec").exists() {
             let mut create = Command::new("micromamba");
             succeed(
@@ -87,9 +105,10 @@ impl Cache {
 
     /// Builds a source of this folder as `name`, unless that is newer than all of them.
     fn built(&self, source: &str, name: &str, flags: &[OsString]) -> Result<OsString> {
-        let (folder, program) = (Path::new(env!("CARGO_MANIFEST_DIR")), self.0.join(name));
+        let (folder, program) = (Path::new(env!("CARGO_MANIFEST_DIR")), self.folder.join(name));
         let changed = |file: &Path| file.metadata().and_then(|it| it.modified()).ok();
-        if [source, "timing.h"].iter().any(|it| changed(&folder.join(it)) >= changed(&program)) {
+        let sources = [source, "harness.h", "timing.h"];
+        if sources.iter().any(|it| changed(&folder.join(it)) >= changed(&program)) {
             succeed(
                 Command::new("cc").arg(folder.join(source)).args(flags).arg("-o").arg(&program),
             )?;
@@ -97,11 +116,12 @@ impl Cache {
         Ok(program.into())
     }
 
-    /// `cases.c`, for the library that is called `link` under `prefix`.
+    /// The MPI program, for the library that is called `link` under `prefix`.
     fn cases(&self, name: &str, prefix: &Path, link: &str) -> Result<OsString> {
         let paths = [joined("-I", &prefix.join("include")), joined("-L", &prefix.join("lib"))];
         let others = ["-O2", link, "-Wl,--allow-shlib-undefined"].map(OsString::from);
-        self.built("cases.c", &format!("cases.{name}"), &[&paths[..], &others].concat())
+        let (source, name) = (format!("{}.c", self.program), format!("{}.{name}", self.program));
+        self.built(&source, &name, &[&paths[..], &others].concat())
     }
 }
 
@@ -126,15 +146,21 @@ fn launch(prefix: &Path, flags: &str, ranks: u16, program: OsString) -> Result<V
 
 fn peer(cache: &Cache, name: &str, ranks: u16) -> Result<Job> {
     let mvapich = ("mvapich", "mvapich=4");
+    let on_node = format!("{PRTE} --mca btl self,sm");
+    let on_verbs = format!("{PRTE} --mca btl self {UCX} --mca osc ucx");
+    let with_atomics = "--mca osc_ucx_acc_single_intrinsic true";
+    let mpich_on_verbs = format!("{OVER_VERBS} {MPICH_ON_UCX}");
     let (package, headers, flags, variables) = match name {
-        "openmpi" => (OPEN_MPI, OPEN_MPI, format!("{PRTE} --mca pml ob1 --mca osc ^ucx"), ""),
-        "ompi+ucc" => (OPEN_MPI, OPEN_MPI, format!("{PRTE} {UCC}"), ""),
+        "openmpi" => (OPEN_MPI, OPEN_MPI, format!("{on_node} --mca pml ob1 --mca osc ^ucx"), ""),
+        "ompi+ucc" => (OPEN_MPI, OPEN_MPI, format!("{on_node} {UCX} {UCC}"), ""),
         "mpich" => (MPICH, MPICH, HYDRA.into(), ""),
-        "mpich+rc" => (MPICH, MPICH, HYDRA.into(), OVER_VERBS),
         "mvapich" => (mvapich, mvapich, HYDRA.into(), ""),
         "intelmpi" => {
             (("impi", "impi_rt"), MPICH, "-localhost 127.0.0.1".into(), "I_MPI_FABRICS=shm")
         }
+        "mpich+rc" => (MPICH, MPICH, HYDRA.into(), mpich_on_verbs.as_str()),
+        "ompi+rc" => (OPEN_MPI, OPEN_MPI, on_verbs, OVER_VERBS),
+        "ucc+rc" => (OPEN_MPI, OPEN_MPI, format!("{on_verbs} {UCC} {with_atomics}"), OVER_VERBS),
         _ => return Err(format!("there is no peer {name:?}. See --help").into()),
     };
     let prefix = cache.installed(package)?;
@@ -159,12 +185,13 @@ pub fn prepare(args: &Args) -> Result<Vec<Job>> {
         );
     }
     std::fs::create_dir_all(&args.cache)?;
-    let cache = Cache(args.cache.canonicalize()?);
+    let program = if args.breadth { "breadth" } else { "cases" };
+    let cache = Cache { folder: args.cache.canonicalize()?, program };
     let peers = args.peers.iter().map(|name| peer(&cache, name, args.ranks));
     let mut jobs = peers.collect::<Result<Vec<_>>>()?;
     let program = cache.cases(OURS, &prefix, "-lmpi_abi")?;
     jobs.push(Job { name: OURS.into(), words: launch(&prefix, "", args.ranks, program)? });
-    if args.ranks == 2 && !args.peers.iter().any(|name| name == "mpich+rc") {
+    if args.ranks == 2 && !args.breadth && !is_over_verbs() {
         let program = cache.built("floors.c", FLOOR, &words("-O3 -march=native"))?;
         jobs.push(Job { name: FLOOR.into(), words: vec![program] });
     }

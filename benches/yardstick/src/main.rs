@@ -1,4 +1,4 @@
-//! Times `cases.c` on farside and on other MPI libraries, and `floors.c`, in alternating rounds.
+//! Times `cases.c` or `breadth.c` on farside and on other MPI libraries, and `floors.c`, in alternating rounds.
 
 mod jobs;
 mod report;
@@ -29,8 +29,11 @@ struct Args {
     prefix: PathBuf,
     /// Runs only the cases whose names start with one of these, such as `rma.`, or `startup`
     cases: Vec<String>,
-    /// The libraries to compare with. Over verbs, there is also mpich+rc
-    #[arg(long, value_delimiter = ',', default_value = "openmpi,ompi+ucc,mpich,intelmpi,mvapich")]
+    /// Times the calls that the usual cases leave out: `message.`, `collective.`, `window.`, `making.`
+    #[arg(long)]
+    breadth: bool,
+    /// The libraries to compare with. With FARSIDE_TRANSPORT=verbs they are mpich+rc, ompi+rc and ucc+rc
+    #[arg(long, value_delimiter = ',', default_value = jobs::usual_peers())]
     peers: Vec<String>,
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(2..))]
     ranks: u16,
