@@ -10,6 +10,7 @@
 extern crate self as farside_transport;
 
 mod biased_lock;
+mod change_log;
 mod execution;
 mod fair_lock;
 mod hazard;
@@ -43,6 +44,7 @@ const MODELS: &[(&str, fn())] = models![
     biased_lock::the_favour_moves,
     biased_lock::the_favour_has_moved,
     hazard::revoking_waits_for_an_access,
+    change_log::no_change_is_lost,
     latch::one_thread_holds_it,
     table::an_object_is_found_whole,
     table::a_slot_has_one_user,

@@ -45,6 +45,7 @@ pub use lane::sim;
 pub use lane::survey;
 pub use memory::Memory;
 pub use memory::arena::{BLOCK_ALIGN, BLOCK_MAX};
+pub use memory::cache::Caching;
 pub use memory::data::Data;
 pub use memory::raw::Raw;
 pub use protocol::Worker;

@@ -5,7 +5,7 @@ use farside_transport::settings::syntax::show_size;
 use farside_transport::settings::{LaneChoice, Settings};
 use farside_transport::survey::{Choice, Device, Survey};
 use farside_transport::topology::{Cpus, Topology};
-use farside_transport::{Provider, preferred_provider, providers};
+use farside_transport::{Caching, Provider, preferred_provider, providers};
 use rustix::process::{Resource, Rlimit, getrlimit};
 use rustix::thread::{CapabilitySet, capabilities};
 
@@ -25,6 +25,7 @@ pub struct Node {
     /// Whether `CAP_IPC_LOCK` lifts that limit.
     exempt: bool,
     descriptors: Rlimit,
+    caching: Caching,
 }
 
 impl Node {
@@ -32,6 +33,7 @@ impl Node {
         Ok(Self {
             survey: Survey::take(&settings),
             providers: providers(),
+            caching: Caching::start(&settings),
             settings,
             topology: Topology::with_devices(),
             allowed: Cpus::allowed()?,
@@ -103,6 +105,7 @@ impl Node {
         vec![
             format!("locked memory: {}{exempt}", both(self.memlock, |n| show_size(n as usize))),
             format!("open descriptors: {}", both(self.descriptors, |n| n.to_string())),
+            format!("registration cache: {}", self.caching),
         ]
     }
 
@@ -161,6 +164,9 @@ impl Node {
             }
             Ok(_) => {}
         }
+        if let Caching::Impossible(cause) = self.caching {
+            advice.push(format!("long transfers over a network are slower, since {cause}"));
+        }
         let wanted = 64 + DESCRIPTORS_PER_RANK * self.allowed.count() as u64;
         if self.descriptors.current.is_some_and(|n| n < wanted) {
             advice.push(format!(
@@ -191,6 +197,7 @@ mod tests {
             allowed: (0..4).collect(),
             memlock: Rlimit { current: Some(memlock), maximum: None },
             exempt: false,
+            caching: Caching::Hooks,
             descriptors: Rlimit { current: Some(1024), maximum: None },
         };
         node.describe()

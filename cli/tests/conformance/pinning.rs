@@ -5,7 +5,7 @@ use crate::exposed::{attach_one, fetch};
 use crate::lab::Lab;
 use farside::{Access, Comm, Remote, Result};
 use rustix::fs::{FallocateFlags, MemfdFlags, fallocate, ftruncate, memfd_create};
-use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+use rustix::mm::{self, MapFlags, MremapFlags, ProtFlags};
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions, setrlimit, waitpid};
 use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 use std::ffi::c_void;
@@ -38,9 +38,8 @@ fn on_last_rank(world: &Comm, work: impl FnOnce(&Remote<u8>) -> Result<()>) -> R
     world.barrier()
 }
 
-/// The ofi tests also run in containers that have no userfaultfd, so they check only the data.
 fn must_cache(lab: &Lab) -> bool {
-    lab.are_apart(0, lab.rank) && !lab.is_ofi()
+    lab.are_apart(0, lab.rank)
 }
 
 /// Puts from `buffer` and gets into it, by what the device has registered there.
@@ -59,9 +58,13 @@ fn round_trip(remote: &Remote<u8>, buffer: &mut [u8], value: u8) -> Result<()> {
 /// # Safety
 /// No reference may point into the [`LEN`] bytes at `start`, unless that is null.
 unsafe fn map(start: *mut c_void) -> *mut c_void {
-    let fixed = if start.is_null() { MapFlags::empty() } else { MapFlags::FIXED };
-    // SAFETY: the same contract.
-    unsafe { mm::mmap_anonymous(start, LEN, READ_WRITE, MapFlags::PRIVATE | fixed) }.unwrap()
+    let fixed = if start.is_null() { 0 } else { libc::MAP_FIXED };
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | fixed;
+    // SAFETY: the caller has given up what is replaced.
+    let mapped =
+        unsafe { libc::mmap(start, LEN, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    assert_ne!(mapped, libc::MAP_FAILED);
+    mapped
 }
 
 /// # Safety
@@ -81,7 +84,7 @@ fn a_buffer_is_registered_once(world: &Comm, lab: &Lab) -> Result<()> {
             round_trip(remote, &mut buffer[1001..][..32 << 10], 3)?;
             let after = world.stats();
             if must_cache(lab) {
-                assert_eq!(after.cache_hits - before.cache_hits, 4, "is userfaultfd allowed here?");
+                assert_eq!(after.cache_hits - before.cache_hits, 4);
                 assert_eq!(after.cache_misses, before.cache_misses);
                 assert_eq!(after.registrations, before.registrations);
             }
@@ -90,20 +93,33 @@ fn a_buffer_is_registered_once(world: &Comm, lab: &Lab) -> Result<()> {
     })
 }
 
-fn new_pages_at_an_old_address_are_the_ones_used(world: &Comm, _: &Lab) -> Result<()> {
+fn new_pages_at_an_old_address_are_the_ones_used(world: &Comm, lab: &Lab) -> Result<()> {
     // SAFETY: each touches only the case's own mappings, between uses of them.
-    let changes: [fn(*mut c_void); 5] = unsafe {
+    let changes: [fn(*mut c_void); 7] = unsafe {
         [
             |start| {
-                mm::munmap(start, LEN).unwrap();
+                assert_eq!(libc::munmap(start, LEN), 0);
                 let flags = MapFlags::PRIVATE | MapFlags::FIXED_NOREPLACE;
                 mm::mmap_anonymous(start, LEN, READ_WRITE, flags).unwrap();
             },
             |start| _ = map(start),
-            |start| mm::madvise(start, LEN, Advice::LinuxDontNeed).unwrap(),
-            |start| mm::madvise(start.byte_add(LEN / 2), 1, Advice::LinuxDontNeed).unwrap(),
+            |start| assert_eq!(libc::madvise(start, LEN, libc::MADV_DONTNEED), 0),
+            |start| assert_eq!(libc::madvise(start.byte_add(LEN / 2), 1, libc::MADV_DONTNEED), 0),
             |start| {
-                mm::mremap_fixed(map(null_mut()), LEN, LEN, MremapFlags::MAYMOVE, start).unwrap();
+                let flags = libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED;
+                assert_eq!(libc::mremap(map(null_mut()), LEN, LEN, flags, start), start);
+            },
+            // Guard pages come and go, on a kernel that has them.
+            |start| _ = [102, 103].map(|advice| libc::madvise(start, LEN, advice)),
+            // A segment comes and goes, and the mapping below grows over its place.
+            |start| {
+                let (half, id) = (start.byte_add(LEN / 2), libc::shmget(0, LEN / 2, 0o600));
+                assert_eq!(libc::shmat(id, half, libc::SHM_REMAP), half);
+                assert_eq!(
+                    [libc::shmctl(id, libc::IPC_RMID, null_mut()), libc::shmdt(half)],
+                    [0; 2]
+                );
+                mm::mremap(start, LEN / 2, LEN, MremapFlags::empty()).unwrap();
             },
         ]
     };
@@ -111,11 +127,13 @@ fn new_pages_at_an_old_address_are_the_ones_used(world: &Comm, _: &Lab) -> Resul
         // SAFETY: nothing is replaced.
         let start = unsafe { map(null_mut()) };
         for (change, value) in changes.into_iter().zip((1..).step_by(2)) {
-            // SAFETY: it is mapped, here and below, and each borrow ends with its call.
+            // SAFETY: it is mapped, and the borrow ends with the call.
             round_trip(remote, unsafe { bytes(start) }, value)?;
             change(start);
-            // SAFETY: as above.
+            let registrations = world.stats().registrations;
+            // SAFETY: each change leaves it mapped, and the borrow ends with the call.
             round_trip(remote, unsafe { bytes(start) }, value + 1)?;
+            assert!(world.stats().registrations > registrations || !must_cache(lab), "{value}");
         }
         // The allocator maps and unmaps vectors of this size, and tends to get the same address.
         (20..23).try_for_each(|value| round_trip(remote, &mut vec![0; 64 << 20][..LEN], value))

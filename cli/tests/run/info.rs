@@ -31,6 +31,14 @@ fn the_report_says_what_stands_in_the_way() {
     assert!(ended.text().contains(if cfg!(feature = "verbs") { "\"absent\"" } else { "no verbs" }));
 }
 
+#[test]
+fn the_report_says_whether_registrations_are_cached() {
+    for (size, words) in [("1MiB", "on, with hooks"), ("0", "off, since FARSIDE_PIN_CACHE is 0")] {
+        let ended = run(command(FARSIDE, &["info"]).env("FARSIDE_PIN_CACHE", size)).succeeded();
+        assert!(ended.text().contains(&format!("registration cache: {words}")), "{}", ended.text());
+    }
+}
+
 #[cfg(feature = "verbs")]
 #[test]
 #[ignore = "needs an RDMA device"]

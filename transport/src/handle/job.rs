@@ -52,7 +52,12 @@ impl Opened {
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(crate::error::warn);
         }
-        Self::new(bootstrap, Arc::new(host), &settings, open_device)
+        let opened = Self::new(bootstrap, Arc::new(host), &settings, open_device)?;
+        let caching = opened.lanes.network.is_some().then(|| crate::Caching::start(&settings));
+        if let (Some(caching), 0) = (caching, bootstrap.rank()) {
+            caching.warn_if_impossible();
+        }
+        Ok(opened)
     }
 
     fn new(

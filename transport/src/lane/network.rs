@@ -6,53 +6,11 @@ use crate::{Error, Rank, Raw, Result, Stats};
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+pub use crate::memory::registration::Rights;
+pub(crate) use crate::memory::registration::{Registration, RemoteAddress};
+
 /// A lane's number for its connection to one rank. Numbers count up from zero.
 pub(crate) type Channel = usize;
-
-/// What peers may do to registered memory. The local device may always read it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Rights {
-    /// The local device may write it. Remote writes and atomics imply this.
-    pub local_write: bool,
-    /// Peers may read it.
-    pub remote_read: bool,
-    /// Peers may write it.
-    pub remote_write: bool,
-    /// Peers may run atomics on it.
-    pub remote_atomic: bool,
-}
-
-impl Rights {
-    /// Whether these allow all that `other` does.
-    pub(crate) fn include(self, other: Self) -> bool {
-        self.local_write >= other.local_write
-            && self.remote_read >= other.remote_read
-            && self.remote_write >= other.remote_write
-            && self.remote_atomic >= other.remote_atomic
-    }
-}
-
-/// Registered memory. It stays pinned until it is given back to `deregister`, or the lane closes.
-#[derive(Debug)]
-pub(crate) struct Registration {
-    pub local_key: u64,
-    pub start: RemoteAddress,
-}
-
-/// A byte of a peer's registered memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RemoteAddress {
-    pub address: u64,
-    pub key: u64,
-}
-
-impl RemoteAddress {
-    /// The byte that is `count` further on.
-    #[inline]
-    pub fn skip(self, count: usize) -> Self {
-        Self { address: self.address.wrapping_add(count as u64), ..self }
-    }
-}
 
 /// A one-sided operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

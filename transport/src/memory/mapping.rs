@@ -3,7 +3,7 @@
 use crate::job::limits::exhausted;
 use crate::{Raw, Result};
 use rustix::io::Errno;
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
 use std::os::fd::BorrowedFd;
 use std::ptr::null_mut;
 
@@ -40,8 +40,9 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         super::headroom::give_back();
+        // It goes through libc, so that the registration cache hears of it.
         // SAFETY: this is the range that was mapped. Its users keep `self` alive, and whoever lent it
         // to a device has closed that.
-        let _ = unsafe { munmap(self.0.ptr().cast(), self.0.len()) };
+        unsafe { libc::munmap(self.0.ptr().cast(), self.0.len()) };
     }
 }

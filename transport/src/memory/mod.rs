@@ -8,6 +8,7 @@ pub(crate) mod data;
 mod headroom;
 pub(crate) mod mapping;
 pub(crate) mod raw;
+pub(crate) mod registration;
 pub(crate) mod shared;
 pub(crate) mod word;
 

@@ -1,13 +1,25 @@
 //! Registering the program's own memory for an operation, through the cache where that can be done.
 
 use crate::job::settings::Settings;
-use crate::lane::network::{Network, Registration, RemoteAddress, Rights};
+use crate::lane::network::Network;
 use crate::memory::cache::{Admission, Cache, Keys, Lease};
+use crate::memory::registration::{Registrar, Registration, RemoteAddress, Rights};
 use crate::{Attachment, Local, Raw, Result, Ticket, Worker};
 use std::os::fd::BorrowedFd;
 
 /// From this size, registering memory for just one operation costs less than copying it.
 const WORTH_PINNING_ONCE: usize = 128 << 10;
+
+impl<N: Network> Registrar for N {
+    unsafe fn pin(&mut self, memory: Raw, rights: Rights) -> Result<Registration> {
+        // SAFETY: the caller keeps `memory` valid until it is unpinned, which deregisters it.
+        unsafe { self.register(memory, rights) }
+    }
+
+    fn unpin(&mut self, registration: Registration) {
+        self.deregister(registration);
+    }
+}
 
 pub(super) struct Pinning {
     pub cache: Cache,
@@ -58,11 +70,11 @@ impl Worker<'_> {
         let network = self.lanes.network.as_mut().filter(|_| bytes.len() >= *from)?;
         let pays_at_once = bytes.len() >= WORTH_PINNING_ONCE;
         let admission = if pays_at_once { Admission::Evicting } else { Admission::IfRoom };
-        // SAFETY: the same contract, here and below. Closing drops the network.
+        // SAFETY: the caller keeps `bytes` valid until `unpin` or closing, which drops the network.
         let (keys, hold) = match unsafe { cache.lease(network, bytes, rights, admission) } {
-            Some(lease) => (lease.keys(bytes), Hold::Cached(lease)),
+            Some((lease, keys)) => (keys, Hold::Cached(lease)),
             None if pays_at_once => {
-                // SAFETY: as above.
+                // SAFETY: `unpin` or closing deregisters the bytes, which are valid until then.
                 let own = unsafe { cache.register(network, bytes, rights) }.ok()?;
                 (Keys { local: own.local_key, start: own.start }, Hold::Own(own))
             }
@@ -85,7 +97,7 @@ impl Worker<'_> {
         start: impl FnOnce(&mut Self, Local) -> Result<Ticket>,
     ) -> Result<Ticket> {
         let rights = Rights { local_write: written, ..Rights::default() };
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps `bytes` valid until the ticket is done, which unpins them.
         let pinned = region.is_through_nic().then(|| unsafe { self.pin(bytes, rights) }).flatten();
         let started = start(self, pinned.as_ref().map_or(bytes.into(), |pinned| pinned.local));
         self.unpin_after(started.as_ref().copied().unwrap_or(Ticket::DONE), pinned);
@@ -116,7 +128,7 @@ impl Worker<'_> {
     /// No unfinished operation, here or at a peer, may use the memory.
     pub(crate) fn unpin(&mut self, pinned: Pinned) {
         match (pinned.hold, &mut self.lanes.network) {
-            (Hold::Cached(lease), _) => drop(lease),
+            (Hold::Cached(lease), _) => self.pinning.cache.release(lease),
             (Hold::Own(registration), Some(network)) => network.deregister(registration),
             (Hold::Own(_), None) => {}
         }

@@ -5,6 +5,9 @@ use std::collections::BTreeSet;
 use std::fs::{read, read_dir};
 use std::sync::OnceLock;
 
+/// The name of the registration cache's thread, which outlasts the job that started it.
+pub(crate) const MONITOR_NAME: &str = "farside-memory";
+
 pub(super) struct Threads {
     /// Those that were there before start-up.
     earlier: BTreeSet<i32>,
@@ -31,9 +34,7 @@ impl Threads {
     pub fn has_others(&self) -> bool {
         let is_named_ours = |id: i32| {
             let name = read(format!("/proc/self/task/{id}/comm"));
-            name.is_ok_and(|name| {
-                name.trim_ascii() == crate::memory::cache::MONITOR_NAME.as_bytes()
-            })
+            name.is_ok_and(|name| name.trim_ascii() == MONITOR_NAME.as_bytes())
         };
         let (Some(live), Some(ours)) = (live(), self.ours.get()) else { return true };
         live.difference(ours).any(|&id| id != gettid().as_raw_pid() && !is_named_ours(id))

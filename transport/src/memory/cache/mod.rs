@@ -2,12 +2,14 @@
 //!
 //! A registration holds pages, not addresses. Invariant: an entry is served only while its addresses
 //! still lead to those pages. So memory is watched before it is registered, a lookup first applies
-//! every change that the [`monitor`] has logged, and what cannot be watched is not kept. A mapping
-//! that `shmat` has replaced raises no event, so a hit also checks that the watch is still there.
-//! The one exception leaves no trace at all: guard pages that are installed and removed again.
+//! every change that the [`monitor`] has logged, and what cannot be watched is not kept.
 //!
-//! An entry covers exactly the bytes that it was asked for, and lets peers read them at most.
+//! Each worker has a cache of its own, and all share the monitor. A hit reads a few of its words,
+//! and makes no system call. An entry covers exactly the bytes that it was asked for, and lets peers
+//! read them at most.
 
+mod hooks;
+mod log;
 mod monitor;
 mod system;
 mod table;
@@ -17,26 +19,73 @@ mod userfault;
 
 pub(crate) use table::{Keys, Lease};
 
-use crate::lane::network::{Network, Registration, Rights};
+use super::registration::{Registrar, Registration, Rights};
+use crate::job::settings::Settings;
 use crate::{Raw, Result, Stats};
 use monitor::Monitor;
 use std::collections::VecDeque;
+use std::fmt;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
 use system::FileId;
-use table::{Entry, Table, span};
-
-/// The name of the monitor's thread.
-pub(crate) const MONITOR_NAME: &str = "farside-memory";
+use table::{Table, footprint, overlap, span};
 
 /// The most entries. A miss takes time in proportion to their number.
 const ENTRIES_MAX: usize = 1024;
 
-/// How many unwatchable ranges are remembered, and for how many lookups. No event tells when one is
-/// unmapped, and looking costs far more than a copy.
+/// How many unwatchable ranges are remembered, and for how many lookups. Nothing need tell when one
+/// becomes watchable, and looking costs far more than a copy.
 const REFUSALS_MAX: usize = 16;
 const REFUSALS_LAST: u64 = 4096;
+
+/// Whether this process can cache registrations, and how it learns of changes to their memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Caching {
+    /// By hooks on libc, and by the kernel's events.
+    HooksAndEvents,
+    /// By hooks on libc alone.
+    Hooks,
+    /// `FARSIDE_PIN_CACHE` is 0.
+    Unwanted,
+    /// It cannot, for this reason.
+    Impossible(&'static str),
+}
+
+impl Caching {
+    /// Starts to watch the process's memory, unless the settings want no cache.
+    pub fn start(settings: &Settings) -> Self {
+        match (settings.pin_cache != 0).then(Monitor::get) {
+            None => Self::Unwanted,
+            Some(Ok(monitor)) if monitor.has_events() => Self::HooksAndEvents,
+            Some(Ok(_)) => Self::Hooks,
+            Some(Err(cause)) => Self::Impossible(cause),
+        }
+    }
+
+    /// Warns if a cache is wanted and there can be none.
+    pub(crate) fn warn_if_impossible(self) {
+        if let Self::Impossible(cause) = self {
+            say_it_is_off(cause);
+        }
+    }
+}
+
+impl fmt::Display for Caching {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::HooksAndEvents => write!(f, "on, with hooks on libc and the kernel's events"),
+            Self::Hooks => write!(f, "on, with hooks on libc alone: there is no userfaultfd"),
+            Self::Unwanted => write!(f, "off, since FARSIDE_PIN_CACHE is 0"),
+            Self::Impossible(cause) => write!(f, "off, since {cause}"),
+        }
+    }
+}
+
+fn say_it_is_off(cause: &str) {
+    crate::error::warn(format_args!(
+        "the registration cache is off, so long transfers are slower: {cause}"
+    ));
+}
 
 /// What a new entry may cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,32 +96,32 @@ pub(crate) enum Admission {
     Evicting,
 }
 
-/// Every method takes the same network, and dropping that ends the registrations.
+/// Every method takes the same device, and dropping that ends the registrations.
 pub(crate) struct Cache {
     table: Table,
-    /// The table's entries, and those that are closed but still in use.
-    held: Vec<(Arc<Entry>, Registration)>,
-    /// The most bytes that they may pin, as set.
-    capacity: u64,
-    memlock_left: fn() -> Option<u64>,
-    shared: Option<FileId>,
+    /// It is there once the table has had an entry.
+    monitor: Option<&'static Monitor>,
     /// How many of the monitor's changes have been applied.
     seen: u64,
+    /// The most bytes that entries may pin, as set.
+    capacity: u64,
+    memlock_left: fn() -> Option<u64>,
+    own_file: Option<FileId>,
     refusals: VecDeque<Range<u64>>,
     hits: u64,
     misses: u64,
 }
 
 impl Cache {
-    /// A cache of at most `capacity` bytes, for private memory and for this rank's `shared`.
-    pub fn new(capacity: usize, shared: BorrowedFd<'_>) -> Self {
+    /// A cache of at most `capacity` bytes, for private memory and for this rank's shared file.
+    pub fn new(capacity: usize, own_file: BorrowedFd<'_>) -> Self {
         Self {
-            table: Table::new(),
-            held: Vec::new(),
+            table: Table::default(),
+            monitor: None,
+            seen: 0,
             capacity: capacity as u64,
             memlock_left: system::memlock_left,
-            shared: FileId::of(shared),
-            seen: 0,
+            own_file: FileId::of(own_file),
             refusals: VecDeque::new(),
             hits: 0,
             misses: 0,
@@ -82,107 +131,119 @@ impl Cache {
     /// A registration of `bytes`, which are not empty, from the cache or new in it.
     ///
     /// # Safety
-    /// `bytes` must stay valid for `rights` until the lease or the network is dropped.
+    /// `bytes` must stay valid for `rights` until the lease is released or the device is dropped.
+    #[inline]
     pub unsafe fn lease(
         &mut self,
-        network: &mut impl Network,
+        device: &mut impl Registrar,
         bytes: Raw,
         rights: Rights,
         admission: Admission,
-    ) -> Option<Lease> {
-        if self.capacity == 0 || rights.remote_write || rights.remote_atomic {
-            return None;
+    ) -> Option<(Lease, Keys)> {
+        let is_current = self.monitor.is_some_and(|monitor| monitor.is_quiet_since(self.seen));
+        if (is_current || self.catch_up(device))
+            && let Some(found) = self.table.lease(&span(bytes), rights)
+        {
+            self.hits += 1;
+            return Some(found);
         }
-        let monitor = Monitor::get().filter(|monitor| monitor.is_current());
-        if let Some(monitor) = monitor {
-            self.apply_changes(monitor, network);
-            let found = self.table.lease(&span(bytes), rights);
-            if let Some(lease) = found.and_then(|it| it.verify(|pages| monitor.is_watching(pages)))
-            {
-                self.hits += 1;
-                return Some(lease);
-            }
-        }
-        self.misses += 1;
-        // SAFETY: the same contract.
-        unsafe { self.admit(monitor?, network, bytes, rights, admission) }
+        // SAFETY: the caller keeps `bytes` valid during the lease.
+        unsafe { self.admit(device, bytes, rights, admission) }
     }
 
+    #[inline]
+    pub fn release(&mut self, lease: Lease) {
+        self.table.release(lease);
+    }
+
+    /// Closes the entries whose memory has changed. Returns false if nothing may be cached.
+    #[inline(never)]
+    fn catch_up(&mut self, device: &mut impl Registrar) -> bool {
+        if self.monitor.is_none() && self.capacity != 0 {
+            self.monitor = Monitor::get().ok();
+        }
+        let Some(monitor) = self.monitor.filter(|monitor| monitor.catch_up()) else { return false };
+        monitor.log.replay(&mut self.seen, |changed| {
+            self.table.close_within(&changed);
+            self.refusals.retain(|refused| !overlap(refused, &changed));
+        });
+        self.bury(device);
+        true
+    }
+
+    /// # Safety
+    /// `bytes` must stay valid for `rights` until the lease is released or the device is dropped.
     #[inline(never)]
     unsafe fn admit(
         &mut self,
-        monitor: &Monitor,
-        network: &mut impl Network,
+        device: &mut impl Registrar,
         bytes: Raw,
         rights: Rights,
         admission: Admission,
-    ) -> Option<Lease> {
-        let wanted = span(bytes);
+    ) -> Option<(Lease, Keys)> {
+        if self.capacity == 0 || rights.remote_write || rights.remote_atomic {
+            return None;
+        }
+        self.misses += 1;
+        let (monitor, wanted) = (self.catch_up(device).then_some(self.monitor)??, span(bytes));
         if self.misses.is_multiple_of(REFUSALS_LAST) {
             self.refusals.clear();
         }
-        if self.refusals.iter().any(|it| it.start < wanted.end && wanted.start < it.end) {
+        if self.refusals.iter().any(|refused| overlap(refused, &wanted)) {
             return None;
         }
         let room = self.budget().checked_sub(footprint(&wanted))?;
-        let victims = self.victims(room, ENTRIES_MAX - 1)?;
+        let victims = self.table.victims(room, ENTRIES_MAX - 1).ok()?;
         if admission == Admission::IfRoom && !victims.is_empty() {
             return None;
         }
-        let pieces = self.watch(monitor, &wanted)?;
-        self.evict(network, victims);
+        if let Err(refused) = self.watch(monitor, &wanted) {
+            self.refusals.truncate(REFUSALS_MAX - 1);
+            self.refusals.push_front(refused);
+            return None;
+        }
+        self.evict(device, &victims);
 
         // SAFETY: the bytes are valid during each lease, and a peer reads them only while
         // the message that it was told of holds one.
-        let registration = unsafe { self.register(network, bytes, rights) }.ok()?;
-        let keys = Keys { local: registration.local_key, start: registration.start };
-        let entry = Entry::new(wanted.clone(), pieces, rights, keys);
-        let superseded = self.entries().filter(|old| entry.covers(&old.bytes, old.rights));
-        superseded.for_each(|old| old.close());
-        self.held.push((entry, registration));
-        self.publish();
-        self.bury(network);
+        let registration = unsafe { self.register(device, bytes, rights) }.ok()?;
+        self.table.insert(wanted.clone(), rights, registration);
+        self.bury(device);
         self.table.lease(&wanted, rights)
     }
 
-    /// Has the monitor watch whole mappings. A watch on a part would split one, and `mremap` fails
-    /// across a split. Returns the pages of `bytes` in each.
-    fn watch(&mut self, monitor: &Monitor, bytes: &Range<u64>) -> Option<Vec<Range<u64>>> {
-        let pages = pages(bytes);
-        let watch_one = |mapping: Range<u64>| {
-            let piece = mapping.start.max(pages.start)..mapping.end.min(pages.end);
-            if !monitor.is_watching(&piece) {
-                // These are of a mapping that went without an event, and would pass for valid next.
-                self.entries().filter(|old| old.overlaps(&mapping)).for_each(|old| old.close());
+    /// Has the monitor watch the mappings of `bytes`, or else gives a range that cannot be watched.
+    ///
+    /// It watches them whole: a watch on a part would split one, and `mremap` fails across a split.
+    /// A file can lose pages unannounced to any process that has it open, and even shared anonymous
+    /// memory is a file. So the only one that will do is our own, which we punch only as we unmap it,
+    /// through libc. It needs no events, which older kernels lack for files.
+    fn watch(&self, monitor: &Monitor, bytes: &Range<u64>) -> Result<(), Range<u64>> {
+        system::mappings(bytes)?.into_iter().try_for_each(|(mapping, file)| {
+            let is_own = Some(file) == self.own_file;
+            if !is_own && file != FileId::NONE {
+                return Err(mapping);
             }
-            if monitor.watch(mapping.clone()) { Ok(piece) } else { Err(mapping) }
-        };
-        let mappings = system::watchable(bytes.clone(), self.shared);
-        let refused = match mappings.and_then(|all| all.into_iter().map(watch_one).collect()) {
-            Ok(pieces) => return Some(pieces),
-            Err(refused) => refused,
-        };
-        self.refusals.truncate(REFUSALS_MAX - 1);
-        self.refusals.push_front(refused);
-        None
+            if monitor.watch(&mapping, bytes) || is_own { Ok(()) } else { Err(bytes.clone()) }
+        })
     }
 
     /// Registers `bytes` outside the cache. If that fails, idle entries give way, oldest first.
     ///
     /// # Safety
-    /// As for [`Network::register`].
+    /// `bytes` must stay valid for `rights` until they are deregistered.
     pub unsafe fn register(
         &mut self,
-        network: &mut impl Network,
+        device: &mut impl Registrar,
         bytes: Raw,
         rights: Rights,
     ) -> Result<Registration> {
         let mut shortfall = footprint(&span(bytes));
         loop {
-            // SAFETY: the same contract.
-            let outcome = unsafe { network.register(bytes, rights) };
+            // SAFETY: the caller keeps the bytes valid.
+            let outcome = unsafe { device.pin(bytes, rights) };
             let is_short = outcome.as_ref().is_err_and(|e| e.kind() == crate::ErrorKind::Resource);
-            if !is_short || !self.shrink_to(network, self.size().saturating_sub(shortfall)) {
+            if !is_short || !self.shrink_to(device, self.table.size().saturating_sub(shortfall)) {
                 return outcome;
             }
             shortfall = shortfall.saturating_mul(2);
@@ -190,19 +251,16 @@ impl Cache {
     }
 
     /// Gives back what the memlock limit no longer leaves room for.
-    pub fn trim(&mut self, network: &mut impl Network) {
-        if !self.held.is_empty() {
-            self.shrink_to(network, self.budget());
+    pub fn trim(&mut self, device: &mut impl Registrar) {
+        if self.table.count() != 0 {
+            self.shrink_to(device, self.budget());
         }
     }
 
     /// Deregisters what is known to be stale, so that freed memory does not stay pinned.
-    pub fn sweep(&mut self, network: &mut impl Network) {
-        if !self.held.is_empty()
-            && let Some(monitor) = Monitor::get()
-        {
-            self.apply_changes(monitor, network);
-            self.bury(network);
+    pub fn sweep(&mut self, device: &mut impl Registrar) {
+        if self.table.count() != 0 {
+            self.catch_up(device);
         }
     }
 
@@ -211,82 +269,26 @@ impl Cache {
         stats.cache_misses += self.misses;
     }
 
-    fn apply_changes(&mut self, monitor: &Monitor, network: &mut impl Network) {
-        if self.seen != monitor.count() {
-            monitor.replay(&mut self.seen, |changed| {
-                let stale = self.held.iter().filter(|(entry, _)| entry.overlaps(&changed));
-                stale.for_each(|(entry, _)| entry.close());
-            });
-            self.bury(network);
-        }
-    }
-
-    fn entries(&self) -> impl Iterator<Item = &Arc<Entry>> {
-        self.held.iter().map(|(entry, _)| entry)
-    }
-
-    fn size(&self) -> u64 {
-        self.entries().map(|entry| footprint(&entry.bytes)).sum()
-    }
-
     /// The most that entries may pin. Of what the memlock limit leaves after everything else, half
-    /// stays free for new connections, exposed regions and other libraries.
+    /// stays free for new connections, exposed regions, other caches and other libraries.
     fn budget(&self) -> u64 {
-        (self.memlock_left)().map_or(u64::MAX, |left| (left + self.size()) / 2).min(self.capacity)
+        let half = |left| (left + self.table.size()) / 2;
+        (self.memlock_left)().map_or(u64::MAX, half).min(self.capacity)
     }
 
-    /// The idle entries, least recently used first.
-    fn idle(&self) -> impl Iterator<Item = Arc<Entry>> {
-        let mut idle: Vec<_> = self.entries().filter(|it| !it.is_in_use()).cloned().collect();
-        idle.sort_by_cached_key(|entry| entry.last_use());
-        idle.into_iter()
+    /// Comes as close to `size` as entries in use allow. Returns whether any entry went.
+    fn shrink_to(&mut self, device: &mut impl Registrar, size: u64) -> bool {
+        let (Ok(victims) | Err(victims)) = self.table.victims(size, ENTRIES_MAX);
+        self.evict(device, &victims);
+        !victims.is_empty()
     }
 
-    /// Who must go for at most `bytes` in `count` entries to remain, if that is possible.
-    fn victims(&self, bytes: u64, count: usize) -> Option<Vec<Arc<Entry>>> {
-        let (mut size, mut idle, mut victims) = (self.size(), self.idle(), Vec::new());
-        while size > bytes || self.held.len() - victims.len() > count {
-            let victim = idle.next()?;
-            size -= footprint(&victim.bytes);
-            victims.push(victim);
-        }
-        Some(victims)
+    fn evict(&mut self, device: &mut impl Registrar, victims: &[usize]) {
+        self.table.close(victims);
+        self.bury(device);
     }
 
-    /// Comes as close to `bytes` as entries in use allow. Returns whether any entry went.
-    fn shrink_to(&mut self, network: &mut impl Network, bytes: u64) -> bool {
-        let victims = self.victims(bytes, ENTRIES_MAX).unwrap_or_else(|| self.idle().collect());
-        self.evict(network, victims)
+    fn bury(&mut self, device: &mut impl Registrar) {
+        self.table.take_dead(|registration| device.unpin(registration));
     }
-
-    fn evict(&mut self, network: &mut impl Network, victims: Vec<Arc<Entry>>) -> bool {
-        victims.iter().for_each(|victim| victim.close());
-        self.bury(network)
-    }
-
-    /// Deregisters the dead entries, and returns whether there were any.
-    fn bury(&mut self, network: &mut impl Network) -> bool {
-        let dead = self.held.extract_if(.., |(entry, _)| entry.is_dead());
-        let any = dead.map(|(_, registration)| network.deregister(registration)).count() != 0;
-        if any {
-            self.publish();
-        }
-        any
-    }
-
-    fn publish(&self) {
-        self.table.publish(self.entries().cloned().collect());
-    }
-}
-
-/// The pages that a registration pins.
-fn pages(bytes: &Range<u64>) -> Range<u64> {
-    let page = rustix::param::page_size() as u64;
-    bytes.start / page * page..bytes.end.next_multiple_of(page)
-}
-
-/// Their size.
-fn footprint(bytes: &Range<u64>) -> u64 {
-    let pages = pages(bytes);
-    pages.end - pages.start
 }

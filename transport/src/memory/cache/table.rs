@@ -1,22 +1,27 @@
-//! The entries of the cache, which any thread can search without a lock.
+//! The entries of one cache.
 //!
-//! A search reads an immutable list under an epoch, and may find an entry that has since been taken
-//! out. So an entry has one word for its users and for being closed. Invariant: a closed entry gains
-//! no user, and only a closed entry without users is deregistered.
+//! Invariant: `open` lists exactly the entries that may gain users, by first byte. A closed entry
+//! stays until its last user has gone.
 
 use crate::Raw;
-use crate::lane::network::{RemoteAddress, Rights};
-use crossbeam_epoch::{self as epoch, Atomic, Owned};
+use crate::memory::registration::{Registration, RemoteAddress, Rights};
+use slab::Slab;
 use std::ops::Range;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-
-const CLOSED: u64 = 1 << 63;
 
 /// The addresses of `bytes`.
+#[inline]
 pub(super) fn span(bytes: Raw) -> Range<u64> {
     bytes.address()..bytes.address() + bytes.len() as u64
+}
+
+/// The pages that a registration of `bytes` pins, in bytes.
+pub(super) fn footprint(bytes: &Range<u64>) -> u64 {
+    let page = rustix::param::page_size() as u64;
+    bytes.end.next_multiple_of(page) - bytes.start / page * page
+}
+
+pub(super) fn overlap(one: &Range<u64>, other: &Range<u64>) -> bool {
+    one.start < other.end && other.start < one.end
 }
 
 /// What names registered bytes to the device.
@@ -27,120 +32,120 @@ pub(crate) struct Keys {
     pub start: RemoteAddress,
 }
 
-pub(super) struct Entry {
-    pub bytes: Range<u64>,
-    pub rights: Rights,
-    /// Its pages, in a piece for each mapping.
-    pieces: Vec<Range<u64>>,
-    keys: Keys,
-    state: AtomicU64,
-    last_use: AtomicU64,
+/// The use of an entry, which stays registered until this is given back to its cache.
+#[must_use]
+pub(crate) struct Lease(usize);
+
+struct Entry {
+    registration: Registration,
+    footprint: u64,
+    users: usize,
+    last_use: u64,
 }
 
-impl Entry {
-    pub fn new(
-        bytes: Range<u64>,
-        pieces: Vec<Range<u64>>,
-        rights: Rights,
-        keys: Keys,
-    ) -> Arc<Self> {
-        Arc::new(Self { bytes, rights, pieces, keys, state: 0.into(), last_use: 0.into() })
-    }
-
-    /// Whether it can stand in for a registration of `bytes` with `rights`.
-    pub fn covers(&self, bytes: &Range<u64>, rights: Rights) -> bool {
-        self.bytes.start <= bytes.start
-            && bytes.end <= self.bytes.end
-            && self.rights.include(rights)
-    }
-
-    pub fn overlaps(&self, bytes: &Range<u64>) -> bool {
-        self.bytes.start < bytes.end && bytes.start < self.bytes.end
-    }
-
-    pub fn last_use(&self) -> u64 {
-        self.last_use.load(Relaxed)
-    }
-
-    pub fn is_in_use(&self) -> bool {
-        self.state.load(Relaxed) & !CLOSED != 0
-    }
-
-    /// Admits no more users.
-    pub fn close(&self) {
-        self.state.fetch_or(CLOSED, Relaxed);
-    }
-
-    /// Whether it is closed and its last user has gone.
-    pub fn is_dead(&self) -> bool {
-        self.state.load(Acquire) == CLOSED
-    }
+/// What a search reads of an entry.
+#[derive(Clone)]
+struct Open {
+    bytes: Range<u64>,
+    rights: Rights,
+    id: usize,
 }
 
-/// The use of an entry, which stays registered until this is dropped.
-pub(crate) struct Lease(Arc<Entry>);
-
-impl Lease {
-    /// Keeps it if every piece of its entry passes `is_intact`, and otherwise closes the entry.
-    pub(super) fn verify(self, is_intact: impl FnMut(&Range<u64>) -> bool) -> Option<Self> {
-        if self.0.pieces.iter().all(is_intact) {
-            return Some(self);
-        }
-        self.0.close();
-        None
-    }
-
-    /// The keys of `bytes`, which the lease was taken for.
-    pub fn keys(&self, bytes: Raw) -> Keys {
-        let Keys { local, start } = self.0.keys;
-        Keys { local, start: start.skip((bytes.address() - self.0.bytes.start) as usize) }
-    }
+#[inline]
+fn covers(outer: (&Range<u64>, Rights), inner: (&Range<u64>, Rights)) -> bool {
+    outer.0.start <= inner.0.start && inner.0.end <= outer.0.end && outer.1.include(inner.1)
 }
 
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.0.state.fetch_sub(1, Release);
-    }
-}
-
+#[derive(Default)]
 pub(super) struct Table {
-    /// By first byte. Never null.
-    entries: Atomic<Vec<Arc<Entry>>>,
-    clock: AtomicU64,
+    entries: Slab<Entry>,
+    open: Vec<Open>,
+    closed: Vec<usize>,
+    size: u64,
+    clock: u64,
 }
 
 impl Table {
-    pub fn new() -> Self {
-        Self { entries: Atomic::new(Vec::new()), clock: 0.into() }
+    /// The number of entries, open or closed.
+    pub fn count(&self) -> usize {
+        self.entries.len()
     }
 
-    /// Takes an open entry that covers `bytes` and `rights`.
-    pub fn lease(&self, bytes: &Range<u64>, rights: Rights) -> Option<Lease> {
-        let guard = epoch::pin();
-        // SAFETY: the list is never null, and a replaced one outlasts the guard.
-        let entries = unsafe { self.entries.load(Acquire, &guard).deref() };
-        let candidates = &entries[..entries.partition_point(|it| it.bytes.start <= bytes.start)];
-        let join = |state| (state & CLOSED == 0).then_some(state + 1);
-        let entry = candidates.iter().rfind(|entry| {
-            entry.covers(bytes, rights) && entry.state.fetch_update(Acquire, Relaxed, join).is_ok()
-        })?;
-        entry.last_use.store(self.clock.fetch_add(1, Relaxed), Relaxed);
-        Some(Lease(entry.clone()))
+    /// The bytes that they pin.
+    pub fn size(&self) -> u64 {
+        self.size
     }
 
-    /// Replaces all entries.
-    pub fn publish(&self, mut entries: Vec<Arc<Entry>>) {
-        entries.sort_by_key(|entry| entry.bytes.start);
-        let guard = epoch::pin();
-        let old = self.entries.swap(Owned::new(entries), AcqRel, &guard);
-        // SAFETY: the swap gave the old list to this thread alone, and no new search can reach it.
-        unsafe { guard.defer_destroy(old) };
+    /// Takes an open entry that covers `bytes` and `rights`, and gives the keys of `bytes` in it.
+    #[inline]
+    pub fn lease(&mut self, bytes: &Range<u64>, rights: Rights) -> Option<(Lease, Keys)> {
+        let before = &self.open[..self.open.partition_point(|it| it.bytes.start <= bytes.start)];
+        let found = before.iter().rfind(|it| covers((&it.bytes, it.rights), (bytes, rights)))?;
+        let entry = &mut self.entries[found.id];
+        self.clock += 1;
+        (entry.users, entry.last_use) = (entry.users + 1, self.clock);
+        let start = entry.registration.start.skip((bytes.start - found.bytes.start) as usize);
+        Some((Lease(found.id), Keys { local: entry.registration.local_key, start }))
     }
-}
 
-impl Drop for Table {
-    fn drop(&mut self) {
-        // SAFETY: the list is never null, and no search outlasts its borrow of the table.
-        drop(unsafe { std::mem::take(&mut self.entries).into_owned() });
+    #[inline]
+    pub fn release(&mut self, Lease(id): Lease) {
+        self.entries[id].users -= 1;
+    }
+
+    /// Adds an entry, and closes those that it can stand in for.
+    pub fn insert(&mut self, bytes: Range<u64>, rights: Rights, registration: Registration) {
+        self.close_if(|old| covers((&bytes, rights), (&old.bytes, old.rights)));
+        let footprint = footprint(&bytes);
+        let id = self.entries.insert(Entry { registration, footprint, users: 0, last_use: 0 });
+        let place = self.open.partition_point(|it| it.bytes.start <= bytes.start);
+        self.open.insert(place, Open { bytes, rights, id });
+        self.size += footprint;
+    }
+
+    /// Closes the entries that have a byte in `changed`.
+    pub fn close_within(&mut self, changed: &Range<u64>) {
+        self.close_if(|it| overlap(&it.bytes, changed));
+    }
+
+    fn close_if(&mut self, mut is_closed: impl FnMut(&Open) -> bool) {
+        self.closed.extend(self.open.extract_if(.., |it| is_closed(it)).map(|it| it.id));
+    }
+
+    /// The idle entries that must go for at most `size` bytes in `count` entries to remain, least
+    /// recently used first. If that cannot be, the error has all that are idle.
+    pub fn victims(&self, size: u64, count: usize) -> Result<Vec<usize>, Vec<usize>> {
+        let (mut left, mut victims) = (self.size, Vec::new());
+        let fits = |left, gone: usize| left <= size && self.count() - gone <= count;
+        if fits(left, 0) {
+            return Ok(victims);
+        }
+        let mut idle = Vec::from_iter(self.entries.iter().filter(|(_, it)| it.users == 0));
+        idle.sort_unstable_by_key(|(_, entry)| entry.last_use);
+        for (id, entry) in idle {
+            victims.push(id);
+            left -= entry.footprint;
+            if fits(left, victims.len()) {
+                return Ok(victims);
+            }
+        }
+        Err(victims)
+    }
+
+    pub fn close(&mut self, victims: &[usize]) {
+        self.close_if(|it| victims.contains(&it.id));
+    }
+
+    /// Takes out the entries that are closed and have no user.
+    pub fn take_dead(&mut self, mut each: impl FnMut(Registration)) {
+        self.closed.retain(|&id| {
+            let is_used = self.entries[id].users != 0;
+            if !is_used {
+                let entry = self.entries.remove(id);
+                self.size -= entry.footprint;
+                each(entry.registration);
+            }
+            is_used
+        });
     }
 }

@@ -4,7 +4,7 @@
 //! kernel's usual path, and only the events of userfaultfd(2) come here.
 
 use linux_raw_sys::general::{self as sys, uffd_msg, uffdio_range};
-use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_CONTINUE, UFFDIO_REGISTER, UFFDIO_WRITEPROTECT};
+use linux_raw_sys::ioctl::{UFFDIO_API, UFFDIO_REGISTER};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, Result, read, retry_on_intr};
 use rustix::ioctl::{Opcode, Updater, ioctl};
@@ -12,26 +12,28 @@ use rustix::mm::{UserfaultfdFlags, userfaultfd};
 use std::ops::Range;
 use std::os::fd::OwnedFd;
 
-/// The last came with Linux 5.19. By then the kernel also counts unread events exactly, and leaves
-/// pinned pages with the parent of a fork.
+/// Write protection came with Linux 5.7 on x86-64, and with 6.10 on Arm.
 const FEATURES: u32 = sys::UFFD_FEATURE_EVENT_UNMAP
     | sys::UFFD_FEATURE_EVENT_REMOVE
     | sys::UFFD_FEATURE_EVENT_REMAP
-    | sys::UFFD_FEATURE_WP_HUGETLBFS_SHMEM;
+    | sys::UFFD_FEATURE_PAGEFAULT_FLAG_WP;
 
 pub(super) struct Userfault(OwnedFd);
 
 impl Userfault {
     pub fn open() -> Result<Self> {
         let unprivileged = UserfaultfdFlags::from_bits_retain(sys::UFFD_USER_MODE_ONLY);
-        let flags = unprivileged | UserfaultfdFlags::CLOEXEC | UserfaultfdFlags::NONBLOCK;
+        let flags = UserfaultfdFlags::CLOEXEC | UserfaultfdFlags::NONBLOCK;
         // SAFETY: this type never fills or protects a page.
-        let this = Self(unsafe { userfaultfd(flags) }?);
+        let open = |flags| unsafe { userfaultfd(flags) };
+        // Before Linux 5.11 there is no such flag, and usually no need for it.
+        let this = Self(open(flags | unprivileged).or_else(|_| open(flags))?);
         let mut api =
             sys::uffdio_api { api: sys::UFFD_API.into(), features: FEATURES.into(), ioctls: 0 };
         // SAFETY: the request takes this type.
         unsafe { ioctl(&this.0, Updater::<{ UFFDIO_API as Opcode }, _>::new(&mut api)) }?;
-        Ok(this)
+        let all = u64::from(FEATURES);
+        if api.features & all == all { Ok(this) } else { Err(Errno::OPNOTSUPP) }
     }
 
     /// From now on, a thread that unmaps, moves or discards any of `pages` sleeps until its event
@@ -42,34 +44,6 @@ impl Userfault {
         let mut request = sys::uffdio_register { range, mode, ioctls: 0 };
         // SAFETY: the request takes this type.
         unsafe { ioctl(&self.0, Updater::<{ UFFDIO_REGISTER as Opcode }, _>::new(&mut request)) }
-    }
-
-    /// Whether the event of every change so far has been read.
-    ///
-    /// The kernel frees an address before it queues the event, so another thread can map it again
-    /// first. Meanwhile it refuses this request with EAGAIN, before it sees that the range is empty.
-    pub fn is_drained(&self) -> bool {
-        let range = uffdio_range { start: 0, len: 0 };
-        let mut request = sys::uffdio_writeprotect { range, mode: 0 };
-        // SAFETY: the request takes this type.
-        let answer = unsafe {
-            ioctl(&self.0, Updater::<{ UFFDIO_WRITEPROTECT as Opcode }, _>::new(&mut request))
-        };
-        answer == Err(Errno::INVAL)
-    }
-
-    /// Whether `pages` are known to lie in one watched mapping. `shmat` replaces one with no event.
-    ///
-    /// The request looks for that mapping first. It then refuses private memory, and in a file it
-    /// maps at most the pages that the addresses lead to already.
-    pub fn is_watching(&self, pages: &Range<u64>) -> bool {
-        let range = uffdio_range { start: pages.start, len: pages.end - pages.start };
-        let mut request = sys::uffdio_continue { range, mode: 0, mapped: 0 };
-        // SAFETY: the request takes this type.
-        let answer = unsafe {
-            ioctl(&self.0, Updater::<{ UFFDIO_CONTINUE as Opcode }, _>::new(&mut request))
-        };
-        matches!(answer, Ok(()) | Err(Errno::INVAL | Errno::EXIST | Errno::FAULT))
     }
 
     /// Sleeps until there is an event.

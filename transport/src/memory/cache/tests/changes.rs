@@ -3,28 +3,16 @@
 use super::Found::{Added, Held, Refused};
 use super::*;
 use rustix::fs::{MemfdFlags, ftruncate, memfd_create};
-use rustix::mm::{Advice, MremapFlags};
+use rustix::mm::Advice;
 use rustix::process::{Pid, WaitOptions, waitpid};
 use std::thread;
 
 const REPLACE: MapFlags = MapFlags::PRIVATE.union(MapFlags::FIXED);
 const FILL: MapFlags = MapFlags::PRIVATE.union(MapFlags::FIXED_NOREPLACE);
 
-fn advise(bytes: Raw, advice: Advice) {
-    // SAFETY: no reference points there.
-    unsafe { mm::madvise(bytes.ptr().cast(), bytes.len(), advice) }.unwrap();
-}
-
-fn relocate(from: Raw, to: Raw, flags: MremapFlags) {
-    let flags = flags | MremapFlags::MAYMOVE;
-    // SAFETY: no reference points to either.
-    unsafe { mm::mremap_fixed(from.ptr().cast(), from.len(), to.len(), flags, to.ptr().cast()) }
-        .unwrap();
-}
-
 #[test]
 fn a_change_by_any_thread_ends_just_the_entries_that_it_touches() {
-    // Each is a raw system call, and leaves memory at the address.
+    // Each leaves memory at the address.
     let changes: [fn(Raw); 7] = [
         |bytes| {
             unmap(bytes);
@@ -66,7 +54,8 @@ fn attach_segment(bytes: Raw) {
 
 #[test]
 fn a_mapping_that_shmat_replaces_loses_its_entries() {
-    with_cache(100, |bench| {
+    alone(THROUGH_LIBC, || {
+        let bench = &mut Bench::new(100);
         let memory = fresh(3);
         let parts = [unit(memory, 0), memory.skip(UNIT)];
         parts.into_iter().for_each(|part| bench.hold(part));
@@ -84,6 +73,61 @@ fn a_mapping_that_shmat_replaces_loses_its_entries() {
 }
 
 #[test]
+fn a_mapping_that_grows_over_a_detached_segment_has_new_pages() {
+    alone(THROUGH_LIBC, || {
+        let (mut bench, memory) = (Bench::new(100), fresh(2));
+        bench.hold(unit(memory, 1));
+        attach_segment(unit(memory, 1));
+        // SAFETY: no reference points there, and the addresses after the first unit become free.
+        unsafe {
+            assert_eq!(libc::shmdt(unit(memory, 1).ptr().cast()), 0);
+            mm::mremap(memory.ptr().cast(), UNIT, 2 * UNIT, MremapFlags::empty()).unwrap();
+        }
+        assert_eq!(bench.find(unit(memory, 1)), Added);
+    });
+}
+
+/// Before Linux 6.13 the kernel refuses this advice, and the entry goes all the same.
+#[test]
+fn guard_pages_that_come_and_go_end_an_entry() {
+    const INSTALL_AND_REMOVE: [c_int; 2] = [102, 103];
+    alone(THROUGH_LIBC, || {
+        let (mut bench, memory) = (Bench::new(100), fresh(2));
+        let parts = [unit(memory, 0), unit(memory, 1)];
+        parts.into_iter().for_each(|part| bench.hold(part));
+        for advice in INSTALL_AND_REMOVE {
+            // SAFETY: no reference points there.
+            unsafe { libc::madvise(parts[1].ptr().cast(), UNIT, advice) };
+        }
+        assert_eq!(parts.map(|part| bench.find(part)), [Held, Added]);
+    });
+}
+
+#[test]
+fn advice_that_keeps_pages_keeps_entries() {
+    with_cache(100, |bench| {
+        let memory = fresh(1);
+        bench.hold(memory);
+        for advice in [Advice::WillNeed, Advice::LinuxDontFork, Advice::LinuxDoFork] {
+            advise(memory, advice);
+            assert_eq!(bench.find(memory), Held);
+        }
+    });
+}
+
+#[test]
+fn every_cache_of_a_process_hears_of_a_change() {
+    with_cache(100, |bench| {
+        let (mut other, memory) = (Bench::new(100), fresh(1));
+        for _ in 0..3 {
+            bench.hold(memory);
+            thread::scope(|scope| scope.spawn(|| other.hold(memory)).join().unwrap());
+            advise(memory, Advice::LinuxDontNeed);
+        }
+    });
+}
+
+#[test]
 fn a_buffer_across_two_mappings_is_cached() {
     with_cache(100, |bench| {
         let memory = fresh(2);
@@ -94,7 +138,8 @@ fn a_buffer_across_two_mappings_is_cached() {
 
 #[test]
 fn a_mapping_with_an_entry_inside_can_still_be_resized() {
-    with_cache(100, |bench| {
+    alone(&[Way::OwnInstructions], || {
+        let bench = &mut Bench::new(100);
         let memory = fresh(3);
         bench.hold(unit(memory, 1));
         let resize = |from, to| {
@@ -128,7 +173,7 @@ fn memory_that_the_allocator_returns_is_deregistered_by_a_sweep() {
         let vector = vec![0u8; 64 << 20];
         bench.hold(Raw::of(&vector[..UNIT]));
         drop(vector);
-        bench.cache.sweep(&mut bench.lane);
+        bench.sweep();
         assert_eq!(bench.units(), 0);
     });
 }
@@ -141,7 +186,7 @@ fn the_shared_file_is_cached_until_its_segment_is_dropped() {
         advise(segment.bytes(), Advice::LinuxRemove);
         bench.hold(segment.bytes());
         drop(segment);
-        bench.cache.sweep(&mut bench.lane);
+        bench.sweep();
         assert_eq!(bench.units(), 0);
     });
 }
@@ -159,40 +204,31 @@ fn what_can_change_without_an_event_is_not_cached() {
             let parts = [memory, unit(memory, 1), unit(memory, 0)];
             assert_eq!(parts.map(|part| bench.find(part)), [Refused, Refused, Added]);
         }
-        let (shared, holed, taken) = (fresh(1), fresh(3), fresh(1));
+        let (shared, holed) = (fresh(1), fresh(3));
         assert!(map(shared, MapFlags::SHARED | MapFlags::FIXED));
         unmap(unit(holed, 1));
-        let rival = Userfault::open().unwrap();
-        rival.watch(span(taken)).unwrap();
         let foreign = SharedFile::new().unwrap().allocate(UNIT).unwrap();
-        for bytes in [shared, holed, taken, foreign.bytes()] {
+        for bytes in [shared, holed, foreign.bytes()] {
             assert_eq!(bench.find(bytes), Refused);
         }
+    });
+}
 
-        // A refusal does not last for ever.
+#[test]
+fn what_another_userfaultfd_watches_is_not_cached_meanwhile() {
+    alone(&[Way::OwnInstructions], || {
+        let (mut bench, taken, rival) = (Bench::new(100), fresh(1), Userfault::open().unwrap());
+        rival.watch(span(taken)).unwrap();
+        assert_eq!(bench.find(taken), Refused);
         drop(rival);
         assert!((0..REFUSALS_LAST).any(|_| bench.find(taken) == Added));
     });
 }
 
 #[test]
-fn a_change_shows_before_its_event_is_read() {
-    with_cache(1, |_| {
-        let (memory, events) = (fresh(1), Userfault::open().unwrap());
-        events.watch(span(memory)).unwrap();
-        assert!(events.is_drained());
-        let changer = thread::spawn(move || unmap(memory));
-        events.wait().unwrap();
-        assert!(map(memory, FILL) && !events.is_drained());
-        assert_eq!(events.next(), Ok(Some(span(memory))));
-        changer.join().unwrap();
-        assert!(events.is_drained());
-    });
-}
-
-#[test]
 fn an_address_that_is_reused_during_its_unmapping_is_never_a_hit() {
-    with_cache(100, |bench| {
+    alone(THROUGH_LIBC, || {
+        let bench = &mut Bench::new(100);
         let memory = fresh(1);
         for _ in 0..100 {
             assert_ne!(bench.find(memory), Refused);
@@ -219,7 +255,7 @@ fn a_change_that_has_left_the_log_still_counts() {
 
 #[test]
 fn page_faults_do_not_reach_the_monitor() {
-    with_cache(1, |_| {
+    alone(&[Way::OwnInstructions], || {
         let (memory, events) = (fresh(2), Userfault::open().unwrap());
         events.watch(span(memory)).unwrap();
         // Nobody reads events, so a fault that raised one would never end.
@@ -241,13 +277,14 @@ fn the_child_of_a_fork_neither_caches_nor_disturbs_its_parent() {
         let child = unsafe {
             let child = libc::fork();
             if child == 0 {
-                let leased = bench.lease(memory, NO_RIGHTS, Admission::Evicting).is_some();
+                let leased = bench.find(memory) != Refused;
                 unmap(memory);
                 libc::_exit(leased.into());
             }
             Pid::from_raw(child)
         };
         let (_, status) = waitpid(child, WaitOptions::empty()).unwrap().unwrap();
-        assert_eq!((status.exit_status(), bench.find(memory)), (Some(0), Held));
+        let expected = if system::forks_leave_pins() { Held } else { Added };
+        assert_eq!((status.exit_status(), bench.find(memory)), (Some(0), expected));
     });
 }

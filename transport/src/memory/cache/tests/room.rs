@@ -20,7 +20,7 @@ fn entries_are_bounded_in_number() {
     with_cache(10_000, |bench| {
         let memory = fresh(1);
         (0..=ENTRIES_MAX).for_each(|at| assert_eq!(bench.find(memory.slice(at, 1)), Added));
-        assert_eq!(bench.cache.held.len(), ENTRIES_MAX);
+        assert_eq!(bench.cache.table.count(), ENTRIES_MAX);
     });
 }
 
@@ -28,12 +28,12 @@ fn entries_are_bounded_in_number() {
 fn an_entry_in_use_stays_registered_even_when_stale() {
     with_cache(1, |bench| {
         let (first, second) = (fresh(1), fresh(1));
-        let lease = bench.lease(first, NO_RIGHTS, Evicting).unwrap();
+        let (lease, _) = bench.lease(first, NO_RIGHTS, Evicting).unwrap();
         assert_eq!(bench.find(second), Refused);
         assert!(map(first, MapFlags::PRIVATE | MapFlags::FIXED));
         assert_eq!((bench.find(first), bench.units()), (Refused, 1));
-        drop(lease);
-        bench.cache.sweep(&mut bench.lane);
+        bench.cache.release(lease);
+        bench.sweep();
         assert_eq!(bench.units(), 0);
     });
 }
@@ -45,24 +45,24 @@ fn half_of_what_the_memlock_limit_leaves_stays_free() {
         bench.cache.memlock_left = || Some(8 * UNIT as u64);
         assert_eq!([bench.find(memory), bench.find(memory.take(4 * UNIT))], [Refused, Added]);
         bench.cache.memlock_left = || Some(4 * UNIT as u64);
-        bench.cache.trim(&mut bench.lane);
+        bench.cache.trim(&mut bench.device);
         assert_eq!(bench.units(), 4);
         bench.cache.memlock_left = || Some(3 * UNIT as u64);
-        bench.cache.trim(&mut bench.lane);
+        bench.cache.trim(&mut bench.device);
         assert_eq!(bench.units(), 0);
     });
 }
 
 #[test]
 fn idle_entries_give_way_to_a_registration_that_would_fail() {
-    // The lane's own buffers take less than two units.
-    with_device(Sim::new(0).locked_memory(18 * UNIT), 100, |bench| {
+    with_cache(100, |bench| {
+        bench.device.room = 16 * UNIT;
         let memory = fresh(16);
         let _in_use = bench.lease(unit(memory, 0), NO_RIGHTS, Evicting).unwrap();
         (1..16).for_each(|index| bench.hold(unit(memory, index)));
         let register = |bench: &mut Bench, units| {
-            // SAFETY: the device is given no work.
-            unsafe { bench.cache.register(&mut bench.lane, fresh(units), NO_RIGHTS) }.is_ok()
+            // SAFETY: the device touches no memory.
+            unsafe { bench.cache.register(&mut bench.device, fresh(units), NO_RIGHTS) }.is_ok()
         };
         assert!(register(bench, 4));
         assert_eq!((bench.units(), bench.find(unit(memory, 15))), (12, Held));

@@ -2,7 +2,7 @@
 
 use super::Found::{Added, Held, Refused};
 use super::*;
-use crate::lane::network::RemoteAddress;
+use std::os::unix::thread::JoinHandleExt;
 use std::sync::atomic::AtomicBool;
 
 #[test]
@@ -10,15 +10,18 @@ fn an_entry_serves_its_own_bytes_and_no_others() {
     with_cache(100, |bench| {
         let memory = fresh(1);
         let (whole, part) = (memory.slice(100, 1000), memory.slice(600, 500));
-        let mut keys =
-            |bytes| bench.lease(bytes, NO_RIGHTS, Admission::IfRoom).unwrap().keys(bytes);
+        let mut keys = |bytes| {
+            let (lease, keys) = bench.lease(bytes, NO_RIGHTS, Admission::IfRoom).unwrap();
+            bench.cache.release(lease);
+            keys
+        };
         let Keys { local, start } = keys(whole);
         let start = RemoteAddress { address: start.address + 500, ..start };
         assert_eq!(keys(part), Keys { local, start });
         assert_eq!([99, 101].map(|at| bench.find(memory.slice(at, 1000))), [Added, Added]);
 
         // A larger entry replaces those inside it.
-        assert_eq!((bench.find(memory), bench.cache.held.len()), (Added, 1));
+        assert_eq!((bench.find(memory), bench.cache.table.count()), (Added, 1));
     });
 }
 
@@ -41,38 +44,19 @@ fn an_entry_has_the_rights_asked_for_and_peers_never_write() {
 }
 
 #[test]
-fn no_thread_holds_an_entry_that_was_found_dead() {
-    const ROUNDS: u64 = 100;
-    let (table, bytes) = (Table::new(), Raw::new(std::ptr::null_mut(), 8));
-    let dead: Vec<_> = (0..=ROUNDS).map(|_| AtomicBool::new(false)).collect();
-    let publish = |local| {
-        let keys = Keys { local, start: RemoteAddress { address: 0, key: 0 } };
-        let entry = Entry::new(span(bytes), Vec::new(), NO_RIGHTS, keys);
-        table.publish(vec![entry.clone()]);
-        entry
-    };
-    let search = || loop {
-        if let Some(lease) = table.lease(&span(bytes), NO_RIGHTS) {
-            let round = lease.keys(bytes).local;
-            std::thread::yield_now();
-            assert!(!dead[round as usize].load(Relaxed));
-            if round == ROUNDS {
-                return;
-            }
-        }
-        std::thread::yield_now();
-    };
-    std::thread::scope(|scope| {
-        (0..2).for_each(|_| drop(scope.spawn(search)));
-        for round in 0..ROUNDS {
-            let entry = publish(round);
-            std::thread::yield_now();
-            entry.close();
-            while !entry.is_dead() {
-                std::thread::yield_now();
-            }
-            dead[round as usize].store(true, Relaxed);
-        }
-        publish(ROUNDS);
+fn a_hit_makes_no_system_call() {
+    static HAS_HIT: AtomicBool = AtomicBool::new(false);
+    alone(&WAYS, || {
+        let hitter = std::thread::spawn(|| {
+            let (mut bench, memory) = (Bench::new(100), fresh(1));
+            bench.hold(memory);
+            filter(libc::SYS_exit, libc::SECCOMP_RET_ALLOW, libc::SECCOMP_RET_KILL_PROCESS);
+            HAS_HIT.store((0..1000).all(|_| bench.find(memory) == Held), Relaxed);
+            // SAFETY: it ends only this thread, whose values are leaked.
+            unsafe { libc::syscall(libc::SYS_exit, 0) };
+        });
+        // SAFETY: the thread is joined once: its handle is given up.
+        unsafe { libc::pthread_join(hitter.into_pthread_t(), std::ptr::null_mut()) };
+        assert!(HAS_HIT.load(Relaxed));
     });
 }
