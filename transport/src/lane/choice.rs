@@ -23,7 +23,10 @@ pub(crate) fn open_network(
 ) -> Result<Option<NetworkLane>> {
     let (rank, size, on_node) = (bootstrap.rank(), bootstrap.size(), census.node.len());
     let me = Identity { job: census.job, rank, size };
-    let open_ofi = || OfiLane::open(me, settings, census.spans_hosts, &census.cpus);
+    let open_ofi = |bootstrap: &mut dyn Bootstrap| {
+        let open = |across_hosts| OfiLane::open(me, settings, across_hosts, &census.cpus);
+        agree_on_reach(bootstrap, census.spans_hosts, own_loopback, open, OfiLane::provider)
+    };
     let lane = match (settings.transport, on_node == size) {
         (LaneChoice::Auto | LaneChoice::Shm, true) => return Ok(None),
         (LaneChoice::Shm, false) => {
@@ -35,14 +38,17 @@ pub(crate) fn open_network(
         }
         (LaneChoice::Verbs, _) => NetworkLane::Verbs(open_verbs()?),
         (LaneChoice::Ofi, _) => {
-            let lane = agree(bootstrap, "ofi", open_ofi(), OfiLane::provider)?;
+            let lane = open_ofi(bootstrap)?;
             NetworkLane::Ofi(
                 lane.map_err(|why| error!(Device, "the ofi lane cannot start: {why}"))?,
             )
         }
         (LaneChoice::Auto, false) => match agree(bootstrap, "verbs", open_verbs(), |_| "verbs")? {
             Ok(lane) => NetworkLane::Verbs(lane),
-            Err(no_verbs) => NetworkLane::Ofi(fall_back(bootstrap, open_ofi(), &no_verbs)?),
+            Err(no_verbs) => {
+                let agreed = open_ofi(bootstrap)?;
+                NetworkLane::Ofi(fall_back(bootstrap, agreed, &no_verbs)?)
+            }
         },
     };
     bootstrap.publish(NETWORK_RECORD, &lane.address())?;
@@ -52,10 +58,10 @@ pub(crate) fn open_network(
 /// Settles on libfabric, and has rank 0 say so if that leaves an RDMA device idle.
 fn fall_back(
     bootstrap: &mut dyn Bootstrap,
-    opened: Result<OfiLane>,
+    agreed: Result<OfiLane, String>,
     no_verbs: &str,
 ) -> Result<OfiLane> {
-    let lane = agree(bootstrap, "ofi", opened, OfiLane::provider)?.map_err(|no_ofi| {
+    let lane = agreed.map_err(|no_ofi| {
         error!(Device, "the job spans nodes, but has no network. Verbs: {no_verbs}. Ofi: {no_ofi}")
     })?;
     let devices = std::fs::read_dir("/sys/class/infiniband").into_iter().flatten().flatten();
@@ -74,6 +80,30 @@ fn fall_back(
     Ok(lane)
 }
 
+/// What is equal for processes that reach each other over loopback, if it can be read.
+fn own_loopback() -> Option<String> {
+    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
+    Some(format!("{boot}{}", std::fs::read_link("/proc/self/ns/net").ok()?.display()))
+}
+
+/// Agrees on a lane that `open` gives, which is told whether it must reach other hosts. If there is
+/// none, a job whose "hosts" all have one `loopback` makes do with any. Collective.
+fn agree_on_reach<L>(
+    bootstrap: &mut dyn Bootstrap,
+    spans_hosts: bool,
+    loopback: impl FnOnce() -> Option<String>,
+    open: impl Fn(bool) -> Result<L>,
+    kind: impl Fn(&L) -> &str,
+) -> Result<Result<L, String>> {
+    let first = agree(bootstrap, "ofi", open(spans_hosts), &kind)?;
+    let Err(objection) = first else { return Ok(first) };
+    let own = loopback().ok_or_else(|| error!(Device, "its loopback is unknown"));
+    Ok(match agree(bootstrap, "loopback", own, String::as_str)? {
+        Ok(_) => agree(bootstrap, "local", open(false), &kind)?.map_err(|_| objection),
+        Err(_) => Err(objection),
+    })
+}
+
 /// Keeps a lane if every rank has opened one of the same `kind`, or else says why not. Collective.
 fn agree<L>(
     bootstrap: &mut dyn Bootstrap,
@@ -87,4 +117,29 @@ fn agree<L>(
     let verdict = announce(bootstrap, topic, total)?;
     // This rank's own reason has not been cut short.
     Ok(opened.and_then(|lane| verdict.map(|_| lane)))
+}
+
+#[cfg(all(test, feature = "sim"))]
+mod tests {
+    use super::*;
+    use crate::lane::sim::Sim;
+
+    #[test]
+    fn only_hosts_with_one_loopback_may_use_it() {
+        for machines in [1, 2] {
+            let outcomes = Sim::new(0).run(4, |mut node| {
+                let machine = node.bootstrap.rank() % machines;
+                let open = |across_hosts| match across_hosts {
+                    true => Err(error!(Device, "there is only loopback")),
+                    false => Ok(String::from("tcp")),
+                };
+                let loopback = || Some(machine.to_string());
+                agree_on_reach(&mut *node.bootstrap, true, loopback, open, String::as_str).unwrap()
+            });
+            for (rank, outcome) in outcomes.into_iter().enumerate() {
+                let refusal = format!("on rank {rank}, there is only loopback");
+                assert_eq!(outcome, if machines == 1 { Ok("tcp".into()) } else { Err(refusal) });
+            }
+        }
+    }
 }

@@ -31,7 +31,7 @@ pub(super) struct Request {
     pub verb: Verb,
     pub peer: u64,
     pub bytes: Raw,
-    /// It may be missing unless [`Fabric::needs_local_keys`].
+    /// It may be missing unless the provider demands `FI_MR_LOCAL`.
     pub local_key: Option<u64>,
     pub context: *mut fi_context2,
 }
@@ -79,6 +79,8 @@ pub(super) struct Fabric {
     fabric: Object<fid_fabric>,
     wait_fd: Option<i32>,
     next_key: u64,
+    /// Whether a request without a local key has the provider pin its memory afresh.
+    pins_the_rest: bool,
     library: Library,
     pub terms: Terms,
 }
@@ -98,6 +100,7 @@ impl Fabric {
             fabric: Object(null_mut()),
             wait_fd: None,
             next_key: 0,
+            pins_the_rest: false,
             library,
             terms: offer.terms.clone(),
         };
@@ -111,6 +114,7 @@ impl Fabric {
             it.domain =
                 it.create("open the domain", |out| call!(fabric, ops => domain(info, out, none)))?;
             let domain = it.domain.0;
+            it.pins_the_rest = it.terms.provider == "cxi" && heed_local_keys(it.domain.fid());
 
             let r#type = (*(*info).domain_attr).av_type;
             let mut attr = fi_av_attr { r#type, count: ranks, ..Zeroable::zeroed() };
@@ -185,15 +189,16 @@ impl Fabric {
         }
     }
 
+    /// Whether memory that has no key must, or had better, be copied through memory that has.
     #[inline]
-    pub fn needs_local_keys(&self) -> bool {
-        self.terms.demands(FI_MR_LOCAL)
+    pub fn wants_local_keys(&self) -> bool {
+        self.terms.demands(FI_MR_LOCAL) || self.pins_the_rest
     }
 
     /// Providers differ on whether an injected write needs its key, so where any does, none is.
     #[inline]
     pub fn can_inject(&self, len: usize) -> bool {
-        len <= self.terms.inject_max && !self.needs_local_keys()
+        len <= self.terms.inject_max && !self.terms.demands(FI_MR_LOCAL)
     }
 
     /// # Safety
@@ -353,6 +358,26 @@ impl Fabric {
             "{} will not let go of memory that is about to be reused",
             self.terms
         ))
+    }
+}
+
+/// Turns on the "hybrid" descriptors of fi_cxi(7), and returns whether it could. Otherwise that
+/// provider ignores local keys, and with its own cache off pins memory for every request.
+///
+/// # Safety
+/// `domain` must be an open domain of the `cxi` provider, with no endpoint yet.
+unsafe fn heed_local_keys(domain: *mut fid) -> bool {
+    #[repr(C)]
+    struct Extensions {
+        earlier: [Opaque; 2],
+        enable_hybrid_mr_desc: Option<unsafe extern "C" fn(*mut fid, bool) -> libc::c_int>,
+    }
+    let (name, mut table): (_, Opaque) = (c"dom_ops_v3".as_ptr(), null_mut());
+    // SAFETY: the table of that name begins as `Extensions` does, and lasts as long as the provider.
+    unsafe {
+        call!(domain, ops => ops_open(name, 0, &mut table, null_mut())) == 0
+            && (table.cast::<Extensions>().as_ref().and_then(|it| it.enable_hybrid_mr_desc))
+                .is_some_and(|enable| enable(domain, true) == 0)
     }
 }
 

@@ -17,7 +17,7 @@ impl OfiLane {
                 verb: Verb::Receive,
                 peer: FI_ADDR_UNSPEC,
                 bytes: self.slots.buffer(slot),
-                local_key: Some(self.slots_key),
+                local_key: Some(self.keys[slot]),
                 context: self.slots.context(slot),
             };
             // SAFETY: the slot is left alone until it completes, and outlives the fabric.

@@ -9,9 +9,10 @@
 use super::alarm::Alarm;
 use super::fabric::{Fabric, Polled};
 use super::library::Library;
-use super::offer::{Offer, Terms};
+use super::offer::Offer;
 use super::outbound::Pending;
 use super::peer::Peer;
+use super::sharing::{PRIVATE, Sizes};
 use super::slots::{Slot, Slots};
 use super::sys::{Opaque, fi_cq_msg_entry};
 use super::wire::{Address, Kind};
@@ -37,31 +38,15 @@ const CONNECTING: Duration = Duration::from_secs(300);
 /// The most time that one tick counts. A longer gap means that this process was stopped.
 const TICK_MAX: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Sizes {
-    /// Slots for requests to peers. They come first, and those for receives after them.
-    pub requests: usize,
-    pub receives: usize,
-    /// The requests that one peer may have.
-    pub depth: usize,
-    /// The slots that only the lane's own messages may take.
-    pub spare: usize,
-}
-
-impl Sizes {
-    fn new(terms: &Terms, settings: &Settings) -> Self {
-        let requests = (2 * settings.send_depth as usize).min(terms.send_depth).max(2);
-        let receives = (settings.recv_depth as usize).min(terms.recv_depth).max(1);
-        Self { requests, receives, depth: requests / 2, spare: requests.div_ceil(8) }
-    }
-}
-
 /// A [`Network`] on one reliable, unconnected endpoint of libfabric.
 pub(crate) struct OfiLane {
     /// It closes before the memory that it reaches is freed.
     pub(super) fabric: Fabric,
     pub(super) slots: Slots,
-    pub(super) slots_key: u64,
+    /// The key of each slot.
+    pub(super) keys: Vec<u64>,
+    /// The slots before this one are a reserve that is not yet registered.
+    pub(super) unopened: Slot,
     /// What peers read in order to flush. It stays zero.
     _beacon: Slots,
     pub(super) sizes: Sizes,
@@ -97,22 +82,23 @@ impl OfiLane {
         me: Identity,
         settings: &Settings,
     ) -> Result<Self> {
-        let sizes = Sizes::new(&offer.terms, settings);
+        let sizes = Sizes::new(&offer.terms, settings, me.size);
         let count = sizes.requests + sizes.receives;
         let (slots, beacon) = (Slots::new(count)?, Slots::new(1)?);
         let mut fabric = Fabric::open(library, offer, me.size, count)?;
-        let private = Rights { local_write: true, ..Rights::default() };
+        let usual = slots.range(sizes.reserve..count);
         let public = Rights { remote_read: true, ..Rights::default() };
         // SAFETY: both outlive the fabric, here and in the lane.
         let (own, shown) = unsafe {
-            (fabric.register(slots.all(), private)?, fabric.register(beacon.all().take(8), public)?)
+            (fabric.register(usual, PRIVATE)?, fabric.register(beacon.all().take(8), public)?)
         };
         let mut lane = Self {
             address: Address { beacon: shown.start, name: fabric.name()? }.encode(),
             alarm: Alarm::new(fabric.wait_fd())?,
             fabric,
             slots,
-            slots_key: own.local_key,
+            keys: vec![own.local_key; count],
+            unopened: sizes.reserve,
             _beacon: beacon,
             sizes,
             rank: me.rank,
@@ -120,7 +106,7 @@ impl OfiLane {
             peers: Vec::new(),
             channels: vec![None; me.size],
             pending: vec![Pending::NONE; sizes.requests],
-            free: (0..sizes.requests).rev().collect(),
+            free: (sizes.reserve..sizes.requests).rev().collect(),
             idle: (sizes.requests..count).rev().collect(),
             copies: Vec::new(),
             debts: Vec::new(),

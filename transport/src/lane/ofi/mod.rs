@@ -23,6 +23,7 @@ mod offer;
 mod outbound;
 mod parting;
 mod peer;
+mod sharing;
 mod slots;
 mod sys;
 #[cfg(test)]

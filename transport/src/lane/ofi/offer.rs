@@ -163,7 +163,9 @@ fn query(
         let offer = |entry: &fi_info| {
             Ok(Offer { info: Info::copy(library, entry)?, terms: Terms::of(entry, visibility) })
         };
-        entries.map(offer).collect()
+        // A provider of sockets that finds no fit interface still answers, with no address.
+        let is_real = |entry: &&fi_info| !(is_socket(entry) && entry.src_addr.is_null());
+        entries.filter(is_real).map(offer).collect()
     }
 }
 
@@ -209,11 +211,14 @@ impl std::fmt::Display for Terms {
     }
 }
 
+fn is_socket(info: &fi_info) -> bool {
+    [FI_SOCKADDR, FI_SOCKADDR_IN, FI_SOCKADDR_IN6].contains(&info.addr_format)
+}
+
 /// # Safety
-/// As for [`Terms::of`].
+/// `info` must be an entry of an answer to `fi_getinfo`.
 unsafe fn is_loopback(info: &fi_info) -> bool {
-    let is_socket = [FI_SOCKADDR, FI_SOCKADDR_IN, FI_SOCKADDR_IN6].contains(&info.addr_format);
-    if !is_socket || info.src_addr.is_null() {
+    if !is_socket(info) || info.src_addr.is_null() {
         return false;
     }
     // SAFETY: in these formats the address is a socket address, of the family that it begins with.

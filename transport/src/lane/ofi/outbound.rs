@@ -50,15 +50,6 @@ enum Bytes {
 }
 
 impl OfiLane {
-    /// The slot that the caller's next request on `channel` will take, if it may make one.
-    #[inline]
-    fn vacancy(&self, channel: Channel) -> Option<Slot> {
-        let (peer, sizes) = (&self.peers[channel], &self.sizes);
-        let has_room =
-            peer.queued.max(peer.in_flight) < sizes.depth && self.free.len() > sizes.spare;
-        self.free.last().copied().filter(|_| has_room && peer.is_heard && peer.fault.is_none())
-    }
-
     /// Posts a request in the last free slot, and returns whether the provider took it.
     ///
     /// # Safety
@@ -74,7 +65,7 @@ impl OfiLane {
     ) -> bool {
         let slot = *self.free.last().expect("the caller found a vacancy");
         let (bytes, local_key) = match bytes {
-            Bytes::Staged(len) => (self.slots.buffer(slot).take(len), Some(self.slots_key)),
+            Bytes::Staged(len) => (self.slots.buffer(slot).take(len), Some(self.keys[slot])),
             Bytes::Direct(bytes, key) => (bytes, key),
         };
         let (peer, context) = (&mut self.peers[channel], self.slots.context(slot));
@@ -124,7 +115,7 @@ impl OfiLane {
         (head, body): (&[u8], impl Payload),
         serial: Option<u64>,
     ) -> bool {
-        let Some(&slot) = self.free.last() else { return false };
+        let Some(slot) = self.free_slot(0) else { return false };
         let (sent, taken) = (self.peers[channel].sent, self.peers[channel].taken);
         let (job, rank, head_len) = (self.job, self.rank as u32, head.len() as u8);
         let header = Header { job, rank, sent, taken, kind, head_len }.encode();
@@ -189,7 +180,7 @@ impl OfiLane {
         let (rest, remote, is_write) = (local.skip(offset), remote.skip(offset), op == Rdma::Write);
         let is_injected = is_write && local_key.is_none() && self.fabric.can_inject(rest.len());
         let is_staged =
-            local_key.is_none() && !is_injected && (is_write || self.fabric.needs_local_keys());
+            local_key.is_none() && !is_injected && (is_write || self.fabric.wants_local_keys());
         let piece = rest.take(if is_staged { BODY_MAX } else { self.fabric.terms.piece_max });
         let len = piece.len();
         let bytes = if is_staged { Bytes::Staged(len) } else { Bytes::Direct(piece, local_key) };

@@ -25,6 +25,11 @@ impl Slots {
         self.0.bytes()
     }
 
+    /// The memory of some of them.
+    pub fn range(&self, slots: std::ops::Range<Slot>) -> Raw {
+        self.all().slice(slots.start * STRIDE, slots.len() * STRIDE)
+    }
+
     #[inline]
     pub fn context(&self, slot: Slot) -> *mut fi_context2 {
         self.all().slice(slot * STRIDE, CONTEXT).ptr().cast()

@@ -183,6 +183,7 @@ structs! {
         close: op!(*mut fid => c_int);
         bind: op!(*mut fid, *mut fid, u64 => c_int);
         control: op!(*mut fid, c_int, Opaque => c_int);
+        ops_open: op!(*mut fid, *const c_char, u64, *mut Opaque, Opaque => c_int);
     }
     prefix fi_ops_fabric {
         size: usize;

@@ -41,7 +41,32 @@ fn plain(context: Opaque) -> fid {
     unsafe extern "C" fn control(_: *mut fid, command: c_int, _: Opaque) -> c_int {
         if command == FI_ENABLE { 0 } else { -libc::ENOSYS }
     }
-    let ops = new!(fi_ops { close: Some(close), bind: Some(bind), control: Some(control) });
+    unsafe extern "C" fn extensions(
+        _: *mut fid,
+        name: *const c_char,
+        _: u64,
+        out: *mut Opaque,
+        _: Opaque,
+    ) -> c_int {
+        extern "C" fn enable_hybrid(_: *mut fid, enable: bool) -> c_int {
+            MODEL.with_borrow_mut(|model| model.heeds_descriptors = enable);
+            0
+        }
+        assert!(
+            std::ffi::CStr::from_ptr(name) == c"dom_ops_v3"
+                && MODEL.with_borrow(|it| it.profile.is_cxi)
+        );
+        *out =
+            Box::into_raw(Box::new([None, None, Some(enable_hybrid as extern "C" fn(_, _) -> _)]))
+                .cast();
+        0
+    }
+    let ops = new!(fi_ops {
+        close: Some(close),
+        bind: Some(bind),
+        control: Some(control),
+        ops_open: Some(extensions)
+    });
     fid { fclass: 0, context, ops }
 }
 
@@ -76,17 +101,20 @@ unsafe extern "C" fn getinfo(
     hints: *const fi_info,
     out: *mut *mut fi_info,
 ) -> c_int {
-    let Profile { mr_mode, is_ordered, crosses_nodes, .. } = MODEL.with_borrow(|it| it.profile);
-    let (hints, name) = (&*hints, c"model".as_ptr().cast_mut());
+    let Profile { mr_mode, is_ordered, crosses_nodes, has_a_phantom, is_cxi, .. } =
+        MODEL.with_borrow(|it| it.profile);
+    let (hints, name) = (&*hints, if is_cxi { c"cxi" } else { c"model" }.as_ptr().cast_mut());
     let order = (*hints.tx_attr).msg_order;
+    let is_out_of_reach = hints.caps & FI_REMOTE_COMM != 0 && !crosses_nodes;
     if mr_mode & !(*hints.domain_attr).mr_mode != 0
         || hints.mode & FI_CONTEXT2 == 0
         || order != 0 && !is_ordered
-        || hints.caps & FI_REMOTE_COMM != 0 && !crosses_nodes
+        || is_out_of_reach && !has_a_phantom
     {
         return -FI_ENODATA;
     }
     *out = new!(fi_info {
+        addr_format: if is_out_of_reach { FI_SOCKADDR_IN } else { 0 },
         tx_attr: new!(fi_tx_attr { msg_order: order, inject_size: INJECT, size: DEPTH }),
         rx_attr: new!(fi_rx_attr { msg_order: order, size: 3 }),
         ep_attr: new!(fi_ep_attr {

@@ -129,8 +129,8 @@ fn profiles() -> impl Iterator<Item = Profile> {
     (0..128).map(move |seed: u64| Profile {
         mr_mode: (0..5).filter(|bit| seed >> 2 >> bit & 1 != 0).map(|bit| rules[bit]).sum(),
         is_ordered: seed & 2 != 0,
-        crosses_nodes: false,
         seed,
+        ..Profile::default()
     })
 }
 
@@ -297,6 +297,51 @@ fn nothing_is_sent_to_a_lane_that_has_parted() {
 }
 
 #[test]
+fn peers_that_have_stopped_leave_room_for_one_that_has_not() {
+    const RANKS: usize = 6;
+    for profile in profiles().take(8) {
+        let (library, settings) = (mock::library(profile), Settings::default());
+        let open = |rank| {
+            OfiLane::open_in(library, Identity { job: 9, rank, size: RANKS }, &settings, false, &[])
+        };
+        let mut lanes: [_; RANKS] = std::array::from_fn(|rank| open(rank).unwrap());
+        for rank in 1..RANKS {
+            let address = lanes[rank].address();
+            lanes[0].connect(rank, &address).unwrap();
+        }
+        (0..1000).for_each(|_| lanes.iter_mut().for_each(|lane| _ = lane.poll(&mut |_| {})));
+
+        // A frame with a serial keeps its slot until its peer polls, and only the last one does.
+        let ([first, .., live], mut completed) = (&mut lanes, 0);
+        for channel in 0..RANKS - 1 {
+            for serial in 1..5000 {
+                // SAFETY: there is no body.
+                unsafe { first.send(channel, &[0; 8], Raw::EMPTY, Some(serial)) }.unwrap();
+                first
+                    .poll(&mut |event| {
+                        completed += usize::from(matches!(event, Event::Completed { .. }))
+                    })
+                    .unwrap();
+                live.poll(&mut |_| {}).unwrap();
+            }
+        }
+        assert!(completed > 100, "{completed} with {profile:?}");
+        (0..5000).any(|_| lanes.each_mut().map(OfiLane::part) == [true; RANKS]);
+    }
+}
+
+#[test]
+fn cxi_pins_nothing_for_a_request() {
+    let mut pair = Pair::new(Profile { is_cxi: true, ..Profile::default() });
+    for (_, (len, keyed)) in shapes().filter(|(_, (len, _))| *len > model::INJECT) {
+        pair.transfer(Rdma::Write, len, keyed);
+        pair.transfer(Rdma::Read, len, keyed);
+    }
+    pair.flush();
+    assert_eq!(MODEL.with_borrow(|model| model.pins), 0);
+}
+
+#[test]
 fn short_keys_are_used_again_and_all_are_closed() {
     let mut pair = Pair::new(Profile::default());
     for _ in 0..600 {
@@ -313,6 +358,7 @@ fn unfit_providers_are_not_chosen() {
     let refusal = |profile, across_hosts| open(profile, across_hosts).err().unwrap().to_string();
     assert!(refusal(Profile::default(), true).contains("RMA between machines. It has none"));
     assert!(refusal(Profile { mr_mode: FI_MR_RAW, ..Profile::default() }, false).contains("none"));
+    assert!(refusal(Profile { has_a_phantom: true, ..Profile::default() }, true).contains("none"));
     let mr_mode = FI_MR_MMU_NOTIFY | FI_MR_RMA_EVENT;
     assert!(open(Profile { mr_mode, ..Profile::default() }, false).is_ok());
     assert!(open(Profile { crosses_nodes: true, ..Profile::default() }, true).is_ok());

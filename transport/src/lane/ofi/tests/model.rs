@@ -14,12 +14,16 @@ pub struct Profile {
     /// Whether sends and reads follow earlier writes.
     pub is_ordered: bool,
     pub crosses_nodes: bool,
+    /// Whether it also offers an interface that has no address, and cannot be opened.
+    pub has_a_phantom: bool,
+    /// Whether it is called `cxi`, and ignores descriptors until it is told otherwise.
+    pub is_cxi: bool,
     pub seed: u64,
 }
 
 pub const MESSAGE: usize = 20_000;
 pub const INJECT: usize = 32;
-pub const DEPTH: usize = 12;
+pub const DEPTH: usize = 24;
 
 pub struct Region {
     pub node: usize,
@@ -61,6 +65,9 @@ pub struct Model {
     /// By descriptor, less one.
     pub regions: Vec<Option<Region>>,
     flights: Vec<Flight>,
+    pub heeds_descriptors: bool,
+    /// The requests for which it has had to pin memory.
+    pub pins: usize,
 }
 
 fn fetch(bytes: Raw) -> Vec<u8> {
@@ -91,6 +98,7 @@ impl Model {
             assert!(region.is_enabled && region.access & verb != 0);
             assert!(region.memory.get(offset, bytes.len()).is_some());
         }
+        self.pins += usize::from(descriptor.is_null() || !self.heeds_descriptors);
         store(Raw::new(context.cast(), 64), &[0xa5; 64]);
         self.random.u8(..8) != 0
     }
