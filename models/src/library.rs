@@ -53,6 +53,10 @@ impl Raw {
     }
 }
 
+pub fn turn_child_away() -> ! {
+    unreachable!("no model forks")
+}
+
 pub fn abort(why: &str) -> ! {
     panic!("{why}")
 }

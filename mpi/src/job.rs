@@ -192,6 +192,10 @@ export!(
 
     fn MPI_Finalize() -> Result<()> {
         world()?;
+        if running()?.process != std::process::id() {
+            FINALIZED.store(true, Release); // the child of a fork leaves all else to its parent
+            return Ok(());
+        }
         let predefined = [MPI_COMM_SELF, MPI_COMM_WORLD];
         for handle in predefined.map(Handle::<Comm>::from_raw) {
             handle.get()?.attributes.clear(handle)?;

@@ -64,5 +64,7 @@ pub use worker::stall::StallTimer;
 pub use worker::task::{Task, TaskHandle};
 pub use worker::transport::Transport;
 
+use job::fork::turn_child_away;
+
 /// The number of a process in its job, from zero.
 pub type Rank = usize;

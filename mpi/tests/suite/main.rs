@@ -28,6 +28,7 @@ programs! {
     file_datareps: local [2],
     file_errors: local [1, 3],
     file_views: [1, 2, 4, 3],
+    forking: [1, 3],
     groups: local [4],
     handles: local [1],
     heat: local [1, 3],
@@ -56,6 +57,7 @@ programs! {
     threads: [1, 3],
     topologies: [4],
     travel: [3],
+    untouched: local [1, 2],
     world: local [3],
 }
 

@@ -3,6 +3,7 @@
 use crate::check::Releaser;
 use crate::job::bootstrap::{self, Aborter, Allgather, Bootstrap, Identity};
 use crate::job::census::Census;
+use crate::job::fork::Precaution;
 use crate::job::host::OsHost;
 use crate::job::limits::suspect_descriptors;
 use crate::job::settings::Settings;
@@ -31,6 +32,7 @@ const NODE_MAX: usize = 1 << 16;
 pub struct Job {
     transport: Transport,
     aborter: Aborter,
+    _precaution: Precaution,
     _releaser: Option<TaskHandle<Releaser>>,
 }
 
@@ -174,7 +176,10 @@ impl Job {
             chaotic: settings.chaos.is_some(),
             checking: settings.check,
         }));
-        let job = Self { _releaser: Releaser::start(&transport, &settings), transport, aborter };
+        let in_child = transport.clone();
+        let _precaution = Precaution::new(move || in_child.0.lock.shut());
+        let _releaser = Releaser::start(&transport, &settings);
+        let job = Self { transport, aborter, _precaution, _releaser };
         let mut agent = Agent::new(job.transport.0.clone(), settings.progress);
         host.start_agent(events, Box::new(move || agent.round()))?;
         Ok(job)
@@ -185,12 +190,20 @@ impl Job {
         &self.transport
     }
 
+    /// Whether this process is the child of a fork. Ending the job or dropping it then does nothing.
+    fn is_inherited(&self) -> bool {
+        self.transport.0.lock.is_shut()
+    }
+
     /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
     /// should exit next; the launcher may not wait for that.
     ///
     /// From a callback or a signal handler that has interrupted the library, it tells only the
     /// launcher. Peers then find out from the exit.
     pub fn abort(&self, code: i32) {
+        if self.is_inherited() {
+            return;
+        }
         // The launcher hears first, so that it reports `code` and not a peer's failure.
         (self.aborter)(code);
         if !self.transport.0.lock.is_held_here() {
@@ -206,6 +219,9 @@ impl Job {
     /// Before that it completes the collectives that it has started and dropped. If a peer never
     /// starts one of those, this is a stall: it cannot be told from a peer that is late.
     pub fn finish(self) -> Result<()> {
+        if self.is_inherited() {
+            return Ok(());
+        }
         let transport = &self.transport;
         let (rank, size) = (transport.rank(), transport.size());
         let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
@@ -233,6 +249,9 @@ impl Job {
 
 impl Drop for Job {
     fn drop(&mut self) {
+        if self.is_inherited() {
+            return;
+        }
         let Shared { node, rank, .. } = &*self.transport.0;
         let fault = error!(PeerFailed(*rank), "rank {rank} gave up on the job");
         self.transport.with(|worker| worker.fail(fault));

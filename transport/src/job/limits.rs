@@ -51,6 +51,12 @@ pub(crate) fn suspect_descriptors(error: Error) -> Error {
     Error::new(error.kind(), format!("{error}. Descriptors are short. {}", descriptors()))
 }
 
+/// Whether the kernel grants every page of shared memory when it is touched. Under strict overcommit
+/// it may raise SIGBUS instead.
+pub(crate) fn overcommits() -> bool {
+    matches!(entry(Path::new("/proc/sys/vm/overcommit_memory"), ""), Some(0 | 1))
+}
+
 /// Why `len` more bytes of memory cannot be had, if they cannot. To take them regardless would
 /// have the kernel kill some process.
 pub(crate) fn memory_shortage(len: usize) -> Option<String> {

@@ -2,6 +2,7 @@
 
 pub mod bootstrap;
 pub(crate) mod census;
+pub(crate) mod fork;
 pub(crate) mod host;
 pub(crate) mod limits;
 pub mod settings;

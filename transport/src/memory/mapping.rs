@@ -1,33 +1,37 @@
 //! Memory that a lane has mapped. It never moves.
 
+use crate::job::fork::Precaution;
 use crate::job::limits::exhausted;
 use crate::{Raw, Result};
 use rustix::io::Errno;
-use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous};
-use std::os::fd::BorrowedFd;
+use rustix::mm::{MapFlags, MprotectFlags, ProtFlags, mmap, mmap_anonymous, mprotect};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::ptr::null_mut;
 
 const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
-pub(crate) struct Mapping(Raw);
+pub(crate) struct Mapping(Raw, Option<Precaution>);
 
 impl Mapping {
-    /// A part of some rank's shared file.
+    /// A part of some rank's shared file, which should stay open meanwhile. In the child of a fork
+    /// it becomes private.
     pub fn shared(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
         super::headroom::take()?;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?;
-        Ok(Self(Raw::new(start.cast(), len)))
+        let (bytes, file) = (Raw::new(start.cast(), len), file.as_raw_fd());
+        // SAFETY: the precaution is dropped before the bytes are unmapped.
+        Ok(Self(bytes, Some(Precaution::new(move || unsafe { make_private(bytes, file, offset) }))))
     }
 
     /// Zeroes that share no page with the program's memory, even across a fork. An error says that
     /// they were wanted for `purpose`.
     pub fn private(len: usize, purpose: &str) -> Result<Self> {
         let _ = super::headroom::take(); // a lane cannot do without these, so they may use the reserve
-        // SAFETY: as above.
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap_anonymous(null_mut(), len, ACCESS, MapFlags::PRIVATE) }
             .map_err(|cause| exhausted(format_args!("map {len} bytes for {purpose}"), cause))?;
-        Ok(Self(Raw::new(start.cast(), len)))
+        Ok(Self(Raw::new(start.cast(), len), None))
     }
 
     /// They are valid until this is dropped.
@@ -37,9 +41,28 @@ impl Mapping {
     }
 }
 
+/// Keeps this process's stores to `bytes` out of the file. Where strict overcommit refuses that, they
+/// can only be read.
+///
+/// # Safety
+/// `bytes` must be a mapping of `file` from `offset`.
+unsafe fn make_private(bytes: Raw, file: RawFd, offset: u64) {
+    let (start, flags) =
+        (bytes.ptr().cast(), MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
+    // SAFETY: each mapping shows the same bytes as the one that it replaces.
+    unsafe {
+        let map =
+            |access| mmap(start, bytes.len(), access, flags, BorrowedFd::borrow_raw(file), offset);
+        if map(ACCESS).is_err() && mprotect(start, bytes.len(), MprotectFlags::READ).is_err() {
+            let _ = map(ProtFlags::READ); // a failed attempt may have unmapped them
+        }
+    }
+}
+
 impl Drop for Mapping {
     fn drop(&mut self) {
         super::headroom::give_back();
+        self.1 = None;
         // It goes through libc, so that the registration cache hears of it.
         // SAFETY: this is the range that was mapped. Its users keep `self` alive, and whoever lent it
         // to a device has closed that.

@@ -3,7 +3,8 @@
 //! Allocation only ever moves forward in the file, and freeing punches a hole. So an offset is
 //! never used twice, and a late access through a peer's old mapping reaches nobody's data.
 
-use crate::job::limits::{exhausted, memory_shortage};
+use crate::job::fork::Precaution;
+use crate::job::limits::{exhausted, memory_shortage, overcommits};
 use crate::memory::mapping::Mapping;
 use crate::{Raw, Result, error};
 use parking_lot::Mutex;
@@ -18,10 +19,16 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Allocations from this size are first compared with the memory that the node and the job have left.
 const CHECKED_FROM: usize = 16 << 20;
 
+/// The pages of a larger allocation come when they are first touched, where that cannot fail.
+const EAGER_MAX: usize = 1 << 20;
+
 pub(crate) struct SharedFile {
     file: OwnedFd,
     end: AtomicU64,
     keeps_pages: AtomicBool,
+    /// Set in the child of a fork, which must leave the file as it is.
+    is_inherited: Arc<AtomicBool>,
+    _precaution: Precaution,
     /// The live segments by address, as (offset, length).
     segments: Mutex<BTreeMap<usize, (u64, usize)>>,
 }
@@ -32,7 +39,10 @@ impl SharedFile {
             .and_then(|file| fs::fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file))
             .map_err(|cause| exhausted("create shared memory", cause))?;
         let (end, keeps_pages, segments) = Default::default();
-        Ok(Arc::new(Self { file, end, keeps_pages, segments }))
+        let is_inherited = Arc::new(AtomicBool::new(false));
+        let in_child = is_inherited.clone();
+        let _precaution = Precaution::new(move || in_child.store(true, Relaxed));
+        Ok(Arc::new(Self { file, end, keeps_pages, is_inherited, _precaution, segments }))
     }
 
     pub fn file(&self) -> BorrowedFd<'_> {
@@ -53,9 +63,12 @@ impl SharedFile {
         (address - start + bytes.len() <= len).then(|| offset + (address - start) as u64)
     }
 
-    /// Zeroed, page-aligned memory. Its pages exist on return, so no access can raise SIGBUS.
+    /// Zeroed, page-aligned memory. No access to it can raise SIGBUS.
     pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Segment> {
         let refuse = |why: String| error!(Resource, "cannot allocate {len} bytes: {why}");
+        if self.is_inherited.load(Relaxed) {
+            return Err(refuse("the child of a fork cannot use its parent's job".into()));
+        }
         if len >= CHECKED_FROM
             && let Some(shortage) = memory_shortage(len)
         {
@@ -73,7 +86,10 @@ impl SharedFile {
         let mapping = Mapping::shared(self.file(), offset, pages)
             .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
         let segment = Segment { shared: self.clone(), offset, mapping };
-        retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), offset, pages as u64))
+        // Allocating just the last byte lengthens the file, and unlike `ftruncate` never shortens it.
+        let skipped = if len > EAGER_MAX && overcommits() { pages as u64 - 1 } else { 0 };
+        let (start, count) = (offset + skipped, pages as u64 - skipped);
+        retry_on_intr(|| fs::fallocate(&self.file, FallocateFlags::empty(), start, count))
             .map_err(|e| refuse(format!("{e}. Use less memory, or more nodes")))?;
         self.segments.lock().insert(segment.bytes().ptr().addr(), (offset, pages));
         Ok(segment)
@@ -100,6 +116,9 @@ impl Segment {
 
 impl Drop for Segment {
     fn drop(&mut self) {
+        if self.shared.is_inherited.load(Relaxed) {
+            return;
+        }
         self.shared.segments.lock().remove(&self.bytes().ptr().addr());
         if self.shared.keeps_pages.load(Relaxed) {
             return;

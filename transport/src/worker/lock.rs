@@ -27,6 +27,8 @@ const STREAK: u32 = if cfg!(loom) { 2 } else { 1024 };
 
 /// No thread has this number.
 const NOBODY: usize = 0;
+/// Nor this, which holds a lock that is [shut](BiasedLock::shut).
+const PARENT: usize = usize::MAX;
 
 /// A mutex that is nearly free while only one thread uses it.
 pub struct BiasedLock<T> {
@@ -157,6 +159,16 @@ impl<T> BiasedLock<T> {
         });
     }
 
+    /// Has the process end if it enters again. It is for the child of a fork, which has one thread.
+    pub(crate) fn shut(&self) {
+        self.favoured.store(NOBODY, Relaxed);
+        self.holder.store(PARENT, Relaxed);
+    }
+
+    pub(crate) fn is_shut(&self) -> bool {
+        self.holder.load(Relaxed) == PARENT
+    }
+
     /// Whether a thread waits to enter. Whoever loops inside should then make way.
     #[inline]
     pub(crate) fn is_awaited(&self) -> bool {
@@ -181,6 +193,9 @@ impl<T> BiasedLock<T> {
     }
 
     fn lock_mutex(&self) {
+        if self.is_shut() {
+            crate::turn_child_away();
+        }
         assert!(!self.is_held_here(), "farside was called from inside one of its own callbacks");
         if !self.mutex.try_lock() {
             self.queued.fetch_add(1, Relaxed);
