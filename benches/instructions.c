@@ -4,10 +4,12 @@
  *
  * The processor traps after each instruction of rank 0, so the counts are exact on a busy machine
  * too. Rank 1 does its part first, so that there are no polls to count, and must not fall asleep.
- * With the argument `network`, it counts what starting each operation takes over verbs, driver included.
+ * With the argument `network`, it counts what each operation takes to reach the verbs driver.
  * The budgets are for a release build on x86-64, and leave a quarter for other compilers.
  */
 
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <limits.h>
 #include <mpi.h>
 #include <sched.h>
@@ -15,6 +17,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <ucontext.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -34,7 +37,14 @@ static void meet(void) {
     while (turns[!rank] < turn) sched_yield();
 }
 
-static void step(int signal) { steps++; }
+/* Counts until the first instruction of a verbs driver. */
+static void step(int signal, siginfo_t *info, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    Dl_info place;
+    const char *file = dladdr((void *)registers[REG_RIP], &place) ? place.dli_fname : "";
+    if (strstr(file, "-rdmav") || strstr(file, "libibverbs") || strstr(file, "libmlx")) registers[REG_EFL] &= ~TRAP_FLAG;
+    else steps++;
+}
 
 /* The fewest of some tries, since the first plans, and rank 1 may be late for any. */
 #define COUNT(name, budget, peer, ...)                                     \
@@ -109,7 +119,7 @@ static void on_a_node(void) {
 
 int main(int argc, char **argv) {
     void *base;
-    signal(SIGTRAP, step);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = step, .sa_flags = SA_SIGINFO}, NULL);
     MPI_Init(NULL, NULL);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Win_allocate(8, 8, MPI_INFO_NULL, WORLD, &base, &win);

@@ -63,14 +63,21 @@ impl<'a> Buffer<'a> {
         Self::new(base, count, datatype.for_count(count, name)?)
     }
 
+    /// Its bytes, if the datatype alone shows that they have no gaps.
+    #[inline(always)]
+    pub fn dense(self) -> Option<Raw> {
+        // Both factors are small enough for the product to fit an `isize`.
+        (self.dense_size != 0 && u32::try_from(self.count).is_ok())
+            .then(|| Raw::new(self.base, self.count * self.dense_size))
+    }
+
     /// Its bytes.
     #[inline(always)]
     pub fn data(self) -> Result<Data> {
-        // Both factors are small enough for the product to fit an `isize`.
-        if self.dense_size != 0 && u32::try_from(self.count).is_ok() {
-            return Ok(Raw::new(self.base, self.count * self.dense_size).into());
-        }
-        laid_out(self.base, self.count, self.datatype)
+        self.dense().map_or_else(
+            || laid_out(self.base, self.count, self.datatype),
+            |bytes| Ok(bytes.into()),
+        )
     }
 
     /// The bytes of its first `blocks` blocks.

@@ -1,7 +1,6 @@
 //! One send or receive, from its checked arguments to its status.
 
 use crate::abi::*;
-use crate::buffer::Buffer;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::status::Status;
@@ -11,9 +10,30 @@ use std::ffi::c_int;
 
 /// `None` in place of an envelope or selector is `MPI_PROC_NULL`.
 #[derive(Clone)]
-pub enum Message {
-    Send { to: Option<Envelope>, data: Data, synchronous: bool },
-    Recv { from: Option<Selector>, data: Data },
+pub enum Message<D = Data> {
+    Send { to: Option<Envelope>, data: D, synchronous: bool },
+    Recv { from: Option<Selector>, data: D },
+}
+
+/// Evaluates `$work` with the bytes of each buffer under its name. It is compiled twice, so that dense
+/// bytes stay in registers: a `Data` may own a layout, which keeps it in memory.
+macro_rules! with_bytes {
+    ($($buffer:ident),+ => $work:expr) => {
+        match ($($buffer.dense(),)+) {
+            ($(Some($buffer),)+) => $work,
+            _ => $crate::message::apart(move || {
+                $(let $buffer = $buffer.data()?;)+
+                $work
+            }),
+        }
+    };
+}
+pub(crate) use with_bytes;
+
+#[cold]
+#[inline(never)]
+pub fn apart<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 #[inline(always)]
@@ -51,26 +71,35 @@ pub fn selector(comm: &Comm, source: c_int, wanted: c_int) -> Result<Option<Sele
     Ok(Some(comm.inner.selector(source, wanted)?))
 }
 
-impl Message {
+impl<D: Into<Data>> Message<D> {
     #[inline(always)]
-    pub fn send(
-        buffer: Buffer<'_>,
-        dest: c_int,
-        with: c_int,
-        comm: &Comm,
-        synchronous: bool,
-    ) -> Result<Self> {
-        Ok(Self::Send { to: envelope(comm, dest, with)?, data: buffer.data()?, synchronous })
+    pub fn send(data: D, dest: c_int, with: c_int, comm: &Comm, synchronous: bool) -> Result<Self> {
+        Ok(Self::Send { to: envelope(comm, dest, with)?, data, synchronous })
     }
 
     #[inline(always)]
-    pub fn recv(buffer: Buffer<'_>, source: c_int, tag: c_int, comm: &Comm) -> Result<Self> {
-        Ok(Self::Recv { from: selector(comm, source, tag)?, data: buffer.data()? })
+    pub fn recv(data: D, source: c_int, tag: c_int, comm: &Comm) -> Result<Self> {
+        Ok(Self::Recv { from: selector(comm, source, tag)?, data })
+    }
+
+    /// The same in the one form that can be kept.
+    #[inline(always)]
+    pub fn kept(self) -> Message {
+        match self {
+            Self::Send { to, data, synchronous } => {
+                Message::Send { to, data: data.into(), synchronous }
+            }
+            Self::Recv { from, data } => Message::Recv { from, data: data.into() },
+        }
     }
 
     /// Starts it, and waits for it.
     #[inline(always)]
     pub fn run(self, transport: &Transport) -> Outcome {
+        if let Self::Recv { from: Some(from), data } = self {
+            // SAFETY: the standard has the program leave its buffer alone until the call returns.
+            return received(unsafe { transport.recv_data(from, data, Fit::Cut) });
+        }
         match self.start(transport) {
             Ok(started) => started.finish(transport),
             Err(error) => (Status::EMPTY, Err(error)),
@@ -85,14 +114,17 @@ impl Message {
                 Self::Send { to: None, .. } => Started::Done(Status::EMPTY),
                 Self::Recv { from: None, .. } => Started::Done(Status::FROM_NOBODY),
                 Self::Send { to: Some(to), data, synchronous } => {
-                    match transport.with(|worker| worker.start_send(to, data, synchronous))? {
+                    match transport.with(
+                        #[inline(always)]
+                        |it| it.start_send(to, data.into(), synchronous),
+                    )? {
                         request if request.was_instant() => Started::Done(Status::EMPTY),
                         request => Started::Sending(request),
                     }
                 }
                 Self::Recv { from: Some(from), data } => Started::Receiving(transport.with(
                     #[inline(always)]
-                    |it| it.start_recv(from, data, Fit::Cut),
+                    |it| it.start_recv(from, data.into(), Fit::Cut),
                 )?),
             }
         })

@@ -6,14 +6,15 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::message::Message;
+use crate::message::{Message, with_bytes};
 use crate::request::Request;
 use crate::status::OutStatus;
+use farside_transport::Data;
 use std::ffi::{c_int, c_void};
 
 /// Runs a message to its end.
 #[inline(always)]
-fn run(message: Message, comm: &Comm, status: OutStatus) -> Result<()> {
+fn run(message: Message<impl Into<Data>>, comm: &Comm, status: OutStatus) -> Result<()> {
     status.report(message.run(comm.team().transport()))
 }
 
@@ -21,23 +22,23 @@ fn run(message: Message, comm: &Comm, status: OutStatus) -> Result<()> {
 macro_rules! sends {
     ($($blocking:ident, $nonblocking:ident, $persistent:ident: synchronous = $synchronous:literal;)*) => {$(export!(
         fn $blocking<N>(buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm) -> Result<()> {
-            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
-            run(message, comm, OutStatus::IGNORE)
+            let buffer = Buffer::of((buf, count, datatype), "datatype")?;
+            with_bytes!(buffer => run(Message::send(buffer, dest, tag, comm, $synchronous)?, comm, OutStatus::IGNORE))
         }
 
         fn $nonblocking<N>(
             buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm,
             request: Out<Handle<Request>>,
         ) -> Result<()> {
-            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
-            request.give(Request::once(comm, message)?)
+            let buffer = Buffer::of((buf, count, datatype), "datatype")?;
+            with_bytes!(buffer => request.give(Request::once(comm, Message::send(buffer, dest, tag, comm, $synchronous)?)?))
         }
 
         fn $persistent<N>(
             buf: *const c_void, count: N, datatype: Handle<Datatype>, dest: c_int, tag: c_int, comm: &Comm,
             request: Out<Handle<Request>>,
         ) -> Result<()> {
-            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm, $synchronous)?;
+            let message = Message::send(Buffer::of((buf, count, datatype), "datatype")?.data()?, dest, tag, comm, $synchronous)?;
             request.give(Request::persistent(comm, message)?)
         }
     );)*};
@@ -59,11 +60,8 @@ export!(
         comm: &Comm,
         status: OutStatus,
     ) -> Result<()> {
-        run(
-            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?,
-            comm,
-            status,
-        )
+        let buffer = Buffer::of((buf, count, datatype), "datatype")?;
+        with_bytes!(buffer => run(Message::recv(buffer, source, tag, comm)?, comm, status))
     }
 
     fn MPI_Irecv<N>(
@@ -75,9 +73,8 @@ export!(
         comm: &Comm,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let message =
-            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?;
-        request.give(Request::once(comm, message)?)
+        let buffer = Buffer::of((buf, count, datatype), "datatype")?;
+        with_bytes!(buffer => request.give(Request::once(comm, Message::recv(buffer, source, tag, comm)?)?))
     }
 
     fn MPI_Recv_init<N>(
@@ -89,8 +86,12 @@ export!(
         comm: &Comm,
         request: Out<Handle<Request>>,
     ) -> Result<()> {
-        let message =
-            Message::recv(Buffer::of((buf, count, datatype), "datatype")?, source, tag, comm)?;
+        let message = Message::recv(
+            Buffer::of((buf, count, datatype), "datatype")?.data()?,
+            source,
+            tag,
+            comm,
+        )?;
         request.give(Request::persistent(comm, message)?)
     }
 );

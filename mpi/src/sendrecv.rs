@@ -7,10 +7,10 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::message::{Message, Outcome, Started};
+use crate::message::{Message, Outcome, Started, with_bytes};
 use crate::request::{Operation, Request};
 use crate::status::{OutStatus, Status};
-use farside_transport::{Raw, Transport, Worker};
+use farside_transport::{Data, Raw, Transport, Worker};
 use std::ffi::{c_int, c_void};
 
 struct Swap {
@@ -22,7 +22,12 @@ struct Swap {
 
 impl Swap {
     #[inline(always)]
-    fn start(send: Message, recv: Message, copy: Vec<u8>, comm: &Comm) -> Result<Self> {
+    fn start<D: Into<Data>>(
+        send: Message<D>,
+        recv: Message<D>,
+        copy: Vec<u8>,
+        comm: &Comm,
+    ) -> Result<Self> {
         let transport = comm.team().transport();
         // A start fails only once the job has, and then nothing touches the memory of the other.
         Ok(Self { sending: send.start(transport)?, receiving: recv.start(transport)?, copy })
@@ -34,8 +39,8 @@ impl Swap {
         from: [c_int; 2],
         comm: &Comm,
     ) -> Result<Self> {
-        let mut send = Message::send(buffer, to[0], to[1], comm, false)?;
-        let recv = Message::recv(buffer, from[0], from[1], comm)?;
+        let mut send = Message::send(buffer.data()?, to[0], to[1], comm, false)?;
+        let recv = Message::recv(buffer.data()?, from[0], from[1], comm)?;
         let (Message::Send { data, .. } | Message::Recv { data, .. }) = &mut send;
         // SAFETY: the program vouches for its buffer.
         let copy = unsafe { data.packed() }?;
@@ -75,7 +80,7 @@ impl Operation for Swap {
         self.sending.has_hope(worker) && self.receiving.has_hope(worker)
     }
 
-    /// A send is never cancelled, so it completes as usual.
+    /// Half of it cannot be taken back, so it completes as usual.
     fn cancel(&mut self, _: &Transport) -> Result<()> {
         Ok(())
     }
@@ -96,10 +101,13 @@ macro_rules! swaps {
             recvbuf: *mut c_void, recvcount: N, recvtype: Handle<Datatype>, source: c_int, recvtag: c_int,
             $comm: &Comm, $last: $type,
         ) -> Result<()> {
-            let send = Message::send(Buffer::of((sendbuf, sendcount, sendtype), "sendtype")?, dest, sendtag, $comm, false)?;
-            let recv = Message::recv(Buffer::of((recvbuf, recvcount, recvtype), "recvtype")?, source, recvtag, $comm)?;
-            let $swap = Swap::start(send, recv, Vec::new(), $comm)?;
-            $end
+            let out = Buffer::of((sendbuf, sendcount, sendtype), "sendtype")?;
+            let into = Buffer::of((recvbuf, recvcount, recvtype), "recvtype")?;
+            with_bytes!(out, into => {
+                let send = Message::send(out, dest, sendtag, $comm, false)?;
+                let $swap = Swap::start(send, Message::recv(into, source, recvtag, $comm)?, Vec::new(), $comm)?;
+                $end
+            })
         }
 
         fn $replace<N>(

@@ -22,7 +22,7 @@ use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
-use farside_transport::Transport;
+use farside_transport::{Data, Transport};
 use latch::Latch;
 use message::MessageRequest;
 use operation::State;
@@ -57,11 +57,15 @@ impl Request {
 
     /// Starts a message. The request goes when it completes.
     #[inline(always)]
-    pub fn once(comm: &Comm, message: Message) -> Result<Handle<Self>> {
+    pub fn once(comm: &Comm, message: Message<impl Into<Data>>) -> Result<Handle<Self>> {
         if comm.team().transport().is_scrutinized() {
-            return Self::scrutinized(comm, message, false);
+            return Self::scrutinized(comm, message.kept(), false);
         }
-        Self::started(comm.handle, message.start(comm.team().transport())?)
+        let is_send = matches!(message, Message::Send { .. });
+        match message.start(comm.team().transport())? {
+            Started::Done(_) if is_send => Ok(Self::DONE),
+            run => Self::started(comm.handle, run),
+        }
     }
 
     /// The request of a message that is under way.

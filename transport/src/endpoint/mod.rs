@@ -12,7 +12,7 @@ pub use ticket::Ticket;
 pub(crate) use work::{Body, Stream, Work};
 
 use crate::lane::network::{Channel, Network, Transfer};
-use crate::lane::{Head, Lanes, Route};
+use crate::lane::{Encode, Head, Lanes, Payload, Route};
 use crate::{Data, Rank, Raw, Result};
 use proxy::Proxies;
 use rustc_hash::FxHashMap;
@@ -214,53 +214,65 @@ impl Endpoints {
         }
     }
 
-    /// Starts `work` now if there is room, and queues the rest.
+    /// [Submits](Self::submit) a frame, or several if the body is long.
     ///
     /// # Safety
-    /// The memory that it names must be valid until the ticket is done or the endpoints are cleared.
+    /// The body must be valid for reads until the ticket is done or the endpoints are cleared.
     #[inline(always)]
-    pub unsafe fn submit(
+    pub unsafe fn send(
         &mut self,
         lanes: &mut Lanes,
         id: EndpointId,
-        work: Work,
+        head: &impl Encode,
+        body: impl Payload,
     ) -> Result<Ticket> {
-        let endpoint = &mut self.all[id];
-        let (route, number) = (endpoint.route, endpoint.submitted + 1);
-        // What the lane takes in one call never becomes an entry of the outbox, so where the kind of work
-        // is known, it stays in registers.
-        // SAFETY: the caller keeps the memory valid until the ticket is done.
-        let rest = unsafe {
-            match (work, route) {
-                (Work::Am(head, Body::Borrowed(body)), _) => {
-                    let is_one_frame = endpoint.is_clear() && body.len() <= route.body_max();
-                    if is_one_frame && lanes.send(route, head.bytes(), body, None)? {
-                        return Ok(Ticket::DONE);
-                    }
-                    Work::Am(head, Body::Borrowed(body))
-                }
-                (Work::Transfer(mut transfer), Route::Network(channel)) if endpoint.is_clear() => {
-                    let taken = lanes.network().transfer(channel, &transfer, number)?;
-                    if taken == transfer.local.len() {
-                        endpoint.submitted = number;
-                        return Ok(Ticket::for_sent(
-                            id,
-                            Work::Transfer(transfer).last_stage(route),
-                            number,
-                        ));
-                    }
-                    transfer.advance(taken);
-                    Work::Transfer(transfer)
-                }
-                (work, _) => work,
+        let endpoint = &self.all[id];
+        let is_one_frame = endpoint.is_clear() && body.len() <= endpoint.route.body_max();
+        // SAFETY: the caller keeps the body valid until the ticket is done.
+        unsafe {
+            if is_one_frame
+                && lanes.send_inline(endpoint.route, head.encode().bytes(), body, None)?
+            {
+                return Ok(Ticket::DONE);
             }
-        };
-        // SAFETY: the rest names only memory that the work did.
-        unsafe { self.submit_rest(lanes, id, rest) }
+            self.submit(lanes, id, Work::Am(head.encode(), body.to_data().into()))
+        }
     }
 
+    /// [Submits](Self::submit) a transfer to a network's endpoint.
+    ///
+    /// # Safety
+    /// Its local memory must be valid until the ticket is done or the endpoints are cleared.
+    #[inline(always)]
+    pub unsafe fn transfer(
+        &mut self,
+        lanes: &mut Lanes,
+        id: EndpointId,
+        mut transfer: Transfer,
+    ) -> Result<Ticket> {
+        let endpoint = &mut self.all[id];
+        // SAFETY: the caller keeps the memory valid until the ticket is done.
+        unsafe {
+            if let (Route::Network(channel), true) = (endpoint.route, endpoint.is_clear()) {
+                let number = endpoint.submitted + 1;
+                let taken = lanes.network().transfer(channel, &transfer, number)?;
+                if taken == transfer.local.len() {
+                    endpoint.submitted = number;
+                    return Ok(Ticket::for_sent(id, Work::last_stage_of(&transfer), number));
+                }
+                transfer.advance(taken);
+            }
+            self.submit(lanes, id, Work::Transfer(transfer))
+        }
+    }
+
+    /// Starts `work` now if there is room, and queues the rest. [`Endpoints::send`] and
+    /// [`Endpoints::transfer`] build the work only if the lane does not take all at once.
+    ///
+    /// # Safety
+    /// The memory that it names must be valid until the ticket is done or the endpoints are cleared.
     #[inline(never)]
-    unsafe fn submit_rest(
+    pub unsafe fn submit(
         &mut self,
         lanes: &mut Lanes,
         id: EndpointId,
@@ -268,7 +280,7 @@ impl Endpoints {
     ) -> Result<Ticket> {
         let endpoint = &mut self.all[id];
         let number = endpoint.submitted + 1;
-        // SAFETY: the caller of `submit` keeps the memory valid until the ticket is done.
+        // SAFETY: the caller keeps the memory valid until the ticket is done.
         unsafe {
             if !endpoint.is_clear() || !work.start(lanes, endpoint.route, number)? {
                 return Ok(self.queue(id, work));
@@ -325,21 +337,21 @@ impl Endpoints {
 
     /// Queues a frame with no body.
     #[inline(never)]
-    pub fn tell(&mut self, id: EndpointId, head: impl Into<Head>) {
+    pub fn tell(&mut self, id: EndpointId, head: impl Encode) {
         // SAFETY: the work names no memory.
         unsafe { self.queue(id, Work::bare(head)) };
     }
 
     /// Queues a frame that follows everything that this rank has started on the endpoint.
-    pub fn tell_last(&mut self, id: EndpointId, head: impl Into<Head>) -> Ticket {
+    pub fn tell_last(&mut self, id: EndpointId, head: impl Encode) -> Ticket {
         // SAFETY: the work names no memory.
-        unsafe { self.queue(id, Work::Fenced(head.into())) }
+        unsafe { self.queue(id, Work::Fenced(head.encode())) }
     }
 
     /// Queues one frame with a body.
-    pub fn tell_with(&mut self, id: EndpointId, head: impl Into<Head>, body: Vec<u8>) {
+    pub fn tell_with(&mut self, id: EndpointId, head: impl Encode, body: Vec<u8>) {
         // SAFETY: the work owns its memory.
-        unsafe { self.queue(id, Work::Am(head.into(), Body::Owned(body))) };
+        unsafe { self.queue(id, Work::Am(head.encode(), Body::Owned(body))) };
     }
 
     /// Notes that the request which was just submitted will be answered by `into.size()` bytes.

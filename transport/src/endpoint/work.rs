@@ -3,7 +3,7 @@
 use super::ticket::Stage;
 use crate::lane::gather::Gather;
 use crate::lane::network::{Network, Rdma, Transfer};
-use crate::lane::{Head, Lanes, Route};
+use crate::lane::{Encode, Head, Lanes, Route};
 use crate::{Data, Raw, Result};
 
 pub(crate) enum Body {
@@ -48,21 +48,24 @@ pub(crate) enum Work {
 }
 
 impl Work {
-    pub fn bare(head: impl Into<Head>) -> Self {
-        Self::Am(head.into(), Body::Borrowed(Raw::EMPTY))
+    pub fn bare(head: impl Encode) -> Self {
+        Self::Am(head.encode(), Body::Borrowed(Raw::EMPTY))
     }
 
     #[inline(always)]
     pub(super) fn last_stage(&self, route: Route) -> Stage {
         match (self, route) {
-            (_, Route::Shm(_))
-            | (
-                Self::Am(..)
-                | Self::Stream(_)
-                | Self::Transfer(Transfer { op: Rdma::Write, local_key: None, .. }),
-                _,
-            ) => Stage::Sent,
+            (_, Route::Shm(_)) | (Self::Am(..) | Self::Stream(_), _) => Stage::Sent,
+            (Self::Transfer(transfer), _) => Self::last_stage_of(transfer),
             (Self::Gather(gather), _) if !gather.reports => Stage::Sent,
+            _ => Stage::Completed,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn last_stage_of(transfer: &Transfer) -> Stage {
+        match transfer {
+            Transfer { op: Rdma::Write, local_key: None, .. } => Stage::Sent,
             _ => Stage::Completed,
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! With a layout, a call uses one instance of it, placed at the start of the bytes.
 
+use crate::worker::Tripwire;
 use crate::{
     Claimed, Data, Envelope, Fit, Raw, Request, Result, Selector, Status, Transport, Worker,
 };
@@ -56,7 +57,41 @@ impl Transport {
         fit: Fit,
     ) -> Result<Status> {
         let data = Data::within(Raw::of_mut(bytes), layout)?;
-        // SAFETY: `bytes` outlives the wait, which ends the request.
+        // SAFETY: `bytes` outlives the call.
+        unsafe { self.recv_data(from, data, fit) }
+    }
+
+    /// The same for any memory.
+    ///
+    /// # Safety
+    /// `data` must be valid for writes during the call.
+    #[inline(always)]
+    pub unsafe fn recv_data(
+        &self,
+        from: Selector,
+        data: impl Into<Data>,
+        fit: Fit,
+    ) -> Result<Status> {
+        // SAFETY: the caller keeps the data valid during the call.
+        unsafe {
+            let room = match data.into().into_contiguous() {
+                Ok(room) => room,
+                Err(data) => return self.post_and_wait(from, data, fit),
+            };
+            // It keeps the lock while it polls, so only a thread that has that to itself may.
+            let tripwire = Tripwire(&self.0);
+            let found = match self.0.lock.try_enter().filter(|_| !self.0.crowded) {
+                Some(mut core) => core.worker.recv_next(from, room, fit),
+                None => Ok(None),
+            };
+            tripwire.disarm();
+            found?.map_or_else(|| self.post_and_wait(from, room.into(), fit), Ok)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn post_and_wait(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
+        // SAFETY: the request ends before this call does.
         self.finish(self.with(|worker| unsafe { worker.start_recv(from, data, fit) })?)
     }
 
@@ -115,30 +150,23 @@ impl Transport {
             return Ok(Status::default());
         }
         // Of many requests, most are complete by the time that their turn comes.
-        self.with(
-            #[inline(always)]
-            |worker| match worker.is_complete(&request) {
-                true => Ok(worker.collect(request)),
-                false => Err(request),
-            },
-        )
-        .or_else(|request| self.finish_later(request))
+        loop {
+            if let Some(status) = self.with(
+                #[inline(always)]
+                |worker| worker.try_collect(&request),
+            ) {
+                return Ok(status);
+            }
+            self.await_request(&request)?;
+        }
     }
 
     #[inline(never)]
-    fn finish_later(&self, request: Request) -> Result<Status> {
-        let (what, mut request) = (request.describer(), Some(request));
-        let end = |worker: &mut Worker| {
-            if let Some(complete) = request.take_if(|request| worker.is_complete(request)) {
-                return Ok(Some(worker.collect(complete)));
-            }
-            let pending = request.as_ref().expect("it ends only once");
-            let hope = worker.check().and_then(|()| worker.check_hope(pending));
-            if let Some(hopeless) = request.take_if(|_| hope.is_err()) {
-                worker.withdraw(hopeless);
-            }
-            hope.map(|()| None)
-        };
-        self.wait_for(what, end)
+    fn await_request(&self, request: &Request) -> Result<()> {
+        self.wait_for(
+            request.describer(),
+            #[inline(always)]
+            |worker| Ok(worker.is_complete_or_withdrawn(request)?.then_some(())),
+        )
     }
 }

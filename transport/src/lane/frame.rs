@@ -13,6 +13,11 @@ pub(crate) struct Head {
     continuation: Continuation,
 }
 
+/// Whatever has a head.
+pub(crate) trait Encode {
+    fn encode(&self) -> Head;
+}
+
 /// Gives the head for the rest of a long body, from the last head and the bytes that went with it.
 pub(crate) type Continuation = fn(&[u8], usize) -> Head;
 
@@ -37,9 +42,24 @@ impl Head {
     }
 }
 
+/// Copies a head to the start of `room`, by words, so that a new one need never be in memory twice.
+///
+/// # Safety
+/// `room` must be valid for writes of that many bytes.
+#[inline(always)]
+pub(crate) unsafe fn put_head(head: &[u8], room: *mut u8) {
+    for (index, word) in head.as_chunks::<8>().0.iter().take(HEAD_MAX / 8).enumerate() {
+        // SAFETY: the caller has made room for every word.
+        unsafe { room.cast::<[u8; 8]>().add(index).write(*word) };
+    }
+}
+
 /// A body. The lane copies it straight to where it travels from, so one with gaps is packed there.
 pub(crate) trait Payload: Copy {
     fn len(self) -> usize;
+
+    /// The same bytes, in a form that can wait in a queue.
+    fn to_data(self) -> Data;
 
     /// Fills the start of `room`.
     ///
@@ -55,6 +75,11 @@ impl Payload for Raw {
     }
 
     #[inline(always)]
+    fn to_data(self) -> Data {
+        self.into()
+    }
+
+    #[inline(always)]
     unsafe fn copy_to(self, room: Raw) {
         // SAFETY: the caller vouches for both.
         unsafe { room.copy_from(self) }
@@ -65,6 +90,10 @@ impl Payload for &Data {
     #[inline(always)]
     fn len(self) -> usize {
         self.size()
+    }
+
+    fn to_data(self) -> Data {
+        self.clone()
     }
 
     #[inline(always)]

@@ -14,7 +14,7 @@ pub(crate) mod verbs;
 mod vote;
 
 pub(crate) use either::NetworkLane;
-pub(crate) use frame::{HEAD_MAX, Head, Payload};
+pub(crate) use frame::{Encode, HEAD_MAX, Head, Payload, put_head};
 
 use crate::Result;
 use network::{Channel, Network};
@@ -59,7 +59,7 @@ impl Lanes {
     ///
     /// # Safety
     /// `body` must be valid for reads during the call.
-    #[inline(always)]
+    #[inline(never)]
     pub unsafe fn send(
         &mut self,
         route: Route,
@@ -67,7 +67,23 @@ impl Lanes {
         body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the body readable.
+        unsafe { self.send_inline(route, head, body, serial) }
+    }
+
+    /// The same, compiled into a caller that knows the length of its head.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads during the call.
+    #[inline(always)]
+    pub unsafe fn send_inline(
+        &mut self,
+        route: Route,
+        head: &[u8],
+        body: impl Payload,
+        serial: Option<u64>,
+    ) -> Result<bool> {
+        // SAFETY: the caller keeps the body readable.
         unsafe {
             match route {
                 Route::Shm(member) => Ok(self.shm.send(member, head, body)),

@@ -67,6 +67,15 @@ impl Data {
         self.layout.is_none().then_some(self.bytes)
     }
 
+    /// The bytes if they have no gaps, and else itself.
+    #[inline(always)]
+    pub fn into_contiguous(self) -> std::result::Result<Raw, Self> {
+        match self {
+            Self { bytes, layout: None, .. } => Ok(bytes),
+            gapped => Err(gapped),
+        }
+    }
+
     /// The least range of memory that holds it.
     pub fn span(&self) -> Option<Raw> {
         let Some((layout, count)) = &self.layout else { return Some(self.bytes) };
@@ -160,7 +169,7 @@ impl Data {
     ///
     /// # Safety
     /// This must be valid for writes, and `input` for reads.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack(&self, offset: usize, input: Raw) {
         let part = self.bytes.slice(offset, input.len());
         // SAFETY: the same contract, and the range was checked.

@@ -16,11 +16,11 @@ use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
 use crate::job::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
 use crate::job::settings::Settings;
 use crate::lane::Lanes;
-use crate::lane::network::{Channel, Network};
+use crate::lane::network::{Channel, Network, Transfer};
 use crate::lane::shm::node::Node;
 use crate::protocol::am::Am;
 use crate::worker::report::ByLane;
-use crate::{Error, Memory, Rank, Result, Stats, error};
+use crate::{Error, Memory, Rank, Raw, Result, Stats, error};
 use pinning::Pinning;
 use rma::Wholes;
 use rma::attachment::Attachments;
@@ -285,6 +285,28 @@ impl Worker<'_> {
         // SAFETY: the same contract, because closing clears the endpoints.
         let submitted = unsafe { self.state.endpoints.submit(&mut self.lanes, endpoint, work) };
         submitted.map_err(|fault| self.fail(fault))
+    }
+
+    /// Sends an active message.
+    ///
+    /// # Safety
+    /// The body must be valid for reads until the ticket is done or this has closed.
+    #[inline(never)]
+    unsafe fn send(&mut self, endpoint: EndpointId, am: Am, body: Raw) -> Result<Ticket> {
+        // SAFETY: closing clears the endpoints, so the caller's promise is enough for them.
+        let sent = unsafe { self.state.endpoints.send(&mut self.lanes, endpoint, &am, body) };
+        sent.map_err(|fault| self.fail(fault))
+    }
+
+    /// Starts an operation of the NIC.
+    ///
+    /// # Safety
+    /// Its local memory must be valid until the ticket is done or this has closed.
+    #[inline(always)]
+    unsafe fn transfer(&mut self, endpoint: EndpointId, transfer: Transfer) -> Result<Ticket> {
+        // SAFETY: closing clears the endpoints, so the caller's promise is enough for them.
+        let started = unsafe { self.state.endpoints.transfer(&mut self.lanes, endpoint, transfer) };
+        started.map_err(|fault| self.fail(fault))
     }
 
     /// The endpoint for frames to `rank`. It starts to connect if need be.

@@ -256,7 +256,7 @@ impl Network for OfiLane {
         self.fabric.deregister(registration.local_key);
     }
 
-    #[inline]
+    #[inline(never)]
     unsafe fn send(
         &mut self,
         channel: Channel,

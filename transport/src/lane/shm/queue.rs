@@ -9,7 +9,7 @@
 
 use super::slabs::{SLABS, Slab};
 use crate::Raw;
-use crate::lane::{HEAD_MAX, Payload};
+use crate::lane::{HEAD_MAX, Payload, put_head};
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::cell::UnsafeCell;
@@ -181,7 +181,7 @@ impl Queue {
         // last, because the reader is polling its line.
         unsafe {
             body.copy_to(slab.map_or(body_to, |(_, bytes)| bytes));
-            head_to.ptr().copy_from_nonoverlapping(head.as_ptr(), head.len());
+            put_head(head, head_to.ptr());
         }
         let (head_len, body_len, slab) =
             (head.len() as u8, body.len() as u16, slab.map(|it| it.0.0));

@@ -107,6 +107,12 @@ impl Sim {
         self
     }
 
+    /// Sets the most bytes that go inline.
+    pub fn inline(mut self, bytes: usize) -> Self {
+        self.pins.inline = Some(bytes);
+        self
+    }
+
     /// Sets the kind of link.
     pub fn link(mut self, link: Link) -> Self {
         self.pins.link = Some(link);

@@ -26,6 +26,7 @@ pub(super) struct Pins {
     pub swaps_replies: bool,
     pub short_reads: bool,
     pub link: Option<Link>,
+    pub inline: Option<usize>,
     pub loss: Option<u8>,
     pub locked_memory: Option<usize>,
     pub flight: Nanos,
@@ -137,6 +138,7 @@ impl Profile {
             profile = Self { transmit, land, serve, answer, datagram, ..profile };
         }
         profile.limits.atomics = pins.atomics.unwrap_or(profile.limits.atomics);
+        profile.inline = pins.inline.unwrap_or(profile.inline);
         profile.loss = pins.loss.unwrap_or(profile.loss);
         profile
     }

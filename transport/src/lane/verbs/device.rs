@@ -72,6 +72,8 @@ pub struct QueuePair {
     pub number: u32,
     /// What the device's other calls know it by.
     pub handle: u32,
+    /// A way to post to it with no call through [`Device`], if the device has one.
+    pub(crate) doorbell: Option<super::Doorbell>,
     /// The most bytes that it takes inline.
     pub inline: usize,
     /// The most local buffers in one of its requests, which may be less than the device's limit.

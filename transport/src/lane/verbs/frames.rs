@@ -1,4 +1,4 @@
-//! Sending frames on a connection, under credit: by a write to the peer's ring, or else by a send.
+//! Sending frames on a connection, under credit: by an inline write to the peer's ring, or else by a send.
 //!
 //! A frame costs one credit, which the receiver owes from the moment that it has handled the frame.
 //! What is owed rides on the next frame back, or goes alone once it is half the window. A return
@@ -14,7 +14,7 @@ use super::ring;
 use super::send_queue::Slot;
 use super::wire::Header;
 use crate::lane::network::{Rdma, Transfer};
-use crate::lane::{BODY_MAX, HEAD_MAX, Payload};
+use crate::lane::{BODY_MAX, HEAD_MAX, Payload, put_head};
 use crate::{Raw, Result};
 use std::mem::MaybeUninit;
 
@@ -98,46 +98,33 @@ impl Connection {
         }
         let len = Header::LEN + head.len() + body.len();
         let may_write = !head.is_empty() && serial.is_none() && !self.queue.has_writes_in_flight();
-        let written =
-            self.partner.polled_outbox().filter(|_| may_write).zip(ring::written_len(len));
-        let room = written.map_or(len, |(_, len)| len);
-
         let mut stack = MaybeUninit::<[u64; INLINE_MAX / 8]>::uninit();
-        let mut slot = Slot { serial, ..Slot::EMPTY };
-        let mut buffer = if room <= self.inline_max {
-            Buffer { bytes: Raw::new(stack.as_mut_ptr().cast(), room), key: None }
-        } else {
-            let Some(bounce) = self.queue.take_bounce(nic) else { return Ok(false) };
-            slot.bounce = Some(bounce);
-            nic.bounces.part(bounce, room)
-        };
-        let (words, credits) = (buffer.bytes.ptr().cast::<u64>(), self.credits.owed);
-        // SAFETY: the buffer is ours, aligned to 8, and has `room` bytes, which for a write are the
-        // padded frame and one more word. All of those are filled before they are lent to `seal`. The
-        // caller keeps the body readable. The stack is copied during the post, and a bounce buffer
-        // is held by its slot.
+        let stack = stack.as_mut_ptr().cast::<u8>();
+        // SAFETY: the caller keeps the body readable, and each buffer has the room that was asked for. The
+        // stack is copied during the post, and a bounce buffer is held by its slot.
         unsafe {
-            if written.is_some() {
-                words.add(room / 8 - 2).cast::<[u64; 2]>().write([0; 2]);
+            if let Some(ring) = self.partner.polled_outbox().filter(|_| may_write)
+                && let Some(room) = ring::written_len(len).filter(|&room| room <= self.inline_max)
+                && ring::compose(stack.cast(), self.credits.owed, head, body)
+            {
+                (self.credits.owed, self.partner.is_used) = (0, true);
+                let verb = Verb::rdma(Rdma::Write, ring.skip(self.sent.offset()));
+                let buffer = Buffer { bytes: Raw::new(stack, room), key: None };
+                return self.queue.post(nic, verb, (buffer, &[]), false, None).map(|()| true);
             }
-            self.compose(buffer.bytes, head, body);
-            let sealed = written.filter(|_| {
-                let words = std::slice::from_raw_parts_mut(words, room / 8);
-                ring::seal(words, credits, head.len(), body.len())
-            });
-            let verb = match sealed {
-                Some((ring, _)) => Verb::rdma(Rdma::Write, ring.skip(self.sent.offset())),
-                None => {
-                    buffer.bytes = Raw::new(words.cast(), len);
-                    Verb::Send
-                }
+            let mut slot = Slot { serial, ..Slot::EMPTY };
+            let buffer = if len <= self.inline_max {
+                Buffer { bytes: Raw::new(stack, len), key: None }
+            } else {
+                let Some(bounce) = self.queue.take_bounce(nic) else { return Ok(false) };
+                slot.bounce = Some(bounce);
+                nic.bounces.part(bounce, len)
             };
-            self.queue.post(nic, verb, (buffer, &[]), serial.is_some(), slot.if_needed())?;
-            if sealed.is_some() {
-                self.partner.is_used = true;
-            } else if !head.is_empty() {
-                self.queue.note_send();
-            }
+            self.compose(buffer.bytes, head, body);
+            self.queue.post(nic, Verb::Send, (buffer, &[]), serial.is_some(), slot.if_needed())?;
+        }
+        if !head.is_empty() {
+            self.queue.note_send();
         }
         Ok(true)
     }
@@ -154,7 +141,7 @@ impl Connection {
         unsafe {
             let head_start = frame.ptr().add(Header::LEN);
             frame.ptr().cast::<[u8; Header::LEN]>().write(header.encode());
-            head_start.copy_from_nonoverlapping(head.as_ptr(), head.len());
+            put_head(head, head_start);
             body.copy_to(Raw::new(head_start.add(head.len()), body.len()));
         }
     }

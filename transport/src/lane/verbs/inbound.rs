@@ -82,7 +82,8 @@ impl VerbsLane {
         connection.partner.inbox.inspect(|ring| ring.empty_before(connection.received));
         connection.received.advance();
         self.nic.stats.receives += 1;
-        let is_frequent = written_len(bytes.len()).is_some() && connection.partner.counts_down();
+        let is_frequent = written_len(bytes.len()).is_some_and(|len| len <= connection.inline_max)
+            && connection.partner.counts_down();
         if connection.credits.are_due(window) {
             self.list_debtor(channel);
         }

@@ -28,7 +28,7 @@ mod wire;
 mod work;
 
 #[cfg(feature = "verbs")]
-pub(crate) use ibverbs::survey::survey;
+pub(crate) use ibverbs::{Doorbell, survey::survey};
 pub(crate) use lane::VerbsLane;
 
 use crate::Result;
@@ -41,6 +41,18 @@ use device::Device;
 #[cfg(feature = "verbs")]
 pub(crate) fn open_device(settings: &Settings, ranks: &[Cpus]) -> Result<Box<dyn Device>> {
     Ok(Box::new(ibverbs::Ibverbs::open(settings, ranks)?))
+}
+
+/// No queue pair has one, for want of libibverbs.
+#[cfg(not(feature = "verbs"))]
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Doorbell {}
+
+#[cfg(not(feature = "verbs"))]
+impl Doorbell {
+    unsafe fn post(self, _: &device::Request, _: &[device::Buffer]) -> std::io::Result<()> {
+        match self {}
+    }
 }
 
 /// Fails, for want of libibverbs.

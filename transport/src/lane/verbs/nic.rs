@@ -144,6 +144,11 @@ impl Nic {
         posted.inspect_err(|_| self.datagrams_out.give_back(buffer))
     }
 
+    #[cold]
+    pub fn refused(&self, cause: &std::io::Error) -> Error {
+        error!(Device, "cannot post a request on {}: {cause}", self.device.describe())
+    }
+
     /// Whether so many wait that a sender with credit could find no receive.
     #[inline]
     pub fn lags(&self) -> bool {

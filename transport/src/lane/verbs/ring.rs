@@ -14,6 +14,7 @@
 
 use super::sizes::WINDOW_MAX;
 use crate::Raw;
+use crate::lane::{Payload, put_head};
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, fence};
 
@@ -51,23 +52,31 @@ pub(super) fn written_len(len: usize) -> Option<usize> {
     (len <= SLOT_LEN - 8).then(|| len.next_multiple_of(8) + 8)
 }
 
-/// Makes a frame ready to be written, unless it holds [`VACANT`]. Between their first and their last,
-/// `words` have its head and its padded body.
+/// Lays a frame out as it is written, and returns whether it can be: not if it holds [`VACANT`].
+///
+/// # Safety
+/// `words` must be valid for writes of the frame's [`written_len`], and `body` valid for reads.
 #[inline(always)]
-pub(super) fn seal(words: &mut [u64], credits: u16, head_len: usize, body_len: usize) -> bool {
-    let [first, content @ .., last] = words else { return false };
-    // Too few words for the vector loop that the compiler would make of `contains`.
-    let mut content = &*content;
-    while let [word, rest @ ..] = content {
-        if *word == VACANT.to_le() {
-            return false;
-        }
-        content = rest;
+pub(super) unsafe fn compose(
+    words: *mut u64,
+    credits: u16,
+    head: &[u8],
+    body: impl Payload,
+) -> bool {
+    let sizes = (head.len() as u64) << 16 | (body.len() as u64) << 24;
+    let first = (u64::from(credits) | sizes | u64::from(MARK) << 56).to_le();
+    let (start, end) = (1 + head.len() / 8, 1 + head.len() / 8 + body.len().div_ceil(8));
+    // SAFETY: the caller has made room for the words up to `end`. Each is written before it is read: the
+    // body's last is cleared first, since the body may not fill it.
+    unsafe {
+        words.add(end - 1).write(0);
+        put_head(head, words.add(1).cast());
+        body.copy_to(Raw::new(words.add(start).cast(), body.len()));
+        words.write(first);
+        words.add(end).write(first);
+        let is_vacant = |index| words.add(index).read() == VACANT.to_le();
+        !(1..start).any(is_vacant) && !(start..end).any(is_vacant)
     }
-    let [low, high] = credits.to_le_bytes();
-    *first = u64::from_ne_bytes([low, high, head_len as u8, body_len as u8, 0, 0, 0, MARK]);
-    *last = *first;
-    true
 }
 
 /// A frame that has arrived in full.
@@ -167,8 +176,10 @@ mod tests {
         let (ring, mut at) = (unsafe { Ring::new(bytes) }, Cursor::default());
         for body_len in (0..=232).chain(0..=232) {
             let mut words = vec![0; written_len(16 + body_len).unwrap() / 8];
-            words[1..].fill(u64::from_ne_bytes([body_len as u8; 8]));
-            assert!(seal(&mut words, 300, 8, body_len));
+            // SAFETY: the vector has the room, and the body is borrowed.
+            assert!(unsafe {
+                compose(words.as_mut_ptr(), 300, &[1; 8], Raw::of(&vec![body_len as u8; body_len]))
+            });
             let frame = Raw::of(bytemuck::cast_slice(&words));
             for piece in pieces(frame.len()) {
                 assert!(ring.frame(at).is_none(), "{body_len} bytes show before {piece:?}");
@@ -199,7 +210,11 @@ mod tests {
 
     #[test]
     fn a_frame_that_looks_vacant_or_is_long_is_not_written() {
-        assert!(!seal(&mut [0, 1, VACANT.to_le(), 0], 0, 8, 8));
+        let (mut words, vacant) = ([0; 4], VACANT.to_le_bytes());
+        for (head, body) in [([1; 8], vacant), (vacant, [1; 8])] {
+            // SAFETY: the array has the room, and the body is borrowed.
+            assert!(!unsafe { compose(words.as_mut_ptr(), 0, &head, Raw::of(&body)) });
+        }
         assert_eq!([248, 249].map(written_len), [Some(SLOT_LEN), None]);
     }
 }

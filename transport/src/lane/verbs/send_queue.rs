@@ -17,7 +17,6 @@ use super::replies::Replies;
 use super::work::Work;
 use crate::Result;
 use crate::lane::network::{Channel, Rdma};
-use std::collections::VecDeque;
 
 /// The most unsignalled requests in a row.
 const UNSIGNALLED_MAX: u32 = 31;
@@ -43,6 +42,42 @@ impl Slot {
     }
 }
 
+/// A queue that its user never overfills, so that adding to it takes no test and no call.
+struct Slots {
+    places: Box<[(u64, Slot)]>,
+    pushed: usize,
+    popped: usize,
+}
+
+impl Slots {
+    fn new(depth: u32) -> Self {
+        Self {
+            places: vec![(0, Slot::EMPTY); depth.next_power_of_two() as usize].into(),
+            pushed: 0,
+            popped: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn is_empty(&self) -> bool {
+        self.pushed == self.popped
+    }
+
+    #[inline(always)]
+    fn push(&mut self, count: u64, slot: Slot) {
+        self.places[self.pushed & (self.places.len() - 1)] = (count, slot);
+        self.pushed += 1;
+    }
+
+    #[inline(always)]
+    fn pop(&mut self) -> Option<(u64, Slot)> {
+        (!self.is_empty()).then(|| {
+            self.popped += 1;
+            self.places[(self.popped - 1) & (self.places.len() - 1)]
+        })
+    }
+}
+
 /// Requests are counted from 1, and each count here is that of the last request of its kind.
 pub(super) struct SendQueue {
     pub queue_pair: QueuePair,
@@ -52,7 +87,7 @@ pub(super) struct SendQueue {
     /// What its completions carry.
     id: u64,
     /// The signalled requests that are outstanding, oldest first, each with its count.
-    slots: VecDeque<(u64, Slot)>,
+    slots: Slots,
     posted: u64,
     signalled: u64,
     retired: u64,
@@ -75,7 +110,7 @@ impl SendQueue {
             replies: Replies::Untested,
             can_fence: true,
             id: Work::Request(channel).id(),
-            slots: VecDeque::with_capacity(depth as usize),
+            slots: Slots::new(depth),
             posted: 0,
             signalled: 0,
             retired: 0,
@@ -155,8 +190,17 @@ impl SendQueue {
     ) -> Result<()> {
         let request = self.enter(nic, (verb, buffer, slot), ordered);
         nic.stats.doorbells += 1;
-        // SAFETY: the caller keeps the buffers valid for as long as the device uses them.
-        unsafe { nic.device.post(self.queue_pair.handle, &request, more) }
+        // SAFETY: the caller keeps the buffers valid for as long as the device uses them. Closing the
+        // queue takes the doorbell away as it destroys the queue pair.
+        unsafe {
+            match self.queue_pair.doorbell {
+                Some(doorbell) => {
+                    doorbell.post(&request, more).map_err(|cause| nic.refused(&cause))
+                }
+                // Built anew, so that only this way has it in memory.
+                None => nic.device.post(self.queue_pair.handle, &Request { ..request }, more),
+            }
+        }
     }
 
     /// Posts two requests that wait for no fetch, for which there is room, with one doorbell.
@@ -195,7 +239,7 @@ impl SendQueue {
         if signalled {
             let slot = slot.unwrap_or(Slot::EMPTY);
             self.bounces += usize::from(slot.bounce.is_some());
-            self.slots.push_back((self.posted, slot));
+            self.slots.push(self.posted, slot);
             self.signalled = self.posted;
             nic.unsignalled -= unsignalled as u32;
         } else {
@@ -208,7 +252,7 @@ impl SendQueue {
     /// Ends the oldest signalled request, which has succeeded, and all before it. Returns its serial.
     #[inline]
     pub fn retire(&mut self, nic: &mut Nic) -> Option<u64> {
-        let (count, slot) = self.slots.pop_front().expect("only a signalled request succeeds");
+        let (count, slot) = self.slots.pop().expect("only a signalled request succeeds");
         nic.outstanding -= (count - self.retired) as u32;
         self.retired = count;
         if slot.proves {
@@ -236,10 +280,11 @@ impl SendQueue {
 
     /// Destroys the queue pair and abandons its requests.
     pub fn close(&mut self, nic: &mut Nic) {
+        self.queue_pair.doorbell = None;
         nic.device.destroy_queue_pair(self.queue_pair.handle);
         nic.orphans += (self.posted - self.retired) as u32;
         nic.unsignalled -= (self.posted - self.signalled) as u32;
-        for bounce in std::mem::take(&mut self.slots).into_iter().filter_map(|it| it.1.bounce) {
+        for bounce in std::iter::from_fn(|| self.slots.pop()).filter_map(|it| it.1.bounce) {
             nic.destinations[bounce as usize].clear();
             nic.bounces.give_back(bounce);
         }

@@ -77,11 +77,8 @@ impl State {
     #[inline(always)]
     fn receive(&mut self, endpoint: EndpointId, head: &[u8], body: &[u8]) {
         self.endpoints[endpoint].heard = true;
-        let handled = match Am::decode_eager(head) {
-            Some((label, len)) => {
-                let (sender, len) = (endpoint, len as usize);
-                self.arrive(Header { sender, label, len, lead: len, offer: None }, body)
-            }
+        let handled = match Header::of_eager(endpoint, head) {
+            Some(header) => self.arrive(header, body),
             None => self.handle(endpoint, head, body),
         };
         if handled.is_none() {

@@ -6,7 +6,7 @@
 pub(crate) mod dispatch;
 
 use crate::lane::network::RemoteAddress;
-use crate::lane::{HEAD_MAX, Head};
+use crate::lane::{Encode, HEAD_MAX, Head};
 use crate::protocol::rma::accumulate::wire::Header;
 use crate::{Access, ByteOrder, Rank};
 
@@ -86,13 +86,13 @@ impl Reach {
 }
 
 impl Label {
-    #[inline]
-    fn encode(self) -> [u64; 2] {
+    #[inline(always)]
+    pub fn encode(self) -> [u64; 2] {
         [self.context, u64::from(self.source) << 32 | u64::from(self.tag)]
     }
 
-    #[inline]
-    fn decode(context: u64, rest: u64) -> Self {
+    #[inline(always)]
+    pub fn decode(context: u64, rest: u64) -> Self {
         Self { context, source: (rest >> 32) as u32, tag: rest as u32 }
     }
 }
@@ -197,10 +197,10 @@ fn continuation(last: &[u8], sent: usize) -> Head {
     next.encode()
 }
 
-impl From<Am> for Head {
+impl Encode for Am {
     #[inline(always)]
-    fn from(am: Am) -> Self {
-        am.encode()
+    fn encode(&self) -> Head {
+        self.encode()
     }
 }
 

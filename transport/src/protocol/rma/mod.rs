@@ -36,7 +36,7 @@ pub use region::{Exposure, RegionId};
 pub(super) use serve::Wholes;
 
 use super::Worker;
-use crate::endpoint::{Body, EndpointId, Ticket, Work};
+use crate::endpoint::{EndpointId, Ticket};
 use crate::lane::network::{Network, Rdma, RemoteAddress, Transfer};
 use crate::protocol::am::Am;
 use crate::protocol::rma::key::Usage;
@@ -149,12 +149,6 @@ impl Worker<'_> {
         }
     }
 
-    #[inline(never)]
-    unsafe fn send(&mut self, endpoint: EndpointId, frame: Am, body: Raw) -> Result<Ticket> {
-        // SAFETY: the caller vouches for `body`.
-        unsafe { self.submit(endpoint, Work::Am(frame.encode(), Body::Borrowed(body))) }
-    }
-
     #[inline]
     pub(super) unsafe fn rdma(
         &mut self,
@@ -169,7 +163,7 @@ impl Worker<'_> {
         }
         let transfer = self.transfer_of(op, start, offset, local);
         // SAFETY: the caller vouches for `local`.
-        unsafe { self.submit(endpoint, Work::Transfer(transfer)) }
+        unsafe { self.transfer(endpoint, transfer) }
     }
 
     #[inline]

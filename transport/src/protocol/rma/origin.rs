@@ -87,7 +87,7 @@ impl Worker<'_> {
                     let local = if result.is_empty() { self.state.sink.bytes() } else { result };
                     let (remote, fenced) = (start.skip(offset), ordering == Ordering::Program);
                     let transfer = Transfer { op, local, local_key: None, remote, fenced };
-                    self.submit(to.endpoint, Work::Transfer(transfer))
+                    self.transfer(to.endpoint, transfer)
                 }
                 Path::Nic(_) | Path::Served => self.request_atomic(atomic, (to, offset), result),
                 Path::Mapped(_) => {

@@ -7,7 +7,7 @@
 
 use super::queue::{Key, Queue};
 use crate::endpoint::EndpointId;
-use crate::protocol::am::{Label, Offer};
+use crate::protocol::am::{Am, Label, Offer};
 use crate::{Fit, Status};
 use rustc_hash::FxHashMap;
 use slab::Slab;
@@ -32,6 +32,11 @@ impl Pattern {
         Self { class, key: (context, rest) }
     }
 
+    #[inline(always)]
+    pub fn selects(self, message: &Header) -> bool {
+        message.key(self.class) == self.key
+    }
+
     pub fn context_and_tag(self) -> (u64, Option<u32>) {
         (self.key.0, (self.class & ANY_TAG == 0).then_some(self.key.1 as u32))
     }
@@ -50,6 +55,13 @@ pub(in crate::protocol) struct Header {
 }
 
 impl Header {
+    /// That of the frame with this head, if it begins an eager message.
+    #[inline(always)]
+    pub fn of_eager(sender: EndpointId, head: &[u8]) -> Option<Self> {
+        let (label, len) = Am::decode_eager(head)?;
+        Some(Self { sender, label, len: len as usize, lead: len as usize, offer: None })
+    }
+
     #[inline(always)]
     fn key(&self, class: usize) -> Key {
         let sender = (class & ANY_SENDER == 0).then_some(self.sender);
@@ -75,7 +87,9 @@ impl Posted {
     #[inline(always)]
     pub fn push(&mut self, index: usize, pattern: Pattern) {
         self.queues[pattern.class % CLASSES].push(index, pattern.key);
-        self.wildcards += usize::from(pattern.class != 0);
+        if pattern.class != 0 {
+            self.wildcards += 1;
+        }
     }
 
     pub fn remove(&mut self, index: usize, pattern: Pattern) {
@@ -86,19 +100,31 @@ impl Posted {
     /// Removes the receive that a message goes to: of those that select it, the first by `order`.
     #[inline(always)]
     pub fn take(&mut self, message: &Header, order: impl Fn(usize) -> u64) -> Option<usize> {
-        let mut first = self.queues[0].oldest(message.key(0)).map(|index| (index, 0));
         if self.wildcards != 0 {
-            for class in 1..CLASSES {
-                let found = self.queues[class].oldest(message.key(class));
-                let is_earlier =
-                    |&it: &usize| first.is_none_or(|(best, _)| order(it) < order(best));
-                first = found.filter(is_earlier).map(|index| (index, class)).or(first);
-            }
+            return self
+                .take_among_wildcards(std::array::from_fn(|class| message.key(class)), order);
         }
-        let (index, class) = first?;
-        self.queues[class].remove(index);
-        self.wildcards -= usize::from(class != 0);
+        let index = self.queues[0].oldest(message.key(0))?;
+        self.queues[0].remove(index);
         Some(index)
+    }
+
+    #[inline(never)]
+    fn take_among_wildcards(
+        &mut self,
+        keys: [Key; CLASSES],
+        order: impl Fn(usize) -> u64,
+    ) -> Option<usize> {
+        let found =
+            (0..CLASSES).filter_map(|class| Some((self.queues[class].oldest(keys[class])?, class)));
+        let (index, class) = found.min_by_key(|&(index, _)| order(index))?;
+        self.remove(index, Pattern { class, key: keys[class] });
+        Some(index)
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.wildcards == 0 && self.queues[0].is_empty()
     }
 }
 
@@ -180,15 +206,15 @@ mod tests {
         for seed in 0..40 {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
-            let (mut receives, mut messages) = (Vec::new(), Vec::<(usize, Header)>::new());
-            let selects = |pattern: Pattern, it: &Header| it.key(pattern.class) == pattern.key;
+            let (mut receives, mut messages) =
+                (Vec::<(usize, Pattern)>::new(), Vec::<(usize, Header)>::new());
             for step in 0..2000 {
                 let (context, sender, tag) = (random.u64(..2), random.usize(..3), random.u32(..3));
                 // The two sides take turns to run ahead.
                 if random.usize(..10) < [3, 7][step / 200 % 2] {
                     let label = Label { context, source: 0, tag };
                     let header = Header { sender, label, len: 0, lead: 0, offer: None };
-                    let found = receives.iter().position(|&(_, pattern)| selects(pattern, &header));
+                    let found = receives.iter().position(|&(_, pattern)| pattern.selects(&header));
                     let expected = found.map(|at| receives.remove(at).0);
                     assert_eq!(posted.take(&header, |index| index as u64), expected);
                     messages.extend(
@@ -204,7 +230,7 @@ mod tests {
                         is_named().then_some(sender),
                         is_named().then_some(tag),
                     );
-                    let found = messages.iter().position(|(_, header)| selects(pattern, header));
+                    let found = messages.iter().position(|(_, header)| pattern.selects(header));
                     let expected = found.map(|at| messages.remove(at).0);
                     assert_eq!(unexpected.oldest(pattern), expected);
                     match expected {

@@ -13,6 +13,7 @@
 //!
 //! A request's memory must stay valid until it is collected or withdrawn, or the worker closes.
 
+mod blocking;
 mod describe;
 mod envelope;
 mod matching;

@@ -1,9 +1,9 @@
 //! The table of a rank's sends and receives. They are large, so their places are reused field by
 //! field and never moved.
 //!
-//! Invariant: a vacant place has the id 0, is complete, and holds nothing.
+//! Invariant: a vacant place has the id [`VACANT`], is complete, and holds nothing.
 
-use super::matching::Pattern;
+use super::matching::{Header, Pattern};
 use super::{Fit, Status};
 use crate::endpoint::{EndpointId, Ticket};
 use crate::protocol::am::Offer;
@@ -12,7 +12,11 @@ use crate::{Data, Raw};
 use std::any::Any;
 use std::ops::{Index, IndexMut};
 
+/// No table is long enough for this to lead to a place.
+const VACANT: u64 = u64::MAX;
+
 #[derive(Clone, Copy)]
+#[repr(u8)]
 pub(super) enum Stage {
     /// A rendezvous send that waits for its receiver's answer.
     Offered {
@@ -54,6 +58,15 @@ pub(super) struct Operation {
 }
 
 impl Operation {
+    /// Matches a posted receive with a message, and returns whether that fits.
+    #[inline(always)]
+    pub fn accept(&mut self, message: &Header) -> bool {
+        let Stage::Posted(_, fit) = self.stage else { unreachable!("it was posted") };
+        self.status = fit.status(&message.label, message.len, self.data.size());
+        self.endpoint = Some(message.sender);
+        !self.status.refused
+    }
+
     #[inline(always)]
     pub fn holds_anything(&self) -> bool {
         self.pinned.is_some() || self.keeper.is_some()
@@ -71,21 +84,26 @@ pub(super) struct Operations {
 impl Operations {
     /// Adds one that is not complete, and returns its place and its id.
     #[inline(always)]
-    pub fn add(&mut self, stage: Stage, data: Data, endpoint: Option<EndpointId>) -> (usize, u64) {
+    pub fn add(
+        &mut self,
+        stage: Stage,
+        data: impl Into<Data>,
+        endpoint: Option<EndpointId>,
+    ) -> (usize, u64) {
         let index = self.vacant.pop().unwrap_or_else(|| self.grow());
         self.count += 1;
         let it = &mut self.all[index];
         (it.id, it.order) = ((self.count << 1 | 1) << 32 | index as u64, self.count);
         (it.stage, it.endpoint, it.status) = (stage, endpoint, Status::default());
         // A vacant place's data owns nothing.
-        std::mem::forget(std::mem::replace(&mut it.data, data));
+        std::mem::forget(std::mem::replace(&mut it.data, data.into()));
         (index, it.id)
     }
 
     #[cold]
     fn grow(&mut self) -> usize {
         self.all.push(Operation {
-            id: 0,
+            id: VACANT,
             order: 0,
             stage: Stage::Complete,
             data: Raw::EMPTY.into(),
@@ -117,7 +135,7 @@ impl Operations {
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
         let it = &mut self.all[index];
-        it.id = 0;
+        it.id = VACANT;
         if it.data.contiguous().is_none() {
             it.data = Raw::EMPTY.into();
         }
@@ -127,7 +145,7 @@ impl Operations {
     #[inline(always)]
     pub fn place_of(&self, id: u64) -> Option<usize> {
         let index = id as u32 as usize;
-        self.all.get(index).filter(|it| it.id == id && id != 0).map(|_| index)
+        self.all.get(index).filter(|it| it.id == id).map(|_| index)
     }
 
     /// The place of the operation that a peer names, if it is with that peer.

@@ -13,15 +13,17 @@ use std::collections::hash_map::Entry;
 pub(super) type Key = (u64, u64);
 
 const NONE: u32 = u32::MAX;
+const FRESH: u32 = NONE - 1;
 
 #[derive(Clone, Copy, Default)]
 struct Node {
     key: Key,
-    previous: u32,
     next: u32,
-    is_binned: bool,
+    /// Kept only in a bin, where it is [`NONE`] for the first. Fresh entries have [`FRESH`].
+    previous: u32,
 }
 
+/// `last` means nothing while it is empty.
 #[derive(Clone, Copy)]
 struct List {
     first: u32,
@@ -36,20 +38,18 @@ impl Default for List {
 
 impl List {
     #[inline(always)]
-    fn append(&mut self, nodes: &mut [Node], index: usize, key: Key, is_binned: bool) {
-        nodes[index] = Node { key, previous: self.last, next: NONE, is_binned };
-        let link = nodes.get_mut(self.last as usize).map_or(&mut self.first, |last| &mut last.next);
-        (*link, self.last) = (index as u32, index as u32);
-    }
-
-    #[inline(always)]
-    fn unlink(&mut self, nodes: &mut [Node], Node { previous, next, .. }: Node) {
-        *nodes.get_mut(previous as usize).map_or(&mut self.first, |it| &mut it.next) = next;
-        *nodes.get_mut(next as usize).map_or(&mut self.last, |it| &mut it.previous) = previous;
+    fn append(&mut self, nodes: &mut [Node], index: usize, key: Key, previous: u32) {
+        nodes[index] = Node { key, next: NONE, previous };
+        if self.first == NONE {
+            self.first = index as u32;
+        } else {
+            nodes[self.last as usize].next = index as u32;
+        }
+        self.last = index as u32;
     }
 }
 
-/// Its entries are indices into a table of the caller's, which should be dense and under 2^32 - 1.
+/// Its entries are indices into a table of the caller's, which should be dense and under 2^32 - 2.
 #[derive(Default)]
 pub(super) struct Queue {
     nodes: Vec<Node>,
@@ -64,64 +64,72 @@ impl Queue {
         if index >= self.nodes.len() {
             self.grow(index);
         }
-        self.fresh.append(&mut self.nodes, index, key, false);
+        self.fresh.append(&mut self.nodes, index, key, FRESH);
     }
 
     #[cold]
     fn grow(&mut self, index: usize) {
-        assert!(index < NONE as usize, "under 2^32 - 1 receives or messages wait at a time");
+        assert!(index < FRESH as usize, "under 2^32 - 2 receives or messages wait at a time");
         self.nodes.resize(index + 1, Node::default());
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.fresh.first == NONE && self.bins.is_empty()
     }
 
     /// The oldest entry with that key.
     #[inline(always)]
     pub fn oldest(&mut self, key: Key) -> Option<usize> {
-        if !self.bins.is_empty()
-            && let Some(index) = self.oldest_binned(key)
-        {
-            return Some(index);
-        }
-        loop {
-            let index = self.fresh.first as usize;
-            if self.nodes.get(index)?.key == key {
-                return Some(index);
-            }
-            self.bin(index);
+        let index = self.fresh.first as usize;
+        match self.nodes.get(index) {
+            Some(node) if node.key == key && self.bins.is_empty() => Some(index),
+            None if self.bins.is_empty() => None,
+            _ => self.search(key),
         }
     }
 
     #[inline(never)]
-    fn oldest_binned(&self, key: Key) -> Option<usize> {
-        self.bins.get(&key).map(|bin| bin.first as usize)
+    fn search(&mut self, key: Key) -> Option<usize> {
+        if let Some(bin) = self.bins.get(&key) {
+            return Some(bin.first as usize);
+        }
+        while self.nodes.get(self.fresh.first as usize)?.key != key {
+            self.bin_first();
+        }
+        Some(self.fresh.first as usize)
     }
 
-    #[inline(never)]
-    fn bin(&mut self, index: usize) {
-        let node = self.nodes[index];
-        self.fresh.unlink(&mut self.nodes, node);
-        self.bins.entry(node.key).or_default().append(&mut self.nodes, index, node.key, true);
+    fn bin_first(&mut self) {
+        let index = self.fresh.first as usize;
+        let Node { key, next, .. } = self.nodes[index];
+        self.fresh.first = next;
+        let bin = self.bins.entry(key).or_default();
+        bin.append(&mut self.nodes, index, key, bin.last);
     }
 
     /// Removes an index that it holds.
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
-        let node = self.nodes[index];
-        if node.is_binned {
-            self.remove_binned(index)
+        if self.fresh.first as usize == index {
+            self.fresh.first = self.nodes[index].next;
         } else {
-            self.fresh.unlink(&mut self.nodes, node)
+            self.remove_from_bin(index);
         }
     }
 
     #[inline(never)]
-    fn remove_binned(&mut self, index: usize) {
-        let node = self.nodes[index];
-        let Entry::Occupied(mut bin) = self.bins.entry(node.key) else {
-            unreachable!("it is binned")
-        };
-        bin.get_mut().unlink(&mut self.nodes, node);
-        if bin.get().first == NONE {
-            bin.remove();
+    fn remove_from_bin(&mut self, index: usize) {
+        while self.nodes[index].previous == FRESH {
+            self.bin_first();
+        }
+        let Node { key, next, previous } = self.nodes[index];
+        let Entry::Occupied(mut entry) = self.bins.entry(key) else { unreachable!("it has a bin") };
+        let bin = entry.get_mut();
+        *self.nodes.get_mut(previous as usize).map_or(&mut bin.first, |it| &mut it.next) = next;
+        *self.nodes.get_mut(next as usize).map_or(&mut bin.last, |it| &mut it.previous) = previous;
+        if bin.first == NONE {
+            entry.remove();
         }
     }
 }

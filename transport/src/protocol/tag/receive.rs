@@ -5,7 +5,7 @@ use super::operations::Stage;
 use super::{CHARGE_MIN, Fit, Lead, Owner, Request, Selector, Status};
 use crate::endpoint::{EndpointId, Ticket};
 use crate::protocol::State;
-use crate::protocol::am::Am;
+use crate::protocol::am::{Am, Label, Offer};
 use crate::{Data, Raw, Result, Worker, error};
 
 /// A message that a probe has taken out of the queue, so that no other receive can match it.
@@ -25,6 +25,20 @@ impl Worker<'_> {
     /// `data` must be valid for writes until the request has ended or this has closed.
     #[inline(always)]
     pub unsafe fn start_recv(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
+        match data.into_contiguous() {
+            Ok(bytes) => self.post(from, bytes, fit),
+            Err(data) => self.post_gapped(from, data, fit),
+        }
+    }
+
+    #[inline(never)]
+    fn post_gapped(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
+        self.post(from, data, fit)
+    }
+
+    /// It is compiled apart for bytes with no gaps, which then stay in registers.
+    #[inline(always)]
+    fn post(&mut self, from: Selector, data: impl Into<Data>, fit: Fit) -> Result<Request> {
         let (sender, pattern) = self.pattern_for(from)?;
         let messages = &mut self.state.messages;
         let (index, id) = messages.operations.add(Stage::Posted(Some(pattern), fit), data, sender);
@@ -37,11 +51,12 @@ impl Worker<'_> {
 
     #[inline(never)]
     fn take_unexpected(&mut self, index: usize, at: usize) {
-        let header = self.state.messages.unexpected.arrivals[at].header;
-        if self.state.accept(index, &header) {
-            let arrival = self.state.dequeue(at);
-            self.take_kept(index, arrival);
+        let messages = &mut self.state.messages;
+        if !messages.operations[index].accept(&messages.unexpected.arrivals[at].header) {
+            return messages.complete(index);
         }
+        let arrival = self.state.dequeue(at);
+        self.take_kept(index, arrival);
     }
 
     /// Starts to receive a message that was claimed, and cuts it if it is too long.
@@ -52,7 +67,7 @@ impl Worker<'_> {
         self.check()?;
         let operations = &mut self.state.messages.operations;
         let (index, id) = operations.add(Stage::Posted(None, Fit::Cut), data, None);
-        self.state.accept(index, &message.0.header);
+        operations[index].accept(&message.0.header);
         self.take_kept(index, message.0);
         Ok(Request(id))
     }
@@ -99,7 +114,7 @@ impl Worker<'_> {
 
     /// Connecting is what lets this rank hear that the peer has left or died.
     #[inline(always)]
-    fn pattern_for(&mut self, from: Selector) -> Result<(Option<EndpointId>, Pattern)> {
+    pub(super) fn pattern_for(&mut self, from: Selector) -> Result<(Option<EndpointId>, Pattern)> {
         let sender = match from.peer {
             Some(peer) => Some(self.endpoint_to(peer)?),
             None => self.check().map(|()| None)?,
@@ -139,19 +154,29 @@ impl State {
         loop {
             let (posted, operations) = (&mut self.messages.posted, &self.messages.operations);
             let Some(index) = posted.take(&header, |index| operations[index].order) else {
-                self.keep(header, body);
+                // In parts, so that only this way has the header in memory.
+                let Header { sender, label, len, lead, offer } = header;
+                self.keep(sender, label.encode().into(), (len, lead, offer), body);
                 return Some(());
             };
-            if self.accept(index, &header) {
-                self.earn(&header);
+            if self.messages.operations[index].accept(&header) {
                 self.deliver(index, &header, body);
+                self.earn(&header);
                 return Some(());
             }
+            self.messages.complete(index);
         }
     }
 
     #[inline(never)]
-    fn keep(&mut self, header: Header, body: &[u8]) {
+    fn keep(
+        &mut self,
+        sender: EndpointId,
+        (context, rest): (u64, u64),
+        (len, lead, offer): (usize, usize, Option<Offer>),
+        body: &[u8],
+    ) {
+        let header = Header { sender, label: Label::decode(context, rest), len, lead, offer };
         let mut kept = Kept::new();
         if header.lead > kept.inline_size() {
             kept = self.endpoints.buffer(header.lead).into();
@@ -174,26 +199,13 @@ impl State {
 
     /// Returns a message's credit, once there is enough to be worth a frame.
     #[inline(always)]
-    fn earn(&mut self, header: &Header) {
+    pub(super) fn earn(&mut self, header: &Header) {
         let earned = &mut self.messages.peers[header.sender].earned;
         *earned += if header.offer.is_some() { header.lead } else { header.lead.max(CHARGE_MIN) };
         if *earned > self.messages.credit / 4 {
             let credit = Am::Credit(std::mem::take(earned) as u64);
             self.endpoints.tell(header.sender, credit);
         }
-    }
-
-    /// Matches the receive at `index` with a message. If that does not fit, the receive ends without it.
-    #[inline(always)]
-    fn accept(&mut self, index: usize, header: &Header) -> bool {
-        let operation = &mut self.messages.operations[index];
-        let Stage::Posted(_, fit) = operation.stage else { unreachable!("it was posted") };
-        let status = fit.status(&header.label, header.len, operation.data.size());
-        (operation.status, operation.endpoint) = (status, Some(header.sender));
-        if status.refused {
-            self.messages.complete(index);
-        }
-        !status.refused
     }
 
     /// Gives a receive as much of the message that it has accepted as has come.
@@ -205,23 +217,29 @@ impl State {
         if header.offer.is_none() && bytes.len() == header.len {
             self.messages.complete(index);
         } else {
-            self.expect_rest(index, *header, bytes.len());
+            self.expect_rest(index, header.sender, header.offer, (bytes.len(), header.lead));
         }
     }
 
     #[inline(never)]
-    fn expect_rest(&mut self, index: usize, header: Header, arrived: usize) {
+    fn expect_rest(
+        &mut self,
+        index: usize,
+        sender: EndpointId,
+        offer: Option<Offer>,
+        (arrived, lead): (usize, usize),
+    ) {
         let messages = &mut self.messages;
-        if arrived < header.lead {
-            let lead = Lead { owner: Owner::Receive(index), arrived, len: header.lead };
-            messages.peers[header.sender].lead = Some(lead);
+        if arrived < lead {
+            messages.peers[sender].lead =
+                Some(Lead { owner: Owner::Receive(index), arrived, len: lead });
         }
         let operation = &mut messages.operations[index];
-        operation.stage = match header.offer {
-            Some(offer) => Stage::Matched { offer, lead: header.lead },
+        operation.stage = match offer {
+            Some(offer) => Stage::Matched { offer, lead },
             None => Stage::Moving { ticket: Ticket::DONE, fin: None },
         };
-        messages.due.extend(header.offer.map(|_| operation.id));
+        messages.due.extend(offer.map(|_| operation.id));
     }
 
     /// More of a lead has come. Returns `None` if the frame is invalid.

@@ -7,7 +7,7 @@ use crate::lane::Route;
 use crate::lane::network::{Rdma, Rights};
 use crate::protocol::State;
 use crate::protocol::am::{Am, Label, Offer, Reach};
-use crate::{Data, Result, Worker};
+use crate::{Data, Rank, Result, Worker};
 
 /// What a network carries in the round trip that the rest of a message waits for.
 const NETWORK_LEAD: usize = 32 << 10;
@@ -28,12 +28,8 @@ impl Worker<'_> {
     /// # Safety
     /// As for [`Worker::start_send`].
     #[inline(never)]
-    pub(super) unsafe fn offer(
-        &mut self,
-        peer: EndpointId,
-        label: Label,
-        data: Data,
-    ) -> Result<Request> {
+    pub(super) unsafe fn offer(&mut self, to: Rank, label: Label, data: Data) -> Result<Request> {
+        let peer = self.endpoint_to(to)?;
         let (len, route) = (data.size(), self.state.endpoints[peer].route);
         let (mut reach, mut pinned) = (Reach::Served, None);
         let bytes = data.contiguous().filter(|bytes| !bytes.is_empty());

@@ -39,8 +39,13 @@ impl Worker<'_> {
     /// Whether a request can be collected. If not, its peer's library is wanted.
     #[inline(always)]
     pub fn is_complete(&mut self, request: &Request) -> bool {
+        request.was_instant() || self.is_complete_at(self.state.messages.place(request))
+    }
+
+    #[inline(always)]
+    fn is_complete_at(&mut self, index: usize) -> bool {
         let messages = &mut self.state.messages;
-        let Some(operation) = messages.own(request) else { return true };
+        let operation = &messages.operations[index];
         match (&operation.stage, operation.endpoint) {
             (Stage::Complete, _) => return true,
             // Only the NIC is waited for.
@@ -85,6 +90,23 @@ impl Worker<'_> {
         let index = self.state.messages.place(&request);
         assert!(matches!(self.state.messages.operations[index].stage, Stage::Complete));
         self.remove_operation(index)
+    }
+
+    /// Ends a request if it is complete, and else wants its peer. Once it has ended it must not be used.
+    #[inline(always)]
+    pub(crate) fn try_collect(&mut self, request: &Request) -> Option<Status> {
+        let index = self.state.messages.place(request);
+        self.is_complete_at(index).then(|| self.remove_operation(index))
+    }
+
+    /// Whether a request is complete. If no wait for it can end, this withdraws it and fails.
+    #[inline(always)]
+    pub(crate) fn is_complete_or_withdrawn(&mut self, request: &Request) -> Result<bool> {
+        if self.is_complete(request) {
+            return Ok(true);
+        }
+        let hope = self.check().and_then(|()| self.check_hope(request));
+        hope.map(|()| false).inspect_err(|_| self.withdraw(Request(request.0)))
     }
 
     /// The status that [`Worker::collect`] will give for a request that is complete.
@@ -137,6 +159,7 @@ impl Worker<'_> {
 
     /// Ends a request after [`Worker::check`] or [`Worker::check_hope`] has failed. Nothing
     /// touches its memory afterwards.
+    #[cold]
     pub fn withdraw(&mut self, request: Request) {
         // A frame that has come meanwhile gives an unmatched receive new hope, but no message yet.
         let unmatched = self.cancel(&request);
@@ -163,12 +186,13 @@ impl Worker<'_> {
     #[inline(always)]
     pub(super) fn remove_operation(&mut self, index: usize) -> Status {
         let operation = &self.state.messages.operations[index];
-        let status = operation.status;
+        // Field by field: a wide load of what narrow stores have just written would wait for them.
+        let Status { source, tag, sent, received, refused, cancelled } = operation.status;
         if operation.holds_anything() {
             self.let_go(index);
         }
         self.state.messages.operations.remove(index);
-        status
+        Status { source, tag, sent, received, refused, cancelled }
     }
 
     #[inline(never)]

@@ -2,9 +2,10 @@
 
 use super::operations::Stage;
 use super::{CHARGE_MIN, Envelope, Messages, Request};
-use crate::endpoint::{Body, EndpointId, Ticket, Work};
-use crate::protocol::am::Am;
-use crate::{Data, Raw, Result, Worker};
+use crate::endpoint::{EndpointId, Ticket};
+use crate::lane::Payload;
+use crate::protocol::am::{Am, Label};
+use crate::{Data, Rank, Raw, Result, Worker};
 
 /// Empty messages may spend this much more, so that a signal passes data that has taken all the credit.
 const OVERDRAFT: usize = 256 * CHARGE_MIN;
@@ -14,9 +15,14 @@ impl Messages {
     #[inline(always)]
     pub(super) fn spend(&mut self, peer: EndpointId, credit: usize, limit: usize) -> bool {
         let spent = &mut self.peers[peer].spent;
-        let is_allowed = *spent + credit <= limit;
-        *spent += if is_allowed { credit } else { 0 };
-        is_allowed
+        (*spent + credit <= limit).then(|| *spent += credit).is_some()
+    }
+
+    #[inline(always)]
+    fn may_send_eagerly(&mut self, peer: EndpointId, len: usize) -> bool {
+        len <= self.eager_max
+            && (self.spend(peer, len.max(CHARGE_MIN), self.credit)
+                || len == 0 && self.spend(peer, CHARGE_MIN, self.credit + OVERDRAFT))
     }
 }
 
@@ -32,37 +38,41 @@ impl Worker<'_> {
         data: Data,
         synchronous: bool,
     ) -> Result<Request> {
+        let label = to.label();
         // SAFETY: the caller keeps the data valid for as long as the request lasts.
         unsafe {
-            match data.contiguous() {
-                Some(bytes) => self.send_message::<Raw>(&to, bytes, synchronous),
-                None => self.send_message::<Data>(&to, data, synchronous),
+            match data.into_contiguous() {
+                Ok(bytes) if !synchronous => {
+                    self.send_message(to.peer, label.encode().into(), bytes)
+                }
+                Err(data) if !synchronous => {
+                    self.send_message(to.peer, label.encode().into(), &data)
+                }
+                data => self.offer(to.peer, label, data.map_or_else(|data| data, Data::from)),
             }
         }
     }
 
-    /// It is compiled apart for bytes with no gaps, which then travel in registers.
+    /// It is compiled apart for bytes with no gaps. Like the words of the label, those travel in registers.
     #[inline(never)]
-    unsafe fn send_message<D: Into<Data>>(
+    unsafe fn send_message(
         &mut self,
-        to: &Envelope,
-        data: D,
-        synchronous: bool,
+        to: Rank,
+        (context, rest): (u64, u64),
+        body: impl Payload,
     ) -> Result<Request> {
-        let (peer, data) = (self.endpoint_to(to.peer)?, data.into());
-        let (messages, len) = (&mut self.state.messages, data.size());
-        let limit = messages.credit + if len == 0 { OVERDRAFT } else { 0 };
-        let is_eager = !synchronous
-            && len <= messages.eager_max
-            && messages.spend(peer, len.max(CHARGE_MIN), limit);
-        // SAFETY: the caller keeps the data valid until the request ends, which covers the ticket.
+        let (peer, label) = (self.endpoint_to(to)?, Label::decode(context, rest));
+        // SAFETY: the caller keeps the body valid until the request ends, which covers the ticket.
         unsafe {
-            if !is_eager {
-                return self.offer(peer, to.label(), data);
+            if !self.state.messages.may_send_eagerly(peer, body.len()) {
+                return self.offer(to, Label::decode(context, rest), body.to_data());
             }
-            let head = Am::Eager { label: to.label(), len: len as u32 }.encode();
-            let ticket = self.submit(peer, Work::Am(head, Body::from(data)))?;
-            Ok(if ticket.was_instant() { Request::SENT } else { self.request_for(peer, ticket) })
+            let eager = Am::Eager { label, len: body.len() as u32 };
+            match self.state.endpoints.send(&mut self.lanes, peer, &eager, body) {
+                Ok(ticket) if ticket.was_instant() => Ok(Request::SENT),
+                Ok(ticket) => Ok(self.request_for(peer, ticket)),
+                Err(fault) => Err(self.fail(fault)),
+            }
         }
     }
 
@@ -70,7 +80,7 @@ impl Worker<'_> {
     #[inline(never)]
     fn request_for(&mut self, peer: EndpointId, ticket: Ticket) -> Request {
         let (messages, stage) = (&mut self.state.messages, Stage::Moving { ticket, fin: None });
-        let (index, id) = messages.operations.add(stage, Raw::EMPTY.into(), Some(peer));
+        let (index, id) = messages.operations.add(stage, Raw::EMPTY, Some(peer));
         messages.wait_for(index, peer, ticket, None);
         Request(id)
     }

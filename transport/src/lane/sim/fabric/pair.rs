@@ -162,6 +162,7 @@ impl Fabric {
         Ok(QueuePair {
             number,
             handle: number,
+            doorbell: None,
             inline: self.profile.inline,
             pieces: nic.limits.pieces,
         })

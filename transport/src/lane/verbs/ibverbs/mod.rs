@@ -25,6 +25,7 @@ use crate::{Error, Raw, Result, error};
 use completion_queue::CompletionQueue;
 use domain::{AddressHandle, Domain, MemoryRegion};
 use port::LocalPort;
+pub(crate) use queue_pair::Doorbell;
 use queue_pair::{QueuePair, SharedQueues};
 use rdma_mummy_sys as sys;
 use receive_queue::ReceiveQueue;
@@ -141,8 +142,8 @@ impl Device for Ibverbs {
             .map_err(|cause| pin_fault(&self.port, "create a queue pair", &cause))?;
         let (number, inline) = (created.number(), created.inline as usize);
         let pieces = created.pieces.min(most) as usize;
-        let handle = self.reliable.insert(created) as u32;
-        Ok(device::QueuePair { number, handle, inline, pieces })
+        let (doorbell, handle) = (created.doorbell(), self.reliable.insert(created) as u32);
+        Ok(device::QueuePair { number, handle, doorbell, inline, pieces })
     }
 
     fn connect(&mut self, handle: u32, path: &Path) -> Result<()> {

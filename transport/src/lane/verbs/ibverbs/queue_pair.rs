@@ -5,12 +5,12 @@ use super::domain::{Domain, access};
 use super::handle::{Handle, check, zeroed};
 use super::port::LocalPort;
 use super::receive_queue::ReceiveQueue;
-use super::request::{QKEY, with_receives};
+use super::request::{QKEY, with_receives, with_request};
 use crate::lane::network::Rights;
-use crate::lane::verbs::device::{Buffer, Path};
+use crate::lane::verbs::device::{Buffer, Path, Request};
 use rdma_mummy_sys::{self as sys, ibv_qp_attr_mask as Mask, ibv_qp_state as state};
 use std::io;
-use std::ptr::null_mut;
+use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
 
 /// On Soft-RoCE, 7 would retry without end.
@@ -27,6 +27,29 @@ pub(super) struct SharedQueues {
     pub receives: ReceiveQueue,
     pub completions: CompletionQueue,
     pub domain: Arc<Domain>,
+}
+
+/// Posts to one queue pair, from code that is compiled into its caller.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Doorbell(NonNull<sys::ibv_qp>);
+
+// SAFETY: a queue pair belongs to no thread.
+unsafe impl Send for Doorbell {}
+
+impl Doorbell {
+    /// # Safety
+    /// The queue pair must not have been destroyed, and the buffers must be valid as
+    /// [`Device::post`](crate::lane::verbs::device::Device::post) requires.
+    #[inline(always)]
+    pub unsafe fn post(self, request: &Request, more: &[Buffer]) -> io::Result<()> {
+        // SAFETY: the caller keeps the queue pair and the buffers, and the work lasts for the call.
+        with_request(
+            request,
+            more,
+            #[inline(always)]
+            |work| check(unsafe { sys::ibv_post_send(self.0.as_ptr(), work, &mut null_mut()) }),
+        )
+    }
 }
 
 pub(super) struct QueuePair {
@@ -130,6 +153,10 @@ impl QueuePair {
         let given = (given | Mask::IBV_QP_STATE).0 as _;
         // SAFETY: the queue pair is live, and `to` holds no pointer.
         check(unsafe { sys::ibv_modify_qp(self.handle.ptr(), to, given) })
+    }
+
+    pub fn doorbell(&self) -> Option<Doorbell> {
+        NonNull::new(self.handle.ptr()).map(Doorbell)
     }
 
     pub fn number(&self) -> u32 {

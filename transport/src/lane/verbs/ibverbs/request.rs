@@ -11,7 +11,7 @@ use std::mem::MaybeUninit;
 /// What datagrams must present to be received. Keys with the top bit set are privileged.
 pub(super) const QKEY: u32 = 0x0fa2_51de;
 
-#[inline]
+#[inline(always)]
 pub(super) fn with_request<T>(
     request: &Request,
     more: &[Buffer],
@@ -29,20 +29,20 @@ pub(super) fn with_request<T>(
     work.send_flags = flag(request.signalled, Flags::IBV_SEND_SIGNALED)
         | flag(request.fenced, Flags::IBV_SEND_FENCE)
         | flag(request.buffer.key.is_none(), Flags::IBV_SEND_INLINE);
-    (work.opcode, work.wr) = match request.verb {
-        Verb::Send => (opcode::IBV_WR_SEND, work.wr),
+    work.opcode = match request.verb {
+        Verb::Send => opcode::IBV_WR_SEND,
         Verb::Rdma { op, address: remote_addr, key: rkey } => {
-            let rdma = sys::wr_t { rdma: sys::rdma_t { remote_addr, rkey } };
-            let atomic = |compare_add, swap| sys::wr_t {
-                atomic: sys::atomic_t { remote_addr, compare_add, swap, rkey },
-            };
+            let atomic = |compare_add, swap| sys::atomic_t { remote_addr, compare_add, swap, rkey };
             match op {
-                Rdma::Write => (opcode::IBV_WR_RDMA_WRITE, rdma),
-                Rdma::Read => (opcode::IBV_WR_RDMA_READ, rdma),
-                Rdma::FetchAdd(addend) => (opcode::IBV_WR_ATOMIC_FETCH_AND_ADD, atomic(addend, 0)),
-                Rdma::CompareSwap { expected, new } => {
-                    (opcode::IBV_WR_ATOMIC_CMP_AND_SWP, atomic(expected, new))
-                }
+                Rdma::Write | Rdma::Read => work.wr.rdma = sys::rdma_t { remote_addr, rkey },
+                Rdma::FetchAdd(addend) => work.wr.atomic = atomic(addend, 0),
+                Rdma::CompareSwap { expected, new } => work.wr.atomic = atomic(expected, new),
+            }
+            match op {
+                Rdma::Write => opcode::IBV_WR_RDMA_WRITE,
+                Rdma::Read => opcode::IBV_WR_RDMA_READ,
+                Rdma::FetchAdd(_) => opcode::IBV_WR_ATOMIC_FETCH_AND_ADD,
+                Rdma::CompareSwap { .. } => opcode::IBV_WR_ATOMIC_CMP_AND_SWP,
             }
         }
     };

@@ -3,10 +3,13 @@
 /// Makes two tests of each `fn(&mut Rig)`, for that many ranks.
 macro_rules! on_both {
     ($($test:ident: $ranks:expr,)+) => {
+        on_both!(|sim| sim; $($test: $ranks,)+);
+    };
+    ($adjust:expr; $($test:ident: $ranks:expr,)+) => {
         mod on_sim {$(
             #[test]
             fn $test() {
-                crate::lane::verbs::tests::rig::for_seeds($ranks, |sim| sim, super::$test);
+                crate::lane::verbs::tests::rig::for_seeds($ranks, $adjust, super::$test);
             }
         )+}
 

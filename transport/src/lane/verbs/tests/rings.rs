@@ -4,6 +4,7 @@ use crate::lane::network::{Network, Rdma};
 use crate::lane::verbs::ring::VACANT;
 
 on_both! {
+    |sim| sim.inline(220);
     frequent_partners_take_no_receive: 2,
     written_and_sent_frames_keep_their_order: 2,
     a_written_frame_never_passes_earlier_data: 2,
@@ -48,7 +49,8 @@ fn written_and_sent_frames_keep_their_order(rig: &mut Rig) {
     (0..).zip(&bodies).for_each(|(number, body)| rig.send((0, 1), number, body));
     rig.until(|rig| rig.ends[1].frames.len() == bodies.len());
     assert!(rig.ends[1].frames.iter().map(|frame| &frame.2).eq(&bodies));
-    let is_sent = |body: &&Vec<u8>| body.len() > 232 || body.starts_with(&VACANT.to_le_bytes());
+    let longest = rig.lane(0).inline_max().min(256) / 8 * 8 - 24;
+    let is_sent = |body: &&Vec<u8>| body.len() > longest || body.starts_with(&VACANT.to_le_bytes());
     assert_eq!(rig.stats(1).receives - before, bodies.iter().filter(is_sent).count() as u64);
 }
 
@@ -99,7 +101,7 @@ fn rings_pass_from_silent_partners_to_busy_ones() {
         }
         (1..RANKS).for_each(|peer| trade(rig, (peer, 0), 0));
     };
-    for_some_seeds(2..4, RANKS, |sim| sim, test);
+    for_some_seeds(2..4, RANKS, |sim| sim.inline(220), test);
 }
 
 /// The sends to a peer that has stopped never complete, once its receives have run out.

@@ -1,0 +1,130 @@
+//! The first polls of a blocking receive.
+//!
+//! While no other receive is posted and no message waits, the next message to arrive is this receive's
+//! if it selects it. So it needs no entry in any table until something else comes first, which saves
+//! most of the work between a message's arrival and its answer.
+
+use super::matching::{Header, Pattern};
+use super::{Fit, Selector, Status};
+use crate::endpoint::EndpointId;
+use crate::lane::Route;
+use crate::lane::network::{Event, Network};
+use crate::memory::crossing;
+use crate::protocol::State;
+use crate::{Raw, Result, Worker};
+
+/// Each is a few microseconds at most, for which other threads and tasks have to wait.
+const MAILBOX_POLLS: usize = 1024;
+const NETWORK_POLLS: usize = 256;
+
+#[derive(Clone, Copy)]
+struct Receive {
+    pattern: Pattern,
+    room: Raw,
+    fit: Fit,
+}
+
+impl State {
+    /// Stores a frame, if it is all of a message that the receive takes.
+    ///
+    /// # Safety
+    /// The receive's room must be valid for writes.
+    #[inline(always)]
+    unsafe fn take_whole(
+        &mut self,
+        receive: Receive,
+        sender: EndpointId,
+        (head, body): (&[u8], &[u8]),
+    ) -> Option<Status> {
+        let header = Header::of_eager(sender, head)?;
+        (header.len == body.len() && receive.pattern.selects(&header)).then_some(())?;
+        let status = receive.fit.status(&header.label, body.len(), receive.room.len());
+        (!status.refused).then_some(())?;
+        // SAFETY: the caller vouches for the room, and the status says how much fits it.
+        unsafe { receive.room.copy_from(Raw::of(body).take(status.received)) };
+        self.earn(&header);
+        Some(status)
+    }
+}
+
+impl Worker<'_> {
+    /// Receives the next message, if that comes soon, in one frame, and is for this receive.
+    ///
+    /// # Safety
+    /// `room` must be valid for writes during the call.
+    #[inline(always)]
+    pub(crate) unsafe fn recv_next(
+        &mut self,
+        from: Selector,
+        room: Raw,
+        fit: Fit,
+    ) -> Result<Option<Status>> {
+        let (sender, pattern) = self.pattern_for(from)?;
+        let Self { lanes, state, .. } = self;
+        let is_alone =
+            state.messages.posted.is_empty() && state.messages.unexpected.arrivals.is_empty();
+        if !is_alone || state.leaving || state.endpoints.is_backlogged() {
+            return Ok(None);
+        }
+        let is_near = |sender| matches!(state.endpoints[sender].route, Route::Shm(_));
+        let receive = Receive { pattern, room, fit };
+        let status = if lanes.network.is_some() && !sender.is_some_and(is_near) {
+            // SAFETY: the caller vouches for the room.
+            unsafe { self.recv_next_far(receive) }
+        } else if (0..MAILBOX_POLLS).any(|_| lanes.shm.has_frame()) {
+            lanes.shm.take(
+                #[inline(always)]
+                |frame| {
+                    // SAFETY: the caller vouches for the room.
+                    let status =
+                        unsafe { state.take_whole(receive, frame.from, (frame.head, frame.body)) }?;
+                    if frame.goes_back() {
+                        crossing::claim(frame.body);
+                    }
+                    Some(status)
+                },
+            )
+        } else {
+            None
+        };
+        if self.is_backlogged() {
+            self.pump();
+        }
+        Ok(status)
+    }
+
+    /// A network cannot be asked to keep an event, so any other is handled as in a poll, and ends this.
+    #[inline(always)]
+    unsafe fn recv_next_far(&mut self, receive: Receive) -> Option<Status> {
+        let (mut found, mut is_disturbed) = (None, false);
+        for _ in 0..NETWORK_POLLS {
+            let Self { lanes, state, .. } = self;
+            let polled = lanes.network().poll(&mut |event| {
+                if let Event::Frame { channel, head, body } = event
+                    && found.is_none()
+                    && !is_disturbed
+                {
+                    let sender = state.endpoints.of_channel(channel);
+                    // SAFETY: the caller of `recv_next` vouches for the room.
+                    found = unsafe { state.take_whole(receive, sender, (head, body)) };
+                    state.endpoints[sender].heard = true;
+                    if found.is_some() {
+                        return;
+                    }
+                }
+                is_disturbed = true;
+                state.observe(event);
+            });
+            state.note(polled);
+            if is_disturbed || state.fault.is_some() {
+                self.events += 1;
+                self.pump();
+                break;
+            }
+            if found.is_some() || lanes.shm.has_frame() {
+                break;
+            }
+        }
+        found
+    }
+}
