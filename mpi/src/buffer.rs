@@ -25,15 +25,11 @@ impl Handle<Datatype> {
     pub fn for_count(self, count: impl Count, name: &str) -> Result<&'static Datatype> {
         #[cold]
         #[inline(never)]
-        fn find_missing(
-            datatype: Handle<Datatype>,
-            count: i64,
-            name: &str,
-        ) -> Result<&'static Datatype> {
+        fn find_missing(datatype: Handle<Datatype>, count: i64) -> Option<&'static Datatype> {
             let is_unused = count == 0 && datatype == Handle::NULL;
-            if is_unused { Handle::from_raw(crate::abi::MPI_BYTE) } else { datatype }.named(name)
+            if is_unused { Handle::from_raw(crate::abi::MPI_BYTE) } else { datatype }.get().ok()
         }
-        self.find().map_or_else(|| find_missing(self, count.into(), name), Ok)
+        self.find().or_else(|| find_missing(self, count.into())).ok_or_else(|| self.refuse(name))
     }
 }
 

@@ -123,7 +123,7 @@ impl<T: Object> Handle<T> {
         self.named("")
     }
 
-    /// Its object, if that is found at a glance. Shortcuts leave any other case to [`Handle::get`].
+    /// Its object, if that exists and is among its table's first, as most are.
     #[inline(always)]
     pub fn find(self) -> Option<&'static T> {
         T::table().get_near(self.0)
@@ -132,7 +132,7 @@ impl<T: Object> Handle<T> {
     /// The same as [`Handle::get`], for the parameter called `name`.
     #[inline(always)]
     pub fn named(self, name: &str) -> Result<&'static T> {
-        T::table().get_near(self.0).map_or_else(|| self.find_missing(name), Ok)
+        self.find().or_else(|| self.find_missing()).ok_or_else(|| self.refuse(name))
     }
 
     /// The error handler of its object, if it has one.
@@ -145,15 +145,17 @@ impl<T: Object> Handle<T> {
     /// Finds an object that is not among its table's first, or a predefined one at its first use.
     #[cold]
     #[inline(never)]
-    fn find_missing(self, name: &str) -> Result<&'static T> {
-        if let Some(object) = self.is_predefined().then(|| T::predefined(self.0)).flatten() {
-            T::table().predefine(self.0, object);
+    fn find_missing(self) -> Option<&'static T> {
+        if self.is_predefined() {
+            T::table().predefine(self.0, T::predefined(self.0)?);
         }
-        T::table().get(self.0).ok_or_else(|| self.refuse(name))
+        T::table().get(self.0)
     }
 
+    /// The error for a handle that names nothing.
     #[cold]
-    fn refuse(self, name: &str) -> Error {
+    #[inline(never)]
+    pub fn refuse(self, name: &str) -> Error {
         let Kind { tag, name: kind, class, .. } = T::KIND;
         let fault = match (self.0, crate::job::world()) {
             _ if self == Self::NULL => format!("is {}_NULL", kind.to_uppercase()),

@@ -49,21 +49,19 @@ fn first_ready(requests: &[Handle<Request>], transport: &Transport) -> Result<Re
     Ok(Err(any_pending))
 }
 
-/// Makes one round of progress. A failure of the job shows when a request is finished.
-#[inline]
-fn progress(transport: &Transport, is_idle: bool) {
-    let _ = transport.test(|_| Ok(!is_idle));
-}
-
-/// Asks `done` before and after one round of progress.
+/// Asks `done`, makes one round of progress, and asks again if anything has happened since. A failure
+/// of the job shows when a request is finished.
 #[inline]
 fn test<R>(
     transport: &Transport,
     mut done: impl FnMut() -> Result<Option<R>>,
 ) -> Result<Option<R>> {
+    let seen = transport.with(|worker| worker.events());
     let first = done()?;
-    progress(transport, first.is_none());
-    if first.is_some() { Ok(first) } else { done() }
+    let is_idle = transport
+        .test(|worker| Ok(first.is_some() || worker.events() != seen))
+        .is_ok_and(|has_news| !has_news);
+    if first.is_some() || is_idle { Ok(first) } else { done() }
 }
 
 /// The index of a request that is ready, or for which no wait can end. None if all are inactive.
@@ -302,7 +300,7 @@ export!(
     ) -> Result<()> {
         let transport = &running()?.transport;
         // Without this, one that is ready would hide those whose data have arrived since.
-        progress(transport, false);
+        let _ = transport.test(|_| Ok(true));
         let first = await_any(requests, transport)?;
         finish_some(requests, first, transport, (outcount, indices, statuses))
     }

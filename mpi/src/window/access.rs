@@ -53,7 +53,7 @@ fn buffer(
     datatype: Handle<Datatype>,
     name: &str,
 ) -> Result<Buffer<'static>> {
-    Buffer::new(base, count, datatype.named(name)?)
+    Buffer::of((base, count, datatype), name)
 }
 
 #[inline(never)]
@@ -63,7 +63,7 @@ fn target(
     count: i64,
     datatype: Handle<Datatype>,
 ) -> Result<Target<'_>> {
-    Target::new(win, place, count, datatype.named("target_datatype")?)
+    Target::new(win, place, count, datatype.for_count(count, "target_datatype")?)
 }
 
 #[inline(always)]

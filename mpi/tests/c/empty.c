@@ -32,9 +32,24 @@ static void collectives(void) {
     OK(MPI_Allgatherv(NOTHING, &unused, zeroes, zeroes, MPI_DATATYPE_NULL, WORLD));
 }
 
+static void windows_and_files(void) {
+    MPI_Win win;
+    MPI_File file;
+    OK(MPI_Win_create(&rank, sizeof rank, 1, MPI_INFO_NULL, WORLD, &win));
+    OK(MPI_Win_fence(0, win));
+    OK(MPI_Put(NOTHING, 0, 0, 0, MPI_DATATYPE_NULL, win));
+    OK(MPI_Get(NOTHING, 0, 0, 0, MPI_INT, win));
+    OK(MPI_Win_fence(0, win));
+    OK(MPI_Win_free(&win));
+    OK(MPI_File_open(WORLD, "/proc/self/exe", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+    OK(MPI_File_read_all(file, NOTHING, MPI_STATUS_IGNORE));
+    OK(MPI_File_close(&file));
+}
+
 int main(void) {
     start();
     messages();
     collectives();
+    windows_and_files();
     return finish();
 }

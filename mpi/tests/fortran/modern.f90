@@ -56,6 +56,27 @@ contains
     integer :: ierror
     ierror = merge(MPI_SUCCESS, MPI_ERR_OTHER, complete)
   end subroutine
+
+  ! A data representation that stores each integer with `state` added.
+  subroutine encode(userbuf, datatype, count, filebuf, position, state, ierror)
+    type(c_ptr), value :: userbuf, filebuf
+    type(MPI_Datatype) :: datatype
+    integer :: count, ierror
+    integer(aint) :: position, state
+    integer, pointer :: values(:), stored(:)
+    call c_f_pointer(userbuf, values, [position + count])
+    call c_f_pointer(filebuf, stored, [count])
+    stored = values(position + 1:) + int(state)
+    ierror = merge(MPI_SUCCESS, MPI_ERR_TYPE, datatype == MPI_INTEGER)
+  end subroutine
+
+  subroutine stored_extent(datatype, extent, state, ierror)
+    type(MPI_Datatype) :: datatype
+    integer(aint) :: extent, state
+    integer :: ierror
+    extent = 4
+    ierror = MPI_SUCCESS
+  end subroutine
 end module
 
 program modern
@@ -74,6 +95,7 @@ program modern
   call attributes
   call generalized_requests
   call buffered_sends
+  call data_representations
   call receive_phase
   call MPI_Finalize()
 
@@ -145,6 +167,20 @@ contains
     call MPI_Recv(got, 1, MPI_INTEGER, me, 0, comm, MPI_STATUS_IGNORE)
     call MPI_Buffer_detach(address, bytes)
     call check(got == me .and. c_associated(address, c_loc(room)), 'a detached buffer')
+  end subroutine
+
+  subroutine data_representations
+    type(MPI_File) :: file
+    integer :: got(2)
+    call MPI_Register_datarep('shifted', MPI_CONVERSION_FN_NULL, encode, stored_extent, 100_aint)
+    call MPI_File_open(comm, 'modern.data', MPI_MODE_CREATE + MPI_MODE_RDWR + MPI_MODE_DELETE_ON_CLOSE, &
+                       MPI_INFO_NULL, file)
+    call MPI_File_set_errhandler(file, MPI_ERRORS_ARE_FATAL)
+    call MPI_File_set_view(file, 8_aint * me, MPI_INTEGER, MPI_INTEGER, 'shifted', MPI_INFO_NULL)
+    call MPI_File_write_at(file, 0_aint, [1, 2], 2, MPI_INTEGER, MPI_STATUS_IGNORE)
+    call MPI_File_read_at(file, 0_aint, got, 2, MPI_INTEGER, MPI_STATUS_IGNORE)
+    call MPI_File_close(file)
+    call check(all(got == [101, 102]), 'a data representation')
   end subroutine
 
   subroutine receive_phase
