@@ -69,7 +69,7 @@ pub fn a_taken_frame_is_in_effect() {
             Some(())
         };
         // SAFETY: this is the only reader.
-        wait_until(|| unsafe { queue.take(&mut at, |_| unreachable!(), serve) }.is_some());
+        wait_until(|| unsafe { queue.take((&mut at, 1), |_| unreachable!(), serve) }.is_some());
     };
     together(&[&origin, &owner]);
 }
@@ -98,7 +98,7 @@ pub fn a_slab_travels() {
                 Some(())
             };
             // SAFETY: this is the queue's only reader.
-            wait_until(|| unsafe { queues[me].take(&mut at, find, &mut accept) }.is_some());
+            wait_until(|| unsafe { queues[me].take((&mut at, 1), find, &mut accept) }.is_some());
         }
     };
     together(&[&|| rank(0), &|| rank(1)]);

@@ -74,7 +74,30 @@ impl ShmLane {
     /// `body` must be valid for reads.
     #[inline(always)]
     pub unsafe fn send(&mut self, member: usize, head: &[u8], body: impl Payload) -> bool {
-        let slab = is_long(head, body.len()).then(|| self.stock.next_for(member)).flatten();
+        // SAFETY: the caller keeps the body readable.
+        unsafe {
+            if is_long(head, body.len()) {
+                self.send_long(member, head, body)
+            } else {
+                self.push(member, head, body, None)
+            }
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn send_long(&mut self, member: usize, head: &[u8], body: impl Payload) -> bool {
+        // SAFETY: the caller of `send` keeps the body readable.
+        unsafe { self.push(member, head, body, self.stock.next_for(member)) }
+    }
+
+    #[inline(always)]
+    unsafe fn push(
+        &mut self,
+        member: usize,
+        head: &[u8],
+        body: impl Payload,
+        slab: Option<Slab>,
+    ) -> bool {
         let slab = slab.map(|slab| (slab, bytes_of(slab, &self.outlets)));
         let (mailbox, writer) = &mut self.outlets[member];
         // SAFETY: the caller vouches for `body`, and the slab is in this rank's stock.
@@ -114,10 +137,20 @@ impl ShmLane {
     /// that [goes back](Parcel::goes_back).
     #[inline(always)]
     pub fn take<R>(&mut self, accept: impl FnOnce(Parcel<'_>) -> Option<R>) -> Option<R> {
+        self.take_within(1, accept)
+    }
+
+    /// The same, after looking for a frame up to `polls` times.
+    #[inline(always)]
+    pub fn take_within<R>(
+        &mut self,
+        polls: usize,
+        accept: impl FnOnce(Parcel<'_>) -> Option<R>,
+    ) -> Option<R> {
         // SAFETY: by the contract of `new`, this is the only reader. The outlets keep all slabs mapped.
         unsafe {
             self.inbox.queue.take(
-                &mut self.read,
+                (&mut self.read, polls),
                 |slab| bytes_of(slab, &self.outlets),
                 #[inline(always)]
                 |frame| {

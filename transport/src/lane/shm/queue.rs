@@ -197,7 +197,7 @@ impl Queue {
         (label.lap == at.lap()).then_some(label)
     }
 
-    /// Shows the next frame to `accept`, if there is one, and removes it if that gives a value. Its
+    /// Shows the next frame to `accept`, if one of `polls` looks finds one, and removes it if that gives a value. Its
     /// slab is then the caller's.
     ///
     /// # Safety
@@ -206,17 +206,26 @@ impl Queue {
     #[inline(always)]
     pub unsafe fn take<R>(
         &self,
-        at: &mut Position,
+        (at, polls): (&mut Position, usize),
         find: impl FnOnce(Slab) -> Raw,
         accept: impl FnOnce(Parcel<'_>) -> Option<R>,
     ) -> Option<R> {
-        let label = self.label(*at)?;
+        let label = (0..polls).find_map(|_| self.label(*at))?;
         let (head_len, body_len, slab) =
             (label.head_len.into(), label.body_len.into(), label.slab.map(Slab));
-        let in_queue = if slab.is_some() { 0 } else { body_len };
-        let (bulk, next) = at.place(head_len, in_queue);
-        let (head, body) = self.parts(*at, bulk, head_len, in_queue);
-        let body = slab.map_or(body, |slab| find(slab).slice(0, body_len));
+        let ((head, body), next) = match slab {
+            None if head_len + body_len <= HEAD_MAX => {
+                (self.parts(*at, None, head_len, body_len), at.place(0, 0).1)
+            }
+            None => {
+                let (bulk, next) = at.place(head_len, body_len);
+                (self.parts(*at, bulk, head_len, body_len), next)
+            }
+            Some(slab) => (
+                (self.parts(*at, None, head_len, 0).0, find(slab).slice(0, body_len)),
+                at.place(0, 0).1,
+            ),
+        };
         // SAFETY: the bounds were checked, and the two are apart. The label says that the writer is
         // done, and no writer returns to these bytes until `head` has passed them or the slab is sent.
         let view = |raw: Raw| unsafe { std::slice::from_raw_parts_mut(raw.ptr(), raw.len()) };

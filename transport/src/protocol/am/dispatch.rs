@@ -61,6 +61,9 @@ impl State {
         // which is behind no reference if peers may write.
         unsafe {
             match Am::decode(head)? {
+                Am::More => {
+                    self.extend_lead(endpoint, piece, |data, at, part| data.take_from(at, part))?
+                }
                 Am::Data { receive } => {
                     let store = |data: &Data, at| data.take_from(at, piece);
                     self.messages.collect_part(endpoint, receive, piece.len(), store)?
@@ -110,7 +113,11 @@ impl State {
                     body,
                 )?
             }
-            Am::More => self.extend_lead(endpoint, body)?,
+            Am::More => {
+                // SAFETY: the body is borrowed, and a lead's place is valid for writes.
+                let store = |data: &Data, at, part| unsafe { data.unpack(at, part) };
+                self.extend_lead(endpoint, Raw::of(body), store)?
+            }
             Am::Cts { send, receive, end } => self.stream(endpoint, (send, receive), end)?,
             Am::Data { receive } => {
                 // SAFETY: a receive that is collecting has memory that is valid for writes.

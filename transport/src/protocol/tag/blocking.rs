@@ -71,8 +71,9 @@ impl Worker<'_> {
         let status = if lanes.network.is_some() && !sender.is_some_and(is_near) {
             // SAFETY: the caller vouches for the room.
             unsafe { self.recv_next_far(receive) }
-        } else if (0..MAILBOX_POLLS).any(|_| lanes.shm.has_frame()) {
-            lanes.shm.take(
+        } else {
+            lanes.shm.take_within(
+                MAILBOX_POLLS,
                 #[inline(always)]
                 |frame| {
                     // SAFETY: the caller vouches for the room.
@@ -84,8 +85,6 @@ impl Worker<'_> {
                     Some(status)
                 },
             )
-        } else {
-            None
         };
         if self.is_backlogged() {
             self.pump();

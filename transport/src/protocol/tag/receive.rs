@@ -242,20 +242,30 @@ impl State {
         messages.due.extend(offer.map(|_| operation.id));
     }
 
-    /// More of a lead has come. Returns `None` if the frame is invalid.
-    pub(in crate::protocol) fn extend_lead(&mut self, peer: EndpointId, body: &[u8]) -> Option<()> {
+    /// More of a lead has come, which `store` puts at its offset in data that is valid for writes.
+    /// Returns `None` if the frame is invalid.
+    pub(in crate::protocol) fn extend_lead(
+        &mut self,
+        peer: EndpointId,
+        body: Raw,
+        store: impl FnOnce(&Data, usize, Raw),
+    ) -> Option<()> {
         let messages = &mut self.messages;
         let lead @ Lead { owner, arrived, len } = messages.peers[peer].lead?;
         let missing = (len - arrived).checked_sub(body.len())?;
         messages.peers[peer].lead =
             (missing > 0).then_some(Lead { arrived: len - missing, ..lead });
         match owner {
-            Owner::Arrival(at) => messages.unexpected.arrivals[at].kept.extend_from_slice(body),
+            Owner::Arrival(at) => {
+                let kept = &mut messages.unexpected.arrivals[at].kept;
+                kept.resize(arrived + body.len(), 0);
+                store(&Raw::of_mut(kept).into(), arrived, body);
+            }
             Owner::Receive(index) => {
                 let operation = &messages.operations[index];
                 if let Some(room) = operation.status.received.checked_sub(arrived) {
-                    // SAFETY: a request does not complete before its lead, so its memory is valid.
-                    unsafe { operation.data.unpack(arrived, Raw::of(body).take(room)) };
+                    // A request does not complete before its lead, so its memory is valid.
+                    store(&operation.data, arrived, body.take(room));
                 }
                 self.settle(index, peer);
             }

@@ -60,8 +60,15 @@ impl Worker<'_> {
         operations[index].pinned = pinned;
         let rts =
             Am::Rts { label, len: len as u64, lead: lead as u32, offer: Offer { send, reach } };
+        // Where there is more to ask for, the receiver does that while the lead is being copied.
+        let head = if 0 < lead && lead < len {
+            self.state.endpoints.tell(peer, rts);
+            Am::More
+        } else {
+            rts
+        };
         // SAFETY: the request outlasts the ticket: every answer follows the lead, and so does giving up.
-        let ticket = unsafe { self.state.endpoints.queue(peer, Work::Am(rts.encode(), body)) };
+        let ticket = unsafe { self.state.endpoints.queue(peer, Work::Am(head.encode(), body)) };
         self.state.messages.operations[index].stage = stage(ticket);
         self.pump();
         Ok(Request(send))
