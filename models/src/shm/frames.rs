@@ -18,7 +18,7 @@ pub(super) fn receive(queue: &Queue, at: &mut Position) -> Option<u8> {
         Some(head[0])
     };
     // SAFETY: each model has one reader.
-    unsafe { queue.take(at, |_| unreachable!(), accept) }
+    unsafe { queue.take((at, 1), |_| unreachable!(), accept) }
 }
 
 /// Every frame that finds room arrives once and whole, in its writer's order.

@@ -280,7 +280,7 @@ mod tests {
         mut check: impl FnMut(Parcel<'_>) -> Option<()>,
     ) -> bool {
         // SAFETY: the caller is the only reader, and the only slabs are the queue's own.
-        let take = |_| unsafe { queue.take(at, |slab| queue.slab(slab.home().1), &mut check) };
+        let take = |_| unsafe { queue.take((at, 1), |slab| queue.slab(slab.home().1), &mut check) };
         (0..64).map_while(take).count() > 0
     }
 
