@@ -49,6 +49,7 @@ C     One procedure takes buffers of two types.
       call check(word .eq. 'farside', 'a string that is cut short')
       call check(MPI_WTIME() .gt. 0 .and. MPI_WTICK() .lt. 1, 'time')
       call check(MPI_AINT_ADD(2_8**40, 1_8) .eq. 2_8**40 + 1, 'a sum')
+      call removed
       call MPI_PCONTROL(1)
       call MPI_FINALIZE(ierr)
       end
@@ -67,4 +68,24 @@ C     One procedure takes buffers of two types.
       new = factor * old
       flag = .true.
       ierr = 0
+      end
+
+C     The calls that MPI 3.0 removed.
+      subroutine removed
+      use checks
+      implicit none
+      include 'mpif.h'
+      integer ierr, inner, middle, outer, lb, ub, extent, handler
+      call MPI_TYPE_HVECTOR(2, 1, 12, MPI_INTEGER, inner, ierr)
+      call MPI_TYPE_HINDEXED(2, [1, 1], [-8, 16], inner, middle, ierr)
+      call MPI_TYPE_STRUCT(2, [1, 1], [0, 40], [middle, MPI_REAL],
+     &    outer, ierr)
+      call MPI_TYPE_LB(outer, lb, ierr)
+      call MPI_TYPE_UB(outer, ub, ierr)
+      call MPI_TYPE_EXTENT(middle, extent, ierr)
+      call check(lb .eq. -8 .and. ub .eq. 44 .and. extent .eq. 40,
+     &    'the old constructors')
+      call MPI_ERRHANDLER_SET(MPI_COMM_SELF, MPI_ERRORS_RETURN, ierr)
+      call MPI_ERRHANDLER_GET(MPI_COMM_SELF, handler, ierr)
+      call check(handler .eq. MPI_ERRORS_RETURN, 'the old handlers')
       end

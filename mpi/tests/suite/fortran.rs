@@ -84,13 +84,21 @@ fn without_the_bindings_cmake_takes_no_other_mpis() {
         cp -rs "$(dirname "$(command -v mpicc)")/.." mpi
         cp --remove-destination "$(command -v mpicc)" mpi/bin
         ln -sf mpicc mpi/bin/mpif90
-        rm mpi/lib/*fortran* mpi/include/{{mpif.h,*.mod}}
+        ln -s /bin/false mpi/bin/gfortran
         PATH=$PWD/mpi/bin:$PATH
+        FC= CARGO_TARGET_DIR=target '{SOURCE}/../scripts/install-fortran' /bin/true . 2>&1
+        rm mpi/bin/gfortran
         if mpif90 main.f90 2>&1; then exit 1; fi
         {CMAKE}"#
     );
     let said = shell("fortran-absent", &script);
-    for words in ["installed without", "Could NOT find MPI_Fortran", "absent/mpi/bin/mpif90"] {
+    let signs = [
+        "are left out",
+        "installed without",
+        "Could NOT find MPI_Fortran",
+        "absent/mpi/bin/mpif90",
+    ];
+    for words in signs {
         assert!(said.contains(words), "no {words:?} in:\n{said}");
     }
 }

@@ -43,6 +43,11 @@ fn reductions_ignore_the_floating_point_mode() {
 }
 
 #[test]
+fn many_requests_complete() {
+    run(&mut job("many_requests", 2, SHM)).succeeded();
+}
+
+#[test]
 fn making_and_freeing_objects_leaves_the_heap_flat() {
     run(&mut job("cycles", 2, SHM)).succeeded();
 }
