@@ -3,7 +3,7 @@
 use crate::failure::Result;
 use farside_transport::settings::syntax::show_size;
 use farside_transport::settings::{LaneChoice, Settings};
-use farside_transport::survey::{Choice, Device, Survey};
+use farside_transport::survey::{self, Choice, Device, Survey};
 use farside_transport::topology::{Cpus, Topology};
 use farside_transport::{Caching, Provider, preferred_provider, providers};
 use rustix::process::{Resource, Rlimit, getrlimit};
@@ -131,7 +131,9 @@ impl Node {
             }
             Err(_) => "none, since verbs cannot start".into(),
         };
-        let ofi = |across_hosts| match preferred_provider(&self.settings, across_hosts) {
+        let native = survey::provider_of_fastest_fabric(&self.settings);
+        let any = |across_hosts| preferred_provider(&self.settings, across_hosts);
+        let ofi = |across_hosts| match native.clone().map_or_else(|| any(across_hosts), Ok) {
             Ok((name, domain)) => format!("ofi with {name} on {domain}"),
             Err(cause) => format!("none, since {cause}"),
         };
@@ -143,7 +145,7 @@ impl Node {
             LaneChoice::Shm => (shm, "none, since FARSIDE_TRANSPORT is shm".into()),
             LaneChoice::Verbs => (verbs.clone(), verbs),
             LaneChoice::Ofi => (ofi(false), ofi(true)),
-            _ if self.survey.choice.is_ok() => (shm, verbs),
+            _ if self.survey.choice.is_ok() && native.is_none() => (shm, verbs),
             _ => (shm, ofi(true)),
         };
         vec![format!("within a node: {within}"), format!("between nodes: {between}")]

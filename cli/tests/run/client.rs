@@ -27,6 +27,34 @@ fn ranks_exchange_records() {
     println!("one of {}", job.size());
 }
 
+/// Rank 1 starts only once the test has read rank 0's complaint.
+#[test]
+fn a_start_up_that_stalls_says_what_it_waits_for() {
+    if is_rank() {
+        return farside::run(|world| world.barrier()).unwrap();
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let late = r#"until [ $PMI_RANK = 0 ] || [ -e go ]; do sleep 0.05; done; exec "$@" 2>&1"#;
+    let mut job = again(&[FARSIDE, "run", "-n", "2", "sh", "-c", late, "sh"]);
+    let mut running = start(job.env("FARSIDE_STALL", "0.2").current_dir(&folder));
+    let awaited = running.said("farside: rank 0 has waited 0.2 s (FARSIDE_STALL) for ");
+    assert!(awaited.starts_with("all ranks to get as far in start-up"), "{awaited}");
+    std::fs::write(folder.path().join("go"), "").unwrap();
+    running.end().succeeded();
+}
+
+#[test]
+fn ranks_that_differ_in_their_provider_all_hear_of_it() {
+    if is_rank() {
+        return eprintln!("{}", farside::run(|world| world.barrier()).unwrap_err());
+    }
+    let odd = r#"unset FARSIDE_OFI_PROVIDER; export FI_PROVIDER=tcp FI_SOCKETS_IFACE=lo
+        [ $PMI_RANK != 2 ] || export FI_PROVIDER=sockets; exec "$@" "#;
+    let ended = run(again(&[FARSIDE, "run", "-n", "3", "sh", "-c", odd, "sh"]).envs(OFI));
+    let objection = "on rank 2, the provider is sockets, but on rank 0 it is tcp";
+    assert_eq!(ended.err.matches(objection).count(), 3, "{}", ended.err);
+}
+
 #[test]
 fn the_connection_is_used_once_and_not_inherited() {
     if !is_rank() {

@@ -1,7 +1,9 @@
 //! What ranks learn of each other at start-up: the job's name, and who shares this node.
 
 use crate::job::bootstrap::Bootstrap;
+use crate::job::fabric::Fabric;
 use crate::job::limits::exhausted;
+use crate::job::packing::{pack, unpack};
 use crate::job::settings::{LaneChoice, Settings, VARIABLES, Variable};
 use crate::job::topology::Cpus;
 use crate::lane::shm::node::Address;
@@ -15,17 +17,18 @@ const RECORD: &str = "rank";
 /// The most settings that can be marked as having to match.
 const AGREED_MAX: usize = 12;
 
-/// What each rank publishes.
+/// What each rank publishes. It is mostly zeros, which are packed.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Record {
     version: u8,
-    unused: u8,
+    /// Rank 0's fastest [`Fabric`].
+    fabric: u8,
     /// How many ranks from 0 on the launcher has put on this machine, or 0 if it does not say.
     leading: u16,
-    /// A fingerprint of each setting that must match, in the table's order.
+    /// A fingerprint of each setting that must match, in the table's order. A default's is zero.
     agreed: [[u8; 3]; AGREED_MAX],
-    /// Rank 0's is the job's.
+    /// The job's, which only rank 0 gives.
     nonce: [u8; 8],
     /// Equal for ranks that can open each other's descriptors.
     host: HostId,
@@ -34,24 +37,23 @@ struct Record {
     address: Address,
 }
 
+/// A hash of the kernel's boot id, which is random, and of the PID namespace.
 #[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-struct HostId {
-    boot: [u8; 40],
-    pid_namespace: u64,
-}
+struct HostId(u64);
 
 impl HostId {
     fn here() -> std::io::Result<Self> {
-        let mut boot = std::fs::read("/proc/sys/kernel/random/boot_id")?;
-        boot.resize(40, 0);
+        let boot = std::fs::read("/proc/sys/kernel/random/boot_id")?;
         let pid_namespace = std::fs::metadata("/proc/self/ns/pid")?.ino();
-        Ok(Self { boot: bytemuck::pod_read_unaligned(&boot), pid_namespace })
+        Ok(Self(hash(boot.into_iter().chain(pid_namespace.to_le_bytes()))))
     }
 }
 
 pub(crate) struct Census {
     pub job: u64,
+    /// The fastest of rank 0's node.
+    pub fabric: Fabric,
     /// The ranks to share memory with, ascending, this one included.
     pub node: Vec<(Rank, Address)>,
     /// The other ranks of the node, if a named lane keeps them from sharing memory.
@@ -78,9 +80,14 @@ impl Census {
     ) -> Result<Self> {
         let near = bootstrap.node_ranks()?;
         let leading = near.iter().flatten().zip(0..u16::MAX).take_while(|(a, b)| **a == *b as Rank);
+        let me = bootstrap.rank();
+        let (nonce, fabric) = match me {
+            0 => (nonce, Fabric::fastest(settings.device.as_deref())),
+            _ => (0, Fabric::default()),
+        };
         let mine = Record {
             version: WIRE_VERSION,
-            unused: 0,
+            fabric: fabric as u8,
             leading: leading.count() as u16,
             agreed: fingerprints(settings),
             nonce: nonce.to_le_bytes(),
@@ -89,9 +96,8 @@ impl Census {
             cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
             address,
         };
-        bootstrap.publish(RECORD, bytemuck::bytes_of(&mine))?;
+        bootstrap.publish(RECORD, &pack(bytemuck::bytes_of(&mine)))?;
 
-        let me = bootstrap.rank();
         let first = mine.look_up(bootstrap, 0)?;
         let mut on_host = Vec::new();
         for rank in near.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
@@ -112,6 +118,7 @@ impl Census {
         let (node, apart) = near.partition(|(rank, _)| rank / group == me / group);
         Ok(Self {
             job: u64::from_le_bytes(first.nonce),
+            fabric: Fabric::from_number(first.fabric),
             node_size: first.leading_ranks(bootstrap, group)?,
             spans_hosts: on_host.len() < bootstrap.size(),
             node,
@@ -139,7 +146,8 @@ impl Record {
     /// The record of `rank`, if it agrees with this one.
     fn look_up(&self, bootstrap: &mut dyn Bootstrap, rank: Rank) -> Result<Self> {
         let me = bootstrap.rank();
-        let theirs = bytemuck::try_pod_read_unaligned::<Self>(&bootstrap.lookup(RECORD, rank)?);
+        let theirs =
+            bytemuck::try_pod_read_unaligned::<Self>(&unpack(&bootstrap.lookup(RECORD, rank)?));
         let differ = |what| error!(Mismatch, "ranks {rank} and {me} must have the same {what}");
         match theirs {
             Ok(theirs) if theirs.version == self.version => {
@@ -157,15 +165,20 @@ fn must_match() -> impl Iterator<Item = &'static Variable> {
     VARIABLES.iter().filter(|variable| variable.must_match)
 }
 
-/// FNV-1a, since ranks that were built by different compilers must get the same result.
 fn fingerprints(settings: &Settings) -> [[u8; 3]; AGREED_MAX] {
-    let mix = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    let mut prints = [[0; 3]; AGREED_MAX];
+    let (mut prints, defaults) = ([[0; 3]; AGREED_MAX], Settings::default());
     for (i, variable) in must_match().enumerate() {
-        let [low @ .., _] = variable.value(settings).bytes().fold(0x811c_9dc5, mix).to_le_bytes();
-        prints[i] = low;
+        let [own, default] = [settings, &defaults].map(|it| hash(variable.value(it).bytes()));
+        let [a, b, c, ..] = (own ^ default).to_le_bytes();
+        prints[i] = [a, b, c];
     }
     prints
+}
+
+/// FNV-1a, since ranks that were built by different compilers must get the same result.
+fn hash(bytes: impl Iterator<Item = u8>) -> u64 {
+    let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+    bytes.fold(0xcbf2_9ce4_8422_2325, mix)
 }
 
 /// Whether the ranks that may run on any of `mine` outnumber all the CPUs that they may run on.
@@ -205,9 +218,9 @@ mod tests {
 
         fn lookup(&mut self, _: &str, rank: Rank) -> Result<Vec<u8>> {
             self.asked.push(rank);
-            let mut record = bytemuck::pod_read_unaligned(&self.record);
+            let mut record = bytemuck::pod_read_unaligned(&unpack(&self.record));
             (self.edit)(&mut record);
-            Ok(bytemuck::bytes_of(&record).into())
+            Ok(pack(bytemuck::bytes_of(&record)))
         }
 
         fn finish(&mut self) -> Result<()> {
@@ -223,6 +236,15 @@ mod tests {
     #[test]
     fn only_rank_zero_and_the_node_are_looked_up() {
         assert_eq!(take(|record| record.leading = 4).unwrap(), [0, 500, 501, 502, 503]);
+    }
+
+    #[test]
+    fn a_record_is_small() {
+        let mut echo = Echo { record: Vec::new(), edit: |_| (), asked: Vec::new() };
+        let address = bytemuck::pod_read_unaligned(&[0xff; size_of::<Address>()]);
+        Census::take(&mut echo, &Settings::default(), u64::MAX, address).unwrap();
+        let cpus = pack(bytemuck::bytes_of(&Cpus::allowed().unwrap()));
+        assert!(echo.record.len() <= 13 + size_of::<Address>() + cpus.len(), "{:?}", echo.record);
     }
 
     #[test]

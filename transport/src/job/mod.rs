@@ -2,8 +2,10 @@
 
 pub mod bootstrap;
 pub(crate) mod census;
+pub(crate) mod fabric;
 pub(crate) mod fork;
 pub(crate) mod host;
 pub(crate) mod limits;
+mod packing;
 pub mod settings;
 pub mod topology;

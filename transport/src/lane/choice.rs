@@ -1,18 +1,26 @@
 //! Which network lane a job uses.
 //!
-//! A named lane starts or the job fails. With `auto`, a job that spans nodes takes verbs if every
-//! rank can, and else libfabric. Wherever ranks could come to different results they vote, so all
-//! go on with the same lane and provider, or all get the same error.
+//! A named lane starts or the job fails. With `auto`, a job that spans nodes takes the lane of rank
+//! 0's fastest fabric if every rank can, and else the other. Wherever ranks could come to different
+//! results they vote, so all go on with the same lane and provider, or all get the same error.
 
 use super::NetworkLane;
 use super::network::Network;
 use super::ofi::{self, OfiLane};
 use super::verbs::VerbsLane;
-use super::vote::{announce, tally};
-use crate::job::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
+use super::vote::{self, announce, vote};
+use crate::job::bootstrap::{ADDRESS_RECORDS, Bootstrap, Identity};
 use crate::job::census::Census;
+use crate::job::fabric::Fabric;
 use crate::job::settings::{LaneChoice, Settings};
-use crate::{Result, error};
+use crate::{Rank, Result, error};
+use std::os::unix::fs::MetadataExt;
+
+const VERBS: &str = ADDRESS_RECORDS[0];
+const OFI: &str = ADDRESS_RECORDS[1];
+
+/// A lane that every rank has opened, with the first remark that any made; or else why not.
+type Agreed<L> = Result<(L, String), String>;
 
 /// Opens the job's network lane, if it needs one, and publishes its address. Collective.
 pub(crate) fn open_network(
@@ -23,11 +31,15 @@ pub(crate) fn open_network(
 ) -> Result<Option<NetworkLane>> {
     let (rank, size, on_node) = (bootstrap.rank(), bootstrap.size(), census.node.len());
     let me = Identity { job: census.job, rank, size };
-    let open_ofi = |bootstrap: &mut dyn Bootstrap| {
-        let open = |across_hosts| OfiLane::open(me, settings, across_hosts, &census.cpus);
-        agree_on_reach(bootstrap, census.spans_hosts, own_loopback, open, OfiLane::provider)
+    let open_ofi = |across_hosts| {
+        let open = |settings: &Settings| OfiLane::open(me, settings, across_hosts, &census.cpus);
+        native_to(census.fabric, settings, open).map_or_else(|| open(settings), Ok)
     };
-    let lane = match (settings.transport, on_node == size) {
+    let try_ofi = |bootstrap: &mut dyn Bootstrap| {
+        let opened = open_with_reach(bootstrap, census.spans_hosts, own_loopback, open_ofi)?;
+        agree_on_ofi(bootstrap, opened)
+    };
+    Ok(Some(match (settings.transport, on_node == size) {
         (LaneChoice::Auto | LaneChoice::Shm, true) => return Ok(None),
         (LaneChoice::Shm, false) => {
             return Err(error!(
@@ -36,87 +48,156 @@ pub(crate) fn open_network(
                  rank {rank}. Unset it, or run on one node without FARSIDE_NODE_SIZE"
             ));
         }
-        (LaneChoice::Verbs, _) => NetworkLane::Verbs(open_verbs()?),
-        (LaneChoice::Ofi, _) => {
-            let lane = open_ofi(bootstrap)?;
-            NetworkLane::Ofi(
-                lane.map_err(|why| error!(Device, "the ofi lane cannot start: {why}"))?,
-            )
+        (LaneChoice::Verbs, _) => {
+            let lane = open_verbs()?;
+            vote::publish_address(bootstrap, VERBS, &lane.address())?;
+            NetworkLane::Verbs(lane)
         }
-        (LaneChoice::Auto, false) => match agree(bootstrap, "verbs", open_verbs(), |_| "verbs")? {
-            Ok(lane) => NetworkLane::Verbs(lane),
-            Err(no_verbs) => {
-                let agreed = open_ofi(bootstrap)?;
-                NetworkLane::Ofi(fall_back(bootstrap, agreed, &no_verbs)?)
-            }
+        (LaneChoice::Ofi, _) => match try_ofi(bootstrap)? {
+            Ok((lane, _)) => NetworkLane::Ofi(lane),
+            Err(why) => return Err(error!(Device, "the ofi lane cannot start: {why}")),
         },
-    };
-    bootstrap.publish(NETWORK_RECORD, &lane.address())?;
-    Ok(Some(lane))
+        (LaneChoice::Auto, false) => fastest(bootstrap, census.fabric, open_verbs, try_ofi)?,
+    }))
 }
 
-/// Settles on libfabric, and has rank 0 say so if that leaves an RDMA device idle.
-fn fall_back(
+/// The address that `rank` has published for the job's `lane`.
+pub(crate) fn address_of(
     bootstrap: &mut dyn Bootstrap,
-    agreed: Result<OfiLane, String>,
-    no_verbs: &str,
-) -> Result<OfiLane> {
-    let lane = agreed.map_err(|no_ofi| {
-        error!(Device, "the job spans nodes, but has no network. Verbs: {no_verbs}. Ofi: {no_ofi}")
-    })?;
-    let devices = std::fs::read_dir("/sys/class/infiniband").into_iter().flatten().flatten();
-    let devices: Vec<_> = devices.map(|it| it.file_name().to_string_lossy().into_owned()).collect();
-    let is_used = devices.iter().any(|device| ofi::is_on(lane.domain(), device));
-    let idle = devices.iter().min().filter(|_| !is_used);
-    let rank = bootstrap.rank();
-    let ballot = idle.map_or(Ok(String::new()), |device| Err(format!("{device} of rank {rank}")));
-    if let (Err(device), 0) = (tally(bootstrap, "idle", ballot)?, rank) {
-        let provider = lane.provider();
-        crate::error::warn(format_args!(
-            "using libfabric's {provider} and not the RDMA device {device}, because \
-             {no_verbs}. Set FARSIDE_TRANSPORT to choose a lane yourself"
+    lane: &NetworkLane,
+    rank: Rank,
+) -> Result<Vec<u8>> {
+    let name = if matches!(lane, NetworkLane::Verbs(_)) { VERBS } else { OFI };
+    vote::look_up_address(bootstrap, name, rank)
+}
+
+/// The result of `open` with the first provider that is made for `fabric`, that `settings` allow, and
+/// that opens.
+pub(super) fn native_to<L>(
+    fabric: Fabric,
+    settings: &Settings,
+    open: impl Fn(&Settings) -> Result<L>,
+) -> Option<L> {
+    let named = settings.ofi_provider.as_deref();
+    let mut allowed =
+        fabric.providers().iter().filter(|&&it| named.is_none_or(|named| named == it));
+    allowed
+        .find_map(|&it| open(&Settings { ofi_provider: Some(it.into()), ..settings.clone() }).ok())
+}
+
+/// Takes the provider that is made for `fabric`, or else verbs, or else any provider.
+fn fastest(
+    bootstrap: &mut dyn Bootstrap,
+    fabric: Fabric,
+    open_verbs: impl FnOnce() -> Result<VerbsLane>,
+    try_ofi: impl Fn(&mut dyn Bootstrap) -> Result<Agreed<OfiLane>>,
+) -> Result<NetworkLane> {
+    let first = (fabric != Fabric::Verbs).then(|| try_ofi(bootstrap));
+    let tried = match first.transpose()? {
+        Some(Ok((lane, _))) if fabric.providers().contains(&lane.provider()) => {
+            return Ok(NetworkLane::Ofi(lane));
+        }
+        tried => tried,
+    };
+    let is_first = bootstrap.rank() == 0;
+    let verbs = agree(bootstrap, VERBS, open_verbs(), |_| VERBS, |_| None)?;
+    if let (Some(tried), true) = (&tried, is_first) {
+        let why = tried.as_ref().map_or_else(String::clone, |_| {
+            format!("libfabric cannot open its provider {}", fabric.providers().join(" or "))
+        });
+        error::warn(format_args!(
+            "not using the fastest fabric, {fabric:?}, at its full speed, because {why}. Set \
+             FARSIDE_TRANSPORT to choose a lane yourself"
         ));
     }
-    Ok(lane)
+    let no_verbs = match verbs {
+        Ok((lane, _)) => return Ok(NetworkLane::Verbs(lane)),
+        Err(why) => why,
+    };
+    let ofi = tried.map_or_else(|| try_ofi(bootstrap), Ok)?;
+    let (lane, idle) = ofi.map_err(|no_ofi| {
+        error!(Device, "the job spans nodes, but has no network. Verbs: {no_verbs}. Ofi: {no_ofi}")
+    })?;
+    if is_first && !idle.is_empty() {
+        let provider = lane.provider();
+        error::warn(format_args!(
+            "using libfabric's {provider} and not the RDMA device {idle}, because {no_verbs}. Set \
+             FARSIDE_TRANSPORT to choose a lane yourself"
+        ));
+    }
+    Ok(NetworkLane::Ofi(lane))
 }
 
 /// What is equal for processes that reach each other over loopback, if it can be read.
 fn own_loopback() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
-    Some(format!("{boot}{}", std::fs::read_link("/proc/self/ns/net").ok()?.display()))
+    let namespace = std::fs::metadata("/proc/self/ns/net").ok()?.ino();
+    // It must fit a remark. The first digits of the boot id are random enough.
+    Some(format!("{boot:.18}{namespace}"))
 }
 
-/// Agrees on a lane that `open` gives, which is told whether it must reach other hosts. If there is
-/// none, a job whose "hosts" all have one `loopback` makes do with any. Collective.
-fn agree_on_reach<L>(
+/// The lane that `open` gives, which is told whether it must reach other hosts. If rank 0 has none
+/// that does, the ranks that share its `loopback` make do with any, and the others fail. Collective.
+fn open_with_reach<L>(
     bootstrap: &mut dyn Bootstrap,
     spans_hosts: bool,
     loopback: impl FnOnce() -> Option<String>,
     open: impl Fn(bool) -> Result<L>,
-    kind: impl Fn(&L) -> &str,
-) -> Result<Result<L, String>> {
-    let first = agree(bootstrap, "ofi", open(spans_hosts), &kind)?;
-    let Err(objection) = first else { return Ok(first) };
-    let own = loopback().ok_or_else(|| error!(Device, "its loopback is unknown"));
-    Ok(match agree(bootstrap, "loopback", own, String::as_str)? {
-        Ok(_) => agree(bootstrap, "local", open(false), &kind)?.map_err(|_| objection),
-        Err(_) => Err(objection),
+) -> Result<Result<L>> {
+    let first = open(spans_hosts);
+    if !spans_hosts {
+        return Ok(first);
+    }
+    let own = loopback();
+    let resort = own.clone().filter(|_| first.is_err()).ok_or_else(String::new);
+    Ok(match announce(bootstrap, "loopback", resort)? {
+        Err(_) => first,
+        Ok(theirs) if own.as_ref() == Some(&theirs) => open(false).or(first),
+        Ok(_) => first.and(Err(error!(Device, "rank 0 has no provider that reaches other hosts"))),
     })
 }
 
-/// Keeps a lane if every rank has opened one of the same `kind`, or else says why not. Collective.
-fn agree<L>(
+/// The remark names an RDMA device, if the lane leaves all of some rank's idle.
+fn agree_on_ofi(bootstrap: &mut dyn Bootstrap, opened: Result<OfiLane>) -> Result<Agreed<OfiLane>> {
+    let rank = bootstrap.rank();
+    agree(bootstrap, OFI, opened, OfiLane::provider, |lane| {
+        let devices = std::fs::read_dir("/sys/class/infiniband").into_iter().flatten().flatten();
+        let devices = Vec::from_iter(devices.map(|it| it.file_name().display().to_string()));
+        let is_used = devices.iter().any(|device| ofi::is_on(lane.domain(), device));
+        devices.iter().min().filter(|_| !is_used).map(|device| format!("{device} of rank {rank}"))
+    })
+}
+
+/// Keeps a lane if every rank has opened one of the same `kind`, and then has published its address
+/// under `name`. Collective.
+fn agree<L: Network>(
     bootstrap: &mut dyn Bootstrap,
-    topic: &str,
+    name: &str,
     opened: Result<L>,
     kind: impl Fn(&L) -> &str,
-) -> Result<Result<L, String>> {
-    let opened = opened.map_err(|failure| format!("on rank {}, {failure}", bootstrap.rank()));
-    let ballot = opened.as_ref().map(|lane| kind(lane).into()).map_err(String::clone);
-    let total = tally(bootstrap, topic, ballot)?;
-    let verdict = announce(bootstrap, topic, total)?;
+    remark: impl FnOnce(&L) -> Option<String>,
+) -> Result<Agreed<L>> {
+    let rank = bootstrap.rank();
+    let opened = opened.map_err(|failure| format!("on rank {rank}, {failure}"));
+    // Rank 0 goes first. If it has no such lane, as on a cluster without one, nobody else votes.
+    let own = opened.as_ref().map(|lane| kind(lane).into()).map_err(String::clone);
+    let verdict = match announce(bootstrap, &format!("{name}kind"), own)? {
+        Ok(wanted) => {
+            let ballot = match &opened {
+                Ok(lane) if kind(lane) == wanted => Ok(remark(lane).unwrap_or_default()),
+                Ok(lane) => Err(format!(
+                    "on rank {rank}, the provider is {}, but on rank 0 it is {wanted}. Name one \
+                     that all have in FARSIDE_OFI_PROVIDER",
+                    kind(lane)
+                )),
+                Err(why) => Err(why.clone()),
+            };
+            vote(bootstrap, name, ballot, &opened.as_ref().map(L::address).unwrap_or_default())?
+        }
+        objection => objection,
+    };
     // This rank's own reason has not been cut short.
-    Ok(opened.and_then(|lane| verdict.map(|_| lane)))
+    Ok(opened.and_then(|lane| Ok((lane, verdict?))))
 }
 
 #[cfg(all(test, feature = "sim"))]
@@ -133,13 +214,12 @@ mod tests {
                     true => Err(error!(Device, "there is only loopback")),
                     false => Ok(String::from("tcp")),
                 };
-                let loopback = || Some(machine.to_string());
-                agree_on_reach(&mut *node.bootstrap, true, loopback, open, String::as_str).unwrap()
+                let (job, loopback) = (&mut *node.bootstrap, || Some(machine.to_string()));
+                let opened = open_with_reach(job, true, loopback, open).unwrap();
+                vote(job, OFI, opened.map_err(|why| why.to_string()), &[1]).unwrap()
             });
-            for (rank, outcome) in outcomes.into_iter().enumerate() {
-                let refusal = format!("on rank {rank}, there is only loopback");
-                assert_eq!(outcome, if machines == 1 { Ok("tcp".into()) } else { Err(refusal) });
-            }
+            let refusal = Err("there is only loopback".into());
+            assert_eq!(outcomes, vec![if machines == 1 { Ok("tcp".into()) } else { refusal }; 4]);
         }
     }
 }

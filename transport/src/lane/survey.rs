@@ -1,8 +1,11 @@
 //! What RDMA hardware this node has, and what a rank would do with it. For `farside info`.
 
 use crate::Result;
+use crate::job::fabric::Fabric;
 use crate::job::settings::Settings;
 use crate::job::topology::Cpus;
+use crate::lane::choice::native_to;
+use crate::lane::ofi::preferred_provider;
 use crate::lane::verbs;
 
 /// An RDMA device.
@@ -47,6 +50,13 @@ pub struct Survey {
     pub devices: Vec<Device>,
     /// What a node's first rank would use if it ran on this thread's CPUs, or else its error.
     pub choice: Result<Choice>,
+}
+
+/// The provider and domain by which a job would reach this node's fastest fabric, if that is one
+/// for libfabric and not for verbs.
+pub fn provider_of_fastest_fabric(settings: &Settings) -> Option<(String, String)> {
+    let fabric = Fabric::fastest(settings.device.as_deref());
+    native_to(fabric, settings, |settings| preferred_provider(settings, true))
 }
 
 impl Survey {

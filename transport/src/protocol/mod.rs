@@ -13,7 +13,7 @@ mod tests;
 pub(crate) mod wake;
 
 use crate::endpoint::{EndpointId, Endpoints, Ticket, Work};
-use crate::job::bootstrap::{Bootstrap, Identity, NETWORK_RECORD};
+use crate::job::bootstrap::{Bootstrap, Identity};
 use crate::job::settings::Settings;
 use crate::lane::Lanes;
 use crate::lane::network::{Channel, Network, Transfer};
@@ -325,7 +325,7 @@ impl Worker<'_> {
         let Some(network) = self.lanes.network.as_mut().filter(|_| rank < size) else {
             return Err(error!(Argument, "there is no rank {rank} in a job of {size}"));
         };
-        let address = self.bootstrap.lookup(NETWORK_RECORD, rank);
+        let address = crate::lane::choice::address_of(&mut *self.bootstrap, network, rank);
         match address.and_then(|address| network.connect(rank, &address)) {
             Ok(channel) => Ok(self.state.add_endpoint(rank, channel)),
             Err(fault) => Err(self.fail(fault)),

@@ -5,7 +5,7 @@
 //! that nobody failed. So no rank is left waiting in the program's allgather.
 
 use super::ledger::Ledger;
-use super::{Bootstrap, NETWORK_RECORD, RECORD_MAX};
+use super::{ADDRESS_RECORDS, Bootstrap, RECORD_MAX, stall};
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 use std::collections::BTreeMap;
@@ -88,7 +88,7 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Allgather<F> {
         let last = self.round(failure.is_some(), failure.unwrap_or_default().as_bytes());
         let (value, _) = (outcome?, last?);
         let Self { rank, size, mut rounds, ledger, .. } = self;
-        rounds.retain(|name, _| name == NETWORK_RECORD);
+        rounds.retain(|name, _| ADDRESS_RECORDS.contains(&name.as_str()));
         Ok((value, Allgather { rank, size, allgather: None, rounds, ledger }))
     }
 
@@ -97,7 +97,9 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Allgather<F> {
         let mut allgather = self.allgather.take().ok_or_else(over)?;
         let mine = Block::new(self.rank, self.size, failed, content);
         let mut all = vec![Block::zeroed(); self.size];
-        allgather(bytemuck::bytes_of(&mine), bytemuck::cast_slice_mut(&mut all))?;
+        stall::watch_barrier(self.rank, || {
+            allgather(bytemuck::bytes_of(&mine), bytemuck::cast_slice_mut(&mut all))
+        })?;
         for (rank, block) in all.iter().enumerate() {
             if (block.rank, block.size) != ((rank as u32).to_le_bytes(), mine.size) {
                 return Err(error!(
@@ -162,9 +164,9 @@ mod tests {
             Ok(())
         })
         .unwrap();
-        ["rank", NETWORK_RECORD].into_iter().for_each(|name| first.publish(name, b"x").unwrap());
+        ["rank", "verbs"].into_iter().for_each(|name| first.publish(name, b"x").unwrap());
         let ((), mut kept) = first.conclude(Ok(())).unwrap();
-        assert!((0..100).all(|rank| kept.lookup(NETWORK_RECORD, rank).unwrap() == address(rank)));
+        assert!((0..100).all(|rank| kept.lookup("verbs", rank).unwrap() == address(rank)));
         let bytes = kept.rounds.values().map(|it| 2 * it.lens.capacity() + it.bytes.capacity());
         assert_eq!(bytes.sum::<usize>(), 28 * 100);
     }

@@ -5,6 +5,9 @@ use super::RECORD_MAX;
 use crate::{Rank, Result, error};
 use std::collections::BTreeMap;
 
+/// What stands for the record of a rank that has abstained.
+pub(super) const ABSENT: &[u8] = &[0];
+
 pub(crate) fn check_record(name: &str, record: &[u8]) -> Result<()> {
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_lowercase()) {
         return Err(error!(Argument, "a record's name is lower-case letters, not {name:?}"));

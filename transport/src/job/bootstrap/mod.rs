@@ -12,6 +12,7 @@ mod link;
 mod mapping;
 mod pmi;
 mod pmix;
+mod stall;
 mod stdout;
 #[cfg(test)]
 mod tests;
@@ -34,8 +35,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 /// The largest record that a rank may publish, in bytes.
 pub const RECORD_MAX: usize = 256;
 
-/// The name under which a rank publishes its network address.
-pub(crate) const NETWORK_RECORD: &str = "network";
+/// The names under which a rank publishes its address on the verbs lane, and on the ofi lane.
+pub(crate) const ADDRESS_RECORDS: [&str; 2] = ["verbs", "ofi"];
 
 /// Where `mpiexec` puts the number of a rank's part of the job, when another launcher starts it.
 #[doc(hidden)]
@@ -71,6 +72,12 @@ pub trait Bootstrap {
     /// Publishes this rank's `record` under `name`, and returns once every rank has done so.
     /// A name is lower-case letters and is used once. A record has 1 to [`RECORD_MAX`] bytes.
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()>;
+
+    /// Takes part in [`publish`](Self::publish) without a record, so that the launcher has less to
+    /// spread. Nobody may look this rank's record up.
+    fn abstain(&mut self, name: &str) -> Result<()> {
+        self.publish(name, ledger::ABSENT)
+    }
 
     /// The record that `rank` published under `name`. Any thread may ask, until `finish`.
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>>;
@@ -118,18 +125,24 @@ pub fn from_env() -> Result<Box<dyn Bootstrap + Send>> {
     if launcher != Launcher::None {
         stdout::buffer_by_lines();
     }
-    let mut job: Box<dyn Bootstrap + Send> = match launcher {
+    let me = std::process::id();
+    let mut job =
+        stall::watch(format_args!("process {me}"), "its launcher to answer", || join(launcher))?;
+    let stated = var(PART_VARIABLE).and_then(|number| number.parse().ok());
+    let part = if stated.is_some() { stated } else { job.part_number()? };
+    PART.get_or_init(|| part);
+    Ok(job)
+}
+
+fn join(launcher: Launcher) -> Result<Box<dyn Bootstrap + Send>> {
+    Ok(match launcher {
         Launcher::None => Box::new(alone::Alone::default()),
         Launcher::Descriptor { fd, rank, size } => {
             Box::new(Pmi::join(Link::inherit(fd)?, rank, size)?)
         }
         Launcher::Port { address, id } => Box::new(Pmi::introduce(Link::connect(&address)?, id)?),
         Launcher::Pmix { size } => Box::new(Pmix::join(size)?),
-    };
-    let stated = var(PART_VARIABLE).and_then(|number| number.parse().ok());
-    let part = if stated.is_some() { stated } else { job.part_number()? };
-    PART.get_or_init(|| part);
-    Ok(job)
+    })
 }
 
 fn lost(cause: impl Display) -> Error {

@@ -3,10 +3,10 @@
 //! A record goes into the launcher's key-value store as hex, cut into as many pieces as the
 //! launcher's limit on a value needs. Every piece but the last ends in [`MORE`].
 
-use super::ledger::Ledger;
+use super::ledger::{ABSENT, Ledger};
 use super::line::{Line, PROCESS_MAPPING};
 use super::link::Link;
-use super::{Aborter, Bootstrap, RECORD_MAX, mapping};
+use super::{Aborter, Bootstrap, RECORD_MAX, mapping, stall};
 use crate::{Rank, Result, error};
 use std::str::FromStr;
 
@@ -53,6 +53,11 @@ impl Pmi {
         Ok(Self { link, rank, size, store, key_max, piece_len, ledger: Ledger::default() })
     }
 
+    fn barrier(&mut self) -> Result<()> {
+        stall::watch_barrier(self.rank, || self.link.call(Line::new("barrier_in"), "barrier_out"))
+            .map(drop)
+    }
+
     fn request(&self, command: &str, key: &str) -> Line {
         Line::new(command).with("kvsname", &self.store).with("key", key)
     }
@@ -93,7 +98,12 @@ impl Bootstrap for Pmi {
             let put = self.request("put", &self.key(name, self.rank, piece)?).with("value", value);
             self.link.call(put, "put_result")?;
         }
-        self.link.call(Line::new("barrier_in"), "barrier_out").map(drop)
+        self.barrier()
+    }
+
+    fn abstain(&mut self, name: &str) -> Result<()> {
+        self.ledger.enter(name, ABSENT)?;
+        self.barrier()
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {

@@ -195,19 +195,24 @@ impl Client {
         self.me.rank
     }
 
-    /// Hands `bytes` to this node's server, and waits until every rank has come as far. Unless told
-    /// to `collect` all data now, the servers fetch only what a rank asks for.
-    pub fn publish(&self, key: &CStr, bytes: &[u8], collect: bool) -> Result<()> {
+    /// Hands `bytes` to this node's server.
+    pub fn put(&self, key: &CStr, bytes: &[u8]) -> Result<()> {
         let bytes = Bytes { start: bytes.as_ptr().cast_mut(), len: bytes.len() };
         let mut value = Value { kind: BYTE_OBJECT, data: Data { bytes } };
-        let job = Process { rank: WILDCARD, ..self.me };
-        let collect = Info::new(c"pmix.collect", BOOL, Data { flag: collect });
         // SAFETY: the arguments outlive the calls, which only read and copy them.
         unsafe {
             self.check("Put", (self.put)(SCOPE_GLOBAL, key.as_ptr(), &mut value))?;
-            self.check("Commit", (self.commit)())?;
-            self.check("Fence", (self.fence)(&job, 1, &collect, 1))
+            self.check("Commit", (self.commit)())
         }
+    }
+
+    /// Waits until every rank has come as far. Unless told to `collect` all data now, the servers
+    /// fetch only what a rank asks for.
+    pub fn fence(&self, collect: bool) -> Result<()> {
+        let job = Process { rank: WILDCARD, ..self.me };
+        let collect = Info::new(c"pmix.collect", BOOL, Data { flag: collect });
+        // SAFETY: the arguments outlive the call, which only reads them.
+        self.check("Fence", unsafe { (self.fence)(&job, 1, &collect, 1) })
     }
 
     /// The value of `key` at `rank`.

@@ -6,8 +6,8 @@
 
 mod library;
 
-use super::ledger::Ledger;
-use super::{Bootstrap, RECORD_MAX, claim, lost};
+use super::ledger::{ABSENT, Ledger};
+use super::{Bootstrap, RECORD_MAX, claim, lost, stall};
 use crate::{Rank, Result, error};
 use library::{Client, Datum, WILDCARD};
 use std::ffi::CString;
@@ -39,6 +39,10 @@ impl Pmix {
         let major = version.split('.').next().and_then(|major| major.parse::<u32>().ok());
         Ok(Self { client, size, on_demand: major >= Some(4), ledger: Ledger::default() })
     }
+
+    fn fence(&self) -> Result<()> {
+        stall::watch_barrier(self.rank(), || self.client.fence(!self.on_demand))
+    }
 }
 
 impl Bootstrap for Pmix {
@@ -60,7 +64,13 @@ impl Bootstrap for Pmix {
 
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.ledger.enter(name, record)?;
-        self.client.publish(&key(name), record, !self.on_demand)
+        self.client.put(&key(name), record)?;
+        self.fence()
+    }
+
+    fn abstain(&mut self, name: &str) -> Result<()> {
+        self.ledger.enter(name, ABSENT)?;
+        self.fence()
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {
