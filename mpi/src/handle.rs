@@ -157,6 +157,9 @@ impl<T: Object> Handle<T> {
     #[inline(never)]
     pub fn refuse(self, name: &str) -> Error {
         let Kind { tag, name: kind, class, .. } = T::KIND;
+        if let Some(whose) = crate::foreign::owner(self.0) {
+            return Error::new(class, format_args!("the {kind} {:#x} is {whose}", self.0));
+        }
         let fault = match (self.0, crate::job::world()) {
             _ if self == Self::NULL => format!("is {}_NULL", kind.to_uppercase()),
             (MPI_COMM_WORLD | MPI_COMM_SELF, Err(error)) => return error,

@@ -28,6 +28,7 @@ mod datatype;
 mod environment;
 mod error_code;
 mod file;
+mod foreign;
 mod fortran;
 mod group;
 mod info;

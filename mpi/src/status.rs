@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::message::Outcome;
 use std::ffi::c_int;
 
+/// `mpich/src/status.rs` relies on its private fields too.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Status {
