@@ -333,7 +333,7 @@ fn peers_that_have_stopped_leave_room_for_one_that_has_not() {
 #[test]
 fn cxi_pins_nothing_for_a_request() {
     let mut pair = Pair::new(Profile { is_cxi: true, ..Profile::default() });
-    for (_, (len, keyed)) in shapes().filter(|(_, (len, _))| *len > model::INJECT) {
+    for (_, (len, keyed)) in shapes() {
         pair.transfer(Rdma::Write, len, keyed);
         pair.transfer(Rdma::Read, len, keyed);
     }

@@ -98,7 +98,8 @@ impl Model {
             assert!(region.is_enabled && region.access & verb != 0);
             assert!(region.memory.get(offset, bytes.len()).is_some());
         }
-        self.pins += usize::from(descriptor.is_null() || !self.heeds_descriptors);
+        let is_copied = verb == FI_WRITE && bytes.len() <= INJECT;
+        self.pins += usize::from(!is_copied && (descriptor.is_null() || !self.heeds_descriptors));
         store(Raw::new(context.cast(), 64), &[0xa5; 64]);
         self.random.u8(..8) != 0
     }
