@@ -32,4 +32,4 @@ pub use plan::{Phase, Plan};
 pub use reducer::{Operation, Reducer};
 pub use started::Started;
 pub use team::Team;
-pub use view::View;
+pub use view::{View, ViewBuilder};

@@ -245,17 +245,21 @@ impl Outline {
         })
     }
 
-    /// Becomes that of a call whose arguments have been checked.
-    pub fn measure(&mut self, call: &Call<'_>, shape: Shape) {
+    /// Becomes that of a call of its pattern, and returns whether that is a change.
+    pub fn measure(&mut self, call: &Call<'_>, shape: Shape) -> bool {
         use Collective::*;
-        fn fill(bounds: &mut Vec<usize>, lens: impl IntoIterator<Item = usize>) {
-            let mut end = 0;
-            bounds.clear();
-            bounds.push(end);
+        fn fill(bounds: &mut Vec<usize>, lens: impl IntoIterator<Item = usize>) -> bool {
+            let (mut end, mut count, mut has_changed) = (0usize, 1, bounds.is_empty());
+            bounds.resize(bounds.len().max(1), 0);
             for len in lens.into_iter().filter(|&len| len > 0) {
-                end += len;
-                bounds.push(end);
+                end = end.saturating_add(len);
+                if count == bounds.len() {
+                    bounds.push(0);
+                }
+                has_changed |= std::mem::replace(&mut bounds[count], end) != end;
+                count += 1;
             }
+            has_changed
         }
         let [send, recv] = &mut self.0;
         let (sent, received) = match &call.collective {
@@ -265,13 +269,12 @@ impl Outline {
             }
             Alltoallv { send_lens, recv_lens } => (*send_lens, *recv_lens),
             Exchange(sides) => {
-                fill(send, sides.iter().map(|side| side.send_len));
-                return fill(recv, sides.iter().map(|side| side.recv_len));
+                return fill(send, sides.iter().map(|side| side.send_len))
+                    | fill(recv, sides.iter().map(|side| side.recv_len));
             }
             _ => unreachable!("it has an outline"),
         };
-        fill(send, sent.iter().copied());
-        fill(recv, received.iter().copied());
+        fill(send, sent.iter().copied()) | fill(recv, received.iter().copied())
     }
 
     /// A step's action and length in bytes.

@@ -74,11 +74,16 @@ impl Reducer {
     }
 
     /// A built-in operation on the packed form of a layout, in which pairs have no padding.
-    #[inline]
+    #[inline(always)]
     pub fn packed(element: Element, op: Op) -> Result<Self> {
         if element.packed_size() == element.size() {
             return Ok(Self::Builtin(element, op));
         }
+        Self::on_pairs(element, op)
+    }
+
+    #[cold]
+    fn on_pairs(element: Element, op: Op) -> Result<Self> {
         Ok(Self::Custom(Arc::new(Pairs { kernel: kernel(element, op)?, layout: element.into() })))
     }
 

@@ -59,8 +59,7 @@ impl Team {
                 let (mut run, count) = worker.companion::<Cache>().take(call, self)?;
                 run.bind(worker, self, (call, count), views)?;
                 account = self.keeps_accounts.then(|| run.executor.account_of(1));
-                run.start(worker, self, self.next_unplanned())?;
-                Ok(match run.executor.spin(worker, spins)? {
+                Ok(match run.start(worker, self, spins)? {
                     true => Launched::Over(retire(run, worker).0),
                     false => Launched::Running(run),
                 })

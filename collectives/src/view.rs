@@ -24,25 +24,49 @@ impl<D: Into<Data>> From<D> for View {
     }
 }
 
-/// The sum of the pieces' sizes must fit a `usize`.
-impl FromIterator<Data> for View {
-    fn from_iter<I: IntoIterator<Item = Data>>(pieces: I) -> Self {
-        let (mut all, mut end) = (SmallVec::<[(Data, usize); 8]>::new(), 0usize);
-        for piece in pieces.into_iter().filter(|piece| piece.size() > 0) {
-            end = end.saturating_add(piece.size());
-            let runs = all.last().and_then(|(last, _)| last.contiguous().zip(piece.contiguous()));
-            match runs.filter(|(last, next)| last.ptr().wrapping_add(last.len()) == next.ptr()) {
-                Some((last, next)) => {
-                    all.pop();
-                    all.push((Raw::new(last.ptr(), last.len() + next.len()).into(), end));
-                }
-                None => all.push((piece, end)),
+/// A view that is being put together. The sum of the pieces' sizes must fit a `usize`.
+#[derive(Default)]
+pub struct ViewBuilder {
+    /// Each with the offset at which it ends.
+    pieces: SmallVec<[(Data, usize); 4]>,
+}
+
+impl ViewBuilder {
+    /// Adds a piece at the end.
+    #[inline(always)]
+    pub fn push(&mut self, piece: Data) {
+        let mut end = piece.size();
+        if end == 0 {
+            return;
+        }
+        if let Some((last, last_end)) = self.pieces.last_mut() {
+            end = end.saturating_add(*last_end);
+            if let Some((run, next)) = last.contiguous().zip(piece.contiguous())
+                && run.ptr().wrapping_add(run.len()) == next.ptr()
+            {
+                (*last, *last_end) = (Raw::new(run.ptr(), run.len() + next.len()).into(), end);
+                return;
             }
         }
-        match all.len() {
-            0 | 1 => all.pop().map_or_else(Self::empty, |(only, _)| only.into()),
-            _ => Self(Pieces::Many(Arc::from(&all[..]))),
+        self.pieces.push((piece, end));
+    }
+
+    /// The view.
+    #[inline]
+    pub fn finish(&self) -> View {
+        match &self.pieces[..] {
+            [] => View::empty(),
+            [(only, _)] => only.clone().into(),
+            all => View(Pieces::Many(all.into())),
         }
+    }
+}
+
+impl FromIterator<Data> for View {
+    fn from_iter<I: IntoIterator<Item = Data>>(pieces: I) -> Self {
+        let mut builder = ViewBuilder::default();
+        pieces.into_iter().for_each(|piece| builder.push(piece));
+        builder.finish()
     }
 }
 
@@ -88,7 +112,10 @@ impl View {
 
     #[inline(never)]
     fn first_byte(&self) -> Option<usize> {
-        let (data, _) = self.around(0, 1).next().filter(|_| self.size() > 0)?;
+        let data = match &self.0 {
+            Pieces::One(data) => Some(data).filter(|it| it.size() > 0)?,
+            Pieces::Many(all) => &all[0].0,
+        };
         Some(data.contiguous().or_else(|| data.runs().next())?.ptr().addr())
     }
 

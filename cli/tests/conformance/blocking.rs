@@ -46,7 +46,7 @@ fn check_all(comm: &Comm, lab: &Lab, len: usize) -> Result<()> {
 }
 
 fn each_gives_its_result_at_every_size(world: &Comm, lab: &Lab) -> Result<()> {
-    let sizes = lab.sizes(&[0, 1, 8, 5, 104, 105, 4096, 2049, 5120, 4097, 140_001]);
+    let sizes = lab.sizes(&[0, 1, 8, 5, 96, 97, 4096, 2049, 5120, 4097, 140_001]);
     sizes.into_iter().try_for_each(|len| check_all(world, lab, len))
 }
 
@@ -114,7 +114,7 @@ fn slots_and_messages_mix_when_a_root_runs_ahead(world: &Comm, lab: &Lab) -> Res
     if lab.rank != 0 {
         hear(world, 0)?;
     }
-    for (round, len) in [8, 1000, 104].into_iter().cycle().take(50).enumerate() {
+    for (round, len) in [8, 1000, 96].into_iter().cycle().take(50).enumerate() {
         let mut values = if lab.rank == 0 { pattern(round, len) } else { vec![0; len] };
         world.broadcast(&mut values, 0)?;
         assert_same(&values, &pattern(round, len), round);

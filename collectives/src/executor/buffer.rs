@@ -66,7 +66,7 @@ impl StepBuffer {
     ///
     /// # Safety
     /// This must be valid for reads, and `out` for writes.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn load(&self, offset: usize, out: Raw) {
         // SAFETY: the same contract.
         unsafe {

@@ -33,7 +33,7 @@ pub(super) struct Run {
     pub complaint: Option<Error>,
     /// Whether a sender has found that it pays to be advanced again at once.
     pub is_restless: bool,
-    /// Whether no message can have come since the last advance.
+    /// Whether receivers on this node look only for slots, which is quicker.
     pub is_spinning: bool,
 }
 
@@ -45,7 +45,7 @@ impl Run {
 
     /// Whether a segment that has come is the one that is due. If not, it is a complaint, or else an
     /// error if the edge's ends would not even finish together.
-    #[inline]
+    #[inline(always)]
     fn admits(&mut self, from: Rank, progress: Progress, note: u32, sent: usize) -> Result<bool> {
         match note == self.note(progress) && sent == progress.at(progress.done).1 {
             true => Ok(true),
@@ -257,6 +257,11 @@ pub(super) struct MessageReceiver {
 
 impl MessageReceiver {
     #[inline]
+    pub fn skips_messages(&self, run: &Run) -> bool {
+        run.is_spinning && self.channel.near.is_some()
+    }
+
+    #[inline]
     fn selector(&self, run: &Run, segment: u64) -> Selector {
         let (peer, context) = (Some(self.channel.rank), self.channel.context(run));
         Selector { peer, context, tag: Some(segment as u32) }
@@ -314,7 +319,10 @@ impl MessageReceiver {
             worker.take_slot(peer, slot);
             return Ok(done + 1);
         }
-        if run.is_spinning { Ok(done) } else { self.receive_message(worker, (ops, run), progress) }
+        if self.skips_messages(run) {
+            return Ok(done);
+        }
+        self.receive_message(worker, (ops, run), progress)
     }
 
     #[inline(never)]

@@ -235,7 +235,7 @@ impl Executor {
             self.progress(&self.steps[index]);
         if allowed == done {
             if let StepKind::MessageReceiver(edge) = &mut self.steps[index].kind
-                && (edge.lands && done < segments && !self.unplanned.is_spinning)
+                && (edge.lands && done < segments && !edge.skips_messages(&self.unplanned))
             {
                 edge.post(worker, &self.unplanned, progress)?;
             }
@@ -273,6 +273,7 @@ impl Executor {
             self.receiving -= usize::from(step.uses_recv);
         } else if step.done == done
             && self.stage == Stage::Running
+            && !self.unplanned.is_spinning
             && let Some(rank) = step.deserter(worker)
         {
             return Err(self.deserted(rank));
@@ -347,13 +348,18 @@ impl Executor {
         Ok(busy)
     }
 
-    /// Advances an unplanned run up to `polls` times, for as long as nothing but slots can bring news.
-    /// Returns whether it has finished.
+    /// Starts an unplanned run, and advances it up to `polls` more times, for as long as nothing but
+    /// slots can bring news. Returns whether it has finished.
     #[inline(always)]
-    pub fn spin(&mut self, worker: &mut Worker, polls: u32) -> Result<bool> {
-        self.unplanned.is_spinning = true;
-        for _ in 0..polls {
-            if !self.is_active() || !self.advance(worker) && worker.has_news() {
+    pub fn start_and_spin(&mut self, worker: &mut Worker, polls: u32) -> Result<bool> {
+        /// A message that came before the start is looked for only after this many polls in vain.
+        const POLLS_BEFORE_MESSAGES: u32 = 24;
+        self.begin(worker, false)?;
+        self.stage = Stage::Running;
+        for poll in 0..=polls {
+            self.unplanned.is_spinning = poll != POLLS_BEFORE_MESSAGES.min(polls);
+            let is_busy = self.advance(worker);
+            if !self.is_active() || !is_busy && worker.has_news() {
                 break;
             }
         }

@@ -62,8 +62,9 @@ impl<'a> Places<'a> {
         Self { schedule, views, scratch, prefers_left }
     }
 
+    /// The `len` bytes at a place.
     #[inline(always)]
-    fn at(&self, Place { buffer, offset }: Place, len: usize) -> StepBuffer {
+    pub fn at(&self, Place { buffer, offset }: Place, len: usize) -> StepBuffer {
         let view = match buffer {
             Buffer::Send => &self.views[0],
             Buffer::Recv => &self.views[1],
@@ -79,7 +80,6 @@ impl<'a> Places<'a> {
     }
 
     /// The step that does `action` to `len` bytes.
-    #[inline(always)]
     pub fn part(&self, action: Action, len: usize) -> Part {
         let at = |place| self.at(place, len);
         match action {
@@ -88,18 +88,24 @@ impl<'a> Places<'a> {
                 Part::Local(StepKind::Combine([left, right, into].map(at)))
             }
             Action::Send { from, .. } => Part::Send(at(from)),
-            Action::Recv { into, .. } => Part::Receive(Sink { into: at(into), fold: None }),
-            Action::Fold { from, with, into, theirs_first } => {
-                // A partner that folds the same operands must get the same bits.
-                let is_swap = |step: &Step| matches!(step.action, Action::Send { to, from: sent } if to.rank == from.rank && sent == with);
-                let (is_total, into) = (with == into, at(into));
-                let theirs_first = theirs_first
-                    || self.prefers_left
-                        && into.room().is_none()
-                        && !self.schedule.steps.iter().any(is_swap);
-                let fold = Some(Fold { with: at(with), is_total, theirs_first });
-                Part::Receive(Sink { into, fold })
-            }
+            Action::Recv { .. } | Action::Fold { .. } => Part::Receive(self.sink_of(action, len)),
         }
+    }
+
+    /// Where a receive or a fold puts its `len` bytes.
+    pub fn sink_of(&self, action: Action, len: usize) -> Sink {
+        let (from, with, into, theirs_first) = match action {
+            Action::Fold { from, with, into, theirs_first } => (from, with, into, theirs_first),
+            Action::Recv { into, .. } => return Sink { into: self.at(into, len), fold: None },
+            _ => unreachable!("it receives"),
+        };
+        // A partner that folds the same operands must get the same bits.
+        let is_swap = |step: &Step| matches!(step.action, Action::Send { to, from: sent } if to.rank == from.rank && sent == with);
+        let (is_total, into) = (with == into, self.at(into, len));
+        let theirs_first = theirs_first
+            || self.prefers_left
+                && into.room().is_none()
+                && !self.schedule.steps.iter().any(is_swap);
+        Sink { into, fold: Some(Fold { with: self.at(with, len), is_total, theirs_first }) }
     }
 }

@@ -7,14 +7,14 @@
 use super::buffer::StepBuffer;
 use super::local::Sink;
 use super::message::{Channel, MessageReceiver, MessageSender};
-use super::parts::{Part, Places, lay_out, peer_of, rooms_in};
+use super::parts::{Places, lay_out, peer_of, rooms_in};
 use super::resources::{Resources, Scratch};
 use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
 use crate::context::mix;
 use crate::pattern::{Outline, Pattern, Scale};
-use crate::schedule::{SLOT_MAX, Schedule};
+use crate::schedule::{Action, SLOT_MAX, Schedule};
 use crate::{Call, Operation, Reducer, Team, View};
 use farside_transport::{Local, Result, Worker};
 use std::collections::BTreeMap;
@@ -38,7 +38,7 @@ pub(crate) struct Unplanned {
     rooms: Vec<Local>,
     /// The context of the team that its edges lead to.
     team: Option<u64>,
-    /// The count, and the buffers' addresses and sizes, that it is bound to, if those say all.
+    /// The count, and the buffers' addresses and sizes, that it is bound to, if they have no gaps.
     bound: Option<[u64; 5]>,
     /// Whether a run may allocate more than is worth keeping.
     is_long: bool,
@@ -116,9 +116,10 @@ impl Unplanned {
             [count as u64, send.address(), send.len() as u64, recv.address(), recv.len() as u64]
         });
         let is_same = |(new, old): ([u64; 5], &[u64; 5])| new.iter().zip(old).all(|(a, b)| a == b);
-        if !bound.zip(self.bound.as_ref()).is_some_and(is_same) {
+        let is_resized = self.outline.as_mut().is_some_and(|it| it.measure(call, team.shape()));
+        if is_resized || !bound.zip(self.bound.as_ref()).is_some_and(is_same) {
             self.bind_buffers(worker, (call, count), team.shape(), views)?;
-            self.bound = bound.filter(|_| self.outline.is_none());
+            self.bound = bound;
         }
         if let Some(Reducer::Custom(operation)) = &call.reducer {
             self.executor.ops.lend(operation.clone());
@@ -145,15 +146,12 @@ impl Unplanned {
         shape: Shape,
         views: &[View; 2],
     ) -> Result<()> {
+        self.bound = None;
         call.check(shape, views.each_ref())?;
         let Self { executor, schedule, outline, rooms, .. } = self;
-        self.bound = None;
         if rooms.len() < schedule.scratch.len() {
             let area = self.scratch.provide(worker, self.scratch_len)?;
             rooms.extend(rooms_in(area.into(), schedule.rooms()));
-        }
-        if let Some(outline) = outline {
-            outline.measure(call, shape);
         }
         let places = Places::new(schedule, views, rooms, call.reducer.as_ref());
         let mut longest = 0;
@@ -165,14 +163,26 @@ impl Unplanned {
             };
             step.resize(len, schedule.segment);
             longest = longest.max(len);
-            match (&mut step.kind, places.part(action, len)) {
-                (kind, Part::Local(local)) => *kind = local,
-                (StepKind::MessageSender(edge), Part::Send(from)) => edge.from = from,
-                (StepKind::MessageReceiver(edge), Part::Receive(sink)) => {
+            // Buffers are replaced where they are, because whole steps are slow to move.
+            match (&mut step.kind, action) {
+                (StepKind::MessageSender(edge), Action::Send { from, .. }) => {
+                    edge.from = places.at(from, len)
+                }
+                (StepKind::Copy(source, target), Action::Copy { from, into }) => {
+                    *source = places.at(from, len);
+                    *target = places.at(into, len);
+                }
+                (StepKind::MessageReceiver(MessageReceiver { sink, lands, .. }), action) => {
+                    match action {
+                        Action::Recv { into, .. } => sink.into = places.at(into, len),
+                        fold => *sink = places.sink_of(fold, len),
+                    }
                     // A short send must finish whatever step its receiver is at.
                     let is_held_up = schedule.is_short(len) && !planned.after.is_empty();
-                    edge.lands = sink.fold.is_some() || !sink.into.is_one_piece() || is_held_up;
-                    edge.sink = sink;
+                    *lands = sink.fold.is_some() || !sink.into.is_one_piece() || is_held_up;
+                }
+                (kind, Action::Combine { left, right, into }) => {
+                    *kind = StepKind::Combine([left, right, into].map(|it| places.at(it, len)))
                 }
                 _ => unreachable!("it was built from the same schedule"),
             }
@@ -182,12 +192,14 @@ impl Unplanned {
         Ok(())
     }
 
-    /// Starts it as the collective with that `number` in the team that it is bound to.
+    /// Starts it as the next collective of the team that it is bound to, and polls it so many times.
+    /// Returns whether it has finished.
     #[inline(always)]
-    pub fn start(&mut self, worker: &mut Worker, team: &Team, number: u64) -> Result<()> {
+    pub fn start(&mut self, worker: &mut Worker, team: &Team, polls: u32) -> Result<bool> {
         let run = &mut self.executor.unplanned;
-        (run.key, run.signature) = (mix(team.context(), number), self.pattern.signature());
-        self.executor.start(worker)
+        run.key = mix(team.context(), team.next_unplanned());
+        run.signature = self.pattern.signature();
+        self.executor.start_and_spin(worker, polls)
     }
 
     /// Ends a run that has finished. Returns how it went, and the user's operation, which must not be

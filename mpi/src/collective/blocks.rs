@@ -3,8 +3,9 @@
 use super::prelude::*;
 use crate::buffer::not_in_place;
 use crate::error::Error;
+use farside_collectives::ViewBuilder;
 use farside_transport::{Data, Rank};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 #[inline(always)]
 pub fn root_of(root: c_int, comm: &Comm) -> Result<Rank> {
@@ -60,26 +61,43 @@ pub fn array<'a, T>(start: *const T, name: &'static str, len: usize) -> Result<&
 }
 
 /// Blocks that each have a place of their own.
-pub struct Blocks(pub SmallVec<[Data; 8]>);
+pub struct Blocks {
+    pub view: View,
+    /// The packed size of each.
+    pub lens: SmallVec<[usize; 8]>,
+}
 
 impl Blocks {
     pub fn none() -> Self {
-        Self(SmallVec::new())
+        Self { view: View::empty(), lens: SmallVec::new() }
+    }
+
+    /// The `len` blocks that `block` gives.
+    #[inline(always)]
+    fn collect(len: usize, mut block: impl FnMut(usize) -> Result<Data>) -> Result<Self> {
+        let (mut view, mut lens) = (ViewBuilder::default(), SmallVec::new());
+        for index in 0..len {
+            let block = block(index)?;
+            lens.push(block.size());
+            view.push(block);
+        }
+        Ok(Self { view: view.finish(), lens })
     }
 
     /// One after another. There need be no buffer if there are no blocks.
+    #[inline(always)]
     pub fn equal(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
-        let datatype = datatype.for_count(count, "datatype")?;
-        (0..len)
-            .map(|index| Buffer::new(base, count, datatype)?.block(index))
-            .collect::<Result<_>>()
-            .map(Self)
+        if len == 0 {
+            return datatype.for_count(count, "datatype").map(|_| Self::none());
+        }
+        let (view, each) = in_a_row(base, count, datatype, len)?;
+        Ok(Self { view, lens: smallvec![each; len] })
     }
 
     /// The same block again and again.
     pub fn repeated(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
-        let Self(once) = Self::equal(base, count, datatype, len.min(1))?;
-        Ok(Self(once.iter().cloned().cycle().take(len).collect()))
+        let datatype = datatype.for_count(count, "datatype")?;
+        Self::collect(len, |_| Buffer::new(base, count, datatype)?.data())
     }
 
     /// With displacements in units of the datatype's extent.
@@ -90,12 +108,12 @@ impl Blocks {
         datatype: Type,
         len: usize,
     ) -> Result<Self> {
-        let blocks = array(counts, "counts", len)?.iter().zip(array(displs, "displs", len)?);
-        let block = |(&count, &displ): (&N, &N)| {
-            let datatype = datatype.for_count(count, "datatype")?;
-            at(base, displ.into().checked_mul(datatype.layout.extent() as i64), count, datatype)
-        };
-        blocks.map(block).collect::<Result<_>>().map(Self)
+        let (counts, displs) = (array(counts, "counts", len)?, array(displs, "displs", len)?);
+        Self::collect(len, |index| {
+            let datatype = datatype.for_count(counts[index], "datatype")?;
+            let extent = datatype.layout.extent() as i64;
+            at(base, displs[index].into().checked_mul(extent), counts[index], datatype)
+        })
     }
 
     /// With a datatype each, and displacements in bytes. An empty block needs no datatype.
@@ -107,22 +125,15 @@ impl Blocks {
         len: usize,
     ) -> Result<Self> {
         let (counts, displs) = (array(counts, "counts", len)?, array(displs, "displs", len)?);
-        let block = |(index, datatype): (usize, &Type)| match counts[index].into() {
+        let types = array(types, "types", len)?;
+        Self::collect(len, |index| match counts[index].into() {
             0 => Ok(farside_transport::Raw::EMPTY.into()),
-            _ => at(base, Some(displs[index].into()), counts[index], datatype.named("types")?),
-        };
-        array(types, "types", len)?.iter().enumerate().map(block).collect::<Result<_>>().map(Self)
-    }
-
-    pub fn lens(&self) -> SmallVec<[usize; 8]> {
-        self.0.iter().map(Data::size).collect()
-    }
-
-    pub fn view(self) -> View {
-        self.0.into_iter().collect()
+            _ => at(base, Some(displs[index].into()), counts[index], types[index].named("types")?),
+        })
     }
 }
 
+#[inline(always)]
 fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> Result<Data> {
     if is_in_place(base) {
         return Err(not_in_place());

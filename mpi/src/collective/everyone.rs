@@ -29,9 +29,9 @@ collective! {
             return inter.everyone(form, send, recv);
         }
         let all = Blocks::varied(recvbuf, recvcounts, displs, recvtype, comm.size())?;
-        let lens = &all.lens();
+        let lens = &all.lens;
         let send = own(sendbuf, sendcount, sendtype, lens[comm.rank()])?;
-        form.take(comm, Collective::Allgatherv { lens }, send, all.view())
+        form.take(comm, Collective::Allgatherv { lens }, send, all.view)
     }
 
     fn [MPI_Alltoall, MPI_Ialltoall, MPI_Alltoall_init](
@@ -85,13 +85,14 @@ fn alltoallv(
             false => inter.everyone(form, send, recv),
         };
     }
-    let (recv, send) = (recv(comm.size())?, (!in_place).then(|| send(comm.size())).transpose()?);
-    let (send_lens, recv_lens) = (&send.as_ref().unwrap_or(&recv).lens(), &recv.lens());
+    let recv = recv(comm.size())?;
+    let recv_lens = &recv.lens;
+    if in_place {
+        let collective = Collective::Alltoallv { send_lens: recv_lens, recv_lens };
+        return form.take(comm, collective, None, recv.view);
+    }
+    let send = send(comm.size())?;
+    let send_lens = &send.lens;
     agree(send_lens[comm.rank()], recv_lens[comm.rank()])?;
-    form.take(
-        comm,
-        Collective::Alltoallv { send_lens, recv_lens },
-        send.map(Blocks::view),
-        recv.view(),
-    )
+    form.take(comm, Collective::Alltoallv { send_lens, recv_lens }, Some(send.view), recv.view)
 }

@@ -9,7 +9,7 @@ use super::reduction::Reduction;
 use crate::op::Operation;
 use farside_collectives::Reducer;
 use farside_collectives::algorithms::{Across, Crossing, Root, Side};
-use farside_transport::{Data, Rank};
+use farside_transport::Rank;
 
 /// An intercommunicator.
 #[derive(Clone, Copy)]
@@ -73,16 +73,17 @@ impl<'a> Inter<'a> {
 
     /// Each buffer has a block for each rank of the other group from `first` on, as far as it goes.
     fn swap(self, form: Form, first: Rank, send: Blocks, recv: Blocks) -> Result<()> {
-        let ranks = self.comm.inner.remote_ranks().skip(first).take(send.0.len().max(recv.0.len()));
+        let ranks =
+            self.comm.inner.remote_ranks().skip(first).take(send.lens.len().max(recv.lens.len()));
         let side = |(index, rank)| {
-            let [(to, send_len), (from, recv_len)] = [&send, &recv].map(|Blocks(blocks)| {
-                let len = blocks.get(index).map(Data::size);
+            let [(to, send_len), (from, recv_len)] = [&send, &recv].map(|blocks| {
+                let len = blocks.lens.get(index).copied();
                 (len.and(Some(rank)), len.unwrap_or(0))
             });
             Side { to, from, send_len, recv_len, send_tag: 0, recv_tag: 0 }
         };
         let sides = Vec::from_iter(ranks.enumerate().map(side));
-        self.take(form, Crossing::Exchange(&sides), None, [send.view(), recv.view()])
+        self.take(form, Crossing::Exchange(&sides), None, [send.view, recv.view])
     }
 
     /// An allgather or an alltoall. `send` and `recv` give the blocks for so many ranks.

@@ -55,6 +55,6 @@ fn exchange(
     let neighbours =
         comm.inner.neighbours().map_err(|cause| error!(MPI_ERR_TOPOLOGY, "{cause}"))?;
     let (send, recv) = (send(neighbours.targets.len())?, recv(neighbours.sources.len())?);
-    let sides = neighbours.sides(&send.lens(), &recv.lens())?;
-    form.take(comm, Collective::Exchange(&sides), Some(send.view()), recv.view())
+    let sides = neighbours.sides(&send.lens, &recv.lens)?;
+    form.take(comm, Collective::Exchange(&sides), Some(send.view), recv.view)
 }

@@ -52,9 +52,9 @@ collective! {
             return form.take(comm, collective, Some(send), View::empty());
         }
         let all = Blocks::varied(recvbuf, recvcounts, displs, recvtype, comm.size())?;
-        let lens = &all.lens();
+        let lens = &all.lens;
         let send = own(sendbuf, sendcount, sendtype, lens[root])?;
-        form.take(comm, Collective::Gatherv { root, own: lens[root], lens }, send, all.view())
+        form.take(comm, Collective::Gatherv { root, own: lens[root], lens }, send, all.view)
     }
 
     fn [MPI_Scatter, MPI_Iscatter, MPI_Scatter_init](
@@ -92,9 +92,9 @@ collective! {
             return scatter(form, comm, collective, View::empty(), Some(recv));
         }
         let all = Blocks::varied(sendbuf, sendcounts, displs, sendtype, comm.size())?;
-        let lens = &all.lens();
+        let lens = &all.lens;
         let recv = own(recvbuf, recvcount, recvtype, lens[root])?;
-        scatter(form, comm, Collective::Scatterv { root, own: lens[root], lens }, all.view(), recv)
+        scatter(form, comm, Collective::Scatterv { root, own: lens[root], lens }, all.view, recv)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Standing slots between two ranks of a node, for data whose receiver knows what it waits for.
 //!
-//! A slot has a key, and its receiver looks for that key in the [ring](ring) of one sender. So there
+//! A slot has a key, and its receiver looks for that key in the [ring] of one sender. So there
 //! is no queue, no request and no matching. All communicators of a worker share its rings.
 //!
 //! A rank that has sent to a peer a few times carves a ring from its arena, and offers it in a tagged
@@ -115,10 +115,27 @@ impl Outbox {
 
     fn look_again(&mut self) -> Taken {
         let taken = self.ring().taken();
-        if taken != self.taken {
+        self.hear(taken);
+        self.taken
+    }
+
+    #[inline]
+    fn hear(&mut self, taken: Taken) {
+        if taken > self.taken {
             (self.taken, self.patience) = (taken, PATIENCE);
         }
-        taken
+    }
+
+    /// Fetches the lines that the next slot's bytes are likely to be written to, while this rank has
+    /// time to spare. Its receiver had them last.
+    #[inline]
+    fn prepare(&self, len: usize) {
+        if let Some(next) = &self.kept[((self.sent + 1) % SLOTS) as usize]
+            && self.taken.has_room_for(self.sent + 1)
+        {
+            let bytes = next.bytes().take(len);
+            (0..bytes.len()).step_by(64).for_each(|at| bytes.skip(at).prefetch_to_write());
+        }
     }
 }
 
@@ -150,7 +167,7 @@ impl Worker<'_> {
     }
 
     /// Whether the next slot to `peer` can be filled.
-    #[inline]
+    #[inline(always)]
     pub fn vacancy(&mut self, peer: SlotPeer) -> Result<Vacancy> {
         match &self.slots.peers[peer.0].outbox {
             Some(outbox) if outbox.taken.has_room_for(outbox.sent + 1) => Ok(Vacancy::Free),
@@ -205,11 +222,11 @@ impl Worker<'_> {
         lent.retain(|&(peer, number, _)| {
             peers[peer].outbox.as_mut().is_some_and(|outbox| !outbox.is_taken(number))
         });
-        self.state.node.arena().carve(len).map(SlotRoom)
+        self.state.node.arena().carve(len.next_power_of_two()).map(SlotRoom)
     }
 
     /// Sends `len` bytes in the next slot: those that are `prepared`, or else those that `fill`
-    /// writes. Returns the slot's number, unless there is no memory for the bytes.
+    /// writes. The `label` is its key and its note. Returns the slot's number, unless there is no memory for the bytes.
     ///
     /// # Panics
     /// Unless the [vacancy](Worker::vacancy) is free.
@@ -217,7 +234,7 @@ impl Worker<'_> {
     pub fn fill_slot(
         &mut self,
         peer: SlotPeer,
-        (key, note): (u64, u32),
+        label: (u64, u32),
         len: usize,
         prepared: Option<SlotRoom>,
         fill: impl FnOnce(Raw),
@@ -227,7 +244,9 @@ impl Worker<'_> {
             None if len <= INLINE_MAX => (None, 0),
             _ => self.block_for(peer, len, prepared).map(|(room, offset)| (Some(room), offset))?,
         };
-        let outbox = self.slots.peers[peer.0].outbox.as_mut().expect("it has a vacancy");
+        let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
+        let taken_back = inbox.as_ref().map_or(Taken::default(), |inbox| inbox.taken);
+        let outbox = outbox.as_mut().expect("it has a vacancy");
         outbox.sent += 1;
         let (number, slot) = (outbox.sent, outbox.ring().slot(outbox.sent));
         assert!(outbox.taken.has_room_for(number));
@@ -240,7 +259,10 @@ impl Worker<'_> {
             // SAFETY: the slot is free, so its body is this rank's alone, and so is the block.
             unsafe { slot.body().copy_from(body) };
         }
-        slot.publish(number, key, note, len as u32);
+        slot.publish(number, label, len as u32, taken_back);
+        if (INLINE_MAX + 1..=KEPT_MAX).contains(&len) {
+            outbox.prepare(len);
+        }
         self.stats.staged_bytes += if is_prepared { 0 } else { len as u64 };
         self.state.node.alert(peer.0, sleeper::ANY);
         Some(number)
@@ -269,7 +291,8 @@ impl Worker<'_> {
         Some(place)
     }
 
-    /// Whether `peer` has taken the slot with that number. If not, its library is wanted, and it is
+    /// Whether `peer` has taken the slot with that number, which had 4 KiB at least. If not,
+    /// its library is wanted, and it is
     /// an error if its program is over.
     pub fn is_slot_taken(&mut self, peer: SlotPeer, number: u64) -> Result<bool> {
         if self.slots.peers[peer.0].outbox.as_mut().is_none_or(|outbox| outbox.is_taken(number)) {
@@ -350,11 +373,19 @@ impl Worker<'_> {
     /// Gives `peer` back the slot that was found last.
     #[inline(always)]
     pub fn take_slot(&mut self, peer: SlotPeer, slot: Filled) {
-        let inbox = self.slots.peers[peer.0].inbox.as_mut().expect("it has a filled slot");
-        inbox.taken = inbox.taken.with(slot.number);
-        inbox.ring().set_taken(inbox.taken);
-        // A sender sleeps only while it waits for a segment of long data to be taken.
-        if slot.bytes.len() > INLINE_MAX {
+        let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
+        let inbox = inbox.as_mut().expect("it has a filled slot");
+        if let Some(outbox) = outbox {
+            outbox.hear(inbox.ring().slot(slot.number).taken_back());
+        }
+        let (before, is_long) = (inbox.taken, slot.bytes.len() >= KEPT_MAX);
+        inbox.taken = before.with(slot.number);
+        // Telling costs a cache miss if the sender is looking, so short slots are told a few at a time.
+        if is_long || inbox.taken.is_news_after(before) {
+            inbox.ring().set_taken(inbox.taken);
+        }
+        // A sender sleeps only while it waits for a long slot to be taken.
+        if is_long {
             self.state.node.alert(peer.0, sleeper::ANY);
         }
     }

@@ -5,7 +5,8 @@
 //!
 //! Invariant: slot `n` is filled only once `n - SLOTS` and all before it have been taken. The sender
 //! stores a slot's number with Release after its contents, and the receiver stores [`Taken`] with
-//! Release after its last access to them. Each loads the other's word with Acquire.
+//! Release after its last access to them. Each loads the other's word with Acquire. A slot also
+//! carries its sender's `Taken` for the opposite ring, which its number then releases.
 
 use crate::Raw;
 use std::cell::UnsafeCell;
@@ -14,8 +15,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 pub(super) const SLOTS: u64 = 16;
 
-/// The most bytes that lie in a slot itself. The first 40 share the cache line of its number.
-pub(super) const INLINE_MAX: usize = 104;
+/// The most bytes that lie in a slot itself. The first 32 share the cache line of its number.
+pub(super) const INLINE_MAX: usize = 96;
 
 /// All zeroes is an empty ring that its receiver has yet to accept.
 #[repr(C)]
@@ -31,14 +32,17 @@ struct Line(AtomicU64);
 pub(super) struct Slot {
     number: AtomicU64,
     key: AtomicU64,
+    /// What the sender has taken from the ring that goes the other way.
+    taken_back: AtomicU64,
     note: AtomicU32,
     len: AtomicU32,
     /// The bytes, or else where they lie in the sender's shared file.
     body: UnsafeCell<[u64; INLINE_MAX / 8]>,
 }
 
-/// Which slots the receiver has taken: all up to a number, and a bit for each of the next.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+/// Which slots the receiver has taken: all up to a number, and a bit for each of the next. A later
+/// value is greater.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Taken(u64);
 
 impl Taken {
@@ -65,6 +69,13 @@ impl Taken {
     #[inline]
     pub fn includes(self, number: u64) -> bool {
         number <= self.up_to() || self.0 >> (number - self.up_to() - 1) & 1 != 0
+    }
+
+    /// Whether it frees enough more than `earlier` to be worth telling. A sender that is told only
+    /// then still has room once all its slots are taken.
+    #[inline]
+    pub fn is_news_after(self, earlier: Self) -> bool {
+        self.up_to() / (SLOTS / 4) != earlier.up_to() / (SLOTS / 4)
     }
 
     /// The same with one more.
@@ -95,7 +106,7 @@ impl Ring {
     }
 
     /// The number of the filled slot with `key`, among those that are not `taken`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, taken: Taken, key: u64) -> Option<u64> {
         let mut number = taken.up_to() + 1;
         while self.slot(number).number.load(Acquire) == number {
@@ -117,11 +128,18 @@ impl Slot {
 
     /// Hands it to the receiver.
     #[inline]
-    pub fn publish(&self, number: u64, key: u64, note: u32, len: u32) {
+    pub fn publish(&self, number: u64, (key, note): (u64, u32), len: u32, taken_back: Taken) {
+        self.taken_back.store(taken_back.0, Relaxed);
         self.key.store(key, Relaxed);
         self.note.store(note, Relaxed);
         self.len.store(len, Relaxed);
         self.number.store(number, Release);
+    }
+
+    /// Of a slot that was found.
+    #[inline]
+    pub fn taken_back(&self) -> Taken {
+        Taken(self.taken_back.load(Relaxed))
     }
 
     /// The note and the length of a slot that was found.
@@ -149,12 +167,13 @@ mod tests {
             assert!((oldest - 1..=sent).all(|it| taken.includes(it) != open.contains(&it)));
             if random.bool() && taken.has_room_for(sent + 1) {
                 sent += 1;
-                ring.slot(sent).publish(sent, !sent, 0, 0);
+                ring.slot(sent).publish(sent, (!sent, 0), 0, Taken::NONE);
                 open.push(sent);
             } else if !open.is_empty() {
                 let number = open.remove(random.usize(..open.len()));
                 assert_eq!(ring.find(taken, !number), Some(number));
                 ring.set_taken(taken.with(number));
+                assert!(ring.taken() > taken);
                 assert_eq!(ring.find(ring.taken(), !number), None);
             }
         }
