@@ -9,6 +9,7 @@ use crate::cache::Cache;
 use crate::executor::{Executor, Unplanned};
 use crate::{Call, Operation, Team, View};
 use farside_transport::{Memory, Result, Task, TaskHandle, Worker};
+use std::cell::RefCell;
 use std::sync::Arc;
 
 /// How often a blocking call looks at its slots, before it waits as every other call does.
@@ -47,8 +48,7 @@ impl Team {
     #[inline(always)]
     unsafe fn launch(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<Launched> {
         if self.agreement.is_some() {
-            call.check(self.shape(), views.each_ref())?;
-            self.agree_on(form, call)?;
+            self.check_with_others(form, call, views)?;
         }
         let mut account = None;
         let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
@@ -69,6 +69,12 @@ impl Team {
         launched
     }
 
+    #[cold]
+    fn check_with_others(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<()> {
+        call.check(self.shape(), views.each_ref())?;
+        self.agree_on(form, call)
+    }
+
     /// Runs a collective on a send and a receive buffer.
     ///
     /// # Safety
@@ -86,7 +92,27 @@ impl Team {
         // SAFETY: the caller keeps the buffers until this returns, by when the run is over.
         match unsafe { self.launch(Form::Blocking, call, views) }? {
             Launched::Over(outcome) => outcome,
-            Launched::Running(run) => Started::running(self, run, Vec::new()).wait().map(drop),
+            Launched::Running(run) => self.finish(run),
+        }
+    }
+
+    /// Waits for a blocking collective. The waiting thread advances it, so it need not be a task. Each
+    /// move begins a new wait, which keeps the thread awake while the collective gets anywhere.
+    #[inline(never)]
+    fn finish(&self, run: Box<Unplanned>) -> Result<()> {
+        let running = RefCell::new(Running { run: Some(run), owned: Vec::new() });
+        let what = |worker: &mut Worker| worker.describe_task(&*running.borrow());
+        let step = |worker: &mut Worker| {
+            let running = &mut *running.borrow_mut();
+            let has_moved = running.advance(worker);
+            let is_over = running.has_finished()?;
+            let outcome = running.run.take_if(|_| is_over).map(|run| retire(run, worker).0);
+            Ok((has_moved || is_over).then_some(outcome))
+        };
+        loop {
+            if let Some(outcome) = self.transport().wait_for(what, step)? {
+                return outcome;
+            }
         }
     }
 }

@@ -77,6 +77,11 @@ impl LocalOps {
         Self { tool, packed: Default::default(), room: Vec::new() }
     }
 
+    /// Its kernel, if the operation is built in.
+    pub fn kernel(&self) -> Option<Kernel> {
+        if let Tool::Kernel(kernel) = self.tool { Some(kernel) } else { None }
+    }
+
     /// Reduces by the user's `operation`, until that is taken back.
     pub fn lend(&mut self, operation: Arc<dyn Operation>) {
         self.tool = Tool::Custom(operation);

@@ -38,16 +38,24 @@ pub(super) struct Run {
 }
 
 impl Run {
+    /// The note of an edge with so many segments.
     #[inline]
-    fn note(&self, progress: Progress) -> u32 {
-        self.signature << SEGMENT_BITS | u32::from(progress.segments as u16)
+    pub fn note(&self, segments: u64) -> u32 {
+        self.signature << SEGMENT_BITS | u32::from(segments as u16)
+    }
+
+    /// The context of the messages of the edge with that salt, whose tags are their segments' numbers.
+    /// A segment's slot has the sum of the two as its key.
+    #[inline]
+    pub fn context(&self, salt: u64) -> u64 {
+        (self.key ^ salt) | 3
     }
 
     /// Whether a segment that has come is the one that is due. If not, it is a complaint, or else an
     /// error if the edge's ends would not even finish together.
     #[inline(always)]
     fn admits(&mut self, from: Rank, progress: Progress, note: u32, sent: usize) -> Result<bool> {
-        match note == self.note(progress) && sent == progress.at(progress.done).1 {
+        match note == self.note(progress.segments) && sent == progress.at(progress.done).1 {
             true => Ok(true),
             false => self.complain(from, progress, note, sent).map(|()| false),
         }
@@ -109,10 +117,9 @@ impl Channel {
         Self { salt, ..Self::default() }
     }
 
-    /// The context of its messages, whose tags are their segments' numbers.
     #[inline]
     fn context(&self, run: &Run) -> u64 {
-        (run.key ^ self.salt) | 3
+        run.context(self.salt)
     }
 
     #[inline]
@@ -207,7 +214,7 @@ impl MessageSender {
             let number = match worker.vacancy(peer)? {
                 Vacancy::Free => {
                     let (offset, len) = progress.at(segment);
-                    let label = (self.channel.slot_key(run, segment), run.note(progress));
+                    let label = (self.channel.slot_key(run, segment), run.note(progress.segments));
                     // SAFETY: the step may read its buffer, by the executor's invariant, and the
                     // room is this rank's until the slot is published.
                     let fill = |room| unsafe { self.from.load(offset, room) };
@@ -240,7 +247,7 @@ impl MessageSender {
             unsafe { self.from.load(offset, room) };
             room.into()
         };
-        let (context, source) = (channel.context(run), run.note(progress));
+        let (context, source) = (channel.context(run), run.note(progress.segments));
         let to = Envelope { peer: channel.rank, context, source, tag: segment as u32 };
         // SAFETY: the step does not finish, and so keeps these bytes, until the request is collected.
         *channel.request(segment) = Some(unsafe { worker.start_send(to, data, false) }?);

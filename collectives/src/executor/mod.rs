@@ -24,6 +24,7 @@ mod direct;
 mod edge;
 mod local;
 mod message;
+mod opening;
 mod parts;
 mod plan_memory;
 mod resources;
@@ -348,14 +349,19 @@ impl Executor {
         Ok(busy)
     }
 
-    /// Starts an unplanned run, and advances it up to `polls` more times, for as long as nothing but
+    /// Takes over an unplanned run whose `first` steps are finished, and advances it
+    /// up to `polls` more times, for as long as nothing but
     /// slots can bring news. Returns whether it has finished.
-    #[inline(always)]
-    pub fn start_and_spin(&mut self, worker: &mut Worker, polls: u32) -> Result<bool> {
+    #[inline(never)]
+    fn take_over(&mut self, worker: &mut Worker, first: usize, polls: u32) -> Result<bool> {
         /// A message that came before the start is looked for only after this many polls in vain.
-        const POLLS_BEFORE_MESSAGES: u32 = 24;
+        const POLLS_BEFORE_MESSAGES: u32 = 4;
         self.begin(worker, false)?;
-        self.stage = Stage::Running;
+        (self.stage, self.first) = (Stage::Running, first);
+        for step in &mut self.steps[..first] {
+            step.done = 1;
+            self.receiving -= usize::from(step.uses_recv);
+        }
         for poll in 0..=polls {
             self.unplanned.is_spinning = poll != POLLS_BEFORE_MESSAGES.min(polls);
             let is_busy = self.advance(worker);

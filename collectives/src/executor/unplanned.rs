@@ -7,6 +7,7 @@
 use super::buffer::StepBuffer;
 use super::local::Sink;
 use super::message::{Channel, MessageReceiver, MessageSender};
+use super::opening::Opening;
 use super::parts::{Places, lay_out, peer_of, rooms_in};
 use super::resources::{Resources, Scratch};
 use super::step::Step;
@@ -32,6 +33,7 @@ pub(crate) struct Unplanned {
     outline: Option<Outline>,
     /// Present if the schedule's count is rounded up.
     scale: Option<Scale>,
+    opening: Opening,
     scratch: Scratch,
     scratch_len: usize,
     /// The scratch buffers of the schedule.
@@ -77,10 +79,12 @@ impl Unplanned {
         let steps = schedule.steps.iter().map(|step| 2 * size_of::<Step>() + room(step.len));
         let scratch_len = lay_out(schedule.rooms());
         let weight = size_of::<Self>() + scratch_len.min(Scratch::KEPT_MAX) + steps.sum::<usize>();
+        let executor = Executor::new(String::new(), call, shape, &schedule, kinds, resources);
         Ok(Box::new(Self {
+            opening: Opening::new(executor.steps.len(), executor.ops.kernel()),
             home,
             weight: if pattern.is_complete() { weight } else { isize::MAX as usize },
-            executor: Executor::new(String::new(), call, shape, &schedule, kinds, resources),
+            executor,
             pattern,
             scratch: Scratch::default(),
             scratch_len,
@@ -136,6 +140,7 @@ impl Unplanned {
             }
         }
         self.team = Some(team.context());
+        self.opening.follow(&self.executor.steps);
     }
 
     #[inline(never)]
@@ -187,6 +192,7 @@ impl Unplanned {
                 _ => unreachable!("it was built from the same schedule"),
             }
         }
+        self.opening.follow(&executor.steps);
         executor.is_segmented = longest > schedule.segment;
         self.is_long = longest > SLOT_MAX || self.scratch_len > Scratch::KEPT_MAX;
         Ok(())
@@ -199,7 +205,13 @@ impl Unplanned {
         let run = &mut self.executor.unplanned;
         run.key = mix(team.context(), team.next_unplanned());
         run.signature = self.pattern.signature();
-        self.executor.start_and_spin(worker, polls)
+        worker.check()?;
+        // SAFETY: it has just been bound to this call's buffers.
+        let played = unsafe { self.opening.play(worker, run, polls / 2) };
+        if played == self.executor.steps.len() {
+            return Ok(true);
+        }
+        self.executor.take_over(worker, played, polls)
     }
 
     /// Ends a run that has finished. Returns how it went, and the user's operation, which must not be

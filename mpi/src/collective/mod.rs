@@ -6,8 +6,15 @@ macro_rules! collective {
         |$form:ident| $body:block)*) => {$(
         const _: () = {
             #[allow(clippy::too_many_arguments)]
-            #[inline(never)]
+            #[inline(always)]
             fn call<N: Count>($($arg: $type,)* $form: Form) -> Result<()> $body
+
+            /// The forms that give a request share one copy of the checks.
+            #[allow(clippy::too_many_arguments)]
+            #[inline(never)]
+            fn request_of<N: Count>($($arg: $type,)* form: Form) -> Result<()> {
+                call::<N>($($arg,)* form)
+            }
 
             export!(
                 fn $blocking<N>($($arg: $type),*) -> Result<()> {
@@ -15,11 +22,11 @@ macro_rules! collective {
                 }
 
                 fn $nonblocking<N>($($arg: $type,)* request: NewRequest) -> Result<()> {
-                    call::<N>($($arg,)* Form::Nonblocking(request))
+                    request_of::<N>($($arg,)* Form::Nonblocking(request))
                 }
 
                 fn $persistent<N>($($arg: $type,)* info: Handle<Info>, request: NewRequest) -> Result<()> {
-                    call::<N>($($arg,)* Form::persistent(info, request)?)
+                    request_of::<N>($($arg,)* Form::persistent(info, request)?)
                 }
             );
         };

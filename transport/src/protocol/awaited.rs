@@ -17,7 +17,8 @@ impl Worker<'_> {
         format!("rank {rank} to answer a one-sided operation")
     }
 
-    pub(crate) fn describe_task(&mut self, task: &dyn Task) -> String {
+    /// What a wait for `task` waits for, in words.
+    pub fn describe_task(&mut self, task: &dyn Task) -> String {
         self.take_wanted();
         task.name_peers(self);
         match &self.take_wanted()[..] {

@@ -42,7 +42,7 @@ pub struct Worker<'w> {
     pub(crate) lanes: Lanes,
     pinning: Pinning,
     slots: slots::Slots,
-    companion: Box<dyn std::any::Any + Send>,
+    companion: companion::Companion,
     pub(crate) state: State,
     bootstrap: Box<dyn Bootstrap + Send>,
     /// The counts that no lane keeps.
@@ -121,7 +121,7 @@ impl Worker<'_> {
             lanes,
             pinning,
             slots: Default::default(),
-            companion: Box::new(()),
+            companion: companion::Companion::of(()),
             state,
             bootstrap,
             stats,

@@ -169,10 +169,14 @@ impl Worker<'_> {
     /// Whether the next slot to `peer` can be filled.
     #[inline(always)]
     pub fn vacancy(&mut self, peer: SlotPeer) -> Result<Vacancy> {
-        match &self.slots.peers[peer.0].outbox {
-            Some(outbox) if outbox.taken.has_room_for(outbox.sent + 1) => Ok(Vacancy::Free),
-            _ => self.look_for_vacancy(peer),
-        }
+        if self.has_vacancy(peer) { Ok(Vacancy::Free) } else { self.look_for_vacancy(peer) }
+    }
+
+    /// Whether it is known to be free, with no look at what the peer has taken since.
+    #[inline(always)]
+    pub fn has_vacancy(&self, peer: SlotPeer) -> bool {
+        let outbox = self.slots.peers[peer.0].outbox.as_ref();
+        outbox.is_some_and(|outbox| outbox.taken.has_room_for(outbox.sent + 1))
     }
 
     #[inline(never)]
@@ -240,9 +244,11 @@ impl Worker<'_> {
         fill: impl FnOnce(Raw),
     ) -> Option<u64> {
         let is_prepared = prepared.is_some();
-        let (room, offset) = match prepared {
-            None if len <= INLINE_MAX => (None, 0),
-            _ => self.block_for(peer, len, prepared).map(|(room, offset)| (Some(room), offset))?,
+        let (room, offset) = if !is_prepared && len <= INLINE_MAX {
+            std::mem::forget(prepared); // there is none, and this spares the look at it
+            (None, 0)
+        } else {
+            self.block_for(peer, len, prepared).map(|(room, offset)| (Some(room), offset))?
         };
         let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
         let taken_back = inbox.as_ref().map_or(Taken::default(), |inbox| inbox.taken);
