@@ -4,7 +4,7 @@
 //! not the lengths either: the schedule then depends only on which blocks are empty. And short
 //! calls share the schedule of the next power of two, whose count is scaled down.
 
-use crate::algorithms::{Shape, Side};
+use crate::algorithms::{Overrides, Shape, Side};
 use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule, Step};
 use crate::{Call, Collective, Reducer};
 use farside_transport::Result;
@@ -145,6 +145,9 @@ impl PartialEq for Pattern {
     }
 }
 
+/// The most bytes of an allreduce for which one rank may as well do all the work.
+const FUNNELLED_MAX: usize = 256;
+
 /// Shrinks a schedule whose count is a power of two, and whose steps all move whole blocks.
 #[derive(Clone, Copy)]
 pub(crate) struct Scale {
@@ -170,7 +173,14 @@ impl Scale {
             Scan { count: it, .. } | Exscan { count: it, .. } => *it = count,
             _ => unreachable!("it is regular"),
         }
-        let schedule = rounded.schedule(shape)?;
+        let mut schedule = rounded.schedule(shape)?;
+        // With so few bytes, a funnel takes the same two rounds, and divides nothing.
+        if matches!(call.collective, Allreduce { .. })
+            && (schedule.algorithm == "direct" && schedule.recv_len <= FUNNELLED_MAX)
+        {
+            let overrides = Overrides::parse("allreduce:funnel").expect("it is a rule");
+            schedule = rounded.schedule(Shape { overrides, ..shape })?;
+        }
         let divides = match call.collective {
             Allreduce { .. } => {
                 ["direct", "rabenseifner", "ring", "rails"].contains(&schedule.algorithm)
