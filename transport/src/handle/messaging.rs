@@ -82,10 +82,13 @@ impl Transport {
             let tripwire = Tripwire(&self.0);
             let found = match self.0.lock.try_enter().filter(|_| !self.0.crowded) {
                 Some(mut core) => core.worker.recv_next(from, room, fit),
-                None => Ok(None),
+                None => None,
             };
             tripwire.disarm();
-            found?.map_or_else(|| self.post_and_wait(from, room.into(), fit), Ok)
+            let Some(((source, tag), sent)) = found else {
+                return self.post_and_wait(from, room.into(), fit);
+            };
+            Ok(Status { source, tag, sent, received: sent, refused: false, cancelled: false })
         }
     }
 

@@ -4,14 +4,14 @@
 //! if it selects it. So it needs no entry in any table until something else comes first, which saves
 //! most of the work between a message's arrival and its answer.
 
-use super::matching::{Header, Pattern};
-use super::{Fit, Selector, Status};
+use super::matching::Header;
+use super::{Fit, Selector};
 use crate::endpoint::EndpointId;
 use crate::lane::Route;
 use crate::lane::network::{Event, Network};
 use crate::memory::crossing;
 use crate::protocol::State;
-use crate::{Raw, Result, Worker};
+use crate::{Raw, Worker};
 
 /// Each is a few microseconds at most, for which other threads and tasks have to wait.
 const MAILBOX_POLLS: usize = 1024;
@@ -19,13 +19,18 @@ const NETWORK_POLLS: usize = 256;
 
 #[derive(Clone, Copy)]
 struct Receive {
-    pattern: Pattern,
+    sender: Option<EndpointId>,
+    context: u64,
+    tag: Option<u32>,
     room: Raw,
     fit: Fit,
 }
 
+/// The source and tag of a message that was taken, and its length. Unlike a status, it fits registers.
+type Taken = ((u32, u32), usize);
+
 impl State {
-    /// Stores a frame, if it is all of a message that the receive takes.
+    /// Stores a frame, if it is all of a message that the receive takes with room for all of it.
     ///
     /// # Safety
     /// The receive's room must be valid for writes.
@@ -35,15 +40,18 @@ impl State {
         receive: Receive,
         sender: EndpointId,
         (head, body): (&[u8], &[u8]),
-    ) -> Option<Status> {
-        let header = Header::of_eager(sender, head)?;
-        (header.len == body.len() && receive.pattern.selects(&header)).then_some(())?;
-        let status = receive.fit.status(&header.label, body.len(), receive.room.len());
-        (!status.refused).then_some(())?;
-        // SAFETY: the caller vouches for the room, and the status says how much fits it.
-        unsafe { receive.room.copy_from(Raw::of(body).take(status.received)) };
+    ) -> Option<Taken> {
+        let header @ Header { label, len, .. } = Header::of_eager(sender, head)?;
+        let is_selected = label.context == receive.context
+            && receive.sender.is_none_or(|it| it == sender)
+            && receive.tag.is_none_or(|it| it == label.tag);
+        let fits = len <= receive.room.len()
+            && !receive.fit.status(&label, len, receive.room.len()).refused;
+        (is_selected && len == body.len() && fits).then_some(())?;
+        // SAFETY: the caller vouches for the room, which is long enough.
+        unsafe { receive.room.copy_from(Raw::of(body)) };
         self.earn(&header);
-        Some(status)
+        Some(((label.source, label.tag), len))
     }
 }
 
@@ -58,43 +66,46 @@ impl Worker<'_> {
         from: Selector,
         room: Raw,
         fit: Fit,
-    ) -> Result<Option<Status>> {
-        let (sender, pattern) = self.pattern_for(from)?;
+    ) -> Option<Taken> {
         let Self { lanes, state, .. } = self;
+        let sender = match from.peer {
+            Some(rank) => Some(state.endpoints.of_rank(rank)?),
+            None => None,
+        };
         let is_alone =
             state.messages.posted.is_empty() && state.messages.unexpected.arrivals.is_empty();
-        if !is_alone || state.leaving || state.endpoints.is_backlogged() {
-            return Ok(None);
+        if !is_alone || state.closed.is_some() || state.leaving || state.endpoints.is_backlogged() {
+            return None;
         }
         let is_near = |sender| matches!(state.endpoints[sender].route, Route::Shm(_));
-        let receive = Receive { pattern, room, fit };
-        let status = if lanes.network.is_some() && !sender.is_some_and(is_near) {
+        let receive = Receive { sender, context: from.context, tag: from.tag, room, fit };
+        let taken = if lanes.network.is_some() && !sender.is_some_and(is_near) {
             // SAFETY: the caller vouches for the room.
-            unsafe { self.recv_next_far(receive) }
+            unsafe { self.recv_next_far(Receive { ..receive }) }
         } else {
             lanes.shm.take_within(
                 MAILBOX_POLLS,
                 #[inline(always)]
                 |frame| {
                     // SAFETY: the caller vouches for the room.
-                    let status =
+                    let taken =
                         unsafe { state.take_whole(receive, frame.from, (frame.head, frame.body)) }?;
                     if frame.goes_back() {
                         crossing::claim(frame.body);
                     }
-                    Some(status)
+                    Some(taken)
                 },
             )
-        };
+        }?;
         if self.is_backlogged() {
             self.pump();
         }
-        Ok(status)
+        Some(taken)
     }
 
     /// A network cannot be asked to keep an event, so any other is handled as in a poll, and ends this.
-    #[inline(always)]
-    unsafe fn recv_next_far(&mut self, receive: Receive) -> Option<Status> {
+    #[inline(never)]
+    unsafe fn recv_next_far(&mut self, receive: Receive) -> Option<Taken> {
         let (mut found, mut is_disturbed) = (None, false);
         for _ in 0..NETWORK_POLLS {
             let Self { lanes, state, .. } = self;

@@ -32,11 +32,6 @@ impl Pattern {
         Self { class, key: (context, rest) }
     }
 
-    #[inline(always)]
-    pub fn selects(self, message: &Header) -> bool {
-        message.key(self.class) == self.key
-    }
-
     pub fn context_and_tag(self) -> (u64, Option<u32>) {
         (self.key.0, (self.class & ANY_TAG == 0).then_some(self.key.1 as u32))
     }
@@ -208,13 +203,14 @@ mod tests {
             let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
             let (mut receives, mut messages) =
                 (Vec::<(usize, Pattern)>::new(), Vec::<(usize, Header)>::new());
+            let selects = |pattern: Pattern, it: &Header| it.key(pattern.class) == pattern.key;
             for step in 0..2000 {
                 let (context, sender, tag) = (random.u64(..2), random.usize(..3), random.u32(..3));
                 // The two sides take turns to run ahead.
                 if random.usize(..10) < [3, 7][step / 200 % 2] {
                     let label = Label { context, source: 0, tag };
                     let header = Header { sender, label, len: 0, lead: 0, offer: None };
-                    let found = receives.iter().position(|&(_, pattern)| pattern.selects(&header));
+                    let found = receives.iter().position(|&(_, pattern)| selects(pattern, &header));
                     let expected = found.map(|at| receives.remove(at).0);
                     assert_eq!(posted.take(&header, |index| index as u64), expected);
                     messages.extend(
@@ -230,7 +226,7 @@ mod tests {
                         is_named().then_some(sender),
                         is_named().then_some(tag),
                     );
-                    let found = messages.iter().position(|(_, header)| pattern.selects(header));
+                    let found = messages.iter().position(|(_, header)| selects(pattern, header));
                     let expected = found.map(|at| messages.remove(at).0);
                     assert_eq!(unexpected.oldest(pattern), expected);
                     match expected {

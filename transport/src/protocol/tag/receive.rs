@@ -114,7 +114,7 @@ impl Worker<'_> {
 
     /// Connecting is what lets this rank hear that the peer has left or died.
     #[inline(always)]
-    pub(super) fn pattern_for(&mut self, from: Selector) -> Result<(Option<EndpointId>, Pattern)> {
+    fn pattern_for(&mut self, from: Selector) -> Result<(Option<EndpointId>, Pattern)> {
         let sender = match from.peer {
             Some(peer) => Some(self.endpoint_to(peer)?),
             None => self.check().map(|()| None)?,
