@@ -23,7 +23,7 @@ impl Worker<'_> {
     /// while a message is moving; and no posted receive matches one afterwards.
     pub(crate) fn leave(&mut self) -> Result<bool> {
         self.check()?;
-        if self.state.messages.is_working() {
+        if self.state.messages.is_moving() {
             return Ok(false);
         }
         self.state.messages.stop_matching();

@@ -275,6 +275,8 @@ impl Worker<'_> {
         if let Some(fault) = self.state.fault.take() {
             self.fail(fault);
         }
+        // Outside a round of progress too, another thread may be waiting for what this has completed.
+        self.events += u64::from(moved);
         moved
     }
 

@@ -24,3 +24,16 @@ fn a_part_of_a_long_body_is_progress_and_a_full_mailbox_is_watched() {
     });
     job.finish().unwrap();
 }
+
+/// A thread that waits for a request looks at it again only after an event.
+#[test]
+fn queued_work_that_leaves_outside_a_poll_is_an_event() {
+    let job = Job::alone(&Settings::default());
+    job.transport().with(|worker| {
+        worker.state.endpoints.tell(0, Am::Credit(0));
+        let before = worker.events();
+        worker.pump();
+        assert_ne!(worker.events(), before);
+    });
+    job.finish().unwrap();
+}

@@ -77,6 +77,8 @@ pub(super) struct Partner {
     is_polling: bool,
     /// What the peer has been told of that.
     said_polling: bool,
+    /// A ring that is being released while it still says that we poll.
+    owes_retraction: Option<RemoteAddress>,
     owes_release: bool,
     owes_offer: bool,
 }
@@ -89,6 +91,7 @@ impl Partner {
         countdown: FREQUENT,
         is_polling: false,
         said_polling: false,
+        owes_retraction: None,
         owes_release: false,
         owes_offer: false,
     };
@@ -114,6 +117,7 @@ impl Partner {
     }
 
     fn release(&mut self) {
+        self.owes_retraction = self.owes_retraction.or(self.outbox.filter(|_| self.said_polling));
         self.owes_release |= self.outbox.take().is_some();
         (self.is_polling, self.said_polling, self.countdown) = (false, false, PERSISTENT);
     }
@@ -187,6 +191,13 @@ impl Connection {
     }
 
     fn tell_partner(&mut self, nic: &mut Nic) -> Result<bool> {
+        // A peer that computes does not see the release before it next writes.
+        if let Some(ring) = self.partner.owes_retraction {
+            if !self.write_word(nic, ring.skip(POLLING), 0)? {
+                return Ok(false);
+            }
+            self.partner.owes_retraction = None;
+        }
         if self.partner.owes_release {
             if !self.send_headless(nic, &RingOffer(None).encode())? {
                 return Ok(false);

@@ -117,6 +117,12 @@ impl Messages {
         !self.due.is_empty() || !self.busy.is_empty()
     }
 
+    /// Whether any message that has been matched, or that is eager, is still on its way.
+    pub fn is_moving(&self) -> bool {
+        let is_received = |lead: Lead| matches!(lead.owner, Owner::Receive(_));
+        self.is_working() || self.peers.iter().any(|peer| peer.lead.is_some_and(is_received))
+    }
+
     /// Leaves the receives that are posted unmatched for good.
     pub fn stop_matching(&mut self) {
         for index in 0..self.operations.places() {

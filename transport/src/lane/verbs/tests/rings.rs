@@ -104,6 +104,21 @@ fn rings_pass_from_silent_partners_to_busy_ones() {
     for_some_seeds(2..4, RANKS, |sim| sim.inline(220), test);
 }
 
+#[test]
+fn a_partner_that_loses_its_ring_while_it_computes_sends_again() {
+    let test = |rig: &mut Rig| {
+        (1..=16).for_each(|peer| befriend(rig, (0, peer)));
+        (1..=16).for_each(|peer| rig.ends[peer].stopped = true);
+        let mut numbers = 0..20_000;
+        while rig.lane(0).connections[0].partner.outbox.is_some() {
+            trade(rig, (0, 17), numbers.next().expect("rank 1 loses its ring"));
+        }
+        rig.settle();
+        assert_eq!(rig.lane(1).connections[0].partner.polled_outbox(), None);
+    };
+    for_some_seeds(3..4, 18, |sim| sim, test);
+}
+
 /// The sends to a peer that has stopped never complete, once its receives have run out.
 #[test]
 fn stopped_peers_leave_room_for_a_live_one() {
