@@ -127,18 +127,24 @@ impl Comm {
     /// Waits until all one-sided operations that this rank has started have taken effect, in one
     /// round trip. It costs by the number of ranks that they went to, not by the size of the job.
     pub fn flush_all(&self) -> Result<()> {
-        self.transport().flush_all(Completion::Remote)
+        self.flush_where(|_| true)
     }
 
     /// As [`Comm::flush_all`], for the operations on all regions of this communicator's `rank`.
     /// [`Remote::owner`](crate::Remote::owner) counts in the world, which may differ.
     pub fn flush(&self, rank: Rank) -> Result<()> {
         let owner = self.group().job_rank(rank)?;
-        self.transport().flush_ranks(Completion::Remote, |rank| rank == owner)
+        self.flush_where(|rank| rank == owner)
     }
 
     /// As [`Comm::flush_all`], for the operations on all regions of the members of `owners`.
     pub fn flush_group(&self, owners: &Group) -> Result<()> {
-        self.transport().flush_ranks(Completion::Remote, |rank| owners.contains(rank))
+        self.flush_where(|rank| owners.contains(rank))
+    }
+
+    #[inline]
+    fn flush_where(&self, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        let flush = |transport: &Transport| transport.flush_ranks(Completion::Remote, &wanted);
+        flush(self.transport()).and_then(|()| self.transport().try_for_others(flush))
     }
 }

@@ -17,19 +17,34 @@ pub(crate) struct Lineage {
     led: AtomicU64,
 }
 
+/// What all ranks of a new team agree on.
+pub(crate) struct Child {
+    pub context: u64,
+    /// How far its worker is from its parent's. Teams that are made one after another, or with
+    /// consecutive tags, get different workers.
+    pub steps: u32,
+}
+
 impl Lineage {
     pub fn new(parent: u64) -> Self {
         Self { parent, together: AtomicU64::new(0), led: AtomicU64::new(0) }
     }
 
-    /// The context of `group` in the next derivation that all the parent's ranks make.
-    pub fn next(&self, group: &Group) -> u64 {
-        context(self.hash(u64::MAX, group), self.together.fetch_add(1, Relaxed))
+    /// The team of `group` in the next derivation that all the parent's ranks make.
+    pub fn next(&self, group: &Group) -> Child {
+        let count = self.together.fetch_add(1, Relaxed);
+        Child { context: context(self.hash(u64::MAX, group), count), steps: (count + 1) as u32 }
     }
 
     /// The context of a derivation that `group` makes on its own with `tag`, in which this one has
     /// that `rank`. The first rank chooses it, and it passes down a binomial tree.
-    pub fn apart(&self, transport: &Transport, group: &Group, rank: Rank, tag: u32) -> Result<u64> {
+    pub fn apart(
+        &self,
+        transport: &Transport,
+        group: &Group,
+        rank: Rank,
+        tag: u32,
+    ) -> Result<Child> {
         let (context, mut chosen) = (self.hash(tag.into(), group) & !3 | 2, [0; 8]);
         if rank == 0 {
             chosen = self.lead(group).to_le_bytes();
@@ -46,7 +61,7 @@ impl Lineage {
         for peer in distances.map_while(|distance| group.get(rank + distance)) {
             transport.send(Envelope { peer, context, source: 0, tag: 0 }, &chosen, None, false)?;
         }
-        Ok(u64::from_le_bytes(chosen))
+        Ok(Child { context: u64::from_le_bytes(chosen), steps: tag.wrapping_add(1) })
     }
 
     /// A new context for a group whose first rank this is.
@@ -85,7 +100,7 @@ mod tests {
         for parent in 0..500 {
             let lineage = Lineage::new(contexts[parent]);
             for group in groups.iter().chain(&groups) {
-                contexts.extend([lineage.next(group), lineage.lead(group)]);
+                contexts.extend([lineage.next(group).context, lineage.lead(group)]);
             }
         }
         contexts.sort_unstable();

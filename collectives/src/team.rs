@@ -3,7 +3,7 @@
 use crate::agreement::{Agreement, Form};
 use crate::algorithms::Shape;
 use crate::buffers::Buffers;
-use crate::context::Lineage;
+use crate::context::{Child, Lineage};
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{BLOCK_ALIGN, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
@@ -68,15 +68,18 @@ impl Team {
 
     /// The same ranks with a new context. Every rank must call it, but none communicates.
     pub fn derive(&self) -> Self {
-        let context = self.lineage.next(&self.group);
-        Self::new(&self.transport, self.group.clone(), context).expect("it has this rank")
+        self.child(&self.group, self.lineage.next(&self.group)).expect("it has this rank")
+    }
+
+    fn child(&self, group: &Group, Child { context, steps }: Child) -> Option<Self> {
+        Self::new(&self.transport.after(steps), group.clone(), context)
     }
 
     /// The team of `group`, if this rank is in it. Every rank of this team must call it, but none
     /// communicates. A group's members must all pass that group; so groups may differ, if disjoint.
     pub fn derive_part(&self, group: &Group) -> Result<Option<Self>> {
         self.check_part(group)?;
-        Ok(Self::new(&self.transport, group.clone(), self.lineage.next(group)))
+        Ok(self.child(group, self.lineage.next(group)))
     }
 
     /// The same, but only the members of `group` need call it, with the same `tag`. Threads that do
@@ -84,8 +87,8 @@ impl Team {
     pub fn derive_apart(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
         self.check_part(group)?;
         let Some(rank) = group.rank_of(self.transport.rank()) else { return Ok(None) };
-        let context = self.lineage.apart(&self.transport, group, rank, tag)?;
-        Ok(Self::new(&self.transport, group.clone(), context))
+        let child = self.lineage.apart(&self.transport, group, rank, tag)?;
+        Ok(self.child(group, child))
     }
 
     fn check_part(&self, group: &Group) -> Result<()> {

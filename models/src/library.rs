@@ -8,7 +8,6 @@ pub use crate::biased_lock::source::{BiasedGuard, BiasedLock};
 pub use crate::fair_lock::remote::Remote;
 
 use crate::execution::{read, write};
-use crate::shm::node::Node;
 
 pub type Rank = usize;
 pub type Result<T> = std::result::Result<T, ()>;
@@ -63,10 +62,6 @@ pub fn abort(why: &str) -> ! {
 
 #[derive(Default)]
 pub struct StallTimer(());
-
-impl StallTimer {
-    pub fn keep(&mut self, _: &Node, _: u64, _: impl FnOnce() -> String) {}
-}
 
 pub mod job {
     pub fn has_threads() -> bool {

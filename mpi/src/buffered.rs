@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use crate::job::running;
 use crate::message::{Outcome, envelope};
-use crate::request::{Operation, Request};
+use crate::request::{Operation, Request, Workers};
 use crate::session::Session;
 use crate::status::Status;
 use farside_transport::{Data, Envelope, ErrorKind, SendBuffer, Transport, Worker};
@@ -88,15 +88,9 @@ impl Slot {
 /// A wait for the messages before a mark.
 struct Flush(Option<(u64, Arc<SendBuffer>)>);
 
-impl Flush {
-    fn look(&self, worker: &mut Worker) -> farside_transport::Result<bool> {
-        self.0.as_ref().map_or(Ok(true), |(mark, buffer)| buffer.is_flushed(worker, *mark))
-    }
-}
-
 impl Operation for Flush {
-    fn is_over(&mut self, transport: &Transport) -> bool {
-        transport.with(|worker| self.look(worker)).unwrap_or(true)
+    fn is_over(&mut self, _: &Transport) -> bool {
+        self.0.as_ref().is_none_or(|(mark, buffer)| buffer.is_flushed(*mark).unwrap_or(true))
     }
 
     fn finish(&mut self, _: &Transport) -> Outcome {
@@ -105,7 +99,10 @@ impl Operation for Flush {
     }
 
     fn has_hope(&mut self, worker: &mut Worker) -> bool {
-        self.look(worker).is_ok()
+        let is_pending = |(mark, buffer): &(u64, Arc<SendBuffer>)| {
+            matches!(buffer.is_flushed_on(worker, *mark), Ok(false))
+        };
+        self.0.as_ref().is_some_and(is_pending)
     }
 
     fn release(&mut self, _: &Transport) -> Result<()> {
@@ -115,6 +112,7 @@ impl Operation for Flush {
 
 /// A buffered send, with its arguments checked. A run is over as soon as it has started.
 struct Bsend {
+    transport: Transport,
     to: Option<Envelope>,
     data: Data,
     slots: Slots,
@@ -124,7 +122,13 @@ struct Bsend {
 impl Bsend {
     fn new(buffer: Buffer<'_>, dest: c_int, tag: c_int, comm: &Comm) -> Result<Self> {
         let (to, data) = (envelope(comm, dest, tag)?, buffer.data()?);
-        Ok(Self { to, data, slots: comm.slots.clone(), is_active: false })
+        Ok(Self {
+            transport: comm.team().transport().clone(),
+            to,
+            data,
+            slots: comm.slots.clone(),
+            is_active: false,
+        })
     }
 
     fn send(&self) -> Result<()> {
@@ -134,9 +138,11 @@ impl Bsend {
             error!(MPI_ERR_BUFFER, "no buffer is attached. Call MPI_Buffer_attach first")
         })?;
         // SAFETY: the program vouches for its data.
-        unsafe { buffer.send(to, &self.data) }.map_err(|cause| match cause.kind() {
-            ErrorKind::Resource => error!(MPI_ERR_BUFFER, "{cause}"),
-            _ => cause.into(),
+        unsafe { buffer.send(&self.transport, to, &self.data) }.map_err(|cause| {
+            match cause.kind() {
+                ErrorKind::Resource => error!(MPI_ERR_BUFFER, "{cause}"),
+                _ => cause.into(),
+            }
         })
     }
 }
@@ -227,8 +233,8 @@ macro_rules! slots {
         }
 
         fn $iflush($($owner: $type,)? request: Out<Handle<Request>>) -> Result<()> {
-            running()?;
-            request.give(Request::boxed_on($comm, $slot.start_flush())?)
+            let home = ($comm, Workers::all(running()?));
+            request.give(Request::boxed_on(home, $slot.start_flush())?)
         }
     );)*};
 }

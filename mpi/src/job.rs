@@ -15,7 +15,7 @@ use crate::export::guard;
 use crate::handle::{Handle, Object};
 use crate::info::Info;
 use farside_comm::Communicator;
-use farside_transport::{Job, Rank, Transport};
+use farside_transport::{Job, Rank, Threading, Transport};
 use parking_lot::Mutex;
 use std::ffi::{c_char, c_int};
 use std::sync::OnceLock;
@@ -35,7 +35,10 @@ pub const LEVELS: [Level; 4] = [
 
 /// What start-up settled.
 pub struct Started {
+    /// The first worker.
     pub transport: Transport,
+    /// All of them, by their numbers.
+    pub workers: Box<[Transport]>,
     /// The parent of every communicator that is made from groups alone.
     pub root: Communicator,
     /// The child of a fork must not end the job when it exits.
@@ -88,19 +91,22 @@ pub fn has_threads() -> bool {
 fn join(level: Level) -> Result<&'static Started> {
     let mut users = USERS.lock();
     if STARTED.get().is_none() {
-        let job = Job::start()?;
+        let is_multiple = level.0 == MPI_THREAD_MULTIPLE;
+        let job =
+            Job::start_for(if is_multiple { Threading::Multiple } else { Threading::Single })?;
+        let workers = Box::<[_]>::from(job.workers());
         let (transport, process) = (job.transport().clone(), std::process::id());
         // No program can pass this tag, so the root is no relative of the program's communicators.
         let world = Communicator::world(transport.clone());
         let root = world.create_group(world.group(), u32::MAX)?.expect("it has every rank");
         *JOB.lock() = Some(job);
-        STARTED.get_or_init(|| Started { transport, root, process });
+        STARTED.get_or_init(|| Started { transport, workers, root, process });
         // SAFETY: the library is never unloaded.
         unsafe { libc::atexit(end_at_exit) };
     }
     let started = running()?;
     THREADS.fetch_or(level.0 == MPI_THREAD_MULTIPLE, Relaxed);
-    started.transport.with(|worker| worker.set_threaded(has_threads()));
+    started.workers.iter().for_each(|it| it.with(|worker| worker.set_threaded(has_threads())));
     *users += 1;
     Ok(started)
 }

@@ -111,7 +111,7 @@ fn mark_ready(
         Ok(send.mark_ready(partitions.map(|partition| partition as usize))?)
     })?;
     if has_threads() {
-        running()?.transport.wake();
+        request.transport(running()?).wake();
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
 use crate::job::running;
 use crate::message::{Started, selector};
-use crate::request::Request;
+use crate::request::{Home, Request, Workers, home};
 use crate::status::{OutStatus, Status};
 use farside_transport::Claimed;
 use std::ffi::{c_int, c_void};
@@ -17,8 +17,8 @@ use std::ffi::{c_int, c_void};
 /// What an `MPI_Message` names.
 pub struct Probed {
     claimed: Claimed,
-    /// Whose handler its errors go to, while that communicator exists.
-    comm: Handle<Comm>,
+    /// That of the request that receives it.
+    home: Home,
 }
 
 impl Object for Probed {
@@ -35,7 +35,7 @@ fn give(
 ) -> Result<()> {
     let found = claimed.as_ref().map_or(Status::FROM_NOBODY, |it| Status::of(&it.status()));
     message.set(match claimed {
-        Some(claimed) => Handle::create(|_| Probed { claimed, comm: comm.handle })?,
+        Some(claimed) => Handle::create(|_| Probed { claimed, home: home(comm) })?,
         None => Handle::from_raw(MPI_MESSAGE_NO_PROC),
     });
     status.give(found)
@@ -45,21 +45,21 @@ fn give(
 fn receive(
     buffer: Result<Buffer<'_>>,
     message: &mut Handle<Probed>,
-    rest: impl FnOnce(Handle<Comm>, Started) -> Result<()>,
+    rest: impl FnOnce(Home, Started) -> Result<()>,
 ) -> Result<()> {
     if message.raw() == MPI_MESSAGE_NO_PROC {
         *message = Handle::NULL;
-        return rest(Handle::NULL, Started::Done(Status::FROM_NOBODY));
+        return rest((Handle::NULL, Workers::FIRST), Started::Done(Status::FROM_NOBODY));
     }
-    let comm = message.named("message")?.comm;
+    let home @ (comm, workers) = message.named("message")?.home;
     let start = || {
-        let (data, transport) = (buffer?.data()?, &running()?.transport);
+        let (data, transport) = (buffer?.data()?, workers.lowest(running()?));
         // SAFETY: this call does not borrow the object.
         let claimed = unsafe { message.free() }?.claimed;
         // SAFETY: the standard has the program leave its buffer alone until the receive completes,
-        // and the process has one worker.
+        // and this is the worker that claimed the message.
         let request = transport.with(|it| unsafe { it.start_recv_claimed(claimed, data) })?;
-        rest(comm, Started::Receiving(request))
+        rest(home, Started::Receiving(request))
     };
     start().map_err(|error: Error| error.on_handle(comm))
 }
@@ -125,8 +125,8 @@ export!(
         message: &mut Handle<Probed>,
         status: OutStatus,
     ) -> Result<()> {
-        receive(Buffer::of((buf, count, datatype), "datatype"), message, |_, run| {
-            status.report(run.finish(&running()?.transport))
+        receive(Buffer::of((buf, count, datatype), "datatype"), message, |(_, workers), run| {
+            status.report(run.finish(workers.lowest(running()?)))
         })
     }
 
@@ -138,7 +138,7 @@ export!(
         request: Out<Handle<Request>>,
     ) -> Result<()> {
         let buffer = Buffer::of((buf, count, datatype), "datatype");
-        receive(buffer, message, |comm, run| request.give(Request::started(comm, run)?))
+        receive(buffer, message, |home, run| request.give(Request::started(home, run)?))
     }
 );
 

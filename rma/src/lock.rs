@@ -226,17 +226,25 @@ pub struct Locked<'a> {
 }
 
 impl Locked<'_> {
+    #[inline]
+    fn give_up(&self) -> Result<()> {
+        self.word
+            .remote
+            .transport()
+            .try_for_others(|it| it.flush_all(farside_transport::Completion::Remote))?;
+        self.word.flush_and_release(self.lock, None)
+    }
+
     /// Completes all one-sided operations that this rank has started, and gives the lock up.
     pub fn unlock(self) -> Result<()> {
-        let this = std::mem::ManuallyDrop::new(self);
-        this.word.flush_and_release(this.lock, None)
+        std::mem::ManuallyDrop::new(self).give_up()
     }
 }
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
         // It fails only if the job has, or the region is gone. Then waiters get an error too.
-        let _ = self.word.flush_and_release(self.lock, None);
+        let _ = self.give_up();
     }
 }
 

@@ -7,7 +7,7 @@
 //! | `lane` | Shared memory, verbs, libfabric and the simulator. They only move bytes. |
 //! | `endpoint` | One peer: its route, outbox and tickets. |
 //! | `protocol` | Active messages, one-sided operations and tagged messages, each once for all lanes. Together they are a [`Worker`], which never waits for a peer's program. |
-//! | `worker` | Running a worker: its lock, progress, waiting, the agent and tasks, behind a [`Transport`]. |
+//! | `worker` | Running a worker: its lock, progress, waiting, the agent and tasks, behind a [`Transport`]. A rank has a pool of them. |
 //! | `check` | What `FARSIDE_CHAOS` and `FARSIDE_CHECK` add. |
 //! | `handle` | The owning handles that the other crates use. |
 //!
@@ -38,6 +38,8 @@ pub use handle::remote::{Flight, Remote};
 pub use handle::send_buffer::SendBuffer;
 pub use handle::transfer::{Direction, Transfer};
 pub use job::host::Host;
+pub use job::stall::StallTimer;
+pub use job::threading::{Threading, WORKERS_MAX};
 pub use job::{bootstrap, settings, topology};
 pub use lane::ofi::{Provider, preferred_provider, providers};
 #[cfg(feature = "sim")]
@@ -60,7 +62,6 @@ pub use stats::Stats;
 pub use worker::guarded::Guarded;
 pub use worker::lock::{BiasedGuard, BiasedLock};
 pub use worker::report::Account;
-pub use worker::stall::StallTimer;
 pub use worker::task::{Task, TaskHandle};
 pub use worker::transport::Transport;
 

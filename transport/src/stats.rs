@@ -34,3 +34,31 @@ pub struct Stats {
     /// Times that the agent woke and made progress for this rank.
     pub agent_rounds: u64,
 }
+
+impl Stats {
+    /// The counts of two workers together.
+    pub(crate) fn plus(self, other: Self) -> Self {
+        Self {
+            shm_frames: self.shm_frames + other.shm_frames,
+            work_requests: self.work_requests + other.work_requests,
+            doorbells: self.doorbells + other.doorbells,
+            probes: self.probes + other.probes,
+            receives: self.receives + other.receives,
+            rdma_bytes: self.rdma_bytes + other.rdma_bytes,
+            staged_bytes: self.staged_bytes + other.staged_bytes,
+            registrations: self.registrations + other.registrations,
+            deregistrations: self.deregistrations + other.deregistrations,
+            cache_hits: self.cache_hits + other.cache_hits,
+            cache_misses: self.cache_misses + other.cache_misses,
+            connections: self.connections + other.connections,
+            yields: self.yields + other.yields,
+            agent_rounds: self.agent_rounds + other.agent_rounds,
+        }
+    }
+}
+
+/// The part of a rank's [`Stats`] that each lane has counted.
+pub(crate) struct ByLane {
+    pub shm: Stats,
+    pub network: Option<(&'static str, Stats)>,
+}

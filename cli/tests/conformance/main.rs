@@ -63,3 +63,4 @@ mod transfers;
 mod verbs_costs;
 mod waiting;
 mod windows;
+mod workers;

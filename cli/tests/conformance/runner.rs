@@ -247,6 +247,9 @@ impl Test {
             _ => ("verbs", "1".into()),
         };
         job.env("FARSIDE_TRANSPORT", transport).env("FARSIDE_NODE_SIZE", node_size);
+        if self.name().starts_with("workers::") {
+            job.env("FARSIDE_WORKERS", crate::workers::COUNT.to_string());
+        }
         job.env("FARSIDE_COLL", coll).env(SHIFT, shift.to_string());
         match self.lane {
             // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.

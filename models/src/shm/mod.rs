@@ -31,6 +31,8 @@ pub mod node {
             &[]
         }
 
+        pub fn note_wait(&self, _: &mut crate::StallTimer, _: u64, _: impl FnOnce() -> String) {}
+
         pub fn check_lives(&self) -> crate::Result<()> {
             Ok(())
         }

@@ -95,10 +95,9 @@ export!(
             &[Phase::Idle, Phase::Started, Phase::Received],
             "Call MPI_Start first",
         )?;
-        let transport = &running()?.transport;
-        let mut stall = farside_transport::StallTimer::default();
+        let mut watch = crate::request::Watch::new(requests, running()?);
         loop {
-            let seen = transport.with(|worker| worker.events());
+            watch.mark();
             match first_received(requests)? {
                 Ok(found) => {
                     index.set(found as c_int);
@@ -109,9 +108,7 @@ export!(
                     return index.give(MPI_UNDEFINED);
                 }
                 // After a failure of the job, the next look finds a request that gives the error.
-                Err(true) => {
-                    _ = transport.wait_on(&mut stall, |e| Ok((e.events() != seen).then_some(())))
-                }
+                Err(true) => _ = watch.wait(|_| true),
             }
         }
     }
@@ -130,7 +127,7 @@ export!(
         flag: Out<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let _ = running()?.transport.test(|_| Ok(false)); // a failure shows in the requests
+        crate::request::progress(requests, running()?, true);
         let mut all = true;
         for &request in requests.iter() {
             all &= on_plan(request, |plan| Ok(is_started(plan) && plan.has_received()))?

@@ -112,7 +112,7 @@ impl<N: Count> Access<N> {
     }
 
     fn request(self, file: &File, scope: Scope, request: Out<Handle<Request>>) -> Result<()> {
-        request.give(Request::unowned(self.start(file, scope)?)?)
+        request.give(Request::unowned(file.inner.team().transport(), self.start(file, scope)?)?)
     }
 
     fn begin(self, file: &File) -> Result<()> {

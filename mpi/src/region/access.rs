@@ -92,7 +92,7 @@ impl Finish {
                 request.give(if flight.was_instant() {
                     Request::DONE
                 } else {
-                    Request::unowned(flight)?
+                    Request::unowned(remote.inner.transport(), flight)?
                 })
             }
         }

@@ -1,13 +1,13 @@
 //! Waiting for requests and testing them: one, any, some or all.
 
-use super::{Operation, Request, State};
+use super::{Operation, Request, State, Watch, progress};
 use crate::abi::*;
 use crate::argument::{Out, OutArray};
 use crate::error::Result;
 use crate::handle::Handle;
-use crate::job::{has_threads, running};
+use crate::job::{Started, has_threads, running};
 use crate::status::{OutStatus, Status};
-use farside_transport::{StallTimer, Transport, Worker};
+use farside_transport::Worker;
 use std::ffi::c_int;
 
 type Requests<'a> = &'a mut [Handle<Request>];
@@ -23,119 +23,111 @@ enum Look {
 
 /// Where a request stands, with no progress made.
 #[inline]
-fn look(handle: Handle<Request>, transport: &Transport) -> Result<Look> {
+fn look(handle: Handle<Request>, job: &Started) -> Result<Look> {
     if handle == Handle::NULL {
         return Ok(Look::Inactive);
     }
     if handle == Request::DONE {
         return Ok(Look::Ready);
     }
-    Ok(dispatch!(&mut *handle.named("request")?.state.lock(), operation => match () {
+    let request = handle.named("request")?;
+    Ok(dispatch!(&mut *request.state.lock(), operation => match () {
         () if !operation.is_active() => Look::Inactive,
-        () if operation.is_over(transport) => Look::Ready,
+        () if operation.is_over(request.transport(job)) => Look::Ready,
         () => Look::Pending,
     }))
 }
 
-/// The first request that is ready, or else whether any is pending.
-fn first_ready(requests: &[Handle<Request>], transport: &Transport) -> Result<Result<usize, bool>> {
-    let mut any_pending = false;
+/// The first request that is ready, or else the first that is pending, if any.
+fn first_ready(
+    requests: &[Handle<Request>],
+    job: &Started,
+) -> Result<Result<usize, Option<usize>>> {
+    let mut pending = None;
     for (index, &handle) in requests.iter().enumerate() {
-        match look(handle, transport)? {
+        match look(handle, job)? {
             Look::Ready => return Ok(Ok(index)),
-            found => any_pending |= found == Look::Pending,
+            Look::Pending => pending = pending.or(Some(index)),
+            Look::Inactive => {}
         }
     }
-    Ok(Err(any_pending))
+    Ok(Err(pending))
 }
 
-/// Asks `done`, makes one round of progress, and asks again if anything has happened since. A failure
-/// of the job shows when a request is finished.
+/// Asks `done`, makes one round of progress, and asks again if anything has happened since.
 #[inline]
 fn test<R>(
-    transport: &Transport,
+    requests: &[Handle<Request>],
+    job: &Started,
     mut done: impl FnMut() -> Result<Option<R>>,
 ) -> Result<Option<R>> {
-    let seen = transport.with(|worker| worker.events());
+    let mut watch = Watch::new(requests, job);
+    watch.mark();
     let first = done()?;
-    let is_idle = transport
-        .test(|worker| Ok(first.is_some() || worker.events() != seen))
-        .is_ok_and(|has_news| !has_news);
-    if first.is_some() || is_idle { Ok(first) } else { done() }
+    let has_news = watch.poll(first.is_none());
+    if first.is_none() && has_news { done() } else { Ok(first) }
 }
 
 /// The index of a request that is ready, or for which no wait can end. None if all are inactive.
-fn await_any(requests: &[Handle<Request>], transport: &Transport) -> Result<Option<usize>> {
-    let mut stall = StallTimer::default();
+fn await_any(requests: &[Handle<Request>], job: &Started) -> Result<Option<usize>> {
+    let mut watch = Watch::new(requests, job);
     loop {
-        let seen = transport.with(|worker| worker.events());
-        match first_ready(requests, transport)? {
+        watch.mark();
+        match first_ready(requests, job)? {
             Ok(index) => return Ok(Some(index)),
-            Err(false) => return Ok(None),
-            Err(true) => {}
-        }
-        let changed = |worker: &mut Worker| {
-            if worker.events() != seen {
-                return Ok(Some(None));
-            }
-            Ok(first_of_the_hopeless(requests, worker).map(Some))
-        };
-        if let Ok(Some(index)) = transport.wait_on(&mut stall, changed) {
-            return Ok(Some(index));
+            Err(Some(_)) if watch.wait(|worker| has_hope(requests, worker)) => {}
+            Err(hopeless) => return Ok(hopeless),
         }
     }
 }
 
-/// The first active request, if all of them are messages whose peers have finished without them.
+/// Whether any active request of `worker` is not a message whose peer has finished without it.
 /// Looking also asks for the help of those peers' libraries.
-fn first_of_the_hopeless(requests: &[Handle<Request>], worker: &mut Worker) -> Option<usize> {
-    let (mut first, mut hope) = (None, false);
-    for (index, request) in requests.iter().enumerate().filter(|(_, it)| **it != Handle::NULL) {
-        // The usual order is this lock and then the worker, so this must not wait for it.
-        dispatch!(&mut *request.get().ok()?.state.try_lock()?, it => if it.is_active() {
-            first = first.or(Some(index));
-            hope |= it.has_hope(worker);
-        });
+fn has_hope(requests: &[Handle<Request>], worker: &mut Worker) -> bool {
+    let mut hope = false;
+    for request in requests.iter().filter(|it| **it != Handle::NULL) {
+        let Ok(request) = request.get() else { return true };
+        if request.workers.has(worker) {
+            // The usual order is this lock and then the worker, so this must not wait for it.
+            let Some(mut state) = request.state.try_lock() else { return true };
+            hope |= dispatch!(&mut *state, it => it.is_active() && it.has_hope(worker));
+        }
     }
-    first.filter(|_| !hope)
+    hope
 }
 
 /// Finishes one request.
 #[inline(always)]
-fn finish(request: &mut Handle<Request>, transport: &Transport, status: OutStatus) -> Result<()> {
+fn finish(request: &mut Handle<Request>, job: &Started, status: OutStatus) -> Result<()> {
     if *request == Handle::NULL || *request == Request::DONE {
         *request = Handle::NULL;
         return status.give(Status::EMPTY);
     }
-    finish_created(request, transport, status)
+    finish_created(request, job, status)
 }
 
 #[inline(never)]
-fn finish_created(
-    request: &mut Handle<Request>,
-    transport: &Transport,
-    status: OutStatus,
-) -> Result<()> {
+fn finish_created(request: &mut Handle<Request>, job: &Started, status: OutStatus) -> Result<()> {
     // A wait that leaves the request unlocked lets another thread cancel it. A bad handle is
     // refused below.
-    if has_threads() && matches!(look(*request, transport), Ok(Look::Pending)) {
-        let _ = await_any(&[*request], transport);
+    if has_threads() && matches!(look(*request, job), Ok(Look::Pending)) {
+        let _ = await_any(&[*request], job);
     }
-    status.report(Request::finish(request, transport))
+    status.report(Request::finish(request, job))
 }
 
 /// Finishes the requests at `indices`, with one status for each.
 fn finish_many(
     requests: Requests<'_>,
     indices: impl Iterator<Item = usize>,
-    transport: &Transport,
+    job: &Started,
     statuses: OutStatus,
 ) -> Result<()> {
     for_many(
         indices,
         statuses,
         #[inline(always)]
-        |index, status| finish(&mut requests[index], transport, status),
+        |index, status| finish(&mut requests[index], job, status),
     )
 }
 
@@ -168,24 +160,24 @@ pub(super) fn for_many(
 fn finish_any(
     requests: Requests<'_>,
     found: Option<usize>,
-    transport: &Transport,
+    job: &Started,
     index: Out<c_int>,
     status: OutStatus,
 ) -> Result<()> {
     index.set(found.map_or(MPI_UNDEFINED, |found| found as c_int));
     let mut nothing = Handle::NULL;
-    finish(found.map_or(&mut nothing, |found| &mut requests[found]), transport, status)
+    finish(found.map_or(&mut nothing, |found| &mut requests[found]), job, status)
 }
 
 /// Finishes the request at `first`, if there is one, and all later ones that are ready.
 fn finish_some(
     requests: Requests<'_>,
     first: Option<usize>,
-    transport: &Transport,
+    job: &Started,
     (outcount, indices, statuses): (Out<c_int>, OutArray<c_int>, OutStatus),
 ) -> Result<()> {
-    let ready = list_ready(requests, first, transport, outcount, indices)?;
-    finish_many(requests, ready, transport, statuses)
+    let ready = list_ready(requests, first, job, outcount, indices)?;
+    finish_many(requests, ready, job, statuses)
 }
 
 /// Tells the program of the request at `first`, if there is one, and all later ones that are ready.
@@ -193,14 +185,14 @@ fn finish_some(
 pub(super) fn list_ready(
     requests: &[Handle<Request>],
     first: Option<usize>,
-    transport: &Transport,
+    job: &Started,
     outcount: Out<c_int>,
     indices: OutArray<c_int>,
 ) -> Result<impl Iterator<Item = usize> + use<>> {
     let mut failure = None;
     let later = (first.map_or(requests.len(), |first| first + 1)..requests.len())
         .map_while(|index| {
-            let found = look(requests[index], transport).map_err(|error| failure = Some(error));
+            let found = look(requests[index], job).map_err(|error| failure = Some(error));
             Some((index, found.ok()?))
         })
         .filter_map(|(index, found)| (found == Look::Ready).then_some(index));
@@ -211,10 +203,10 @@ pub(super) fn list_ready(
 }
 
 /// Whether none is pending, after one round of progress.
-pub(super) fn test_all(requests: &[Handle<Request>], transport: &Transport) -> Result<bool> {
+pub(super) fn test_all(requests: &[Handle<Request>], job: &Started) -> Result<bool> {
     let mut settled = 0;
-    let over = test(transport, || {
-        while settled < requests.len() && look(requests[settled], transport)? != Look::Pending {
+    let over = test(requests, job, || {
+        while settled < requests.len() && look(requests[settled], job)? != Look::Pending {
             settled += 1;
         }
         Ok((settled == requests.len()).then_some(()))
@@ -225,24 +217,24 @@ pub(super) fn test_all(requests: &[Handle<Request>], transport: &Transport) -> R
 /// As [`await_any`] after one round of progress, unless all the active ones are still pending.
 pub(super) fn test_any(
     requests: &[Handle<Request>],
-    transport: &Transport,
+    job: &Started,
 ) -> Result<Option<Option<usize>>> {
-    test(transport, || {
-        let found = first_ready(requests, transport)?;
-        Ok((found != Err(true)).then(|| found.ok()))
+    test(requests, job, || {
+        let found = first_ready(requests, job)?;
+        Ok((!matches!(found, Err(Some(_)))).then(|| found.ok()))
     })
 }
 
 export!(
     fn MPI_Wait(request: &mut Handle<Request>, status: OutStatus) -> Result<()> {
-        finish(request, &running()?.transport, status)
+        finish(request, running()?, status)
     }
 
     fn MPI_Test(request: &mut Handle<Request>, flag: Out<c_int>, status: OutStatus) -> Result<()> {
-        let transport = &running()?.transport;
-        let over = test_any(&[*request], transport)?.is_some();
+        let job = running()?;
+        let over = test_any(&[*request], job)?.is_some();
         flag.set(over.into());
-        if over { finish(request, transport, status) } else { Ok(()) }
+        if over { finish(request, job, status) } else { Ok(()) }
     }
 
     fn MPI_Waitall(
@@ -250,7 +242,7 @@ export!(
         #[len(_count)] requests: Requests<'_>,
         statuses: OutStatus,
     ) -> Result<()> {
-        finish_many(requests, 0..requests.len(), &running()?.transport, statuses)
+        finish_many(requests, 0..requests.len(), running()?, statuses)
     }
 
     fn MPI_Testall(
@@ -259,7 +251,7 @@ export!(
         flag: Out<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let over = test_all(requests, &running()?.transport)?;
+        let over = test_all(requests, running()?)?;
         flag.set(over.into());
         if over { MPI_Waitall(count, requests, statuses) } else { Ok(()) }
     }
@@ -270,9 +262,9 @@ export!(
         index: Out<c_int>,
         status: OutStatus,
     ) -> Result<()> {
-        let transport = &running()?.transport;
-        let found = await_any(requests, transport)?;
-        finish_any(requests, found, transport, index, status)
+        let job = running()?;
+        let found = await_any(requests, job)?;
+        finish_any(requests, found, job, index, status)
     }
 
     fn MPI_Testany(
@@ -282,11 +274,11 @@ export!(
         flag: Out<c_int>,
         status: OutStatus,
     ) -> Result<()> {
-        let transport = &running()?.transport;
-        let found = test_any(requests, transport)?;
+        let job = running()?;
+        let found = test_any(requests, job)?;
         flag.set(found.is_some().into());
         match found {
-            Some(found) => finish_any(requests, found, transport, index, status),
+            Some(found) => finish_any(requests, found, job, index, status),
             None => index.give(MPI_UNDEFINED),
         }
     }
@@ -298,11 +290,11 @@ export!(
         #[len(_incount)] indices: OutArray<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let transport = &running()?.transport;
+        let job = running()?;
         // Without this, one that is ready would hide those whose data have arrived since.
-        let _ = transport.test(|_| Ok(true));
-        let first = await_any(requests, transport)?;
-        finish_some(requests, first, transport, (outcount, indices, statuses))
+        progress(requests, job, false);
+        let first = await_any(requests, job)?;
+        finish_some(requests, first, job, (outcount, indices, statuses))
     }
 
     fn MPI_Testsome(
@@ -312,9 +304,9 @@ export!(
         #[len(_incount)] indices: OutArray<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let transport = &running()?.transport;
-        match test_any(requests, transport)? {
-            Some(first) => finish_some(requests, first, transport, (outcount, indices, statuses)),
+        let job = running()?;
+        match test_any(requests, job)? {
+            Some(first) => finish_some(requests, first, job, (outcount, indices, statuses)),
             None => outcount.give(0),
         }
     }

@@ -100,7 +100,7 @@ export!(
         let (query, free, cancel, state) =
             (query_fn.0, free_fn.0, cancel_fn.0, extra_state as usize);
         let general = Arc::new(General { query, free, cancel, state, events: 0.into() });
-        let handle = Request::unowned(general.clone())?;
+        let handle = Request::unowned(&running()?.transport, general.clone())?;
         INCOMPLETE.lock().insert(handle.raw(), general);
         request.give(handle)
     }

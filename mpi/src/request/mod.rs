@@ -12,14 +12,16 @@ mod observed;
 mod peek;
 mod scrutiny;
 mod sealed;
+mod workers;
 
 pub use operation::Operation;
+pub use workers::{Watch, Workers, progress};
 
 use crate::abi::MPI_REQUEST_NULL;
 use crate::comm::Comm;
 use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
-use crate::job::running;
+use crate::job::{self, running};
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use farside_transport::{Data, Transport};
@@ -32,7 +34,18 @@ use std::ffi::c_int;
 pub struct Request {
     /// Whose handler its errors go to, while that communicator exists.
     comm: Handle<Comm>,
+    /// Those whose progress can complete it. Its operation is given the lowest.
+    workers: Workers,
     state: Latch<State>,
+}
+
+/// The communicator whose handler has a request's errors, if any, and the request's workers.
+pub type Home = (Handle<Comm>, Workers);
+
+/// That of a request on `comm`.
+#[inline(always)]
+pub fn home(comm: &Comm) -> Home {
+    (comm.handle, Workers::only(comm.team().transport()))
 }
 
 impl Object for Request {
@@ -42,7 +55,11 @@ impl Object for Request {
     fn predefined(handle: usize) -> Option<Self> {
         let state =
             State::Message(MessageRequest { again: None, run: Some(Started::Done(Status::EMPTY)) });
-        (handle == Self::DONE.raw()).then(|| Self { comm: Handle::NULL, state: Latch::new(state) })
+        (handle == Self::DONE.raw()).then(|| Self {
+            comm: Handle::NULL,
+            workers: Workers::FIRST,
+            state: Latch::new(state),
+        })
     }
 }
 
@@ -51,8 +68,8 @@ impl Request {
     pub const DONE: Handle<Self> = Handle::from_raw(MPI_REQUEST_NULL + 1);
 
     #[inline(always)]
-    fn on(comm: Handle<Comm>, state: State) -> Result<Handle<Self>> {
-        Handle::create(|_| Self { comm, state: Latch::new(state) })
+    fn on((comm, workers): Home, state: State) -> Result<Handle<Self>> {
+        Handle::create(|_| Self { comm, workers, state: Latch::new(state) })
     }
 
     /// Starts a message. The request goes when it completes.
@@ -64,24 +81,24 @@ impl Request {
         let is_send = matches!(message, Message::Send { .. });
         match message.start(comm.team().transport())? {
             Started::Done(_) if is_send => Ok(Self::DONE),
-            run => Self::started(comm.handle, run),
+            run => Self::started(home(comm), run),
         }
     }
 
     /// The request of a message that is under way.
     #[inline(always)]
-    pub fn started(comm: Handle<Comm>, run: Started) -> Result<Handle<Self>> {
-        Self::on(comm, State::Message(MessageRequest { again: None, run: Some(run) }))
+    pub fn started(home: Home, run: Started) -> Result<Handle<Self>> {
+        Self::on(home, State::Message(MessageRequest { again: None, run: Some(run) }))
     }
 
     /// The request of work that has been done already.
     pub fn done(comm: &Comm) -> Result<Handle<Self>> {
-        Self::started(comm.handle, Started::Done(Status::EMPTY))
+        Self::started(home(comm), Started::Done(Status::EMPTY))
     }
 
     /// As [`Request::boxed`], for an operation that may belong to no communicator.
-    pub fn boxed_on(comm: Handle<Comm>, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::on(comm, State::Boxed(Box::new(operation)))
+    pub fn boxed_on(home: Home, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::on(home, State::Boxed(Box::new(operation)))
     }
 
     /// An inactive persistent message.
@@ -90,19 +107,25 @@ impl Request {
             return Self::scrutinized(comm, message, true);
         }
         Self::on(
-            comm.handle,
+            home(comm),
             State::Message(MessageRequest { again: Some(Box::new(message)), run: None }),
         )
     }
 
     /// A request of any other kind.
     pub fn boxed(comm: &Comm, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::boxed_on(comm.handle, operation)
+        Self::boxed_on(home(comm), operation)
     }
 
-    /// The same, for an operation that belongs to no communicator.
-    pub fn unowned(operation: impl Operation) -> Result<Handle<Self>> {
-        Self::boxed_on(Handle::NULL, operation)
+    /// The same, for an operation that belongs to no communicator, and that `transport` advances.
+    pub fn unowned(transport: &Transport, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::boxed_on((Handle::NULL, Workers::only(transport)), operation)
+    }
+
+    /// The worker that its operation is given.
+    #[inline(always)]
+    pub fn transport<'a>(&self, job: &'a job::Started) -> &'a Transport {
+        self.workers.lowest(job)
     }
 
     /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
@@ -130,14 +153,14 @@ impl Request {
     }
 
     #[inline(always)]
-    fn start(&self, transport: &Transport) -> Result<()> {
+    fn start(&self, job: &job::Started) -> Result<()> {
         let started = dispatch!(&mut *self.state.lock(), operation => {
             if !operation.is_persistent() {
                 Err(error!(MPI_ERR_REQUEST, "the request is not persistent"))
             } else if operation.is_active() {
                 Err(error!(MPI_ERR_REQUEST, "the request is active. Complete it before it starts again"))
             } else {
-                operation.start(transport)
+                operation.start(self.transport(job))
             }
         });
         started.map_err(|error| self.blame(error))
@@ -145,13 +168,12 @@ impl Request {
 
     /// Waits for the run, if there is one, and ends the request unless it is persistent.
     #[inline(always)]
-    fn finish(handle: &mut Handle<Self>, transport: &Transport) -> Outcome {
+    fn finish(handle: &mut Handle<Self>, job: &job::Started) -> Outcome {
         let request = match handle.named("request") {
             Ok(request) => request,
             Err(error) => return (Status::EMPTY, Err(error)),
         };
-        let (is_persistent, (status, outcome)) =
-            dispatch!(&mut *request.state.lock(), it => (it.is_persistent(), it.finish(transport)));
+        let (is_persistent, (status, outcome)) = dispatch!(&mut *request.state.lock(), it => (it.is_persistent(), it.finish(request.transport(job))));
         let outcome = outcome.map_err(|error| request.blame(error));
         // SAFETY: `request` is not used again.
         let freed = if is_persistent { Ok(()) } else { unsafe { handle.free() }.map(drop) };
@@ -161,7 +183,7 @@ impl Request {
 
 export!(
     fn MPI_Start(request: &mut Handle<Request>) -> Result<()> {
-        request.named("request")?.start(&running()?.transport)
+        request.named("request")?.start(running()?)
     }
 
     fn MPI_Startall(_count: c_int, #[len(_count)] requests: &mut [Handle<Request>]) -> Result<()> {
@@ -169,20 +191,20 @@ export!(
     }
 
     fn MPI_Request_free(request: &mut Handle<Request>) -> Result<()> {
-        let (transport, found) = (&running()?.transport, request.named("request")?);
+        let (job, found) = (running()?, request.named("request")?);
         if *request == Request::DONE {
             *request = Handle::NULL;
             return Ok(());
         }
-        let released = dispatch!(&mut *found.state.lock(), it => it.release(transport));
+        let released = dispatch!(&mut *found.state.lock(), it => it.release(found.transport(job)));
         released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.
         unsafe { request.free() }.map(drop)
     }
 
     fn MPI_Cancel(request: &mut Handle<Request>) -> Result<()> {
-        let (transport, found) = (&running()?.transport, request.named("request")?);
-        let cancelled = dispatch!(&mut *found.state.lock(), it => it.cancel(transport));
+        let (job, found) = (running()?, request.named("request")?);
+        let cancelled = dispatch!(&mut *found.state.lock(), it => it.cancel(found.transport(job)));
         cancelled.map_err(|error| found.blame(error))
     }
 );

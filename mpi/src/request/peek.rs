@@ -14,9 +14,8 @@ use std::ffi::c_int;
 fn peek(handle: Handle<Request>, status: OutStatus) -> Result<()> {
     let mut found = Status::EMPTY;
     if handle != Handle::NULL {
-        let (request, transport) = (handle.named("request")?, &running()?.transport);
-        let peeked =
-            dispatch!(&mut *request.state.lock(), it => it.is_active().then(|| it.peek(transport)));
+        let (request, job) = (handle.named("request")?, running()?);
+        let peeked = dispatch!(&mut *request.state.lock(), it => it.is_active().then(|| it.peek(request.transport(job))));
         found = peeked.unwrap_or(Ok(found)).map_err(|error| request.blame(error))?;
     }
     status.give(found)
@@ -28,7 +27,7 @@ export!(
         flag: Out<c_int>,
         status: OutStatus,
     ) -> Result<()> {
-        let over = test_all(&[request], &running()?.transport)?;
+        let over = test_all(&[request], running()?)?;
         flag.set(over.into());
         if over { peek(request, status) } else { Ok(()) }
     }
@@ -39,7 +38,7 @@ export!(
         flag: Out<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let over = test_all(requests, &running()?.transport)?;
+        let over = test_all(requests, running()?)?;
         flag.set(over.into());
         let count = if over { requests.len() } else { 0 };
         for_many(0..count, statuses, |index, status| peek(requests[index], status))
@@ -52,7 +51,7 @@ export!(
         flag: Out<c_int>,
         status: OutStatus,
     ) -> Result<()> {
-        let found = test_any(requests, &running()?.transport)?;
+        let found = test_any(requests, running()?)?;
         flag.set(found.is_some().into());
         index.set(found.flatten().map_or(MPI_UNDEFINED, |found| found as c_int));
         found.map_or(Ok(()), |found| peek(found.map_or(Handle::NULL, |it| requests[it]), status))
@@ -65,9 +64,9 @@ export!(
         #[len(_incount)] indices: OutArray<c_int>,
         statuses: OutStatus,
     ) -> Result<()> {
-        let transport = &running()?.transport;
-        let Some(first) = test_any(requests, transport)? else { return outcount.give(0) };
-        let ready = list_ready(requests, first, transport, outcount, indices)?;
+        let job = running()?;
+        let Some(first) = test_any(requests, job)? else { return outcount.give(0) };
+        let ready = list_ready(requests, first, job, outcount, indices)?;
         for_many(ready, statuses, |index, status| peek(requests[index], status))
     }
 );

@@ -254,7 +254,10 @@ macro_rules! with_request {
                 let $place = Place { win, rank, displacement, count, datatype };
                 request.give(match $start? {
                     ticket if Flight::of(ticket).was_instant() => Request::DONE,
-                    ticket => Request::unowned(Started { ticket, win: win.handle })?,
+                    ticket => {
+                        let started = Started { ticket, win: win.handle };
+                        Request::unowned(win.inner.transport(), started)?
+                    }
                 })
             }
         );

@@ -31,6 +31,14 @@ fn abort_works_from_any_callback_or_signal_handler() {
 }
 
 #[test]
+fn an_abort_during_start_up_is_not_blamed_on_the_machine() {
+    for _ in 0..10 {
+        let ended = run(&mut job("early_abort", 6, SHM)).expect(5, "MPI_Abort with code 5");
+        assert!(!ended.err.contains("cannot share memory"), "{}", ended.err);
+    }
+}
+
+#[test]
 fn a_panic_inside_the_library_is_an_error() {
     run(job("aborts", 2, SHM).arg("nested")).expect(17, "MPI_Iprobe: farside panicked");
 }

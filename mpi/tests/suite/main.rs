@@ -11,6 +11,7 @@ mod mistakes;
 mod unsupported;
 mod valgrind;
 mod windows;
+mod workers;
 
 programs! {
     attributes: local [2],

@@ -142,6 +142,12 @@ impl<R: Reach> RawWindow<R> {
         self.targets.len()
     }
 
+    /// The worker that its operations use.
+    #[inline]
+    pub fn transport(&self) -> &Transport {
+        &self.transport
+    }
+
     #[inline(always)]
     fn target(&self, rank: Rank) -> Result<&Target<R>> {
         #[cold]

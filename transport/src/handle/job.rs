@@ -1,22 +1,24 @@
 //! A rank's life in its job, from start-up to the last barrier.
 
 use crate::check::Releaser;
-use crate::job::bootstrap::{self, Aborter, Allgather, Bootstrap, Identity};
+use crate::job::bootstrap::{self, Aborter, Allgather, Bootstrap, Identity, Share};
 use crate::job::census::Census;
 use crate::job::fork::Precaution;
 use crate::job::host::OsHost;
 use crate::job::limits::suspect_descriptors;
 use crate::job::settings::Settings;
+use crate::job::threading::Threading;
 use crate::job::topology::Cpus;
 use crate::lane::Lanes;
 use crate::lane::choice::open_network;
+use crate::lane::further::open_further;
 use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::{Home, Node};
 use crate::lane::verbs::device::Device;
 use crate::lane::verbs::{VerbsLane, open_device};
-use crate::worker::agent::Agent;
 use crate::worker::lock::BiasedLock;
-use crate::worker::{Core, Shared};
+use crate::worker::pool::Pool;
+use crate::worker::{Core, Shared, agent};
 use crate::{Host, Rank, Result, StallTimer, TaskHandle, Transport, Worker, error};
 use std::fmt::Display;
 use std::hash::{BuildHasher, RandomState};
@@ -30,17 +32,17 @@ const NODE_MAX: usize = 1 << 16;
 ///
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
 pub struct Job {
-    transport: Transport,
+    workers: Vec<Transport>,
     aborter: Aborter,
     _precaution: Precaution,
-    _releaser: Option<TaskHandle<Releaser>>,
+    _releasers: Vec<TaskHandle<Releaser>>,
 }
 
 /// What the collective part of start-up yields.
 struct Opened {
     me: Identity,
-    node: Arc<Node>,
-    lanes: Lanes,
+    /// For each worker.
+    lanes: Vec<(Arc<Node>, Lanes)>,
     crowded: bool,
     shares_cores: bool,
     node_size: usize,
@@ -48,14 +50,20 @@ struct Opened {
 }
 
 impl Opened {
-    /// Opens the lanes of this process, as its environment says.
-    fn here(bootstrap: &mut dyn Bootstrap, host: OsHost) -> Result<Self> {
-        let (settings, warnings) = Settings::from_env()?;
+    /// Opens the lanes of this process, as its environment says. Without `threading`, it has one worker.
+    fn here(
+        bootstrap: &mut dyn Bootstrap,
+        host: OsHost,
+        threading: Option<Threading>,
+    ) -> Result<Self> {
+        let (mut settings, warnings) = Settings::from_env()?;
+        settings.workers = threading.map_or(Some(1), |_| settings.workers);
+        let threading = threading.unwrap_or(Threading::Single);
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(crate::error::warn);
         }
-        let opened = Self::new(bootstrap, Arc::new(host), &settings, open_device)?;
-        let caching = opened.lanes.network.is_some().then(|| crate::Caching::start(&settings));
+        let opened = Self::new(bootstrap, Arc::new(host), (&settings, threading), open_device)?;
+        let caching = opened.lanes[0].1.network.is_some().then(|| crate::Caching::start(&settings));
         if let (Some(caching), 0) = (caching, bootstrap.rank()) {
             caching.warn_if_impossible();
         }
@@ -65,33 +73,44 @@ impl Opened {
     fn new(
         bootstrap: &mut dyn Bootstrap,
         host: Arc<dyn Host>,
-        settings: &Settings,
-        open_device: impl FnOnce(&Settings, &[Cpus]) -> Result<Box<dyn Device>>,
+        (settings, threading): (&Settings, Threading),
+        mut open_device: impl FnMut(&Settings, &[Cpus]) -> Result<Box<dyn Device>>,
     ) -> Result<Self> {
         let (rank, size) = (bootstrap.rank(), bootstrap.size());
         let nonce = RandomState::new().hash_one(rank);
         let home = Home::new(nonce)?;
-        let census = Census::take(bootstrap, settings, nonce, home.address())?;
+        let census = Census::take(bootstrap, (settings, threading), nonce, home.address())?;
         let on_node = census.node.len();
         if on_node > NODE_MAX {
             return Err(error!(Resource, "a node holds at most {NODE_MAX} ranks, not {on_node}"));
         }
         let node = Arc::new(Node::new(home, rank, &census, settings, host)?);
 
-        let open_verbs = || {
+        let mut open_verbs = || {
             let device = open_device(settings, &census.cpus)?;
             let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
             Ok(lane.spanning_hosts(census.spans_hosts))
         };
-        let network =
-            open_network(bootstrap, &census, settings, open_verbs).map_err(suspect_descriptors)?;
-        // SAFETY: the node is new, and this is its only lane.
-        let lanes = Lanes { shm: unsafe { ShmLane::new(node.clone()) }, network };
+        let network = open_network(bootstrap, &census, settings, &mut open_verbs)
+            .map_err(suspect_descriptors)?;
+        let further = match &network {
+            Some(first) => open_further(bootstrap, &census, settings, first, open_verbs)?
+                .into_iter()
+                .map(Some)
+                .collect(),
+            None => Vec::from_iter((1..census.workers).map(|_| None)),
+        };
+        let nodes = std::iter::once(node.clone())
+            .chain((1..).map(|number| Arc::new(node.of_worker(number))));
+        let lanes = std::iter::once(network).chain(further).zip(nodes).map(|(network, node)| {
+            // SAFETY: each worker has its own node and mailbox, and this is their only lane.
+            let shm = unsafe { ShmLane::new(node.clone()) };
+            (node, Lanes { shm, network })
+        });
         let me = Identity { job: census.job, rank, size };
         Ok(Self {
             me,
-            node,
-            lanes,
+            lanes: lanes.collect(),
             crowded: census.crowded,
             shares_cores: census.shares_cores,
             node_size: census.node_size,
@@ -103,9 +122,14 @@ impl Opened {
 impl Job {
     /// Joins the job that a launcher started, or starts a job of one rank. Collective.
     pub fn start() -> Result<Self> {
+        Self::start_for(Threading::Unknown)
+    }
+
+    /// The same for a program that has said whether it communicates on several threads at once.
+    pub fn start_for(threading: Threading) -> Result<Self> {
         let host = OsHost::new();
         let mut bootstrap = bootstrap::from_env()?;
-        Self::assemble(Opened::here(&mut *bootstrap, host)?, bootstrap)
+        Self::assemble(Opened::here(&mut *bootstrap, host, Some(threading))?, bootstrap)
     }
 
     /// Forms a job of processes that already have a way to talk, as `rank` of `size`. Collective.
@@ -113,6 +137,7 @@ impl Job {
     /// `allgather(mine, all)` must fill `all` with every rank's `mine`, in the order of ranks. It is
     /// called only within this call, on this thread, and equally often on all ranks: if one cannot
     /// start, all get an error. No launcher is spoken to, and no signal handler is changed.
+    /// Each rank has one worker.
     pub fn start_with<E: Display>(
         rank: Rank,
         size: usize,
@@ -122,7 +147,7 @@ impl Job {
             allgather(mine, all)
                 .map_err(|e| error!(Launcher, "the program's allgather failed: {e}"))
         })?;
-        let opened = Opened::here(&mut bootstrap, OsHost::new());
+        let opened = Opened::here(&mut bootstrap, OsHost::new(), None);
         let (opened, records) = bootstrap.conclude(opened)?;
         Self::assemble(opened, Box::new(records))
     }
@@ -140,8 +165,14 @@ impl Job {
             stall: Duration::ZERO,
             ..Settings::default()
         };
-        let opened =
-            Opened::new(&mut *node.bootstrap, node.host, &settings, |_, _| Ok(node.device))?;
+        let mut device = Some(node.device);
+        let take_device = |_: &_, _: &_| Ok(device.take().expect("it has one worker"));
+        let opened = Opened::new(
+            &mut *node.bootstrap,
+            node.host,
+            (&settings, Threading::Single),
+            take_device,
+        )?;
         Self::assemble(opened, node.bootstrap)
     }
 
@@ -149,50 +180,67 @@ impl Job {
     #[cfg(test)]
     pub(crate) fn alone(settings: &Settings) -> Self {
         let mut bootstrap = Box::<bootstrap::Alone>::default();
-        let opened = Opened::new(&mut *bootstrap, Arc::new(OsHost::new()), settings, open_device);
+        let opened = Opened::new(
+            &mut *bootstrap,
+            Arc::new(OsHost::new()),
+            (settings, Threading::Single),
+            open_device,
+        );
         Self::assemble(opened.unwrap(), bootstrap).unwrap()
     }
 
     fn assemble(
-        Opened { me, node, lanes, crowded, shares_cores, node_size, settings }: Opened,
+        Opened { me, lanes, crowded, shares_cores, node_size, settings }: Opened,
         bootstrap: Box<dyn Bootstrap + Send>,
     ) -> Result<Self> {
-        let (rank, size, host) = (me.rank, me.size, node.host());
-        let aborter = bootstrap.aborter();
-        let worker = Worker::new(me, node.clone(), lanes, bootstrap, &settings);
-        let events = worker.event_fds()?;
-        let transport = Transport(Arc::new(Shared {
-            outstanding: worker.state.outstanding.clone(),
-            lock: BiasedLock::new(Core::new(worker, node.clone(), settings.stats)),
-            node: node.clone(),
-            rank,
-            size,
-            node_size,
-            overrides: settings.coll,
-            crowded: crowded || !host.is_parallel(),
-            shares_cores,
-            patience: Duration::from_micros(settings.spin),
-            separate: settings.separate,
-            chaotic: settings.chaos.is_some(),
-            checking: settings.check,
-        }));
-        let in_child = transport.clone();
-        let _precaution = Precaution::new(move || in_child.0.lock.shut());
-        let _releaser = Releaser::start(&transport, &settings);
-        let job = Self { transport, aborter, _precaution, _releaser };
-        let mut agent = Agent::new(job.transport.0.clone(), settings.progress);
-        host.start_agent(events, Box::new(move || agent.round()))?;
+        let (aborter, pool) = (bootstrap.aborter(), Arc::<Pool>::default());
+        let assemble = |((node, lanes), share): ((Arc<Node>, Lanes), Share)| {
+            let me = Identity { job: me.job.wrapping_add(node.worker() as u64), ..me };
+            let worker = Worker::new(me, node.clone(), lanes, Box::new(share), &settings);
+            Transport(Arc::new(Shared {
+                outstanding: worker.state.outstanding.clone(),
+                lock: BiasedLock::unowned(Core::new(worker, node.clone(), settings.stats)),
+                node: node.clone(),
+                pool: pool.clone(),
+                number: node.worker(),
+                job: me.job,
+                rank: me.rank,
+                size: me.size,
+                node_size,
+                overrides: settings.coll,
+                crowded: crowded || !node.host().is_parallel(),
+                shares_cores,
+                patience: Duration::from_micros(settings.spin),
+                separate: settings.separate,
+                chaotic: settings.chaos.is_some(),
+                checking: settings.check,
+            }))
+        };
+        let workers = Vec::from_iter(lanes.into_iter().zip(Share::all(bootstrap)).map(assemble));
+        pool.fill(&workers);
+        workers[0].0.lock.claim();
+        let _releasers = workers.iter().filter_map(|it| Releaser::start(it, &settings)).collect();
+        let in_child = workers.clone();
+        let _precaution = Precaution::new(move || in_child.iter().for_each(|it| it.0.lock.shut()));
+        let job = Self { workers, aborter, _precaution, _releasers };
+        agent::start(&job.workers, settings.progress)?;
         Ok(job)
     }
 
-    /// The way to the job's other ranks. It can outlive the job, and then gives errors.
+    /// The way to the job's other ranks, by the first worker. It can outlive the job, and then
+    /// gives errors.
     pub fn transport(&self) -> &Transport {
-        &self.transport
+        &self.workers[0]
+    }
+
+    /// All of the rank's workers, by their numbers. Work goes to those that [`Transport::after`] gives.
+    pub fn workers(&self) -> &[Transport] {
+        &self.workers
     }
 
     /// Whether this process is the child of a fork. Ending the job or dropping it then does nothing.
     fn is_inherited(&self) -> bool {
-        self.transport.0.lock.is_shut()
+        self.transport().0.lock.is_shut()
     }
 
     /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
@@ -206,10 +254,11 @@ impl Job {
         }
         // The launcher hears first, so that it reports `code` and not a peer's failure.
         (self.aborter)(code);
-        if !self.transport.0.lock.is_held_here() {
-            let rank = self.transport.rank();
+        // The interrupted call may hold the allocator's lock too.
+        if !self.workers.iter().any(|it| it.0.lock.is_held_here()) {
+            let rank = self.transport().rank();
             let fault = error!(PeerFailed(rank), "rank {rank} aborted the job with code {code}");
-            self.transport.with(|worker| worker.fail(fault));
+            self.transport().0.fail_all(&fault);
         }
     }
 
@@ -222,15 +271,20 @@ impl Job {
         if self.is_inherited() {
             return Ok(());
         }
-        let transport = &self.transport;
-        let (rank, size) = (transport.rank(), transport.size());
         let is_idle = |core: &mut Core| Ok((core.tasks.detached == 0).then_some(()));
-        transport.0.wait(&mut StallTimer::default(), Core::describe, is_idle)?;
-        transport.drop_ended_tasks();
-        transport.wait(|worker| {
-            worker.release_deferred(crate::Completion::Remote, |_| true)?;
-            Ok(worker.leave()?.then_some(()))
-        })?;
+        for transport in &self.workers {
+            transport.0.wait(&mut StallTimer::default(), Core::describe, is_idle)?;
+            transport.drop_ended_tasks();
+        }
+        for transport in &self.workers {
+            transport.wait(|worker| {
+                worker.release_deferred(crate::Completion::Remote, |_| true)?;
+                Ok(worker.leave()?.then_some(()))
+            })?;
+        }
+        // One barrier shows that every rank has left on all its workers, which serve until then.
+        let transport = self.transport();
+        let (rank, size) = (transport.rank(), transport.size());
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
             let sent = transport.with(|worker| worker.bid_farewell(to, round))?;
@@ -243,7 +297,7 @@ impl Job {
             transport
                 .wait_for(what(to), |e| Ok((e.is_done(sent) || e.is_gone(to)?).then_some(())))?;
         }
-        transport.with(|worker| worker.finish())
+        self.workers.iter().rev().try_for_each(|it| it.with(|worker| worker.finish()))
     }
 }
 
@@ -252,13 +306,17 @@ impl Drop for Job {
         if self.is_inherited() {
             return;
         }
-        let Shared { node, rank, .. } = &*self.transport.0;
+        let Shared { node, rank, .. } = &*self.transport().0;
         let fault = error!(PeerFailed(*rank), "rank {rank} gave up on the job");
-        self.transport.with(|worker| worker.fail(fault));
+        self.transport().0.fail_all(&fault);
         node.me().wake_agent();
         node.host().join_agent();
-        self.transport.drop_ended_tasks();
-        let report = self.transport.0.lock.enter().report();
-        report.iter().for_each(|lines| error::say(lines));
+        self.workers.iter().for_each(Transport::drop_ended_tasks);
+        let report = |transport: &Transport| {
+            let report = transport.0.lock.enter().report();
+            report.iter().for_each(|lines| error::say(lines));
+            Ok(())
+        };
+        let _ = report(self.transport()).and_then(|()| self.transport().try_for_others(report));
     }
 }

@@ -1,5 +1,6 @@
 //! Handles that own something of a worker's, and give it back when they are dropped.
 
+mod access;
 pub(crate) mod job;
 mod messaging;
 pub(crate) mod partitioned;

@@ -1,24 +1,24 @@
 //! Sends that never wait, because they are copied, up to a limit on the bytes that are kept.
 //!
-//! Invariant: the copies are locked only inside the lock, and are in the order of their numbers.
+//! Invariant: a worker's copies are locked only inside that worker, and are in the order of their
+//! numbers.
 
-use crate::{Data, Envelope, Raw, Request, Result, Transport, Worker, error};
+use crate::{Data, Envelope, Raw, Request, Result, Transport, WORKERS_MAX, Worker, error};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
-/// Room for messages that have yet to leave. Dropping it lets them finish unattended.
+/// Room for messages that have yet to leave, by any of a rank's workers. Dropping it lets them
+/// finish unattended.
 pub struct SendBuffer {
     transport: Transport,
     capacity: usize,
-    held: Mutex<Held>,
-}
-
-#[derive(Default)]
-struct Held {
-    copies: VecDeque<Copy>,
-    bytes: usize,
-    /// How many messages have been sent.
-    count: u64,
+    /// The bytes of all copies.
+    taken: AtomicUsize,
+    /// How many copies have been made.
+    count: AtomicU64,
+    /// By the number of their worker.
+    copies: [Mutex<VecDeque<Copy>>; WORKERS_MAX],
 }
 
 struct Copy {
@@ -27,89 +27,130 @@ struct Copy {
     bytes: Vec<u8>,
 }
 
-impl Held {
-    /// Frees the oldest copies, up to the first that has not gone; or, if `thorough`, all that have.
-    fn reap(&mut self, worker: &mut Worker, thorough: bool) {
-        for _ in 0..self.copies.len() {
-            let is_gone = worker.is_complete(&self.copies[0].request);
-            if !is_gone && !thorough {
-                return;
-            }
-            let copy = self.copies.pop_front().expect("it was just looked at");
-            if is_gone {
-                worker.collect(copy.request);
-                self.bytes -= copy.bytes.len();
-            } else {
-                self.copies.push_back(copy);
-            }
-        }
-    }
-}
-
 impl SendBuffer {
     /// Room for `capacity` bytes, which are allocated as they are needed.
     pub fn new(transport: Transport, capacity: usize) -> Self {
-        Self { transport, capacity, held: Mutex::default() }
+        let (taken, count, copies) = Default::default();
+        Self { transport, capacity, taken, count, copies }
     }
 
-    /// Sends a copy of `data`, or fails with [`ErrorKind::Resource`](crate::ErrorKind) for want of room.
-    ///
-    /// # Safety
-    /// `data` must be valid for reads during the call.
-    pub unsafe fn send(&self, to: Envelope, data: &Data) -> Result<()> {
-        let (size, capacity) = (data.size(), self.capacity);
-        let full = |taken| {
+    /// Frees the oldest copies, up to the first that has not gone; or, if `thorough`, all that have.
+    fn reap(&self, worker: &mut Worker, thorough: bool) {
+        let copies = &mut *self.copies[worker.number()].lock();
+        for _ in 0..copies.len() {
+            let is_gone = worker.is_complete(&copies[0].request);
+            if !is_gone && !thorough {
+                return;
+            }
+            let copy = copies.pop_front().expect("it was just looked at");
+            if is_gone {
+                worker.collect(copy.request);
+                self.taken.fetch_sub(copy.bytes.len(), Relaxed);
+            } else {
+                copies.push_back(copy);
+            }
+        }
+    }
+
+    /// Runs `work` on each worker that may have copies, until it fails.
+    fn try_for_each(&self, mut work: impl FnMut(&Transport) -> Result<()>) -> Result<()> {
+        work(&self.transport).and_then(|()| self.transport.try_for_others(work))
+    }
+
+    /// Counts `size` more bytes as taken, if there is room once all that have gone are freed.
+    fn reserve(&self, size: usize) -> Result<()> {
+        let capacity = self.capacity;
+        let add = |taken: usize| taken.checked_add(size).filter(|&sum| sum <= capacity);
+        if self.taken.fetch_update(Relaxed, Relaxed, add).is_ok() {
+            return Ok(());
+        }
+        let reap = |worker: &mut Worker| {
+            self.reap(worker, true);
+            Ok(true)
+        };
+        self.try_for_each(|transport| transport.test(reap).map(drop))?;
+        self.taken.fetch_update(Relaxed, Relaxed, add).map(drop).map_err(|taken| {
             error!(
                 Resource,
                 "the message has {size} bytes, and the buffer {capacity}, of which {taken} are \
                  taken. Attach a larger one, or flush it first"
             )
-        };
-        let spare = capacity.checked_sub(size).ok_or_else(|| full(0))?;
-        // SAFETY: the same contract.
-        let bytes = unsafe { data.packed() }?;
-        let send = |worker: &mut Worker| {
-            let held = &mut *self.held.lock();
-            held.reap(worker, held.bytes > spare);
-            if held.bytes > spare {
-                return Err(full(held.bytes));
-            }
-            // SAFETY: the vector, whose elements do not move, is kept for as long as the request.
-            let request = unsafe { worker.start_send(to, Raw::of(&bytes).into(), false) }?;
-            if !request.was_instant() {
-                held.copies.push_back(Copy { number: held.count, request, bytes });
-                (held.bytes, held.count) = (held.bytes + size, held.count + 1);
-            }
-            Ok(true)
-        };
-        self.transport.test(send).map(drop)
+        })
+    }
+
+    /// Sends a copy of `data` by `transport`, or fails with
+    /// [`ErrorKind::Resource`](crate::ErrorKind) for want of room.
+    ///
+    /// # Safety
+    /// `data` must be valid for reads during the call.
+    ///
+    /// # Panics
+    /// If `transport` is another job's.
+    pub unsafe fn send(&self, transport: &Transport, to: Envelope, data: &Data) -> Result<()> {
+        assert!(transport.is_sibling_of(&self.transport), "a buffer serves one job");
+        let (size, mut is_kept) = (data.size(), false);
+        self.reserve(size)?;
+        // SAFETY: the caller vouches for reads of `data`.
+        let sent = unsafe { data.packed() }.and_then(|bytes| {
+            transport.test(|worker| {
+                self.reap(worker, false);
+                // SAFETY: the vector, whose elements do not move, is kept for as long as the request.
+                let request = unsafe { worker.start_send(to, Raw::of(&bytes).into(), false) }?;
+                is_kept = !request.was_instant();
+                if is_kept {
+                    let number = self.count.fetch_add(1, Relaxed);
+                    self.copies[worker.number()].lock().push_back(Copy { number, request, bytes });
+                }
+                Ok(true)
+            })
+        });
+        if !is_kept {
+            self.taken.fetch_sub(size, Relaxed);
+        }
+        sent.map(drop)
     }
 
     /// A mark that comes after every message so far.
     pub fn mark(&self) -> u64 {
-        self.transport.with(|_| self.held.lock().count)
+        self.count.load(Relaxed)
     }
 
-    /// Whether the messages before `mark` have gone. Fails if one of them never will.
-    pub fn is_flushed(&self, worker: &mut Worker, mark: u64) -> Result<bool> {
-        let held = &mut *self.held.lock();
-        held.reap(worker, false);
-        let Some(oldest) = held.copies.front().filter(|copy| copy.number < mark) else {
+    /// Whether the messages of `worker` before `mark` have gone. Fails if one of them never will.
+    pub fn is_flushed_on(&self, worker: &mut Worker, mark: u64) -> Result<bool> {
+        self.reap(worker, false);
+        let copies = self.copies[worker.number()].lock();
+        let Some(oldest) = copies.front().filter(|copy| copy.number < mark) else {
             return Ok(true);
         };
         worker.check().and_then(|()| worker.check_hope(&oldest.request)).map(|()| false)
     }
 
+    /// The same for those of all workers.
+    pub fn is_flushed(&self, mark: u64) -> Result<bool> {
+        let mut all = true;
+        self.try_for_each(|it| {
+            it.with(|worker| self.is_flushed_on(worker, mark)).map(|it| all &= it)
+        })?;
+        Ok(all)
+    }
+
     /// Waits until the messages before `mark` have gone.
     pub fn flush(&self, mark: u64) -> Result<()> {
-        self.transport.wait(|worker| Ok(self.is_flushed(worker, mark)?.then_some(())))
+        self.try_for_each(|it| {
+            it.wait(|worker| Ok(self.is_flushed_on(worker, mark)?.then_some(())))
+        })
     }
 }
 
 impl Drop for SendBuffer {
     fn drop(&mut self) {
-        for Copy { request, bytes, .. } in self.held.get_mut().copies.drain(..) {
-            self.transport.with(|worker| worker.abandon(request, Box::new(bytes)));
-        }
+        let _ = self.try_for_each(|transport| {
+            transport.with(|worker| {
+                for Copy { request, bytes, .. } in self.copies[worker.number()].lock().drain(..) {
+                    worker.abandon(request, Box::new(bytes));
+                }
+            });
+            Ok(())
+        });
     }
 }

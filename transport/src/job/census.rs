@@ -5,6 +5,7 @@ use crate::job::fabric::Fabric;
 use crate::job::limits::exhausted;
 use crate::job::packing::{pack, unpack};
 use crate::job::settings::{LaneChoice, Settings, VARIABLES, Variable};
+use crate::job::threading::Threading;
 use crate::job::topology::Cpus;
 use crate::lane::shm::node::Address;
 use crate::protocol::rma::key::WIRE_VERSION;
@@ -28,6 +29,8 @@ struct Record {
     leading: u16,
     /// A fingerprint of each setting that must match, in the table's order. A default's is zero.
     agreed: [[u8; 3]; AGREED_MAX],
+    /// Rank 0's [`Threading`], and padding.
+    threading: [u8; 8],
     /// The job's, which only rank 0 gives.
     nonce: [u8; 8],
     /// Equal for ranks that can open each other's descriptors.
@@ -68,22 +71,24 @@ pub(crate) struct Census {
     pub spans_hosts: bool,
     /// The CPUs of this machine's ranks, up to this one.
     pub cpus: Vec<Cpus>,
+    /// How many workers each rank is to have. All ranks have the same number.
+    pub workers: usize,
 }
 
 impl Census {
     /// Collective over the job.
     pub fn take(
         bootstrap: &mut dyn Bootstrap,
-        settings: &Settings,
+        (settings, threading): (&Settings, Threading),
         nonce: u64,
         address: Address,
     ) -> Result<Self> {
         let near = bootstrap.node_ranks()?;
         let leading = near.iter().flatten().zip(0..u16::MAX).take_while(|(a, b)| **a == *b as Rank);
         let me = bootstrap.rank();
-        let (nonce, fabric) = match me {
-            0 => (nonce, Fabric::fastest(settings.device.as_deref())),
-            _ => (0, Fabric::default()),
+        let (nonce, fabric, threading) = match me {
+            0 => (nonce, Fabric::fastest(settings.device.as_deref()), threading.within(settings)),
+            _ => (0, Fabric::default(), Threading::Single),
         };
         let mine = Record {
             version: WIRE_VERSION,
@@ -95,6 +100,7 @@ impl Census {
                 .map_err(|cause| exhausted("read /proc, which must be mounted", cause))?,
             cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
             address,
+            threading: (threading as u64).to_le_bytes(),
         };
         bootstrap.publish(RECORD, &pack(bytemuck::bytes_of(&mine)))?;
 
@@ -115,7 +121,14 @@ impl Census {
         };
         let near = on_host.iter().filter(|(rank, _)| rank / node_size == me / node_size);
         let near = near.map(|(rank, record)| (*rank, record.address));
-        let (node, apart) = near.partition(|(rank, _)| rank / group == me / group);
+        let (node, apart): (Vec<_>, _) = near.partition(|(rank, _)| rank / group == me / group);
+        let is_named = matches!(settings.transport, LaneChoice::Verbs | LaneChoice::Ofi);
+        let has_network = is_named || node.len() < bootstrap.size();
+        let workers = match settings.workers {
+            Some(workers) => workers,
+            None => Threading::from_number(first.threading[0])
+                .workers(has_network, || first.cores(bootstrap))?,
+        };
         Ok(Self {
             job: u64::from_le_bytes(first.nonce),
             fabric: Fabric::from_number(first.fabric),
@@ -123,6 +136,7 @@ impl Census {
             spans_hosts: on_host.len() < bootstrap.size(),
             node,
             apart,
+            workers,
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
             shares_cores: is_crowded(Cpus::all(), on_host.iter().map(|(_, it)| it.cpus)),
             cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),
@@ -141,6 +155,18 @@ impl Record {
             count += 1;
         }
         Ok(count.min(limit))
+    }
+
+    /// The CPUs that rank 0, whose record this is, has to itself. If rank 1 may use them too, they
+    /// are taken to be shared by the machine's ranks.
+    fn cores(&self, bootstrap: &mut dyn Bootstrap) -> Result<usize> {
+        let cpus = self.cpus.count();
+        if cpus == 1 || bootstrap.size() == 1 {
+            return Ok(cpus);
+        }
+        let next = self.look_up(bootstrap, 1)?;
+        let is_shared = next.host == self.host && next.cpus.and(self.cpus).count() > 0;
+        Ok(if is_shared { cpus / self.leading_ranks(bootstrap, cpus)? } else { cpus })
     }
 
     /// The record of `rank`, if it agrees with this one.
@@ -230,7 +256,8 @@ mod tests {
 
     fn take(edit: fn(&mut Record)) -> Result<Vec<Rank>> {
         let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
-        Census::take(&mut echo, &Settings::default(), 0, Address::zeroed()).map(|_| echo.asked)
+        Census::take(&mut echo, (&Settings::default(), Threading::Single), 0, Address::zeroed())
+            .map(|_| echo.asked)
     }
 
     #[test]
@@ -242,7 +269,8 @@ mod tests {
     fn a_record_is_small() {
         let mut echo = Echo { record: Vec::new(), edit: |_| (), asked: Vec::new() };
         let address = bytemuck::pod_read_unaligned(&[0xff; size_of::<Address>()]);
-        Census::take(&mut echo, &Settings::default(), u64::MAX, address).unwrap();
+        Census::take(&mut echo, (&Settings::default(), Threading::Single), u64::MAX, address)
+            .unwrap();
         let cpus = pack(bytemuck::bytes_of(&Cpus::allowed().unwrap()));
         assert!(echo.record.len() <= 13 + size_of::<Address>() + cpus.len(), "{:?}", echo.record);
     }
@@ -252,7 +280,9 @@ mod tests {
         let node_size = |edit, node_size| {
             let mut echo = Echo { record: Vec::new(), edit, asked: Vec::new() };
             let settings = Settings { node_size, ..Settings::default() };
-            Census::take(&mut echo, &settings, 0, Address::zeroed()).unwrap().node_size
+            Census::take(&mut echo, (&settings, Threading::Single), 0, Address::zeroed())
+                .unwrap()
+                .node_size
         };
         assert_eq!(node_size(|record| record.leading = 6, None), 6);
         assert_eq!(node_size(|record| record.leading = 6, Some(2)), 2);

@@ -8,4 +8,6 @@ pub(crate) mod host;
 pub(crate) mod limits;
 mod packing;
 pub mod settings;
+pub(crate) mod stall;
+pub(crate) mod threading;
 pub mod topology;

@@ -3,6 +3,7 @@
 pub(crate) mod choice;
 mod either;
 mod frame;
+pub(crate) mod further;
 pub(crate) mod gather;
 pub(crate) mod network;
 pub(crate) mod ofi;

@@ -63,6 +63,18 @@ impl SharedFile {
         (address - start + bytes.len() <= len).then(|| offset + (address - start) as u64)
     }
 
+    /// Sets the next `len` bytes of the file aside, with no pages behind them, and returns where
+    /// they start. `len` is whole pages.
+    pub fn reserve(&self, len: usize) -> Result<u64, String> {
+        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
+        let grow = |end: u64| end.checked_add(len as u64).filter(|&end| end <= limit);
+        self.end.fetch_update(Relaxed, Relaxed, grow).map_err(|_| {
+            format!(
+                "the file-size limit is {limit}, and freed memory counts too. Raise it with `ulimit -f`"
+            )
+        })
+    }
+
     /// Zeroed, page-aligned memory. No access to it can raise SIGBUS.
     pub fn allocate(self: &Arc<Self>, len: usize) -> Result<Segment> {
         let refuse = |why: String| error!(Resource, "cannot allocate {len} bytes: {why}");
@@ -76,13 +88,7 @@ impl SharedFile {
         }
         let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
             .ok_or_else(|| refuse("no address space is that large".into()))?;
-        let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
-        let grow = |end: u64| end.checked_add(pages as u64).filter(|&end| end <= limit);
-        let offset = self.end.fetch_update(Relaxed, Relaxed, grow).map_err(|_| {
-            refuse(format!(
-                "the file-size limit is {limit}, and freed memory counts too. Raise it with `ulimit -f`"
-            ))
-        })?;
+        let offset = self.reserve(pages).map_err(refuse)?;
         let mapping = Mapping::shared(self.file(), offset, pages)
             .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
         let segment = Segment { shared: self.clone(), offset, mapping };

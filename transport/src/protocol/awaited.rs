@@ -1,7 +1,7 @@
 //! What a stalled wait is for, in words. Each text completes "waited for".
 
-use crate::worker::stall::list;
-use crate::{Selector, Task, Ticket, Worker};
+use crate::job::stall::list;
+use crate::{Selector, Ticket, Worker};
 
 impl Selector {
     pub(crate) fn describe(&self) -> String {
@@ -17,32 +17,24 @@ impl Worker<'_> {
         format!("rank {rank} to answer a one-sided operation")
     }
 
-    /// What a wait for `task` waits for, in words.
-    pub fn describe_task(&mut self, task: &dyn Task) -> String {
-        self.take_wanted();
-        task.name_peers(self);
-        match &self.take_wanted()[..] {
-            [] => task.describe(),
-            ranks => format!("{}, which needs {}", task.describe(), list(ranks, ", ")),
-        }
-    }
-
-    fn take_wanted(&mut self) -> Vec<String> {
+    /// The ranks that have been [wanted](Worker::want) since the last call.
+    pub(crate) fn take_wanted(&mut self) -> Vec<String> {
         let endpoints = &mut self.state.endpoints;
         let wanted =
             Vec::from_iter(endpoints.ids().filter(|&id| std::mem::take(&mut endpoints[id].wanted)));
         wanted.into_iter().map(|id| format!("rank {}", endpoints[id].rank)).collect()
     }
 
-    /// All that is unfinished, for a wait that does not say which of it matters.
-    pub(crate) fn describe_all<'a>(&mut self, tasks: impl Iterator<Item = &'a dyn Task>) -> String {
+    /// All that is unfinished, for a wait that does not say which of it matters. `tasks` describes
+    /// what the layers above have started.
+    pub(crate) fn describe_all(&mut self, tasks: impl FnOnce(&mut Self) -> Vec<String>) -> String {
         let endpoints = &self.state.endpoints;
         let awaited =
             endpoints.ids().filter(|&id| endpoints[id].wanted || endpoints[id].is_held_up());
         let answers = Vec::from_iter(awaited.map(|id| format!("rank {}", endpoints[id].rank)));
         let holdouts = self.state.regions.holdouts().map(|endpoint| endpoints[endpoint].rank);
         let mut items = Vec::from_iter(holdouts.map(|it| format!("rank {it} to leave a region")));
-        items.extend(tasks.map(|task| self.describe_task(task)));
+        items.extend(tasks(self));
         items.extend(self.describe_messages());
         match (&items[..], &answers[..]) {
             ([], []) => "another thread of its own".into(),

@@ -7,7 +7,7 @@ use crate::lane::Route;
 use crate::lane::network::{Event, Network};
 use crate::lane::shm::mailbox::{Fate, sleeper};
 use crate::protocol::am::Am;
-use crate::{Error, ErrorKind, Rank, Raw, Result, error};
+use crate::{Error, Rank, Raw, Result, error};
 use std::time::Duration;
 
 /// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
@@ -102,16 +102,12 @@ impl Worker<'_> {
         if let Err(earlier) = self.check() {
             return earlier;
         }
-        let fault = self.state.node.trace(fault);
-        let culprit = match fault.kind() {
-            ErrorKind::PeerFailed(rank) => rank,
-            _ => self.state.me.rank,
-        };
         self.bootstrap.own_up();
         // Before any connection breaks, so that this machine's ranks blame the same one.
-        self.state.node.me().mailbox().set_fate(Fate::Failed(culprit));
+        let (fault, culprit) = self.state.node.fail(fault);
         let _ = self.tell_network(culprit); // the lane itself may be what failed
         self.close(Fate::Failed(culprit), fault.clone());
+        self.state.node.me().wake_agent(); // which fails the other workers
         fault
     }
 

@@ -19,7 +19,7 @@ use crate::lane::Lanes;
 use crate::lane::network::{Channel, Network, Transfer};
 use crate::lane::shm::node::Node;
 use crate::protocol::am::Am;
-use crate::worker::report::ByLane;
+use crate::stats::ByLane;
 use crate::{Error, Memory, Rank, Raw, Result, Stats, error};
 use pinning::Pinning;
 use rma::Wholes;

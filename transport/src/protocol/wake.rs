@@ -93,10 +93,8 @@ impl Worker<'_> {
         }
     }
 
-    /// What the agent sleeps on.
+    /// What turns readable when the network has an event for the agent.
     pub(crate) fn event_fds(&self) -> Result<Vec<OwnedFd>> {
-        let mut fds = self.lanes.network.as_ref().map_or(Ok(Vec::new()), Network::event_fds)?;
-        fds.push(self.state.node.wakeup_fd()?);
-        Ok(fds)
+        self.lanes.network.as_ref().map_or(Ok(Vec::new()), Network::event_fds)
     }
 }

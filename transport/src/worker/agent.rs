@@ -7,11 +7,17 @@
 //! It also looks for dead ranks, since others may be waiting for this one to tell them of a death.
 //!
 //! With `FARSIDE_PROGRESS=thread` it needs no waking: it polls for as long as the program does not.
+//!
+//! One thread serves all of a rank's workers, and leaves those alone that do not need it.
 
+use crate::job::host::AgentRound;
 use crate::job::settings::Progress;
-use crate::lane::shm::mailbox::sleeper;
+use crate::lane::shm::mailbox::{Fate, sleeper};
 use crate::protocol::wake::Urgency;
 use crate::worker::{Core, Shared, Tripwire};
+use crate::{Result, Transport};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,8 +30,32 @@ const RETRY: Duration = Duration::from_millis(1);
 /// How long a polling agent stands aside when it finds the program in the library.
 const STANDBY: Duration = Duration::from_micros(50);
 
-pub(crate) struct Agent {
+/// Starts the agent of a rank's `workers`. It ends once all have closed.
+pub(crate) fn start(workers: &[Transport], progress: Progress) -> Result<()> {
+    let node = workers[0].0.node.clone();
+    let (mut events, mut duties) = (vec![node.wakeup_fd()?], Vec::new());
+    for worker in workers {
+        let event_fds = || worker.with(|worker| worker.event_fds());
+        events.extend(event_fds()?);
+        let own = if workers.len() > 1 { event_fds()? } else { Vec::new() };
+        duties.push(Duty::new(worker.0.clone(), progress, own));
+    }
+    let round: AgentRound = Box::new(move || {
+        node.clear_wakeups();
+        let mut sleep = Duration::MAX;
+        duties.retain_mut(|duty| {
+            duty.rest().or_else(|| duty.round()).inspect(|&it| sleep = sleep.min(it)).is_some()
+        });
+        (!duties.is_empty()).then_some(sleep)
+    });
+    workers[0].0.node.host().start_agent(events, round)
+}
+
+/// The agent's work for one worker.
+struct Duty {
     shared: Arc<Shared>,
+    /// Those of its network, if the rank has other workers.
+    events: Vec<OwnedFd>,
     progress: Progress,
     on_duty: bool,
     rounds_seen: u64,
@@ -36,21 +66,51 @@ pub(crate) struct Agent {
     interval: Duration,
 }
 
-impl Agent {
-    pub fn new(shared: Arc<Shared>, progress: Progress) -> Self {
+impl Duty {
+    fn new(shared: Arc<Shared>, progress: Progress, events: Vec<OwnedFd>) -> Self {
         if progress == Progress::Thread {
             shared.lock.unbias();
         }
         let (due, next_wake) = (Duration::ZERO, Duration::ZERO);
-        Self { shared, progress, on_duty: false, rounds_seen: 0, due, next_wake, interval: RETRY }
+        Self {
+            shared,
+            events,
+            progress,
+            on_duty: false,
+            rounds_seen: 0,
+            due,
+            next_wake,
+            interval: RETRY,
+        }
     }
 
-    /// See [`crate::job::host::AgentRound`].
-    pub fn round(&mut self) -> Option<Duration> {
+    /// How long it has left to sleep, if the agent must have woken for another worker. A visit would
+    /// interrupt the thread that uses this one.
+    fn rest(&self) -> Option<Duration> {
+        let Shared { node, pool, .. } = &*self.shared;
+        let mailbox = node.me().mailbox();
+        let is_needed = || {
+            let mut events =
+                Vec::from_iter(self.events.iter().map(|it| PollFd::new(it, PollFlags::IN)));
+            mailbox.needs_agent()
+                || mailbox.fate() != Fate::Running
+                || node.failure().is_some()
+                || !events.is_empty() && poll(&mut events, Some(&Timespec::default())) != Ok(0)
+        };
+        if !pool.has_several() || self.on_duty || is_needed() {
+            return None;
+        }
+        self.due.checked_sub(node.host().now())
+    }
+
+    /// As an [`AgentRound`].
+    fn round(&mut self) -> Option<Duration> {
         let shared = self.shared.clone();
-        shared.node.clear_wakeups();
         let tripwire = Tripwire(&shared);
         let mut core = shared.lock.visit();
+        if let Some(fault) = shared.node.failure() {
+            core.worker.fail(fault.clone());
+        }
         core.worker.in_background = true;
         let sleep = match self.progress {
             Progress::Agent => self.work(&mut core),
@@ -70,7 +130,7 @@ impl Agent {
     /// that waits does all this itself, except that it relies on the agent for the network's events.
     fn poll(&mut self, core: &mut Core) -> Option<Duration> {
         let shared = self.shared.clone();
-        let Shared { node, crowded, lock, .. } = &*shared;
+        let Shared { node, crowded, lock, pool, .. } = &*shared;
         if core.waiters > 0 {
             let sleep = self.work(core)?;
             node.alert(node.index(), sleeper::WAITER);
@@ -78,7 +138,8 @@ impl Agent {
         }
         let mut is_alone = core.rounds == self.rounds_seen;
         if is_alone {
-            let until = node.host().now() + if *crowded { LINGER } else { RETRY };
+            let until =
+                node.host().now() + if *crowded || pool.has_several() { LINGER } else { RETRY };
             let mut now;
             loop {
                 core.worker.stats.agent_rounds += u64::from(core.progress());

@@ -1,11 +1,11 @@
-//! A rank's state behind its lock, and one round of progress on it.
+//! A worker's state behind its lock, and one round of progress on it.
 
 pub(crate) mod agent;
 pub(crate) mod guarded;
 pub(crate) mod lock;
 pub(crate) mod pause;
+pub(crate) mod pool;
 pub(crate) mod report;
-pub(crate) mod stall;
 pub(crate) mod task;
 pub(crate) mod transport;
 pub(crate) mod wait;
@@ -14,6 +14,7 @@ use crate::lane::shm::mailbox::{Activity, MappedMailbox, sleeper};
 use crate::lane::shm::node::Node;
 use crate::protocol::wake::Urgency;
 use crate::worker::lock::BiasedLock;
+use crate::worker::pool::Pool;
 use crate::worker::report::report;
 use crate::worker::task::Tasks;
 use crate::worker::wait::Pace;
@@ -21,11 +22,16 @@ use crate::{Rank, Worker, error};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// What all handles of a rank share.
+/// What all handles of a worker share.
 pub(crate) struct Shared {
     pub lock: BiasedLock<Core>,
     pub node: Arc<Node>,
     pub outstanding: crate::protocol::rma::Outstanding,
+    pub pool: Arc<Pool>,
+    /// Its place in the pool.
+    pub number: usize,
+    /// What its keys name as their job. That of the next worker is one more.
+    pub job: u64,
     pub rank: Rank,
     pub size: usize,
     pub node_size: usize,
@@ -42,6 +48,8 @@ pub(crate) struct Shared {
     pub checking: bool,
 }
 
+/// It shares no cache line with its lock, at which the threads of other workers look.
+#[repr(align(128))]
 pub(crate) struct Core {
     pub worker: Worker<'static>,
     pub tasks: Tasks,
@@ -51,6 +59,8 @@ pub(crate) struct Core {
     pub waiters: usize,
     /// Rounds of progress so far. The agent sees from it whether the program has been back.
     pub rounds: u64,
+    /// What that was when a thread that waits on another worker last came to help.
+    rounds_at_visit: u64,
     pace: Pace,
     next_probe: Duration,
 }
@@ -68,6 +78,7 @@ impl Core {
             node,
             waiters: 0,
             rounds: 0,
+            rounds_at_visit: 0,
             pace: Pace::new(),
         }
     }
@@ -107,13 +118,18 @@ impl Core {
 
     /// All that is unfinished, in words.
     pub fn describe(&mut self) -> String {
-        self.worker.describe_all(self.tasks.active())
+        let tasks = self.tasks.active();
+        self.worker.describe_all(|worker| tasks.map(|task| worker.describe_task(task)).collect())
     }
 
-    /// What the rank has done, if it keeps accounts.
+    /// What the worker has done, if it keeps accounts.
     pub fn report(&mut self) -> Option<String> {
         let (accounts, worker) = (self.tasks.close_accounts()?, &self.worker);
-        Some(report(self.node.me().rank, worker.stats(), &worker.stats_by_lane(), &accounts))
+        let who = match (self.node.me().rank, self.node.worker()) {
+            (rank, 0) => format!("rank {rank}"),
+            (rank, number) => format!("rank {rank}, worker {number}"),
+        };
+        Some(report(&who, worker.stats(), &worker.stats_by_lane(), &accounts))
     }
 
     /// Wakes the peers that this rank waits for. Returns whether a connection is being made.
@@ -132,6 +148,8 @@ impl Core {
 
 /// Fails the job if it is dropped, which happens only when a panic passes through the library.
 /// Unfinished operations may be using memory that the unwinding is about to free.
+///
+/// A call from inside a callback panics before it has touched anything, and fails nothing.
 pub(crate) struct Tripwire<'a>(pub &'a Shared);
 
 impl Tripwire<'_> {
@@ -144,12 +162,8 @@ impl Tripwire<'_> {
 impl Drop for Tripwire<'_> {
     #[cold]
     fn drop(&mut self) {
-        // A call from inside a callback panics before it has touched anything.
-        if self.0.lock.is_held_here() {
-            return;
-        }
         let rank = self.0.rank;
-        let fault = error!(PeerFailed(rank), "rank {rank} panicked while it was communicating");
-        self.0.lock.visit().worker.fail(fault);
+        self.0
+            .fail_all(&error!(PeerFailed(rank), "rank {rank} panicked while it was communicating"));
     }
 }

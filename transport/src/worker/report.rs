@@ -1,6 +1,7 @@
 //! What `FARSIDE_STATS` prints when a rank's job ends.
 
-use crate::{Rank, Stats};
+use crate::Stats;
+use crate::stats::ByLane;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -30,17 +31,12 @@ impl Accounts {
     }
 }
 
-/// The part of a rank's [`Stats`] that each lane has counted.
-pub(crate) struct ByLane {
-    pub shm: Stats,
-    pub network: Option<(&'static str, Stats)>,
-}
-
-pub(crate) fn report(rank: Rank, all: Stats, lanes: &ByLane, accounts: &Accounts) -> String {
+/// `who` names the rank, and the worker if that is not its first.
+pub(crate) fn report(who: &str, all: Stats, lanes: &ByLane, accounts: &Accounts) -> String {
     let mut text = String::new();
     let mut line = |topic: &str, counts: &[(&str, u64)]| {
         let counts = Vec::from_iter(counts.iter().map(|(name, count)| format!("{name} {count}")));
-        let _ = writeln!(text, "farside: rank {rank}: {topic}: {}", counts.join(", "));
+        let _ = writeln!(text, "farside: {who}: {topic}: {}", counts.join(", "));
     };
     let mut copied = all.staged_bytes - lanes.shm.staged_bytes;
     line("shm", &[("frames sent", all.shm_frames), ("bytes copied", lanes.shm.staged_bytes)]);

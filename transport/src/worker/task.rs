@@ -7,6 +7,7 @@
 //! A task may own a value of the user's, whose drop may call the library. So none is dropped inside
 //! the lock: a detached one that has ended waits until the program next detaches one, or ends the job.
 
+use crate::job::stall::list;
 use crate::worker::report::Accounts;
 use crate::worker::wait::BURST;
 use crate::worker::{Core, Tripwire};
@@ -38,6 +39,18 @@ pub trait Task: Send + 'static {
 
     /// Gives back what it has from the worker, before it is dropped.
     fn end(&mut self, worker: &mut Worker);
+}
+
+impl Worker<'_> {
+    /// What a wait for `task` waits for, in words.
+    pub fn describe_task(&mut self, task: &dyn Task) -> String {
+        self.take_wanted();
+        task.name_peers(self);
+        match &self.take_wanted()[..] {
+            [] => task.describe(),
+            ranks => format!("{}, which needs {}", task.describe(), list(ranks, ", ")),
+        }
+    }
 }
 
 struct Entry<T: ?Sized> {

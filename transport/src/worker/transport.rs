@@ -1,16 +1,13 @@
-//! The handle through which the layers above use a rank's worker.
+//! The handle through which the layers above use a worker.
 
 use crate::lane::shm::mailbox::sleeper;
 use crate::worker::{Core, Shared, Tripwire};
-use crate::{
-    Exposure, GrantId, Key, Memory, Rank, Raw, Region, RegionId, Remote, Result, StallTimer, Stats,
-    Ticket, Worker,
-};
+use crate::{Memory, Rank, Raw, Result, StallTimer, Ticket, Worker};
 use std::sync::Arc;
 
-/// A rank's way to its peers. Clones share it, and any thread may use it.
+/// One worker's way to its peers. Clones share it, and any thread may use it.
 ///
-/// Only one thread is inside the library at a time. That costs two plain stores while one thread
+/// Only one thread is inside a worker at a time. That costs two plain stores while one thread
 /// has it to itself, and a mutex while several take turns.
 #[derive(Clone)]
 pub struct Transport(pub(crate) Arc<Shared>);
@@ -59,11 +56,6 @@ impl Transport {
         self.0.overrides
     }
 
-    /// What this rank has done so far.
-    pub fn stats(&self) -> Stats {
-        self.with(|worker| worker.stats())
-    }
-
     /// Zeroed, page-aligned memory that the ranks of this node can map.
     pub fn allocate(&self, len: usize) -> Result<Memory> {
         match len {
@@ -85,28 +77,6 @@ impl Transport {
     /// Whether `bytes` lie in memory from [`Transport::allocate`].
     pub fn is_library(&self, bytes: Raw) -> bool {
         self.0.node.shared_file().locate(bytes).is_some()
-    }
-
-    /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its
-    /// memory. It fails as [`Region::revoke`] does.
-    pub fn take_back(&self, region: RegionId) -> Result<Memory> {
-        let memory = self.wait(|worker| Ok(worker.reclaim(&region)));
-        memory.inspect_err(|_| self.with(|worker| worker.release(region, [])))
-    }
-
-    /// Lets peers use `memory`, as [`Worker::expose`] does, until the result is revoked or dropped.
-    pub fn expose(&self, memory: Memory, exposure: Exposure) -> Region {
-        Region::new(self.clone(), memory, exposure)
-    }
-
-    /// Asks a key's owner for access. The owner's program need not take part.
-    pub fn attach(&self, key: Key) -> Result<Remote> {
-        Remote::attach(self.clone(), key)
-    }
-
-    /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
-    pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
-        Remote::claim(self.clone(), owner, grant)
     }
 
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that
@@ -150,13 +120,19 @@ impl Transport {
         self.0.wait(&mut StallTimer::default(), what, |core| ready(&mut core.worker))
     }
 
+    /// Notes that a loop which waits by looking again and again goes on. `what` completes "waited
+    /// for", and names a rank of the job.
+    pub fn keep_vigil(&self, stall: &mut StallTimer, what: impl FnOnce() -> String) {
+        self.0.node.note_wait(stall, 0, what);
+    }
+
     /// Makes one round of progress, and asks `ready`. It fails if that is false and the job has failed.
     #[inline]
     pub fn test(&self, ready: impl FnOnce(&mut Worker) -> Result<bool>) -> Result<bool> {
         self.0.test(|core| ready(&mut core.worker))
     }
 
-    /// Makes this rank's waiting threads look again, after a change that no progress has made.
+    /// Makes this worker's waiting threads look again, after a change that no progress has made.
     pub fn wake(&self) {
         self.with(|worker| worker.events += 1);
         self.0.node.alert(self.0.node.index(), sleeper::WAITER);

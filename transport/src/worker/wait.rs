@@ -1,6 +1,6 @@
 //! The one way to wait: spin briefly, then yield, then sleep.
 //!
-//! A waiter drives all of its rank's progress. It leaves the lock between polls, so the agent and
+//! A waiter drives its worker's progress, and now and then that of the rank's others. It leaves the lock between polls, so the agent and
 //! other threads can get in. At growing intervals it wakes the peers that it waits for, which also
 //! finds those that have died. When ranks outnumber cores, it yields from the start. If it gets
 //! nowhere for long, it says what it waits for.
@@ -9,7 +9,7 @@ use crate::lane::shm::mailbox::sleeper;
 use crate::protocol::wake::Urgency;
 use crate::worker::lock::BiasedGuard;
 use crate::worker::{Core, Shared, Tripwire};
-use crate::{Result, StallTimer};
+use crate::{Result, StallTimer, Worker};
 use std::time::Duration;
 
 /// Polls between looks at the clock, while a waiter spins.
@@ -52,7 +52,7 @@ impl Shared {
             }
         };
         tripwire.disarm();
-        outcome
+        outcome.inspect_err(|_| self.spread_failure())
     }
 
     #[cold]
@@ -76,6 +76,11 @@ impl Shared {
     /// its peers, notices their death, and shares its core.
     #[inline(always)]
     pub fn test(&self, ready: impl FnOnce(&mut Core) -> Result<bool>) -> Result<bool> {
+        self.test_here(ready).inspect_err(|_| self.spread_failure())
+    }
+
+    #[inline(always)]
+    fn test_here(&self, ready: impl FnOnce(&mut Core) -> Result<bool>) -> Result<bool> {
         let tripwire = Tripwire(self);
         let mut core = self.lock.enter();
         core.progress();
@@ -95,17 +100,38 @@ impl Shared {
     fn look_around(&self, mut core: BiasedGuard<'_, Core>, is_ready: bool) -> Result<bool> {
         let host = self.node.host();
         let now = host.now();
-        if core.pace.is_time_to_wake(now, self.crowded) {
+        let is_time = core.pace.is_time_to_wake(now, self.crowded);
+        if is_time {
             core.wake_peers(Urgency::Probe, now);
         }
         if !is_ready {
             core.worker.check()?;
-            drop(core);
-            if self.crowded {
-                host.yield_now();
-            }
+        }
+        let turn = core.pace.looks;
+        drop(core);
+        let tripwire = Tripwire(self);
+        self.help_others(turn, is_time);
+        tripwire.disarm();
+        if self.crowded && !is_ready {
+            host.yield_now();
         }
         Ok(is_ready)
+    }
+
+    /// Advances one other worker, or with `visits` all. Returns whether that got anywhere.
+    fn help_others(&self, turn: u32, visits: bool) -> bool {
+        self.advance_another(turn) | (visits && self.visit_others())
+    }
+
+    /// Makes one round of progress and asks `ready`, for a thread that waits inside another worker.
+    pub(super) fn poll_within_a_wait(&self, ready: impl FnOnce(&mut Worker) -> bool) -> bool {
+        let mut core = self.lock.enter();
+        core.progress();
+        let (is_ready, now) = (ready(&mut core.worker), self.node.host().now());
+        if core.pace.is_time_to_wake(now, false) {
+            core.wake_peers(Urgency::Probe, now);
+        }
+        is_ready
     }
 }
 
@@ -129,12 +155,20 @@ pub(crate) struct Pace {
     tests_left: u32,
     stride: u32,
     last_look: Duration,
+    /// How many looks there have been.
+    looks: u32,
     next_wake: Duration,
 }
 
 impl Pace {
     pub fn new() -> Self {
-        Self { tests_left: 1, stride: 1, last_look: Duration::ZERO, next_wake: Duration::ZERO }
+        Self {
+            tests_left: 1,
+            stride: 1,
+            looks: 0,
+            last_look: Duration::ZERO,
+            next_wake: Duration::ZERO,
+        }
     }
 
     /// Notes a look at the clock. On a `crowded` core every test takes one, since it also yields.
@@ -142,6 +176,7 @@ impl Pace {
         let is_tight = !crowded && now < self.last_look + SPIN;
         self.stride = if is_tight { STRIDE_MAX.min(2 * self.stride) } else { 1 };
         (self.tests_left, self.last_look) = (self.stride, now);
+        self.looks = self.looks.wrapping_add(1);
         let is_time = now >= self.next_wake;
         if is_time {
             self.next_wake = now + 4 * NETWORK_WAKE_AFTER;
@@ -159,6 +194,10 @@ struct LongWait<'a> {
     interval: Duration,
     /// The alarm's value and the longest sleep, once a sleep is prepared.
     armed: Option<(u32, Duration)>,
+    /// How many pauses there have been.
+    pauses: u32,
+    /// Whether the last one found it time to visit the other workers.
+    is_visit_due: bool,
 }
 
 impl<'a> LongWait<'a> {
@@ -174,15 +213,25 @@ impl<'a> LongWait<'a> {
         core.announce();
         let now = shared.node.host().now();
         let next_wake = now + SPIN;
-        let mut wait =
-            Self { shared, began: now, last_progress: now, next_wake, interval: SPIN, armed: None };
+        let mut wait = Self {
+            shared,
+            began: now,
+            last_progress: now,
+            next_wake,
+            interval: SPIN,
+            armed: None,
+            pauses: 0,
+            is_visit_due: false,
+        };
         let (mut polls, mut busy) = (0, false);
         loop {
             if polls > 0 {
                 polls -= 1;
                 drop(core);
-            } else if wait.pause(core, std::mem::take(&mut busy), stall, what) {
-                polls = BURST;
+            } else {
+                polls = if wait.pause(core, busy, stall, what) { BURST } else { 0 };
+                wait.pauses = wait.pauses.wrapping_add(1);
+                busy = shared.help_others(wait.pauses, std::mem::take(&mut wait.is_visit_due));
             }
             core = shared.lock.enter();
             busy |= core.progress();
@@ -217,7 +266,8 @@ impl<'a> LongWait<'a> {
             let urgency =
                 if now - self.began < NETWORK_WAKE_AFTER { Urgency::Node } else { Urgency::Probe };
             if urgency == Urgency::Probe {
-                stall.keep(node, core.steps(), || what(&mut core));
+                self.is_visit_due = true;
+                node.note_wait(stall, core.steps(), || what(&mut core));
             }
             core.wake_peers(urgency, now);
             self.interval = (4 * self.interval).min(WAKE_INTERVAL_MAX);
@@ -229,6 +279,7 @@ impl<'a> LongWait<'a> {
         if let Some((alarm, longest)) = self.armed.take() {
             core.worker.stats.yields += 1;
             drop(core);
+            let is_watching = is_watching || self.shared.others_need_help();
             let longest =
                 if is_watching { longest.min((idle / 8).clamp(DOZE, NAP)) } else { longest };
             host.sleep(mailbox.alarm(), alarm, longest.min(self.next_wake - now));

@@ -21,7 +21,8 @@ impl Remote {
         amount: u64,
     ) -> Result<Ticket> {
         if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
-            return Err(error!(Argument, "the data and its signal belong to different jobs"));
+            // SAFETY: the caller vouches for `from`.
+            return unsafe { self.put_then_signal_apart(to, from, (words, at), amount) };
         }
         // SAFETY: the caller vouches for `from`, both attachments are this worker's, and `directly`
         // admits and protects the count.
@@ -75,6 +76,25 @@ impl Remote {
             });
             signalled.or_else(|error| self.transport.complete(put).and(Err(error)))
         }
+    }
+
+    /// For a word that is another worker's. Nothing orders two workers' traffic, so it waits for the put.
+    #[cold]
+    unsafe fn put_then_signal_apart(
+        &self,
+        to: &Part<'_>,
+        from: &Data,
+        (words, at): (&Self, usize),
+        amount: u64,
+    ) -> Result<Ticket> {
+        if !self.transport.is_sibling_of(&words.transport) {
+            return Err(error!(Argument, "the data and its signal belong to different jobs"));
+        }
+        words.admit_count(at, self).map_err(|cause| words.explain(cause))?;
+        // SAFETY: the caller vouches for `from`, and the flush completes the put.
+        unsafe { self.start_put(to, from) }?;
+        self.flush()?;
+        words.signal(at, Signal::Add(amount)).map(|()| Ticket::DONE)
     }
 
     /// Changes the aligned word at `at`, and waits until that has left this rank.

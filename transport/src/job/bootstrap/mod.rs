@@ -12,6 +12,7 @@ mod link;
 mod mapping;
 mod pmi;
 mod pmix;
+mod share;
 mod stall;
 mod stdout;
 #[cfg(test)]
@@ -22,6 +23,7 @@ pub(crate) use allgather::Allgather;
 pub(crate) use alone::Alone;
 #[cfg(feature = "sim")]
 pub(crate) use ledger::check_record;
+pub(crate) use share::{Share, record_name};
 
 use crate::{Error, Rank, Result, error};
 use detect::Launcher;

@@ -54,6 +54,8 @@ pub struct Settings {
     pub spin: u64,
     /// `FARSIDE_PROGRESS`
     pub progress: Progress,
+    /// `FARSIDE_WORKERS`
+    pub workers: Option<usize>,
     /// `FARSIDE_STALL`
     pub stall: Duration,
     /// `FARSIDE_STATS`
@@ -107,6 +109,7 @@ impl Default for Settings {
             node_size: None,
             spin: 2000,
             progress: Progress::Agent,
+            workers: None,
             stall: Duration::from_secs(300),
             stats: false,
             chaos: None,

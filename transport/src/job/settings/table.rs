@@ -5,6 +5,7 @@
 use super::coll::{self, Overrides};
 use super::syntax::{seconds, show_size, show_switch, size, switch};
 use super::{LaneChoice, Progress, Settings};
+use crate::job::threading::WORKERS_MAX;
 use std::fmt::Display;
 use std::ops::RangeBounds;
 use std::str::FromStr;
@@ -91,6 +92,15 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| named(&PROGRESS, text).map(|progress| s.progress = progress),
         show: |s| name_of(&PROGRESS, s.progress),
+    },
+    Variable {
+        name: "FARSIDE_WORKERS",
+        accepts: "auto, or 1 to 16",
+        help: "How many workers a rank has. Threads whose communicators are on different workers \
+               share no lock. Over a network, each has its own queue pairs and buffers.",
+        must_match: true,
+        parse: |s, text| auto_or(text, |it| number(it, 1..=WORKERS_MAX)).map(|n| s.workers = n),
+        show: |s| or_auto(s.workers),
     },
     Variable {
         name: "FARSIDE_STALL",

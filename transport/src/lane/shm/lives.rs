@@ -6,8 +6,9 @@ use crate::{Error, ErrorKind, Rank, Result, error};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
 use std::os::fd::{OwnedFd, RawFd};
+use std::time::Duration;
 
 /// The processes that one system call looks at. They fit the stack, as no wait may allocate.
 const POLL_BATCH: usize = 64;
@@ -32,6 +33,31 @@ pub(super) fn watch(process: Pid, lifeline: RawFd) -> Result<OwnedFd, Errno> {
         }
         opened => opened,
     }
+}
+
+pub(super) fn died(rank: Rank) -> Error {
+    error!(
+        PeerFailed(rank),
+        "rank {rank} died: its process ended before the job did. See its output"
+    )
+}
+
+/// Whether a process has ended, or does within a second. One that is exiting closes its
+/// descriptors before the kernel shows it as ended.
+pub(super) fn ends_soon(process: Pid) -> bool {
+    let has_ended = || {
+        let status = std::fs::read(format!("/proc/{}/stat", process.as_raw_pid()));
+        // The state follows the name, which is in brackets and may itself hold any.
+        let state =
+            status.ok().and_then(|it| it.rsplit(|&byte| byte == b')').next()?.get(1).copied());
+        matches!(state, Some(b'Z' | b'X')) || test_kill_process(process) == Err(Errno::SRCH)
+    };
+    (0..100).any(|_| {
+        has_ended() || {
+            std::thread::sleep(Duration::from_millis(10));
+            false
+        }
+    })
 }
 
 pub(super) struct Lives(pub Vec<Life>);
@@ -59,10 +85,21 @@ fn check_batch(lives: &[Life]) -> Result<()> {
         .fate()
     {
         Fate::Failed(culprit) => Err(peer_failed(culprit)),
-        Fate::Running if !process.revents().is_empty() => Err(error!(
-            PeerFailed(*rank),
-            "rank {rank} died: its process ended before the job did. See its output"
-        )),
+        Fate::Running if !process.revents().is_empty() => Err(died(*rank)),
         Fate::Running | Fate::Finished => Ok(()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_has_ended_whether_or_not_it_has_been_reaped() {
+        let mut child = std::process::Command::new("true").spawn().unwrap();
+        assert!(ends_soon(Pid::from_child(&child)));
+        child.wait().unwrap();
+        assert!(ends_soon(Pid::from_child(&child)));
+        assert!(!ends_soon(rustix::process::getpid()));
+    }
 }

@@ -88,7 +88,7 @@ impl Lock {
                 node.check_lives()?;
                 if let Some(member) = node.members().get(holder.wrapping_sub(1)) {
                     let what = || format!("rank {} to end an atomic update", member.rank);
-                    stall.keep(node, holder as u64, what);
+                    node.note_wait(&mut stall, holder as u64, what);
                 }
             }
         }

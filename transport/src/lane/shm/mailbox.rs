@@ -1,4 +1,4 @@
-//! The first pages of every shared file: the rank's queue, and what its node needs to know of its state.
+//! In the first pages of every shared file: each worker's queue, and what its node needs to know of its state.
 //!
 //! Waking needs no fence from the sender. It stores its data and then loads `alarm`, and the two
 //! may pass each other. So a sleeper that has only just set the alarm sleeps briefly and looks
@@ -23,21 +23,40 @@ pub(crate) struct Mailbox {
     /// Shows a peer that it opened the right file.
     pub(super) nonce: AtomicU64,
     pub(super) queue: Queue,
-    /// For updates of the rank's exposed memory.
-    pub locks: Locks,
+    /// Only those of a rank's first mailbox are used.
+    locks: Locks,
 }
 
-/// Some rank's mailbox, mapped here. Clones share the mapping.
+/// A mailbox of some rank, mapped here. Clones share the mapping.
 #[derive(Clone)]
 pub(crate) struct MappedMailbox {
-    /// The start of the mapping, without a visit to the heap.
+    /// Where it lies in the mapping, without a visit to the heap.
     start: Raw,
-    _mapping: Arc<Mapping>,
+    /// The rank's first mailbox, which may be this one.
+    first: Raw,
+    mapping: Arc<Mapping>,
 }
 
 impl MappedMailbox {
+    /// The first of those in `mapping`.
     pub(super) fn new(mapping: Mapping) -> Self {
-        Self { start: mapping.bytes().slice(0, size_of::<Mailbox>()), _mapping: Arc::new(mapping) }
+        let first = mapping.bytes().slice(0, size_of::<Mailbox>());
+        Self { start: first, first, mapping: Arc::new(mapping) }
+    }
+
+    /// The one at `offset` of the same mapping.
+    pub(super) fn at(&self, offset: usize) -> Self {
+        assert!(offset.is_multiple_of(align_of::<Mailbox>()));
+        Self { start: self.mapping.bytes().slice(offset, size_of::<Mailbox>()), ..self.clone() }
+    }
+
+    /// The locks for updates of the rank's exposed memory. All its workers share them, since their
+    /// regions may overlap.
+    #[inline(always)]
+    pub fn locks(&self) -> &Locks {
+        // SAFETY: the mapping is page-aligned, holds a whole mailbox and lives as long as `self`.
+        // Any bytes are a valid mailbox, and the locks are atomics.
+        &unsafe { &*self.first.ptr().cast::<Mailbox>() }.locks
     }
 }
 
@@ -46,7 +65,7 @@ impl Deref for MappedMailbox {
 
     #[inline(always)]
     fn deref(&self) -> &Mailbox {
-        // SAFETY: the mapping is page-aligned, long enough and lives as long as `self`. Any bytes
+        // SAFETY: `start` is aligned, and inside a mapping that lives as long as `self`. Any bytes
         // are a valid mailbox, and all of it is atomics or cells.
         unsafe { &*self.start.ptr().cast() }
     }

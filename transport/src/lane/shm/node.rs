@@ -2,9 +2,12 @@
 //!
 //! A rank opens its neighbours' descriptors through `/proc`, which the kernel allows only to
 //! processes of the same user.
+//!
+//! Each worker has a [`Node`] of its own. Those of one rank differ only in their mailboxes, which lie
+//! one after another at the start of each shared file.
 
-use super::lives::{Life, Lives, watch};
-use super::mailbox::{Mailbox, MappedMailbox, sleeper};
+use super::lives::{Life, Lives, died, ends_soon, watch};
+use super::mailbox::{Fate, Mailbox, MappedMailbox, sleeper};
 use super::views::Views;
 use crate::job::census::Census;
 use crate::job::limits::{exhausted, remedy};
@@ -12,15 +15,15 @@ use crate::job::settings::Settings;
 use crate::memory::arena::Arena;
 use crate::memory::mapping::Mapping;
 use crate::memory::shared::{Segment, SharedFile};
-use crate::{Error, Host, Rank, Raw, Result, error};
+use crate::{Error, ErrorKind, Host, Rank, Raw, Result, StallTimer, error};
 use parking_lot::Mutex;
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
+use rustix::fs::{FallocateFlags, Mode, OFlags, fallocate};
+use rustix::io::{Errno, retry_on_intr};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, getpid};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 /// What a neighbour needs to reach a rank.
@@ -76,20 +79,34 @@ fn no_descriptor(cause: impl Into<std::io::Error>) -> Error {
 pub(crate) struct Member {
     pub rank: Rank,
     mailbox: MappedMailbox,
+    files: Arc<Files>,
+}
+
+/// What this process has opened of a member's.
+struct Files {
     shared: OwnedFd,
     views: Mutex<Views>,
     wakeups: OwnedFd,
 }
 
+/// The distance between a rank's mailboxes.
+fn mailbox_stride() -> usize {
+    size_of::<Mailbox>().next_multiple_of(rustix::param::page_size())
+}
+
 impl Member {
     /// Also gives the means to watch its life.
-    fn open(rank: Rank, address: Address) -> Result<(Self, Life)> {
+    fn open(rank: Rank, address: Address, workers: usize) -> Result<(Self, Life)> {
         let Address { pid, .. } = address;
+        let process = Pid::from_raw(pid.max(0));
         let unreachable = |cause: &dyn std::fmt::Display| {
+            if process.is_some_and(ends_soon) {
+                return died(rank);
+            }
             error!(
                 PeerFailed(rank),
-                "cannot share memory with rank {rank} (process {pid}): {cause}. If it is still \
-                 running, check that the ranks run as one user and see one /proc"
+                "cannot share memory with rank {rank} (process {pid}): {cause}. Check \
+                 that the ranks run as one user and see one /proc"
             )
         };
         let failed = |errno: Errno| match remedy(&errno.into()) {
@@ -102,17 +119,30 @@ impl Member {
         // A pipe that is also open for reading never raises SIGPIPE.
         let flags = OFlags::RDWR | OFlags::CLOEXEC | OFlags::NONBLOCK;
         let open = |fd| rustix::fs::open(format!("/proc/{pid}/fd/{fd}"), flags, Mode::empty());
-        let process = Pid::from_raw(pid.max(0)).ok_or(Errno::SRCH);
-        let process = process.and_then(|pid| watch(pid, address.lifeline)).map_err(failed)?;
+        let process = process
+            .ok_or(Errno::SRCH)
+            .and_then(|pid| watch(pid, address.lifeline))
+            .map_err(failed)?;
         let (shared, wakeups) =
             (open(address.shared).map_err(failed)?, open(address.wakeups).map_err(failed)?);
-        let mailbox =
+        let mut mailbox =
             map(&shared, 0, size_of::<Mailbox>()).map(MappedMailbox::new).map_err(failed)?;
         if mailbox.nonce.load(Relaxed) != address.nonce {
-            return Err(unreachable(&"another process has taken its place"));
+            return Err(died(rank)); // and another process has taken its place
+        }
+        if workers > 1 {
+            // Their owner may not have made its file that long yet. The pages come with first use.
+            let len = workers * mailbox_stride();
+            let grown =
+                retry_on_intr(|| fallocate(&shared, FallocateFlags::empty(), len as u64 - 1, 1));
+            mailbox = grown
+                .and_then(|()| map(&shared, 0, len))
+                .map(MappedMailbox::new)
+                .map_err(|cause| exhausted("map the mailboxes of further workers", cause))?;
         }
         let life = Life { rank, mailbox: mailbox.clone(), process };
-        Ok((Self { rank, mailbox, shared, views: Mutex::default(), wakeups }, life))
+        let files = Arc::new(Files { shared, views: Mutex::default(), wakeups });
+        Ok((Self { rank, mailbox, files }, life))
     }
 
     #[inline]
@@ -122,18 +152,18 @@ impl Member {
 
     /// Maps a part of its shared file.
     pub fn map(&self, offset: u64, len: usize) -> Result<Mapping, Errno> {
-        map(&self.shared, offset, len)
+        map(&self.files.shared, offset, len)
     }
 
     /// The `len` bytes at `offset` of its shared file, and the mapping that keeps them valid. Small
     /// parts share their mappings, so they mostly cost no system call.
     pub fn view(&self, offset: u64, len: usize) -> Result<(Raw, Arc<Mapping>), Errno> {
-        self.views.lock().part(self.shared.as_fd(), offset, len)
+        self.files.views.lock().part(self.files.shared.as_fd(), offset, len)
     }
 
     /// Wakes its agent. If the pipe is full, the agent has been woken enough.
     pub fn wake_agent(&self) {
-        let _ = rustix::io::write(&self.wakeups, &[0]);
+        let _ = rustix::io::write(&self.files.wakeups, &[0]);
     }
 }
 
@@ -146,17 +176,22 @@ fn map(shared: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
 }
 
 pub(crate) struct Node {
-    home: Home,
+    home: Arc<Home>,
     arena: Arc<Arena>,
+    /// The number of the worker whose mailboxes the members show.
+    worker: usize,
     /// In order of rank.
     members: Vec<Member>,
     me: usize,
-    lives: Lives,
+    lives: Arc<Lives>,
+    /// The first fault of any of the rank's workers.
+    failure: Arc<OnceLock<Error>>,
     stall: Duration,
     host: Arc<dyn Host>,
 }
 
 impl Node {
+    /// That of the first worker.
     pub fn new(
         home: Home,
         rank: Rank,
@@ -165,21 +200,57 @@ impl Node {
         host: Arc<dyn Host>,
     ) -> Result<Self> {
         let me = census.node.partition_point(|member| member.0 < rank);
-        let open = |&(rank, address): &_| Member::open(rank, address);
+        let further = home.shared.reserve((census.workers - 1) * mailbox_stride());
+        further.map_err(|why| error!(Resource, "cannot have {} workers: {why}", census.workers))?;
+        let open = |&(rank, address): &_| Member::open(rank, address, census.workers);
         let (members, mut lives): (Vec<_>, Vec<_>) =
             census.node.iter().map(open).collect::<Result<_>>()?;
         lives.remove(me);
         // The network finds the death of one that cannot be watched, only later.
-        lives.extend(census.apart.iter().flat_map(open).map(|(_, life)| life));
+        let watch = |&(rank, address): &_| Member::open(rank, address, 1);
+        lives.extend(census.apart.iter().flat_map(watch).map(|(_, life)| life));
         Ok(Self {
             arena: Arena::new(home.shared.clone(), settings.arena),
-            home,
+            home: Arc::new(home),
+            worker: 0,
+            failure: Arc::default(),
             members,
             me,
-            lives: Lives(lives),
+            lives: Arc::new(Lives(lives)),
             stall: settings.stall,
             host,
         })
+    }
+
+    /// That of another of the workers that the census counted.
+    pub fn of_worker(&self, worker: usize) -> Self {
+        let member = |it: &Member| {
+            let mailbox = it.mailbox.at(worker * mailbox_stride());
+            Member { rank: it.rank, mailbox, files: it.files.clone() }
+        };
+        Self {
+            home: self.home.clone(),
+            arena: self.arena.clone(),
+            worker,
+            members: self.members.iter().map(member).collect(),
+            me: self.me,
+            lives: self.lives.clone(),
+            failure: self.failure.clone(),
+            stall: self.stall,
+            host: self.host.clone(),
+        }
+    }
+
+    /// The number of its worker.
+    #[inline(always)]
+    pub fn worker(&self) -> usize {
+        self.worker
+    }
+
+    /// Gives this worker's mailbox its pages now, if it can, and not one by one as frames arrive.
+    pub fn back_mailbox(&self) {
+        let (file, len) = (self.home.shared.file(), mailbox_stride() as u64);
+        let _ = fallocate(file, FallocateFlags::empty(), self.worker as u64 * len, len);
     }
 
     #[inline]
@@ -241,9 +312,10 @@ impl Node {
         let _ = rustix::io::read(&self.home.wakeups.0, &mut [0; 1024]);
     }
 
-    /// How long a wait may stand still before the user is told. Zero means for ever.
-    pub fn stall(&self) -> Duration {
-        self.stall
+    /// Notes that a wait goes on. It has moved if `steps` has changed. If it has long stood still,
+    /// the user is told that it is for `what`.
+    pub fn note_wait(&self, stall: &mut StallTimer, steps: u64, what: impl FnOnce() -> String) {
+        stall.note((self.me().rank, self.stall), self.host.now(), steps, what);
     }
 
     /// Fails if a rank of the node has died, or has learnt that some rank has failed.
@@ -251,8 +323,22 @@ impl Node {
         self.lives.check()
     }
 
-    /// `fault`, or the one behind it if the rank that it blames has only stopped for another's.
-    pub fn trace(&self, fault: Error) -> Error {
-        self.lives.trace(fault)
+    /// The first fault of any of the rank's workers.
+    pub fn failure(&self) -> Option<&Error> {
+        self.failure.get()
+    }
+
+    /// Shows the node that this worker has failed. Returns the rank's first fault, and the rank that
+    /// it blames: not one that has only stopped for another's.
+    pub fn fail(&self, fault: Error) -> (Error, Rank) {
+        let fault = self.failure.get_or_init(|| self.lives.trace(fault)).clone();
+        let culprit = match fault.kind() {
+            ErrorKind::PeerFailed(rank) => rank,
+            _ => self.me().rank,
+        };
+        // Other ranks read a rank's fate in its first mailbox.
+        let own = self.me().mailbox();
+        [&own.at(0), own].iter().for_each(|mailbox| mailbox.set_fate(Fate::Failed(culprit)));
+        (fault, culprit)
     }
 }

@@ -19,6 +19,11 @@ impl Key {
         Self([job, owner as u64, region, secret].map(u64::to_le_bytes))
     }
 
+    /// The job, which tells an owner's workers apart too.
+    pub(crate) fn job(self) -> u64 {
+        u64::from_le_bytes(self.0[0])
+    }
+
     /// The owner, the region and its secret.
     pub(crate) fn open(self, this_job: u64, size: usize) -> Result<(Rank, u64, u64)> {
         let [job, owner, region, secret] = self.0.map(u64::from_le_bytes);

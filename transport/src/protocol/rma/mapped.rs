@@ -30,7 +30,7 @@ impl Attachment {
     #[inline(always)]
     fn target<'a>(&'a self, node: &'a Node) -> TargetMemory<'a> {
         let Grant { address, access, order, .. } = self.grant;
-        let locks = &self.neighbour.as_ref().expect("it is mapped").0.locks;
+        let locks = self.neighbour.as_ref().expect("it is mapped").0.locks();
         TargetMemory { bytes: self.bytes, address: address as usize, access, order, locks, node }
     }
 

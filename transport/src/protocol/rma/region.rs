@@ -133,7 +133,7 @@ impl Regions {
     #[inline]
     pub fn target<'a>(&mut self, id: u64, node: &'a Node) -> Option<TargetMemory<'a>> {
         let Region { memory, exposure, .. } = self.find(id)?;
-        let (bytes, locks) = (memory.bytes(), &node.me().mailbox().locks);
+        let (bytes, locks) = (memory.bytes(), node.me().mailbox().locks());
         let Exposure { access, order, .. } = *exposure;
         Some(TargetMemory { bytes, address: bytes.ptr().addr(), access, order, locks, node })
     }

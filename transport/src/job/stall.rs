@@ -2,8 +2,7 @@
 //!
 //! A stall is not an error, because a slow rank cannot be told from one that will never come.
 
-use crate::Transport;
-use crate::lane::shm::node::Node;
+use crate::Rank;
 use std::time::Duration;
 
 /// Follows one wait, and says once what it is for when it has stood still for `FARSIDE_STALL`.
@@ -18,30 +17,27 @@ struct Standstill {
 }
 
 impl StallTimer {
-    /// Notes that the wait goes on. It has moved if `steps` has changed.
-    pub(crate) fn keep(&mut self, node: &Node, steps: u64, what: impl FnOnce() -> String) {
-        let now = node.host().now();
+    /// Notes that a wait of `rank` goes on. It has moved if `steps` has changed. A `limit` of zero
+    /// is none.
+    pub(crate) fn note(
+        &mut self,
+        (rank, limit): (Rank, Duration),
+        now: Duration,
+        steps: u64,
+        what: impl FnOnce() -> String,
+    ) {
         let still = self.0.get_or_insert(Standstill { since: now, steps, is_told: false });
         if still.steps != steps {
             (still.since, still.steps) = (now, steps);
         }
-        let limit = node.stall();
         if !still.is_told && !limit.is_zero() && now - still.since >= limit {
             still.is_told = true;
-            let (rank, seconds) = (node.me().rank, limit.as_secs_f64());
+            let seconds = limit.as_secs_f64();
             crate::error::say(&format!(
                 "farside: rank {rank} has waited {seconds} s (FARSIDE_STALL) for {}\n",
                 what()
             ));
         }
-    }
-}
-
-impl Transport {
-    /// Keeps `stall` over a loop that waits by looking again and again. `what` completes "waited
-    /// for", and names a rank of the job.
-    pub fn keep_vigil(&self, stall: &mut StallTimer, what: impl FnOnce() -> String) {
-        stall.keep(&self.0.node, 0, what);
     }
 }
 
@@ -58,25 +54,20 @@ pub(crate) fn list(items: &[String], separator: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Job;
-    use crate::job::settings::Settings;
 
     #[test]
     fn only_a_wait_that_stands_still_is_told_of_and_only_once() {
         let pause = Duration::from_millis(2);
-        for (stall, moves, due) in [(pause, true, 0), (pause, false, 1), (Duration::ZERO, false, 0)]
+        for (limit, moves, due) in [(pause, true, 0), (pause, false, 1), (Duration::ZERO, false, 0)]
         {
-            let job = Job::alone(&Settings { stall, ..Settings::default() });
             let (mut stall, mut told) = (StallTimer::default(), 0);
             for step in 0..5 {
-                stall.keep(&job.transport().0.node, if moves { step } else { 0 }, || {
+                stall.note((0, limit), pause * step, if moves { step.into() } else { 0 }, || {
                     told += 1;
                     "this test to end".into()
                 });
-                std::thread::sleep(pause);
             }
             assert_eq!(told, due);
-            job.finish().unwrap();
         }
     }
 }

@@ -1,0 +1,30 @@
+//! The ways from a worker to regions and attachments.
+
+use crate::{Exposure, GrantId, Key, Memory, Rank, Region, RegionId, Remote, Result, Transport};
+
+impl Transport {
+    /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its
+    /// memory. It fails as [`Region::revoke`] does.
+    pub fn take_back(&self, region: RegionId) -> Result<Memory> {
+        let memory = self.wait(|worker| Ok(worker.reclaim(&region)));
+        memory.inspect_err(|_| self.with(|worker| worker.release(region, [])))
+    }
+
+    /// Lets peers use `memory`, as [`Worker::expose`] does, until the result is revoked or dropped.
+    pub fn expose(&self, memory: Memory, exposure: Exposure) -> Region {
+        Region::new(self.clone(), memory, exposure)
+    }
+
+    /// Asks a key's owner for access. The owner's program need not take part.
+    pub fn attach(&self, key: Key) -> Result<Remote> {
+        // The region is its owner's worker's, so the same worker must ask here.
+        let number = key.job().wrapping_sub(self.0.job).wrapping_add(self.number() as u64);
+        let worker = usize::try_from(number).ok().and_then(|number| self.sibling(number));
+        Remote::attach(worker.unwrap_or_else(|| self.clone()), key)
+    }
+
+    /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
+    pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
+        Remote::claim(self.clone(), owner, grant)
+    }
+}

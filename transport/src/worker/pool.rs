@@ -1,0 +1,187 @@
+//! A rank's workers, and the little that they do for each other.
+//!
+//! Each has its own lock, mailbox, matching and network lane, and talks only to the worker of the
+//! same number on other ranks. So threads that use different workers share nothing. They meet only
+//! when a wait stalls, which advances the others, and when one fails, which fails them all.
+//!
+//! Invariant: a thread that is inside one worker enters only another with a higher number.
+
+use crate::protocol::wake::Urgency;
+use crate::worker::{Core, Shared};
+use crate::{Error, Result, StallTimer, Stats, Transport, Worker};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::{Arc, OnceLock, Weak};
+
+/// What a rank's workers know of each other. The job keeps them alive.
+#[derive(Default)]
+pub(crate) struct Pool {
+    workers: OnceLock<Box<[Weak<Shared>]>>,
+    /// A bit for each that the program has been given. The others need only the agent.
+    in_use: AtomicU32,
+    /// Whether all have closed because of a fault.
+    has_failed: AtomicBool,
+}
+
+impl Pool {
+    /// Ends start-up. The first worker is in use from then on.
+    pub fn fill(&self, workers: &[Transport]) {
+        self.workers.get_or_init(|| workers.iter().map(|it| Arc::downgrade(&it.0)).collect());
+        self.in_use.store(1, Relaxed);
+    }
+
+    #[inline]
+    fn all(&self) -> &[Weak<Shared>] {
+        self.workers.get().map_or(&[], |workers| workers)
+    }
+
+    pub fn has_several(&self) -> bool {
+        self.all().len() > 1
+    }
+}
+
+impl Shared {
+    /// A bit for each other worker that is in use.
+    #[inline(always)]
+    fn others_in_use(&self) -> u32 {
+        self.pool.in_use.load(Relaxed) & !(1 << self.number)
+    }
+
+    fn others(&self) -> impl Iterator<Item = Arc<Self>> {
+        let (bits, all) = (self.others_in_use(), self.pool.all().iter().enumerate());
+        all.filter(move |(number, _)| bits >> number & 1 != 0).filter_map(|(_, it)| it.upgrade())
+    }
+
+    /// Advances the other worker whose `turn` it is, if its lock favours this thread. So a program
+    /// with one thread advances all its work, and disturbs no other thread's. Returns whether
+    /// anything happened. The caller must be outside this worker.
+    pub(super) fn advance_another(&self, turn: u32) -> bool {
+        let mut bits = self.others_in_use();
+        if bits == 0 {
+            return false;
+        }
+        (0..turn % bits.count_ones()).for_each(|_| bits &= bits - 1);
+        let other = self.pool.all()[bits.trailing_zeros() as usize].upgrade();
+        other.is_some_and(|other| other.lock.try_enter().is_some_and(|mut core| core.progress()))
+    }
+
+    /// Advances every other worker that has work to do and no waiter, whichever thread it favours.
+    /// Returns whether anything happened in one that nobody else has advanced since the last visit.
+    pub(super) fn visit_others(&self) -> bool {
+        let visit = |other: Arc<Self>| {
+            let mut core = other.lock.visit();
+            let is_unattended = core.rounds == core.rounds_at_visit;
+            let busy = core.progress();
+            core.wake_peers(Urgency::Network, other.node.host().now());
+            core.rounds_at_visit = core.rounds;
+            busy && is_unattended
+        };
+        self.others().filter(|other| other.needs_help()).map(visit).fold(false, |a, b| a | b)
+    }
+
+    /// Whether another worker has work that may need this thread, and that will not wake it.
+    pub(super) fn others_need_help(&self) -> bool {
+        self.others().any(|other| other.needs_help())
+    }
+
+    fn needs_help(&self) -> bool {
+        self.node.me().mailbox().needs_agent()
+    }
+
+    /// Closes every worker because of `fault`. If this thread is inside one, as in a callback, it
+    /// does nothing.
+    pub fn fail_all(&self, fault: &Error) {
+        let all = || self.pool.all().iter().filter_map(Weak::upgrade);
+        if !all().any(|worker| worker.lock.is_held_here()) {
+            all().for_each(|worker| _ = worker.lock.visit().worker.fail(fault.clone()));
+            self.pool.has_failed.store(true, Release);
+        }
+    }
+
+    /// Before a call returns an error: if the job has failed, later calls must fail on every worker.
+    /// The agent would see to that too, but not at once.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn spread_failure(&self) {
+        if let Some(fault) = self.node.failure().filter(|_| !self.pool.has_failed.load(Acquire)) {
+            self.fail_all(fault);
+        }
+    }
+}
+
+impl Transport {
+    /// The number of its worker among those of the rank, from 0.
+    #[inline(always)]
+    pub fn number(&self) -> usize {
+        self.0.number
+    }
+
+    /// The worker that is `steps` after this one, round the pool. Every rank has as many workers, so
+    /// ranks that take the same steps arrive at workers that talk to each other.
+    pub fn after(&self, steps: u32) -> Self {
+        let count = self.0.pool.all().len();
+        self.sibling((self.number() + steps as usize) % count).unwrap_or_else(|| self.clone())
+    }
+
+    /// The worker with that number, if there is one and the job still has it.
+    pub(crate) fn sibling(&self, number: usize) -> Option<Self> {
+        let (pool, sibling) = (&self.0.pool, self.0.pool.all().get(number)?.upgrade()?);
+        let bit = 1 << number;
+        if pool.in_use.load(Relaxed) & bit == 0 && pool.in_use.fetch_or(bit, Relaxed) & bit == 0 {
+            sibling.node.back_mailbox();
+            sibling.lock.claim();
+        }
+        Some(Self(sibling))
+    }
+
+    /// Whether the two are workers of one rank in one job.
+    pub(crate) fn is_sibling_of(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0.pool, &other.0.pool)
+    }
+
+    /// Runs `work` on each other worker that is in use, until it fails.
+    #[inline(always)]
+    pub fn try_for_others(&self, mut work: impl FnMut(&Self) -> Result<()>) -> Result<()> {
+        match self.0.others_in_use() {
+            0 => Ok(()),
+            _ => self.0.others().try_for_each(|other| work(&Self(other))),
+        }
+    }
+
+    /// What this rank has done so far, on all its workers.
+    pub fn stats(&self) -> Stats {
+        let others = self.0.others().map(|other| other.lock.visit().worker.stats());
+        others.fold(self.with(|worker| worker.stats()), Stats::plus)
+    }
+
+    /// Makes progress on this worker and on `others`, until `ready` is true of one of them or the
+    /// job fails. Nothing that happens on the others wakes this thread, so it sleeps only briefly.
+    ///
+    /// # Panics
+    /// If another's number is not higher than this one's.
+    #[inline(always)]
+    pub fn wait_among<'a>(
+        &self,
+        others: impl Iterator<Item = &'a Self> + Clone,
+        stall: &mut StallTimer,
+        mut ready: impl FnMut(&mut Worker) -> bool,
+    ) -> Result<()> {
+        self.0.wait(stall, Core::describe, |core| {
+            let is_ready = ready(&mut core.worker)
+                || others.clone().any(|other| {
+                    assert!(other.number() > self.number(), "workers are entered in order");
+                    core.worker.is_watching = true;
+                    other.0.poll_within_a_wait(&mut ready)
+                });
+            Ok(is_ready.then_some(()))
+        })
+    }
+}
+
+impl Worker<'_> {
+    /// As [`Transport::number`].
+    #[inline(always)]
+    pub fn number(&self) -> usize {
+        self.state.node.worker()
+    }
+}
