@@ -144,7 +144,7 @@ impl Comm {
 
     #[inline]
     fn flush_where(&self, wanted: impl Fn(Rank) -> bool) -> Result<()> {
-        let flush = |transport: &Transport| transport.flush_ranks(Completion::Remote, &wanted);
-        flush(self.transport()).and_then(|()| self.transport().try_for_others(flush))
+        self.transport().flush_others(&wanted)?;
+        self.transport().flush_ranks(Completion::Remote, wanted)
     }
 }

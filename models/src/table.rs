@@ -1,5 +1,6 @@
 //! The table of handles, with chunks of two slots, on the real biased lock.
 
+#[allow(clippy::modulo_one, reason = "here all threads but the first share one list")]
 #[path = "../../ffi/src/table.rs"]
 mod source;
 

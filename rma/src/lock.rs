@@ -191,8 +191,7 @@ impl<'a> LockWord<'a> {
         let now = transport.now();
         let (since, stall) = since.get_or_insert((now, StallTimer::default()));
         let (still, owner) = (now - *since, self.remote.owner());
-        transport
-            .keep_vigil(stall, || format!("the holder of a lock on rank {owner} to unlock it"));
+        transport.note_wait(stall, || format!("the holder of a lock on rank {owner} to unlock it"));
         let pause = (still / 8 + PAUSE_PER_PLACE * ahead).min(PAUSE_MAX);
         if pause > YIELDING_MAX {
             transport.pause(pause)?;
@@ -228,10 +227,7 @@ pub struct Locked<'a> {
 impl Locked<'_> {
     #[inline]
     fn give_up(&self) -> Result<()> {
-        self.word
-            .remote
-            .transport()
-            .try_for_others(|it| it.flush_all(farside_transport::Completion::Remote))?;
+        self.word.remote.transport().flush_others(|_| true)?;
         self.word.flush_and_release(self.lock, None)
     }
 

@@ -82,10 +82,14 @@ impl Remote {
         Duration::ZERO
     }
 
-    pub fn keep_vigil(&self, _: &mut StallTimer, _: impl FnOnce() -> String) {}
+    pub fn note_wait(&self, _: &mut StallTimer, _: impl FnOnce() -> String) {}
 
     pub fn yield_now(&self) -> Result<()> {
         self.pause(Duration::ZERO)
+    }
+
+    pub fn flush_others(&self, _: impl Fn(Rank) -> bool) -> Result<()> {
+        Ok(())
     }
 
     pub fn is_near(&self) -> bool {

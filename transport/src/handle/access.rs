@@ -1,6 +1,8 @@
 //! The ways from a worker to regions and attachments.
 
-use crate::{Exposure, GrantId, Key, Memory, Rank, Region, RegionId, Remote, Result, Transport};
+use crate::{
+    Completion, Exposure, GrantId, Key, Memory, Rank, Region, RegionId, Remote, Result, Transport,
+};
 
 impl Transport {
     /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its
@@ -21,6 +23,16 @@ impl Transport {
         let number = key.job().wrapping_sub(self.0.job).wrapping_add(self.number() as u64);
         let worker = usize::try_from(number).ok().and_then(|number| self.sibling(number));
         Remote::attach(worker.unwrap_or_else(|| self.clone()), key)
+    }
+
+    /// As [`Transport::flush_ranks`] with remote completion, on each of the rank's other workers.
+    /// Flush this one afterwards, which also fences what all have stored.
+    #[inline]
+    pub fn flush_others(&self, wanted: impl Fn(Rank) -> bool) -> Result<()> {
+        if !self.0.others_have_outstanding() {
+            return Ok(());
+        }
+        self.try_for_others(|other| other.flush_ranks(Completion::Remote, &wanted))
     }
 
     /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.

@@ -7,16 +7,28 @@ use crate::job::packing::{pack, unpack};
 use crate::job::settings::{LaneChoice, Settings, VARIABLES, Variable};
 use crate::job::threading::Threading;
 use crate::job::topology::Cpus;
-use crate::lane::shm::node::Address;
-use crate::protocol::rma::key::WIRE_VERSION;
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 use std::os::unix::fs::MetadataExt;
+
+/// The version of everything that ranks send each other. Ranks of one job must agree on it.
+pub(crate) const WIRE_VERSION: u8 = 4;
 
 const RECORD: &str = "rank";
 
 /// The most settings that can be marked as having to match.
 const AGREED_MAX: usize = 12;
+
+/// What a neighbour needs to reach a rank: its process, and descriptors there.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Address {
+    pub nonce: u64,
+    pub pid: i32,
+    pub shared: i32,
+    pub wakeups: i32,
+    pub lifeline: i32,
+}
 
 /// What each rank publishes. It is mostly zeros, which are packed.
 #[derive(Clone, Copy, Pod, Zeroable)]

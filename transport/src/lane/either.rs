@@ -61,7 +61,7 @@ impl Network for NetworkLane {
         [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;
         fn flush(channel: Channel, serial: u64) -> Result<bool>;
         fn poll(sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
-        fn ring(channel: Channel) -> Result<()>;
+        fn wake(channel: Channel) -> Result<()>;
         fn warn(channel: Channel, culprit: Rank);
         fn tick(now: Duration) -> Result<bool>;
         fn arm(everything: bool) -> Result<()>;

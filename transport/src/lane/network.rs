@@ -164,8 +164,8 @@ pub(crate) trait Network: Send {
     /// Reports what has happened, and returns whether anything had.
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
 
-    /// Wakes the peer's agent. A ring may be lost, so the caller repeats it.
-    fn ring(&mut self, channel: Channel) -> Result<()>;
+    /// Wakes the peer's agent. A wake-up may be lost, so the caller repeats it.
+    fn wake(&mut self, channel: Channel) -> Result<()>;
 
     /// Wakes the peer's agent with the news that `culprit` has failed the job. That needs no room
     /// on the channel, nor a connection that stands, but it may be lost.
@@ -177,7 +177,7 @@ pub(crate) trait Network: Send {
     /// Descriptors that turn readable when the lane has an event for the agent.
     fn event_fds(&self) -> Result<Vec<OwnedFd>>;
 
-    /// Consumes pending events, and asks for the next: a ring or a handshake, or with `everything`
+    /// Consumes pending events, and asks for the next: a wake-up or a handshake, or with `everything`
     /// any completion. What arrived before this call raises no event, so poll after it.
     fn arm(&mut self, everything: bool) -> Result<()>;
 

@@ -64,7 +64,7 @@ impl Worker<'_> {
                 Route::Network(channel) if silent && !endpoint.gone => {
                     let network = lanes.network();
                     if wanted && urgency >= Urgency::Network {
-                        network.ring(channel)?;
+                        network.wake(channel)?;
                     }
                     if urgency == Urgency::Probe {
                         let before = network.stats().work_requests;

@@ -97,7 +97,8 @@ impl Duty {
                 || node.failure().is_some()
                 || !events.is_empty() && poll(&mut events, Some(&Timespec::default())) != Ok(0)
         };
-        if !pool.has_several() || self.on_duty || is_needed() {
+        let polls = self.progress == Progress::Thread;
+        if !pool.has_several() || polls || self.on_duty || is_needed() {
             return None;
         }
         self.due.checked_sub(node.host().now())

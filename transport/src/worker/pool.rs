@@ -6,6 +6,7 @@
 //!
 //! Invariant: a thread that is inside one worker enters only another with a higher number.
 
+use crate::protocol::rma::Outstanding;
 use crate::protocol::wake::Urgency;
 use crate::worker::{Core, Shared};
 use crate::{Error, Result, StallTimer, Stats, Transport, Worker};
@@ -17,6 +18,8 @@ use std::sync::{Arc, OnceLock, Weak};
 #[derive(Default)]
 pub(crate) struct Pool {
     workers: OnceLock<Box<[Weak<Shared>]>>,
+    /// That of each, so that a flush can pass over a worker without touching it.
+    outstanding: OnceLock<Box<[Outstanding]>>,
     /// A bit for each that the program has been given. The others need only the agent.
     in_use: AtomicU32,
     /// Whether all have closed because of a fault.
@@ -27,6 +30,8 @@ impl Pool {
     /// Ends start-up. The first worker is in use from then on.
     pub fn fill(&self, workers: &[Transport]) {
         self.workers.get_or_init(|| workers.iter().map(|it| Arc::downgrade(&it.0)).collect());
+        self.outstanding
+            .get_or_init(|| workers.iter().map(|it| it.0.outstanding.clone()).collect());
         self.in_use.store(1, Relaxed);
     }
 
@@ -45,6 +50,15 @@ impl Shared {
     #[inline(always)]
     fn others_in_use(&self) -> u32 {
         self.pool.in_use.load(Relaxed) & !(1 << self.number)
+    }
+
+    /// Whether another worker may have one-sided operations to flush.
+    #[inline(always)]
+    pub fn others_have_outstanding(&self) -> bool {
+        self.others_in_use() != 0
+            && self.pool.outstanding.get().is_some_and(|all| {
+                all.iter().enumerate().any(|(number, it)| number != self.number && it.is_set())
+            })
     }
 
     fn others(&self) -> impl Iterator<Item = Arc<Self>> {

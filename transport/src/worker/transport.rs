@@ -122,7 +122,7 @@ impl Transport {
 
     /// Notes that a loop which waits by looking again and again goes on. `what` completes "waited
     /// for", and names a rank of the job.
-    pub fn keep_vigil(&self, stall: &mut StallTimer, what: impl FnOnce() -> String) {
+    pub fn note_wait(&self, stall: &mut StallTimer, what: impl FnOnce() -> String) {
         self.0.node.note_wait(stall, 0, what);
     }
 

@@ -1,7 +1,7 @@
 //! When the agent wakes.
 //!
 //! Under manual progress a rank must poll even to be read or written, and a provider's descriptor
-//! cannot tell a ring from other traffic. An agent that always listened to it would fight the
+//! cannot tell a wake-up from other traffic. An agent that always listened to it would fight the
 //! program for every message. So while the program is in the library, a timer has the agent look
 //! in now and then. Once it finds the program gone, or a waiter sleeps, it listens.
 //!

@@ -325,7 +325,7 @@ impl Network for OfiLane {
     }
 
     /// The peer's agent wakes by itself: see [`Alarm`].
-    fn ring(&mut self, _: Channel) -> Result<()> {
+    fn wake(&mut self, _: Channel) -> Result<()> {
         Ok(())
     }
 

@@ -1,9 +1,9 @@
 //! What the lane sends: a header before every message, and a rank's address. Both are
 //! little-endian, and checked before use.
 
+use crate::job::census::WIRE_VERSION;
 use crate::lane::network::RemoteAddress;
 use crate::lane::{BODY_MAX, HEAD_MAX};
-use crate::protocol::rma::key::WIRE_VERSION;
 use crate::{Rank, Result, error};
 
 /// The longest message.

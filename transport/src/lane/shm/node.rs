@@ -9,7 +9,7 @@
 use super::lives::{Life, Lives, died, ends_soon, watch};
 use super::mailbox::{Fate, Mailbox, MappedMailbox, sleeper};
 use super::views::Views;
-use crate::job::census::Census;
+use crate::job::census::{Address, Census};
 use crate::job::limits::{exhausted, remedy};
 use crate::job::settings::Settings;
 use crate::memory::arena::Arena;
@@ -25,17 +25,6 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-
-/// What a neighbour needs to reach a rank.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub(crate) struct Address {
-    nonce: u64,
-    pid: i32,
-    shared: i32,
-    wakeups: i32,
-    lifeline: i32,
-}
 
 /// This rank's own end, before it knows its neighbours.
 pub(crate) struct Home {

@@ -9,7 +9,7 @@ use super::handshake::Retry;
 use super::inbound::BROKEN_PROTOCOL;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
-use super::wire::{Address, Hello, RING, Warning};
+use super::wire::{Address, Hello, WAKE_UP, Warning};
 use super::work::{FLUSHED, Work, explain};
 use crate::job::settings::Settings;
 use crate::lane::Payload;
@@ -76,7 +76,7 @@ impl VerbsLane {
         self
     }
 
-    /// Returns whether it was progress. A ring is not, or a waiter would keep itself awake.
+    /// Returns whether it was progress. A wake-up is not, or a waiter would keep itself awake.
     #[inline]
     fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
         match Work::of(done.id) {
@@ -308,16 +308,16 @@ impl Network for VerbsLane {
         Ok(busy || freed || failed)
     }
 
-    fn ring(&mut self, channel: Channel) -> Result<()> {
+    fn wake(&mut self, channel: Channel) -> Result<()> {
         // Until a connection stands, its hellos wake the peer.
         if self.connections[channel].is_ready() {
-            self.nic.send_datagram(&self.connections[channel].address, RING)?;
+            self.nic.send_datagram(&self.connections[channel].address, WAKE_UP)?;
         }
         // The caller may be waiting for room that is held by sends to other peers, which stall
         // while those peers' receive queues are empty.
         if self.nic.bounces.is_exhausted() || self.nic.outstanding >= self.nic.sizes.requests {
             for holder in self.connections.iter().filter(|it| it.queue.is_busy()) {
-                self.nic.send_datagram(&holder.address, RING)?;
+                self.nic.send_datagram(&holder.address, WAKE_UP)?;
             }
         }
         Ok(())

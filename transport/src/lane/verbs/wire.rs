@@ -4,9 +4,9 @@
 //! carry no version, because they flow only after both ends have accepted the other's [`Hello`].
 
 use super::device::Port;
+use crate::job::census::WIRE_VERSION as VERSION;
 use crate::lane::network::RemoteAddress;
 use crate::lane::{BODY_MAX, HEAD_MAX};
-use crate::protocol::rma::key::WIRE_VERSION as VERSION;
 use crate::{Rank, Result, error};
 
 /// Queue pair numbers and packet sequence numbers have 24 bits.
@@ -16,7 +16,7 @@ pub(super) const NUMBER_MAX: u32 = (1 << 24) - 1;
 pub(super) const FRAME_MAX: usize = Header::LEN + HEAD_MAX + BODY_MAX;
 
 /// A datagram that is no [`Hello`], and so does nothing but wake its receiver.
-pub(super) const RING: &[u8] = b"ring";
+pub(super) const WAKE_UP: &[u8] = b"wake";
 
 /// Where a rank receives datagrams.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -291,7 +291,7 @@ mod tests {
         assert_eq!(Hello::decode(&bytes), Some(HELLO));
         assert!((0..bytes.len()).all(|len| Hello::decode(&bytes[..len]).is_none()));
         assert_eq!(Hello::decode(&[&bytes[..], &[0]].concat()), None);
-        assert_eq!(Hello::decode(RING), None);
+        assert_eq!(Hello::decode(WAKE_UP), None);
         for offer in [
             Offer { window: 0, ..OFFER },
             Offer { responder_reads: 0, ..OFFER },

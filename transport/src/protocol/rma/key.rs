@@ -3,9 +3,6 @@
 use crate::{Rank, Result, error};
 use bytemuck::{Pod, Zeroable};
 
-/// The version of everything that ranks send each other. Ranks of one job must agree on it.
-pub(crate) const WIRE_VERSION: u8 = 4;
-
 /// Thirty-two bytes that name a job, one of its ranks, and a region that this rank exposed.
 ///
 /// A key is plain data: send it by any means. Its owner checks it when a peer attaches, so a

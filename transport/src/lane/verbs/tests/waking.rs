@@ -14,9 +14,9 @@ fn fall_asleep(rig: &mut Rig, rank: Rank, everything: bool) {
     assert!(!rig.has_event(rank));
 }
 
-fn ring(rig: &mut Rig, from: Rank, to: Rank) {
+fn wake(rig: &mut Rig, from: Rank, to: Rank) {
     let (lane, channel) = rig.channel(from, to);
-    lane.ring(channel).unwrap();
+    lane.wake(channel).unwrap();
 }
 
 fn a_hello_wakes_the_agent(rig: &mut Rig) {
@@ -39,7 +39,7 @@ fn a_frame_wakes_the_agent_only_if_asked_to_or_rung(rig: &mut Rig) {
     rig.settle();
     assert!(!rig.has_event(1));
     rig.until(|rig| {
-        ring(rig, 0, 1);
+        wake(rig, 0, 1);
         rig.has_event(1)
     });
 }
@@ -56,7 +56,7 @@ fn a_starved_ring_wakes_whoever_holds_the_buffers(rig: &mut Rig) {
         for &(to, target) in &targets {
             while rig.try_transfer((0, to), Rdma::Read, (local, target), 0) > 0 {}
         }
-        ring(rig, 0, peers.end - 1);
+        wake(rig, 0, peers.end - 1);
         rig.has_event(1)
     });
 }
