@@ -21,10 +21,14 @@ use std::ffi::c_int;
 /// - `<N>` also exports `MPI_X_c`. `N` is `int` in the first form, and 64 bits wide in the second.
 /// - An error goes to the handler of the first parameter that has one, unless
 ///   [`Error::on`] says otherwise.
+/// - `#[frameless(f(…))]` is for the few calls that take less than the stack frame which catches errors
+///   and panics. The unsafe `f` runs before that is set up, on the call's name and on arguments as C
+///   passed them. It must not panic, and gives the call's code, or else does nothing. It leaves any
+///   work that can fail to [`finish`].
 macro_rules! export {
-    ($($(#[doc = $doc:literal])* fn $name:ident $(<$N:ident>)? ($($list:tt)*) -> $reply:ty $body:block)*) => {$(
+    ($($(#[doc = $doc:literal])* $(#[frameless($first:ident($($given:expr),+))])? fn $name:ident $(<$N:ident>)? ($($list:tt)*) -> $reply:ty $body:block)*) => {$(
         export!(@define $name [$($N)?] ($($list)*) $reply $body);
-        export!(@forms $name [$($N)?] ($($list)*) $reply);
+        export!(@forms $name [$($N)?] [$($first($($given),+))?] ($($list)*) $reply);
     )*};
 
     (@define $name:ident [$($N:ident)?]
@@ -34,21 +38,21 @@ macro_rules! export {
         fn $name$(<$N: $crate::argument::Count>)?($($arg: $type),*) -> $reply $body
     };
 
-    (@forms $name:ident [] $list:tt $reply:ty) => {
-        const _: () = { export!(@symbols stringify!($name), $name, $list $reply); };
+    (@forms $name:ident [] $first:tt $list:tt $reply:ty) => {
+        const _: () = { export!(@symbols stringify!($name), $name, $first $list $reply); };
     };
-    (@forms $name:ident [$N:ident] $list:tt $reply:ty) => {
+    (@forms $name:ident [$N:ident] $first:tt $list:tt $reply:ty) => {
         const _: () = {
             type $N = std::ffi::c_int;
-            export!(@symbols stringify!($name), $name::<$N>, $list $reply);
+            export!(@symbols stringify!($name), $name::<$N>, $first $list $reply);
         };
         const _: () = {
             type $N = i64;
-            export!(@symbols concat!(stringify!($name), "_c"), $name::<$N>, $list $reply);
+            export!(@symbols concat!(stringify!($name), "_c"), $name::<$N>, $first $list $reply);
         };
     };
 
-    (@symbols $symbol:expr, $function:expr,
+    (@symbols $symbol:expr, $function:expr, [$($first:ident($($given:expr),+))?]
         ($($(#[len($len:expr)])? $arg:ident: $type:ty),* $(,)?) $reply:ty) => {
         #[allow(unused_imports)]
         use $crate::argument::Argument as Arg;
@@ -74,18 +78,62 @@ macro_rules! export {
             })
         }
 
+        #[inline(always)]
+        #[allow(clippy::too_many_arguments, clippy::useless_conversion, unused_assignments, unused_mut)]
+        unsafe fn call($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
+            /// Being cold, it has a frameless part compiled as one straight run. It costs a jump.
+            #[cold]
+            #[inline(never)]
+            #[allow(dead_code)]
+            unsafe extern "C" fn decline($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
+                // SAFETY: the program passes what the standard asks for.
+                unsafe { enter($($arg),*) }
+            }
+
+            let mut framed: unsafe extern "C" fn($(<$type as Arg>::Raw),*) -> _ = enter;
+            $(
+                if !$crate::op::progress::is_due() {
+                    let name = &$symbol;
+                    // SAFETY: the program passes what the standard asks for.
+                    if let Some(code) = unsafe { $first(name, $($given),+) } {
+                        return code;
+                    }
+                }
+                framed = decline;
+            )?
+            // SAFETY: the program passes what the standard asks for.
+            unsafe { framed($($arg),*) }
+        }
+
         #[unsafe(export_name = $symbol)]
         unsafe extern "C" fn plain($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
             // SAFETY: the contract is the same.
-            unsafe { enter($($arg),*) }
+            unsafe { call($($arg),*) }
         }
 
         #[unsafe(export_name = concat!("P", $symbol))]
         unsafe extern "C" fn shifted($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
             // SAFETY: the contract is the same.
-            unsafe { enter($($arg),*) }
+            unsafe { call($($arg),*) }
         }
     };
+}
+
+/// The name of a call, in one register.
+pub type Name = &'static &'static str;
+
+/// Runs the `rest` of a frameless call. An error goes to the handler of `object`.
+#[inline(never)]
+pub fn finish<T>(
+    name: Name,
+    object: &impl crate::handle::Object,
+    rest: impl FnOnce() -> farside_transport::Result<T>,
+) -> c_int {
+    let outcome = guard(
+        #[inline(always)]
+        || Ok(rest().map(drop)?),
+    );
+    outcome.map_or_else(|error| error.raise(name, object.reporter()), |()| crate::abi::MPI_SUCCESS)
 }
 
 /// Runs a call, and turns a panic into an error.

@@ -205,6 +205,25 @@ impl<'a> LockWord<'a> {
     }
 }
 
+/// First steps that cannot fail or panic. Each does all of its job on a mapped word, or else nothing.
+#[cfg(not(loom))]
+impl LockWord<'_> {
+    /// Takes the lock if it is free.
+    #[inline(always)]
+    pub(crate) fn try_acquire(self, lock: Lock) -> Option<()> {
+        (self.remote.try_compare_swap(self.offset, 0, lock.weight())? == 0).then_some(())
+    }
+
+    /// Gives it up, after all of this thread's loads and stores.
+    #[inline(always)]
+    pub(crate) fn try_release(self, lock: Lock) -> Option<()> {
+        if !cfg!(target_arch = "x86_64") {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst); // there the atomic is one
+        }
+        self.remote.try_fetch_add(self.offset, lock.weight().wrapping_neg()).map(drop)
+    }
+}
+
 #[cfg(not(loom))]
 impl<W: Word> crate::Remote<W> {
     /// Waits for the lock that the element at `index` is, behind all who are in its queue. The owner's

@@ -1,8 +1,8 @@
 //! Keeps a thread's floating-point mode out of reductions.
 //!
 //! A program may change how its threads round, flush subnormals to zero, or trap. Which thread runs a
-//! reduction is a matter of timing, so ranks would get different bits. Reading the mode is cheap, and
-//! it is written only where it is not the default.
+//! reduction is a matter of timing, so ranks would get different bits. So each kernel reads the
+//! mode, which is written only where it is not the default.
 
 use std::hint::black_box;
 
@@ -15,8 +15,28 @@ pub fn has_floats(element: Element) -> bool {
 }
 
 /// `a + b`, as a [`Kernel`](super::Kernel) adds them.
+///
+/// Reading the mode costs several times as much as one atomic sum. For values far from overflow and
+/// from the subnormals only the rounding matters, and two sums show that.
 #[inline(always)]
 pub fn add_floats(a: f64, b: f64) -> f64 {
+    let is_ordinary = |value: f64| {
+        let magnitude = value.to_bits() << 1;
+        (magnitude >> 53).wrapping_sub(64) < 1920 || magnitude == 0
+    };
+    // Here doubles are 2 apart, so any other rounding takes both sums to the same one.
+    let probe = black_box((1u64 << 53) as f64);
+    let rounds_to_nearest = probe + 1.5 > probe + 0.5;
+    if rounds_to_nearest && is_ordinary(a) && is_ordinary(b) {
+        a + b
+    } else {
+        add_in_default_mode(a, b)
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn add_in_default_mode(a: f64, b: f64) -> f64 {
     let _mode = DefaultMode::enter();
     // The compiler knows of no modes, and could otherwise move the sum out from between the changes.
     black_box(black_box(a) + b)

@@ -12,7 +12,7 @@ mod shape;
 
 pub use self::external::{Saved, conversion_buffer};
 pub use self::held::Held;
-pub use self::predefined::{Basic, plain_element};
+pub use self::predefined::{Basic, is_number, plain_element};
 
 use self::held::Holds;
 use self::recipe::{Call, Recipe};

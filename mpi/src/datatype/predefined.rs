@@ -86,9 +86,15 @@ pub fn plain_element(datatype: Handle<Datatype>) -> Option<(usize, Element)> {
     PLAIN.get(datatype.raw())?.map(|(size, element)| (size.into(), element))
 }
 
+/// Whether the values of a predefined type can be reduced.
+#[inline(always)]
+pub fn is_number(handle: usize) -> bool {
+    !matches!(handle, MPI_PACKED | MPI_CHARACTER | MPI_WCHAR)
+}
+
 pub fn describe(handle: usize) -> Option<Basic> {
     let (name, element) = name_and_element(handle)?;
-    let is_number = !matches!(handle, MPI_PACKED | MPI_CHARACTER | MPI_WCHAR);
+    let is_number = is_number(handle);
     let external = match handle {
         MPI_LONG | MPI_UNSIGNED_LONG | MPI_WCHAR | MPI_LONG_INT => Conversion::half_width(element),
         _ => Conversion::same_width(element),

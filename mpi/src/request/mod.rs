@@ -75,7 +75,7 @@ impl Request {
     /// Starts a message. The request goes when it completes.
     #[inline(always)]
     pub fn once(comm: &Comm, message: Message<impl Into<Data>>) -> Result<Handle<Self>> {
-        if comm.team().transport().is_scrutinized() {
+        if comm.team().transport().has_checks() {
             return Self::scrutinized(comm, message.kept(), false);
         }
         let is_send = matches!(message, Message::Send { .. });
@@ -103,7 +103,7 @@ impl Request {
 
     /// An inactive persistent message.
     pub fn persistent(comm: &Comm, message: Message) -> Result<Handle<Self>> {
-        if comm.team().transport().is_scrutinized() {
+        if comm.team().transport().has_checks() {
             return Self::scrutinized(comm, message, true);
         }
         Self::on(

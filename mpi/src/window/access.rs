@@ -3,13 +3,15 @@
 //!
 //! Where all sides are the same array of a predefined type, the bytes need no layout, and are named
 //! at once. Any other call has its datatypes followed by a [`Target`]. Both start the same operations.
+//! An array whose target the epoch has accessed before needs no stack frame either: see `frameless`.
 
 use super::Win;
+use super::frameless::{accumulate, compare_swap, fetch_and_op, get, put};
 use super::target::Target;
 use crate::abi::*;
-use crate::argument::{Count, Out};
-use crate::buffer::{Array, Buffer, is_address};
-use crate::datatype::{Datatype, plain_element};
+use crate::argument::Out;
+use crate::buffer::{Buffer, is_address};
+use crate::datatype::{Datatype, is_number, plain_element};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
 use crate::message::Outcome;
@@ -17,7 +19,7 @@ use crate::op::Operation;
 use crate::request::{self, Request};
 use crate::status::Status;
 use farside_datatype::Element::{self, *};
-use farside_transport::{Accumulate, Action, Data, Flight, Part, Raw, Remote, Ticket, Transport};
+use farside_transport::{Accumulate, Action, Flight, Raw, Remote, Ticket, Transport};
 use std::ffi::{c_int, c_void};
 
 /// What a predefined operation does.
@@ -33,103 +35,76 @@ pub fn action(op: Handle<Operation>) -> Result<Action> {
     }
 }
 
+/// A buffer's address, count and datatype, as the program passed them.
+#[derive(Clone, Copy)]
+pub(super) struct Side(pub *const c_void, pub i64, pub Handle<Datatype>);
+
+impl Side {
+    #[inline(always)]
+    pub fn bytes(self, len: usize) -> Raw {
+        Raw::new(self.0.cast_mut().cast(), len)
+    }
+
+    fn typed(self, name: &str) -> Result<Buffer<'static>> {
+        Buffer::of((self.0, self.1, self.2), name)
+    }
+}
+
 /// The target's arguments, as the program passed them.
 #[derive(Clone, Copy)]
-struct Place<'a, N> {
-    win: &'a Win,
-    rank: c_int,
-    displacement: Aint,
-    count: N,
-    datatype: Handle<Datatype>,
+pub(super) struct Place<'a> {
+    pub win: &'a Win,
+    pub rank: c_int,
+    pub displacement: Aint,
+    pub count: i64,
+    pub datatype: Handle<Datatype>,
 }
 
 /// The length in bytes and the element of an array.
 type Shape = (usize, Element);
-
-#[inline(never)]
-fn buffer(
-    base: *const c_void,
-    count: i64,
-    datatype: Handle<Datatype>,
-    name: &str,
-) -> Result<Buffer<'static>> {
-    Buffer::of((base, count, datatype), name)
-}
-
-#[inline(never)]
-fn target(
-    win: &Win,
-    place: (c_int, Aint),
-    count: i64,
-    datatype: Handle<Datatype>,
-) -> Result<Target<'_>> {
-    Target::new(win, place, count, datatype.for_count(count, "target_datatype")?)
-}
-
-#[inline(always)]
-fn bytes(base: *const c_void, (len, _): Shape) -> Raw {
-    Raw::new(base.cast_mut().cast(), len)
-}
 
 #[inline(always)]
 fn swaps(element: Element) -> bool {
     matches!(element, I8 | I16 | I32 | I64 | I128 | U8 | U16 | U32 | U64 | Bool)
 }
 
-impl<'a, N: Count> Place<'a, N> {
+impl<'a> Place<'a> {
     /// Its shape, if it is an array of a predefined type that is not empty.
     #[inline(always)]
-    fn shape(self) -> Option<Shape> {
+    pub fn shape(self) -> Option<Shape> {
         let (size, element) = plain_element(self.datatype)?;
-        let count = u32::try_from(self.count.into()).ok().filter(|&count| count > 0)?;
-        Some((count as usize * size, element))
+        (1..=u32::MAX.into()).contains(&self.count).then(|| (self.count as usize * size, element))
     }
 
     /// Whether a buffer has an address, and the target's count and datatype.
     #[inline(always)]
-    fn is_like(self, (base, count, datatype): Array<N>) -> bool {
-        datatype == self.datatype && count.into() == self.count.into() && is_address(base)
+    pub fn is_like(self, Side(base, count, datatype): Side) -> bool {
+        datatype == self.datatype && count == self.count && is_address(base)
     }
 
-    /// The region and the part that hold its array, if the target rank has one region and that does.
+    /// The region and the offset of its `len` bytes, if the target rank has one region that holds them.
     #[inline(always)]
-    fn locate(self, (len, element): Shape) -> Result<Option<(&'a Remote, Part<'static>)>> {
-        let found = self.win.inner.locate(self.rank as usize, self.displacement as usize, len)?;
-        Ok(found.map(|(remote, offset)| (remote, Part::array(offset, len, element))))
+    fn locate(self, len: usize) -> Result<Option<(&'a Remote, usize)>> {
+        Ok(self.win.inner.locate(self.rank as usize, self.displacement as usize, len)?)
     }
 
-    /// `action` on the values of its array.
-    #[inline(always)]
-    fn operation(self, action: Action, (_, element): Shape) -> Result<Accumulate> {
-        let accumulate = super::target::accumulate_on(self.datatype.get()?, element, action)?;
-        Ok(accumulate.ordering(self.win.hints.ordering()))
-    }
-
-    #[inline(always)]
     fn typed(self) -> Result<Target<'a>> {
-        target(self.win, (self.rank, self.displacement), self.count.into(), self.datatype)
+        let datatype = self.datatype.for_count(self.count, "target_datatype")?;
+        Target::new(self.win, (self.rank, self.displacement), self.count, datatype)
     }
 
+    /// A put, or if it `READS` a get.
     #[inline(always)]
-    fn put(self, origin @ (base, count, datatype): Array<N>) -> Result<Ticket> {
-        if let Some(shape) = self.shape().filter(|_| self.is_like(origin))
-            && let Some((remote, part)) = self.locate(shape)?
+    fn copy<const READS: bool>(self, origin: Side) -> Result<Ticket> {
+        if self.is_like(origin)
+            && let Some((len, element)) = self.shape()
+            && let Some((remote, offset)) = self.locate(len)?
         {
             // SAFETY: the standard has the program keep the buffer until the operation is complete.
-            return Ok(unsafe { remote.start_put(&part, &bytes(base, shape).into()) }?);
+            return Ok(unsafe { remote.start_array::<READS>(offset, element, origin.bytes(len)) }?);
         }
-        self.typed()?.put(buffer(base, count.into(), datatype, "origin_datatype")?)
-    }
-
-    #[inline(always)]
-    fn get(self, origin @ (base, count, datatype): Array<N>) -> Result<Ticket> {
-        if let Some(shape) = self.shape().filter(|_| self.is_like(origin))
-            && let Some((remote, part)) = self.locate(shape)?
-        {
-            // SAFETY: the standard has the program keep the buffer until the operation is complete.
-            return Ok(unsafe { remote.start_get(&part, &bytes(base, shape).into()) }?);
-        }
-        self.typed()?.get(buffer(base, count.into(), datatype, "origin_datatype")?)
+        let (target, origin) = (self.typed()?, origin.typed("origin_datatype")?);
+        if READS { target.get(origin) } else { target.put(origin) }
     }
 
     /// With `MPI_NO_OP`, which needs a result, the origin's arguments may be anything. A call that
@@ -138,60 +113,62 @@ impl<'a, N: Count> Place<'a, N> {
     fn accumulate(
         self,
         op: Handle<Operation>,
-        origin: Array<N>,
-        result: Option<Array<N>>,
+        (origin, result): (Side, Option<Side>),
         is_single: bool,
     ) -> Result<Ticket> {
         let action = action(op)?;
-        let has_operand = !matches!(action, Action::Keep);
-        if !has_operand && result.is_none() {
-            return Err(error!(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch"));
-        }
-        if let Some(shape) = self.shape()
-            && (!has_operand || self.is_like(origin))
+        if let Some((len, element)) = self.shape()
+            && match action {
+                Action::Keep => result.is_some(),
+                _ => self.is_like(origin) && is_number(self.datatype.raw()),
+            }
             && result.is_none_or(|result| self.is_like(result))
-            && let accumulate = self.operation(action, shape)?
-            && let Some((remote, part)) = self.locate(shape)?
+            && let Ok(accumulate) = Accumulate::new(element, action)
+            && let Some((remote, offset)) = self.locate(len)?
         {
-            let operand = bytes(origin.0, shape).into();
-            let result = result.map(|result| Data::from(bytes(result.0, shape)));
+            let accumulate = accumulate.ordering(self.win.hints.ordering());
+            let (operand, result) =
+                (origin.bytes(len), result.map_or(Raw::EMPTY, |it| it.bytes(len)));
             // SAFETY: the standard has the program keep the buffers until the operation is complete.
-            // Without an operand, the origin's address is not used.
+            // An accumulate that only fetches ignores its operand.
             return Ok(unsafe {
-                remote.start_accumulate(accumulate, &part, &operand, result.as_ref())
+                remote.start_on_array(accumulate, (offset, len), operand, result)
             }?);
         }
-        let typed =
-            |(base, count, datatype): Array<N>, name| buffer(base, count.into(), datatype, name);
+        let operand = match (action, result) {
+            (Action::Keep, Some(_)) => None,
+            (Action::Keep, None) => {
+                return Err(error!(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch"));
+            }
+            _ => Some(origin.typed("origin_datatype")?),
+        };
         let target = if is_single { self.typed()?.single()? } else { self.typed()? };
-        let operand = has_operand.then(|| typed(origin, "origin_datatype")).transpose()?;
         target.accumulate(
             action,
             operand,
-            result.map(|it| typed(it, "result_datatype")).transpose()?,
+            result.map(|it| it.typed("result_datatype")).transpose()?,
         )
     }
 
-    /// The addresses are those of the new value, the expected one and the result.
+    /// The sides are the new value, the expected one and the result.
     #[inline(always)]
-    fn compare_swap(self, [new, expected, result]: [*const c_void; 3]) -> Result<Ticket> {
-        if let Some(shape) = self.shape().filter(|&(_, element)| swaps(element))
-            && is_address(new)
-            && is_address(expected)
-            && is_address(result)
-            && self.datatype.get()?.element.is_some()
-            && let swap = self.operation(Action::CompareSwap, shape)?
-            && let Some((remote, part)) = self.locate(shape)?
+    fn compare_swap(self, [new, expected, result]: [Side; 3]) -> Result<Ticket> {
+        if let Some((len, element)) = self.shape()
+            && (swaps(element) && is_number(self.datatype.raw()))
+            && (self.is_like(new) && self.is_like(expected) && self.is_like(result))
+            && let Some((remote, offset)) = self.locate(len)?
         {
-            let values = [bytes(new, shape), bytes(expected, shape), bytes(result, shape)];
+            let swap =
+                Accumulate::new(element, Action::CompareSwap)?.ordering(self.win.hints.ordering());
+            let values = [new.bytes(len), expected.bytes(len), result.bytes(len)];
             // SAFETY: each has one value, and the standard has the program keep the result.
-            return Ok(unsafe { remote.start_compare_swap(swap, part.span().start, values) }?);
+            return Ok(unsafe { remote.start_compare_swap(swap, offset, values) }?);
         }
         let target = self.typed()?.single()?;
         if !self.datatype.get()?.element.is_some_and(swaps) {
             return Err(error!(MPI_ERR_TYPE, "this call takes an integer, logical or byte type"));
         }
-        let value = |base| buffer(base, 1, self.datatype, "datatype");
+        let value = |side: Side| side.typed("datatype");
         target.compare_swap([value(new)?, value(expected)?, value(result)?])
     }
 }
@@ -221,10 +198,12 @@ impl request::Operation for Started {
 /// Exports a call, and its form with a request. Both evaluate `$start` on the target's `$place`.
 macro_rules! with_request {
     ($(
+        $(#[frameless($first:ident($($given:expr),+))])?
         fn $plain:ident, $requested:ident<$N:ident>($($origin:ident: $type:ty),*; $($op:ident)?)
         |$place:ident| $start:expr;
     )*) => {$(
         export!(
+            $(#[frameless($first((win, rank, displacement), (count.into(), datatype), $($given),+))])?
             fn $plain<$N>(
                 $($origin: $type,)*
                 rank: c_int,
@@ -234,7 +213,7 @@ macro_rules! with_request {
                 $($op: Handle<Operation>,)?
                 win: &Win,
             ) -> Result<()> {
-                let $place = Place { win, rank, displacement, count, datatype };
+                let $place = Place { win, rank, displacement, count: count.into(), datatype };
                 $start.map(drop)
             }
 
@@ -251,7 +230,7 @@ macro_rules! with_request {
                 if let Some(rank) = win.target(rank)? {
                     win.inner.check_passive("make a request", rank)?;
                 }
-                let $place = Place { win, rank, displacement, count, datatype };
+                let $place = Place { win, rank, displacement, count: count.into(), datatype };
                 request.give(match $start? {
                     ticket if Flight::of(ticket).was_instant() => Request::DONE,
                     ticket => {
@@ -265,32 +244,40 @@ macro_rules! with_request {
 }
 
 with_request! {
+    #[frameless(put(Side(origin_addr, origin_count.into(), origin_datatype)))]
     fn MPI_Put, MPI_Rput<N>(
         origin_addr: *const c_void, origin_count: N, origin_datatype: Handle<Datatype>;
     )
-    |place| place.put((origin_addr, origin_count, origin_datatype));
+    |place| place.copy::<false>(Side(origin_addr, origin_count.into(), origin_datatype));
 
+    #[frameless(get(Side(origin_addr, origin_count.into(), origin_datatype)))]
     fn MPI_Get, MPI_Rget<N>(
         origin_addr: *mut c_void, origin_count: N, origin_datatype: Handle<Datatype>;
     )
-    |place| place.get((origin_addr, origin_count, origin_datatype));
+    |place| place.copy::<true>(Side(origin_addr, origin_count.into(), origin_datatype));
 
+    #[frameless(accumulate(op, Side(origin_addr, origin_count.into(), origin_datatype)))]
     fn MPI_Accumulate, MPI_Raccumulate<N>(
         origin_addr: *const c_void, origin_count: N, origin_datatype: Handle<Datatype>; op
     )
-    |place| place.accumulate(op, (origin_addr, origin_count, origin_datatype), None, false);
+    |place| {
+        let origin = Side(origin_addr, origin_count.into(), origin_datatype);
+        place.accumulate(op, (origin, None), false)
+    };
 
     fn MPI_Get_accumulate, MPI_Rget_accumulate<N>(
         origin_addr: *const c_void, origin_count: N, origin_datatype: Handle<Datatype>,
         result_addr: *mut c_void, result_count: N, result_datatype: Handle<Datatype>; op
     )
     |place| {
-        let result = (result_addr.cast_const(), result_count, result_datatype);
-        place.accumulate(op, (origin_addr, origin_count, origin_datatype), Some(result), false)
+        let origin = Side(origin_addr, origin_count.into(), origin_datatype);
+        let result = Side(result_addr, result_count.into(), result_datatype);
+        place.accumulate(op, (origin, Some(result)), false)
     };
 }
 
 export!(
+    #[frameless(fetch_and_op((win, rank, displacement), datatype, op, [origin_addr, result_addr]))]
     fn MPI_Fetch_and_op(
         origin_addr: *const c_void,
         result_addr: *mut c_void,
@@ -301,10 +288,11 @@ export!(
         win: &Win,
     ) -> Result<()> {
         let place = Place { win, rank, displacement, count: 1, datatype };
-        let result = (result_addr.cast_const(), 1, datatype);
-        place.accumulate(op, (origin_addr, 1, datatype), Some(result), true).map(drop)
+        let sides = (Side(origin_addr, 1, datatype), Some(Side(result_addr, 1, datatype)));
+        place.accumulate(op, sides, true).map(drop)
     }
 
+    #[frameless(compare_swap((win, rank, displacement), datatype, [origin_addr, compare_addr, result_addr]))]
     fn MPI_Compare_and_swap(
         origin_addr: *const c_void,
         compare_addr: *const c_void,
@@ -315,6 +303,7 @@ export!(
         win: &Win,
     ) -> Result<()> {
         let place = Place { win, rank, displacement, count: 1, datatype };
-        place.compare_swap([origin_addr, compare_addr, result_addr]).map(drop)
+        let value = |base| Side(base, 1, datatype);
+        place.compare_swap([value(origin_addr), value(compare_addr), value(result_addr)]).map(drop)
     }
 );

@@ -1,6 +1,7 @@
 //! Windows.
 
 mod access;
+mod frameless;
 mod hints;
 mod making;
 mod sync;

@@ -4,6 +4,7 @@
 //! others would save is skipped in any case, or costs a single store.
 
 use super::Win;
+use super::frameless::{flush_region, lock_free, unlock_only};
 use super::making::classed;
 use crate::abi::*;
 use crate::argument::Out;
@@ -76,6 +77,7 @@ export!(
         flag.give(win.inner.test()?.into())
     }
 
+    #[frameless(lock_free(lock_type, assert, rank, win))]
     fn MPI_Win_lock(lock_type: c_int, rank: c_int, assert: c_int, win: &Win) -> Result<()> {
         check(assert, MPI_MODE_NOCHECK)?;
         let lock = Some(lock_kind(lock_type)?).filter(|_| assert == 0);
@@ -83,6 +85,7 @@ export!(
         Ok(win.inner.lock(rank, lock)?)
     }
 
+    #[frameless(unlock_only(rank, win))]
     fn MPI_Win_unlock(rank: c_int, win: &Win) -> Result<()> {
         let Some(rank) = win.target(rank)? else { return Ok(()) };
         Ok(win.inner.unlock(rank)?)
@@ -97,10 +100,12 @@ export!(
         Ok(win.inner.unlock_all()?)
     }
 
+    #[frameless(flush_region(Completion::Remote, rank, win))]
     fn MPI_Win_flush(rank: c_int, win: &Win) -> Result<()> {
         win.flush(rank, Completion::Remote)
     }
 
+    #[frameless(flush_region(Completion::Local, rank, win))]
     fn MPI_Win_flush_local(rank: c_int, win: &Win) -> Result<()> {
         win.flush(rank, Completion::Local)
     }

@@ -76,12 +76,7 @@ pub fn check_alike(buffer: &Datatype, target: &Datatype) -> Result<()> {
 /// `action` on the values of `datatype`.
 #[inline(always)]
 pub fn accumulate_of(datatype: &Datatype, action: Action) -> Result<Accumulate> {
-    accumulate_on(datatype, element(datatype)?, action)
-}
-
-/// The same, given the `element` that it is made of.
-#[inline(always)]
-pub fn accumulate_on(datatype: &Datatype, element: Element, action: Action) -> Result<Accumulate> {
+    let element = element(datatype)?;
     if matches!(action, Action::Combine(_)) && datatype.element.is_none() {
         return Err(error!(MPI_ERR_OP, "values of this datatype can only be replaced or fetched"));
     }

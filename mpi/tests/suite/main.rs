@@ -38,6 +38,7 @@ programs! {
     intercomm_collectives: local [2, 5, 7],
     intercomms: [5, 3],
     legacy: local [4],
+    lock_crowd: local [2],
     listener: local [1, 3],
     huge_counts_full_only: local [2],
     manual: local [3],

@@ -13,6 +13,15 @@ use std::sync::atomic::Ordering::Acquire;
 /// An attached region, its addresses, and packed bytes of an access that lie there in a row.
 type Piece<R> = (Arc<R>, Range<usize>, Range<usize>);
 
+impl<R> Target<R> {
+    /// Where a displacement lies in its region, if it has `len` bytes from there on, and any at all.
+    #[inline(always)]
+    fn offset(&self, displacement: usize, len: usize) -> Option<usize> {
+        let offset = displacement.checked_mul(self.unit)?;
+        (offset.checked_add(len.max(1))? <= self.size).then(|| self.start + offset)
+    }
+}
+
 impl<R: Reach> RawWindow<R> {
     /// Readies an access to the `len` bytes at a displacement of `rank`'s memory, and returns their
     /// region and offset. It gives `None` if there is no such rank, or it has no such bytes of its
@@ -25,11 +34,15 @@ impl<R: Reach> RawWindow<R> {
         len: usize,
     ) -> Result<Option<(&R, usize)>> {
         let Some(target) = self.targets.get(rank) else { return Ok(None) };
-        let is_inside = |&offset: &usize| offset < target.size && len <= target.size - offset;
-        let Some(offset) = displacement.checked_mul(target.unit).filter(is_inside) else {
-            return Ok(None);
-        };
-        Ok(Some((self.region_of(rank, target)?, target.start + offset)))
+        let Some(offset) = target.offset(displacement, len) else { return Ok(None) };
+        Ok(Some((self.region_of(rank, target)?, offset)))
+    }
+
+    /// The same, if the epoch has accessed that rank before, so that nothing is left to ready.
+    #[inline(always)]
+    pub fn locate_open(&self, rank: Rank, displacement: usize, len: usize) -> Option<(&R, usize)> {
+        let target = self.targets.get(rank).filter(|it| it.state.load(Acquire) != CLOSED)?;
+        Some((self.attached(target)?, target.offset(displacement, len)?))
     }
 
     /// Readies an access to the `len` bytes at a displacement of `rank`'s memory, in a window that

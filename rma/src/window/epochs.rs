@@ -248,6 +248,33 @@ impl Epochs {
         Ok(lock)
     }
 
+    /// [`Epochs::lock`], if no epoch is open and `take` then gets the lock.
+    #[inline(always)]
+    pub fn lock_first(
+        &mut self,
+        rank: Rank,
+        lock: Lock,
+        take: impl FnOnce() -> Option<()>,
+    ) -> Option<()> {
+        let peer = self.peers.get_mut(rank).filter(|_| matches!(self.access, Access::None))?;
+        take()?;
+        (self.access, peer.locked) = (Access::Locks(1), Some(Some(lock)));
+        Some(())
+    }
+
+    /// The reverse, if `rank` alone is locked and `release` then gives its lock up.
+    #[inline(always)]
+    pub fn unlock_last(
+        &mut self,
+        rank: Rank,
+        release: impl FnOnce(Lock) -> Option<()>,
+    ) -> Option<()> {
+        let peer = self.peers.get_mut(rank).filter(|_| matches!(self.access, Access::Locks(1)))?;
+        release(peer.locked??)?;
+        (self.access, peer.locked) = (Access::None, None);
+        Some(())
+    }
+
     pub fn lock_all(&mut self, checked: bool) -> Result<()> {
         self.check_no_access("lock all")?;
         self.access = Access::LockAll(checked);

@@ -6,7 +6,7 @@
 use super::epochs::Epochs;
 use super::signals::Counter;
 use super::{CLOSED, PASSIVE, RawWindow, Reach, Target};
-use crate::{Flow, Lock};
+use crate::{Flow, Lock, LockWord, Model};
 use farside_collectives::Group;
 use farside_transport::{Completion, Rank, Remote, Result, Signal, Worker, error};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
@@ -219,6 +219,52 @@ impl<R: Reach> RawWindow<R> {
         self.home.carry(Flow::Refresh)
     }
 
+    /// A target and its lock, if that is attached and its memory needs no publishing.
+    #[inline(always)]
+    fn lockable(&self, rank: Rank) -> Option<(&Target<R>, LockWord<'_>)> {
+        let target = self.targets.get(rank).filter(|_| self.home.model == Model::Unified)?;
+        Some((target, LockWord::new(target.lock.1.get()?, 0)))
+    }
+
+    /// All of [`lock`](Self::lock) if the lock is mapped and free and no epoch is open, or else
+    /// nothing. It cannot fail or panic.
+    #[inline(always)]
+    pub fn try_lock(&self, rank: Rank, lock: Lock) -> Option<()> {
+        let (target, word) = self.lockable(rank)?;
+        self.epochs.try_with(
+            #[inline(always)]
+            |it| {
+                it.lock_first(
+                    rank,
+                    lock,
+                    #[inline(always)]
+                    || word.try_acquire(lock),
+                )
+            },
+        )?;
+        target.state.store(PASSIVE, Release);
+        Some(())
+    }
+
+    /// The same for [`unlock`](Self::unlock) of the only lock, if all accesses were loads and stores.
+    #[inline(always)]
+    pub fn try_unlock(&self, rank: Rank) -> Option<()> {
+        let (target, word) = self.lockable(rank)?;
+        self.attached(target).filter(|data| data.bytes().is_stored_to())?;
+        self.epochs.try_with(
+            #[inline(always)]
+            |epochs| {
+                epochs.unlock_last(
+                    rank,
+                    #[inline(always)]
+                    |lock| word.try_release(lock),
+                )?;
+                target.state.store(CLOSED, Relaxed);
+                Some(())
+            },
+        )
+    }
+
     #[cold]
     fn forget_lock(&self, rank: Rank) -> Result<()> {
         self.epochs.with(|epochs| epochs.unlock(rank)).map(drop)
@@ -289,6 +335,13 @@ impl<R: Reach> RawWindow<R> {
             return self.finish(rank, completion);
         }
         self.flush_untouched(rank)
+    }
+
+    /// The one region of `rank`, if a passive epoch has accessed it. A flush is then that region's.
+    #[inline(always)]
+    pub fn passive_region(&self, rank: Rank) -> Option<&Remote> {
+        let target = self.targets.get(rank).filter(|it| it.state.load(Acquire) == PASSIVE)?;
+        self.attached(target).map(R::bytes)
     }
 
     #[inline(never)]

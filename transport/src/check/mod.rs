@@ -12,7 +12,7 @@ pub(crate) struct Releaser;
 impl Releaser {
     /// It must last as long as the job.
     pub fn start(transport: &Transport, settings: &Settings) -> Option<TaskHandle<Self>> {
-        transport.is_scrutinized().then(|| {
+        transport.has_checks().then(|| {
             transport.0.lock.unbias();
             transport.with(|worker| worker.begin_deferring(settings));
             TaskHandle::new(transport.clone(), Self)
@@ -54,7 +54,7 @@ impl Transport {
 
     /// Whether either is.
     #[inline]
-    pub fn is_scrutinized(&self) -> bool {
+    pub fn has_checks(&self) -> bool {
         self.0.chaotic | self.0.checking
     }
 

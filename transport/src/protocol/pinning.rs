@@ -59,6 +59,12 @@ enum Hold {
 }
 
 impl Worker<'_> {
+    /// Whether so many bytes could be worth registering.
+    #[inline(always)]
+    pub(crate) fn may_pin(&self, len: usize) -> bool {
+        len >= self.pinning.from
+    }
+
     /// Registers `bytes`, if there is a network and it pays. Failing costs only speed.
     ///
     /// With `remote_read`, a peer that was told `start` may still be able to read after the unpin.

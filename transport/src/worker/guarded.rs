@@ -24,4 +24,12 @@ impl<T> Guarded<T> {
         // SAFETY: this thread is inside the lock, which it cannot enter twice.
         self.transport.with(|_| work(unsafe { &mut *self.value.get() }))
     }
+
+    /// The same, if this thread can enter at once. `work` must not panic.
+    #[inline(always)]
+    pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+        let _inside = self.transport.0.lock.try_enter()?;
+        // SAFETY: this thread is inside the lock, which it cannot enter twice.
+        work(unsafe { &mut *self.value.get() })
+    }
 }

@@ -3,7 +3,7 @@
 //! All accumulates on a region are atomic with each other, element by element, from whichever rank
 //! and over whichever lane they come, provided that they agree on where its elements begin.
 
-use super::Remote;
+use super::{Remote, in_registers};
 use crate::check::deferred::RmaOp;
 use crate::lane::network::Rdma;
 use crate::protocol::rma::accumulate::apply::{load, store};
@@ -28,11 +28,10 @@ impl Remote {
         operand: &[u8],
         result: &mut [u8],
     ) -> Result<()> {
-        let target = Part::bytes(offset, accumulate.unit());
-        let (operand, result) = (Raw::of(operand).into(), Raw::of_mut(result).into());
+        check_sizes(accumulate.unit(), "result", result.len())?;
+        let (target, result) = ((offset, result.len()), Raw::of_mut(result));
         // SAFETY: it completes within the borrows.
-        let started =
-            unsafe { self.start_accumulate(accumulate, &target, &operand, Some(&result)) };
+        let started = unsafe { self.start_on_array(accumulate, target, Raw::of(operand), result) };
         self.transport.complete(started?)
     }
 
@@ -70,22 +69,55 @@ impl Remote {
         operand: &Data,
         result: Option<&Data>,
     ) -> Result<Ticket> {
-        let word = |data: &Data| data.contiguous().filter(|bytes| bytes.len() == 8);
         let ignores_operand = accumulate.action == Action::Keep;
         // SAFETY: the caller keeps the operand and the result valid until it is locally complete.
         unsafe {
-            if target.size() == 8
-                && target.gaps().is_none()
+            if target.gaps().is_none()
+                && !accumulate.is_padded()
                 && target.element().is_none_or(|it| it == accumulate.element)
-                && let Some(into) = result.map_or(Some(Raw::EMPTY), word)
-                && let Some(words) = operand.contiguous()
-                && (words.len() == accumulate.operand_len(8) || ignores_operand)
-                && let Some(atomic) = self.atomic_of(accumulate, |index| load(words, index))
+                && let Some(operand) = operand.contiguous()
+                && let Some(into) = result.map_or(Some(Raw::EMPTY), Data::contiguous)
+                && into.is_empty() == result.is_none()
             {
-                return self.start_atomic(accumulate, atomic, target.start, into);
+                return self.start_on_array(
+                    accumulate,
+                    (target.start, target.size()),
+                    operand,
+                    into,
+                );
             }
             let operand = if ignores_operand { Raw::EMPTY.into() } else { operand.clone() };
-            self.start_elements(accumulate, *target, operand.into(), result.cloned())
+            in_registers(self.start_on_part(accumulate, *target, operand.into(), result.cloned()))
+        }
+    }
+
+    /// The same for the `len` bytes at `offset`, with no gap on any side. An empty result is not wanted.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_on_array(
+        &self,
+        accumulate: Accumulate,
+        (offset, len): (usize, usize),
+        operand: Raw,
+        result: Raw,
+    ) -> Result<Ticket> {
+        let operand = if matches!(accumulate.action, Action::Keep) { Raw::EMPTY } else { operand };
+        // SAFETY: the caller keeps the operand and the result valid until it is locally complete.
+        unsafe {
+            if len == 8
+                && operand.len() == accumulate.operand_len(8)
+                && matches!(result.len(), 0 | 8)
+                && let Some(atomic) = self.atomic_of(
+                    accumulate,
+                    #[inline(always)]
+                    |index| load(operand, index),
+                )
+            {
+                return self.start_atomic(accumulate, atomic, offset, result);
+            }
+            in_registers(self.start_on_elements(accumulate, (offset, len), operand, result))
         }
     }
 
@@ -106,18 +138,34 @@ impl Remote {
         check_sizes(unit, "operand", expected.len())?;
         check_sizes(unit, "result", result.len())?;
         let operand = |index| if index == 0 { new } else { expected };
-        // SAFETY: the caller vouches for all three, and the operands of a compare-and-swap are
-        // copied when it starts, so the room may go then.
+        // SAFETY: the caller vouches for all three, which are one element each.
         unsafe {
             if let Some(atomic) = self.atomic_of(accumulate, |index| load(operand(index), 0)) {
                 return self.start_atomic(accumulate, atomic, offset, result);
             }
-            let mut room = [0; 2 * ELEMENT_MAX];
-            let both = Raw::of_mut(&mut room).take(2 * unit);
+            in_registers(self.swap_element(accumulate, offset, [new, expected, result]))
+        }
+    }
+
+    /// Starts a compare-and-swap that is no atomic on a word.
+    ///
+    /// # Safety
+    /// All three must be valid, and the result stay so until the ticket is done.
+    #[inline(never)]
+    unsafe fn swap_element(
+        &self,
+        accumulate: Accumulate,
+        offset: usize,
+        [new, expected, result]: [Raw; 3],
+    ) -> Result<Ticket> {
+        let (unit, mut room) = (accumulate.unit(), [0; 2 * ELEMENT_MAX]);
+        let both = Raw::of_mut(&mut room).take(2 * unit);
+        // SAFETY: the caller vouches for all three. The operands of a compare-and-swap are copied
+        // when it starts, so the room may go then.
+        unsafe {
             both.copy_from(new);
             both.skip(unit).copy_from(expected);
-            let target = Part::bytes(offset, unit);
-            self.start_elements(accumulate, target, Data::from(both).into(), Some(result.into()))
+            self.start_on_elements(accumulate, (offset, unit), both, result)
         }
     }
 
@@ -138,7 +186,7 @@ impl Remote {
         }
         let operand = Operand::scaled(operand.clone(), sum.element, factor)?;
         // SAFETY: the caller keeps the operand valid until it is locally complete.
-        unsafe { self.start_elements(sum, *target, operand, None) }
+        unsafe { self.start_on_part(sum, *target, operand, None) }
     }
 
     /// An accumulate of one element as an atomic, if the region can run it as that.
@@ -163,28 +211,128 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: `directly` admits and protects the word, and the caller vouches for `result`.
+        // SAFETY: the caller vouches for `result`.
         unsafe {
-            if !self.is_direct {
-                return self.submit_atomic((atomic, accumulate.ordering), offset, result);
+            match self.try_atomic(atomic, offset, result) {
+                true => Ok(Ticket::DONE),
+                false => {
+                    in_registers(self.submit_atomic((atomic, accumulate.ordering), offset, result))
+                }
             }
-            let before = self.directly(
-                (Usage::Atomic, offset, 8),
-                #[inline(always)]
-                |region, node| region.atomic_mapped(node, offset, atomic),
-            )?;
-            store(result, before);
         }
-        Ok(Ticket::DONE)
     }
 
-    /// Checks and starts an accumulate of any elements. It takes its arguments by value, so that
-    /// callers need not keep theirs in memory.
+    /// The part of that which is inlined: all of an atomic by loads and stores, or else nothing.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that are valid for writes.
+    #[inline(always)]
+    unsafe fn try_atomic(&self, atomic: Atomic, offset: usize, result: Raw) -> bool {
+        let node = &*self.transport.0.node;
+        let Some((hazard, region)) = self.try_directly(Usage::Atomic, offset, 8) else {
+            return false;
+        };
+        // SAFETY: the word is admitted and protected, and the caller vouches for `result`.
+        unsafe {
+            let Some(before) = region.try_atomic_mapped(node, offset, atomic) else { return false };
+            drop(hazard);
+            store(result, before);
+        }
+        region.alert(node);
+        true
+    }
+
+    /// The first step of [`Remote::fetch_add`], which cannot fail or panic.
+    #[inline(always)]
+    pub fn try_fetch_add(&self, offset: usize, value: u64) -> Option<u64> {
+        self.try_fetch(offset, Atomic::Add(value))
+    }
+
+    /// The first step of [`Remote::compare_swap`], which cannot fail or panic.
+    #[inline(always)]
+    pub fn try_compare_swap(&self, offset: usize, expected: u64, new: u64) -> Option<u64> {
+        self.try_fetch(offset, Atomic::CompareSwap { new, expected })
+    }
+
+    #[inline(always)]
+    fn try_fetch(&self, offset: usize, atomic: Atomic) -> Option<u64> {
+        let mut before = 0;
+        let result = Raw::of_mut(bytes_of_mut(&mut before));
+        // SAFETY: the result is a word on this stack.
+        (self.takes_atomics && unsafe { self.try_atomic(atomic, offset, result) }).then_some(before)
+    }
+
+    /// The first step of an accumulate or a compare-and-swap on one word, which cannot fail or panic.
+    /// Returns whether it has done all of the operation, and otherwise does nothing.
+    ///
+    /// # Safety
+    /// The operands that the action takes must be valid for reads of 8 bytes. `result` must be empty,
+    /// or 8 bytes that are valid for writes.
+    #[inline(always)]
+    pub unsafe fn try_word(
+        &self,
+        accumulate: Accumulate,
+        offset: usize,
+        operands: [*const u8; 2],
+        result: Raw,
+    ) -> bool {
+        // SAFETY: the caller vouches for the operands that are read, and for `result`.
+        unsafe {
+            let operand = |index: usize| load(Raw::new(operands[index].cast_mut(), 8), 0);
+            match self.atomic_of(accumulate, operand) {
+                Some(atomic) => self.try_atomic(atomic, offset, result),
+                None => false,
+            }
+        }
+    }
+
+    /// [`Remote::check_and_start`], compiled for sides with no gaps.
     ///
     /// # Safety
     /// The operand and the result must stay valid until it is locally complete.
     #[inline(never)]
-    unsafe fn start_elements(
+    unsafe fn start_on_elements(
+        &self,
+        accumulate: Accumulate,
+        (offset, len): (usize, usize),
+        operand: Raw,
+        result: Raw,
+    ) -> Result<Ticket> {
+        let result = (!result.is_empty()).then(|| result.into());
+        // SAFETY: the caller vouches for the operand and the result.
+        unsafe {
+            self.check_and_start(
+                accumulate,
+                Part::bytes(offset, len),
+                Data::from(operand).into(),
+                result,
+            )
+        }
+    }
+
+    /// [`Remote::check_and_start`], compiled for any sides. It takes them by value, so that callers
+    /// need not keep theirs in memory.
+    ///
+    /// # Safety
+    /// The operand and the result must stay valid until it is locally complete.
+    #[inline(never)]
+    unsafe fn start_on_part(
+        &self,
+        accumulate: Accumulate,
+        target: Part<'_>,
+        operand: Operand,
+        result: Option<Data>,
+    ) -> Result<Ticket> {
+        // SAFETY: the caller vouches for the operand and the result.
+        unsafe { self.check_and_start(accumulate, target, operand, result) }
+    }
+
+    /// Checks and starts an accumulate of any elements.
+    ///
+    /// # Safety
+    /// The operand and the result must stay valid until it is locally complete.
+    #[inline(always)]
+    unsafe fn check_and_start(
         &self,
         accumulate: Accumulate,
         target: Part<'_>,
@@ -229,12 +377,14 @@ impl Remote {
                     self.start_copy(Rdma::Write, target, &operand.data)
                 }
                 (Usage::Get, Some(into)) if is_copy => self.start_copy(Rdma::Read, target, into),
-                _ if self.is_direct => {
-                    self.directly((usage, target.start, target.reach), |region, node| {
+                _ if self.is_direct => self.directly(
+                    (usage, target.start, target.reach),
+                    #[inline(always)]
+                    |region, node| {
                         region.accumulate_mapped(node, (accumulate, target), &operand, result)?;
                         Ok(Ticket::DONE)
-                    })
-                }
+                    },
+                ),
                 _ if self.is_deferred => {
                     self.defer(RmaOp::Accumulate(accumulate), target, (operand, result.cloned()))
                 }

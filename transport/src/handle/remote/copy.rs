@@ -1,10 +1,11 @@
 //! Puts and gets, with any layout on either side.
 
-use super::Remote;
+use super::{Remote, in_registers};
 use crate::lane::network::Rdma;
 use crate::protocol::rma::check_sizes;
 use crate::protocol::rma::key::Usage;
 use crate::{Data, Part, Raw, Result, Ticket};
+use farside_datatype::Element;
 
 /// The right that a write or a read needs.
 #[inline(always)]
@@ -38,7 +39,7 @@ impl Remote {
         unsafe {
             match self.plain(to, from) {
                 Some(bytes) => self.start_bytes::<false>(to.start, bytes),
-                None => self.start_typed(Rdma::Write, *to, from.clone()),
+                None => in_registers(self.start_typed(Rdma::Write, *to, from.clone())),
             }
         }
     }
@@ -53,9 +54,43 @@ impl Remote {
         unsafe {
             match self.plain(from, into) {
                 Some(bytes) => self.start_bytes::<true>(from.start, bytes),
-                None => self.start_typed(Rdma::Read, *from, into.clone()),
+                None => in_registers(self.start_typed(Rdma::Read, *from, into.clone())),
             }
         }
+    }
+
+    /// As [`Remote::start_put`], or if it `READS` as [`Remote::start_get`], for an array of `element`
+    /// on both sides.
+    ///
+    /// # Safety
+    /// See [the contract](Remote#nonblocking-calls).
+    #[inline(always)]
+    pub unsafe fn start_array<const READS: bool>(
+        &self,
+        offset: usize,
+        element: Element,
+        local: Raw,
+    ) -> Result<Ticket> {
+        let op = if READS { Rdma::Read } else { Rdma::Write };
+        // SAFETY: the caller keeps `local` valid until the operation is locally complete.
+        unsafe {
+            if self.order().is_foreign() {
+                let part = Part::array(offset, local.len(), element);
+                return in_registers(self.start_typed(op, part, local.into()));
+            }
+            self.start_bytes::<READS>(offset, local)
+        }
+    }
+
+    /// The first step of [`Remote::start_array`], which cannot fail or panic. Returns whether it has
+    /// done all of the operation, and otherwise does nothing.
+    ///
+    /// # Safety
+    /// `local` must be valid during the call.
+    #[inline(always)]
+    pub unsafe fn try_array<const READS: bool>(&self, offset: usize, local: Raw) -> bool {
+        // SAFETY: the caller vouches for `local`.
+        !self.order().is_foreign() && unsafe { self.try_bytes::<READS>(offset, local) }
     }
 
     /// The local bytes, if a copy between them and `part` has no gap and no conversion.
@@ -71,39 +106,53 @@ impl Remote {
     /// `local` must stay valid until the operation is locally complete.
     #[inline(always)]
     unsafe fn start_bytes<const READS: bool>(&self, offset: usize, local: Raw) -> Result<Ticket> {
-        if !self.is_direct {
-            // SAFETY: the caller vouches for `local`.
-            return unsafe { self.submit_bytes::<READS>(offset, local) };
+        // SAFETY: the caller vouches for `local`.
+        unsafe {
+            match self.try_bytes::<READS>(offset, local) {
+                true => Ok(Ticket::DONE),
+                false => in_registers(self.submit_bytes::<READS>(offset, local)),
+            }
         }
-        let op = if READS { Rdma::Read } else { Rdma::Write };
-        self.directly(
-            (usage_of(op), offset, local.len()),
-            #[inline(always)]
-            |region, _| {
-                // SAFETY: the bytes are admitted and protected, and the caller vouches for `local`.
-                unsafe { region.copy_mapped(op, offset, local) };
-                Ok(())
-            },
-        )?;
-        Ok(Ticket::DONE)
     }
 
-    /// The same through the worker.
+    /// The part of that which is inlined: all of a copy by loads and stores, or else nothing.
+    ///
+    /// # Safety
+    /// `local` must be valid during the call.
+    #[inline(always)]
+    unsafe fn try_bytes<const READS: bool>(&self, offset: usize, local: Raw) -> bool {
+        let op = if READS { Rdma::Read } else { Rdma::Write };
+        let Some((_hazard, region)) = self.try_directly(usage_of(op), offset, local.len()) else {
+            return false;
+        };
+        // SAFETY: the bytes are admitted and protected, and the caller vouches for `local`.
+        unsafe { region.copy_mapped(op, offset, local) };
+        true
+    }
+
+    /// The rest.
     ///
     /// # Safety
     /// `local` must stay valid until the operation is locally complete.
     #[inline(never)]
     unsafe fn submit_bytes<const READS: bool>(&self, offset: usize, local: Raw) -> Result<Ticket> {
         let op = if READS { Rdma::Read } else { Rdma::Write };
-        // SAFETY: the attachment is this worker's, and the caller vouches for `local`.
+        // SAFETY: the attachment is this worker's, `directly` admits and protects the bytes, and
+        // the caller vouches for `local`.
         unsafe {
-            if self.is_deferred {
-                return self.start_copy(op, &Part::bytes(offset, local.len()), &local.into());
+            if self.is_direct {
+                self.directly((usage_of(op), offset, local.len()), |region, _| {
+                    region.copy_mapped(op, offset, local);
+                    Ok(Ticket::DONE)
+                })
+            } else if self.is_deferred {
+                self.start_typed(op, Part::bytes(offset, local.len()), local.into())
+            } else {
+                self.launch(
+                    #[inline(always)]
+                    |worker| worker.copy_bytes(op, (self, offset), local),
+                )
             }
-            self.launch(
-                #[inline(always)]
-                |worker| worker.copy_bytes(op, (self, offset), local),
-            )
         }
     }
 

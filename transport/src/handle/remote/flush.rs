@@ -10,11 +10,13 @@ impl Remote {
     /// there and is complete here.
     #[inline(always)]
     pub fn flush(&self) -> Result<()> {
-        if !self.is_stored_to() {
-            return self.flush_endpoint(Completion::Remote);
-        }
-        fence(SeqCst);
-        Ok(())
+        if self.try_flush() { Ok(()) } else { self.flush_endpoint(Completion::Remote) }
+    }
+
+    /// The first step of that, which cannot fail. Returns whether it was all.
+    #[inline(always)]
+    pub fn try_flush(&self) -> bool {
+        self.is_stored_to().then(|| fence(SeqCst)).is_some()
     }
 
     /// Waits until all that this rank has started on the region is locally complete.

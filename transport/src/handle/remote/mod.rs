@@ -21,7 +21,7 @@ mod signal;
 pub use flush::Flight;
 
 use crate::lane::shm::node::Node;
-use crate::protocol::rma::hazard;
+use crate::protocol::rma::hazard::{self, Hazard};
 use crate::protocol::rma::key::Usage;
 use crate::{
     Access, Attachment, Completion, Error, GrantId, Key, Rank, Raw, Result, Ticket, Transport,
@@ -76,7 +76,7 @@ impl Remote {
     }
 
     pub(crate) fn claim(transport: Transport, owner: Rank, grant: GrantId) -> Result<Self> {
-        let (is_deferred, journal) = (transport.is_scrutinized(), transport.is_checking());
+        let (is_deferred, journal) = (transport.has_checks(), transport.is_checking());
         let (attachment, is_direct) = transport.with(|worker| {
             let attachment = worker.claim(owner, grant)?;
             let is_direct = attachment.mapped().is_some() && !is_deferred;
@@ -126,6 +126,23 @@ impl Remote {
         outcome.map_err(|cause| self.explain(cause))
     }
 
+    /// What [`Remote::directly`] does before its work, if that needs no call and does not fail.
+    /// Callers that inline this leave all else to a function that is not inlined.
+    #[inline(always)]
+    fn try_directly(
+        &self,
+        usage: Usage,
+        offset: usize,
+        len: usize,
+    ) -> Option<(Hazard<'static>, &Attachment)> {
+        if !self.is_direct {
+            return None;
+        }
+        let region = &*self.attachment;
+        let hazard = hazard::try_protect(region)?;
+        if region.admits(usage, offset, len) { Some((hazard, region)) } else { None }
+    }
+
     /// The error for an operation that failed with `cause` outside the worker.
     #[cold]
     #[inline(never)]
@@ -149,6 +166,14 @@ impl Remote {
         )?;
         self.transport.complete(earlier).map(|()| ticket)
     }
+}
+
+/// An outcome that was returned through memory, as values. Those of the inlined code beside the
+/// call can then stay in registers.
+#[inline(always)]
+fn in_registers(outcome: Result<Ticket>) -> Result<Ticket> {
+    let ticket = outcome?;
+    Ok(ticket)
 }
 
 impl Deref for Remote {

@@ -1,4 +1,4 @@
-//! Atomics that are not the caller's own to run, and above all those of the owner's NIC.
+//! Atomics that are not over at once, and above all those of the owner's NIC.
 //!
 //! A NIC can add, and compare and swap. Any other action is a loop of those, which takes round
 //! trips to that NIC and so is over before its call returns.
@@ -7,11 +7,12 @@ use super::Remote;
 use crate::protocol::rma::accumulate::Atomic;
 use crate::protocol::rma::accumulate::apply::{load, store};
 use crate::protocol::rma::accumulate::operand::Operand;
+use crate::protocol::rma::key::Usage;
 use crate::{Accumulate, Data, Ordering, Part, Raw, Result, Ticket, error};
 use bytemuck::bytes_of_mut;
 
 impl Remote {
-    /// Starts an atomic through the worker.
+    /// Starts an atomic, out of line.
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
@@ -22,8 +23,17 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: the attachment is this worker's, and the caller vouches for `result`.
+        // SAFETY: the attachment is this worker's, `directly` admits and protects the word, and the
+        // caller vouches for `result`.
         unsafe {
+            if self.is_direct {
+                let word = (Usage::Atomic, offset, 8);
+                store(
+                    result,
+                    self.directly(word, |it, node| it.atomic_mapped(node, offset, atomic))?,
+                );
+                return Ok(Ticket::DONE);
+            }
             if let Atomic::Replace(new) = atomic
                 && self.has_nic_atomics()
             {

@@ -65,18 +65,32 @@ impl Worker<'_> {
         (region, offset): (&Attachment, usize),
         local: Raw,
     ) -> Result<Ticket> {
+        // SAFETY: the caller vouches for the attachment and the local memory.
+        unsafe {
+            match op {
+                _ if self.may_pin(local.len()) => self.copy_pinned(op, (region, offset), local),
+                Rdma::Read => self.get(region, offset, local.into()),
+                _ => self.put(region, offset, local.into()),
+            }
+        }
+    }
+
+    /// # Safety
+    /// See [`Worker::put`].
+    #[inline(never)]
+    unsafe fn copy_pinned(
+        &mut self,
+        op: Rdma,
+        (region, offset): (&Attachment, usize),
+        local: Raw,
+    ) -> Result<Ticket> {
         let reads = op == Rdma::Read;
         // SAFETY: the caller keeps `local` valid until the ticket is done, and so while it is pinned.
         unsafe {
-            self.with_pinned(
-                region,
-                (local, reads),
-                #[inline(always)]
-                |worker, local| match reads {
-                    true => worker.get(region, offset, local),
-                    false => worker.put(region, offset, local),
-                },
-            )
+            self.with_pinned(region, (local, reads), |worker, local| match reads {
+                true => worker.get(region, offset, local),
+                false => worker.put(region, offset, local),
+            })
         }
     }
 

@@ -29,14 +29,26 @@ impl Attachment {
 
     #[inline(always)]
     fn target<'a>(&'a self, node: &'a Node) -> TargetMemory<'a> {
+        self.try_target(node).expect("it is mapped")
+    }
+
+    #[inline(always)]
+    fn try_target<'a>(&'a self, node: &'a Node) -> Option<TargetMemory<'a>> {
         let Grant { address, access, order, .. } = self.grant;
-        let locks = self.neighbour.as_ref().expect("it is mapped").0.locks();
-        TargetMemory { bytes: self.bytes, address: address as usize, access, order, locks, node }
+        let locks = self.neighbour.as_ref()?.0.locks();
+        Some(TargetMemory {
+            bytes: self.bytes,
+            address: address as usize,
+            access,
+            order,
+            locks,
+            node,
+        })
     }
 
     /// Wakes the owner, which may be waiting for a store to its memory.
     #[inline(always)]
-    pub(super) fn alert(&self, node: &Node) {
+    pub(crate) fn alert(&self, node: &Node) {
         #[cold]
         #[inline(never)]
         fn wake(node: &Node, member: usize) {
@@ -101,6 +113,21 @@ impl Attachment {
         Ok(before)
     }
 
+    /// The same if it need not wait and does not fail. The caller must then [alert](Self::alert).
+    ///
+    /// # Safety
+    /// See [the module](self).
+    #[inline(always)]
+    pub(crate) unsafe fn try_atomic_mapped(
+        &self,
+        node: &Node,
+        offset: usize,
+        atomic: Atomic,
+    ) -> Option<u64> {
+        // SAFETY: the admitted word is mapped.
+        unsafe { self.try_target(node)?.try_atomic(offset, atomic) }
+    }
+
     /// Adds to the aligned count at `offset`, after all of this thread's earlier stores.
     ///
     /// # Safety
@@ -120,7 +147,7 @@ impl Attachment {
     ///
     /// # Safety
     /// See [the module](self).
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn accumulate_mapped(
         &self,
         node: &Node,
@@ -133,8 +160,10 @@ impl Attachment {
         // and the relays are on this stack.
         unsafe {
             match (operand.in_place(), result.map_or(Some(Raw::EMPTY), Data::contiguous)) {
-                (Some(operand), Some(result)) if part.gaps().is_none() && !accumulate.tight => {
-                    accumulator.blocks(Strided::single((part.start, part.size())), operand, result)
+                (Some(operand), Some(result))
+                    if part.gaps().is_none() && !accumulate.is_padded() =>
+                {
+                    accumulator.block(part.start, part.size(), operand, result)
                 }
                 _ => relay(accumulate, part, (operand, result), |blocks, operand, result| {
                     accumulator.blocks(blocks, operand, result)

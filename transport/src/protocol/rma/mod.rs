@@ -101,7 +101,7 @@ impl Worker<'_> {
     /// # Safety
     /// The attachment and any registration must come from this worker. The local memory must stay
     /// valid and registered until the ticket is done or the worker has closed.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn put(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
         self.admit(to, Usage::Put, offset, from.bytes.len())?;
         self.mark_written(to.endpoint, to.path);
@@ -109,7 +109,7 @@ impl Worker<'_> {
         unsafe { self.write(to, offset, from) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn write(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
         // SAFETY: the caller has admitted the range, and vouches for `from`.
         unsafe {
@@ -128,7 +128,7 @@ impl Worker<'_> {
     ///
     /// # Safety
     /// See [`Worker::put`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn get(&mut self, from: &Attachment, offset: usize, into: Local) -> Result<Ticket> {
         let len = into.bytes.len();
         self.admit(from, Usage::Get, offset, len)?;
@@ -149,7 +149,7 @@ impl Worker<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn rdma(
         &mut self,
         endpoint: EndpointId,
@@ -166,7 +166,7 @@ impl Worker<'_> {
         unsafe { self.transfer(endpoint, transfer) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn transfer_of(
         &mut self,
         op: Rdma,

@@ -21,7 +21,7 @@ use crate::{
 impl Attachment {
     /// Checks an accumulate that has been [suited](Accumulate::suited_to) to the region, given the
     /// sizes of its operand and its result.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn admit_accumulate(
         &self,
         (accumulate, part): (&Accumulate, &Part<'_>),
@@ -162,8 +162,8 @@ impl Worker<'_> {
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let header = Header::new(&accumulate, result.is_some(), to.at(part.start), part.size());
-        let is_one_block = part.size() == accumulate.unit() && accumulate.tight
-            || part.gaps().is_none() && !accumulate.tight;
+        let is_one_block = part.size() == accumulate.unit() && accumulate.is_padded()
+            || part.gaps().is_none() && !accumulate.is_padded();
         let fits =
             is_one_block && part.size() <= self.state.endpoints[to.endpoint].route.body_max();
         let frame = Am::Accumulate(header).encode();

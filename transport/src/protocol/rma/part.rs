@@ -177,10 +177,10 @@ impl<'a> Part<'a> {
 
     /// Fails unless it consists of the accumulate's elements. Values of no known type do, unless a gap
     /// divides one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_elements(&self, accumulate: &Accumulate) -> Result<()> {
         let wanted = accumulate.element;
-        let is_whole = |len| !accumulate.tight && accumulate.floor(len) == len;
+        let is_whole = |len| !accumulate.is_padded() && accumulate.floor(len) == len;
         match (self.element(), self.values) {
             _ if self.size == 0 => Ok(()),
             (Some(found), _) if found != wanted => {

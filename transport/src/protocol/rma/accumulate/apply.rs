@@ -37,7 +37,7 @@ impl Accumulate {
                 && let Some(atomic) = self.as_atomic(|index| load(operand, index))
             {
                 store(result, atomic.on_locked(target.ptr()));
-            } else if self.tight {
+            } else if self.is_padded() {
                 self.on_pair(target, operand, result);
             } else {
                 if !result.is_empty() {

@@ -25,6 +25,16 @@ use std::sync::OnceLock;
 /// The size of the largest element.
 pub(crate) const ELEMENT_MAX: usize = 32;
 
+/// The packed size of each element, by its number. A lookup is quicker than the sum.
+const UNITS: [u8; 256] = {
+    let (mut units, mut index) = ([0; 256], 0);
+    while index < Element::ALL.len() {
+        units[Element::ALL[index] as usize] = Element::ALL[index].packed_size() as u8;
+        index += 1;
+    }
+    units
+};
+
 /// What an accumulate does to each element `x` of its target, given the operand `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -92,8 +102,6 @@ pub struct Accumulate {
     pub(crate) action: Action,
     pub(crate) atomicity: Atomicity,
     pub(crate) ordering: Ordering,
-    /// Whether the element has padding, which is neither sent nor touched.
-    pub(crate) tight: bool,
     /// Whether the region, the operand and the result have the other byte order.
     swapped: bool,
 }
@@ -107,8 +115,7 @@ impl Accumulate {
     #[inline(always)]
     const fn plain(element: Element, action: Action) -> Self {
         let (atomicity, ordering) = (Atomicity::Element, Ordering::Program);
-        let tight = element.packed_size() < element.size();
-        Self { element, action, atomicity, ordering, tight, swapped: false }
+        Self { element, action, atomicity, ordering, swapped: false }
     }
 
     const fn unguarded(self) -> Self {
@@ -142,7 +149,13 @@ impl Accumulate {
     /// The packed bytes of one element.
     #[inline]
     pub const fn unit(&self) -> usize {
-        self.element.packed_size()
+        UNITS[self.element as usize] as usize
+    }
+
+    /// Whether the element has padding, which is neither sent nor touched.
+    #[inline(always)]
+    pub(crate) const fn is_padded(&self) -> bool {
+        self.unit() < self.element.size()
     }
 
     /// Of a padded pair, the length of its value and the offset of its 4-byte index.
@@ -151,16 +164,16 @@ impl Accumulate {
         (self.unit() - 4, self.element.index_offset())
     }
 
-    /// How much memory a block of `len` packed bytes covers. A tight one has just one element.
+    /// How much memory a block of `len` packed bytes covers. With padding, it has just one element.
     #[inline]
     pub(crate) const fn reach(&self, len: usize) -> usize {
-        if self.tight { self.pair().1 + 4 } else { len }
+        if self.is_padded() { self.pair().1 + 4 } else { len }
     }
 
     /// The bytes of the whole elements among `len` packed bytes.
     #[inline]
     pub(crate) const fn floor(&self, len: usize) -> usize {
-        if self.tight { len - len % self.unit() } else { len & !(self.element.size() - 1) }
+        if self.is_padded() { len - len % self.unit() } else { len & !(self.element.size() - 1) }
     }
 
     /// The bytes of operand that `len` packed bytes of target take.
@@ -194,7 +207,7 @@ impl Accumulate {
     /// without their padding come one at a time.
     #[inline]
     pub(crate) fn next_blocks(&self, cursor: &mut Cursor<'_>, most: usize) -> Option<Strided> {
-        if !self.tight {
+        if !self.is_padded() {
             return cursor.strided(self.floor(most));
         }
         let unit = self.unit();
@@ -216,9 +229,9 @@ impl Accumulate {
     }
 
     /// Whether it promises no more than a put or a get, which a NIC can do alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_copy(&self) -> bool {
-        self.ordering == Ordering::None && self.usage() != Usage::Atomic && !self.tight
+        self.ordering == Ordering::None && self.usage() != Usage::Atomic && !self.is_padded()
     }
 
     /// The same accumulate, for a region with that byte order.

@@ -45,15 +45,32 @@ impl<'a> TargetMemory<'a> {
     /// The region must be valid, and have the word.
     #[inline(always)]
     pub unsafe fn atomic(self, offset: usize, atomic: Atomic) -> Result<u64> {
-        let bytes = Raw::new(self.bytes.ptr().wrapping_add(offset), 8);
+        // SAFETY: the caller vouches for the word.
+        if let Some(before) = unsafe { self.try_atomic(offset, atomic) } {
+            return Ok(before);
+        }
         if self.access.is_for_words() {
-            // SAFETY: the caller vouches for the word, which peers reach only by atomics and copies.
-            let word = unsafe { word(bytes) }.ok_or_else(misaligned)?;
-            return atomic.on_atomic(word).ok_or_else(misshapen);
+            return Err(misaligned());
         }
         let _guard = self.locks.of(self.address.wrapping_add(offset)).take(self.node)?;
         // SAFETY: the caller vouches for the word, and its lock is held.
-        Ok(unsafe { atomic.on_locked(bytes.ptr()) })
+        Ok(unsafe { atomic.on_locked(self.bytes.ptr().wrapping_add(offset)) })
+    }
+
+    /// The same, unless its lock is taken, or the processor's atomics must do it and cannot.
+    ///
+    /// # Safety
+    /// The region must be valid, and have the word.
+    #[inline(always)]
+    pub unsafe fn try_atomic(self, offset: usize, atomic: Atomic) -> Option<u64> {
+        let bytes = Raw::new(self.bytes.ptr().wrapping_add(offset), 8);
+        if self.access.is_for_words() {
+            // SAFETY: the caller vouches for the word, which peers reach only by atomics and copies.
+            return atomic.on_atomic(unsafe { word(bytes) }?);
+        }
+        let _guard = self.locks.of(self.address.wrapping_add(offset)).try_take(self.node)?;
+        // SAFETY: the caller vouches for the word, and its lock is held.
+        Some(unsafe { atomic.on_locked(bytes.ptr()) })
     }
 
     /// Adds to the count at `offset` after all earlier stores, atomically with accumulates on it.
@@ -72,7 +89,7 @@ impl<'a> TargetMemory<'a> {
     }
 
     /// Begins an accumulate whose elements all lie in `span`.
-    #[inline]
+    #[inline(always)]
     pub fn begin(self, accumulate: Accumulate, span: Range<usize>) -> Result<Accumulator<'a>> {
         let addresses = self.address + span.start..self.address + span.end;
         let _whole = match accumulate.atomicity {
@@ -93,7 +110,6 @@ impl Accumulator<'_> {
     ///
     /// # Safety
     /// The region must be valid, and so must `operand` and `result`, with lengths that suit `blocks`.
-    #[inline]
     pub unsafe fn blocks(&mut self, mut blocks: Strided, operand: Raw, result: Raw) -> Result<()> {
         let (accumulate, len, mut done) = (self.accumulate, blocks.len, 0);
         let span = blocks.span(accumulate.reach(len));
@@ -124,7 +140,7 @@ impl Accumulator<'_> {
     #[inline]
     fn leading(&self, Strided { offset, stride, len, count }: Strided) -> usize {
         let step = stride.unsigned_abs();
-        if count == 1 || len > STRIDED_MAX || step < len || self.accumulate.tight {
+        if count == 1 || len > STRIDED_MAX || step < len || self.accumulate.is_padded() {
             return 1;
         }
         if self.accumulate.atomicity != Atomicity::Element {
@@ -138,7 +154,7 @@ impl Accumulator<'_> {
     }
 
     /// Takes the lock of the element at `offset`, if that needs one.
-    #[inline]
+    #[inline(always)]
     fn lock(&mut self, offset: usize) -> Result<()> {
         let TargetMemory { address, locks, node, .. } = self.memory;
         let lock = locks.of(address.wrapping_add(offset));
@@ -155,14 +171,20 @@ impl Accumulator<'_> {
     ///
     /// # Safety
     /// The region must be valid, and so must `operand` and `result`, with lengths that suit `len`.
-    #[inline]
-    unsafe fn block(&mut self, offset: usize, len: usize, operand: Raw, result: Raw) -> Result<()> {
+    #[inline(always)]
+    pub unsafe fn block(
+        &mut self,
+        offset: usize,
+        len: usize,
+        operand: Raw,
+        result: Raw,
+    ) -> Result<()> {
         let (memory, accumulate, mut done) = (self.memory, self.accumulate, 0);
         let is_by_element = accumulate.atomicity == Atomicity::Element;
         let is_by_word = is_by_element && memory.access.is_for_words();
         while done < len {
             let (at, unit) = (offset + done, accumulate.unit());
-            let step = if is_by_word || accumulate.tight {
+            let step = if is_by_word || accumulate.is_padded() {
                 unit
             } else if is_by_element {
                 let in_stripe = STRIPE - memory.address.wrapping_add(at) % STRIPE;

@@ -110,7 +110,7 @@ impl<'a> Piece<'a> {
         let (runs, operand) = body.split_at_checked(usize::from(header.runs) * RUN)?;
         let (runs, operand) = (runs.as_chunks().0, Raw::of(operand));
         let mut piece = Self { header, runs, operand, span: 0..0 };
-        let is_single = accumulate.tight || accumulate.action == Action::CompareSwap;
+        let is_single = accumulate.is_padded() || accumulate.action == Action::CompareSwap;
         let is_whole = |len| match is_single {
             true => len == accumulate.unit(),
             false => len > 0 && accumulate.floor(len) == len,

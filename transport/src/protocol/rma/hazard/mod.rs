@@ -47,9 +47,15 @@ fn place_of(thread: usize) -> &'static Slot {
 /// Says that this thread is about to use `object`. It must then check that it may.
 #[inline(always)]
 pub(crate) fn protect<T>(object: &T) -> Hazard<'static> {
+    try_protect(object).unwrap_or_else(|| protect_elsewhere(std::ptr::from_ref(object).addr()))
+}
+
+/// The same, if that takes no call.
+#[inline(always)]
+pub(crate) fn try_protect<T>(object: &T) -> Option<Hazard<'static>> {
     let (thread, address) = (this_thread(), std::ptr::from_ref(object).addr());
     let slot = place_of(thread);
-    if slot.is_of(thread) { slot.protect(address) } else { protect_elsewhere(address) }
+    if slot.is_of(thread) { Some(slot.protect(address)) } else { None }
 }
 
 #[cold]
