@@ -45,9 +45,9 @@ from_debian() ( # NAME PACKAGE...
     [[ ! -e $folder/complete ]] || exit 0
     say "fetching into $folder"
     mkdir -p "${folder%/*}"
-    stage=$(mktemp -d "$folder.XXXXXX")
-    trap 'rm -rf "$stage"' EXIT
-    cd "$stage" || exit
+    unpacked=$(mktemp -d "$folder.XXXXXX")
+    trap 'rm -rf "$unpacked"' EXIT
+    cd "$unpacked" || exit
     apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$@" >&2 ||
         fail "apt could not download $*: run apt-get update, and try again"
     for package in ./*.deb; do dpkg-deb --extract "$package" files; done

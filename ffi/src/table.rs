@@ -199,6 +199,10 @@ impl<T> Table<T> {
 
     /// The number of this thread's list.
     #[inline(always)]
+    #[cfg_attr(
+        loom,
+        expect(clippy::modulo_one, reason = "in a model, further threads share one list")
+    )]
     fn own_list(&self) -> usize {
         self.lists[0].0.try_enter().map_or_else(|| 1 + thread_number() % (LISTS - 1), |_| 0)
     }

@@ -74,12 +74,12 @@ pub mod lane {
 
     pub const HEAD_MAX: usize = 56;
 
-pub unsafe fn put_head(head: &[u8], room: *mut u8) {
-// SAFETY: the caller has made room.
-unsafe { room.copy_from(head.as_ptr(), head.len()) }
-}
+    pub unsafe fn put_head(head: &[u8], room: *mut u8) {
+        // SAFETY: the caller has made room.
+        unsafe { room.copy_from(head.as_ptr(), head.len()) }
+    }
 
-pub trait Payload: Copy {
+    pub trait Payload: Copy {
         fn len(self) -> usize;
         unsafe fn copy_to(self, room: super::Raw);
     }

@@ -48,7 +48,7 @@ use std::sync::Arc;
 /// must not be used. The [`Data`](crate::Data), [`Part`](crate::Part) and layouts themselves may go at once.
 ///
 /// On a region of the other [byte order](crate::ByteOrder), values are converted by the types of
-/// the target's [`Part`], or by the element of the accumulate.
+/// the target's [`Part`](crate::Part), or by the element of the accumulate.
 ///
 /// A call that is refused has changed no memory. None needs the owner's program to take part, but
 /// with over 512 operations to one owner unfinished, a start may wait for the oldest.
