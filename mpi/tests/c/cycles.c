@@ -158,15 +158,22 @@ static long heap(void) {
 
 #define IS_FLAT(cycle) is_flat(cycle, #cycle)
 
+/* The most that any rank's heap grows by in that many rounds. */
+static long growth_in(int rounds, void cycle(void)) {
+    long growth = -heap();
+    for (int end = turn + rounds; turn < end; turn++) cycle();
+    growth += heap();
+    OK(MPI_Allreduce(MPI_IN_PLACE, &growth, 1, MPI_LONG, MPI_MAX, WORLD));
+    return growth;
+}
+
 static int is_flat(void cycle(void), const char *name) {
-    long before = 0;
-    for (turn = 0; turn < WARM + ROUNDS; turn++) {
-        if (turn == WARM) before = heap();
-        cycle();
-    }
-    long growth = heap() - before;
+    turn = 0;
+    growth_in(WARM, cycle);
+    long growth = growth_in(ROUNDS, cycle);
+    /* Something that is allocated only once may have come late. A leak goes on. */
+    if (growth >= SLACK) growth = growth_in(2 * ROUNDS, cycle);
     if (growth >= SLACK) fprintf(stderr, "%s: the heap grew by %ld bytes\n", name, growth);
-    OK(MPI_Barrier(WORLD));
     return growth < SLACK;
 }
 
