@@ -18,6 +18,7 @@ mod latch;
 mod library;
 mod shim;
 mod shm;
+mod slots;
 mod table;
 
 use library::*;
@@ -38,6 +39,8 @@ const MODELS: &[(&str, fn())] = models![
     shm::frames::a_slab_travels,
     shm::alarm::no_wake_up_is_lost,
     shm::alarm::a_fate_follows_all_frames,
+    slots::a_slot_is_filled_again_once_it_is_taken,
+    slots::a_reply_frees_slots,
     biased_lock::the_owner_and_a_visitor,
     biased_lock::a_second_thread_and_a_visitor,
     biased_lock::two_threads_claim_it,
@@ -48,7 +51,7 @@ const MODELS: &[(&str, fn())] = models![
     latch::one_thread_holds_it,
     table::an_object_is_found_whole,
     table::a_slot_has_one_user,
-    table::two_threads_share_a_list,
+    table::two_lists_grow_at_once,
     shm::stripes::a_stripe_has_one_holder,
     fair_lock::writers_and_a_reader,
     fair_lock::readers_and_a_writer,

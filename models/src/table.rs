@@ -53,15 +53,11 @@ pub fn a_slot_has_one_user() {
     together(&[&|| free(make()), &|| free(handle)]);
 }
 
-/// The model has one list for all threads but the first.
-pub fn two_threads_share_a_list() {
+/// The first thread's list is empty, and the second has none yet.
+pub fn two_lists_grow_at_once() {
     let (table, objects) = (Table::new(), Objects::default());
-    let cycle = || {
-        let handle = table.insert(1, |handle| objects.make(handle)).unwrap();
-        assert!(objects.look_up(&table, handle));
-        // SAFETY: only this thread has the handle.
-        assert_eq!(unsafe { table.remove(handle) }, Some(handle));
-    };
-    together(&[&|| (), &cycle]);
-    together(&[&cycle, &cycle]);
+    let make = || table.insert(1, |handle| objects.make(handle)).unwrap();
+    make();
+    let make_and_find = || assert!(objects.look_up(&table, make()));
+    together(&[&make_and_find, &make_and_find]);
 }

@@ -9,11 +9,11 @@
 //! carries its sender's `Taken` for the opposite ring, which its number then releases.
 
 use crate::Raw;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicU32, AtomicU64};
 use std::cell::UnsafeCell;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
 
-pub(super) const SLOTS: u64 = 16;
+pub(super) const SLOTS: u64 = if cfg!(loom) { 4 } else { 16 };
 
 /// The most bytes that lie in a slot itself. The first 32 share the cache line of its number.
 pub(super) const INLINE_MAX: usize = 96;
