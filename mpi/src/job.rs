@@ -126,7 +126,12 @@ pub fn open_session(level: Level) -> Result<()> {
 pub fn leave() -> Result<()> {
     let mut users = USERS.lock();
     *users -= 1;
-    if *users == 0 && !HAS_HAD_SESSION.load(Relaxed) { end() } else { Ok(()) }
+    match (*users, HAS_HAD_SESSION.load(Relaxed)) {
+        (0, false) => end(),
+        // The job goes on, but the program may now free the buffers of the requests that it has freed.
+        (0, true) => Ok(JOB.lock().as_ref().map_or(Ok(()), Job::finish_abandoned)?),
+        _ => Ok(()),
+    }
 }
 
 fn end() -> Result<()> {

@@ -67,7 +67,8 @@ impl Unplanned {
             };
             let turn = earlier.entry((peer.rank, peer.tag, sends)).or_insert(0);
             *turn += 1;
-            let channel = Channel::new(mix(u64::from(peer.tag) << 32, *turn));
+            // A salt and a run's key meet in an XOR, so no salt may be hashed as a key is.
+            let channel = Channel::new(mix(mix(u64::MAX, peer.tag.into()), *turn));
             if sends {
                 return StepKind::MessageSender(MessageSender::new(channel, nowhere()));
             }

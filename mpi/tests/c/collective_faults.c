@@ -4,6 +4,7 @@
 #include "check.h"
 #include <malloc.h>
 #include <sched.h>
+#include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
 
@@ -133,8 +134,25 @@ static void an_exchange_waits_for_neighbours_only(void) {
     OK(MPI_Comm_free(&pair));
 }
 
+/* Rank 0 starts them all before the others start any. They must be the job's first collectives. */
+static void early_collectives_keep_apart(void) {
+    enum { CALLS = 4, COUNT = 4096 };
+    static long in[CALLS][COUNT], out[CALLS][COUNT];
+    MPI_Request sums[CALLS];
+    OK(MPI_Barrier(WORLD));
+    if (rank) usleep(100000);
+    for (int call = 0; call < CALLS; call++) {
+        for (int i = 0; i < COUNT; i++) in[call][i] = 1000 * call + rank;
+        OK(MPI_Iallreduce(in[call], out[call], COUNT, MPI_LONG, MPI_SUM, WORLD, &sums[call]));
+    }
+    OK(MPI_Waitall(CALLS, sums, MPI_STATUSES_IGNORE));
+    for (int call = 0; call < CALLS; call++)
+        for (int i = 0; i < COUNT; i++) EQUAL(out[call][i], 1000 * call * size + size * (size - 1) / 2);
+}
+
 int main(void) {
     start();
+    early_collectives_keep_apart();
     if (size > 2) an_exchange_waits_for_neighbours_only();
     for (int how = 0; how < 4; how++) polling_advances_an_own_operation(how % 2, how / 2);
     for (int how = 0; how < 2; how++) a_collective_that_was_seen_complete_may_be_freed(how);

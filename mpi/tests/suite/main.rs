@@ -30,6 +30,7 @@ programs! {
     file_errors: local [1, 3],
     file_views: [1, 2, 4, 3],
     forking: [1, 3],
+    freed_send: local [2],
     groups: local [4],
     handles: local [1],
     heat: local [1, 3],

@@ -123,13 +123,16 @@ impl Endpoint {
     }
 }
 
+const CACHED_RANKS: usize = 256;
+
 /// One endpoint for each rank of the node, this one included, then one for each network channel.
 pub(crate) struct Endpoints {
     all: Vec<Endpoint>,
     first_channel: EndpointId,
-    /// For each rank of the job, one more than the endpoint for its frames, or 0. Pages of zeroes cost
-    /// no memory.
-    by_rank: Box<[u32]>,
+    /// The endpoint for each rank's frames.
+    by_rank: FxHashMap<Rank, EndpointId>,
+    /// A direct-mapped cache of that.
+    cached: [(u32, u32); CACHED_RANKS],
     /// The network's endpoints, which ranks of this node may have too.
     over_network: FxHashMap<Rank, EndpointId>,
     /// Those with something in their outbox.
@@ -141,21 +144,29 @@ pub(crate) struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(node: impl Iterator<Item = Rank>, size: usize) -> Self {
+    pub fn new(node: impl Iterator<Item = Rank>) -> Self {
         let all: Vec<_> =
             node.zip(0..).map(|(rank, i)| Endpoint::new(rank, Route::Shm(i))).collect();
-        let mut by_rank = vec![0; size].into_boxed_slice();
-        all.iter().zip(1..).for_each(|(endpoint, number)| by_rank[endpoint.rank] = number);
-        Self {
+        let mut this = Self {
             first_channel: all.len(),
             all,
-            by_rank,
+            by_rank: FxHashMap::default(),
+            cached: std::array::from_fn(|place| (place as u32 + 1, 0)), // no rank is in that place
             over_network: FxHashMap::default(),
             backlogged: Vec::new(),
             written: Vec::new(),
             spares: Vec::new(),
             proxies: Proxies::default(),
-        }
+        };
+        this.ids().for_each(|id| this.enter(id));
+        this
+    }
+
+    /// Makes it the endpoint for its rank's frames, unless there is one.
+    fn enter(&mut self, id: EndpointId) {
+        let rank = self.all[id].rank;
+        let first = *self.by_rank.entry(rank).or_insert(id);
+        self.cached[rank % CACHED_RANKS] = (rank as u32, first as u32);
     }
 
     pub fn add(&mut self, rank: Rank, channel: Channel) -> EndpointId {
@@ -163,9 +174,7 @@ impl Endpoints {
         assert_eq!(id, self.all.len(), "channels are numbered in order");
         self.all.push(Endpoint::new(rank, Route::Network(channel)));
         self.over_network.insert(rank, id);
-        if self.by_rank[rank] == 0 {
-            self.by_rank[rank] = id as u32 + 1;
-        }
+        self.enter(id);
         id
     }
 
@@ -177,7 +186,13 @@ impl Endpoints {
     /// The endpoint for frames to `rank`, if there is one yet.
     #[inline(always)]
     pub fn of_rank(&self, rank: Rank) -> Option<EndpointId> {
-        (*self.by_rank.get(rank)? as EndpointId).checked_sub(1)
+        let (cached, id) = self.cached[rank % CACHED_RANKS];
+        if cached as Rank == rank { Some(id as EndpointId) } else { self.look_up(rank) }
+    }
+
+    #[inline(never)]
+    fn look_up(&self, rank: Rank) -> Option<EndpointId> {
+        self.by_rank.get(&rank).copied()
     }
 
     pub fn over_network(&self, rank: Rank) -> Option<EndpointId> {

@@ -100,7 +100,7 @@ impl Worker<'_> {
         let pinning = Pinning::new(settings, node.shared_file().file());
         let state = State {
             me,
-            endpoints: Endpoints::new(node.members().iter().map(|member| member.rank), me.size),
+            endpoints: Endpoints::new(node.members().iter().map(|member| member.rank)),
             messages: Messages::new(settings, node.members().len()),
             node,
             regions: Regions::default(),

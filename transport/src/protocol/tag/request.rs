@@ -183,6 +183,16 @@ impl Worker<'_> {
         }
     }
 
+    /// Whether an abandoned request may still use its memory, unless only a message to come could make it.
+    /// If so, its peer is wanted.
+    pub(crate) fn has_abandoned(&mut self) -> bool {
+        (0..self.state.messages.operations.places()).any(|index| {
+            let it = &self.state.messages.operations[index];
+            let is_due = it.keeper.is_some() && !matches!(it.stage, Stage::Posted(..));
+            is_due && self.check_hope(&Request(it.id)).is_ok() && !self.is_complete_at(index)
+        })
+    }
+
     #[inline(always)]
     pub(super) fn remove_operation(&mut self, index: usize) -> Status {
         let operation = &self.state.messages.operations[index];

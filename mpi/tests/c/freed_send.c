@@ -1,0 +1,28 @@
+/* MPI_Finalize is done with the buffer of a freed send, though a session has made the job outlast it. */
+
+#define _GNU_SOURCE
+#include "check.h"
+#include <unistd.h>
+
+enum { BYTES = 1 << 20 };
+
+int main(void) {
+    static char bytes[BYTES];
+    MPI_Session session;
+    MPI_Request request;
+    start();
+    OK(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
+    OK(MPI_Session_finalize(&session));
+    if (rank == 0) {
+        memset(bytes, 7, BYTES);
+        OK(MPI_Isend(bytes, BYTES, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request));
+        OK(MPI_Request_free(&request));
+    } else if (rank == 1) {
+        usleep(200000);
+        OK(MPI_Recv(bytes, BYTES, MPI_BYTE, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+        for (int i = 0; i < BYTES; i++) EQUAL(bytes[i], 7);
+    }
+    finish();
+    explicit_bzero(bytes, BYTES);
+    return 0;
+}
