@@ -61,9 +61,8 @@ fn every_example_is_part_of_a_test() {
 
 #[test]
 fn troubleshooting_quotes_the_source() {
-    let crates =
-        [".", "capi", "cli", "collectives", "comm", "datatype", "ffi", "mpi", "rma", "transport"];
-    let sources = crates.iter().flat_map(|it| files(&Path::new(it).join("src")));
+    let crates = ". capi cli collectives comm datatype ffi io mpi rma transport".split(' ');
+    let sources = crates.flat_map(|it| files(&Path::new(it).join("src")));
     let source = words(&String::from_iter(sources.map(read)).replace("\\\n", ""));
     let page = read("docs/troubleshooting.md");
     let cells = page.lines().filter_map(|row| Some(row.strip_prefix("| ")?.split_once(" | ")?.0));
