@@ -5,14 +5,14 @@ use crate::{
 };
 
 impl Transport {
-    /// Waits until nothing can reach a region that was [revoked](Worker::revoke), and returns its
+    /// Waits until nothing can reach a region that was [revoked](crate::Worker::revoke), and returns its
     /// memory. It fails as [`Region::revoke`] does.
     pub fn take_back(&self, region: RegionId) -> Result<Memory> {
         let memory = self.wait(|worker| Ok(worker.reclaim(&region)));
         memory.inspect_err(|_| self.with(|worker| worker.release(region, [])))
     }
 
-    /// Lets peers use `memory`, as [`Worker::expose`] does, until the result is revoked or dropped.
+    /// Lets peers use `memory`, as [`crate::Worker::expose`] does, until the result is revoked or dropped.
     pub fn expose(&self, memory: Memory, exposure: Exposure) -> Region {
         Region::new(self.clone(), memory, exposure)
     }
