@@ -271,12 +271,16 @@ impl Plan {
 
     /// Whether [`Plan::wait`] would return at once. It makes no progress.
     pub fn is_over(&self) -> bool {
-        self.executor.with(|executor, worker| executor.is_over(worker))
+        self.executor.with(|executor, worker| match self.phase {
+            // An executor with no receive phase is still idle.
+            Phase::Receiving => executor.has_finished().is_err() || worker.check().is_err(),
+            _ => executor.is_over(worker),
+        })
     }
 
     /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.
     pub fn test(&mut self) -> Result<bool> {
-        if self.executor.test(Executor::has_finished)? {
+        if self.executor.test(Executor::has_finished)? && self.phase != Phase::Receiving {
             self.phase = Phase::Idle;
         }
         Ok(self.phase == Phase::Idle)

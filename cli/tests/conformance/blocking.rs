@@ -16,7 +16,7 @@ cases! {
     slots_and_messages_mix_when_a_root_runs_ahead: [2, 3],
     a_collective_that_waits_holds_up_no_other: [2, 3],
     a_wrong_count_is_an_error_wherever_its_data_goes: [2, 3, 4],
-    an_operation_may_own_handles: [1, 2],
+    an_operation_may_own_handles: [1, 2, 3],
     bad_arguments_leave_the_communicator_usable: [2, 3],
 }
 
