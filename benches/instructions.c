@@ -78,12 +78,12 @@ static void accumulate(void) { MPI_Accumulate(&in, 1, MPI_LONG, 1, 0, 1, MPI_LON
 static void fetch_add(void) { MPI_Fetch_and_op(&in, &out, MPI_LONG, 1, 0, MPI_SUM, win); }
 
 static void over_the_network(void) {
-    COUNT("send", 1140, receive(), send());
+    COUNT("send", 380, receive(), send());
     MPI_Win_lock_all(0, win);
-    COUNT("put", 1380, , put());
-    COUNT("get", 1820, , get());
-    COUNT("accumulate", 2440, , accumulate());
-    COUNT("fetch_add", 2240, , fetch_add());
+    COUNT("put", 400, , put());
+    COUNT("get", 420, , get());
+    COUNT("accumulate", 770, , accumulate());
+    COUNT("fetch_add", 770, , fetch_add());
     MPI_Win_unlock_all(win);
 }
 
