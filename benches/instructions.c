@@ -5,7 +5,7 @@
  * The processor traps after each instruction of rank 0, so the counts are exact on a busy machine
  * too. Rank 1 does its part first, so that there are no polls to count, and must not fall asleep.
  * With the argument `network`, it counts what each operation takes to reach the verbs driver.
- * The budgets are for a release build on x86-64, and leave a quarter for other compilers.
+ * The budgets are for a release build on x86-64, and leave some room for other compilers.
  */
 
 #define _GNU_SOURCE
