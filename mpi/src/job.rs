@@ -9,6 +9,7 @@
 
 use crate::abi::*;
 use crate::argument::Out;
+use crate::buffered::Slot;
 use crate::comm::Comm;
 use crate::error::Result;
 use crate::export::guard;
@@ -17,10 +18,11 @@ use crate::info::Info;
 use farside_comm::Communicator;
 use farside_transport::{Job, Rank, Threading, Transport};
 use parking_lot::Mutex;
+use std::collections::BTreeSet;
 use std::ffi::{c_char, c_int};
-use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 
 /// A level of thread support, and its name.
@@ -59,6 +61,7 @@ static HAS_HAD_SESSION: AtomicBool = AtomicBool::new(false);
 static THREADS: AtomicBool = AtomicBool::new(false);
 /// The open sessions, and the world model if it is open. It is locked while the job starts or ends.
 static USERS: Mutex<usize> = Mutex::new(0);
+static HAVE_FREED_REQUESTS: Mutex<BTreeSet<User>> = Mutex::new(BTreeSet::new());
 /// Whoever ends the job takes it from here.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
 
@@ -122,16 +125,38 @@ pub fn open_session(level: Level) -> Result<()> {
     join(level).map(|_| HAS_HAD_SESSION.store(true, Relaxed))
 }
 
-/// Takes a user away.
-pub fn leave() -> Result<()> {
+/// A user of the job: a session, by the address of its slot, or else the world model.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct User(usize);
+
+impl User {
+    /// The user of a communicator that is gone, which may be any.
+    pub const UNKNOWN: Self = Self(usize::MAX);
+
+    pub fn of(session: Option<&Arc<Slot>>) -> Self {
+        Self(session.map_or(0, |slot| Arc::as_ptr(slot).addr()))
+    }
+
+    /// It has freed a request whose message may go on using the program's memory.
+    pub fn note_freed_request(self) {
+        HAVE_FREED_REQUESTS.lock().insert(self);
+    }
+}
+
+/// Takes a user away. Its program may then reuse the buffers of the requests that it has freed.
+pub fn leave(user: User) -> Result<()> {
     let mut users = USERS.lock();
     *users -= 1;
-    match (*users, HAS_HAD_SESSION.load(Relaxed)) {
-        (0, false) => end(),
-        // The job goes on, but the program may now free the buffers of the requests that it has freed.
-        (0, true) => Ok(JOB.lock().as_ref().map_or(Ok(()), Job::finish_abandoned)?),
-        _ => Ok(()),
+    if *users == 0 && !HAS_HAD_SESSION.load(Relaxed) {
+        return end();
     }
+    drop(users);
+    let mut freeing = HAVE_FREED_REQUESTS.lock();
+    let must_wait = freeing.remove(&user) || freeing.contains(&User::UNKNOWN);
+    drop(freeing);
+    let Started { workers, process, .. } = running()?;
+    let mut workers = workers.iter().filter(|_| must_wait && *process == std::process::id());
+    Ok(workers.try_for_each(Transport::finish_abandoned)?)
 }
 
 fn end() -> Result<()> {
@@ -212,7 +237,7 @@ export!(
             handle.get()?.attributes.clear(handle)?;
         }
         FINALIZED.store(true, Release);
-        leave()?;
+        leave(User::of(None))?;
         for handle in predefined {
             // SAFETY: this call borrows neither, and the standard lets no other be under way.
             drop(unsafe { Comm::table().remove(handle) });

@@ -71,7 +71,7 @@ export!(
         // SAFETY: this call does not borrow the object.
         let ended = unsafe { session.free() }?;
         ended.slot.clear();
-        job::leave().map_err(|error| error.on(&ended))
+        job::leave(job::User::of(Some(&ended.slot))).map_err(|error| error.on(&ended))
     }
 
     fn MPI_Session_get_info(session: &Session, info_used: Out<Handle<Info>>) -> Result<()> {

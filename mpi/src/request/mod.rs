@@ -196,6 +196,10 @@ export!(
             *request = Handle::NULL;
             return Ok(());
         }
+        if dispatch!(&mut *found.state.lock(), it => it.is_active()) {
+            let user = |comm: &Comm| job::User::of(comm.slots.session.as_ref());
+            found.comm.get().map_or(job::User::UNKNOWN, user).note_freed_request();
+        }
         let released = dispatch!(&mut *found.state.lock(), it => it.release(found.transport(job)));
         released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.

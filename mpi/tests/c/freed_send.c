@@ -1,4 +1,4 @@
-/* MPI_Finalize is done with the buffer of a freed send, though a session has made the job outlast it. */
+/* MPI_Finalize is done with the buffer of a freed send, though the job outlasts it for a session. */
 
 #define _GNU_SOURCE
 #include "check.h"
@@ -12,7 +12,6 @@ int main(void) {
     MPI_Request request;
     start();
     OK(MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session));
-    OK(MPI_Session_finalize(&session));
     if (rank == 0) {
         memset(bytes, 7, BYTES);
         OK(MPI_Isend(bytes, BYTES, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request));
@@ -24,5 +23,6 @@ int main(void) {
     }
     finish();
     explicit_bzero(bytes, BYTES);
+    OK(MPI_Session_finalize(&session));
     return 0;
 }

@@ -262,15 +262,6 @@ impl Job {
         }
     }
 
-    /// Waits until abandoned sends, and abandoned receives that have been matched, are done with their memory.
-    #[doc(hidden)]
-    pub fn finish_abandoned(&self) -> Result<()> {
-        let what = |_: &mut Worker| "a message whose request was freed".to_owned();
-        let is_done = |worker: &mut Worker| Ok((!worker.has_abandoned()).then_some(()));
-        let mut workers = self.workers.iter().filter(|_| !self.is_inherited());
-        workers.try_for_each(|transport| transport.wait_for(what, is_done))
-    }
-
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on
     /// serving them. A peer that waits for something that this rank never did gets an error.
     ///

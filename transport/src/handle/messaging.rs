@@ -146,6 +146,12 @@ impl Transport {
         Ok(found)
     }
 
+    /// Waits until abandoned sends, and abandoned receives that have been matched, are done with their memory.
+    pub fn finish_abandoned(&self) -> Result<()> {
+        let what = |_: &mut Worker| "a message whose request was freed".to_owned();
+        self.wait_for(what, |worker| Ok((!worker.has_abandoned()).then_some(())))
+    }
+
     /// Waits for a request and ends it. After an error too, it uses no memory any more.
     #[inline(always)]
     pub fn finish(&self, request: Request) -> Result<Status> {
