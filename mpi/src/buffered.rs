@@ -10,6 +10,7 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::job::User;
 use crate::job::running;
 use crate::message::{Outcome, envelope};
 use crate::request::{Operation, Request, Workers};
@@ -105,7 +106,7 @@ impl Operation for Flush {
         self.0.as_ref().is_some_and(is_pending)
     }
 
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         Ok(())
     }
 }
@@ -173,7 +174,7 @@ impl Operation for Bsend {
         Ok(())
     }
 
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use crate::info::Info;
 use farside_comm::Communicator;
 use farside_transport::{Job, Rank, Threading, Transport};
 use parking_lot::Mutex;
-use std::collections::BTreeSet;
+use std::any::Any;
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -61,7 +61,6 @@ static HAS_HAD_SESSION: AtomicBool = AtomicBool::new(false);
 static THREADS: AtomicBool = AtomicBool::new(false);
 /// The open sessions, and the world model if it is open. It is locked while the job starts or ends.
 static USERS: Mutex<usize> = Mutex::new(0);
-static HAVE_FREED_REQUESTS: Mutex<BTreeSet<User>> = Mutex::new(BTreeSet::new());
 /// Whoever ends the job takes it from here.
 static JOB: Mutex<Option<Job>> = Mutex::new(None);
 
@@ -126,7 +125,7 @@ pub fn open_session(level: Level) -> Result<()> {
 }
 
 /// A user of the job: a session, by the address of its slot, or else the world model.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct User(usize);
 
 impl User {
@@ -137,10 +136,15 @@ impl User {
         Self(session.map_or(0, |slot| Arc::as_ptr(slot).addr()))
     }
 
-    /// It has freed a request whose message may go on using the program's memory.
-    pub fn note_freed_request(self) {
-        HAVE_FREED_REQUESTS.lock().insert(self);
+    /// The keeper of a message whose request it has freed. `kept` is dropped when that is over.
+    pub fn keeping(self, kept: impl Any + Send) -> Freed {
+        Freed { user: self, _kept: Box::new(kept) }
     }
+}
+
+pub struct Freed {
+    user: User,
+    _kept: Box<dyn Any + Send>,
 }
 
 /// Takes a user away. Its program may then reuse the buffers of the requests that it has freed.
@@ -151,12 +155,12 @@ pub fn leave(user: User) -> Result<()> {
         return end();
     }
     drop(users);
-    let mut freeing = HAVE_FREED_REQUESTS.lock();
-    let must_wait = freeing.remove(&user) || freeing.contains(&User::UNKNOWN);
-    drop(freeing);
+    let is_its = |keeper: &dyn Any| {
+        keeper.downcast_ref().is_some_and(|it: &Freed| [user, User::UNKNOWN].contains(&it.user))
+    };
     let Started { workers, process, .. } = running()?;
-    let mut workers = workers.iter().filter(|_| must_wait && *process == std::process::id());
-    Ok(workers.try_for_each(Transport::finish_abandoned)?)
+    let mut workers = workers.iter().filter(|_| *process == std::process::id());
+    Ok(workers.try_for_each(|transport| transport.finish_abandoned(is_its))?)
 }
 
 fn end() -> Result<()> {

@@ -7,6 +7,7 @@ use crate::comm::Comm;
 use crate::datatype::Datatype;
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::job::User;
 use crate::message::{Message, Outcome, Started, with_bytes};
 use crate::request::{Operation, Request};
 use crate::status::{OutStatus, Status};
@@ -85,10 +86,10 @@ impl Operation for Swap {
         Ok(())
     }
 
-    fn release(&mut self, transport: &Transport) -> Result<()> {
+    fn release(&mut self, transport: &Transport, user: User) -> Result<()> {
         let [sending, receiving] = self.take();
-        sending.abandon(transport, std::mem::take(&mut self.copy));
-        receiving.abandon(transport, ());
+        sending.abandon(transport, user.keeping(std::mem::take(&mut self.copy)));
+        receiving.abandon(transport, user.keeping(()));
         Ok(())
     }
 }

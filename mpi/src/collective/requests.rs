@@ -1,6 +1,7 @@
 //! The requests of collectives.
 
 use crate::error::{Error, Result};
+use crate::job::User;
 use crate::message::Outcome;
 use crate::op::progress::NeedsCalls;
 use crate::request::Operation;
@@ -46,7 +47,7 @@ impl Operation for Nonblocking {
         Ok(Status::EMPTY)
     }
 
-    fn release(&mut self, transport: &Transport) -> Result<()> {
+    fn release(&mut self, transport: &Transport, _: User) -> Result<()> {
         if !self.is_seen_over {
             return Err(still_active());
         }
@@ -128,7 +129,7 @@ impl Operation for Persistent {
 
     /// Takes back a permission to write, and unpins the buffers. It fails only with the job, and then
     /// nothing reaches them.
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         if self.is_active() && !self.is_seen_over {
             return Err(still_active());
         }

@@ -7,6 +7,7 @@ use crate::buffer::Buffer;
 use crate::datatype::{Datatype, Held};
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::request::{Operation, Request};
 use crate::status::{OutStatus, Status};
@@ -186,7 +187,7 @@ impl Operation for Running {
     }
 
     /// It waits, so that an error is not lost. A collective one might wait for ever.
-    fn release(&mut self, transport: &Transport) -> Result<()> {
+    fn release(&mut self, transport: &Transport, _: User) -> Result<()> {
         match self.scope {
             Alone => self.wait(transport).map(drop),
             All => Err(error!(MPI_ERR_REQUEST, "the collective is active. Complete it first")),

@@ -10,6 +10,7 @@ use crate::buffer::Buffer;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::op::Operation;
 use crate::request::{self, Request};
@@ -58,7 +59,7 @@ impl request::Operation for Flight {
     }
 
     /// A flush still completes it.
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         Ok(())
     }
 }

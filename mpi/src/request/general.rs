@@ -7,6 +7,7 @@ use super::{Operation, Request};
 use crate::argument::{Callback, Out};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::job::User;
 use crate::job::running;
 use crate::message::Outcome;
 use crate::status::Status;
@@ -83,7 +84,7 @@ impl Operation for Arc<General> {
         Error::check_callback(code, "the request's cancel_fn")
     }
 
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         self.record(RELEASED)
     }
 }

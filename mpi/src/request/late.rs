@@ -4,6 +4,7 @@
 use super::Operation;
 use super::message::MessageRequest;
 use crate::error::Result;
+use crate::job::User;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use farside_transport::{Data, Raw, Transport, Worker};
@@ -105,8 +106,10 @@ impl Operation for Late {
     }
 
     /// No call will complete a receive now, so its bytes go to the program as soon as they come.
-    fn release(&mut self, transport: &Transport) -> Result<()> {
-        let Some(mut landing) = self.landing.take() else { return self.request.release(transport) };
+    fn release(&mut self, transport: &Transport, user: User) -> Result<()> {
+        let Some(mut landing) = self.landing.take() else {
+            return self.request.release(transport, user);
+        };
         if let Some(Started::Receiving(receive)) = self.request.run.take() {
             transport.with(|worker| {
                 // SAFETY: the program keeps its buffer until the message has come.
@@ -114,7 +117,7 @@ impl Operation for Late {
                 if !is_unmatched && worker.check().is_ok() {
                     landing.len = worker.status(&receive).received;
                 }
-                worker.abandon(receive, Box::new(landing));
+                worker.abandon(receive, Box::new(user.keeping(landing)));
             });
         }
         Ok(())

@@ -2,6 +2,7 @@
 
 use super::Operation;
 use crate::error::Result;
+use crate::job::User;
 use crate::message::{Message, Outcome, Started};
 use crate::status::Status;
 use farside_transport::{Transport, Worker};
@@ -66,8 +67,8 @@ impl Operation for MessageRequest {
     }
 
     /// A message that is under way goes on.
-    fn release(&mut self, transport: &Transport) -> Result<()> {
-        self.run.take().into_iter().for_each(|run| run.abandon(transport, ()));
+    fn release(&mut self, transport: &Transport, user: User) -> Result<()> {
+        self.run.take().into_iter().for_each(|run| run.abandon(transport, user.keeping(())));
         Ok(())
     }
 }

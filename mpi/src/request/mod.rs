@@ -196,11 +196,10 @@ export!(
             *request = Handle::NULL;
             return Ok(());
         }
-        if dispatch!(&mut *found.state.lock(), it => it.is_active()) {
-            let user = |comm: &Comm| job::User::of(comm.slots.session.as_ref());
-            found.comm.get().map_or(job::User::UNKNOWN, user).note_freed_request();
-        }
-        let released = dispatch!(&mut *found.state.lock(), it => it.release(found.transport(job)));
+        let of = |comm: &Comm| job::User::of(comm.slots.session.as_ref());
+        let (transport, user) =
+            (found.transport(job), found.comm.get().map_or(job::User::UNKNOWN, of));
+        let released = dispatch!(&mut *found.state.lock(), it => it.release(transport, user));
         released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.
         unsafe { request.free() }.map(drop)

@@ -5,6 +5,7 @@ use super::{Operation, Request, State};
 use crate::argument::Callback;
 use crate::error::Result;
 use crate::handle::Handle;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::status::Status;
 use farside_transport::{Transport, Worker};
@@ -89,14 +90,14 @@ impl Operation for Observed {
         dispatch!(&mut self.inner, it => it.cancel(transport))
     }
 
-    fn release(&mut self, transport: &Transport) -> Result<()> {
+    fn release(&mut self, transport: &Transport, user: User) -> Result<()> {
         if self.is_running {
             return Err(error!(
                 MPI_ERR_REQUEST,
                 "the request is active, and works on a copy. Complete it first"
             ));
         }
-        dispatch!(&mut self.inner, it => it.release(transport))
+        dispatch!(&mut self.inner, it => it.release(transport, user))
     }
 }
 

@@ -4,6 +4,7 @@
 //! One that cannot afford the allocation becomes a variant of [`State`].
 
 use crate::error::Result;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::status::Status;
 use farside_transport::{Transport, Worker};
@@ -50,7 +51,7 @@ pub trait Operation: Any + Send {
     }
 
     /// For `MPI_Request_free`, which drops it next unless this fails.
-    fn release(&mut self, _transport: &Transport) -> Result<()> {
+    fn release(&mut self, _transport: &Transport, _: User) -> Result<()> {
         match self.is_active() {
             true => Err(error!(MPI_ERR_REQUEST, "the request is active. Complete it first")),
             false => Ok(()),

@@ -2,6 +2,7 @@
 
 use super::Operation;
 use crate::error::Result;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::status::Status;
 use farside_collectives::View;
@@ -90,8 +91,8 @@ impl<O: Operation> Operation for Sealed<O> {
         self.inner.cancel(transport)
     }
 
-    fn release(&mut self, transport: &Transport) -> Result<()> {
-        self.inner.release(transport)
+    fn release(&mut self, transport: &Transport, user: User) -> Result<()> {
+        self.inner.release(transport, user)
     }
 
     fn wrapped(&mut self) -> Option<&mut dyn Any> {

@@ -14,6 +14,7 @@ use crate::buffer::{Buffer, is_address};
 use crate::datatype::{Datatype, is_number, plain_element};
 use crate::error::{Error, Result};
 use crate::handle::Handle;
+use crate::job::User;
 use crate::message::Outcome;
 use crate::op::Operation;
 use crate::request::{self, Request};
@@ -190,7 +191,7 @@ impl request::Operation for Started {
     }
 
     /// A flush or the epoch's end still completes it.
-    fn release(&mut self, _: &Transport) -> Result<()> {
+    fn release(&mut self, _: &Transport, _: User) -> Result<()> {
         Ok(())
     }
 }

@@ -146,10 +146,16 @@ impl Transport {
         Ok(found)
     }
 
-    /// Waits until abandoned sends, and abandoned receives that have been matched, are done with their memory.
-    pub fn finish_abandoned(&self) -> Result<()> {
+    /// Waits until the abandoned sends and matched receives whose keepers are `chosen` are done with
+    /// their memory.
+    pub fn finish_abandoned(&self, chosen: impl Fn(&dyn std::any::Any) -> bool) -> Result<()> {
         let what = |_: &mut Worker| "a message whose request was freed".to_owned();
-        self.wait_for(what, |worker| Ok((!worker.has_abandoned()).then_some(())))
+        let mut first = 0;
+        self.wait_for(what, |worker| {
+            let next = worker.next_abandoned(first, &chosen);
+            first = next.unwrap_or(first);
+            Ok(next.is_none().then_some(()))
+        })
     }
 
     /// Waits for a request and ends it. After an error too, it uses no memory any more.

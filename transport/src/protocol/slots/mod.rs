@@ -233,7 +233,7 @@ impl Worker<'_> {
     /// writes. The `label` is its key and its note. Returns the slot's number, unless there is no memory for the bytes.
     ///
     /// # Panics
-    /// Unless the [vacancy](Worker::vacancy) is free.
+    /// Unless the [vacancy](Worker::vacancy) is free, and a prepared room holds `len` bytes.
     #[inline(always)]
     pub fn fill_slot(
         &mut self,
@@ -253,8 +253,7 @@ impl Worker<'_> {
         let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
         let taken_back = inbox.as_ref().map_or(Taken::default(), |inbox| inbox.taken);
         let outbox = outbox.as_mut().expect("it has a vacancy");
-        outbox.sent += 1;
-        let (number, slot) = (outbox.sent, outbox.ring().slot(outbox.sent));
+        let (number, slot) = (outbox.sent + 1, outbox.ring().slot(outbox.sent + 1));
         assert!(outbox.taken.has_room_for(number));
         if !is_prepared {
             fill(room.unwrap_or(slot.body()).slice(0, len));
@@ -266,6 +265,7 @@ impl Worker<'_> {
             unsafe { slot.body().copy_from(body) };
         }
         slot.publish(number, label, len as u32, taken_back);
+        outbox.sent = number;
         if (INLINE_MAX + 1..=KEPT_MAX).contains(&len) {
             outbox.prepare(len);
         }
@@ -284,6 +284,8 @@ impl Worker<'_> {
     ) -> Option<(Raw, u64)> {
         let outbox = self.slots.peers[peer.0].outbox.as_mut()?;
         let number = outbox.sent + 1;
+        // The block that is kept for this slot may still be its receiver's.
+        assert!(outbox.taken.has_room_for(number));
         if prepared.is_none() && len <= KEPT_MAX {
             let kept = &mut outbox.kept[(number % SLOTS) as usize];
             if kept.as_ref().is_none_or(|block| block.bytes().len() < len) {
@@ -292,6 +294,7 @@ impl Worker<'_> {
             return kept.as_ref().map(|block| (block.bytes(), block.offset()));
         }
         let SlotRoom(block) = prepared.or_else(|| self.slot_room(len))?;
+        assert!(len <= block.bytes().len());
         let place = (block.bytes(), block.offset());
         self.slots.lent.push((peer.0, number, block));
         Some(place)

@@ -183,12 +183,17 @@ impl Worker<'_> {
         }
     }
 
-    /// Whether an abandoned request may still use its memory, unless only a message to come could make it.
-    /// If so, its peer is wanted.
-    pub(crate) fn has_abandoned(&mut self) -> bool {
-        (0..self.state.messages.operations.places()).any(|index| {
+    /// The first place, from `first` on, of an abandoned request that is under way and whose keeper is
+    /// `chosen`. Its peer is wanted.
+    pub(crate) fn next_abandoned(
+        &mut self,
+        first: usize,
+        chosen: impl Fn(&dyn Any) -> bool,
+    ) -> Option<usize> {
+        (first..self.state.messages.operations.places()).find(|&index| {
             let it = &self.state.messages.operations[index];
-            let is_due = it.keeper.is_some() && !matches!(it.stage, Stage::Posted(..));
+            let is_chosen = it.keeper.as_deref().is_some_and(|keeper| chosen(keeper));
+            let is_due = is_chosen && !matches!(it.stage, Stage::Posted(..));
             is_due && self.check_hope(&Request(it.id)).is_ok() && !self.is_complete_at(index)
         })
     }
