@@ -50,7 +50,7 @@ impl<'a> PlanMemory<'a> {
     fn expose(&mut self, memory: Memory, access: Access, is_callers: bool, moves: bool) -> Local {
         let exposure = Exposure { register: moves && self.registers, ..Exposure::new(access) };
         let (region, local) = self.transport.with(|worker| {
-            let region = worker.expose(memory, exposure);
+            let region = worker.expose_bulk(memory, exposure);
             let local = worker.local(&region);
             (region, local)
         });

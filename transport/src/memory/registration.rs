@@ -13,16 +13,29 @@ pub struct Rights {
     pub remote_write: bool,
     /// Peers may run atomics on it.
     pub remote_atomic: bool,
+    /// The device's writes to it may pass earlier ones, even to the same bytes. A completion, a flush or
+    /// a frame still proves that they are visible. It suits bulk data, and never flags or atomics.
+    pub relaxed: bool,
 }
 
 impl Rights {
-    /// Whether these allow all that `other` does.
+    /// The local device may read it, and that is all.
+    pub const NONE: Self = Self {
+        local_write: false,
+        remote_read: false,
+        remote_write: false,
+        remote_atomic: false,
+        relaxed: false,
+    };
+
+    /// Whether these allow all that `other` does, and keep all the order that it keeps.
     #[inline]
     pub(crate) fn include(self, other: Self) -> bool {
         self.local_write >= other.local_write
             && self.remote_read >= other.remote_read
             && self.remote_write >= other.remote_write
             && self.remote_atomic >= other.remote_atomic
+            && self.relaxed <= other.relaxed
     }
 }
 

@@ -74,6 +74,8 @@ impl Worker<'_> {
     pub(crate) unsafe fn pin(&mut self, bytes: Raw, rights: Rights) -> Option<Pinned> {
         let Pinning { cache, from, .. } = &mut self.pinning;
         let network = self.lanes.network.as_mut().filter(|_| bytes.len() >= *from)?;
+        // Only this rank's own reads ever write to it, and their completions are waited for.
+        let rights = Rights { relaxed: true, ..rights };
         let pays_at_once = bytes.len() >= WORTH_PINNING_ONCE;
         let admission = if pays_at_once { Admission::Evicting } else { Admission::IfRoom };
         // SAFETY: the caller keeps `bytes` valid until `unpin` or closing, which drops the network.

@@ -87,7 +87,9 @@ pub struct Settings {
     /// `FARSIDE_SERVICE_LEVEL`
     pub service_level: u8,
     /// `FARSIDE_TRAFFIC_CLASS`
-    pub traffic_class: u8,
+    pub traffic_class: Option<u8>,
+    /// `FARSIDE_RELAXED_ORDERING`
+    pub relaxed_ordering: Option<bool>,
     /// `FARSIDE_MTU`
     pub mtu: Option<u32>,
     /// `FARSIDE_ACK_TIMEOUT`
@@ -125,7 +127,8 @@ impl Default for Settings {
             gid_index: None,
             pkey: None,
             service_level: 0,
-            traffic_class: 0,
+            traffic_class: None,
+            relaxed_ordering: None,
             mtu: None,
             ack_timeout: 16,
             send_depth: 128,

@@ -237,11 +237,21 @@ pub static VARIABLES: &[Variable] = &[
     },
     Variable {
         name: "FARSIDE_TRAFFIC_CLASS",
-        accepts: "0 to 255",
-        help: "The traffic class of routed packets. On RoCE v2 its upper six bits are the DSCP.",
+        accepts: "auto, or 0 to 255",
+        help: "The traffic class of routed packets. On RoCE v2 its upper six bits are the DSCP, and \
+               with auto it is the class that the port has been given, or else 0.",
         must_match: false,
-        parse: |s, text| number(text, ..).map(|n| s.traffic_class = n),
-        show: |s| s.traffic_class.to_string(),
+        parse: |s, text| auto_or(text, |text| number(text, ..)).map(|n| s.traffic_class = n),
+        show: |s| or_auto(s.traffic_class),
+    },
+    Variable {
+        name: "FARSIDE_RELAXED_ORDERING",
+        accepts: "auto, on or off",
+        help: "Whether an adapter may write bulk data to memory in any order (relaxed PCIe \
+               ordering). Flags and atomics keep their order. With auto it is on for AMD's processors.",
+        must_match: false,
+        parse: |s, text| auto_or(text, switch).map(|on| s.relaxed_ordering = on),
+        show: |s| or_auto(s.relaxed_ordering.map(show_switch)),
     },
     Variable {
         name: "FARSIDE_MTU",

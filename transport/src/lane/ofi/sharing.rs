@@ -17,8 +17,7 @@ const RESERVE_MAX: usize = 4096;
 const RESERVE_STEP: usize = 32;
 
 /// The rights of the slots' memory.
-pub(super) const PRIVATE: Rights =
-    Rights { local_write: true, remote_read: false, remote_write: false, remote_atomic: false };
+pub(super) const PRIVATE: Rights = Rights { local_write: true, ..Rights::NONE };
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {

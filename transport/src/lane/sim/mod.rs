@@ -8,6 +8,7 @@
 //! | Read a source at any time until the request completes | Go inline, or wait |
 //! | Complete a write or send before the target sees it | A later read of a byte or more, or atomic |
 //! | Land writes in pieces and in any order, unless they overlap (aligned words stay whole) | The same, or receiving a later send |
+//! | Land overlapping writes in any order too, where ordering is relaxed | The same, or strict memory |
 //! | Let writes, sends and atomics overtake reads and atomics | A fence |
 //! | Hold a fetched result back until its completion is polled | Poll |
 //! | Overwrite what the CPU stored in the middle of an atomic | One mechanism per word |

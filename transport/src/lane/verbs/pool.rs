@@ -19,8 +19,7 @@ pub(super) struct Pool {
 
 impl Pool {
     /// Rights for buffers that no peer can reach.
-    pub const PRIVATE: Rights =
-        Rights { local_write: true, remote_read: false, remote_write: false, remote_atomic: false };
+    pub const PRIVATE: Rights = Rights { local_write: true, ..Rights::NONE };
 
     /// Maps and registers `count` zeroed buffers of `stride` bytes.
     ///

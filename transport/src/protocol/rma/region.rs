@@ -250,7 +250,18 @@ impl Worker<'_> {
     /// Regions on the same memory share one registration. Memory that cannot be registered still
     /// works, more slowly; that draws one warning.
     pub fn expose(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
-        let registration = self.register(&memory, exposure).unwrap_or_else(|cause| {
+        // Any word that peers may change could be a flag.
+        self.expose_as(memory, exposure, exposure.access == Access::Read)
+    }
+
+    /// The same for memory that holds no flag, and in which a put never overwrites another that its
+    /// owner has not been told of. A NIC may then write to it in any order, which can be faster.
+    pub fn expose_bulk(&mut self, memory: Memory, exposure: Exposure) -> RegionId {
+        self.expose_as(memory, exposure, !exposure.access.is_for_words())
+    }
+
+    fn expose_as(&mut self, memory: Memory, exposure: Exposure, relaxed: bool) -> RegionId {
+        let registration = self.register(&memory, exposure, relaxed).unwrap_or_else(|cause| {
             if !std::mem::replace(&mut self.state.regions.warned, true) {
                 let rank = self.state.me.rank;
                 crate::error::warn(format_args!(
@@ -279,7 +290,12 @@ impl Worker<'_> {
         RegionId { id, secret: regions.secrets.hash_one(id) }
     }
 
-    fn register(&mut self, memory: &Memory, exposure: Exposure) -> Result<Option<Share>> {
+    fn register(
+        &mut self,
+        memory: &Memory,
+        exposure: Exposure,
+        relaxed: bool,
+    ) -> Result<Option<Share>> {
         let (bytes, Exposure { access, register, .. }) = (memory.bytes(), exposure);
         let for_words = access.is_for_words();
         let Some(network) = &mut self.lanes.network else { return Ok(None) };
@@ -294,6 +310,7 @@ impl Worker<'_> {
             remote_read: access.allows(Usage::Get),
             remote_write: access.allows(Usage::Put),
             remote_atomic: for_words,
+            relaxed,
         };
         if let Some(share) = self.state.regions.share(bytes, rights) {
             return Ok(Some(share));
@@ -320,6 +337,7 @@ impl Worker<'_> {
                     remote_read: true,
                     remote_write: true,
                     remote_atomic,
+                    relaxed: false,
                 };
                 // SAFETY: the node keeps the arena's steps, and this worker drops its lanes first.
                 let it = unsafe { self.pinning.cache.register(network, step, rights) }?;

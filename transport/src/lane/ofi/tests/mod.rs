@@ -16,7 +16,7 @@ use model::Profile;
 use std::time::Duration;
 
 const ALL: Rights =
-    Rights { local_write: true, remote_read: true, remote_write: true, remote_atomic: false };
+    Rights { local_write: true, remote_read: true, remote_write: true, ..Rights::NONE };
 const LEN: usize = 50_000;
 const FI_MR_RAW: i32 = 1 << 3;
 

@@ -4,7 +4,7 @@
 //! afresh. So nothing is touched after it is deregistered, whatever is still on the agenda.
 
 use crate::Raw;
-use crate::lane::sim::{Buffer, Keys, Rdma, Rights};
+use crate::lane::sim::{Buffer, Keys, Rdma, Rights, misuse};
 use std::collections::BTreeMap;
 
 /// Tells a remote key from its local one, so that neither works in place of the other.
@@ -74,6 +74,9 @@ impl Memory {
     /// `bytes` must stay valid for the accesses in `rights` until `key` is removed, or the device
     /// is killed.
     pub unsafe fn insert(&mut self, key: u32, bytes: Raw, rights: Rights) -> Keys {
+        if rights.relaxed && rights.remote_atomic {
+            misuse(format_args!("memory for atomics must not have relaxed ordering"));
+        }
         self.regions.insert(key, (bytes, rights));
         self.pinned += bytes.len();
         Keys { local: key, remote: key ^ REMOTE }
@@ -82,6 +85,11 @@ impl Memory {
     /// Returns whether `key` was registered.
     pub fn remove(&mut self, key: u32) -> bool {
         self.regions.remove(&key).map(|(bytes, _)| self.pinned -= bytes.len()).is_some()
+    }
+
+    /// Whether writes under `key` may pass earlier ones to the same bytes.
+    pub fn is_relaxed(&self, key: u32) -> bool {
+        self.regions.get(&key).is_some_and(|(_, rights)| rights.relaxed)
     }
 
     /// An empty span touches no memory, and needs no key.

@@ -4,7 +4,7 @@
 //! and answered then. These orders hold within a pair, and no others:
 //!
 //! - What arrived before a send, an atomic or a read of at least a byte lands before it acts.
-//! - Writes to the same bytes land in order.
+//! - Writes to the same bytes land in order, unless the memory has relaxed ordering.
 //! - A read is served after earlier reads and atomics.
 
 use super::memory::{Access, Span};
@@ -132,8 +132,9 @@ impl Fabric {
     fn hold(&mut self, target: PairId, span: Span, bytes: Vec<u8>, receipt: Option<Completion>) {
         let soonest = self.now + self.profile.land.delay(&mut self.rng);
         let ticket = self.ticket();
+        let is_strict = !self.nics[self.pairs[target].rank].memory.is_relaxed(span.key);
         let arrivals = &mut self.pairs[target].arrivals;
-        let earlier = arrivals.values().filter(|earlier| earlier.span.overlaps(span));
+        let earlier = arrivals.values().filter(|earlier| is_strict && earlier.span.overlaps(span));
         let due = earlier.map(|earlier| earlier.due).fold(soonest, u64::max);
         arrivals.insert(ticket, Arrival { due, span, bytes, receipt });
         self.at(due, Step::Land(target, ticket));

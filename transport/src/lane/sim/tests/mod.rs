@@ -2,6 +2,7 @@
 
 mod liberties;
 mod refusals;
+mod relaxed;
 mod scheduling;
 
 use super::*;
@@ -12,8 +13,13 @@ const SEEDS: u64 = 200;
 /// The size of an end's memory.
 const MEMORY: usize = 32 << 10;
 
-const ALL_RIGHTS: Rights =
-    Rights { local_write: true, remote_read: true, remote_write: true, remote_atomic: true };
+const ALL_RIGHTS: Rights = Rights {
+    local_write: true,
+    remote_read: true,
+    remote_write: true,
+    remote_atomic: true,
+    relaxed: false,
+};
 
 /// Asserts that `happens` is true for some seed and false for another.
 #[track_caller]

@@ -26,7 +26,7 @@ impl Domain {
     }
 }
 
-/// Pinned memory. It never has relaxed ordering, which would let a write pass an earlier one.
+/// Pinned memory.
 pub(super) struct MemoryRegion {
     handle: Handle<sys::ibv_mr>,
     _domain: Arc<Domain>,
@@ -36,10 +36,12 @@ impl MemoryRegion {
     /// # Safety
     /// `memory` must stay valid for the accesses in `rights` as long as the region lives.
     pub unsafe fn new(domain: &Arc<Domain>, memory: Raw, rights: Rights) -> io::Result<Self> {
-        let (start, access) = (memory.ptr().cast(), access(rights) as _);
+        let (start, len, address) = (memory.ptr().cast(), memory.len(), memory.address());
+        // Only this entry point takes optional flags, which a kernel or device that lacks them ignores.
         // SAFETY: the domain is live, the memory valid by the contract, and the region new.
-        let handle =
-            unsafe { Handle::new(sys::ibv_reg_mr(domain.ptr(), start, memory.len(), access)) }?;
+        let handle = unsafe {
+            Handle::new(sys::ibv_reg_mr_iova2(domain.ptr(), start, len, address, access(rights)))
+        }?;
         Ok(Self { handle, _domain: Arc::clone(domain) })
     }
 
@@ -52,12 +54,13 @@ impl MemoryRegion {
 
 /// `rights` as verbs access flags.
 pub(super) fn access(rights: Rights) -> u32 {
-    let Rights { local_write, remote_read, remote_write, remote_atomic } = rights;
+    let Rights { local_write, remote_read, remote_write, remote_atomic, relaxed } = rights;
     let flags = [
         (local_write || remote_write || remote_atomic, Access::IBV_ACCESS_LOCAL_WRITE),
         (remote_read, Access::IBV_ACCESS_REMOTE_READ),
         (remote_write, Access::IBV_ACCESS_REMOTE_WRITE),
         (remote_atomic, Access::IBV_ACCESS_REMOTE_ATOMIC),
+        (relaxed, Access::IBV_ACCESS_RELAXED_ORDERING),
     ];
     flags.iter().filter(|(wanted, _)| *wanted).fold(0, |all, (_, flag)| all | flag.0)
 }

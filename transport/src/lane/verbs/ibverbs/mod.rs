@@ -8,6 +8,7 @@ mod completion_queue;
 mod context;
 mod domain;
 mod handle;
+mod platform;
 mod port;
 mod queue_pair;
 mod receive_queue;
@@ -114,6 +115,7 @@ impl Device for Ibverbs {
     }
 
     unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Keys> {
+        let rights = Rights { relaxed: rights.relaxed && self.port.relaxes, ..rights };
         // SAFETY: the caller's contract.
         let region =
             unsafe { MemoryRegion::new(&self.domain, memory, rights) }.map_err(|cause| {

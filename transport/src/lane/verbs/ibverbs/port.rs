@@ -1,8 +1,9 @@
 //! Finding the port to use, and addressing other ports from it.
 
-use super::choose::{self, Gid};
+use super::choose::{self, Gid, GidKind};
 use super::context::Context;
 use super::handle::zeroed;
+use super::platform;
 use crate::job::settings::Settings;
 use crate::job::topology::{Cpus, Topology};
 use crate::lane::survey::Choice;
@@ -30,6 +31,8 @@ pub(super) struct LocalPort {
     service_level: u8,
     pub ack_timeout: u8,
     traffic_class: u8,
+    /// Whether memory that allows relaxed PCIe ordering gets it.
+    pub relaxes: bool,
 }
 
 impl LocalPort {
@@ -121,6 +124,8 @@ impl LocalPort {
             no_entry("FARSIDE_PKEY", valid.map(|pkey| format!("{pkey:#06x}")))
         })?;
 
+        let own_class =
+            || platform::traffic_class(device, number).filter(|_| gid.kind == GidKind::RoceV2);
         Ok(Self {
             context: Arc::clone(context),
             number,
@@ -133,7 +138,8 @@ impl LocalPort {
                 || settings.gid_index.is_some(),
             service_level: settings.service_level,
             ack_timeout: settings.ack_timeout,
-            traffic_class: settings.traffic_class,
+            traffic_class: settings.traffic_class.or_else(own_class).unwrap_or(0),
+            relaxes: settings.relaxed_ordering.unwrap_or_else(platform::gains_by_relaxed_ordering),
         })
     }
 

@@ -84,6 +84,7 @@ impl QueuePair {
             remote_read: true,
             remote_write: true,
             remote_atomic: port.limits().atomics,
+            relaxed: false,
         });
         let given = Mask::IBV_QP_PORT | Mask::IBV_QP_PKEY_INDEX | Mask::IBV_QP_ACCESS_FLAGS;
         queue_pair.advance(state::IBV_QPS_INIT, &mut to, given)?;

@@ -93,7 +93,8 @@ fn ends_with_different_settings_agree() {
     let mut rig = Rig::real_with(2, &Settings::default());
     let settings = Settings {
         mtu: Some(256),
-        traffic_class: 96,
+        traffic_class: Some(96),
+        relaxed_ordering: Some(true),
         send_depth: 1,
         recv_depth: 1,
         ..Settings::default()

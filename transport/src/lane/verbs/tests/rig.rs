@@ -245,6 +245,7 @@ impl Rig {
             remote_read: true,
             remote_write: true,
             remote_atomic: true,
+            relaxed: false,
         };
         self.memory.push(vec![0; len.div_ceil(8)]);
         let bytes = Raw::new(self.memory.last_mut().unwrap().as_mut_ptr().cast(), len);

@@ -19,8 +19,7 @@ const UNIT: usize = 64 << 10;
 
 const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 
-const NO_RIGHTS: Rights =
-    Rights { local_write: false, remote_read: false, remote_write: false, remote_atomic: false };
+const NO_RIGHTS: Rights = Rights::NONE;
 
 /// How a test changes its mappings, and whether the process is denied a userfaultfd.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
