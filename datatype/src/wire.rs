@@ -1,4 +1,8 @@
-//! What every serialized value has in common: a header, and then 64-bit little-endian words.
+//! The framing that all serialized values share.
+//!
+//! A value begins with four letters that name its format, and a 32-bit version. The rest is 64-bit
+//! words. All numbers are little-endian, and signed ones are in two's complement. Where a format is
+//! described, `[a b]` means a count followed by that many repetitions of `a b`.
 //!
 //! Invariant: a [`Reader`] gives no length that its remaining bytes cannot back, so the time and
 //! memory of decoding grow with the input alone.

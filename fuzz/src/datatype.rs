@@ -30,7 +30,7 @@ static MPI: LazyLock<Library> = LazyLock::new(|| {
     mpi
 });
 
-/// `MPI_INT`, and one constructor on that. `docs/datatypes.md` gives the format.
+/// `MPI_INT`, and one constructor on that. `mpi/src/datatype/serial.rs` gives the format.
 fn samples() -> Vec<Vec<u8>> {
     let calls: [(i64, &[i64]); _] = [
         (102, &[]),

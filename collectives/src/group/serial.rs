@@ -1,4 +1,6 @@
-//! Groups as portable bytes. `docs/datatypes.md` gives the format.
+//! Groups as portable bytes: the format `FSGR`, in the framing of [`farside_datatype::wire`].
+//!
+//! Its words are `1 size first step` for evenly spaced job ranks, and `2 [rank]` for any others.
 
 use super::{Form, Group};
 use farside_datatype::wire::Format;

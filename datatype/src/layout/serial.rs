@@ -1,9 +1,24 @@
-//! Layouts as portable bytes. `docs/datatypes.md` gives the format.
+//! Layouts as portable bytes: the format `FSLY`, in the framing of [`crate::wire`].
 //!
-//! The map and the signature are each a table of nodes that refer only to earlier ones, with the
-//! root last. A shared subtree is one node, so the bytes grow with the description alone.
+//! Its words are `[place] [type] displacement alignment resized lower upper`. The places are the
+//! nodes of the map, and the types those of the signature. A `node` is the index, from 0, of an
+//! earlier entry in the same table, and the last entry is the root. A shared subtree is therefore
+//! written only once.
 //!
-//! Invariant: decoding believes no size or bound of the data. It works them out with the checked
+//! | Node | Words | Meaning |
+//! |---|---|---|
+//! | `place` | `1 length` | A run of bytes |
+//! | | `2 count stride node` | Copies, `stride` bytes apart |
+//! | | `3 [displacement node]` | Parts, in packed order |
+//! | `type` | `4 size` | An element of no known type |
+//! | | `5 element` | An [`Element`], by its number |
+//! | | `6 [count node]` | Several, in packed order |
+//!
+//! The last `type` repeats until it fills the packed bytes of the last `place`, which is moved by
+//! `displacement`. `lower` and `upper` are the bounds. `resized` is 1 if they were set explicitly.
+//! Otherwise it is 0, and the bounds enclose every byte and are a multiple of `alignment` apart.
+//!
+//! Invariant: decoding trusts no size or bound in its input. It recomputes them with the checked
 //! constructors, so a decoded layout is as safe to use as any other.
 
 use std::collections::HashMap;

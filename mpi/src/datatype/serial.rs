@@ -1,7 +1,13 @@
-//! Datatypes and groups as portable bytes. `docs/datatypes.md` gives the formats.
+//! Datatypes and groups as portable bytes.
 //!
 //! A datatype is a table of the calls that made it, each referring only to earlier ones, and decoding
 //! makes those calls again. A type that is used several times is written once.
+//!
+//! In the framing of [`farside_datatype::wire`], the format `FSDT` is
+//! `[combiner large [number] [call]]`, and its last entry is the whole type. `combiner` is the
+//! constructor's `MPI_COMBINER_*` value in the standard ABI, and `large` is 1 for a `_c` form and
+//! else 0. The numbers are its integer arguments and arrays in order, and the calls are the indices
+//! of its datatypes. `MPI_COMBINER_NAMED` has one number: the type's handle in the standard ABI.
 
 use super::envelope::Class;
 use super::recipe::{Call, Recipe};
