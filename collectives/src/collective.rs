@@ -1,6 +1,6 @@
 //! The collectives that a team can plan, and the checks of their arguments.
 
-use crate::algorithms::{self, Across, Shape, Side};
+use crate::algorithms::{self, Across, Relayed, Shape, Side};
 use crate::schedule::Schedule;
 use farside_transport::{Result, error};
 use std::fmt;
@@ -43,6 +43,8 @@ pub enum Collective<'a> {
     Alltoall { bytes: usize },
     /// This rank sends `send_lens[r]` bytes to rank r, and receives `recv_lens[r]` from it.
     Alltoallv { send_lens: &'a [usize], recv_lens: &'a [usize] },
+    /// An alltoallv of two levels. A team makes one of an alltoallv where that [suits](Relayed::suits) it.
+    Relayed(&'a Relayed<'a>),
     /// The root receives the reduction of all inputs. The others have no receive buffer.
     Reduce { root: usize, count: usize, of: Operands },
     /// Every rank receives the same reduction of all inputs.
@@ -86,6 +88,7 @@ impl Collective<'_> {
             }
             Self::Exchange(sides) => check_sides(shape, sides)?,
             Self::Across(across) => across.check(shape)?,
+            Self::Relayed(relayed) => relayed.check(shape)?,
             _ => {}
         }
         // Ranks that share a length all refuse it, whichever of them would hold the bytes.
@@ -132,7 +135,10 @@ impl Collective<'_> {
             Self::Gatherv { lens, .. } | Self::Allgatherv { lens } => [own(lens), sum(lens)],
             Self::Alltoall { bytes } => [all(bytes); 2],
             Self::Alltoallv { recv_lens, .. } if in_place => return [0, sum(recv_lens)],
-            Self::Alltoallv { send_lens, recv_lens } => [sum(send_lens), sum(recv_lens)],
+            Self::Alltoallv { send_lens, recv_lens }
+            | Self::Relayed(&Relayed { send_lens, recv_lens, .. }) => {
+                [sum(send_lens), sum(recv_lens)]
+            }
             Self::Reduce { count, of, .. }
             | Self::Allreduce { count, of }
             | Self::Scan { count, of }
@@ -254,7 +260,7 @@ impl fmt::Display for Collective<'_> {
             Self::Allgather { bytes } => write!(f, "an allgather of {bytes} bytes a rank"),
             Self::Allgatherv { lens } => write!(f, "an allgatherv of {} bytes", Summary(lens)),
             Self::Alltoall { bytes } => write!(f, "an alltoall of {bytes} bytes a block"),
-            Self::Alltoallv { .. } => write!(f, "an alltoallv"),
+            Self::Alltoallv { .. } | Self::Relayed(_) => write!(f, "an alltoallv"),
             Self::Reduce { root, count, of } => {
                 write!(f, "a reduce of {count} {of} to rank {root}")
             }

@@ -17,7 +17,7 @@ pub(crate) struct Pattern {
     lists: Vec<u64>,
 }
 
-/// The kind of [`Collective::Across`], whose arguments a pattern does not hold.
+/// The kind of [`Collective::Across`] and [`Collective::Relayed`], whose arguments a pattern does not hold.
 const ACROSS: u64 = 17;
 
 impl Pattern {

@@ -6,7 +6,7 @@
 
 use crate::agreement::Form;
 use crate::cache::Cache;
-use crate::executor::{Executor, Unplanned};
+use crate::executor::{Executor, Lengths, Unplanned};
 use crate::{Call, Operation, Team, View};
 use farside_transport::{Memory, Result, Task, TaskHandle, Worker};
 use std::cell::RefCell;
@@ -47,8 +47,11 @@ impl Team {
     /// The buffers must be apart, valid and left alone until it is over.
     #[inline(always)]
     unsafe fn launch(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<Launched> {
-        if self.agreement.is_some() {
-            self.check_with_others(form, call, views)?;
+        if self.has_preludes
+            // SAFETY: the caller keeps the buffers apart and valid until the run is over.
+            && let Some(run) = unsafe { self.prelude(form, call, views) }?
+        {
+            return Ok(Launched::Running(run));
         }
         let mut account = None;
         let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
@@ -69,10 +72,27 @@ impl Team {
         launched
     }
 
+    /// Compares the call with the others' under `FARSIDE_CHECK`, and starts it if it is relayed.
+    ///
+    /// # Safety
+    /// As for [`Team::launch`].
     #[cold]
-    fn check_with_others(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<()> {
+    unsafe fn prelude(
+        &self,
+        form: Form,
+        call: &Call<'_>,
+        views: &[View; 2],
+    ) -> Result<Option<Box<Unplanned>>> {
         call.check(self.shape(), views.each_ref())?;
-        self.agree_on(form, call)
+        self.agree_on(form, call)?;
+        let Some(lengths) = Lengths::of(self, call) else { return Ok(None) };
+        if self.keeps_accounts {
+            self.transport().enter_account(lengths.account(self));
+        }
+        // SAFETY: the caller keeps the buffers apart and valid until the run is over.
+        let start =
+            |worker: &mut Worker| unsafe { Unplanned::start_relayed(worker, self, lengths, views) };
+        self.transport().with(start).map(Some)
     }
 
     /// Runs a collective on a send and a receive buffer.
@@ -203,7 +223,12 @@ impl Running {
 
 impl Task for Running {
     fn advance(&mut self, worker: &mut Worker) -> bool {
-        self.run.as_mut().is_some_and(|run| run.executor.advance(worker))
+        let Some(run) = &mut self.run else { return false };
+        let has_moved = run.executor.advance(worker);
+        if run.sequel.is_some() {
+            run.go_on(worker);
+        }
+        has_moved
     }
 
     #[inline]

@@ -1,9 +1,10 @@
 //! The ranks that run collectives together.
 
 use crate::agreement::{Agreement, Form};
-use crate::algorithms::Shape;
+use crate::algorithms::{Relayed, Shape};
 use crate::buffers::Buffers;
-use crate::context::{Child, Lineage};
+use crate::context::{Child, Lineage, mix};
+use crate::executor::Lengths;
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{BLOCK_ALIGN, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
@@ -33,6 +34,10 @@ pub struct Team {
     pub(crate) has_rules: bool,
     /// Present under `FARSIDE_CHECK`, if there are other ranks.
     pub(crate) agreement: Option<Box<Agreement>>,
+    /// Whether its alltoallvs are [`Relayed`].
+    pub(crate) relays: bool,
+    /// Whether it has an agreement or relays, so that a call may have more to do before it starts.
+    pub(crate) has_preludes: bool,
 }
 
 impl Team {
@@ -49,8 +54,32 @@ impl Team {
     /// The team of `group`, if this rank is in it.
     fn new(transport: &Transport, group: Group, context: u64) -> Option<Self> {
         let shape = Shape::of(transport, &group)?;
-        let is_checked = transport.is_checking() && shape.size > 1;
-        Some(Self {
+        Some(Self::shaped(transport, group, context, shape))
+    }
+
+    /// The same ranks on the same worker, for a part of the call with that `number`, which has been
+    /// checked and counted as a whole. It does not enter the library.
+    pub(crate) fn aside(&self, number: u64) -> Self {
+        let context = mix(!self.context, number) & !3;
+        Self {
+            transport: self.transport.clone(),
+            group: self.group.clone(),
+            context,
+            lineage: Lineage::new(context),
+            plans: AtomicU32::new(0),
+            unplanned: AtomicU64::new(0),
+            planning: Mutex::default(),
+            keeps_accounts: false,
+            agreement: None,
+            has_preludes: false,
+            ..*self
+        }
+    }
+
+    pub(crate) fn shaped(transport: &Transport, group: Group, context: u64, shape: Shape) -> Self {
+        let (is_checked, relays) =
+            (transport.is_checking() && shape.size > 1, Relayed::suits(shape));
+        Self {
             transport: transport.clone(),
             group,
             shape,
@@ -63,7 +92,9 @@ impl Team {
             has_rules: shape.overrides != Default::default(),
             keeps_accounts: transport.keeps_accounts(),
             agreement: is_checked.then(Box::default),
-        })
+            relays,
+            has_preludes: is_checked || relays,
+        }
     }
 
     /// The same ranks with a new context. Every rank must call it, but none communicates.
@@ -226,7 +257,11 @@ impl Team {
         let _turn = self.planning.lock();
         self.agree_on(Form::Persistent, call)?;
         // SAFETY: the caller vouches for what is lent.
-        unsafe { Plan::new(self, call, buffers) }
+        let plan = |call: &Call<'_>| unsafe { Plan::new(self, call, buffers) };
+        let Some(mut lengths) = Lengths::of(self, call) else { return plan(call) };
+        // Plans are numbered down from the top, apart from the calls that have none.
+        lengths.exchange(&self.aside(!u64::from(self.plans_made())))?;
+        lengths.relayed(plan)
     }
 
     /// Starts a collective on memory that it takes over.

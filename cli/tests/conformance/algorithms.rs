@@ -5,7 +5,7 @@ use crate::lab::{Lab, Lane};
 use crate::reference::{Kind, Model, Operation};
 use crate::runner::{Case, Script, Test};
 use farside::{Comm, Result};
-use farside_collectives::algorithms::{ALGORITHMS, Shape};
+use farside_collectives::algorithms::{self, ALGORITHMS, Shape};
 use farside_collectives::{Collective, Operands};
 
 /// Elements in a block that fits a slot, and in one whose sixth does not.
@@ -71,6 +71,9 @@ fn choice(model: Model, shape: Shape) -> Option<(&'static str, &'static str)> {
         Kind::Allgather => ("allgather", Allgather { bytes }),
         Kind::Allgatherv => ("allgatherv", Allgatherv { lens }),
         Kind::Alltoall => ("alltoall", Alltoall { bytes }),
+        Kind::Alltoallv if algorithms::Relayed::suits(shape) => {
+            return Some(("alltoallv", "two_level"));
+        }
         Kind::Alltoallv => ("alltoallv", Alltoallv { send_lens: lens, recv_lens: lens }),
         Kind::Reduce => ("reduce", Reduce { root, count, of }),
         Kind::Allreduce => ("allreduce", Allreduce { count, of }),

@@ -162,8 +162,15 @@ impl Across<'_> {
     /// For a vector of `bytes`.
     fn segment(&self, shape: Shape, bytes: usize) -> usize {
         let (ranks, node_size, operands) = (shape.size, shape.node_size, self.operands());
-        let terms =
-            Terms { ranks, node_size, lengths: Lengths::Even, bytes, longest: bytes, operands };
+        let terms = Terms {
+            ranks,
+            node_size,
+            connections: shape.connections,
+            lengths: Lengths::Even,
+            bytes,
+            longest: bytes,
+            operands,
+        };
         let rooms = match self.crossing {
             ReduceScatterBlock { .. } => 2 * self.low_size.max(ranks - self.low_size),
             _ => 2 * Form::Binary.edges(ranks) + 1,

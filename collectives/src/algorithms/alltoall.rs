@@ -4,7 +4,7 @@
 //! segment. An alltoallv shares no lengths, so each of its blocks takes one edge, or none if empty.
 
 use super::model::{COPY, Estimate, Time};
-use super::{Algorithm, Call, Terms, doublings, log};
+use super::{Algorithm, Call, Terms, doublings, log, relay};
 use crate::schedule::{Builder, Bytes, SLOT_MAX};
 
 /// How many rounds a rank's sends may be ahead of its receives in a pairwise exchange.
@@ -28,6 +28,7 @@ pub(super) const ALLTOALL: &[Algorithm] = &[
         estimate: |t| by_blocks(t, t.crowded().rounds(t.ranks - 1, 1, t.bytes)),
         build: pairwise,
     },
+    Algorithm { name: relay::NAME, estimate: relay::estimate, build: relay::build },
     Algorithm {
         name: "bruck",
         estimate: |t| {
@@ -46,7 +47,7 @@ fn by_blocks(t: &Terms, time: Time) -> Option<Estimate> {
 }
 
 /// Where the block for `peer` is sent from.
-fn outgoing(b: &mut Builder, call: &Call, peer: usize) -> Bytes {
+pub(super) fn outgoing(b: &mut Builder, call: &Call, peer: usize) -> Bytes {
     let block = call.input.slice(call.sent.of(peer));
     if !call.in_place || block.len() <= SLOT_MAX {
         return block;
@@ -56,11 +57,11 @@ fn outgoing(b: &mut Builder, call: &Call, peer: usize) -> Bytes {
     stream
 }
 
-fn incoming(call: &Call, peer: usize) -> Bytes {
+pub(super) fn incoming(call: &Call, peer: usize) -> Bytes {
     call.output.slice(call.blocks.of(peer))
 }
 
-fn keep_own(b: &mut Builder, call: &Call) {
+pub(super) fn keep_own(b: &mut Builder, call: &Call) {
     b.copy(call.input.slice(call.sent.of(call.shape.rank)), incoming(call, call.shape.rank));
 }
 

@@ -20,11 +20,17 @@ pub(super) struct Call {
     pub blocks: Blocks,
     /// Those of an alltoall's input.
     pub sent: Blocks,
+    /// As in [`Relayed`](super::Relayed). Other collectives have none.
+    pub expected: Vec<usize>,
     pub synchronizing: bool,
 }
 
 impl Call {
     pub fn new(collective: Collective<'_>, shape: Shape, in_place: bool, lens: [usize; 2]) -> Self {
+        if let Relayed(relayed) = collective {
+            let plain = Self::new(relayed.plain(), shape, in_place, lens);
+            return Self { expected: relayed.expected.into(), ..plain };
+        }
         let (rank, root) = (shape.rank, collective.root().unwrap_or(0));
         let element = collective.operands().map_or(1, |of| of.size);
         let blocks = match collective {
@@ -68,6 +74,7 @@ impl Call {
         let terms = Terms {
             ranks: shape.size,
             node_size: shape.node_size,
+            connections: shape.connections,
             lengths,
             bytes,
             longest,
@@ -78,7 +85,8 @@ impl Call {
             Scan { .. } | Exscan { .. } => false,
             _ => collective.root().is_none() && shortest > 0,
         };
-        Self { shape, terms, root, input, output, in_place, blocks, sent, synchronizing }
+        let expected = Vec::new();
+        Self { shape, terms, root, input, output, in_place, blocks, sent, expected, synchronizing }
     }
 
     /// The size that `FARSIDE_COLL` goes by.

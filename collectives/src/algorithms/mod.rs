@@ -26,6 +26,7 @@ mod gather;
 mod model;
 mod reduce;
 mod reduce_scatter;
+mod relay;
 mod scan;
 mod shape;
 mod shares;
@@ -35,6 +36,7 @@ pub use across::{Across, Crossing, Root};
 pub use exchange::Side;
 pub use farside_transport::settings::{ALGORITHMS, Overrides};
 pub use model::{ELEMENT_MAX, MEMORY_BUDGET, NETWORK_SEGMENT, NODE_SEGMENT};
+pub use relay::{BUNDLE_MAX, Relayed};
 pub use shape::Shape;
 
 use crate::Collective;
@@ -64,6 +66,7 @@ pub(crate) fn family(collective: Collective<'_>) -> (&'static str, &'static [Alg
         Collective::Allgatherv { .. } => ("allgatherv", allgather::ALLGATHER),
         Collective::Alltoall { .. } => ("alltoall", alltoall::ALLTOALL),
         Collective::Alltoallv { .. } => ("alltoallv", &alltoall::ALLTOALL[..2]),
+        Collective::Relayed(_) => ("alltoallv", &alltoall::ALLTOALL[2..3]),
         Collective::Reduce { .. } => ("reduce", reduce::REDUCE),
         Collective::Allreduce { .. } => ("allreduce", allreduce::ALLREDUCE),
         Collective::ReduceScatterBlock { .. } | Collective::ReduceScatter { .. } => {
@@ -111,6 +114,15 @@ fn choose(collective: Collective<'_>, shape: Shape, in_place: bool) -> Option<(C
         return model::choose(algorithms, &call.terms, Some("funnel")).map(|it| (call, it));
     }
     Some((call, choice))
+}
+
+/// The algorithm of a team's alltoallvs, if they may be relayed. Their lengths have no say.
+fn alltoallv_algorithm(shape: Shape) -> &'static str {
+    let any = Collective::Alltoallv { send_lens: &[], recv_lens: &[] };
+    let call = Call::new(any, shape, false, [0, 0]);
+    let wanted = shape.overrides.algorithm("alltoallv", call.size_for_rules());
+    let choice = model::choose(&alltoall::ALLTOALL[..3], &call.terms, wanted);
+    choice.expect("any alltoallv can go directly").algorithm.name
 }
 
 /// ⌈log₂ `n`⌉.

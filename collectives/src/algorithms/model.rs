@@ -54,6 +54,13 @@ const HANDSHAKE: Time = 3;
 /// What a step that copies a few bytes takes.
 pub(super) const COPY: Time = 10_000;
 
+/// What it takes to close a connection and open another: a handshake, and several commands to the
+/// adapter at each end.
+const RECONNECT: Time = 200_000_000;
+
+/// The algorithms in which some rank has an edge to every other, in whichever collective.
+const REACHING_ALL: [&str; 4] = ["direct", "pairwise", "split", "funnel"];
+
 impl Link {
     /// The same for bytes that are reduced as they arrive.
     pub fn folding(self) -> Self {
@@ -100,6 +107,7 @@ pub(super) struct Terms {
     pub ranks: usize,
     /// At most `ranks`.
     pub node_size: usize,
+    pub connections: usize,
     pub lengths: Lengths,
     /// Of the mean block, or else of the vector.
     pub bytes: usize,
@@ -160,6 +168,12 @@ impl Terms {
     /// The same when all ranks send everywhere.
     pub fn crowded(&self) -> Link {
         self.at(self.ranks)
+    }
+
+    /// What so many `partners` on other nodes add. If a rank cannot stay connected to them all, it has
+    /// closed each connection by the time that it needs it again.
+    pub fn reconnecting(&self, partners: usize) -> Time {
+        if partners > self.connections { partners as Time * RECONNECT } else { 0 }
     }
 
     /// The segment for edges of `len` bytes, before rounding to elements.
@@ -223,7 +237,10 @@ pub(super) fn choose(
         let segment = estimate.segment(terms);
         let fits =
             |of: Operands| of.size <= ELEMENT_MAX && estimate.memory(segment) <= MEMORY_BUDGET;
-        let choice = Choice { algorithm, segment, time: estimate.time };
+        let reaches_all = REACHING_ALL.contains(&algorithm.name);
+        let partners = if reaches_all { terms.ranks - terms.node_size } else { 0 };
+        let time = estimate.time.saturating_add(terms.reconnecting(partners));
+        let choice = Choice { algorithm, segment, time };
         terms.operands.is_none_or(fits).then_some(choice)
     });
     able.min_by_key(|choice| (wanted != Some(choice.algorithm.name), choice.time))

@@ -19,6 +19,8 @@ pub struct Shape {
     pub node_size: usize,
     /// Whether they are on one node, whose ranks take turns on its cores. No result depends on it.
     pub shares_cores: bool,
+    /// How many ranks of other nodes a rank is taken to stay connected to.
+    pub connections: usize,
     /// The algorithms that the user has asked for.
     pub overrides: Overrides,
 }
@@ -33,6 +35,7 @@ impl Shape {
             one_node,
             node_size,
             shares_cores: false,
+            connections: 256,
             overrides: Overrides::default(),
         }
     }

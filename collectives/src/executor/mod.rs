@@ -28,11 +28,13 @@ mod opening;
 mod parts;
 mod plan_memory;
 mod resources;
+mod sequel;
 mod slot;
 mod step;
 mod unplanned;
 
 pub(crate) use assembly::assemble;
+pub(crate) use sequel::Lengths;
 pub(crate) use unplanned::Unplanned;
 
 use crate::Call;

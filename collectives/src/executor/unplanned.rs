@@ -10,6 +10,7 @@ use super::message::{Channel, MessageReceiver, MessageSender};
 use super::opening::Opening;
 use super::parts::{Places, lay_out, peer_of, rooms_in};
 use super::resources::{Resources, Scratch};
+use super::sequel::Sequel;
 use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
@@ -28,6 +29,7 @@ pub(crate) struct Unplanned {
     pub home: usize,
     /// About the most bytes of memory that it keeps between runs. If it must not be kept, too many.
     pub weight: usize,
+    pub sequel: Option<Box<Sequel>>,
     /// If there is an outline, each block has one byte here.
     schedule: Schedule,
     outline: Option<Outline>,
@@ -86,6 +88,7 @@ impl Unplanned {
             home,
             weight: if pattern.is_complete() { weight } else { isize::MAX as usize },
             executor,
+            sequel: None,
             pattern,
             scratch: Scratch::default(),
             scratch_len,

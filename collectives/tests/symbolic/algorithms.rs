@@ -35,6 +35,7 @@ fn serves(algorithm: &str, case: &Case) -> bool {
         ("gather" | "scatter", "two_level") => has_levels && is_small,
         ("gather" | "scatter", "binomial") | ("alltoall", "bruck") => is_small,
         (_, "recursive_halving" | "funnel") => is_small,
+        ("alltoall" | "alltoallv", "two_level") => has_levels && case.size >= 2 * case.node_size,
         (_, "two_level") => has_levels,
         (_, "rails") => has_levels && case.size.is_multiple_of(case.node_size),
         (name, "ring") => !reduces(name) || case.of.commutes,

@@ -5,7 +5,7 @@ use crate::executor::{Adversary, Slots, Trial, execute};
 use crate::memory::{Memory, Value};
 use crate::team::{Duty, Part, RECV, SEND, Team};
 use crate::{Verdict, ensure};
-use farside_collectives::algorithms::{Overrides, Shape, Side};
+use farside_collectives::algorithms::{Overrides, Relayed, Shape, Side};
 use farside_collectives::{Collective, Operands};
 
 /// Teams of up to this many ranks meet every adversary, and have every rank checked for races.
@@ -116,12 +116,28 @@ impl Case {
         }
     }
 
-    /// Does something with the collective as `rank` calls it.
+    /// What `rank` receives in the exchange before a relayed alltoallv.
+    fn expected_by_node(&self, rank: usize) -> Vec<usize> {
+        let exchange = |rank| Relayed::exchange(self.shape(rank), &self.counts(rank, false));
+        let told_by = |owner| {
+            let (sides, told) = exchange(owner);
+            let words = |side: &Side| side.send_len / size_of::<usize>();
+            let at = sides.iter().position(|side| side.to == Some(rank)).unwrap();
+            told[sides[..at].iter().map(words).sum()..][..words(&sides[at])].to_vec()
+        };
+        exchange(rank).0.iter().filter_map(|side| side.from).flat_map(told_by).collect()
+    }
+
+    /// Does something with the collective as `rank` calls it, or as its team relays it.
     pub fn with<T>(&self, rank: usize, work: impl FnOnce(Collective<'_>) -> T) -> T {
         let Self { root, count, of, .. } = *self;
         let (lens, own, bytes) = (&self.counts(rank, false)[..], self.count_of(rank, 0), count);
         let send_lens =
             if self.collective == "alltoallv" { self.counts(rank, true) } else { Vec::new() };
+        if self.collective == "alltoallv" && Relayed::suits(self.shape(rank)) {
+            let (send_lens, expected) = (&send_lens[..], &self.expected_by_node(rank)[..]);
+            return work(Collective::Relayed(&Relayed { send_lens, recv_lens: lens, expected }));
+        }
         work(match self.collective {
             "barrier" => Collective::Barrier,
             "broadcast" => Collective::Broadcast { root, bytes },

@@ -148,7 +148,10 @@ fn reductions_keep_to_their_memory() {
 #[test]
 fn long_blocks_go_from_buffer_to_buffer() {
     for (collective, algorithm) in pairs(|name| !reduces(name) && name != "barrier") {
-        let case = Case { root: 5, ..case(collective, 12, 4, 3 * SLOT_MAX + 3) }.by(algorithm);
+        // Where there are two levels, an alltoall may relay its blocks.
+        let node_size = if collective.starts_with("alltoall") { 1 } else { 4 };
+        let case = case(collective, 12, node_size, 3 * SLOT_MAX + 3);
+        let case = Case { root: 5, ..case }.by(algorithm);
         for Schedule { steps, scratch, .. } in (0..case.size).map(|rank| schedule(case, rank)) {
             let copies = steps.iter().map(parts_of).filter(|it| it.0 == Kind::Copy);
             let sources = Vec::from_iter(copies.map(|it| it.1[0].unwrap().buffer));

@@ -7,8 +7,8 @@
 //! | `causality` | No order has a race, and a schedule that claims to synchronize does. |
 //!
 //! `algorithms` and `across` put the real schedules through them, and `faults` broken ones. `choices`
-//! is about which algorithm a call gets, `costs` about what that takes, and `arguments` about which
-//! calls get none.
+//! is about which algorithm a call gets, `costs` and `partners` about what that takes, and `arguments`
+//! about which calls get none.
 
 mod across;
 mod algorithms;
@@ -20,6 +20,7 @@ mod costs;
 mod executor;
 mod faults;
 mod memory;
+mod partners;
 mod team;
 
 /// The outcome of a check, with the fault in words.

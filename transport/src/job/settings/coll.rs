@@ -31,8 +31,8 @@ algorithms! {
     scatterv: direct;
     allgather: direct bruck ring two_level;
     allgatherv: direct bruck ring two_level;
-    alltoall: direct pairwise bruck;
-    alltoallv: direct pairwise;
+    alltoall: direct pairwise two_level bruck;
+    alltoallv: direct pairwise two_level;
     reduce: binomial binary_tree chain direct split two_level frugal;
     allreduce: recursive_doubling direct rabenseifner ring binomial binary_tree chain two_level rails funnel frugal;
     reduce_scatter: direct ring recursive_halving frugal;
