@@ -47,6 +47,7 @@ macro_rules! forcing {
 forcing! {
     shm: Shm, [5], every_algorithm();
     ofi_mixed: OfiMixed, [6], of_two_levels();
+    ofi_mixed_with_a_rank_over: OfiMixed, [5], ["alltoall:two_level,alltoallv:two_level".into()];
     ofi_mixed_full_only: OfiMixed, [6], every_algorithm();
     sim: Sim, [3, 4], every_algorithm();
     #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
