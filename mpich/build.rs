@@ -1,4 +1,4 @@
-//! Generates the layer from the table of MPI's calls, and the standard ABI's constants.
+//! Generates the layer from the table of MPI's calls, and both ABIs' constants.
 //!
 //! | File | For each call |
 //! |---|---|
@@ -6,11 +6,13 @@
 //! | `translated.rs` | A function that takes MPICH's types, and translates around the first. |
 //! | `exports.rs` | Its symbols, unless a file in `src` defines a function of that name. |
 
-use farside_signatures::{Call, Constant, Direction, Kind, Parameter};
+use farside_signatures::{Call, Constant, Direction, HANDLES, Kind, Parameter};
 use std::path::Path;
 use std::{env, fs};
 
-const HEADER: &str = "../mpi/include/mpi_constants.h";
+/// farside's own calls that the Fortran library is built on. The layer has none of the others.
+const FOR_FORTRAN: [&str; 3] =
+    ["MPIX_Attr_from_integer", "MPIX_Attr_to_integer", "MPIX_Request_observe"];
 
 /// The sorts of `int` whose constants differ, and that `src/constants.rs` has a type for.
 fn sort_of(kind: Kind) -> Option<String> {
@@ -152,21 +154,28 @@ fn export(call: &Call) -> String {
         format!("translated::{name}({names})")
     };
     let has_callback = call.parameters.iter().any(|it| matches!(it.kind, Kind::Callback(_)));
-    assert!(!has_callback || !call.is_supported, "{name} has a callback, so write it in src");
+    let may_pass = !call.is_supported || FOR_FORTRAN.contains(&name.as_str());
+    assert!(!has_callback || may_pass, "{name} has a callback, so write it in src");
     format!("export!(fn {name}{signature} {{ {body} }});\n")
 }
 
-fn constant(Constant { name, cast, value, .. }: Constant) -> String {
-    let kind = match cast {
-        Some("MPI_Offset") => "i64",
-        Some(_pointer) => "usize",
-        None => "std::ffi::c_int",
+/// The constants of a header. Its handles, but for a file's, become integers of the type `handle`.
+fn constants(header: &str, handle: &str) -> String {
+    println!("cargo::rerun-if-changed={header}");
+    let constant = |Constant { name, cast, value, .. }| {
+        let kind = match cast.map(|it| it.trim_start_matches("MPI_")) {
+            Some("Offset") => "i64",
+            Some(sort) if sort != "File" && HANDLES.contains(&sort) => handle,
+            Some(_pointer) => "usize",
+            None => "std::ffi::c_int",
+        };
+        format!("pub const {name}: {kind} = {value}_i64 as _;\n")
     };
-    format!("pub const {name}: {kind} = {value};\n")
+    let text = fs::read_to_string(header).unwrap();
+    farside_signatures::constants(&text).into_iter().map(constant).collect()
 }
 
 fn main() {
-    println!("cargo::rerun-if-changed={HEADER}");
     println!("cargo::rerun-if-changed=src");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpi.so.12");
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
@@ -175,10 +184,10 @@ fn main() {
     let sources = String::from_iter(files.map(|path| fs::read_to_string(path).unwrap()));
     let is_generated = |call: &&Call| !sources.contains(&format!("fn {}(", call.name));
     let mut calls = farside_signatures::calls();
-    calls.retain(|call| call.name.starts_with("MPI_"));
-    let header = fs::read_to_string(HEADER).unwrap();
+    calls.retain(|call| call.name.starts_with("MPI_") || FOR_FORTRAN.contains(&call.name.as_str()));
     for (file, text) in [
-        ("standard.rs", farside_signatures::constants(&header).into_iter().map(constant).collect()),
+        ("standard.rs", constants("../mpi/include/mpi_constants.h", "usize")),
+        ("mpich.rs", constants("include/mpi_constants.h", "u32")),
         ("library.rs", library(&calls)),
         ("translated.rs", calls.iter().map(translated).collect()),
         ("exports.rs", calls.iter().filter(is_generated).map(export).collect()),

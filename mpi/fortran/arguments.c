@@ -1,18 +1,9 @@
-/* Strings, arrays of handles, and the constants that are known by their addresses. */
+/* Strings, and arrays of handles. */
 
 #include "binding.h"
 
 #include <stdio.h>
 #include <string.h>
-
-/* They are aligned as strictly as any compiler aligns a common block. */
-_Alignas(64) Sentinels farside_mpi_sentinels_;
-EXPORT _Alignas(64) char farside_mpi_arguments_[2];
-
-__attribute__((constructor)) static void tell_c_the_addresses(void) {
-    MPI_F_STATUS_IGNORE = SENTINEL(status_ignore), MPI_F_STATUSES_IGNORE = SENTINEL(statuses_ignore);
-    MPI_F08_STATUS_IGNORE = SENTINEL(status_ignore), MPI_F08_STATUSES_IGNORE = SENTINEL(statuses_ignore);
-}
 
 void *allocate(size_t bytes) {
     void *memory = malloc(bytes);

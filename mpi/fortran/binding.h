@@ -1,4 +1,6 @@
-/* What the generated functions use to turn Fortran's arguments into C's, and back. */
+/* What the generated functions use to turn Fortran's arguments into C's, and back.
+ *
+ * All here serves MPICH's ABI too. For that, mpich/fortran has another abi.h and abi.c. */
 
 #ifndef FARSIDE_BINDING_H
 #define FARSIDE_BINDING_H
@@ -11,60 +13,17 @@
 
 /* The library is built with hidden symbols, but for those that have this. */
 #define EXPORT __attribute__((visibility("default")))
+#define ALIAS(name, same) EXPORT __typeof__(same) name __attribute__((alias(#same)))
 
-/* ---- Handles ---------------------------------------------------------------------------------- */
+typedef void Procedure(void);
 
 /* A handle's integer is its low half. So the address of a C handle also serves as that of a Fortran
  * one, and reductions and error handlers are called with no relay. */
 #define TO_FORTRAN(handle) ((MPI_Fint)(intptr_t)(handle))
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a handle must start with its low half");
 
-/* The ABI gives a predefined handle the same value in both languages. */
-#define HANDLE(Type, fromint)                                                                 \
-    static inline MPI_##Type to_##Type(MPI_Fint handle) {                                     \
-        return (unsigned)handle < 4096 ? (MPI_##Type)(intptr_t)handle : fromint(handle);      \
-    }
-HANDLE(Comm, PMPI_Comm_fromint)
-HANDLE(Datatype, PMPI_Type_fromint)
-HANDLE(Errhandler, PMPI_Errhandler_fromint)
-HANDLE(File, PMPI_File_fromint)
-HANDLE(Group, PMPI_Group_fromint)
-HANDLE(Info, PMPI_Info_fromint)
-HANDLE(Message, PMPI_Message_fromint)
-HANDLE(Op, PMPI_Op_fromint)
-HANDLE(Request, PMPI_Request_fromint)
-HANDLE(Session, PMPI_Session_fromint)
-HANDLE(Win, PMPI_Win_fromint)
-
-/* ---- Constants that are known by their addresses ---------------------------------------------- */
-
-/* The common block that `mpif.h` and both modules declare. */
-typedef struct {
-    MPI_Fint bottom, in_place, buffer_automatic, errcodes_ignore, unweighted, weights_empty;
-    MPI_Status status_ignore, statuses_ignore;
-} Sentinels;
-EXPORT extern Sentinels farside_mpi_sentinels_;
-#define SENTINEL(name) ((void *)&farside_mpi_sentinels_.name)
-
-static inline void *buffer_of(void *address) {
-    if ((uintptr_t)address - (uintptr_t)SENTINEL(bottom) >= sizeof(Sentinels)) return address;
-    if (address == SENTINEL(in_place)) return MPI_IN_PLACE;
-    return address == SENTINEL(buffer_automatic) ? MPI_BUFFER_AUTOMATIC : MPI_BOTTOM;
-}
-
-static inline void *detached(void *address) {
-    return address == MPI_BUFFER_AUTOMATIC ? SENTINEL(buffer_automatic) : address;
-}
-
-static inline MPI_Status *status_of(MPI_Status *status) {
-    bool is_ignored = status == SENTINEL(status_ignore) || status == SENTINEL(statuses_ignore);
-    return is_ignored ? MPI_STATUS_IGNORE : status;
-}
-
-static inline int *weights_of(int *weights) {
-    if (weights == SENTINEL(unweighted)) return MPI_UNWEIGHTED;
-    return weights == SENTINEL(weights_empty) ? MPI_WEIGHTS_EMPTY : weights;
-}
+/* Handles, and the constants that are known by their addresses. */
+#include "abi.h"
 
 /* ---- Strings and arrays: arguments.c ---------------------------------------------------------- */
 
@@ -101,6 +60,47 @@ int count_outdegree(MPI_Comm comm);
 
 /* ---- Array sections: sections.c --------------------------------------------------------------- */
 
+enum { MAX_RANK = 15 };
+
+/* Runs of adjacent bytes, repeated along `rank` dimensions. With none it has no gaps. */
+typedef struct {
+    char *base;
+    size_t element, run;
+    int rank;
+    struct {
+        ptrdiff_t extent, stride;
+    } dimensions[MAX_RANK];
+} Section;
+
+/* Fills in a section from an array's descriptor, by the next two functions. */
+typedef void Reader(const void *descriptor, Section *section);
+
+static inline void start_section(Section *section, void *base, size_t element) {
+    section->base = base, section->run = section->element = element, section->rank = 0;
+}
+
+/* The stride is in bytes. An array that is empty, or of assumed size, gets a run of 0. */
+static inline void add_dimension(Section *section, ptrdiff_t extent, ptrdiff_t stride) {
+    if (extent <= 0) {
+        section->run = 0;
+    } else if (!section->rank && stride == (ptrdiff_t)section->run) {
+        section->run *= extent;
+    } else if (extent > 1) {
+        section->dimensions[section->rank].extent = extent;
+        section->dimensions[section->rank++].stride = stride;
+    }
+}
+
+/* In abi.c. For the descriptor that the compiler gives a procedure without BIND(C). */
+Reader read_native;
+/* For the one that a procedure with BIND(C) gets. MPICH's ABI has none, nor the next function. */
+Reader read_standard;
+
+/* Hands the call of such a procedure to a profiling tool, which has no BIND(C), and says whether it
+ * could. `arrays` has a bit for each argument that is a descriptor. */
+enum { MAX_ARGUMENTS = 16 };
+bool call_tool(Procedure *tool, void *arguments[MAX_ARGUMENTS], unsigned arrays);
+
 /* What may be done if a section has gaps that no datatype skips. */
 typedef enum { COPY_IN, COPY_IN_AND_OUT, NO_COPY, FIRST_ELEMENT } Way;
 
@@ -113,9 +113,9 @@ typedef struct {
     struct Copy *copies;
 } Sections;
 
-/* The address to pass for the array that the compiler's `descriptor` describes. If `type` is not
- * null, that and `count` may be changed to describe the section where it is. */
-void *section_of(Sections *sections, const void *descriptor, Way way, MPI_Count *count,
+/* The address to pass for the array that `descriptor` describes. If `type` is not null, that and
+ * `count` may be changed to describe the section where it is. */
+void *section_of(Sections *sections, Reader *read, const void *descriptor, Way way, MPI_Count *count,
                  MPI_Datatype *type);
 
 void end_sections(Sections *sections, int code, MPI_Request request);
@@ -126,8 +126,6 @@ static inline void close_sections(Sections *sections, int code, MPI_Request requ
 }
 
 /* ---- Callbacks and attributes: callbacks.c ---------------------------------------------------- */
-
-typedef void Procedure(void);
 
 /* The state of C callbacks that call Fortran ones. Those are in the order of the call's arguments. */
 typedef struct {
@@ -151,7 +149,7 @@ MPI_Datarep_conversion_function_c relay_read_conversion_fn_c, relay_write_conver
 MPI_Datarep_extent_function relay_dtype_file_extent_fn;
 bool is_null_conversion(Procedure *procedure);
 
-/* What Fortran gets for an attribute's value. Most predefined ones are pointers only in C. */
+/* What Fortran gets for an attribute's value. */
 MPI_Aint attribute_of(int key, void *value);
 /* The value for an attribute that Fortran sets. */
 void *attribute_for(MPI_Aint integer);

@@ -36,16 +36,8 @@ void keep_relay(Relay *relay, int key) {
 }
 
 MPI_Aint attribute_of(int key, void *value) {
-    switch (key) {
-    case MPI_TAG_UB ... MPI_UNIVERSE_SIZE:
-    case MPI_WIN_DISP_UNIT:
-    case MPI_WIN_CREATE_FLAVOR:
-    case MPI_WIN_MODEL:
-        return *(int *)value;
-    case MPI_WIN_SIZE:
-        return *(MPI_Aint *)value;
-    }
     MPI_Aint integer;
+    if (read_predefined(key, value, &integer)) return integer;
     PMPIX_Attr_to_integer(value, &integer);
     return integer;
 }
@@ -95,7 +87,6 @@ EXPORT void mpi_null_delete_fn_(void *owner, void *key, void *value, void *state
     *ierror = MPI_SUCCESS;
 }
 
-#define ALIAS(name, same) EXPORT __typeof__(same) name __attribute__((alias(#same)))
 ALIAS(mpi_type_dup_fn_, mpi_comm_dup_fn_);
 ALIAS(mpi_win_dup_fn_, mpi_comm_dup_fn_);
 ALIAS(mpi_comm_null_copy_fn_, mpi_null_copy_fn_);

@@ -20,7 +20,7 @@ module farside_mpi_types
       integer, optional, intent(out) :: ierror
     end subroutine
 
-    subroutine MPI_F_sync_reg(buf)
+    subroutine MPI_F_sync_reg(buf) bind(C, name="mpi_f_sync_reg_")
       type(*), dimension(..), target, asynchronous :: buf
     end subroutine
   end interface

@@ -24,6 +24,11 @@ PROCEDURE(type_lb, MPI_Fint *type, MPI_Fint *lb) { *ierror = give_bound(*type, 1
 
 PROCEDURE(type_ub, MPI_Fint *type, MPI_Fint *ub) { *ierror = give_bound(*type, 1, 1, ub); }
 
+/* Only the low half fits. That is enough for the differences of which displacements are made. */
+PROCEDURE(address, void *location, MPI_Fint *address) {
+    *address = (MPI_Fint)(intptr_t)location, *ierror = MPI_SUCCESS;
+}
+
 /* The successors, as Fortran calls them. Every argument is an address. */
 EXPORT void pmpi_type_create_hvector_(void *, void *, MPI_Aint *, void *, void *, void *);
 EXPORT void pmpi_type_create_hindexed_(void *, void *, MPI_Aint *, void *, void *, void *);

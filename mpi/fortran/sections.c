@@ -3,40 +3,8 @@
 
 #include "binding.h"
 
-#include <ISO_Fortran_binding.h>
 #include <pthread.h>
 #include <string.h>
-
-/* Runs of adjacent bytes, repeated along `rank` dimensions. With none it has no gaps. */
-typedef struct {
-    char *base;
-    size_t element, run;
-    int rank;
-    struct {
-        ptrdiff_t extent, stride;
-    } dimensions[CFI_MAX_RANK];
-} Section;
-
-/* In describe.f90. It calls the next function, with the standard's form of the compiler's descriptor. */
-void farside_mpi_describe_(const void *descriptor, Section *section);
-
-void farside_mpi_read_descriptor(const CFI_cdesc_t *array, Section *section) {
-    section->base = array->base_addr, section->rank = 0;
-    section->run = section->element = array->elem_len;
-    for (int i = 0; i < array->rank; i++) {
-        ptrdiff_t extent = array->dim[i].extent, stride = array->dim[i].sm;
-        if (extent <= 0) { /* it is empty, or of assumed size */
-            section->rank = 0;
-            return;
-        }
-        if (!section->rank && stride == (ptrdiff_t)section->run) {
-            section->run *= extent;
-        } else if (extent > 1) {
-            section->dimensions[section->rank].extent = extent;
-            section->dimensions[section->rank++].stride = stride;
-        }
-    }
-}
 
 /* The bytes of its first `rank` dimensions, without the gaps. */
 static size_t packed_size(const Section *section, int rank) {
@@ -76,8 +44,8 @@ static void *refuse(Sections *sections, const int *code) {
  * are some whole slices of the last dimension, then some of the one before, and so on. */
 static MPI_Datatype first_instances(const Section *section, MPI_Count count, MPI_Datatype unit,
                                     MPI_Count each) {
-    MPI_Datatype slices[CFI_MAX_RANK + 1], parts[CFI_MAX_RANK + 1], all;
-    MPI_Count ones[CFI_MAX_RANK + 1], starts[CFI_MAX_RANK + 1], start = 0, runs = count / each;
+    MPI_Datatype slices[MAX_RANK + 1], parts[MAX_RANK + 1], all;
+    MPI_Count ones[MAX_RANK + 1], starts[MAX_RANK + 1], start = 0, runs = count / each;
     int rank = section->rank;
     PMPI_Type_contiguous_c(each, unit, slices);
     for (int i = 0; i < rank; i++)
@@ -149,10 +117,10 @@ static void *copy_of(Sections *sections, const Section *section, bool is_written
 
 /* ---- The choice ------------------------------------------------------------------------------- */
 
-void *section_of(Sections *sections, const void *descriptor, Way way, MPI_Count *count,
+void *section_of(Sections *sections, Reader *read, const void *descriptor, Way way, MPI_Count *count,
                  MPI_Datatype *type) {
     Section section;
-    farside_mpi_describe_(descriptor, &section);
+    read(descriptor, &section);
     if (!section.rank || !section.run || way == FIRST_ELEMENT) return buffer_of(section.base);
     if (type) {
         MPI_Count each;
@@ -183,7 +151,7 @@ void end_sections(Sections *sections, int code, MPI_Request request) {
 
 EXPORT void mpi_sizeof_(const void *descriptor, MPI_Fint *size, MPI_Fint *ierror) {
     Section section;
-    farside_mpi_describe_(descriptor, &section);
+    read_native(descriptor, &section);
     *size = section.element;
     if (ierror) *ierror = MPI_SUCCESS;
 }

@@ -10,6 +10,7 @@
 extern "C" {
 #endif
 
+#include "mpi_callbacks.h"
 #include "mpi_constants.h"
 
 /* For code that mixes C and Fortran. These and the _c2f and _f2c calls are MPI's, but not the ABI's. */

@@ -136,15 +136,6 @@ typedef struct MPI_ABI_Win *MPI_Win;
 #define MPI_ERRORS_ABORT     ((MPI_Errhandler)0x142)
 #define MPI_ERRORS_RETURN    ((MPI_Errhandler)0x143)
 
-typedef void MPI_Comm_errhandler_function(MPI_Comm *, int *code, ...);
-typedef void MPI_File_errhandler_function(MPI_File *, int *code, ...);
-typedef void MPI_Session_errhandler_function(MPI_Session *, int *code, ...);
-typedef void MPI_Win_errhandler_function(MPI_Win *, int *code, ...);
-typedef MPI_Comm_errhandler_function MPI_Comm_errhandler_fn;
-typedef MPI_File_errhandler_function MPI_File_errhandler_fn;
-typedef MPI_Session_errhandler_function MPI_Session_errhandler_fn;
-typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
-
 /* ---- Groups, communicators and topologies ---------------------------------------------------- */
 
 #define MPI_COMM_WORLD  ((MPI_Comm)0x101)
@@ -178,30 +169,18 @@ typedef MPI_Win_errhandler_function MPI_Win_errhandler_fn;
 #define MPI_LASTUSEDCODE    506
 #define MPI_UNIVERSE_SIZE   507
 
-typedef int MPI_Comm_copy_attr_function(MPI_Comm, int key, void *state, void *value, void *copy,
-                                        int *copied);
-typedef int MPI_Comm_delete_attr_function(MPI_Comm, int key, void *value, void *state);
 #define MPI_COMM_NULL_COPY_FN   ((MPI_Comm_copy_attr_function *)0)
 #define MPI_COMM_DUP_FN         ((MPI_Comm_copy_attr_function *)1)
 #define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function *)0)
 
-typedef int MPI_Type_copy_attr_function(MPI_Datatype, int key, void *state, void *value, void *copy,
-                                        int *copied);
-typedef int MPI_Type_delete_attr_function(MPI_Datatype, int key, void *value, void *state);
 #define MPI_TYPE_NULL_COPY_FN   ((MPI_Type_copy_attr_function *)0)
 #define MPI_TYPE_DUP_FN         ((MPI_Type_copy_attr_function *)1)
 #define MPI_TYPE_NULL_DELETE_FN ((MPI_Type_delete_attr_function *)0)
 
-typedef int MPI_Win_copy_attr_function(MPI_Win, int key, void *state, void *value, void *copy,
-                                       int *copied);
-typedef int MPI_Win_delete_attr_function(MPI_Win, int key, void *value, void *state);
 #define MPI_WIN_NULL_COPY_FN   ((MPI_Win_copy_attr_function *)0)
 #define MPI_WIN_DUP_FN         ((MPI_Win_copy_attr_function *)1)
 #define MPI_WIN_NULL_DELETE_FN ((MPI_Win_delete_attr_function *)0)
 
-/* The names that MPI-1 had. */
-typedef MPI_Comm_copy_attr_function MPI_Copy_function;
-typedef MPI_Comm_delete_attr_function MPI_Delete_function;
 #define MPI_NULL_COPY_FN   ((MPI_Copy_function *)0)
 #define MPI_DUP_FN         ((MPI_Copy_function *)1)
 #define MPI_NULL_DELETE_FN ((MPI_Delete_function *)0)
@@ -232,10 +211,6 @@ typedef struct {
 #define MPI_IN_PLACE         ((void *)1)
 #define MPI_BUFFER_AUTOMATIC ((void *)2)
 #define MPI_BSEND_OVERHEAD   512
-
-typedef int MPI_Grequest_cancel_function(void *state, int completed);
-typedef int MPI_Grequest_free_function(void *state);
-typedef int MPI_Grequest_query_function(void *state, MPI_Status *);
 
 /* ---- Datatypes ------------------------------------------------------------------------------- */
 
@@ -372,9 +347,6 @@ typedef int MPI_Grequest_query_function(void *state, MPI_Status *);
 #define MPI_REPLACE ((MPI_Op)0x3c)
 #define MPI_NO_OP   ((MPI_Op)0x3d)
 
-typedef void MPI_User_function(void *in, void *inout, int *count, MPI_Datatype *);
-typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *count, MPI_Datatype *);
-
 /* ---- Windows --------------------------------------------------------------------------------- */
 
 #define MPI_LOCK_EXCLUSIVE 301
@@ -415,11 +387,6 @@ typedef void MPI_User_function_c(void *in, void *inout, MPI_Count *count, MPI_Da
 #define MPI_SEEK_END             402
 #define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-1)
 
-typedef int MPI_Datarep_extent_function(MPI_Datatype, MPI_Aint *extent, void *state);
-typedef int MPI_Datarep_conversion_function(void *memory, MPI_Datatype, int count, void *file,
-                                            MPI_Offset position, void *state);
-typedef int MPI_Datarep_conversion_function_c(void *memory, MPI_Datatype, MPI_Count count,
-                                              void *file, MPI_Offset position, void *state);
 #define MPI_CONVERSION_FN_NULL   ((MPI_Datarep_conversion_function *)0)
 #define MPI_CONVERSION_FN_NULL_C ((MPI_Datarep_conversion_function_c *)0)
 
@@ -429,36 +396,11 @@ typedef int MPI_Datarep_conversion_function_c(void *memory, MPI_Datatype, MPI_Co
 
 /* ---- The tools interface, whose calls farside lacks ------------------------------------------ */
 
-typedef struct MPI_T_cvar_handle_t *MPI_T_cvar_handle;
-typedef struct MPI_T_enum_t *MPI_T_enum;
-typedef struct MPI_T_event_instance_t *MPI_T_event_instance;
-typedef struct MPI_T_event_registration_t *MPI_T_event_registration;
-typedef struct MPI_T_pvar_handle_t *MPI_T_pvar_handle;
-typedef struct MPI_T_pvar_session_t *MPI_T_pvar_session;
-
 #define MPI_T_CVAR_HANDLE_NULL  ((MPI_T_cvar_handle)0)
 #define MPI_T_ENUM_NULL         ((MPI_T_enum)0)
 #define MPI_T_PVAR_HANDLE_NULL  ((MPI_T_pvar_handle)0)
 #define MPI_T_PVAR_ALL_HANDLES  ((MPI_T_pvar_handle)1)
 #define MPI_T_PVAR_SESSION_NULL ((MPI_T_pvar_session)0)
-
-typedef enum MPI_T_cb_safety {
-    MPI_T_CB_REQUIRE_NONE = 0,
-    MPI_T_CB_REQUIRE_MPI_RESTRICTED = 3,
-    MPI_T_CB_REQUIRE_THREAD_SAFE = 15,
-    MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE = 63
-} MPI_T_cb_safety;
-
-typedef enum MPI_T_source_order {
-    MPI_T_SOURCE_ORDERED = 1,
-    MPI_T_SOURCE_UNORDERED = 2
-} MPI_T_source_order;
-
-typedef void MPI_T_event_cb_function(MPI_T_event_instance, MPI_T_event_registration,
-                                     MPI_T_cb_safety, void *state);
-typedef void MPI_T_event_dropped_cb_function(MPI_Count dropped, MPI_T_event_registration,
-                                             int source, MPI_T_cb_safety, void *state);
-typedef void MPI_T_event_free_cb_function(MPI_T_event_registration, MPI_T_cb_safety, void *state);
 
 #define MPI_T_BIND_NO_OBJECT      1
 #define MPI_T_BIND_MPI_COMM       2

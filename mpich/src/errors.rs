@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 use std::sync::Mutex;
 
-const MPICH_LAST_CLASS: c_int = 81;
-const MPICH_LASTCODE: c_int = 0x3fff_ffff;
+const MPICH_LAST_CLASS: c_int = mpich::MPI_ERR_ABI;
+const MPICH_LASTCODE: c_int = mpich::MPI_ERR_LASTCODE;
 const LIBRARY_SHIFT: c_int = 1 << 20;
 const PROGRAM_SHIFT: c_int = MPICH_LASTCODE - MPI_ERR_LASTCODE;
 

@@ -3,8 +3,6 @@
 use crate::pointers::detached;
 use crate::prelude::*;
 
-const DISPLACEMENT_CURRENT: i64 = -54_278_278;
-
 /// Translates the constants among the `integers` that made `datatype`, if `code` is a success.
 /// Returns the code.
 ///
@@ -103,8 +101,11 @@ export!(
         datarep: Pointer,
         info: u32,
     ) -> c_int {
-        let start =
-            if start == DISPLACEMENT_CURRENT { standard::MPI_DISPLACEMENT_CURRENT } else { start };
+        let start = if start == mpich::MPI_DISPLACEMENT_CURRENT {
+            standard::MPI_DISPLACEMENT_CURRENT
+        } else {
+            start
+        };
         translated::MPI_File_set_view(file, start, etype, filetype, datarep, info)
     }
 

@@ -3,7 +3,8 @@
 //! This library only translates: handles, constants, statuses and callbacks. Every call's work and
 //! its checks are those of `libmpi_abi.so.1`. `build.rs` generates most calls from the table of
 //! signatures, and the files here have those that need more. `bin/with-farside` preloads it under
-//! MPICH's names. MPICH's own libraries for Fortran call it like any C program.
+//! MPICH's names. A library for Fortran, MPICH's own or the one in `fortran/`, calls it like any C
+//! program.
 //!
 //! Invariant: each function is as unsafe as its C declaration. The program must pass what the MPI
 //! standard asks for, and what it passes is handed on with the same extent and lifetime.
@@ -44,6 +45,7 @@ mod exceptions;
 mod extensions;
 mod lengths;
 mod loading;
+mod markers;
 mod pointers;
 mod removed;
 mod requests;
@@ -56,7 +58,7 @@ mod prelude {
     pub use crate::errors::Error;
     pub use crate::status::Status;
     pub use crate::translate::{Direction::*, Mpich, Sort, Standard};
-    pub(crate) use crate::{library, standard, translated};
+    pub(crate) use crate::{library, mpich, standard, translated};
     pub use std::ffi::c_int;
 
     /// A pointer that is only passed on.
@@ -67,6 +69,12 @@ mod prelude {
 #[allow(dead_code)]
 mod standard {
     include!(concat!(env!("OUT_DIR"), "/standard.rs"));
+}
+
+/// Those of MPICH's.
+#[allow(dead_code)]
+mod mpich {
+    include!(concat!(env!("OUT_DIR"), "/mpich.rs"));
 }
 
 /// The calls of farside's library.

@@ -4,14 +4,11 @@ use crate::prelude::*;
 use std::ptr::{null_mut, without_provenance_mut};
 use std::sync::atomic::{AtomicI32, AtomicPtr};
 
-const IN_PLACE: usize = usize::MAX;
-const BUFFER_AUTOMATIC: usize = usize::MAX - 1;
-
 #[inline(always)]
 pub fn buffer(buffer: Pointer) -> Pointer {
     match buffer.addr() {
-        IN_PLACE => without_provenance_mut(standard::MPI_IN_PLACE),
-        BUFFER_AUTOMATIC => without_provenance_mut(standard::MPI_BUFFER_AUTOMATIC),
+        mpich::MPI_IN_PLACE => without_provenance_mut(standard::MPI_IN_PLACE),
+        mpich::MPI_BUFFER_AUTOMATIC => without_provenance_mut(standard::MPI_BUFFER_AUTOMATIC),
         _ => buffer,
     }
 }
@@ -25,7 +22,7 @@ pub unsafe fn detached(place: Pointer, code: c_int) -> c_int {
     // SAFETY: it is touched only after a success, when the caller vouches for it.
     unsafe {
         if code == standard::MPI_SUCCESS && *place == standard::MPI_BUFFER_AUTOMATIC {
-            *place = BUFFER_AUTOMATIC;
+            *place = mpich::MPI_BUFFER_AUTOMATIC;
         }
     }
     code

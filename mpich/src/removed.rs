@@ -1,6 +1,7 @@
 //! The calls that MPI 3.0 removed and MPICH still has, by way of their successors.
 
 use crate::callbacks::create_comm_errhandler;
+use crate::markers::structure;
 use crate::prelude::*;
 
 /// Gives the program what `pick` makes of the lower bound and the extent of `datatype`.
@@ -75,6 +76,6 @@ export!(
         types: *mut u32,
         new: *mut u32,
     ) -> c_int {
-        translated::MPI_Type_create_struct(count, lengths, places, types, new)
+        structure(translated::MPI_Type_create_struct, count, (lengths, places, types), new)
     }
 );

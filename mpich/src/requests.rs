@@ -1,9 +1,8 @@
 //! Generalized requests, whose callbacks get a status and give error codes.
 
 use crate::prelude::*;
-use std::collections::BTreeMap;
+use std::cell::Cell;
 use std::mem::transmute;
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -19,19 +18,10 @@ struct Callbacks {
     is_fortran: AtomicBool,
 }
 
-/// A request that the program has yet to complete.
-struct Incomplete {
-    /// The address of its [`Callbacks`], which live at least until it is complete.
-    callbacks: usize,
-    /// The program has freed it. The library hears of that only once it is complete, since it would
-    /// give the handle's number to another request while the program still needs it.
-    is_freed: bool,
+thread_local! {
+    /// Those of the request that this thread has started last, or null if that failed.
+    static NEWEST: Cell<*const Callbacks> = const { Cell::new(std::ptr::null()) };
 }
-
-static INCOMPLETE: Mutex<BTreeMap<Mpich<Request>, Incomplete>> = Mutex::new(BTreeMap::new());
-
-/// Whether the program has made any. If not, freeing a request takes no lock.
-static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 impl Callbacks {
     /// Runs `call` with a function of the program's, unless that is null, and translates its code.
@@ -99,47 +89,18 @@ export!(
         let callbacks = Box::into_raw(Box::new(callbacks));
         let [query, free, cancel] = [query as Pointer, free as Pointer, cancel as Pointer];
         let code = translated::MPI_Grequest_start(query, free, cancel, callbacks.cast(), request);
-        match code {
-            standard::MPI_SUCCESS => {
-                let callbacks = callbacks.expose_provenance();
-                INCOMPLETE
-                    .lock()
-                    .unwrap()
-                    .insert(*request, Incomplete { callbacks, is_freed: false });
-                IS_IN_USE.store(true, Relaxed);
-            }
-            _ => drop(Box::from_raw(callbacks)),
+        NEWEST.set(callbacks);
+        if code != standard::MPI_SUCCESS {
+            NEWEST.set(std::ptr::null());
+            drop(Box::from_raw(callbacks));
         }
         code
     }
 
-    fn MPI_Grequest_complete(request: u32) -> c_int {
-        let incomplete = INCOMPLETE.lock().unwrap().remove(&request);
-        match translated::MPI_Grequest_complete(request) {
-            standard::MPI_SUCCESS if incomplete.is_some_and(|it| it.is_freed) => {
-                translated::MPI_Request_free(&mut { request })
-            }
-            code => code,
-        }
-    }
-
-    fn MPI_Request_free(request: *mut u32) -> c_int {
-        if IS_IN_USE.load(Relaxed)
-            && !request.is_null()
-            && let Some(incomplete) = INCOMPLETE.lock().unwrap().get_mut(&*request)
-        {
-            incomplete.is_freed = true;
-            *request = Request::to_mpich(standard::MPI_REQUEST_NULL);
-            return standard::MPI_SUCCESS;
-        }
-        translated::MPI_Request_free(request)
-    }
-
-    /// MPICH's library for Fortran calls it as soon as it has started the request.
-    fn MPII_Grequest_set_lang_f77(request: u32) -> () {
-        if let Some(incomplete) = INCOMPLETE.lock().unwrap().get(&request) {
-            let callbacks = std::ptr::with_exposed_provenance::<Callbacks>(incomplete.callbacks);
-            (*callbacks).is_fortran.store(true, Relaxed);
+    /// MPICH's library for Fortran calls it as soon as it has started the request, which is thus alive.
+    fn MPII_Grequest_set_lang_f77(_request: u32) -> () {
+        if let Some(callbacks) = NEWEST.replace(std::ptr::null()).as_ref() {
+            callbacks.is_fortran.store(true, Relaxed);
         }
     }
 );

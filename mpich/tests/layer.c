@@ -5,6 +5,7 @@
 
 /* Newer headers declare these no more, or older ones not yet. */
 int MPI_Type_extent(MPI_Datatype, MPI_Aint *);
+int MPI_Type_struct(int, int *, MPI_Aint *, MPI_Datatype *, MPI_Datatype *);
 int MPIX_Comm_revoke(MPI_Comm);
 
 static void constants_in_datatypes(void) {
@@ -20,6 +21,27 @@ static void constants_in_datatypes(void) {
     EQUAL(extent, 240 * sizeof(int));
     OK(MPI_Type_free(&array));
     EQUAL(array, MPI_DATATYPE_NULL);
+}
+
+static void markers(void) {
+    int lengths[] = {1, 2, 1}, from[] = {1, 2, 3, 4, 5, 6, 7, 8}, into[4];
+    MPI_Aint places[] = {-4, 4, 12}, lower, extent;
+    MPI_Datatype types[] = {MPI_LB, MPI_INT, MPI_UB}, made;
+    /* With only the lower marker, with only the upper, and with both. */
+    struct { int first, count, lower, extent; } cases[] = {{0, 2, -4, 16}, {1, 2, 4, 8}, {0, 3, -4, 16}};
+    for (int i = 0; i < 3; i++) {
+        int first = cases[i].first;
+        OK(MPI_Type_create_struct(cases[i].count, lengths + first, places + first, types + first, &made));
+        OK(MPI_Type_get_extent(made, &lower, &extent));
+        CHECK(lower == cases[i].lower && extent == cases[i].extent);
+        OK(MPI_Type_free(&made));
+    }
+    places[2] = 20;
+    OK(MPI_Type_struct(2, lengths + 1, places + 1, types + 1, &made));
+    OK(MPI_Type_commit(&made));
+    OK(MPI_Sendrecv(from, 2, made, 0, 0, into, 4, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE));
+    CHECK(!memcmp(into, (int[]){2, 3, 6, 7}, sizeof into));
+    OK(MPI_Type_free(&made));
 }
 
 /* A call writes no more of a status than the standard says, and none of its neighbours. */
@@ -103,6 +125,7 @@ int main(void) {
     OK(MPI_Get_library_version(version, &length));
     CHECK(!strncmp(version, "farside", 7));
     constants_in_datatypes();
+    markers();
     statuses();
     errors();
     windows();

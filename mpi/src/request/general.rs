@@ -1,7 +1,9 @@
 //! Generalized requests, which the program itself completes.
 //!
-//! `MPI_Grequest_complete` may come from a callback, from a thread while another waits, or after
-//! `MPI_Request_free`. So it finds its request in a list of its own, and takes no request's lock.
+//! `MPI_Grequest_complete` may come from a callback, or from a thread while another waits. So it finds
+//! its request in a list of its own, and takes no request's lock. It may also follow
+//! `MPI_Request_free`, so a request keeps its handle until then: Fortran's integer for a freed handle
+//! would name the next request.
 
 use super::{Operation, Request};
 use crate::argument::{Callback, Out};
@@ -24,7 +26,12 @@ type FreeFn = unsafe extern "C" fn(usize) -> c_int;
 type CancelFn = unsafe extern "C" fn(usize, c_int) -> c_int;
 
 /// Those that are not complete, by their handles.
-static INCOMPLETE: Mutex<BTreeMap<usize, Arc<General>>> = Mutex::new(BTreeMap::new());
+static INCOMPLETE: Mutex<BTreeMap<usize, Incomplete>> = Mutex::new(BTreeMap::new());
+
+struct Incomplete {
+    general: Arc<General>,
+    is_freed: bool,
+}
 
 const COMPLETE: u8 = 1;
 const RELEASED: u8 = 2;
@@ -89,6 +96,15 @@ impl Operation for Arc<General> {
     }
 }
 
+impl Request {
+    /// Leaves its freeing to `MPI_Grequest_complete`, if that is still to come, and says so.
+    pub(super) fn defer_free(&self, handle: Handle<Self>) -> bool {
+        let is_general = self.state.lock().downcast::<Arc<General>>().is_some();
+        is_general
+            && INCOMPLETE.lock().get_mut(&handle.raw()).map(|it| it.is_freed = true).is_some()
+    }
+}
+
 export!(
     fn MPI_Grequest_start(
         query_fn: Callback<QueryFn>,
@@ -102,13 +118,14 @@ export!(
             (query_fn.0, free_fn.0, cancel_fn.0, extra_state as usize);
         let general = Arc::new(General { query, free, cancel, state, events: 0.into() });
         let handle = Request::unowned(&running()?.transport, general.clone())?;
-        INCOMPLETE.lock().insert(handle.raw(), general);
+        INCOMPLETE.lock().insert(handle.raw(), Incomplete { general, is_freed: false });
         request.give(handle)
     }
 
     fn MPI_Grequest_complete(request: Handle<Request>) -> Result<()> {
         let transport = &running()?.transport;
-        let Some(general) = INCOMPLETE.lock().remove(&request.raw()) else {
+        let Some(Incomplete { general, is_freed }) = INCOMPLETE.lock().remove(&request.raw())
+        else {
             return Err(error!(
                 MPI_ERR_REQUEST,
                 "`request` is not from MPI_Grequest_start, or is complete already"
@@ -116,6 +133,6 @@ export!(
         };
         let recorded = general.record(COMPLETE);
         transport.wake();
-        recorded
+        if is_freed { super::MPI_Request_free(&mut { request }) } else { recorded }
     }
 );

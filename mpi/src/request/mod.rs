@@ -192,7 +192,7 @@ export!(
 
     fn MPI_Request_free(request: &mut Handle<Request>) -> Result<()> {
         let (job, found) = (running()?, request.named("request")?);
-        if *request == Request::DONE {
+        if *request == Request::DONE || found.defer_free(*request) {
             *request = Handle::NULL;
             return Ok(());
         }

@@ -149,6 +149,8 @@ contains
     type(MPI_Status) :: status
     integer(MPI_COUNT_KIND) :: bytes
     integer :: old(MPI_STATUS_SIZE)
+    type(MPI_Request) :: kept
+    logical :: is_over
     call MPI_Grequest_start(query, release, cancel, 9_aint, request)
     call MPI_Grequest_complete(request)
     call MPI_Cancel(request)
@@ -156,6 +158,17 @@ contains
     call MPI_Get_count(status, MPI_BYTE, bytes)
     call MPI_Status_f082f(status, old)
     call check(bytes == 2_8**33 .and. old(MPI_TAG) == 9 .and. freed == 9, 'a generalized request')
+
+    call MPI_Grequest_start(query, release, cancel, 10_aint, request)
+    kept = request
+    call MPI_Request_free(request)
+    call check(request == MPI_REQUEST_NULL .and. freed == 9, 'freeing one that is not complete')
+    call MPI_Grequest_start(query, release, cancel, 11_aint, request)
+    call MPI_Grequest_complete(kept)
+    call MPI_Test(request, is_over, status)
+    call check(freed == 10 .and. .not. is_over, 'completing one that was freed')
+    call MPI_Grequest_complete(request)
+    call MPI_Wait(request, status)
   end subroutine
 
   subroutine buffered_sends

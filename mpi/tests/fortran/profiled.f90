@@ -25,6 +25,21 @@ subroutine MPI_Bcast_f08ts(buffer, count, datatype, root, comm, ierror)
   call PMPI_Bcast(buffer, count, datatype, root, comm, ierror)
 end subroutine
 
+subroutine MPI_Iallreduce_f08ts(sendbuf, recvbuf, count, datatype, op, comm, request, ierror)
+  use mpi_f08, unused => MPI_Iallreduce_f08ts
+  use tool
+  type(*), dimension(..), intent(in), asynchronous :: sendbuf
+  type(*), dimension(..), asynchronous :: recvbuf
+  integer, intent(in) :: count
+  type(MPI_Datatype), intent(in) :: datatype
+  type(MPI_Op), intent(in) :: op
+  type(MPI_Comm), intent(in) :: comm
+  type(MPI_Request), intent(out) :: request
+  integer, optional, intent(out) :: ierror
+  seen = seen + 100 * size(sendbuf) * rank(recvbuf)
+  call PMPI_Iallreduce(sendbuf, recvbuf, count, datatype, op, comm, request, ierror)
+end subroutine
+
 subroutine older_part(comm)
   use mpi
   integer :: comm, ierror
@@ -52,6 +67,11 @@ program profiled
   integer :: values(3), key
   integer(MPI_ADDRESS_KIND) :: value, address
   logical :: found
+  type(MPI_Request) :: request
+  type pair
+    integer :: own, sum
+  end type
+  type(pair), asynchronous :: pairs(3) = [pair(1, 0), pair(2, 0), pair(3, 0)]
 
   call MPI_Init()
   call MPI_Comm_dup(MPI_COMM_WORLD, comm)
@@ -59,6 +79,9 @@ program profiled
   call older_part(comm%MPI_VAL)
   call MPI_Bcast(values(::2), 2, MPI_INTEGER, 0, comm)
   call check(seen == 11 .and. values(3) == 0, 'the tool in Fortran')
+  call MPI_Iallreduce(pairs%own, pairs%sum, 3, MPI_INTEGER, MPI_MAX, comm, request)
+  call MPI_Wait(request, MPI_STATUS_IGNORE)
+  call check(seen == 311 .and. all(pairs%sum == [1, 2, 3]), 'the tool in a nonblocking call')
   call MPI_Barrier(comm)
   call check(barriers_in_c(comm, MPI_STATUS_IGNORE) == 1, 'the tool in C')
 

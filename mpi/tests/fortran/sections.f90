@@ -18,6 +18,7 @@ program sections
   call every_count
   call straddling_types
   call records
+  call components
   call collectives
   call files
   call windows_and_refusals
@@ -71,6 +72,58 @@ contains
     call MPI_Send(particles(1::2), 4, MPI_REAL8, right, 0, world)
     call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
     call check(all(nint(particles%charge) == [-1, -1, -3, -3]), 'elements of a derived type')
+  end subroutine
+
+  ! gfortran passes these as copies, unless the procedure has BIND(C).
+  subroutine components
+    type particle
+      integer :: id
+      complex :: spin
+      real :: mass, place(3)
+      character(3) :: name
+    end type
+    type(particle), target, asynchronous :: p(4, 3), q(4, 3)
+    real, pointer, asynchronous :: masses(:, :)
+    type(MPI_Request) :: many(5)
+    type(MPI_Win) :: win
+    integer(MPI_ADDRESS_KIND) :: first, whole
+    integer :: code, class
+    p = reshape([(particle(i, (1, 2) * i, 3 * i, [4, 5, 6] * i, repeat(achar(64 + i), 3)), i = 1, 12)], shape(p))
+    q = particle(-1, 0, 0, 0, '')
+    masses => q%mass
+    call MPI_Irecv(masses, 12, MPI_REAL, left, 1, world, many(1))
+    call MPI_Irecv(q%spin, 12, MPI_COMPLEX, left, 2, world, many(2))
+    call MPI_Irecv(q(2, :)%place(2), 3, MPI_REAL, left, 3, world, many(3))
+    call MPI_Irecv(q(:, 3)%name, 12, MPI_CHARACTER, left, 4, world, many(4))
+    call MPI_Iallreduce(p(::2, 1)%id, q(1, 2:)%id, 2, MPI_INTEGER, MPI_SUM, world, many(5))
+    call MPI_Send_init(p%mass, 12, MPI_REAL, right, 1, world, requests(1))
+    p%mass = 7 * p%id
+    call MPI_Start(requests(1))
+    call MPI_Issend(p%spin, 12, MPI_COMPLEX, right, 2, world, requests(2))
+    call MPI_Send(p(2, :)%place(2), 3, MPI_REAL, right, 3, world)
+    call MPI_Send(p(:, 3)%name, 12, MPI_CHARACTER, right, 4, world)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    call MPI_Waitall(5, many, MPI_STATUSES_IGNORE)
+    call MPI_Request_free(requests(1))
+    call check(all(nint(q%mass) == 7 * p%id), 'a component, through a pointer')
+    call check(all(abs(q%spin - p%spin) < 0.1), 'a component whose stride is no multiple of its size')
+    call check(all(nint(q(2, :)%place(2)) == [10, 30, 50]) .and. nint(sum(q%place(2))) == 90, 'an element')
+    call check(all(q(:, 3)%name == p(:, 3)%name), 'a component of characters')
+    call check(all(q(1, :)%id == [-1, ranks, 3 * ranks]) .and. all(q(2:, :)%id == -1), 'a collective')
+
+    call MPI_Get_address(p, whole)
+    call MPI_Get_address(p%spin, first)
+    call check(first - whole == 4, 'the address of a component')
+    call MPI_Win_create(from, 4_8 * size(from), 4, MPI_INFO_NULL, world, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Get(q%id, 12, MPI_INTEGER, right, 0_8, 12, MPI_INTEGER, win)
+    call MPI_Win_fence(0, win)
+    call MPI_Win_free(win)
+    call check(all(q%id == p%id), 'a get')
+    call MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN)
+    call MPI_Win_create(q%mass, 48_8, 4, MPI_INFO_NULL, world, win, code)
+    call MPI_Error_class(code, class)
+    call check(class == MPI_ERR_BUFFER, 'a window of components')
   end subroutine
 
   subroutine collectives

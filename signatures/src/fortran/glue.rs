@@ -5,6 +5,7 @@
 
 use super::passing::Passing;
 use super::{Binding, Procedure};
+use crate::Kind;
 use crate::c::type_of;
 
 /// The functions whose names begin with `prefix`. Each calls the C function with the same prefix, so
@@ -17,18 +18,18 @@ pub fn all(integer: &[Procedure], f08: &[Procedure], prefix: &str) -> String {
     for procedure in f08 {
         let (own, name) = (function(procedure, prefix), symbol(procedure, prefix));
         let sibling = integer.iter().find(|it| it.call.name == procedure.call.name);
-        text += &match sibling.filter(|it| function(it, prefix) == own).map(|it| symbol(it, prefix))
-        {
-            Some(same) => {
-                format!("EXPORT __typeof__({same}) {name} __attribute__((alias(\"{same}\")));\n")
-            }
-            None => own.definition(&name),
+        text += &match sibling.filter(|it| function(it, prefix) == own) {
+            Some(same) => format!("ALIAS({name}, {});\n", symbol(same, prefix)),
+            None => match procedure.c_name(prefix) {
+                Some(c_name) if prefix.is_empty() => own.or_tool(procedure).definition(&c_name),
+                c_name => own.definition(&c_name.unwrap_or(name)),
+            },
         };
     }
     text
 }
 
-fn symbol(procedure: &Procedure, prefix: &str) -> String {
+pub fn symbol(procedure: &Procedure, prefix: &str) -> String {
     format!("{prefix}{}_", procedure.name()).to_lowercase()
 }
 
@@ -40,6 +41,19 @@ struct Function {
 }
 
 impl Function {
+    /// Leaves the call to a profiling tool, if one defines the standard's name for `procedure`.
+    fn or_tool(mut self, procedure: &Procedure) -> Self {
+        let (tool, parameters) = (symbol(procedure, ""), Vec::from_iter(procedure.parameters()));
+        let arguments = String::from_iter(parameters.iter().map(|it| format!("{}, ", it.name)));
+        let bits = parameters.iter().enumerate().filter(|it| it.1.kind == Kind::Buffer);
+        let arrays: u32 = bits.map(|(index, _)| 1 << index).sum();
+        let call =
+            format!("call_tool({tool}, (void *[MAX_ARGUMENTS]){{{arguments}ierror}}, {arrays})");
+        let declaration = format!("EXPORT extern Procedure {tool} __attribute__((weak))");
+        self.statements.splice(..0, [declaration, format!("if ({tool} && {call}) return")]);
+        self
+    }
+
     fn definition(&self, name: &str) -> String {
         let list =
             if self.parameters.is_empty() { "void".into() } else { self.parameters.join(", ") };

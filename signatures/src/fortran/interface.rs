@@ -32,8 +32,10 @@ fn interface(procedure: &Procedure, prefix: &str) -> String {
     let names: Vec<_> = names.chunks(4).map(|line| line.join(", ")).collect();
     let (name, names, body) =
         (procedure.name(), names.join(", &\n      "), declarations(procedure));
+    let bind = procedure.c_name(prefix).map(|name| format!(" &\n      bind(C, name=\"{name}\")"));
+    let bind = bind.unwrap_or_default();
     format!(
-        "interface{generic}\n  {head} {prefix}{name}({names})\n    import\n{body}  end\nend interface\n"
+        "interface{generic}\n  {head} {prefix}{name}({names}){bind}\n    import\n{body}  end\nend interface\n"
     )
 }
 

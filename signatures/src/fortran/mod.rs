@@ -2,10 +2,12 @@
 //!
 //! Every procedure is external, under the name that the standard's profiling interface gives it, and
 //! is written in C. The modules only declare them. What is not generated is in `mpi/fortran`.
+//! The same C, with `mpich/fortran`, serves programs that were compiled with MPICH's modules.
 
 mod constants;
 mod glue;
 mod interface;
+mod mpich;
 mod passing;
 
 use crate::{Call, Constant, Kind, Parameter, calls};
@@ -19,10 +21,18 @@ enum Binding {
     F08,
 }
 
+/// Whose modules a program was compiled with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Abi {
+    Standard,
+    Mpich,
+}
+
 /// A call as one binding has it.
 struct Procedure {
     call: Call,
     binding: Binding,
+    abi: Abi,
     /// The name that programs call it by, which its other forms may share.
     generic: String,
 }
@@ -36,6 +46,15 @@ impl Procedure {
             Binding::F08 => "_f08",
         };
         format!("{}{suffix}", self.call.name)
+    }
+
+    /// Its name in C, if it has `BIND(C)`, as those do that use a buffer after they return. Otherwise
+    /// gfortran would pass a section such as `particles%mass` as a copy, and free that on return.
+    fn c_name(&self, prefix: &str) -> Option<String> {
+        let is_bound = (self.abi, self.binding) == (Abi::Standard, Binding::F08)
+            && self.has(|it| it.kind == Kind::Buffer)
+            && passing::keeps_address(self);
+        is_bound.then(|| format!("farside_{prefix}{}", self.call.name).to_lowercase())
     }
 
     fn has(&self, test: impl Fn(&Parameter) -> bool) -> bool {
@@ -61,10 +80,11 @@ fn has_narrow_attributes(call: &Call) -> bool {
     call.name.starts_with("MPI_Attr_") || call.name.starts_with("MPI_Keyval_")
 }
 
-fn procedures(binding: Binding) -> Vec<Procedure> {
+fn procedures(binding: Binding, abi: Abi) -> Vec<Procedure> {
     let mut all: Vec<Procedure> = Vec::new();
-    for call in calls().into_iter().filter(|call| call.has_fortran) {
-        let mut new = Procedure { generic: call.name.clone(), call, binding };
+    let is_in_abi = |call: &Call| abi == Abi::Standard || call.name.starts_with("MPI_");
+    for call in calls().into_iter().filter(|call| call.has_fortran && is_in_abi(call)) {
+        let mut new = Procedure { generic: call.name.clone(), call, binding, abi };
         match binding {
             Binding::Integer if new.call.is_large => continue,
             Binding::F08 if has_narrow_attributes(&new.call) => continue,
@@ -87,7 +107,7 @@ fn procedures(binding: Binding) -> Vec<Procedure> {
 
 /// The name and text of each generated file, given the constants of `mpi_constants.h`.
 pub fn files(all: &[Constant<'_>]) -> Vec<(&'static str, String)> {
-    let [integer, f08] = [Binding::Integer, Binding::F08].map(procedures);
+    let [integer, f08] = [Binding::Integer, Binding::F08].map(|it| procedures(it, Abi::Standard));
     vec![
         ("mpif.h", constants::mpif_h(all, &integer)),
         ("handles.inc", constants::handle_types()),
@@ -97,4 +117,11 @@ pub fn files(all: &[Constant<'_>]) -> Vec<(&'static str, String)> {
         ("calls.c", glue::all(&integer, &f08, "")),
         ("profiled_calls.c", glue::all(&integer, &f08, "P")),
     ]
+}
+
+/// The same for MPICH's ABI, given the constants of its `mpi_constants.h`.
+pub fn mpich_files(all: &[Constant<'_>]) -> Vec<(&'static str, String)> {
+    let [integer, f08] = [Binding::Integer, Binding::F08].map(|it| procedures(it, Abi::Mpich));
+    let calls = glue::all(&integer, &f08, "") + &mpich::aliases(integer.iter().chain(&f08));
+    vec![("calls.c", calls), ("constants.c", mpich::constants(all))]
 }

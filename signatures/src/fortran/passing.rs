@@ -145,7 +145,10 @@ impl Passing {
         };
         let described = count_and_type(procedure, name)
             .map_or("NULL, NULL".into(), |[count, datatype]| format!("&c_{count}, &c_{datatype}"));
-        taken.then(format!("void *c_{name} = section_of(&sections, {name}, {way}, {described})"))
+        let read = if procedure.c_name("").is_some() { "read_standard" } else { "read_native" };
+        taken.then(format!(
+            "void *c_{name} = section_of(&sections, {read}, {name}, {way}, {described})"
+        ))
     }
 
     fn string(
@@ -255,6 +258,11 @@ impl Gaps {
             Self::Copied
         }
     }
+}
+
+/// Whether a call needs a buffer's own address, and so cannot be given the compiler's copy.
+pub fn keeps_address(procedure: &Procedure) -> bool {
+    Gaps::of(procedure) != Gaps::Copied || procedure.has(|it| it.name == "request")
 }
 
 /// The names of the two parameters after a buffer, if they are to describe its section.

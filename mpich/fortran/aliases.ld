@@ -1,0 +1,41 @@
+/* For the linker: MPICH's further names for functions of mpi/fortran. */
+
+__mpi_f08_callbacks_MOD_mpi_comm_dup_fn = mpi_comm_dup_fn_;
+__mpi_f08_callbacks_MOD_mpi_comm_null_copy_fn = mpi_comm_null_copy_fn_;
+__mpi_f08_callbacks_MOD_mpi_comm_null_delete_fn = mpi_comm_null_delete_fn_;
+__mpi_f08_callbacks_MOD_mpi_type_dup_fn = mpi_type_dup_fn_;
+__mpi_f08_callbacks_MOD_mpi_type_null_copy_fn = mpi_type_null_copy_fn_;
+__mpi_f08_callbacks_MOD_mpi_type_null_delete_fn = mpi_type_null_delete_fn_;
+__mpi_f08_callbacks_MOD_mpi_win_dup_fn = mpi_win_dup_fn_;
+__mpi_f08_callbacks_MOD_mpi_win_null_copy_fn = mpi_win_null_copy_fn_;
+__mpi_f08_callbacks_MOD_mpi_win_null_delete_fn = mpi_win_null_delete_fn_;
+__mpi_f08_callbacks_MOD_mpi_conversion_fn_null = mpi_conversion_fn_null_;
+__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c = mpi_conversion_fn_null_c_;
+
+__mpi_f08_types_MOD_mpi_sizeof_character = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_logical = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xint8 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xint16 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xint32 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xint64 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xreal32 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xreal64 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xreal128 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xcomplex32 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xcomplex64 = mpi_sizeof_;
+__mpi_f08_types_MOD_mpi_sizeof_xcomplex128 = mpi_sizeof_;
+
+__mpi_f08_types_MOD_mpi_status_f2f08 = mpi_status_f2f08_f08_;
+__mpi_f08_types_MOD_mpi_status_f082f = mpi_status_f082f_f08_;
+__mpi_f08_types_MOD_pmpi_status_f2f08 = mpi_status_f2f08_f08_;
+__mpi_f08_types_MOD_pmpi_status_f082f = mpi_status_f082f_f08_;
+mpi_f_sync_reg_f08ts_ = mpi_f_sync_reg_;
+
+mpi_alloc_mem_cptr_ = mpi_alloc_mem_;
+pmpi_alloc_mem_cptr_ = mpi_alloc_mem_;
+mpi_win_allocate_cptr_ = mpi_win_allocate_;
+pmpi_win_allocate_cptr_ = mpi_win_allocate_;
+mpi_win_allocate_shared_cptr_ = mpi_win_allocate_shared_;
+pmpi_win_allocate_shared_cptr_ = mpi_win_allocate_shared_;
+mpi_win_shared_query_cptr_ = mpi_win_shared_query_;
+pmpi_win_shared_query_cptr_ = mpi_win_shared_query_;
