@@ -11,7 +11,8 @@ pub struct Adjacency {
 }
 
 impl Adjacency {
-    /// `edges` has one list after another, and `ends` says where each rank's ends.
+    /// `edges` holds the ranks' lists of neighbours back to back, and `ends` gives the index at
+    /// which each rank's list ends.
     pub fn new(ends: Vec<usize>, edges: Vec<Rank>) -> Result<Self> {
         let size = ends.len();
         if !ends.is_sorted() || ends.last().unwrap_or(&0) != &edges.len() {
@@ -33,7 +34,7 @@ impl Adjacency {
         &self.ends
     }
 
-    /// All the lists.
+    /// All ranks' lists of neighbours, back to back.
     pub fn edges(&self) -> &[Rank] {
         &self.edges
     }

@@ -1,7 +1,8 @@
 //! A team of ranks with its topology, and the ways to make one from another.
 //!
-//! Invariant: a call checks its arguments before it derives a team, so one that fails leaves the
-//! history from which contexts are hashed as it was.
+//! Invariant: a call checks its arguments before it derives a team. A new context is a hash of the
+//! teams that were derived before it, so a call that fails on one rank must leave that history
+//! unchanged.
 
 use crate::inter::Sides;
 use crate::{Adjacency, Edge, Graph, Grid, Group, Neighbours, Span, Topology};
@@ -35,12 +36,12 @@ impl From<Team> for Communicator {
 }
 
 impl Communicator {
-    /// All ranks of the job. A transport has one.
+    /// The communicator of all ranks of the job. Make only one for each transport.
     pub fn world(transport: Transport) -> Self {
         Self::from(Team::world(transport))
     }
 
-    /// This rank alone. A transport has one.
+    /// The communicator of this rank alone. Make only one for each transport.
     pub fn alone(transport: Transport) -> Self {
         Self::from(Team::alone(transport))
     }
@@ -60,7 +61,7 @@ impl Communicator {
         &self.team
     }
 
-    /// Its ranks: of an intercommunicator, those on this rank's side.
+    /// Its ranks. For an intercommunicator, that is the local group.
     #[inline]
     pub fn group(&self) -> &Group {
         self.sides.as_ref().map_or(self.team.group(), |sides| &sides.local)
@@ -72,7 +73,8 @@ impl Communicator {
         self.rank
     }
 
-    /// How many ranks a message can name: of an intercommunicator, those on the other side.
+    /// How many ranks a message can name. For an intercommunicator, that is the size of the remote
+    /// group.
     #[inline]
     pub fn peers(&self) -> usize {
         self.peers.len()
@@ -84,17 +86,10 @@ impl Communicator {
         Ok(Envelope { source: self.rank as u32, ..self.team.envelope(self.peer(to)?, tag)? })
     }
 
-    /// Selects a user's messages. `None` is any.
+    /// Makes the selector for a user's receive. `None` is a wildcard.
     #[inline]
     pub fn selector(&self, from: Option<Rank>, tag: Option<u32>) -> Result<Selector> {
         self.team.selector(from.map(|from| self.peer(from)).transpose()?, tag)
-    }
-
-    /// The job rank of a rank that a message names, if there is one.
-    #[inline(always)]
-    pub fn job_rank_of_peer(&self, rank: Rank) -> Option<Rank> {
-        let number = self.peers.start.checked_add(rank).filter(|&it| it < self.peers.end)?;
-        self.team.group().get(number)
     }
 
     #[inline]
@@ -126,9 +121,9 @@ impl Communicator {
         Self { team: self.team.derive(), topology, sides, rank: self.rank, peers }
     }
 
-    /// The ranks of `group`, in its order. Its members must all pass that group; so groups may
-    /// differ, if they are disjoint. In an intercommunicator each side passes a part of itself, and
-    /// the call waits for all.
+    /// Makes a communicator of the ranks of `group`, in its order. All its members must pass the
+    /// same group, and other ranks may pass disjoint ones. In an intercommunicator each side passes
+    /// a subset of itself, and the call waits for all ranks.
     pub fn create(&self, group: &Group) -> Result<Option<Self>> {
         if self.sides.is_some() {
             return self.create_across(group);
@@ -136,14 +131,16 @@ impl Communicator {
         Ok(self.team.derive_part(group)?.map(Self::from))
     }
 
-    /// The same, but collective over `group` only. Threads that make one group's communicators at
-    /// once must use different tags. A rank may wait for lower ones of the group.
+    /// Like [`create`](Self::create), but collective over `group` only. Threads that make
+    /// communicators of one group at the same time must use different tags. A rank may wait for the
+    /// group's lower ranks.
     pub fn create_group(&self, group: &Group, tag: u32) -> Result<Option<Self>> {
         Ok(self.team.derive_apart(group, tag)?.map(Self::from))
     }
 
-    /// The ranks that pass the same colour, in order of key and then of rank. It waits for all. An
-    /// intercommunicator keeps its sides, and a colour that only one side has is left out.
+    /// Makes a communicator of the ranks that pass the same colour, ordered by key and then by
+    /// rank. It waits for all ranks. An intercommunicator keeps its two sides, and a colour that
+    /// only one side passes gives `None`.
     pub fn split(&self, colour: Option<usize>, key: i64) -> Result<Option<Self>> {
         let ranks = self.ranks_of_colour(colour, key)?;
         match self.low_size() {
@@ -178,7 +175,7 @@ impl Communicator {
         part.ok().flatten().expect("they are distinct ranks of this communicator, with this one")
     }
 
-    /// As many of the first ranks as `grid` holds, laid out on it.
+    /// Lays the first `grid.size()` ranks out on `grid`. Any other rank gets `None`.
     pub fn cartesian(&self, grid: Grid) -> Result<Option<Self>> {
         let (wanted, size) = (grid.size(), self.team.size());
         if wanted > size {
@@ -188,7 +185,8 @@ impl Communicator {
         self.arrange(&self.first(wanted)?, Topology::Grid(grid))
     }
 
-    /// As many of the first ranks as a graph has, of which every rank gives the whole.
+    /// Arranges the first `lists.size()` ranks in a graph. Every rank passes the whole graph, and
+    /// those outside it get `None`.
     pub fn adjacency(&self, lists: Adjacency) -> Result<Option<Self>> {
         self.arrange(&self.first(lists.size())?, Topology::Adjacency(lists))
     }
@@ -213,14 +211,16 @@ impl Communicator {
         Ok(self.team.derive_part(group)?.map(|team| Self::arranged(team, topology)))
     }
 
-    /// The same ranks in a graph, of which each gives its own edges. So both ends give every edge.
+    /// Arranges the same ranks in a distributed graph. Each rank passes its own edges, so every
+    /// edge is given by both of its ends.
     pub fn graph(&self, graph: Graph) -> Result<Self> {
         graph.check(&self.team)?;
         Ok(Self::arranged(self.team.derive(), Topology::Graph(graph)))
     }
 
-    /// The same ranks in a graph, of which any rank may give any edge. A rank's neighbours are in
-    /// the order of the ranks that gave them. It waits for all, and takes time by the whole graph.
+    /// Arranges the same ranks in a distributed graph, where any rank may pass any edge. A rank's
+    /// neighbours are ordered by the ranks that passed them. It waits for all ranks, and its time
+    /// is proportional to the size of the whole graph.
     pub fn graph_of_edges(&self, edges: &[Edge], weighted: bool) -> Result<Self> {
         self.graph(Graph::gather(&self.team, edges, weighted)?)
     }

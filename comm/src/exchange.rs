@@ -18,7 +18,7 @@ impl Communicator {
     }
 }
 
-/// The bytes in each of `count` blocks.
+/// Divides `values` into `count` equal blocks, and returns the size of each in bytes.
 fn equal_blocks<T>(values: &[T], count: usize) -> Result<SmallVec<[usize; 8]>> {
     let len = size_of_val(values) / size_of::<T>().max(1);
     if !len.is_multiple_of(count) {

@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 pub struct Neighbour {
     /// Its rank.
     pub rank: Rank,
-    /// The edge's weight, which is only kept.
+    /// The edge's weight. farside stores it, but does not use it.
     pub weight: u32,
 }
 
@@ -26,7 +26,7 @@ pub struct Edge {
     pub source: Rank,
     /// The rank that receives.
     pub target: Rank,
-    /// Its weight, which is only kept.
+    /// Its weight. farside stores it, but does not use it.
     pub weight: u32,
 }
 
@@ -68,8 +68,9 @@ impl Graph {
         check_ranks(lists.into_iter().flatten().map(|neighbour| neighbour.rank), team.size())
     }
 
-    /// Checks that an exchange can pair the two ends of each loop. MPI programs make graphs that
-    /// fail this, and never exchange on them.
+    /// Checks that `rank` lists each edge to itself as both a source and a target, which an
+    /// exchange needs. This is not checked when a graph is made, because MPI programs make such
+    /// graphs and never exchange on them.
     pub(crate) fn check_loops(&self, rank: Rank) -> Result<()> {
         let lists = [&self.sources, &self.targets];
         match lists.map(|list| list.iter().filter(|neighbour| neighbour.rank == rank).count()) {

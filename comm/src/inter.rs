@@ -16,19 +16,20 @@ pub(crate) struct Sides {
     low_size: usize,
 }
 
-/// How the leader of one group reaches that of the other.
+/// The way for the leader of one group to reach the leader of the other.
 #[derive(Clone, Copy)]
 pub struct Bridge<'a> {
-    /// A communicator that has both.
+    /// A communicator that contains both leaders.
     pub over: &'a Communicator,
-    /// The other leader's rank there.
+    /// The other leader's rank in that communicator.
     pub to: Rank,
-    /// Both must pass the same.
+    /// A tag, which both leaders must pass alike.
     pub tag: u32,
 }
 
 impl Bridge<'_> {
-    /// Swaps groups with the other leader. Returns the other's, and a tag that both have.
+    /// Exchanges groups with the other leader. Returns the remote group, and a tag that is the same
+    /// on both leaders.
     pub fn cross(self, local: &Group) -> Result<(Group, u32)> {
         let Self { over, to, tag } = self;
         let (mut out, mut back) = (over.envelope(to, tag)?, over.selector(Some(to), Some(tag))?);
@@ -66,14 +67,15 @@ impl Communicator {
         self.sides.as_ref().map(|sides| &sides.remote)
     }
 
-    /// The numbers that the team has for those ranks.
+    /// The ranks of the remote group, as the team numbers them.
     pub fn remote_ranks(&self) -> Range<Rank> {
         self.peers.clone()
     }
 
-    /// The intercommunicator of these ranks and another group, unless that is empty. It waits for
-    /// the `leader`, which alone passes `other`: that group, and a tag that its leader has too. If
-    /// the leader passes `None`, or the groups overlap, it fails on all these ranks.
+    /// Makes an intercommunicator between these ranks and another group, or gives `None` if that
+    /// group is empty. Only `leader` passes `other`, which is the result of [`Bridge::cross`], and
+    /// the other ranks wait for it. If the leader passes `None`, or the groups overlap, the call
+    /// fails on all these ranks.
     pub fn connect(
         &self,
         root: &Self,
@@ -103,7 +105,7 @@ impl Communicator {
         team.map(|team| Self::across(team, low.size())).transpose()
     }
 
-    /// Gives every rank the bytes of `leader`.
+    /// Broadcasts the bytes of `leader`, whose length the other ranks do not know.
     fn spread(&self, leader: Rank, mut bytes: Vec<u8>) -> Result<Vec<u8>> {
         let mut len = (bytes.len() as u64).to_le_bytes();
         self.team().broadcast(leader, len.len(), &mut len[..])?;
@@ -112,8 +114,8 @@ impl Communicator {
         Ok(bytes)
     }
 
-    /// The ranks of both sides as one group, with a side that passes `high` after one that does not.
-    /// It waits for all.
+    /// Merges both sides into one group. If only one side passes `high`, it comes second. It waits
+    /// for all ranks.
     pub fn merge(&self, high: bool) -> Result<Self> {
         let all = self.team().group().include(self.ranks_of_colour(Some(0), high.into())?)?;
         Ok(Self::from(self.team().derive_part(&all)?.expect("it has this rank")))

@@ -20,17 +20,19 @@ pub enum Topology {
 /// A rank's neighbours, in the order of the blocks of a neighbourhood collective. `None` is an open
 /// end of a grid: it has a block, which is never touched.
 ///
-/// A target's tag is that of exactly one of that rank's sources that name this rank.
+/// Tags pair the two ends of an edge: if this rank has a target with some tag, then exactly one of
+/// that rank's sources is this rank with the same tag.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Neighbours {
-    /// Those that it receives from.
+    /// The neighbours that it receives from.
     pub sources: Vec<Option<Peer>>,
-    /// Those that it sends to.
+    /// The neighbours that it sends to.
     pub targets: Vec<Option<Peer>>,
 }
 
 impl Neighbours {
-    /// The sides of an exchange with these many bytes for each target, and from each source.
+    /// Describes an exchange that sends `send_lens[i]` bytes to each target, and receives
+    /// `recv_lens[i]` bytes from each source.
     pub fn sides(&self, send_lens: &[usize], recv_lens: &[usize]) -> Result<SmallVec<[Side; 8]>> {
         let lists =
             [("sends on", &self.targets, send_lens), ("receives on", &self.sources, recv_lens)];

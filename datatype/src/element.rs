@@ -19,7 +19,7 @@ pub trait Scalar: Pod + Send + Sync + Sealed {
     const ELEMENT: Element;
 }
 
-/// Public only in name: the crate does not export it.
+/// Seals [`Scalar`]. The crate does not export it, so no other crate can implement it.
 pub trait Sealed {}
 
 macro_rules! scalar {
@@ -151,7 +151,7 @@ impl Element {
         })
     }
 
-    /// The type of either part of a complex number. Any other type is its own.
+    /// The type of a complex number's real and imaginary parts. Any other type gives itself.
     #[inline]
     pub const fn real(self) -> Self {
         match self {
@@ -164,7 +164,7 @@ impl Element {
         }
     }
 
-    /// Where a pair's index lies in memory.
+    /// The byte offset of a pair's index in memory, or 0 if this is not a pair.
     #[doc(hidden)]
     pub const fn index_offset(self) -> usize {
         match self.pair() {

@@ -1,12 +1,13 @@
-//! MPI's portable representation (MPI 5.0, section 14.5.2): big-endian, with fixed widths.
+//! external32, MPI's portable representation (MPI 5.0, section 14.5.2). It is big-endian, and every
+//! type has a fixed width.
 //!
-//! Invariant: an integer arrives with its value or gives an error. It is never cut short.
+//! Invariant: converting an integer keeps its value or gives an error. It is never truncated.
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 
 use crate::{Element, Error, F80, F128};
 
-/// How one type is represented.
+/// The conversion of one element type to and from external32.
 #[derive(Clone, Copy, Debug)]
 pub struct Conversion {
     native: Element,
@@ -14,7 +15,8 @@ pub struct Conversion {
 }
 
 impl Conversion {
-    /// For a type that keeps its width. [`F80`] becomes [`F128`], which holds it exactly.
+    /// The conversion for a type that is equally wide in external32. [`F80`] becomes [`F128`],
+    /// which holds it exactly.
     pub fn same_width(native: Element) -> Self {
         let external = match native {
             Element::F80 => Element::F128,
@@ -25,11 +27,12 @@ impl Conversion {
         Self { native, external }
     }
 
-    /// For a type that has half its width there, as C's `long` and `wchar_t` have.
+    /// The conversion for a type that is half as wide in external32, such as C's `long` and
+    /// `wchar_t`.
     ///
     /// # Panics
     ///
-    /// Unless it is `I64`, `U64`, `U32` or `I64I32`.
+    /// If `native` is not `I64`, `U64`, `U32` or `I64I32`.
     pub fn half_width(native: Element) -> Self {
         let external = match native {
             Element::I64 => Element::I32,
@@ -41,7 +44,7 @@ impl Conversion {
         Self { native, external }
     }
 
-    /// The bytes of one value there.
+    /// The size of one value in external32, in bytes.
     pub fn size(self) -> usize {
         self.external.packed_size()
     }
@@ -55,8 +58,8 @@ impl Conversion {
         Ok(())
     }
 
-    /// The reverse of [`encode`](Self::encode), which leaves `external` in no useful state. An
-    /// [`F128`] is rounded to the nearest [`F80`].
+    /// Appends to `out` the packed native values that `external` represents. It overwrites
+    /// `external` as it works. An [`F128`] is rounded to the nearest [`F80`].
     pub fn decode(self, external: &mut [u8], out: &mut Vec<u8>) -> Result<(), Error> {
         self.swap(external);
         convert(self.external, self.native, external, out)

@@ -3,8 +3,8 @@
 //! A [`Layout`] describes data that is not contiguous, and packs and unpacks it. A [`Record`] is
 //! a Rust type that has a packed form.
 //!
-//! An [`Element`] and an [`Op`] name a reduction. [`Kernel::new`] turns the pair into the fastest
-//! loop that this processor can run, once, so that applying it costs one indirect call.
+//! An [`Element`] and an [`Op`] name a reduction. [`Kernel::new`] looks up the fastest loop that
+//! this processor has for the pair, so that each use of it costs only one indirect call.
 //!
 //! ```
 //! use farside_datatype::{Element, Kernel, Op};

@@ -1,4 +1,4 @@
-//! Rust types that travel although they have padding, or bytes that are invalid for them.
+//! Sending Rust types that have padding or invalid bit patterns, by way of a packed form.
 //!
 //! Invariant: a peer's bytes only ever land in a `Pod` type. Safe code builds the value from that,
 //! so no implementation of [`Record`], however wrong, can make an invalid one.
@@ -24,7 +24,7 @@ use crate::{Error, Layout};
     note = "pointers and handles, such as communicators, mean nothing to another rank"
 )]
 pub trait Record: Sized {
-    /// The form in which it travels.
+    /// The type that is sent in its place.
     type Packed: Pod;
 
     /// The layout of [`Packed`](Self::Packed), with the type of each element.
@@ -90,7 +90,7 @@ impl<T: Record, const N: usize> Record for [T; N] {
     }
 }
 
-/// What derived implementations call.
+/// Helpers for the code that `#[derive(Record)]` generates.
 #[doc(hidden)]
 pub mod fields {
     use super::{Error, Layout, Record};
@@ -106,21 +106,22 @@ pub mod fields {
         Layout::structure(&fields).and_then(|it| it.resized(0, end)).expect("it is that of a type")
     }
 
-    /// Packs `field` into the start of `rest`, and moves that past it.
+    /// Packs `field` into the start of `rest`, and advances `rest` past it.
     #[inline]
     pub fn put<T: Record>(rest: &mut &mut [u8], field: &T) {
         let place = rest.split_off_mut(..size_of::<T::Packed>()).expect("there is room for each");
         place.copy_from_slice(bytemuck::bytes_of(&field.pack()));
     }
 
-    /// The reverse of [`put`].
+    /// Unpacks a field from the start of `rest`, and advances `rest` past it.
     #[inline]
     pub fn take<T: Record>(rest: &mut &[u8]) -> Result<T, Error> {
         let place = rest.split_off(..size_of::<T::Packed>()).expect("there is room for each");
         T::unpack(&bytemuck::pod_read_unaligned(place))
     }
 
-    /// A discriminant, while compiling.
+    /// Converts an enum's discriminant to `i32`. It runs at compile time, so one that does not fit
+    /// is a compile error.
     pub const fn narrow(value: i128) -> i32 {
         assert!(value as i32 as i128 == value, "the discriminants of a record must fit an i32");
         value as i32

@@ -11,7 +11,7 @@ impl Element {
     ///
     /// # Panics
     ///
-    /// Unless `values` holds whole values.
+    /// If the length of `values` is not a whole number of values.
     #[doc(hidden)]
     pub fn swap_bytes(self, values: &mut [u8]) {
         self.swap(values, self.size(), self.index_offset());

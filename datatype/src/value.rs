@@ -9,7 +9,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::{F80, F128};
 
-/// A `bool` that may hold any byte: all but 0 are true.
+/// A `bool` that may hold any byte. Every value but 0 is true.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Bool(u8);
@@ -33,16 +33,16 @@ macro_rules! pairs {
         #[derive(Clone, Copy, Default, Pod, Zeroable)]
         #[repr(C)]
         pub struct $name {
-            /// What is compared.
+            /// The value that is compared.
             pub value: $value,
             gap: [u8; $gap],
-            /// Where it is from.
+            /// The index that identifies the value, such as its rank.
             pub index: $index,
             tail: [u8; $tail],
         }
 
         impl $name {
-            /// The pair of the two.
+            /// Makes a pair, with zeroed padding.
             #[inline]
             pub const fn new(value: $value, index: $index) -> Self {
                 Self { value, gap: [0; $gap], index, tail: [0; $tail] }

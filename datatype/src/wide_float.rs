@@ -1,4 +1,4 @@
-//! The floats of 16 bytes, which Rust has no primitive for.
+//! The 16-byte floats, which Rust has no primitive for.
 //!
 //! Invariant: any bytes are a value. Kernels ignore the padding of an [`F80`], and write it as zeros.
 
@@ -40,7 +40,7 @@ macro_rules! wide_float {
                 self.0 & (Self::SIGN - 1) > Self::INFINITY
             }
 
-            /// An integer that sorts as the float does, unless that is NaN.
+            /// An integer that sorts in the same order as the float, or `None` for a NaN.
             #[inline]
             fn rank(self) -> Option<i128> {
                 let size = (self.0 & (Self::SIGN - 1)) as i128;
@@ -87,7 +87,7 @@ impl F128 {
     }
 }
 
-/// The same value, exactly.
+/// This conversion is exact.
 impl From<F80> for F128 {
     fn from(value: F80) -> Self {
         let wide: Quad = X87DoubleExtended::from_bits(value.to_bits()).convert(&mut false).value;

@@ -4,8 +4,8 @@
 //! words. All numbers are little-endian, and signed ones are in two's complement. Where a format is
 //! described, `[a b]` means a count followed by that many repetitions of `a b`.
 //!
-//! Invariant: a [`Reader`] gives no length that its remaining bytes cannot back, so the time and
-//! memory of decoding grow with the input alone.
+//! Invariant: a [`Reader`] refuses a count that is greater than the number of words left, so the
+//! time and memory of decoding are proportional to the input.
 
 use crate::Error;
 
@@ -15,16 +15,16 @@ pub const MAX_BYTES: usize = 1 << 28;
 /// One kind of serialized value.
 #[derive(Clone, Copy, Debug)]
 pub struct Format {
-    /// What messages call it.
+    /// Its name in error messages.
     pub name: &'static str,
     /// Its first four bytes.
     pub magic: [u8; 4],
-    /// Its next four, little-endian.
+    /// Its version, which is stored in the next four bytes.
     pub version: u32,
 }
 
 impl Format {
-    /// The header, and then `words`. Fails if that is more than [`MAX_BYTES`].
+    /// Returns the header followed by `words`. Fails if that is more than [`MAX_BYTES`].
     pub fn write(self, words: impl IntoIterator<Item = u64>) -> Result<Vec<u8>, Error> {
         let mut bytes = [self.magic, self.version.to_le_bytes()].concat();
         for word in words {
@@ -36,7 +36,7 @@ impl Format {
         Ok(bytes)
     }
 
-    /// Checks the header, and that `decode` takes all the words after it.
+    /// Checks the header, runs `decode` on the words after it, and checks that none are left over.
     pub fn read<T, E: From<Error>>(
         self,
         bytes: &[u8],
@@ -83,7 +83,8 @@ impl Reader<'_> {
         word.try_into().or(Err(Error::too_wide::<T>(word)))
     }
 
-    /// A length, and then that many items, each of at least one word. `item` sees those before it.
+    /// Reads a count, and then that many items, each of at least one word. `item` reads one, and is
+    /// given those that came before it.
     pub fn list<T, E: From<Error>>(
         &mut self,
         mut item: impl FnMut(&mut Self, &[T]) -> Result<T, E>,
@@ -97,7 +98,7 @@ impl Reader<'_> {
         Ok(items)
     }
 
-    /// The item of `earlier` whose index is the next word.
+    /// Reads an index, and returns that item of `earlier`.
     pub fn reference<'t, T>(&mut self, earlier: &'t [T]) -> Result<&'t T, Error> {
         let item = usize::try_from(self.word()?).ok().and_then(|index| earlier.get(index));
         item.ok_or(self.malformed("a part refers to one that does not come before it"))

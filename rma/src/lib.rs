@@ -1,8 +1,9 @@
 //! Typed one-sided access to exposed memory.
 //!
-//! One rule keeps this safe even if a value is forgotten: what outlives a call is moved in, and
-//! what is borrowed is finished with before the call returns. While a peer may write memory, it is
-//! reached by copies and atomics, never by a reference.
+//! The API stays sound even if a value is leaked with `mem::forget`. An operation that outlives its
+//! call takes ownership of its buffers, and one that borrows them finishes before the borrow ends.
+//! Memory that a peer may be writing is accessed only by copies and atomics, never through a
+//! reference.
 
 mod debug;
 mod lock;

@@ -31,19 +31,19 @@ const TICKET: u64 = 1 << 43;
 /// A waiter leaves the word alone this long for each one that is ahead of it.
 const PAUSE_PER_PLACE: Duration = Duration::from_nanos(500);
 const PAUSE_MAX: Duration = Duration::from_millis(10);
-/// Through a shorter pause it keeps offering its core to others, and through a longer it may sleep.
+/// During a pause up to this long, a waiter only yields its core. During a longer one it may sleep.
 const YIELDING_MAX: Duration = Duration::from_micros(50);
-/// How often a near request looks at the word before it joins the queue, and how many of those
-/// looks come before it starts to offer its core to others.
+/// How many times a request from the word's own node tries to take the lock before it queues, and
+/// how many of those tries spin instead of yielding.
 const TRIES: u32 = if cfg!(loom) { 1 } else { 64 };
 const SPINS: u32 = if cfg!(loom) { 0 } else { 4 };
 
-/// Whom a lock keeps out.
+/// The mode in which a lock is held.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Lock {
-    /// Exclusive holders only.
+    /// Other shared holders may have it at the same time.
     Shared,
-    /// All others.
+    /// Nobody else may have it.
     Exclusive,
 }
 
@@ -56,7 +56,7 @@ impl Lock {
         }
     }
 
-    /// The bits that must be clear before it is taken.
+    /// The bits of the word that must be clear before the lock can be taken in this mode.
     fn rivals(self) -> u64 {
         match self {
             Self::Shared => WRITER,
@@ -90,7 +90,7 @@ pub struct LockWord<'a> {
 }
 
 impl<'a> LockWord<'a> {
-    /// The word must have been 0 at first, and be used for nothing else.
+    /// The word must start as 0, and must be used only as a lock.
     #[inline]
     pub fn new(remote: &'a Remote, offset: usize) -> Self {
         Self { remote, offset }
@@ -101,7 +101,7 @@ impl<'a> LockWord<'a> {
         self.remote.fetch_add(self.offset, amount)
     }
 
-    /// Waits for the lock, behind all who are in its queue.
+    /// Takes the lock, waiting behind any requests that are already queued.
     #[inline(always)]
     pub fn acquire(self, lock: Lock) -> Result<()> {
         let is_taken = match lock {
@@ -111,7 +111,8 @@ impl<'a> LockWord<'a> {
         if is_taken { Ok(()) } else { self.contend(lock) }
     }
 
-    /// Goes on after a first attempt has failed. That of a reader has left it counted as a holder.
+    /// Continues after the first attempt has failed. A reader's failed attempt has left it counted
+    /// as a holder, which is undone here.
     #[inline(never)]
     fn contend(self, lock: Lock) -> Result<()> {
         let counted = if lock == Lock::Shared { READER } else { 0 };
@@ -150,13 +151,14 @@ impl<'a> LockWord<'a> {
         Ok(())
     }
 
-    /// Gives up the lock, which this rank must hold in that way. It completes no operation.
+    /// Releases the lock, which this rank must hold in that mode. It does not flush.
     #[inline]
     pub fn release(self, lock: Lock) -> Result<()> {
         self.add(lock.weight().wrapping_neg()).map(drop)
     }
 
-    /// The same, after completing this rank's operations on `guarded`, or else all of them.
+    /// Completes this rank's operations on `guarded`, or on all regions if that is `None`, and then
+    /// releases the lock.
     #[inline(always)]
     pub fn flush_and_release(self, lock: Lock, guarded: Option<&Remote>) -> Result<()> {
         self.remote.add_after(self.offset, lock.weight().wrapping_neg(), guarded)
@@ -185,7 +187,8 @@ impl<'a> LockWord<'a> {
         }
     }
 
-    /// Reads the word after a pause, which grows with the time `since` the queue last moved.
+    /// Pauses, and reads the word again. The pause is an eighth of the time `since` the queue last
+    /// moved, plus a little for each waiter that is `ahead`.
     fn look_again(self, since: &mut Option<(Duration, StallTimer)>, ahead: u32) -> Result<u64> {
         let transport = self.remote.transport();
         let now = transport.now();
@@ -205,7 +208,8 @@ impl<'a> LockWord<'a> {
     }
 }
 
-/// First steps that cannot fail or panic. Each does all of its job on a mapped word, or else nothing.
+/// Fast paths that cannot fail or panic. Each either does its whole job on a mapped word, or
+/// changes nothing and returns `None`.
 #[cfg(not(loom))]
 impl LockWord<'_> {
     /// Takes the lock if it is free.
@@ -214,11 +218,11 @@ impl LockWord<'_> {
         (self.remote.try_compare_swap(self.offset, 0, lock.weight())? == 0).then_some(())
     }
 
-    /// Gives it up, after all of this thread's loads and stores.
+    /// Releases the lock, ordered after all of this thread's loads and stores.
     #[inline(always)]
     pub(crate) fn try_release(self, lock: Lock) -> Option<()> {
         if !cfg!(target_arch = "x86_64") {
-            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst); // there the atomic is one
+            std::sync::atomic::fence(std::sync::atomic::Ordering::SeqCst); // on x86-64 the atomic is a fence
         }
         self.remote.try_fetch_add(self.offset, lock.weight().wrapping_neg()).map(drop)
     }
@@ -226,10 +230,17 @@ impl LockWord<'_> {
 
 #[cfg(not(loom))]
 impl<W: Word> crate::Remote<W> {
-    /// Waits for the lock that the element at `index` is, behind all who are in its queue. The owner's
-    /// program need not take part. The element must have been 0 at first, and be only a lock.
+    /// Uses the element at `index` as a lock, and waits until this rank holds it. The element must
+    /// start as 0, and must be used only as a lock. The owner's program need not take part.
     ///
-    /// A lock guards whatever its users agree on, at any ranks. It is not reentrant.
+    /// A lock guards whatever its users agree on, at any ranks. Everything that earlier holders did
+    /// before they unlocked is visible. It is not reentrant, and has room for 2²¹ − 1 holders and
+    /// as many waiters.
+    ///
+    /// Requests are granted in the order in which they join the lock's queue, so neither mode
+    /// starves, and consecutive shared requests hold it together. A request from the word's own
+    /// node first tries up to 64 times to find it free and the queue empty. A waiter polls, with
+    /// pauses of up to 10 ms, and gets an error if the job fails or the region is revoked.
     pub fn lock(&self, index: usize, lock: Lock) -> Result<Locked<'_>> {
         let word = LockWord::new(&self.bytes, shape::offset::<W>(index, 1, self.len())?);
         word.acquire(lock).map(|()| Locked { word, lock })
@@ -258,7 +269,8 @@ impl Locked<'_> {
 
 impl Drop for Locked<'_> {
     fn drop(&mut self) {
-        // It fails only if the job has, or the region is gone. Then waiters get an error too.
+        // This fails only if the job has failed or the region is revoked. Waiters then get an error
+        // too.
         let _ = self.give_up();
     }
 }

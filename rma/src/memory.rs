@@ -18,7 +18,10 @@ use std::sync::atomic::fence;
 pub enum Model {
     /// There is one copy, which all of them reach.
     Unified,
-    /// The owner has a private copy, which meets the public one only when it synchronizes.
+    /// The owner has a private copy, and peers access a public one. The owner's stores are
+    /// *published* by `unlock`, `unlock_all`, `fence`, `post` and `sync`. Peers' writes are
+    /// *refreshed* by `lock`, `lock_all`, `fence`, `wait`, `sync` and `free`. Each call covers all
+    /// of the caller's memory, whichever target it names.
     Separate,
 }
 
@@ -80,21 +83,25 @@ impl WindowMemory {
         self.own
     }
 
-    /// Copies the owner's bytes out, which must be there.
+    /// Copies the owner's bytes at `offset` into `into`. It panics if they are out of range.
     pub(crate) fn read(&self, offset: usize, into: &mut [u8]) {
-        // SAFETY: they live as long as `self`, and nobody has them to change while it is shared.
+        // SAFETY: `slice` checks the range, and the bytes live as long as `self`. Lending them
+        // mutably takes `&mut self`, so no such reference exists. The copy tolerates a concurrent
+        // write by a peer or NIC.
         unsafe { Raw::of_mut(into).copy_from(self.own.slice(offset, into.len())) };
         fence(Acquire); // it may have been a flag, which later reads must not pass
     }
 
-    /// Copies them in.
+    /// Copies `from` to the owner's bytes at `offset`. It panics if they are out of range.
     pub(crate) fn write(&self, offset: usize, from: &[u8]) {
-        // SAFETY: they live as long as `self`, and are not lent out meanwhile: see `private`.
+        // SAFETY: `slice` checks the range, and the bytes live as long as `self`. No reference
+        // covers them: `Separate` never calls this, and `Window` lends the private copy only
+        // through `&mut self`. The copy tolerates concurrent accesses by a peer or NIC.
         unsafe { self.own.slice(offset, from.len()).copy_from(Raw::of(from)) };
     }
 
-    /// The private copy, if there is one. Whoever lends it out through `&self` must itself take
-    /// `&mut self` to [sync](Self::sync) or [write](Self::write).
+    /// The private copy, if there is one. A wrapper that lends this slice out through `&self` must
+    /// require `&mut self` for [sync](Self::sync) and [write](Self::write), which change it.
     pub(crate) fn private(&self) -> Option<&[u8]> {
         self.copies.as_ref().map(|copies| copies.private.as_slice())
     }
@@ -112,7 +119,7 @@ impl WindowMemory {
         }
         fence(SeqCst);
         if let Some(copies) = &self.copies {
-            // SAFETY: the region keeps the public copy.
+            // SAFETY: `self.public` owns the public copy, and is alive.
             unsafe { copies.sync(flow, range) };
             fence(SeqCst);
         }
@@ -123,7 +130,7 @@ impl WindowMemory {
     pub fn revoke(self) -> Result<Memory> {
         let public = self.public.revoke()?;
         let Some(copies) = self.copies else { return Ok(public) };
-        // SAFETY: `public` keeps the public copy.
+        // SAFETY: revoking has moved the public copy into `public`, which is still alive.
         unsafe { copies.sync(Flow::Refresh, 0..public.bytes().len()) };
         Ok(copies.private)
     }
@@ -137,7 +144,9 @@ impl Copies {
             [self.private.bytes(), self.public].map(|copy| copy.slice(range.start, range.len()));
         let (from, to) = if flow == Flow::Publish { (private, public) } else { (public, private) };
         let mut twin = self.twin.lock();
-        // SAFETY: both are valid, and the private copy is not lent out meanwhile: see `WindowMemory::private`.
+        // SAFETY: `self` owns the private copy, and the caller guarantees that the public one is
+        // valid. All three slices have the length of `range`. No reference to the private copy
+        // exists, because `Window` and `Separate` need `&mut self` either to lend it or to sync it.
         unsafe { carry_changes(from, &mut twin.as_mut_slice()[range], to) }
     }
 }
@@ -152,12 +161,14 @@ unsafe fn carry_changes(from: Raw, twin: &mut [u8], to: Raw) {
     let mut snapshot = [0; BLOCK];
     for (at, old) in (0..).step_by(BLOCK).zip(twin.chunks_mut(BLOCK)) {
         let new = &mut snapshot[..old.len()];
-        // SAFETY: the caller vouches for `from`.
+        // SAFETY: the caller guarantees that `from` is readable, and `new` is a local buffer of the
+        // slice's length.
         unsafe { Raw::of_mut(new).copy_from(from.slice(at, old.len())) };
         if new != old {
             let to = to.slice(at, old.len()).ptr();
             for index in (0..old.len()).filter(|&index| new[index] != old[index]) {
-                // SAFETY: the caller vouches for `to`, and this byte is in the slice of it.
+                // SAFETY: the caller guarantees that `to` is writable, and `index` is inside the
+                // checked slice of it.
                 unsafe { farside_datatype::racing::Chunk::store(new[index], to.add(index)) };
             }
             old.copy_from_slice(new);

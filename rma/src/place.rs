@@ -5,7 +5,7 @@ use bytemuck::Pod;
 use farside_datatype::{Element, Layout};
 use farside_transport::{Data, Part, Raw, Result, error};
 
-/// Some elements of a region or a slice, in the order in which they travel.
+/// A selection of elements in a region or a slice, in the order in which they are transferred.
 ///
 /// | Place | Elements |
 /// |---|---|
@@ -35,7 +35,7 @@ pub(crate) mod sealed {
     use super::{Layout, Pod, Result};
 
     pub trait Locate {
-        /// The index that it is based at, and its layout unless the elements are adjacent.
+        /// Returns its base index, and its layout unless the elements are contiguous.
         fn locate<T: Pod>(&self) -> Result<(usize, Option<Layout>)>;
     }
 }
@@ -105,7 +105,7 @@ fn past_the_end(index: usize, len: usize) -> farside_transport::Error {
 pub(crate) struct Elements {
     /// Their type, if it is a scalar.
     pub element: Option<Element>,
-    /// How many the region has.
+    /// The number of elements in the region.
     pub len: usize,
 }
 
@@ -118,7 +118,8 @@ pub(crate) struct Sides {
 }
 
 impl Sides {
-    /// Padding travels only in a plain copy of adjacent elements.
+    /// Locates both sides. The padding of a pair is transferred only by a put or get of contiguous
+    /// elements, and is skipped otherwise.
     #[inline(always)]
     pub fn new<T: Pod>(
         elements: Elements,

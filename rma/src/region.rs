@@ -22,8 +22,8 @@ impl<T: Pod, S: Storage<T>> Region<T, S> {
         Self::new(transport, storage.into_memory(), access, ByteOrder::NATIVE)
     }
 
-    /// The same for elements that are stored in `order`. The container's bytes are taken and given
-    /// back as they are, and every call in between converts.
+    /// Like [`Region::expose`], for elements that are stored in `order`. The container's bytes are
+    /// taken and given back as they are, and every call in between converts.
     #[doc(hidden)]
     pub fn expose_in_order(
         transport: &Transport,
@@ -100,8 +100,8 @@ impl<T: Pod, S> Region<T, S> {
 }
 
 impl<T: Word, S> Region<T, S> {
-    /// Waits until signals have brought the counter at `index` to `least` or more, and returns it.
-    /// All that those [signals follow](crate::Remote::put_signal) is then visible.
+    /// Waits until the counter at `index` is at least `least`, and returns it. The data of the
+    /// [signalled puts](crate::Remote::put_signal) that raised it is then visible.
     pub fn wait_until(&self, index: usize, least: T) -> Result<T> {
         self.wait_for(index, |value| value >= least)
     }
@@ -115,6 +115,9 @@ impl<T: Word, S> Region<T, S> {
 }
 
 /// Exposes borrowed elements while `work` runs, and revokes them however it ends.
+///
+/// If the elements are part of a `Buffer` that other ranks map and the job fails meanwhile, this
+/// aborts the process, because those ranks could still write to the borrowed memory.
 pub fn with_exposed<T: Pod, R>(
     transport: &Transport,
     elements: &mut [T],
@@ -126,7 +129,7 @@ pub fn with_exposed<T: Pod, R>(
     impl<T> Drop for Loan<T> {
         fn drop(&mut self) {
             if self.0.take().is_some_and(|region| region.bytes.revoke().is_err()) {
-                // Only a part of a `Buffer` can fail to come back, as other ranks map it.
+                // Revoking can fail only for part of a `Buffer`, which other ranks may have mapped.
                 farside_transport::abort(
                     "the job failed while other ranks could write borrowed memory",
                 );
@@ -134,7 +137,9 @@ pub fn with_exposed<T: Pod, R>(
         }
     }
 
-    // SAFETY: the borrow outlasts the loan, which `work` can neither move nor forget.
+    // SAFETY: the elements are initialized `Pod` values, and are borrowed exclusively until this
+    // function returns. `Loan` revokes them before that, or aborts. `work` gets only a reference,
+    // so it can neither move nor forget the loan.
     let memory = unsafe { Memory::borrowed(Raw::of_mut(bytemuck::cast_slice_mut(elements))) };
     let mut loan = Loan(None);
     work(loan.0.insert(Region::new(transport, memory, access, ByteOrder::NATIVE)))

@@ -31,12 +31,13 @@ impl<T: Pod, S: Storage<T>> Separate<T, S> {
         self.exposed.key()
     }
 
-    /// Lets peers see what the owner has stored in `range`. It costs by the range.
+    /// Lets peers see what the owner has stored in `range`. Its cost is proportional to the range.
     pub fn publish(&mut self, range: impl RangeBounds<usize>) -> Result<()> {
         self.exposed.sync(Flow::Publish, bytes_in::<T>(range, self.len())?)
     }
 
-    /// Lets the owner see the writes to `range` that peers have completed. It costs by the range.
+    /// Lets the owner see the writes to `range` that peers have completed. Its cost is proportional
+    /// to the range.
     pub fn refresh(&mut self, range: impl RangeBounds<usize>) -> Result<()> {
         self.exposed.sync(Flow::Refresh, bytes_in::<T>(range, self.len())?)
     }

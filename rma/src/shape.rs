@@ -1,4 +1,4 @@
-//! What both ends know of a region's elements, their byte order, and ranges of them.
+//! Helpers for a region's elements: their type label, their byte order, and ranges of them.
 
 use bytemuck::Pod;
 use farside_datatype::{Element, Scalar};
@@ -18,7 +18,8 @@ impl sealed::Sealed for i64 {}
 impl Word for u64 {}
 impl Word for i64 {}
 
-/// Stands for `T` between ranks: the number of a scalar, or else the size of the type.
+/// The label by which ranks check that they agree on `T`: the element's number for a scalar, and
+/// otherwise the size of the type.
 pub(crate) fn label<T: Pod>() -> u32 {
     const { assert!(0 < size_of::<T>() && size_of::<T>() < 1 << 24, "an element has 1 byte to 16 MiB") };
     Element::of::<T>().map_or((size_of::<T>() as u32) << 8, |element| element as u32)
@@ -66,7 +67,7 @@ pub(crate) fn offset<T>(index: usize, count: usize, len: usize) -> Result<usize>
     }
 }
 
-/// The bytes of a range of `len` elements.
+/// Converts a range of elements to a range of bytes, if it lies inside `len` elements.
 pub(crate) fn bytes_in<T>(range: impl RangeBounds<usize>, len: usize) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start,

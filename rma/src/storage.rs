@@ -6,7 +6,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-/// Owned elements that can be exposed and had back: a `Vec` or a [`Buffer`].
+/// A container that can be exposed and later returned: a `Vec` or a [`Buffer`].
 pub trait Storage<T>: sealed::Convert<T> {}
 
 pub(crate) mod sealed {

@@ -3,8 +3,8 @@
 use super::check_limits;
 use farside_transport::{Result, error};
 
-/// `dims` with its zeros filled in so that the product is `size`: as evenly as possible, and
-/// largest first, as by `MPI_Dims_create`.
+/// Fills in the zeros of `dims` so that the product is `size`. Like `MPI_Dims_create`, it makes
+/// them as equal as possible, and puts the largest first.
 pub fn fill_dims(size: usize, dims: &[usize]) -> Result<Vec<usize>> {
     check_limits(size, dims.len())?;
     let fixed = dims.iter().fold(1, |product: usize, &dim| product.saturating_mul(dim.max(1)));
@@ -31,7 +31,7 @@ pub fn fill_dims(size: usize, dims: &[usize]) -> Result<Vec<usize>> {
 
 /// `count` factors of `product` in falling order, each as small as those before it allow.
 fn even_factors(product: usize, count: usize) -> Vec<usize> {
-    /// The same, with factors from the rising list `divisors` only.
+    /// Searches for such factors among `divisors`, which is in rising order.
     fn search(product: usize, count: usize, divisors: &[usize]) -> Option<Vec<usize>> {
         if product == 1 {
             return Some(vec![1; count]);

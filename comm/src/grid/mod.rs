@@ -90,7 +90,8 @@ impl Grid {
         Ok((self.moved(rank, dimension, -(by as i128)), self.moved(rank, dimension, by as i128)))
     }
 
-    /// The part that passes through `rank` along the dimensions to `keep`, and its ranks here.
+    /// Returns the sub-grid that passes through `rank` along the dimensions to `keep`, and the
+    /// ranks that its members have in this grid.
     pub fn sub(&self, rank: Rank, keep: &[bool]) -> Result<(Self, Vec<Rank>)> {
         self.check(rank)?;
         self.check_each("choice", keep.len())?;
@@ -104,7 +105,7 @@ impl Grid {
         Ok((Self { dims, boundaries }, ranks))
     }
 
-    /// The neighbours of one of its ranks, side by side.
+    /// The neighbours of `rank`, in the order of its sides.
     ///
     /// A block is tagged with the side that it leaves by, and arrives on the opposite one. That
     /// keeps the two apart when both neighbours in a dimension are the same rank.

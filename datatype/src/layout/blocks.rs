@@ -23,9 +23,11 @@ pub struct Blocks<'a> {
 /// The runs that follow one in its parent.
 #[derive(Clone)]
 enum Siblings<'a> {
-    /// `left` more runs of `len` bytes, each `stride` after the one before, which is `at`.
+    /// `left` more runs of `len` bytes, `stride` apart. `at` is the displacement of the run before
+    /// them.
     Repeated { at: isize, len: usize, stride: isize, left: usize },
-    /// The leading runs among the rest of a list that is `at`.
+    /// The remaining parts of a list whose displacement is `at`. They count only up to the first
+    /// that is not a run.
     Listed { at: isize, parts: &'a [Map] },
 }
 
@@ -61,8 +63,8 @@ impl<'a> Blocks<'a> {
         blocks
     }
 
-    /// The next run, with the stride and the number of the runs like it that begin there. Unlike
-    /// [`next`](Self::next), it does not join runs that touch.
+    /// Returns the next row of equal, evenly spaced runs, as its first run, its stride and its
+    /// count. Unlike [`next`](Self::next), it does not join runs that touch.
     pub fn next_row(&mut self) -> Option<((isize, usize), isize, usize)> {
         let run = Some(self.run).filter(|_| self.offset < self.end)?;
         let (mut row_stride, mut count) = (0, 1);
@@ -75,7 +77,7 @@ impl<'a> Blocks<'a> {
         Some((run, row_stride, count))
     }
 
-    /// Goes on by `len` packed bytes, to where the siblings that are left begin.
+    /// Advances by `len` packed bytes, to the start of the next run.
     #[inline]
     fn advance(&mut self, len: usize) {
         self.offset += len;
@@ -86,8 +88,9 @@ impl<'a> Blocks<'a> {
         }
     }
 
-    /// Skips the runs that follow the last one at even steps and have its length, as far as one
-    /// level of the layout has them and they fit in `room` bytes. Returns their stride and number.
+    /// Skips the runs that continue the pattern of `last`: those of the same length, at a constant
+    /// stride, within one level of the layout. It skips at most `room` bytes, and returns the
+    /// stride and the number of runs.
     #[inline]
     pub fn skip_repeats(&mut self, last: (isize, usize), room: usize) -> (isize, usize) {
         let Siblings::Repeated { at, len, stride, left } = &mut self.ahead else { return (0, 0) };

@@ -6,7 +6,7 @@
 //!
 //! Every `None` that a function returns is an overflow.
 
-/// The least of some lower ends, and the greatest of their upper ends.
+/// A range of displacements.
 #[derive(Clone, Copy)]
 pub struct Interval {
     pub low: isize,
@@ -19,7 +19,7 @@ impl Interval {
         self.high.checked_sub(self.low)
     }
 
-    /// Covers `count` copies, `stride` apart. There is at least one.
+    /// The range that covers `count` copies of this one, `stride` apart. `count` must not be 0.
     #[inline]
     pub fn repeat(self, count: usize, stride: isize) -> Option<Self> {
         let last = scale(count - 1, stride)?;
@@ -46,9 +46,11 @@ pub fn scale(count: usize, stride: isize) -> Option<isize> {
 pub struct Bounds {
     /// Where the bytes are, if there are any.
     pub data: Option<Interval>,
-    /// The lower and upper bound, if there are bytes or it was resized. Then `high` may be the lower.
+    /// The lower and upper bound, unless the layout is empty and was never resized. After a resize,
+    /// `high` may be below `low`.
     pub nominal: Option<Interval>,
-    /// Whether those were set explicitly, and so outrank others in all that is built from them.
+    /// Whether `nominal` was set explicitly. In a layout that is built from several, only such
+    /// bounds count, if there are any.
     pub is_resized: bool,
     /// The strictest alignment of any element.
     pub align: usize,
@@ -57,7 +59,7 @@ pub struct Bounds {
 impl Bounds {
     pub const EMPTY: Self = Self { data: None, nominal: None, is_resized: false, align: 1 };
 
-    /// Those of an element whose bytes end at `high`.
+    /// The bounds of an element whose bytes end at `high`.
     pub fn element(high: isize, align: usize) -> Self {
         let data = Some(Interval { low: 0, high });
         Self { data, nominal: data, is_resized: false, align }
@@ -86,7 +88,8 @@ impl Bounds {
         }
     }
 
-    /// Pads it to its alignment, unless it was resized, and gives the lower bound and the extent.
+    /// Pads the bounds to the alignment, unless they were resized. Returns the lower bound and the
+    /// extent.
     pub fn settle(&mut self) -> Option<(isize, isize)> {
         self.data.map_or(Some(0), Interval::length)?;
         let Some(nominal) = &mut self.nominal else { return Some((0, 0)) };

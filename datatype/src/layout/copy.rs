@@ -1,4 +1,5 @@
-//! The innermost loops of packing: copies of one run, and of evenly spaced runs. They may race.
+//! The innermost loops of packing, which copy one run or many evenly spaced runs. They use
+//! [racing](crate::racing) accesses, so another thread or a NIC may use the bytes meanwhile.
 //!
 //! Invariant: no byte outside the runs is read or written, even where a wider access would be
 //! faster. The gaps may be another thread's, or unmapped.
@@ -7,8 +8,8 @@ use crate::racing::{Chunk, Vector, both_ends, both_pairs, copy_long};
 
 pub use crate::racing::copy as run;
 
-/// Copies `count` runs of `len` bytes, between memory where they are `stride` apart and packed
-/// bytes: into those if `PACK`, else out of them.
+/// Copies `count` runs of `len` bytes. They lie `stride` apart at `memory`, and back to back at
+/// `packed`. It copies to `packed` if `PACK`, and otherwise from it.
 ///
 /// # Safety
 ///
@@ -21,13 +22,14 @@ pub unsafe fn strided<const PACK: bool>(
     count: usize,
 ) {
     let (memory, packed) = ((memory, stride), (packed, len as isize));
-    // SAFETY: the caller vouches for each run.
+    // SAFETY: the caller guarantees that each run is readable at its source and writable at its
+    // destination, and `PACK` decides which side is which.
     unsafe {
         if PACK { runs(memory, packed, len, count) } else { runs(packed, memory, len, count) }
     }
 }
 
-/// The first of some runs, and the distance from each to the next.
+/// The address of the first run, and the distance from each run to the next.
 type Spaced = (*mut u8, isize);
 
 /// Copies `count` runs of `len` bytes, in order.
@@ -37,8 +39,9 @@ type Spaced = (*mut u8, isize);
 /// The runs of `from` must be valid for reads, and those of `to` for writes.
 #[inline(always)]
 unsafe fn runs(from: Spaced, to: Spaced, len: usize, count: usize) {
-    // Choosing outside the loop leaves only moves inside it.
-    // SAFETY: the caller vouches for each run, and each arm covers exactly `len` bytes.
+    // The length is dispatched outside the loop, so that each loop contains only moves.
+    // SAFETY: the caller guarantees that the runs of `from` are readable and those of `to`
+    // writable. Each arm touches exactly the `len` bytes of each run.
     unsafe {
         match len {
             1 => chunks::<u8>(from, to, count),
@@ -60,7 +63,8 @@ unsafe fn runs(from: Spaced, to: Spaced, len: usize, count: usize) {
     }
 }
 
-/// Copies `count` chunks, four at a turn: the compiler does not unroll a loop of assembly.
+/// Copies `count` chunks, four in each iteration, because the compiler does not unroll a loop that
+/// contains assembly.
 ///
 /// # Safety
 ///

@@ -1,4 +1,4 @@
-//! One process's share of an array that is dealt out in blocks (MPI 5.0, section 5.1.4).
+//! One process's share of a block-cyclically distributed array (MPI 5.0, section 5.1.4).
 
 use super::bounds::scale;
 use super::{Layout, Order};
@@ -11,9 +11,9 @@ pub struct Deal {
     pub size: usize,
     /// How many indices an owner gets at a time. Not 0.
     pub block: usize,
-    /// How many take turns.
+    /// The number of owners that take turns.
     pub owners: usize,
-    /// Whose share is meant: less than `owners`.
+    /// The owner whose share is wanted. It must be less than `owners`.
     pub owner: usize,
 }
 

@@ -44,7 +44,8 @@ pub struct List {
 }
 
 impl List {
-    /// The parts from the one that holds packed byte `offset` on, and that byte's offset in it.
+    /// Finds the part that holds packed byte `offset`. Returns the parts from that one on, and the
+    /// byte's offset within it.
     #[inline]
     pub fn seek(&self, offset: usize) -> (&[Map], usize) {
         let index = self.starts.partition_point(|&start| start <= offset) - 1;
@@ -114,7 +115,8 @@ impl Map {
         }
     }
 
-    /// The displacement at which a copy of this map would simply carry it on.
+    /// The stride at which a copy of this map would continue its pattern, so that the two merge
+    /// into one run or repeat.
     fn period(&self) -> Option<isize> {
         match &self.shape {
             Shape::Run => Some(self.size as isize),
@@ -125,7 +127,7 @@ impl Map {
         }
     }
 
-    /// `parts` as a repeat, if they are alike and evenly spaced.
+    /// Turns `parts` into one repeat, if they have the same shape and are evenly spaced.
     fn regular(parts: &[Self]) -> Option<Self> {
         let [first, second, ..] = parts else {
             return Some(parts.first().cloned().unwrap_or(Self::EMPTY));
@@ -136,7 +138,7 @@ impl Map {
         regular.then(|| first.clone().repeat(parts.len(), stride))
     }
 
-    /// Whether the two are known to differ in displacement alone.
+    /// Whether the two maps are known to be equal, apart from their displacements.
     fn is_like(&self, other: &Self) -> bool {
         self.size == other.size
             && match (&self.shape, &other.shape) {

@@ -1,4 +1,4 @@
-//! Layouts: where the bytes of a value lie in memory, and in which order they travel.
+//! Layouts: where the bytes of a value lie in memory, and in which order they are packed.
 //!
 //! A [`Layout`] is MPI's type map (MPI 5.0, section 5.1), kept as three separate summaries: `map`
 //! says where the bytes are, `signature` which elements they are, and `bounds` how instances follow
@@ -38,8 +38,8 @@ use crate::Element;
 /// Its *packed* form is those elements' bytes, in sequence and without gaps. Of several
 /// *instances*, each lies one [`extent`](Self::extent) after the one before.
 ///
-/// A layout takes memory by the length of its description, however many elements that describes,
-/// and its clones share that memory.
+/// A layout's memory is proportional to the length of its description, however many elements that
+/// describes. Its clones share that memory.
 ///
 /// ```
 /// # use farside_datatype as farside;
@@ -93,8 +93,9 @@ impl Layout {
         self.0.lower_bound + self.0.extent
     }
 
-    /// The distance from one instance to the next: what the extents of its parts cover, rounded up to
-    /// the strictest alignment of any element, unless it or a part was [`resized`](Self::resized).
+    /// The distance from one instance to the next. It is the range that the extents of its parts
+    /// cover, rounded up to the strictest alignment of any element. There is no rounding if the
+    /// layout or a part of it was [`resized`](Self::resized).
     #[inline]
     pub fn extent(&self) -> isize {
         self.0.extent
@@ -123,8 +124,8 @@ impl Layout {
         all.length().map(|_| all.low..all.high)
     }
 
-    /// If `count` instances lie in memory just as they are packed, the displacement of that one
-    /// run. No bytes at all count as a run.
+    /// If `count` instances lie in memory exactly as they are packed, returns the displacement of
+    /// that single run. Empty data counts as contiguous.
     #[inline]
     #[doc(hidden)]
     pub fn as_contiguous(&self, count: usize) -> Option<isize> {
@@ -136,8 +137,8 @@ impl Layout {
         }
     }
 
-    /// The number of elements in the first `bytes` packed bytes of as many instances as that takes.
-    /// `None` if those end inside an element, or if the layout is empty and `bytes` is not 0.
+    /// The number of elements in the first `bytes` bytes of a packed sequence of instances. It is
+    /// `None` if those bytes end inside an element, or if the layout is empty and `bytes` is not 0.
     #[doc(hidden)]
     pub fn elements_in(&self, bytes: usize) -> Option<u64> {
         match self.size() {
@@ -149,8 +150,8 @@ impl Layout {
         }
     }
 
-    /// The greatest packed offset up to `offset` at which an element begins, in as many instances as
-    /// that takes. The value and the index of a pair are two elements; a complex number is one.
+    /// Rounds `offset` down to the start of an element, in a packed sequence of instances. The
+    /// value and the index of a pair count as two elements, and a complex number as one.
     #[doc(hidden)]
     pub fn boundary(&self, offset: usize) -> usize {
         if self.size() == 0 { 0 } else { self.0.signature.boundary(offset).bytes }

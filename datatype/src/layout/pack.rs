@@ -1,7 +1,7 @@
 //! Packing and unpacking: one walk over the map, compiled for each direction.
 //!
-//! Invariant: only the two edges of the packed range are searched for. Everything between them is
-//! whole parts, which are copied with no division or search. Nothing is allocated.
+//! Invariant: the walk searches only for the two ends of the packed range. Everything between them
+//! consists of whole parts, which are copied with no division or search. Nothing is allocated.
 //!
 //! `pack` and `unpack` are never inlined, so that the walk is compiled once, in this crate.
 
@@ -90,7 +90,9 @@ impl Layout {
         out: *mut u8,
         len: usize,
     ) {
-        // SAFETY: the caller has the same duties, and packing does not write through `base`.
+        // SAFETY: the caller guarantees that the range is within the packed size, that the
+        // instances' bytes are readable, and that `out` is writable for `len` bytes. Packing never
+        // writes through `base`, so the cast to `*mut` is harmless.
         unsafe { self.transfer::<true>(base.cast_mut(), count, offset, out, len) }
     }
 
@@ -99,7 +101,10 @@ impl Layout {
     ///
     /// # Safety
     ///
-    /// As for `pack`, with reading and writing exchanged.
+    /// - `offset + len` is at most the [`packed_size`](Self::packed_size) of `count` instances.
+    /// - The bytes that the range stands for are valid for writing, through `base` or through a
+    ///   pointer whose provenance is exposed.
+    /// - `input` is valid for reading `len` bytes, apart from those.
     #[inline(never)]
     #[doc(hidden)]
     pub unsafe fn unpack(
@@ -110,13 +115,17 @@ impl Layout {
         input: *const u8,
         len: usize,
     ) {
-        // SAFETY: the caller has the same duties, and unpacking does not write through `input`.
+        // SAFETY: the caller guarantees that the range is within the packed size, that the
+        // instances' bytes are writable, and that `input` is readable for `len` bytes. Unpacking
+        // never writes through `input`, so the cast to `*mut` is harmless.
         unsafe { self.transfer::<false>(base, count, offset, input.cast_mut(), len) }
     }
 
     /// # Safety
     ///
-    /// As for `pack` if `PACK`, else as for `unpack`.
+    /// `offset + len` must be within the packed size of `count` instances. If `PACK`, the
+    /// instances' bytes in that range must be readable and the `len` bytes at `packed` writable.
+    /// Otherwise it is the other way round.
     #[inline(always)]
     unsafe fn transfer<const PACK: bool>(
         &self,
@@ -132,7 +141,8 @@ impl Layout {
         }
         let (map, mut walk) = (&self.0.map, Walk::<PACK> { packed });
         let at = base.expose_provenance().wrapping_add_signed(map.at);
-        // SAFETY: the range is not empty, and the caller vouches for its bytes.
+        // SAFETY: the range is not empty, by the check above. The caller guarantees that it lies
+        // within the instances, and that both sides of the copy are valid.
         unsafe {
             if self.as_contiguous(count).is_some() {
                 walk.run(at.wrapping_add(offset), len);
@@ -165,10 +175,12 @@ impl Layout {
     }
 }
 
-/// A position in packed bytes, which each copy advances: into them if `PACK`, else out of them.
+/// A cursor in the packed bytes, which each copy advances. It copies to them if `PACK`, and
+/// otherwise from them.
 ///
-/// Every method takes the address `at` of a map's first packed byte, and has one safety condition:
-/// the bytes that it is asked for are at least one, lie within the map, and may be copied.
+/// Every method takes `at`, the address of a map's first packed byte. All have the same safety
+/// condition: the requested bytes must be at least one, must lie within the map, and must be valid
+/// for the copy both in memory and at the cursor.
 struct Walk<const PACK: bool> {
     packed: *mut u8,
 }
@@ -178,7 +190,8 @@ impl<const PACK: bool> Walk<PACK> {
     unsafe fn run(&mut self, at: usize, len: usize) {
         let memory = ptr::with_exposed_provenance_mut(at);
         let (from, to) = if PACK { (memory, self.packed) } else { (self.packed, memory) };
-        // SAFETY: the caller vouches for these bytes.
+        // SAFETY: the caller guarantees that the `len` bytes at `at` and at the cursor are valid
+        // for a copy in this direction.
         unsafe { copy::run(from, to, len) };
         self.packed = self.packed.wrapping_add(len);
     }
@@ -186,14 +199,16 @@ impl<const PACK: bool> Walk<PACK> {
     /// Copies all of `map`.
     #[inline(always)]
     unsafe fn whole(&mut self, map: &Map, at: usize) {
-        // SAFETY: these are the caller's bytes.
+        // SAFETY: both branches copy exactly the bytes of `map`, which the caller guarantees to be
+        // valid.
         unsafe { if map.is_run() { self.run(at, map.size) } else { self.copies(map, at, 0, 1) } }
     }
 
     /// Copies `count` whole copies of `map`, `stride` apart.
     unsafe fn copies(&mut self, map: &Map, at: usize, stride: isize, count: usize) {
         let places = (0..count).map(|index| nth(at, stride, index));
-        // SAFETY: each arm copies just the caller's bytes.
+        // SAFETY: each arm copies exactly the bytes of the `count` copies, which the caller
+        // guarantees to be valid. No part of a map is empty.
         unsafe {
             match &map.shape {
                 Shape::Run => {
@@ -218,7 +233,8 @@ impl<const PACK: bool> Walk<PACK> {
 
     /// Copies the packed bytes `skip..skip + len` of `map`.
     unsafe fn part(&mut self, map: &Map, at: usize, skip: usize, mut len: usize) {
-        // SAFETY: each arm divides the caller's bytes among the parts that hold them.
+        // SAFETY: each arm splits the requested range, which the caller guarantees to be valid,
+        // into nonempty pieces that each lie within one part of `map`.
         unsafe {
             match &map.shape {
                 _ if len == map.size => self.whole(map, at),
@@ -259,7 +275,8 @@ impl<const PACK: bool> Walk<PACK> {
         let head = if skip > 0 { len.min(map.size - skip) } else { 0 };
         let (whole, tail) = ((len - head) / map.size, (len - head) % map.size);
         let first_whole = first + usize::from(head > 0);
-        // SAFETY: head, whole copies and tail are the caller's bytes, and the empty are left out.
+        // SAFETY: the head, the whole copies and the tail together make up the requested range,
+        // which the caller guarantees to be valid. Empty ones are skipped.
         unsafe {
             if head > 0 {
                 self.part(map, nth(at, stride, first), skip, head);

@@ -97,17 +97,18 @@ impl Layout {
     }
 }
 
-/// Nodes on their way out, each written once.
+/// A table of nodes that is being written. Each distinct node is stored once.
 #[derive(Default)]
 struct Table {
     words: Vec<u64>,
     by_content: HashMap<Vec<u64>, u64>,
-    /// By address and size, so that a shared subtree is walked once.
+    /// The index of each subtree that has been written, by its address and size, so that a shared
+    /// one is walked only once.
     visited: HashMap<(usize, usize), u64>,
 }
 
 impl Table {
-    /// The index of the node for `map`, wherever that begins.
+    /// Adds the nodes of `map`, ignoring its displacement, and returns the index of its root.
     fn map(&mut self, map: &Map) -> u64 {
         match &map.shape {
             Shape::Run => self.add(vec![RUN, map.size as u64]),
@@ -163,7 +164,8 @@ impl Table {
     }
 }
 
-/// A node of the map as a layout of plain bytes, and the greatest common divisor of its runs.
+/// Reads a node of the map as a layout of plain bytes. Also returns the greatest common divisor of
+/// the lengths of its runs.
 fn read_map(input: &mut Reader, earlier: &[(Layout, usize)]) -> Result<(Layout, usize), Error> {
     match input.word()? {
         RUN => {
@@ -185,7 +187,8 @@ fn read_map(input: &mut Reader, earlier: &[(Layout, usize)]) -> Result<(Layout, 
     }
 }
 
-/// A node of the signature, and the greatest common divisor of the pieces that no gap may divide.
+/// Reads a node of the signature. Also returns the greatest common divisor of the sizes of its
+/// pieces that must not be split by a gap.
 fn read_signature(
     input: &mut Reader,
     earlier: &[(Signature, usize)],

@@ -16,7 +16,7 @@ pub enum Signature {
     Mixed(Arc<Mixed>),
 }
 
-/// One period.
+/// One period of a signature that has several types.
 pub struct Mixed {
     pub stretches: Box<[Stretch]>,
     bytes: usize,
@@ -33,7 +33,7 @@ pub struct Stretch {
     elements_before: usize,
 }
 
-/// A place between two elements, by what comes before it.
+/// A position between two elements, as the numbers of bytes and elements before it.
 pub struct Boundary {
     pub bytes: usize,
     pub elements: usize,
@@ -49,8 +49,9 @@ impl Mixed {
 }
 
 impl Signature {
-    /// The given numbers of bytes of each signature, one after another. Their sum does not overflow.
-    /// If it is 0 the first stands for all, so that an empty share of an array still has its type.
+    /// Concatenates `parts`, each a number of bytes of some signature. The sum of the bytes must
+    /// not overflow. If it is 0 the result is the first signature, so that an empty share of an
+    /// array keeps its type.
     pub fn list<'a>(parts: impl Iterator<Item = (usize, &'a Self)>) -> Self {
         let mut parts = parts.peekable();
         let first = parts.peek().map(|&(_, signature)| signature);

@@ -37,7 +37,8 @@ fn swap(signature: &Signature, offset: usize, mut packed: &mut [u8]) {
     match signature {
         Signature::Opaque(_) => {}
         Signature::Typed(element) => {
-            // Only pairs can be cut: the head is then one's index, and the tail another's value.
+            // Only a pair can be cut in two. The head is then the index of one pair, and the tail
+            // is the value of another.
             let size = element.packed_size();
             let (head, rest) = packed.split_at_mut(packed.len().min((size - offset % size) % size));
             let (whole, tail) = rest.split_at_mut(rest.len() - rest.len() % size);

@@ -1,4 +1,4 @@
-//! The accesses of 64-bit Arm.
+//! Racing loads and stores on 64-bit Arm, in assembly.
 
 use super::{Chunk, chunk_in_assembly};
 use std::arch::asm;
@@ -22,14 +22,17 @@ unsafe extern "C" {
     fn memmove(to: *mut u8, from: *const u8, len: usize) -> *mut u8;
 }
 
-/// Copies `len` bytes with libc's `memmove`, which knows each processor's fastest way. It is called
-/// from assembly, so that its instructions count as assembly too. The ranges may overlap.
+/// Copies `len` bytes with libc's `memmove`, which is tuned for each processor. It is called from
+/// inline assembly, so that the compiler cannot treat it as a plain copy that must not race. The
+/// ranges may overlap.
 ///
 /// # Safety
 /// `from` must be valid for reads of `len` bytes, and `to` for writes.
 #[inline(always)]
 pub unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges, and the call follows the C convention.
+    // SAFETY: `memmove` reads `len` bytes at `from` and writes `len` at `to`, which the caller
+    // guarantees to be valid. Its arguments are in the registers of the C ABI, whose clobbers are
+    // declared.
     unsafe {
         asm!("blr {}", in(reg) memmove, in("x0") to, in("x1") from, in("x2") len, clobber_abi("C"));
     }

@@ -20,36 +20,37 @@ pub use arch::{Vector, copy_long};
 /// The most bytes that [`copy`] moves without a call.
 pub const SHORT: usize = 64;
 
-/// What one instruction moves, at any alignment: `u8`, `u16`, `u32`, `u64` or a [`Vector`].
+/// A value that one instruction can load or store at any alignment: `u8`, `u16`, `u32`, `u64` or a
+/// [`Vector`].
 pub trait Chunk: Copy {
-    /// Reads one.
+    /// Loads a chunk from `from`.
     ///
     /// # Safety
     /// `from` must be valid for reads of its size.
     unsafe fn load(from: *const u8) -> Self;
 
-    /// Writes it.
+    /// Stores this chunk to `to`.
     ///
     /// # Safety
     /// `to` must be valid for writes of its size.
     unsafe fn store(self, to: *mut u8);
 
-    /// Reads the one at `base + offset`, with no instruction for the sum.
+    /// Loads a chunk from `base + offset`. The addressing mode does the addition.
     ///
     /// # Safety
     /// That address must be valid for reads of its size.
     unsafe fn load_at(base: *const u8, offset: isize) -> Self;
 
-    /// Writes it at `base + offset`, with no instruction for the sum.
+    /// Stores this chunk to `base + offset`. The addressing mode does the addition.
     ///
     /// # Safety
     /// That address must be valid for writes of its size.
     unsafe fn store_at(self, base: *mut u8, offset: isize);
 }
 
-/// Implements [`Chunk`] from a load, as the text before its address, and a store, as the text before
-/// and after it. `{v}` is the value: a `$held` in a register of `$class`. `$sum` is the address `{p}`
-/// plus `{i}`.
+/// Implements [`Chunk`] from fragments of assembly. `$load` is the text before a load's address,
+/// and `$store` and `$store_end` surround a store's. In them `{v}` is the value, held as a `$held`
+/// in a register of `$class`. `$sum` is the addressing mode for `{p}` plus `{i}`.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! chunk_in_assembly {
     ($chunk:ty as $held:ty, $class:ident, $sum:literal,
@@ -58,7 +59,8 @@ macro_rules! chunk_in_assembly {
             #[inline(always)]
             unsafe fn load(from: *const u8) -> Self {
                 let value: $held;
-                // SAFETY: it reads only the chunk, which the caller vouches for.
+                // SAFETY: the instruction reads exactly the chunk's bytes, which the caller
+                // guarantees to be readable, and needs no alignment.
                 unsafe {
                     asm!(concat!($load, "[{p}]"), p = in(reg) from,
                         v = lateout($class) value, options(nostack, preserves_flags, readonly));
@@ -68,7 +70,8 @@ macro_rules! chunk_in_assembly {
 
             #[inline(always)]
             unsafe fn store(self, to: *mut u8) {
-                // SAFETY: it writes only the chunk, which the caller vouches for.
+                // SAFETY: the instruction writes exactly the chunk's bytes, which the caller
+                // guarantees to be writable, and needs no alignment.
                 unsafe {
                     asm!(concat!($store, "[{p}]", $store_end), p = in(reg) to,
                         v = in($class) self as $held, options(nostack, preserves_flags));
@@ -78,7 +81,8 @@ macro_rules! chunk_in_assembly {
             #[inline(always)]
             unsafe fn load_at(base: *const u8, offset: isize) -> Self {
                 let value: $held;
-                // SAFETY: it reads only the chunk, which the caller vouches for.
+                // SAFETY: the instruction reads exactly the chunk's bytes, which the caller
+                // guarantees to be readable, and needs no alignment.
                 unsafe {
                     asm!(concat!($load, $sum), p = in(reg) base, i = in(reg) offset,
                         v = lateout($class) value, options(nostack, preserves_flags, readonly));
@@ -88,7 +92,8 @@ macro_rules! chunk_in_assembly {
 
             #[inline(always)]
             unsafe fn store_at(self, base: *mut u8, offset: isize) {
-                // SAFETY: it writes only the chunk, which the caller vouches for.
+                // SAFETY: the instruction writes exactly the chunk's bytes, which the caller
+                // guarantees to be writable, and needs no alignment.
                 unsafe {
                     asm!(concat!($store, $sum, $store_end), p = in(reg) base, i = in(reg) offset,
                         v = in($class) self as $held, options(nostack, preserves_flags));
@@ -106,14 +111,16 @@ use chunk_in_assembly;
 /// `from` must be valid for reads of `len` bytes, and `to` for writes.
 #[inline(always)]
 pub unsafe fn copy(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees that `from` is readable and `to` writable for `len` bytes, and
+    // `copy_long` requires nothing more.
     unsafe { copy_or(from, to, len, copy_long) }
 }
 
 /// [`copy`], with `long` in place of [`copy_long`] for more than [`SHORT`] bytes.
 ///
 /// # Safety
-/// `from` must be valid for reads of `len` bytes and `to` for writes, and `long` must ask no more.
+/// `from` must be valid for reads of `len` bytes, and `to` for writes. That must be all that `long`
+/// requires.
 #[inline(always)]
 pub unsafe fn copy_or(
     from: *const u8,
@@ -121,7 +128,8 @@ pub unsafe fn copy_or(
     len: usize,
     long: unsafe fn(*const u8, *mut u8, usize),
 ) {
-    // SAFETY: the caller vouches for both ranges, and each arm gets a length that it can cover.
+    // SAFETY: the caller guarantees that `from` is readable and `to` writable for `len` bytes. Each
+    // arm's condition shows that `len` is at least the size of the chunks that it moves.
     unsafe {
         if len == 8 {
             u64::load(from).store(to);
@@ -143,7 +151,8 @@ pub unsafe fn copy_or(
     }
 }
 
-/// Copies the first and the last chunk of `len` bytes, which is all of them up to two chunks.
+/// Copies the first and the last chunk of `len` bytes. The two may overlap, so this copies
+/// everything if `len` is at most two chunks.
 ///
 /// # Safety
 /// `from` must be valid for reads of `len` bytes and `to` for writes, and `len` is at least a chunk.
@@ -158,7 +167,8 @@ pub unsafe fn both_ends<C: Chunk>(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// Copies the first and the last 32 of `len` bytes, which is all of them up to 64.
+/// Copies the first and the last 32 of `len` bytes. The two may overlap, so this copies everything
+/// if `len` is at most 64.
 ///
 /// # Safety
 /// `from` must be valid for reads of `len` bytes and `to` for writes, and `len` is at least 32.

@@ -1,4 +1,5 @@
-//! The accesses of other processors: relaxed atomics, on words where they are aligned.
+//! Racing loads and stores on other processors. They are relaxed atomics: on words if the copy is
+//! aligned, and on bytes otherwise.
 
 use super::Chunk;
 use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed};
@@ -9,24 +10,26 @@ pub type Vector = u128;
 impl<T: bytemuck::Pod> Chunk for T {
     unsafe fn load(from: *const u8) -> Self {
         let mut value = T::zeroed();
-        // SAFETY: the caller vouches for `from`, and any bytes are a valid `T`.
+        // SAFETY: the caller guarantees that `from` is readable for the size of `T`. `value` is a
+        // local of that size, and any bytes are a valid `T`.
         unsafe { copy_long(from, (&raw mut value).cast(), size_of::<T>()) };
         value
     }
 
     unsafe fn store(self, to: *mut u8) {
         let mut value = self;
-        // SAFETY: the caller vouches for `to`.
+        // SAFETY: the caller guarantees that `to` is writable for the size of `T`, and `value` is a
+        // local of that size.
         unsafe { copy_long((&raw mut value).cast(), to, size_of::<T>()) }
     }
 
     unsafe fn load_at(base: *const u8, offset: isize) -> Self {
-        // SAFETY: the caller vouches for this address.
+        // SAFETY: the caller guarantees that `base + offset` is readable for the size of `T`.
         unsafe { Self::load(base.wrapping_offset(offset)) }
     }
 
     unsafe fn store_at(self, base: *mut u8, offset: isize) {
-        // SAFETY: the caller vouches for this address.
+        // SAFETY: the caller guarantees that `base + offset` is writable for the size of `T`.
         unsafe { self.store(base.wrapping_offset(offset)) }
     }
 }

@@ -1,4 +1,4 @@
-//! The accesses of x86-64.
+//! Racing loads and stores on x86-64, in assembly.
 
 use super::{Chunk, chunk_in_assembly};
 use std::arch::asm;
@@ -30,7 +30,7 @@ chunk_in_assembly!(
     load("movups {v}, "),
     store("movups ", ", {v}")
 );
-// The older encoding is slow among AVX instructions.
+// Mixing SSE encodings with AVX instructions is slow, so an AVX build uses `vmovups`.
 #[cfg(target_feature = "avx")]
 chunk_in_assembly!(
     Vector as Vector,
@@ -44,14 +44,17 @@ unsafe extern "C" {
     fn memmove(to: *mut u8, from: *const u8, len: usize) -> *mut u8;
 }
 
-/// Copies `len` bytes with libc's `memmove`, which knows each processor's fastest way. It is called
-/// from assembly, so that its instructions count as assembly too. The ranges may overlap.
+/// Copies `len` bytes with libc's `memmove`, which is tuned for each processor. It is called from
+/// inline assembly, so that the compiler cannot treat it as a plain copy that must not race. The
+/// ranges may overlap.
 ///
 /// # Safety
 /// `from` must be valid for reads of `len` bytes, and `to` for writes.
 #[inline(always)]
 pub unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges, and the call follows the C convention.
+    // SAFETY: `memmove` reads `len` bytes at `from` and writes `len` at `to`, which the caller
+    // guarantees to be valid. Its arguments are in the registers of the C ABI, whose clobbers are
+    // declared.
     unsafe {
         asm!("call {}", in(reg) memmove, in("rdi") to, in("rsi") from, in("rdx") len, clobber_abi("C"));
     }

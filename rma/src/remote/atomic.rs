@@ -18,8 +18,9 @@ impl<T: Scalar> Remote<T> {
     /// Starts an accumulate. A result is laid out as the operand is.
     ///
     /// # Safety
-    /// `operand` and `result` must be slices of `T`, under the contract of
-    /// [`farside_transport::Remote`].
+    /// `operand` and `result` must be the bytes of slices of `T`, and must stay valid until the
+    /// operation is locally complete. Until then the operand must not change, and the result must
+    /// not be used.
     #[inline(always)]
     pub(super) unsafe fn start_at(
         &self,
@@ -33,7 +34,8 @@ impl<T: Scalar> Remote<T> {
         let operand = sides.data::<T>(operand)?;
         let result = result.map(|result| sides.data::<T>(result)).transpose()?;
         let part = sides.part::<T>(self.elements, result.as_ref().unwrap_or(&operand))?;
-        // SAFETY: the same contract, and the data lie in the slices.
+        // SAFETY: the operand and the result lie inside the caller's slices, as `Sides::data` has
+        // checked, and the caller keeps those valid until the operation is locally complete.
         unsafe { self.bytes.start_accumulate(accumulate, &part, &operand, result.as_ref()) }
     }
 
@@ -59,7 +61,8 @@ impl<T: Scalar> Remote<T> {
         action: impl Into<Action>,
     ) -> Result<()> {
         let values = Raw::of(cast_slice(values));
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `values` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.settle(unsafe { self.start_at(action.into(), (to, from), values, None) }?)
     }
 
@@ -69,7 +72,8 @@ impl<T: Scalar> Remote<T> {
             (self.operation(Op::Sum)?, Sides::new::<T>(self.elements, (to, 0), false)?);
         let data = sides.data::<T>(Raw::of(cast_slice(values)))?;
         let part = sides.part::<T>(self.elements, &data)?;
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `values` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.settle(unsafe { self.bytes.start_scaled(sum, &part, bytes_of(&factor), &data) }?)
     }
 
@@ -84,7 +88,8 @@ impl<T: Scalar> Remote<T> {
         action: impl Into<Action>,
     ) -> Result<()> {
         let (values, before) = (Raw::of(cast_slice(values)), Raw::of_mut(cast_slice_mut(before)));
-        // SAFETY: it completes within the borrows.
+        // SAFETY: `values` and `before` are borrowed until this call returns, and it first waits
+        // for local completion.
         let started = unsafe { self.start_at(action.into(), (at, 0), values, Some(before)) };
         self.bytes.transport().complete(started?)
     }

@@ -15,13 +15,15 @@ use farside_transport::{
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-/// Another rank's region of `T`, or this rank's own. Clones share the attachment.
+/// A handle on a region of `T`, which may be another rank's or this rank's own. Clones share the
+/// attachment. When the last is dropped, operations that were started still take effect, at the
+/// latest by the time that the owner has revoked the region.
 ///
 /// Operations complete while the owner computes or sleeps. Those on the same elements at the same
 /// time leave unspecified values there, unless all of them are atomics. Puts are not ordered with
 /// each other, or with gets and atomics, until a [flush](Remote::flush).
 ///
-/// A handle carries three choices, which start as MPI's: [`Ordering::Program`],
+/// A handle carries three guarantees, whose defaults are those of MPI: [`Ordering::Program`],
 /// [`Atomicity::Element`] and [`Completion::Local`].
 #[derive(Clone)]
 pub struct Remote<T> {
@@ -63,7 +65,7 @@ impl<T: Pod> Remote<T> {
         Self { atomicity, ..self.clone() }
     }
 
-    /// A handle whose puts and accumulates have got that far when they, or their
+    /// A handle whose puts and accumulates have that completion when they, or their
     /// [`wait`](Pending::wait), return. With [`Completion::Remote`] they need no flush.
     pub fn with_completion(&self, completion: Completion) -> Self {
         Self { completion, ..self.clone() }
@@ -84,7 +86,9 @@ impl<T: Pod> Remote<T> {
         self.len() == 0
     }
 
-    /// The byte order of its elements. Every call converts them.
+    /// The byte order of its elements. Every call converts them. If that is not this machine's
+    /// order, a put or anything that fetches goes through a copy, and is locally complete as soon
+    /// as it has started.
     pub fn order(&self) -> ByteOrder {
         self.bytes.order()
     }
@@ -94,10 +98,11 @@ impl<T: Pod> Remote<T> {
         shape::offset::<T>(index, 1, self.len())
     }
 
-    /// Starts a put, or if `gets` a get.
+    /// Starts a put, or a get if `gets` is true.
     ///
     /// # Safety
-    /// `local` must be a slice of `T`, under the contract of [`farside_transport::Remote`].
+    /// `local` must be the bytes of a slice of `T`, and must stay valid until the operation is
+    /// locally complete. Until then a source must not change, and a result must not be used.
     #[inline(always)]
     unsafe fn start_copy(
         &self,
@@ -108,7 +113,8 @@ impl<T: Pod> Remote<T> {
         let sides = Sides::new::<T>(self.elements, places, true)?;
         let data = sides.data::<T>(local)?;
         let part = sides.part::<T>(self.elements, &data)?;
-        // SAFETY: the same contract, and the data lies in `local`.
+        // SAFETY: `data` lies inside `local`, as `Sides::data` has checked, and the caller keeps
+        // `local` valid until the operation is locally complete.
         unsafe {
             if gets {
                 self.bytes.start_get(&part, &data)
@@ -118,7 +124,7 @@ impl<T: Pod> Remote<T> {
         }
     }
 
-    /// Waits for an operation that fetches nothing, as far as this handle says.
+    /// Waits until a put or an accumulate has the completion that this handle promises.
     #[inline(always)]
     fn settle(&self, ticket: Ticket) -> Result<()> {
         self.bytes.settle(ticket, self.completion)
@@ -135,7 +141,8 @@ impl<T: Pod> Remote<T> {
     /// As [`Remote::put`], for those of `values` that `from` selects.
     #[inline]
     pub fn put_from(&self, to: impl Place, values: &[T], from: impl Place) -> Result<()> {
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `values` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.settle(unsafe { self.start_copy(false, (to, from), Raw::of(cast_slice(values))) }?)
     }
 
@@ -155,7 +162,8 @@ impl<T: Pod> Remote<T> {
         let sides = Sides::new::<T>(self.elements, (to, 0), true)?;
         let data = sides.data::<T>(Raw::of(cast_slice(values)))?;
         let part = sides.part::<T>(self.elements, &data)?;
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `values` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.settle(unsafe { self.bytes.start_put_signal(&part, &data, word, 1) }?)
     }
 
@@ -169,12 +177,13 @@ impl<T: Pod> Remote<T> {
     #[inline]
     pub fn get_into(&self, from: impl Place, values: &mut [T], into: impl Place) -> Result<()> {
         let values = Raw::of_mut(cast_slice_mut(values));
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `values` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.bytes.transport().complete(unsafe { self.start_copy(true, (from, into), values) }?)
     }
 
-    /// Waits until all that this rank has started on the region has taken effect there, and has
-    /// delivered what it fetches.
+    /// Waits until every operation that this rank has started on the region has taken effect there,
+    /// and has delivered its result.
     #[inline]
     pub fn flush(&self) -> Result<()> {
         self.bytes.flush()

@@ -16,7 +16,7 @@ pub struct Pending<B> {
     restore: fn([Memory; 2]) -> B,
 }
 
-/// Buffers, and the way to turn them back into what they were.
+/// Type-erased buffers, and the function that turns them back into their containers.
 type Loan<B> = ([Memory; 2], fn([Memory; 2]) -> B);
 
 /// An operation, and the buffers that it uses.
@@ -28,7 +28,7 @@ struct Cargo {
 
 impl Drop for Cargo {
     fn drop(&mut self) {
-        // After an error too, nothing uses the buffers any more.
+        // Even after an error, the operation no longer uses the buffers.
         let _ = self.transport.complete(self.flight.ticket());
     }
 }
@@ -58,14 +58,15 @@ impl<T: Pod> Remote<T> {
     ) -> Result<Pending<B>> {
         let ticket = start(buffers.each_ref().map(Memory::bytes))?;
         let transport = self.bytes.transport().clone();
-        // If this fails, the job has, and nothing uses the buffers any more.
+        // This fails only if the job has failed, and then nothing uses the buffers any more.
         let flight = self.bytes.flight(ticket, completion)?;
         Ok(Pending { cargo: Cargo { transport, flight, buffers }, restore })
     }
 
     /// Starts a [put](Remote::put).
     pub fn start_put<S: Storage<T>>(&self, to: impl Place, values: S) -> Result<Pending<S>> {
-        // SAFETY: the cargo keeps the buffer, untouched, until the ticket is done.
+        // SAFETY: the `Pending` owns the buffer, and neither lends nor frees it until the ticket is
+        // done. Leaking it leaks the buffer too.
         self.launch(one(values), self.completion, |[values, _]| unsafe {
             self.start_copy(false, (to, 0), values)
         })
@@ -73,7 +74,8 @@ impl<T: Pod> Remote<T> {
 
     /// Starts a [get](Remote::get).
     pub fn start_get<S: Storage<T>>(&self, from: impl Place, into: S) -> Result<Pending<S>> {
-        // SAFETY: as for `start_put`.
+        // SAFETY: the `Pending` owns the buffers, and neither lends nor frees them until the ticket
+        // is done. Leaking it leaks them too.
         self.launch(one(into), Completion::Local, |[into, _]| unsafe {
             self.start_copy(true, (from, 0), into)
         })
@@ -88,7 +90,8 @@ impl<T: Scalar> Remote<T> {
         values: S,
         action: impl Into<Action>,
     ) -> Result<Pending<S>> {
-        // SAFETY: as for `start_put`.
+        // SAFETY: the `Pending` owns the buffers, and neither lends nor frees them until the ticket
+        // is done. Leaking it leaks them too.
         self.launch(one(values), self.completion, |[values, _]| unsafe {
             self.start_at(action.into(), (to, 0), values, None)
         })
@@ -104,7 +107,8 @@ impl<T: Scalar> Remote<T> {
     ) -> Result<Pending<[S; 2]>> {
         let buffers = [values, before].map(S::into_memory);
         let restore: fn([Memory; 2]) -> [S; 2] = |buffers| buffers.map(S::from_memory);
-        // SAFETY: as for `start_put`.
+        // SAFETY: the `Pending` owns the buffers, and neither lends nor frees them until the ticket
+        // is done. Leaking it leaks them too.
         self.launch((buffers, restore), Completion::Local, |[values, before]| unsafe {
             self.start_at(action.into(), (at, 0), values, Some(before))
         })

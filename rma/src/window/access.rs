@@ -10,11 +10,13 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Acquire;
 
-/// An attached region, its addresses, and packed bytes of an access that lie there in a row.
+/// One piece of an access to a dynamic window: an attached region, its range of addresses, and the
+/// range of the access's packed bytes that lies in it.
 type Piece<R> = (Arc<R>, Range<usize>, Range<usize>);
 
 impl<R> Target<R> {
-    /// Where a displacement lies in its region, if it has `len` bytes from there on, and any at all.
+    /// Converts a displacement to an offset in the target's region. It is `None` unless `len`
+    /// bytes, and at least one, lie there.
     #[inline(always)]
     fn offset(&self, displacement: usize, len: usize) -> Option<usize> {
         let offset = displacement.checked_mul(self.unit)?;
@@ -23,9 +25,9 @@ impl<R> Target<R> {
 }
 
 impl<R: Reach> RawWindow<R> {
-    /// Readies an access to the `len` bytes at a displacement of `rank`'s memory, and returns their
-    /// region and offset. It gives `None` if there is no such rank, or it has no such bytes of its
-    /// own, as is so in a dynamic window.
+    /// Prepares an access to the `len` bytes at a displacement of `rank`'s memory, and returns
+    /// their region and offset. It gives `None` if there is no such rank or the bytes are out of
+    /// range, and always in a dynamic window.
     #[inline(always)]
     pub fn locate(
         &self,
@@ -38,15 +40,16 @@ impl<R: Reach> RawWindow<R> {
         Ok(Some((self.region_of(rank, target)?, offset)))
     }
 
-    /// The same, if the epoch has accessed that rank before, so that nothing is left to ready.
+    /// The fast path of [`locate`](Self::locate). It also gives `None` unless the open epoch has
+    /// already accessed that rank.
     #[inline(always)]
     pub fn locate_open(&self, rank: Rank, displacement: usize, len: usize) -> Option<(&R, usize)> {
         let target = self.targets.get(rank).filter(|it| it.state.load(Acquire) != CLOSED)?;
         Some((self.attached(target)?, target.offset(displacement, len)?))
     }
 
-    /// Readies an access to the `len` bytes at a displacement of `rank`'s memory, in a window that
-    /// is not dynamic, and returns their region.
+    /// Prepares an access to the `len` bytes at a displacement of `rank`'s memory, and returns
+    /// their region. The window must not be dynamic.
     #[inline(always)]
     pub(super) fn region(&self, rank: Rank, displacement: usize, len: usize) -> Result<&R> {
         let target = self.target(rank)?;
@@ -82,8 +85,9 @@ impl<R: Reach> RawWindow<R> {
         offset.try_into().map_err(|_| self.outside(rank, offset..offset))
     }
 
-    /// Starts an access to a `part` of `rank`'s memory that is not empty. `start` gets each region
-    /// that holds some of it, the part of that region, and where that lies among the packed bytes.
+    /// Starts an access to `part` of `rank`'s memory, which must not be empty. `start` is called
+    /// for each region that the access touches, with the region, the part that lies in it, and the
+    /// matching range of packed bytes.
     ///
     /// Only a dynamic window has several regions, and an access to several is locally complete on
     /// return.
@@ -144,7 +148,8 @@ impl<R: Reach> RawWindow<R> {
             let piece = part.slice(packed.clone()).shifted(-(addresses.start as isize));
             start(region.bytes(), &piece, packed.clone()).map(|ticket| tickets.push(ticket))
         });
-        // Even if a region was detached meanwhile, so that no buffer is in use after the error.
+        // Wait for the started pieces even after an error, so that no buffer is still in use when
+        // it is returned.
         let completed = tickets.into_iter().try_for_each(|ticket| self.transport.complete(ticket));
         started.and(completed).map(|()| Ticket::DONE)
     }

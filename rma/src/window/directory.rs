@@ -1,10 +1,10 @@
 //! How an origin finds the region that an address of a dynamic window lies in.
 //!
-//! The owner appends each region that it attaches to an exposed *log*, whose key is on its signal area. An
-//! origin reads on from where it stopped whenever it misses an address. A full log is replaced by
-//! one that lists only the regions that are still attached.
+//! The owner appends each region that it attaches to an exposed *log*, whose key is in its signal
+//! area. Whenever an origin does not know an address, it reads the entries that are new to it. A
+//! full log is replaced by one that lists only the regions that are still attached.
 //!
-//! Invariant: detaching revokes, so an entry that is out of date reaches no memory.
+//! Invariant: detaching a region revokes its key, so a stale entry gives no access to memory.
 
 use super::signals::SignalArea;
 use crate::WindowMemory;
@@ -16,17 +16,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Origins read this many entries at a time, and a log has a multiple of it.
+/// Origins read this many entries at a time. A log's capacity is a multiple of it.
 const BATCH: usize = 64;
 
-/// Its numbers are little-endian.
+/// One attached region in the log. Its numbers are little-endian.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Entry {
     start: u64,
     end: u64,
     key: Key,
-    /// Tells a whole entry from one that is still empty, or was read while it was written.
+    /// A hash of the other fields. It tells a valid entry from one that is still empty, or was read
+    /// while it was being written.
     seal: u64,
 }
 
@@ -53,7 +54,7 @@ fn addresses(exposed: &WindowMemory) -> Range<usize> {
 /// What this rank has attached.
 #[derive(Default)]
 pub(super) struct Directory {
-    /// By their first address.
+    /// The attached regions, by their first address.
     pub memories: BTreeMap<usize, WindowMemory>,
     log: Option<Region>,
     logged: usize,
@@ -99,7 +100,7 @@ impl Directory {
 pub(super) struct Listing<R> {
     log: Option<(Key, Remote)>,
     read: usize,
-    /// By their first address. They do not overlap.
+    /// The known regions, by their first address. They do not overlap.
     regions: BTreeMap<u64, Listed<R>>,
 }
 
@@ -115,7 +116,7 @@ impl<R> Default for Listing<R> {
     }
 }
 
-/// `None` for an error that means a key which is out of date.
+/// Turns the error for a stale key into `None`.
 fn unless_stale<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(error) if error.kind() == ErrorKind::Key => Ok(None),
@@ -177,7 +178,8 @@ impl<R: super::Reach> Listing<R> {
         }
     }
 
-    /// Whatever the next entry overlaps has been detached.
+    /// Records the next entry of the log. Any known region that it overlaps must have been
+    /// detached, and is forgotten.
     fn note(&mut self, &Entry { start, end, key, .. }: &Entry) {
         self.read += 1;
         let (start, end) = (u64::from_le(start), u64::from_le(end));

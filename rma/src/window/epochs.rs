@@ -1,7 +1,7 @@
 //! Which of a window's epochs are open on this rank (MPI 5.0, section 12.5). It does no I/O.
 //!
-//! Invariant: a call that is refused changes nothing. No call but `new` costs by the size of the
-//! window's group: only by the ranks that its epoch names or has touched.
+//! Invariant: a call that is refused changes nothing. Except in `new`, the cost of a call depends
+//! only on the ranks that its epoch names or has accessed, and not on the size of the window.
 
 use crate::Lock;
 use farside_transport::{Error, Rank, Result, error};
@@ -10,12 +10,13 @@ use farside_transport::{Error, Rank, Result, error};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Access {
     None,
-    /// A fence has been passed. That opens an epoch only once a target is touched.
+    /// The last synchronization was a fence. An epoch counts as open only once a target has been
+    /// accessed.
     Fence,
     Started,
     /// How many targets are locked, or being locked.
     Locks(usize),
-    /// Whether locks are really taken: not if the program says that nobody contends.
+    /// Holds whether locks are really taken, which they are not under `MPI_MODE_NOCHECK`.
     LockAll(bool),
 }
 
@@ -23,7 +24,7 @@ enum Access {
 struct Peer {
     /// Whether it is in [`Epochs::targets`].
     listed: bool,
-    /// How it is locked by itself, if it is: with no lock, if nobody contends.
+    /// Present while `lock` has it locked. The inner value is `None` under `MPI_MODE_NOCHECK`.
     locked: Option<Option<Lock>>,
     /// How many of this rank's starts have named it, and how many of its posts.
     starts: u64,
@@ -35,11 +36,11 @@ struct Peer {
 pub(super) enum Entry {
     /// Nothing, in a fence epoch.
     Fenced,
-    /// Its post of that number must have arrived.
+    /// The target's post with this number must have arrived.
     Posted(u64),
-    /// Under `lock_all`, its shared lock must be taken if that is checked.
+    /// Under `lock_all`, the target's shared lock must be taken if `is_checked`.
     Shared { is_checked: bool },
-    /// Nothing, for it is locked by itself.
+    /// Nothing, because `lock` has already locked it.
     Locked,
 }
 
@@ -135,13 +136,14 @@ impl Epochs {
         Err(refuse_at("access", rank, state))
     }
 
-    /// Notes that `rank` is accessed. Returns false if another thread has been first.
+    /// Records the first access to `rank` in this epoch. Returns false if another thread recorded
+    /// it first.
     #[inline]
     pub fn touch(&mut self, rank: Rank) -> bool {
         matches!(self.access, Access::Fence | Access::LockAll(_)) && self.list(rank)
     }
 
-    /// Fails outside a passive epoch, or one that includes `rank`.
+    /// Fails unless a passive epoch is open, and includes `rank` if one is given.
     #[inline]
     pub fn check_passive(&self, what: &str, rank: Option<Rank>) -> Result<()> {
         match (self.access, rank) {
@@ -153,7 +155,7 @@ impl Epochs {
         }
     }
 
-    /// Returns the fence's number. The caller must then take the targets.
+    /// Records a fence, and returns its number. The caller must then drain [`Epochs::next_target`].
     #[inline]
     pub fn fence(&mut self, opens: bool) -> Result<u64> {
         if self.access != Access::Fence {
@@ -181,7 +183,7 @@ impl Epochs {
         Ok(())
     }
 
-    /// The caller must then take the targets.
+    /// Ends the epoch of a `start`. The caller must then drain [`Epochs::next_target`].
     #[inline]
     pub fn complete(&mut self) -> Result<()> {
         if self.access != Access::Started {
@@ -248,7 +250,8 @@ impl Epochs {
         Ok(lock)
     }
 
-    /// [`Epochs::lock`], if no epoch is open and `take` then gets the lock.
+    /// The fast path of [`Epochs::lock`]. It changes nothing unless no epoch is open and `take`
+    /// gets the lock.
     #[inline(always)]
     pub fn lock_first(
         &mut self,
@@ -262,7 +265,8 @@ impl Epochs {
         Some(())
     }
 
-    /// The reverse, if `rank` alone is locked and `release` then gives its lock up.
+    /// The fast path of [`Epochs::unlock`]. It changes nothing unless only `rank` is locked and
+    /// `release` gives up its lock.
     #[inline(always)]
     pub fn unlock_last(
         &mut self,
@@ -281,7 +285,8 @@ impl Epochs {
         Ok(())
     }
 
-    /// Returns whether locks were taken. The caller must then take the targets.
+    /// Ends the epoch of `lock_all`, and returns whether locks were taken. The caller must then
+    /// drain [`Epochs::next_target`].
     pub fn unlock_all(&mut self) -> Result<bool> {
         let Access::LockAll(checked) = self.access else {
             return Err(refuse("unlock all", "this rank has not called lock_all"));

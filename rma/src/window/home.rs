@@ -29,7 +29,8 @@ impl Home {
         }
     }
 
-    /// Whether all ranks' loads and stores would see the same bytes, and at known addresses.
+    /// Whether peers could load and store this memory directly, which needs the unified model and a
+    /// window that is not dynamic.
     pub fn is_coherent(&self) -> bool {
         self.model == Model::Unified && self.fixed().is_some()
     }
@@ -62,7 +63,7 @@ impl Home {
                 std::mem::take(&mut directory.lock().memories).into_values().collect()
             }
         };
-        // Each is waited for, even after one has failed.
+        // Collect first, so that every region is revoked even if an earlier one fails.
         Vec::from_iter(memories.into_iter().map(WindowMemory::revoke)).into_iter().collect()
     }
 }
@@ -73,13 +74,13 @@ impl<R: Reach> RawWindow<R> {
         self.home.model
     }
 
-    /// What this rank loads and stores, unless the window is dynamic. It is valid while that lives.
+    /// This rank's own memory, unless the window is dynamic. It is valid while the window lives.
     pub fn own(&self) -> Option<Raw> {
         self.map(self.rank).ok().flatten()
     }
 
-    /// Publishes or refreshes `bytes` of this rank's own memory, in or out of any epoch. It costs
-    /// by their length.
+    /// Publishes or refreshes `bytes` of this rank's own memory, in or out of any epoch. Its cost
+    /// is proportional to their length.
     pub fn sync_part(&self, flow: Flow, bytes: Raw) -> Result<()> {
         let (start, len) = (bytes.ptr().addr(), bytes.len());
         let offset_in = |whole: Raw| {

@@ -11,11 +11,11 @@
 //! | `conflicts` | What `FARSIDE_CHECK` adds to the end of an epoch. |
 //! | `typed` | The safe handles. |
 //!
-//! A target is attached when it is first touched, and an epoch does its work for a target when it
-//! first touches that: it waits for the post, or takes the lock of `lock_all`.
+//! Work for a target is put off until it is first accessed. It is then attached, and the epoch
+//! waits for its post or takes its `lock_all` lock.
 //!
-//! Invariant: a target's *epoch state* is open only while that work is done and the epoch lasts. So
-//! an access only looks at that state, and a flush has nothing to do where it is closed.
+//! Invariant: a target's *epoch state* is open only from then until the epoch ends. So a later
+//! access only has to check that state, and a flush can skip a target whose state is closed.
 
 mod access;
 mod conflicts;
@@ -42,7 +42,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-/// A handle on a target's memory: of its bytes, or of its elements.
+/// A handle on a target's memory, either as bytes or as typed elements.
 pub trait Reach: Sized {
     /// Attaches the region that `key` names.
     fn attach(transport: &Transport, key: Key) -> Result<Self>;
@@ -75,7 +75,7 @@ impl<R: Reach> Lazy<R> {
         self.1.get().map_or_else(|| self.attach(transport), Ok)
     }
 
-    /// Of threads that race here, all but one detach again.
+    /// If several threads race here, one attachment is kept and the others are dropped.
     #[cold]
     #[inline(never)]
     fn attach(&self, transport: &Transport) -> Result<&R> {
@@ -94,7 +94,8 @@ struct Target<R> {
     job_rank: Rank,
     /// The bytes in a unit of displacement.
     unit: usize,
-    /// Its bytes of its region. That is all of them, unless the region is one for all ranks.
+    /// The target's part of its region. That is the whole region, except in a contiguous shared
+    /// window, where all ranks share one.
     start: usize,
     size: usize,
     data: Lazy<R>,
@@ -113,9 +114,10 @@ pub struct RawWindow<R = Remote> {
     targets: Box<[Target<R>]>,
     /// Whether the first target's region holds the memory of all.
     is_contiguous: bool,
-    /// For a dynamic window, what is known of each target.
+    /// In a dynamic window, what this rank knows of each target's attached regions.
     listings: Option<Box<[Mutex<Listing<R>>]>>,
-    /// Those that loads and stores reach, whose locks `lock_all` takes at once.
+    /// The ranks whose memory this one may load and store directly. `lock_all` takes their locks at
+    /// once, because such an access does not pass through the library.
     near: Mutex<Vec<Rank>>,
     epochs: Guarded<Epochs>,
     signals: SignalArea,
@@ -157,7 +159,8 @@ impl<R: Reach> RawWindow<R> {
         self.targets.get(rank).ok_or_else(|| stranger(rank, self.size()))
     }
 
-    /// The bytes that `rank` has in a window that is not dynamic, and those in its unit.
+    /// The size of `rank`'s memory and its displacement unit, both in bytes. The window must not be
+    /// dynamic.
     pub fn shape_of(&self, rank: Rank) -> Result<(usize, usize)> {
         self.target(rank).map(|target| (target.size, target.unit))
     }
@@ -167,7 +170,7 @@ impl<R: Reach> RawWindow<R> {
         &if self.is_contiguous { &self.targets[0] } else { target }.data
     }
 
-    /// Its region, once that has been attached.
+    /// The target's region, if it has been attached.
     #[inline(always)]
     fn attached<'a>(&'a self, target: &'a Target<R>) -> Option<&'a R> {
         target
@@ -188,7 +191,7 @@ impl<R: Reach> RawWindow<R> {
         self.epochs.with(|epochs| epochs.entry(rank)).map(drop)
     }
 
-    /// Opens the epoch state of `rank`, which exists.
+    /// Opens the epoch state of `rank`, unless it is open already. The rank must exist.
     #[inline(always)]
     fn enter(&self, rank: Rank) -> Result<()> {
         if self.targets[rank].state.load(Acquire) == CLOSED { self.open(rank) } else { Ok(()) }
@@ -221,8 +224,9 @@ impl<R: Reach> RawWindow<R> {
         Ok(())
     }
 
-    /// The memory of `rank`, if this rank's loads and stores reach it and see what its owner's do.
-    /// It is valid while the window lives. From now on, `lock_all` takes that rank's lock at once.
+    /// Returns the memory of `rank`, if this rank can load and store it coherently with its owner.
+    /// The memory is valid while the window lives. From now on, `lock_all` takes that rank's lock
+    /// at once.
     pub fn map(&self, rank: Rank) -> Result<Option<Raw>> {
         let target = self.target(rank)?;
         if rank == self.rank && !self.is_contiguous {

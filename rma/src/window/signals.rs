@@ -9,19 +9,20 @@ use farside_transport::{
 };
 
 const LINE: usize = 64;
-/// Where the key of a dynamic window's directory is.
+/// The offset of the key of a dynamic window's directory.
 const DIRECTORY: usize = 0;
-/// Two words for each rank, and then a line for each round of a fence.
+/// The offset of the counters: two words for each rank, and then a cache line for each round of a
+/// fence.
 const PEERS: usize = LINE;
 
 /// A counter of a signal area. Ranks are those of the window.
 #[derive(Clone, Copy)]
 pub(super) enum Counter {
-    /// The fences in which this round has arrived.
+    /// The number of fences whose signal for this round has arrived.
     Fences(u32),
-    /// That rank's posts to this one.
+    /// The number of that rank's posts to this one.
     Posts(Rank),
-    /// That rank's completed epochs on this one.
+    /// The number of that rank's completed epochs on this one.
     Completions(Rank),
 }
 
@@ -60,7 +61,8 @@ impl SignalArea {
         Ok(Self { region: transport.expose(memory, exposure), ranks })
     }
 
-    /// Changes a counter in a peer's area. See [`Remote::signal`] for what that follows.
+    /// Changes a counter in a peer's signal area. [`Remote::signal`] says which operations it is
+    /// ordered after.
     #[inline]
     pub fn signal(&self, theirs: &Remote, counter: Counter, signal: Signal) -> Result<()> {
         theirs.signal(counter.offset(self.ranks), signal)
@@ -77,7 +79,8 @@ impl SignalArea {
         Ok(value >= least)
     }
 
-    /// The same, for a rank that waits. It fails if `writer`, a job rank, has finished instead.
+    /// Whether the counter has reached `least`, for use in a wait. It fails if `writer`, a job
+    /// rank, has finished without raising it.
     #[inline]
     pub fn expect(
         &self,
@@ -102,7 +105,8 @@ impl SignalArea {
         self.region.write(DIRECTORY, bytemuck::bytes_of(&key))
     }
 
-    /// The key in a peer's signal area. It is corrupt if the peer was changing it.
+    /// Reads the key of a peer's directory. The key may be torn if the peer was changing it, and
+    /// attaching then fails.
     pub fn directory_of(signals: &Remote) -> Result<Key> {
         let mut key = bytemuck::Zeroable::zeroed();
         signals.get(DIRECTORY, bytemuck::bytes_of_mut(&mut key)).map(|()| key)

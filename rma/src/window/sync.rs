@@ -32,8 +32,9 @@ impl<R: Reach> RawWindow<R> {
         self.targets[to.checked_sub(self.size()).unwrap_or(to)].signals.get(&self.transport)
     }
 
-    /// A dissemination barrier, which is the fence of that `number`. If writes to the first partner
-    /// are `unproven`, it flushes them while its first signal, which follows them, is on its way.
+    /// Runs the dissemination barrier of fence `number`. `unproven` says that puts to the first
+    /// round's partner have not been flushed. The signal to that partner is ordered after them, so
+    /// the flush overlaps with it.
     #[inline]
     pub(super) fn meet(&self, number: u64, unproven: bool) -> Result<()> {
         let (rank, size) = (self.rank, self.size());
@@ -73,7 +74,7 @@ impl<R: Reach> RawWindow<R> {
         self.transport.flush_ranks(completion, |owner| owner == job_rank)
     }
 
-    /// The window's numbers for the members of `group`.
+    /// Translates the members of `group` to ranks of the window.
     fn ranks_of(&self, group: &Group) -> Result<impl Iterator<Item = Rank>> {
         if let Some(stranger) = group.job_ranks().find(|&rank| !self.group.contains(rank)) {
             return Err(error!(
@@ -85,7 +86,8 @@ impl<R: Reach> RawWindow<R> {
         Ok(group.job_ranks().filter_map(|rank| self.group.rank_of(rank)))
     }
 
-    /// Collective. Completes all ranks' accesses, and if it `opens`, allows new ones to any rank.
+    /// Collective. Completes all ranks' accesses. If `opens` is true, it then allows new accesses
+    /// to any rank.
     #[inline]
     pub fn fence(&self, opens: bool) -> Result<()> {
         let close = |epochs: &mut Epochs| {
@@ -121,7 +123,8 @@ impl<R: Reach> RawWindow<R> {
         self.all_origins(|rank, number| tell(rank, number).map(|()| true)).map(drop)
     }
 
-    /// Whether `holds` is true of each origin of the exposure epoch, and the number of its post.
+    /// Whether `holds` is true for every origin of the exposure epoch. It is given the origin, and
+    /// how many posts have named that origin.
     #[inline]
     fn all_origins(&self, holds: impl Fn(Rank, u64) -> Result<bool>) -> Result<bool> {
         let mut index = 0;
@@ -147,7 +150,8 @@ impl<R: Reach> RawWindow<R> {
     /// Ends the epoch that [`start`](Self::start) opened. Its accesses are then locally complete.
     pub fn complete(&self) -> Result<()> {
         self.epochs.with(Epochs::complete)?;
-        // A signal follows what went before it on its own endpoint, which is not the NIC's on one node.
+        // A signal is ordered only after earlier operations on its own endpoint. Within a node, the
+        // NIC's atomics use another, so they must be flushed first.
         let completion =
             if self.home.has_nic_atomics() { Completion::Remote } else { Completion::Local };
         let next = |epochs: &mut Epochs| epochs.next_target().map(|it| (it, epochs.starts(it)));
@@ -159,7 +163,8 @@ impl<R: Reach> RawWindow<R> {
             if self.transport.is_checking() {
                 self.show_completed(rank)?;
             }
-            // The post that opened the epoch shows that all earlier counts have arrived.
+            // The counter can be set by a plain store only if no earlier increment is still in
+            // flight. The target's post, which opened this epoch, shows that none is.
             let is_stored =
                 was_open && self.attached(target).is_some_and(|it| it.bytes().is_stored_to());
             let signal = if is_stored { Signal::Set(number) } else { Signal::Add(1) };
@@ -175,7 +180,7 @@ impl<R: Reach> RawWindow<R> {
         self.end_exposure(|rank, number| wait(rank, number).map(|()| true)).map(drop)
     }
 
-    /// Does what [`wait`](Self::wait) does and returns true, if that takes no waiting.
+    /// Like [`wait`](Self::wait), but returns false instead of waiting.
     pub fn test(&self) -> Result<bool> {
         self.end_exposure(|rank, number| {
             let (awaited, writer) =
@@ -197,8 +202,8 @@ impl<R: Reach> RawWindow<R> {
         Ok(is_over)
     }
 
-    /// Waits for the lock of `rank`, and allows accesses to it. With no `lock`, the program vouches
-    /// that no rank holds or wants one that conflicts.
+    /// Takes the lock of `rank`, and allows accesses to it. If `lock` is `None`, as for
+    /// `MPI_MODE_NOCHECK`, no lock is taken: the program promises that none conflicts.
     #[inline(always)]
     pub fn lock(&self, rank: Rank, lock: Option<Lock>) -> Result<()> {
         let target = self.target(rank)?;
@@ -219,15 +224,16 @@ impl<R: Reach> RawWindow<R> {
         self.home.carry(Flow::Refresh)
     }
 
-    /// A target and its lock, if that is attached and its memory needs no publishing.
+    /// Returns a target and its lock word, if the word is already attached and the model is
+    /// unified.
     #[inline(always)]
     fn lockable(&self, rank: Rank) -> Option<(&Target<R>, LockWord<'_>)> {
         let target = self.targets.get(rank).filter(|_| self.home.model == Model::Unified)?;
         Some((target, LockWord::new(target.lock.1.get()?, 0)))
     }
 
-    /// All of [`lock`](Self::lock) if the lock is mapped and free and no epoch is open, or else
-    /// nothing. It cannot fail or panic.
+    /// The fast path of [`lock`](Self::lock), which cannot fail or panic. It changes nothing and
+    /// returns `None` unless the lock is mapped and free, and no epoch is open.
     #[inline(always)]
     pub fn try_lock(&self, rank: Rank, lock: Lock) -> Option<()> {
         let (target, word) = self.lockable(rank)?;
@@ -246,7 +252,9 @@ impl<R: Reach> RawWindow<R> {
         Some(())
     }
 
-    /// The same for [`unlock`](Self::unlock) of the only lock, if all accesses were loads and stores.
+    /// The fast path of [`unlock`](Self::unlock), which cannot fail or panic. It changes nothing
+    /// and returns `None` unless this is the only lock held, and all accesses were loads and
+    /// stores.
     #[inline(always)]
     pub fn try_unlock(&self, rank: Rank) -> Option<()> {
         let (target, word) = self.lockable(rank)?;
@@ -288,15 +296,16 @@ impl<R: Reach> RawWindow<R> {
         }
     }
 
-    /// Ends the epoch of a target that has no lock, or no one region to follow.
+    /// Flushes and unlocks in separate steps. This is for a target that was not really locked, was
+    /// never attached, or has several regions.
     #[inline(never)]
     fn finish_then_release(&self, rank: Rank, lock: Option<Lock>) -> Result<()> {
         self.finish(rank, Completion::Remote)?;
         lock.map_or(Ok(()), |lock| self.lock_word(&self.targets[rank])?.release(lock))
     }
 
-    /// Allows accesses to all ranks, each under its shared lock if that `is_checked`. Only the locks
-    /// of memory that loads and stores reach are taken at once, and the others on first touch.
+    /// Allows accesses to all ranks. If `is_checked`, each is under its shared lock. The locks of
+    /// directly mapped memory are taken at once, and the others at the first access.
     pub fn lock_all(&self, is_checked: bool) -> Result<()> {
         self.epochs.with(|epochs| epochs.lock_all(is_checked))?;
         self.near.lock().iter().try_for_each(|&rank| self.enter(rank))?;
@@ -319,7 +328,7 @@ impl<R: Reach> RawWindow<R> {
         outcome
     }
 
-    /// Fails, saying that it cannot do `what`, unless a passive epoch includes `rank`.
+    /// Fails unless a passive epoch includes `rank`. `what` names the call for the error message.
     #[inline]
     pub fn check_passive(&self, what: &str, rank: Rank) -> Result<()> {
         if self.target(rank)?.state.load(Relaxed) == PASSIVE {
@@ -337,7 +346,8 @@ impl<R: Reach> RawWindow<R> {
         self.flush_untouched(rank)
     }
 
-    /// The one region of `rank`, if a passive epoch has accessed it. A flush is then that region's.
+    /// Returns the region of `rank`, if it has only one and a passive epoch has accessed it.
+    /// Flushing that region then flushes the target.
     #[inline(always)]
     pub fn passive_region(&self, rank: Rank) -> Option<&Remote> {
         let target = self.targets.get(rank).filter(|it| it.state.load(Acquire) == PASSIVE)?;
@@ -349,14 +359,15 @@ impl<R: Reach> RawWindow<R> {
         self.check_passive("flush", rank).map(|()| fence(SeqCst))
     }
 
-    /// Completes all of this rank's accesses, in a passive epoch. It costs by the ranks accessed.
+    /// Completes all of this rank's accesses, in a passive epoch. Its cost depends only on the
+    /// ranks that were accessed.
     pub fn flush_all(&self, completion: Completion) -> Result<()> {
         self.epochs.with(|epochs| epochs.check_passive("flush", None))?;
         self.transport.flush_all(completion)
     }
 
-    /// Publishes and refreshes all of this rank's memory, in or out of any epoch. It also serves
-    /// peers, so a loop of this and a load ends soon after their put.
+    /// Publishes and refreshes all of this rank's memory, in or out of any epoch. It also makes
+    /// progress, so a loop that calls it and polls the memory soon sees a peer's put.
     pub fn sync(&self) -> Result<()> {
         self.transport.test(|worker| worker.check().map(|()| true))?;
         fence(SeqCst);

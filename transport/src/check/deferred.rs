@@ -1,8 +1,9 @@
 //! One-sided operations that wait at their origin, under `FARSIDE_CHAOS` or `FARSIDE_CHECK`.
 //!
-//! An operation's source is read only when its local completion is asked for. It starts only when
-//! its result or its remote completion is, or when an accumulate that must follow it starts. It then
-//! runs the same code as it would have run at once.
+//! Each step is put off for as long as the rules allow. An operation's source is read only when the
+//! program asks for its local completion. It starts only when the program asks for its result or
+//! its remote completion, or when an accumulate that is ordered after it starts. It then runs the
+//! same code as it would without these settings.
 //!
 //! Invariant: an operation is `waiting` until it has started, and then `flying` until its memory is
 //! free. So one that is neither is complete.
@@ -24,8 +25,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-/// Past any of these, all that is waiting starts. The last keeps a program that polls for an
-/// unflushed put from hanging.
+/// When any of these limits is reached, all waiting operations start. The time limit keeps a
+/// program that polls for an unflushed put from hanging.
 const WAITING_MAX: usize = 1024;
 const WAITING_BYTES_MAX: usize = 64 << 20;
 const WAITING_TIME_MAX: Duration = Duration::from_secs(2);
@@ -60,7 +61,8 @@ struct DeferredOp {
     result: Option<Data>,
     /// What `source` points to, once the program's buffer has been read.
     copy: Option<Vec<u8>>,
-    /// Under `FARSIDE_CHECK`: what that buffer held at the call, and where the operation goes.
+    /// Under `FARSIDE_CHECK`, what the program's buffer held at the call, and the target bytes that
+    /// the operation touches.
     original: Option<Vec<u8>>,
     footprint: Option<Footprint>,
 }
@@ -69,12 +71,12 @@ struct DeferredOp {
 #[derive(Default)]
 pub(crate) struct Deferred {
     waiting: BTreeMap<u64, DeferredOp>,
-    /// The real ticket of each, and the copy of its source.
+    /// The started operations, each with its real ticket and the copy of its source.
     flying: BTreeMap<u64, (Ticket, Option<Vec<u8>>)>,
-    /// The size of those that wait, and when there last was none.
+    /// The total size of the waiting operations, and the time since which there have been any.
     bytes: usize,
     since: Duration,
-    /// Present under `FARSIDE_CHAOS`.
+    /// The seeded generator, under `FARSIDE_CHAOS`.
     chance: Option<Rng>,
 }
 
@@ -95,7 +97,8 @@ impl Worker<'_> {
         Some(work(&mut deferred.lock(), self))
     }
 
-    /// Takes the deferred operations on the `wanted` regions far enough for a flush to cover them.
+    /// Releases the deferred operations on the `wanted` regions, as far as a flush with this
+    /// `completion` needs.
     #[inline]
     pub(crate) fn release_deferred(
         &mut self,
@@ -125,7 +128,8 @@ impl Worker<'_> {
         })?
     }
 
-    /// Queues a frame that means nothing. What is sent to `peer` next waits behind it, unread.
+    /// Queues a no-op frame for `peer`. The next send to it waits behind that frame, so its buffer
+    /// is not read until the next round of progress.
     pub(crate) fn hold_up(&mut self, peer: Rank) -> Result<()> {
         let endpoint = self.endpoint_to(peer)?;
         self.state.endpoints.tell(endpoint, Am::Credit(0));
@@ -138,8 +142,8 @@ impl Deferred {
         self.waiting.len() >= WAITING_MAX || self.bytes >= WAITING_BYTES_MAX
     }
 
-    /// Defers an operation whose sizes and elements have been checked. With a `footprint`, it is
-    /// compared with those that wait.
+    /// Defers an operation whose sizes and elements have been checked. If it has a `footprint`, it
+    /// is first checked for conflicts with the waiting operations.
     ///
     /// # Safety
     /// The source and the result must stay valid until the ticket is done or the worker has closed.
@@ -162,7 +166,8 @@ impl Deferred {
             );
             return Err(worker.report(ErrorKind::Epoch, &finding));
         }
-        // SAFETY: the caller keeps the source valid.
+        // SAFETY: the caller guarantees that the source is readable until the ticket is done, and
+        // the ticket has not been issued yet.
         let original = footprint.as_ref().map(|_| unsafe { source.data.packed() }).transpose()?;
         if self.waiting.is_empty() {
             self.since = worker.state.node.host().now();
@@ -176,7 +181,7 @@ impl Deferred {
         Ok(ticket)
     }
 
-    /// Gives the program the source of an operation back, if that still waits.
+    /// Copies the source of a waiting operation, so that the program may reuse its buffer.
     pub fn read_source(&mut self, worker: &mut Worker, number: u64) -> Result<()> {
         worker.check()?;
         let Some(op) = self.waiting.get_mut(&number).filter(|op| op.copy.is_none()) else {
@@ -224,7 +229,8 @@ impl Deferred {
         due.into_iter().try_for_each(|number| self.start(worker, number))
     }
 
-    /// `order` in any sequence that keeps ordered accumulates in theirs.
+    /// Shuffles `order` under `FARSIDE_CHAOS`, but keeps ordered accumulates in their relative
+    /// order.
     fn shuffle(&mut self, order: &mut [u64]) {
         let Some(chance) = &mut self.chance else { return };
         let is_ordered = |number: &u64| self.waiting[number].op.is_ordered();
@@ -238,8 +244,9 @@ impl Deferred {
     fn start(&mut self, worker: &mut Worker, number: u64) -> Result<()> {
         let DeferredOp { to, part, op, source, result, .. } = &self.waiting[&number];
         let part = part.get();
-        // SAFETY: the source is a copy that outlasts the ticket, and the program keeps the result
-        // until then. An attachment that is held is not revoked.
+        // SAFETY: the source is our own copy, which `flying` keeps until the real ticket is done.
+        // The program keeps the result valid until the proxy ticket is done, which is no earlier.
+        // `defer` put a hold on the attachment, so it has not been revoked.
         let started = worker.check().and_then(|()| unsafe {
             match (*op, result) {
                 (RmaOp::Accumulate(it), _) => {
@@ -261,7 +268,8 @@ impl Deferred {
         Ok(())
     }
 
-    /// Does what tickets, owners and the clock have asked for. Returns whether that was anything.
+    /// Releases the operations whose tickets are being waited for, whose regions are being revoked,
+    /// or whose time is up. Returns whether there were any.
     pub fn advance(&mut self, worker: &mut Worker) -> Result<bool> {
         worker.check()?;
         self.flying.retain(|&number, (ticket, _)| {

@@ -1,8 +1,8 @@
 //! The bytes that one-sided operations touch, which `FARSIDE_CHECK` searches for conflicts.
 //!
-//! Two operations conflict if they share a byte, either writes it, and either is not an accumulate
-//! (MPI 5.0, section 12.7). What is past a limit goes unseen, so it can hide a conflict but never
-//! make one up.
+//! Two operations conflict if they share a byte, at least one writes it, and at least one is not an
+//! accumulate (MPI 5.0, section 12.7). Blocks past the limits are not recorded, so the search can
+//! miss a conflict, but never reports a false one.
 
 use crate::check::deferred::RmaOp;
 use crate::{Action, Part, Rank};
@@ -55,7 +55,7 @@ impl Footprint {
         self.0.call()
     }
 
-    /// Its conflict with a `later` one, in words.
+    /// Describes its first conflict with a `later` operation, if there is one.
     pub fn clash_with(&self, later: &Self) -> Option<String> {
         let (mut ours, mut theirs) = (&self.1[..], &later.1[..]);
         while self.0.conflicts_with(later.0) {
@@ -81,18 +81,19 @@ impl Journal {
         self.0.extend(blocks.map(|block| [block.start as u64, block.end as u64, *kind as u64]));
     }
 
-    /// Its form in a message.
+    /// Serializes it for a message.
     pub fn encode(&self) -> Vec<u8> {
         self.0.iter().flatten().flat_map(|word| word.to_le_bytes()).collect()
     }
 
-    /// The reverse.
+    /// Reads what [`Journal::encode`] wrote.
     pub fn decode(bytes: &[u8]) -> Self {
         let words = Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes));
         Self(words.as_chunks().0.iter().copied().collect())
     }
 
-    /// The lowest conflict between two origins' journals of one region, in words.
+    /// Describes the conflict at the lowest offset between any two origins' journals of one region,
+    /// if there is one.
     pub fn clash_among(journals: &[(Rank, Self)]) -> Option<String> {
         let mut all = Vec::new();
         for (rank, journal) in journals {

@@ -6,11 +6,12 @@ pub(crate) mod footprint;
 use crate::job::settings::Settings;
 use crate::{Error, ErrorKind, Rank, Result, Task, TaskHandle, Transport, Worker, error};
 
-/// It has every round of progress look after the operations that are held.
+/// A task that is always active, so that every round of progress advances the deferred operations.
 pub(crate) struct Releaser;
 
 impl Releaser {
-    /// It must last as long as the job.
+    /// Starts deferring operations, if either setting is on. The handle must be kept until the job
+    /// ends.
     pub fn start(transport: &Transport, settings: &Settings) -> Option<TaskHandle<Self>> {
         transport.has_checks().then(|| {
             transport.0.lock.unbias();
@@ -22,7 +23,7 @@ impl Releaser {
 
 impl Task for Releaser {
     fn advance(&mut self, worker: &mut Worker) -> bool {
-        // An error has failed the job.
+        // An error can be ignored here, because it has already failed the job.
         matches!(worker.with_deferred(|deferred, worker| deferred.advance(worker)), Some(Ok(true)))
     }
 
@@ -52,7 +53,7 @@ impl Transport {
         self.0.checking
     }
 
-    /// Whether either is.
+    /// Whether `FARSIDE_CHAOS` or `FARSIDE_CHECK` is on.
     #[inline]
     pub fn has_checks(&self) -> bool {
         self.0.chaotic | self.0.checking
@@ -66,8 +67,8 @@ impl Transport {
 }
 
 impl Worker<'_> {
-    /// Prints what `FARSIDE_CHECK` has found and fails the job, unless that has failed already.
-    /// Returns what calls will now give.
+    /// Prints what `FARSIDE_CHECK` has found and fails the job, unless it has failed already.
+    /// Returns the error that all calls will now give.
     #[cold]
     pub fn report(&mut self, kind: ErrorKind, finding: &str) -> Error {
         if self.check().is_ok() {

@@ -1,4 +1,4 @@
-//! The ways from a worker to regions and attachments.
+//! The calls that expose and attach regions.
 
 use crate::{
     Completion, Exposure, GrantId, Key, Memory, Rank, Region, RegionId, Remote, Result, Transport,
@@ -19,7 +19,8 @@ impl Transport {
 
     /// Asks a key's owner for access. The owner's program need not take part.
     pub fn attach(&self, key: Key) -> Result<Remote> {
-        // The region is its owner's worker's, so the same worker must ask here.
+        // A region belongs to one worker of its owner, and only the worker with the same number can
+        // reach that from here.
         let number = key.job().wrapping_sub(self.0.job).wrapping_add(self.number() as u64);
         let worker = usize::try_from(number).ok().and_then(|number| self.sibling(number));
         Remote::attach(worker.unwrap_or_else(|| self.clone()), key)
@@ -35,7 +36,8 @@ impl Transport {
         self.try_for_others(|other| other.flush_ranks(Completion::Remote, &wanted))
     }
 
-    /// Takes up a grant that `owner` made by [`Region::grant`], with no round trip.
+    /// Attaches a region for which `owner` has already called [`Region::grant`]. It needs no round
+    /// trip.
     pub fn claim(&self, owner: Rank, grant: GrantId) -> Result<Remote> {
         Remote::claim(self.clone(), owner, grant)
     }

@@ -1,4 +1,4 @@
-//! Messages for callers that may wait: safe calls on borrowed bytes, and the end of any request.
+//! Blocking sends, receives and probes on borrowed bytes, and waiting for any request.
 //!
 //! With a layout, a call uses one instance of it, placed at the start of the bytes.
 
@@ -61,7 +61,7 @@ impl Transport {
         unsafe { self.recv_data(from, data, fit) }
     }
 
-    /// The same for any memory.
+    /// Like [`Transport::recv`], into any memory.
     ///
     /// # Safety
     /// `data` must be valid for writes during the call.
@@ -78,7 +78,8 @@ impl Transport {
                 Ok(room) => room,
                 Err(data) => return self.post_and_wait(from, data, fit),
             };
-            // It keeps the lock while it polls, so only a thread that has that to itself may.
+            // This path holds the lock while it polls, so it is only for a thread that has the lock
+            // to itself.
             let tripwire = Tripwire(&self.0);
             let found = match self.0.lock.try_enter().filter(|_| !self.0.crowded) {
                 Some(mut core) => core.worker.recv_next(from, room, fit),
@@ -158,13 +159,14 @@ impl Transport {
         })
     }
 
-    /// Waits for a request and ends it. After an error too, it uses no memory any more.
+    /// Waits for a request and ends it. Even after an error, the request no longer uses its buffer.
     #[inline(always)]
     pub fn finish(&self, request: Request) -> Result<Status> {
         if request.was_instant() {
             return Ok(Status::default());
         }
-        // Of many requests, most are complete by the time that their turn comes.
+        // When a program waits for many requests, most are already complete by their turn, so try
+        // that first.
         loop {
             if let Some(status) = self.with(
                 #[inline(always)]

@@ -34,14 +34,14 @@ impl Region {
         self.key
     }
 
-    /// Attaches `rank` unasked. It can [claim](Transport::claim) the grant as soon as it has
-    /// received a later message from this rank itself.
+    /// Grants `rank` access before it asks. It can [claim](Transport::claim) the grant once it has
+    /// received any later message directly from this rank.
     pub fn grant(&self, rank: Rank) -> Result<GrantId> {
         let id = self.id.as_ref().expect("only revoking takes the id");
         self.transport.with(|worker| worker.grant(id, rank))
     }
 
-    /// Where it is. Peers may be reading and writing those bytes.
+    /// Its address and length. Peers may be reading and writing those bytes.
     pub fn bytes(&self) -> Raw {
         self.bytes
     }
@@ -58,7 +58,8 @@ impl Region {
 
     /// The bytes, if nobody can change them.
     pub fn as_slice(&self) -> Option<&[u8]> {
-        // SAFETY: the memory lives as long as `self`, and nobody may write it.
+        // SAFETY: the memory lives as long as `self`. The slice is made only under `Access::Read`,
+        // where neither peers nor `write` can change it.
         let bytes = || unsafe { std::slice::from_raw_parts(self.bytes.ptr(), self.bytes.len()) };
         (self.access == Access::Read).then(bytes)
     }
@@ -72,7 +73,8 @@ impl Region {
     /// Copies bytes out. Those that a peer is writing meanwhile are unspecified.
     pub fn read(&self, offset: usize, into: &mut [u8]) -> Result<()> {
         let part = self.part(offset, into.len())?;
-        // SAFETY: the memory lives as long as `self`.
+        // SAFETY: `part` lies inside the region, which lives as long as `self`, and `into` is
+        // borrowed exclusively. The copy tolerates a concurrent write by a peer or NIC.
         unsafe { Raw::of_mut(into).copy_from(part) };
         fence(Acquire); // it may have been a flag, which later reads must not pass
         Ok(())
@@ -87,7 +89,9 @@ impl Region {
             ));
         }
         let part = self.part(offset, from.len())?;
-        // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
+        // SAFETY: `part` lies inside the region, which lives as long as `self`. No Rust reference
+        // covers it, because a writable region lends no slice. The copy tolerates concurrent
+        // accesses by a peer or NIC.
         unsafe { part.copy_from(Raw::of(from)) };
         fence(SeqCst);
         Ok(())
@@ -105,7 +109,9 @@ impl Region {
                 "nothing can change a word with Access::Read, so do not wait on it"
             ));
         }
-        // SAFETY: the memory lives as long as `self`, and a writable region lends no slice.
+        // SAFETY: the 8 bytes lie inside the region, which lives as long as `self`. No plain
+        // reference covers them, because a writable region lends no slice. Peers may write them
+        // meanwhile, and they are only loaded atomically.
         let word = unsafe { word(self.part(offset, 8)?) }
             .ok_or_else(|| error!(Argument, "a word needs an address that is a multiple of 8"))?;
         let what =

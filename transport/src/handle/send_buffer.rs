@@ -1,7 +1,8 @@
-//! Sends that never wait, because they are copied, up to a limit on the bytes that are kept.
+//! Buffered sends, as in `MPI_Bsend`. They copy their data and so never wait, up to a limit on the
+//! bytes that are kept.
 //!
-//! Invariant: a worker's copies are locked only inside that worker, and are in the order of their
-//! numbers.
+//! Invariant: a worker's queue of copies is locked only while that worker's lock is held, and is
+//! ordered by their numbers.
 
 use crate::{Data, Envelope, Raw, Request, Result, Transport, WORKERS_MAX, Worker, error};
 use parking_lot::Mutex;
@@ -13,11 +14,11 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 pub struct SendBuffer {
     transport: Transport,
     capacity: usize,
-    /// The bytes of all copies.
+    /// The total size of the copies that are kept.
     taken: AtomicUsize,
     /// How many copies have been made.
     count: AtomicU64,
-    /// By the number of their worker.
+    /// The copies that are being sent, in one queue for each worker.
     copies: [Mutex<VecDeque<Copy>>; WORKERS_MAX],
 }
 
@@ -34,7 +35,8 @@ impl SendBuffer {
         Self { transport, capacity, taken, count, copies }
     }
 
-    /// Frees the oldest copies, up to the first that has not gone; or, if `thorough`, all that have.
+    /// Frees the copies whose sends are complete. Unless it is `thorough`, it stops at the first
+    /// that is not.
     fn reap(&self, worker: &mut Worker, thorough: bool) {
         let copies = &mut *self.copies[worker.number()].lock();
         for _ in 0..copies.len() {
@@ -57,7 +59,8 @@ impl SendBuffer {
         work(&self.transport).and_then(|()| self.transport.try_for_others(work))
     }
 
-    /// Counts `size` more bytes as taken, if there is room once all that have gone are freed.
+    /// Reserves `size` bytes. If there is no room, it frees the completed sends and tries once
+    /// more.
     fn reserve(&self, size: usize) -> Result<()> {
         let capacity = self.capacity;
         let add = |taken: usize| taken.checked_add(size).filter(|&sum| sum <= capacity);
@@ -90,7 +93,7 @@ impl SendBuffer {
         assert!(transport.is_sibling_of(&self.transport), "a buffer serves one job");
         let (size, mut is_kept) = (data.size(), false);
         self.reserve(size)?;
-        // SAFETY: the caller vouches for reads of `data`.
+        // SAFETY: the caller guarantees that `data` is readable during this call.
         let sent = unsafe { data.packed() }.and_then(|bytes| {
             transport.test(|worker| {
                 self.reap(worker, false);
@@ -110,7 +113,7 @@ impl SendBuffer {
         sent.map(drop)
     }
 
-    /// A mark that comes after every message so far.
+    /// Returns a mark that comes after every message sent so far, for a later flush.
     pub fn mark(&self) -> u64 {
         self.count.load(Relaxed)
     }
@@ -125,7 +128,7 @@ impl SendBuffer {
         worker.check().and_then(|()| worker.check_hope(&oldest.request)).map(|()| false)
     }
 
-    /// The same for those of all workers.
+    /// Whether the messages of all workers before `mark` have gone.
     pub fn is_flushed(&self, mark: u64) -> Result<bool> {
         let mut all = true;
         self.try_for_each(|it| {

@@ -4,9 +4,9 @@
 //! rank of the node that uses it, and registered once. So in the steady state a block costs no
 //! system call and no registration.
 //!
-//! Invariant: a block returns only when its [`Memory`](super::Memory) is dropped, and an exposed
+//! Invariant: a block is reused only after its [`Memory`](super::Memory) is dropped, and an exposed
 //! region keeps that until every peer has given its grant back. Once the job has failed or ended,
-//! regions no longer wait for that, so from then on nothing is carved.
+//! regions no longer wait for their grants, so the arena is closed and hands out no more blocks.
 
 use super::shared::{Segment, SharedFile};
 use crate::Raw;
@@ -26,7 +26,7 @@ const STEP_MIN: usize = 32 << 10;
 
 pub(crate) struct Arena {
     file: Arc<SharedFile>,
-    /// The most bytes in all steps.
+    /// The limit on the total size of all steps.
     bound: usize,
     is_closed: AtomicBool,
     steps: Mutex<Vec<Step>>,
@@ -42,7 +42,7 @@ impl Arena {
         Arc::new(Self { file, bound, is_closed: false.into(), steps: Mutex::default() })
     }
 
-    /// Carves nothing more. Call it before a region is dropped that a peer may still reach.
+    /// Stops handing out blocks. Call it before dropping a region that a peer may still reach.
     pub fn close(&self) {
         self.is_closed.store(true, Relaxed);
     }
@@ -50,7 +50,8 @@ impl Arena {
     /// A block of at least `len` bytes, if there is room. It holds what its last user left there.
     pub fn carve(self: &Arc<Self>, len: usize) -> Option<Block> {
         let len = (1..=BLOCK_MAX).contains(&len).then(|| len.next_multiple_of(BLOCK_ALIGN))?;
-        // The mutex orders this load after the closing, for any block that returned since then.
+        // A relaxed load is enough: if a block was freed after the arena closed, the mutex orders
+        // the closing before this load.
         let mut steps = Some(self.steps.lock()).filter(|_| !self.is_closed.load(Relaxed))?;
         let take = |(index, step): (usize, &mut Step)| {
             let start = step.free.allocate_range(len).ok()?.start;
@@ -89,18 +90,19 @@ impl Block {
         self.bytes
     }
 
-    /// Where it lies in its rank's shared file.
+    /// Its offset in this rank's shared file.
     #[inline]
     pub fn offset(&self) -> u64 {
         self.offset
     }
 
-    /// The same, if that file is `file`.
+    /// Its offset in `file`, if that is the file that it lies in.
     pub fn offset_in(&self, file: &Arc<SharedFile>) -> Option<u64> {
         Arc::ptr_eq(file, &self.arena.file).then_some(self.offset)
     }
 
-    /// The number and the bytes of its step, if it is from `arena`. They last as long as that.
+    /// The index and the bytes of its step, if it is from `arena`. The bytes last as long as the
+    /// arena.
     pub fn step_in(&self, arena: &Arc<Arena>) -> Option<(usize, Raw)> {
         Arc::ptr_eq(arena, &self.arena).then_some(self.step)
     }

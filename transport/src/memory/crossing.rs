@@ -1,22 +1,25 @@
-//! How bytes best cross between two cores of a node, through memory that both map.
+//! Fast copies between two cores of a node, through memory that both map.
 //!
-//! On AMD's processors, a core that reads another's fresh cache line takes it over. Unless it then
-//! stores to the line, the first core's next store there is slow: a ring of such lines runs at a
-//! third of the speed, and between chiplets at a tenth. So a reader *claims* what it has read, by a
-//! store that changes nothing. Elsewhere that would cost a transfer of its own, and is left out.
+//! On AMD's processors, a core that reads a cache line which another has just written takes the
+//! line over. Unless the reader then stores to it, the writer's next store there is slow: a ring of
+//! such lines runs at a third of the speed, and between chiplets at a tenth. So a reader *claims*
+//! each line that it has read, by storing a byte back unchanged. On other processors that would
+//! cost an extra transfer, so it is skipped.
 
 use crate::{Data, Raw};
 use farside_datatype::racing::{self, Chunk};
 
 const LINE: usize = 64;
 
-/// The lengths of a ring's pieces. libc copies these by `rep movsb`, with which claims gain little.
+/// The lengths in which rings move long data. libc copies these with `rep movsb`, after which
+/// claims gain little, so they use the loop here instead.
 pub(crate) const PIECES: std::ops::RangeInclusive<usize> = 2 << 10..=256 << 10;
 
-/// Fewer bytes are not worth a claim, and more have left the cache.
+/// The lengths that are claimed. Shorter ranges are not worth it, and longer ones have already left
+/// the cache.
 const CLAIMED: std::ops::RangeInclusive<usize> = 4 * LINE..=512 << 10;
 
-/// Whether lines move in that way. It implies AVX.
+/// Whether this processor benefits from claims. If so, it also has AVX.
 #[inline]
 fn lines_migrate() -> bool {
     #[cfg(target_arch = "x86_64")]
@@ -26,7 +29,8 @@ fn lines_migrate() -> bool {
 }
 
 impl Raw {
-    /// Readies bytes that this core has read for another core to overwrite. They keep their values.
+    /// Claims the cache lines of bytes that this core has read, so that another core can overwrite
+    /// them quickly. Their values do not change.
     ///
     /// # Safety
     /// They must be valid for reads and writes, and nobody else may write them meanwhile.
@@ -45,7 +49,8 @@ impl Raw {
     /// write `source` meanwhile.
     #[inline]
     pub unsafe fn take_from(self, source: Self) {
-        // SAFETY: the caller vouches for both ranges, and the slice is as long as the source.
+        // SAFETY: the caller guarantees that this range is writable, and that `source` is readable,
+        // writable and written by nobody else. `slice` checks that the source fits.
         unsafe { copy::<true>(self.slice(0, source.len()).ptr(), source.ptr(), source.len()) }
     }
 }
@@ -58,7 +63,8 @@ impl Data {
     /// `input` meanwhile.
     #[inline]
     pub(crate) unsafe fn take_from(&self, offset: usize, input: Raw) {
-        // SAFETY: the caller vouches for the data, and has `input` to itself.
+        // SAFETY: the caller guarantees that the data is writable, and that `input` is readable,
+        // writable and written by nobody else. `skip`, `take_from` and `unpack` check the ranges.
         unsafe {
             match self.contiguous() {
                 Some(bytes) => bytes.skip(offset).take_from(input),
@@ -74,17 +80,17 @@ impl Data {
 /// [`Raw::claim`] of a slice.
 #[inline(always)]
 pub(crate) fn claim(bytes: &mut [u8]) {
-    // SAFETY: they are borrowed alone.
+    // SAFETY: the slice is borrowed exclusively, so it is valid and nobody else writes it.
     unsafe { Raw::of_mut(bytes).claim() }
 }
 
-/// Stores to a byte what it holds.
+/// Loads a byte, and stores it back.
 ///
 /// # Safety
 /// It must be valid for reads and writes.
 #[inline(always)]
 unsafe fn touch(byte: *mut u8) {
-    // SAFETY: the caller vouches for the byte.
+    // SAFETY: the caller guarantees that the byte is readable and writable.
     unsafe { u8::load(byte).store(byte) }
 }
 
@@ -94,7 +100,8 @@ unsafe fn touch(byte: *mut u8) {
 /// `from` must be valid for reads of `len` bytes, and `to` for writes.
 #[inline(never)]
 pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
-    // SAFETY: the caller vouches for both ranges, and nothing is claimed, so `from` is only read.
+    // SAFETY: the caller guarantees that `from` is readable and `to` writable for `len` bytes.
+    // `CLAIMS` is false, so nothing is written through `from`.
     unsafe {
         if PIECES.contains(&len) {
             copy::<false>(to, from.cast_mut(), len);
@@ -104,26 +111,35 @@ pub(super) unsafe fn copy_long(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
-/// As `memmove`. It also `CLAIMS` the source if it can do so on the way.
+/// Copies as `memmove` does. If `CLAIMS`, it also claims the source where it can do so in the same
+/// pass.
 ///
 /// # Safety
-/// `from` must be valid for reads of `len` bytes, and `to` for writes. To claim, see [`Raw::claim`].
+/// `from` must be valid for reads of `len` bytes, and `to` for writes. If `CLAIMS`, `from` must be
+/// writable too, and nobody else may write it meanwhile.
 #[inline(never)]
 unsafe fn copy<const CLAIMS: bool>(to: *mut u8, from: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
     if len >= 2 * LINE && to.addr().abs_diff(from.addr()) >= len && lines_migrate() {
-        // SAFETY: the caller vouches for both ranges, which are apart, and the processor has AVX.
+        // SAFETY: the caller guarantees that both ranges are valid. The condition above shows that
+        // they do not overlap, that they have at least two lines, and that the processor has AVX.
         return unsafe { copy_lines::<CLAIMS>(to, from, len) };
     }
-    // SAFETY: the caller vouches for both ranges.
+    // SAFETY: the caller guarantees that `from` is readable and `to` writable for `len` bytes.
     unsafe { racing::copy_long(from, to, len) };
 }
 
-/// The ranges must be apart, and have two lines at least.
+/// Copies one cache line at a time with AVX, and claims each line of the source if `CLAIMS`.
+///
+/// # Safety
+/// `from` must be valid for reads of `len` bytes, and `to` for writes. The ranges must not overlap,
+/// and `len` must be at least two lines. If `CLAIMS`, `from` must be writable too, and nobody else
+/// may write it meanwhile.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx")]
 unsafe fn copy_lines<const CLAIMS: bool>(to: *mut u8, from: *mut u8, len: usize) {
-    // SAFETY: every line below lies within `len`. Being assembly, a copy may race.
+    // SAFETY: every `at` below is at most `len - LINE`, so each line lies inside both ranges. The
+    // accesses are assembly, so a race with a peer only mixes bytes.
     let line = |at: usize| unsafe {
         std::arch::asm!(
             "vmovups {low}, [{from} + {at}]",

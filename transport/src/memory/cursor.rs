@@ -33,7 +33,7 @@ impl Strided {
         Self { offset, count: self.count - count, ..self }
     }
 
-    /// Takes in the blocks that come next, if they continue the pattern.
+    /// Appends the blocks of `next`, if they continue the pattern, and returns whether they did.
     #[inline]
     pub fn extend(&mut self, next: Self) -> bool {
         let gap = next.offset.wrapping_sub(self.offset) as isize;
@@ -47,7 +47,8 @@ impl Strided {
         continues
     }
 
-    /// The least range that holds them if each covers `reach` bytes, unless that overflows.
+    /// The smallest range that holds all the blocks, if each covers `reach` bytes. It is `None` on
+    /// overflow.
     #[inline]
     pub fn span(self, reach: usize) -> Option<Range<usize>> {
         let steps = isize::try_from(self.count.checked_sub(1)?).ok()?;
@@ -56,8 +57,8 @@ impl Strided {
     }
 }
 
-/// Hands out packed bytes in order, as *blocks* of adjacent ones: an offset or an address, and a
-/// length.
+/// Yields the packed bytes in order, as contiguous *blocks*. A block is an offset or an address,
+/// and a length.
 #[derive(Clone)]
 pub(crate) struct Cursor<'a> {
     base: usize,
@@ -73,7 +74,7 @@ impl<'a> Cursor<'a> {
         Self { base: 0, rest: (start, len), later: 0, blocks: None }
     }
 
-    /// It walks over the `packed` bytes of `count` instances.
+    /// A cursor over the range `packed` of the packed bytes of `count` instances at `base`.
     pub fn over(base: usize, layout: &'a Layout, count: usize, packed: Range<usize>) -> Self {
         let blocks = Some(layout.blocks(count, packed.start));
         Self { base, rest: (0, 0), later: packed.len(), blocks }
@@ -92,8 +93,8 @@ impl<'a> Cursor<'a> {
         Some((at, len))
     }
 
-    /// The next block with those that repeat it, cut to `most` bytes in all. It costs the same
-    /// however many they are.
+    /// The next block together with the evenly spaced blocks that follow it, up to `most` bytes in
+    /// all. It takes constant time.
     #[inline]
     pub fn strided(&mut self, most: usize) -> Option<Strided> {
         let (offset, len) = self.bytes(most)?;
@@ -114,7 +115,7 @@ impl<'a> Cursor<'a> {
         self.bytes(most).map(|(at, len)| Raw::new(std::ptr::with_exposed_provenance_mut(at), len))
     }
 
-    /// The mean length of the first few blocks, and whether those are all.
+    /// Returns the mean length of the first few blocks, and whether those were all of them.
     pub fn sample(mut self) -> (usize, bool) {
         const SAMPLE: usize = 16;
         let lens = std::iter::from_fn(|| self.bytes(usize::MAX)).take(SAMPLE);

@@ -7,11 +7,11 @@ use farside_datatype::Layout;
 /// Memory that is read or written as one stream of packed bytes. Like a [`Raw`], it borrows nothing.
 #[derive(Clone)]
 pub struct Data {
-    /// The bytes; or, with a layout, the address that it starts from and the packed length.
+    /// Without a layout, the bytes themselves. With one, its base address and the packed length.
     bytes: Raw,
     /// A layout with gaps, and how many instances of it there are.
     layout: Option<(Layout, usize)>,
-    /// With a layout, the packed bytes of those instances that come before this.
+    /// With a layout, the packed offset in those instances at which this data begins.
     skip: usize,
 }
 
@@ -23,7 +23,8 @@ impl From<Raw> for Data {
 }
 
 impl Data {
-    /// `count` instances of `layout` from `base`, unless they pack to more than any memory holds.
+    /// `count` instances of `layout` at `base`. It is `None` if their packed size overflows an
+    /// `isize`.
     #[inline]
     pub fn typed(base: *mut u8, count: usize, layout: &Layout) -> Option<Self> {
         let len = count.checked_mul(layout.size()).filter(|&len| isize::try_from(len).is_ok())?;
@@ -67,7 +68,7 @@ impl Data {
         self.layout.is_none().then_some(self.bytes)
     }
 
-    /// The bytes if they have no gaps, and else itself.
+    /// Returns the bytes if they have no gaps, and otherwise gives `self` back.
     #[inline(always)]
     pub fn into_contiguous(self) -> std::result::Result<Raw, Self> {
         match self {
@@ -95,10 +96,10 @@ impl Data {
         }
     }
 
-    /// Some of its packed bytes.
+    /// The `len` packed bytes from `offset` on.
     ///
     /// # Panics
-    /// If it does not have them.
+    /// If that range goes past its end.
     #[inline]
     pub fn part(&self, offset: usize, len: usize) -> Self {
         let part = self.bytes.slice(offset, len);
@@ -138,7 +139,8 @@ impl Data {
     #[inline]
     pub unsafe fn pack(&self, offset: usize, out: Raw) {
         let part = self.bytes.slice(offset, out.len());
-        // SAFETY: the same contract, and the range was checked.
+        // SAFETY: the caller guarantees that the data is readable and `out` writable. `slice` has
+        // checked that the range lies within the packed bytes.
         unsafe {
             match &self.layout {
                 None => out.copy_from(part),
@@ -157,7 +159,8 @@ impl Data {
         let (mut copy, size) = (Vec::new(), self.size());
         let reserved = copy.try_reserve_exact(size);
         reserved.map_err(|_| error!(Resource, "there is no memory to copy {size} bytes to"))?;
-        // SAFETY: the same contract, and packing fills the room just reserved.
+        // SAFETY: the caller guarantees that the data is readable. The vector has room for `size`
+        // bytes, and `pack` initializes all of them before `set_len`.
         unsafe {
             self.pack(0, Raw::new(copy.as_mut_ptr(), size));
             copy.set_len(size);
@@ -172,7 +175,8 @@ impl Data {
     #[inline(always)]
     pub unsafe fn unpack(&self, offset: usize, input: Raw) {
         let part = self.bytes.slice(offset, input.len());
-        // SAFETY: the same contract, and the range was checked.
+        // SAFETY: the caller guarantees that the data is writable and `input` readable. `slice` has
+        // checked that the range lies within the packed bytes.
         unsafe {
             match &self.layout {
                 None => part.copy_from(input),

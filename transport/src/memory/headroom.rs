@@ -1,7 +1,8 @@
 //! Leaves the program some of the mappings that the kernel allows a process (`vm.max_map_count`).
 //!
-//! With none left, `malloc` fails, and that ends the process. So the library refuses itself first.
-//! Counting a process's mappings is slow, so after each count it uses half the room unchecked.
+//! When none are left, `malloc` fails and the process ends, so the library refuses its own mappings
+//! before that. Counting a process's mappings is slow, so after each count the library uses half of
+//! the free ones without counting again.
 
 use parking_lot::Mutex;
 use rustix::io::Errno;
@@ -9,11 +10,11 @@ use std::fs::{File, read_to_string};
 use std::io::{BufRead, BufReader};
 use std::time::{Duration, Instant};
 
-/// The program keeps this fraction of the limit.
+/// The program keeps the limit divided by this.
 const RESERVED: usize = 16;
-/// So many mappings are made before the first count.
+/// The number of mappings that are made before the first count.
 const UNCOUNTED: usize = 256;
-/// How long a count that found no room is believed, unless the library unmaps something.
+/// How long to trust a count that found no room, unless the library unmaps something.
 const BELIEVED: Duration = Duration::from_secs(1);
 
 struct Budget {
@@ -35,7 +36,7 @@ pub(super) fn take() -> Result<(), Errno> {
     Ok(())
 }
 
-/// Counts a mapping that has gone.
+/// Counts a mapping that has been unmapped.
 pub(super) fn give_back() {
     // In the child of a fork, a thread that is gone may hold the lock.
     if let Some(mut budget) = BUDGET.try_lock() {

@@ -13,19 +13,20 @@ const ACCESS: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
 pub(crate) struct Mapping(Raw, Option<Precaution>);
 
 impl Mapping {
-    /// A part of some rank's shared file, which should stay open meanwhile. In the child of a fork
-    /// it becomes private.
+    /// Maps part of some rank's shared file, which should stay open for as long as the mapping
+    /// lives. In the child of a fork, the mapping becomes private.
     pub fn shared(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
         super::headroom::take()?;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?;
         let (bytes, file) = (Raw::new(start.cast(), len), file.as_raw_fd());
-        // SAFETY: the precaution is dropped before the bytes are unmapped.
+        // SAFETY: `bytes` is the mapping of `file` at `offset` that was just made. `drop` removes
+        // the precaution before it unmaps them, so the closure never runs on a stale range.
         Ok(Self(bytes, Some(Precaution::new(move || unsafe { make_private(bytes, file, offset) }))))
     }
 
-    /// Zeroes that share no page with the program's memory, even across a fork. An error says that
-    /// they were wanted for `purpose`.
+    /// Maps zeroed memory that shares no page with the program's, even across a fork. `purpose`
+    /// goes into the error message.
     pub fn private(len: usize, purpose: &str) -> Result<Self> {
         let _ = super::headroom::take(); // a lane cannot do without these, so they may use the reserve
         // SAFETY: the kernel chooses the address, so nothing is replaced.
@@ -34,22 +35,23 @@ impl Mapping {
         Ok(Self(Raw::new(start.cast(), len), None))
     }
 
-    /// They are valid until this is dropped.
+    /// The mapped bytes, which are valid until this is dropped.
     #[inline]
     pub fn bytes(&self) -> Raw {
         self.0
     }
 }
 
-/// Keeps this process's stores to `bytes` out of the file. Where strict overcommit refuses that, they
-/// can only be read.
+/// Remaps `bytes` as copy-on-write, so that this process's stores do not reach the file. If strict
+/// overcommit refuses that, they become read-only instead.
 ///
 /// # Safety
 /// `bytes` must be a mapping of `file` from `offset`.
 unsafe fn make_private(bytes: Raw, file: RawFd, offset: u64) {
     let (start, flags) =
         (bytes.ptr().cast(), MapFlags::PRIVATE | MapFlags::FIXED | MapFlags::NORESERVE);
-    // SAFETY: each mapping shows the same bytes as the one that it replaces.
+    // SAFETY: the caller guarantees that `bytes` maps `file` at `offset`, so each fixed mapping
+    // replaces only that range, and shows the same contents.
     unsafe {
         let map =
             |access| mmap(start, bytes.len(), access, flags, BorrowedFd::borrow_raw(file), offset);

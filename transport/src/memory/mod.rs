@@ -45,12 +45,12 @@ impl Memory {
         Self { bytes: block.bytes().slice(0, len), keeper: Keeper::Carved(block) }
     }
 
-    /// The number and the bytes of the step of `arena` that it lies in, if it was carved from that.
+    /// If it was carved from `arena`, the index and the bytes of the step that it lies in.
     pub(crate) fn step_in(&self, arena: &Arc<Arena>) -> Option<(usize, Raw)> {
         if let Keeper::Carved(block) = &self.keeper { block.step_in(arena) } else { None }
     }
 
-    /// The elements of a vector, where they are.
+    /// Takes ownership of a vector, whose elements stay where they are.
     pub fn from_vec<T: Pod + Send + Sync>(mut vector: Vec<T>) -> Self {
         let bytes = Raw::new(vector.as_mut_ptr().cast(), size_of_val(&vector[..]));
         Self { bytes, keeper: Keeper::Vector(Box::new(vector)) }
@@ -73,28 +73,32 @@ impl Memory {
         }
     }
 
-    /// Where it is.
+    /// Its address and length.
     #[inline]
     pub fn bytes(&self) -> Raw {
         self.bytes
     }
 
-    /// Its contents. Exposing takes the `Memory`, so whoever has one has them alone.
+    /// Its contents. Exposing consumes the `Memory`, so no peer can reach the bytes while anyone
+    /// has it.
     #[inline]
     pub fn as_slice(&self) -> &[u8] {
-        // SAFETY: the keeper holds the bytes, which are initialized and not exposed.
+        // SAFETY: the keeper holds the bytes for as long as `self` lives, and they are initialized.
+        // They are not exposed, so no peer or NIC writes them.
         unsafe { std::slice::from_raw_parts(self.bytes.ptr(), self.bytes.len()) }
     }
 
     /// Its contents, to change.
     #[inline]
     pub fn as_mut_slice(&mut self) -> &mut [u8] {
-        // SAFETY: as for `as_slice`, and any bytes are valid in a `Pod`.
+        // SAFETY: the keeper holds the bytes for as long as `self` lives, and they are initialized.
+        // They are not exposed, and `&mut self` excludes other references. If they are a vector's
+        // elements, those are `Pod`, so any bytes are valid.
         unsafe { std::slice::from_raw_parts_mut(self.bytes.ptr(), self.bytes.len()) }
     }
 
-    /// Where it lies in `shared`, if the node's ranks can map it from there. That includes library
-    /// memory which a caller has lent back.
+    /// Its offset in `shared`, if the node's ranks can map it from there. That includes borrowed
+    /// memory which turns out to be library memory.
     pub(crate) fn offset_in(&self, shared: &Arc<SharedFile>) -> Option<u64> {
         match &self.keeper {
             Keeper::Library(segment) => segment.offset_in(shared),

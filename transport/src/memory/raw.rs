@@ -11,9 +11,11 @@ pub struct Raw {
     len: usize,
 }
 
-// SAFETY: a `Raw` is two numbers. Whoever accesses the bytes answers for the threads involved.
+// SAFETY: a `Raw` is only an address and a length. Every access to the bytes is `unsafe`, and its
+// caller is responsible for synchronization.
 unsafe impl Send for Raw {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared `Raw` gives out only copies of its address and length, and no safe method
+// touches the bytes.
 unsafe impl Sync for Raw {}
 
 impl Raw {
@@ -95,7 +97,7 @@ impl Raw {
     /// Hints that this core will soon store to the first byte.
     #[inline(always)]
     pub(crate) fn prefetch_to_write(self) {
-        // SAFETY: a hint changes nothing, whatever its address.
+        // SAFETY: a prefetch never faults and changes no memory, whatever its address.
         #[cfg(target_arch = "x86_64")]
         unsafe {
             std::arch::asm!("prefetchw [{}]", in(reg) self.ptr, options(nostack, readonly, preserves_flags));
@@ -112,7 +114,8 @@ impl Raw {
     #[inline(always)]
     pub unsafe fn copy_from(self, source: Self) {
         assert!(source.len <= self.len, "a copy fits its destination");
-        // SAFETY: both are valid for `source.len` bytes, by the contract and the assertion.
+        // SAFETY: the caller guarantees that `source` is readable and this range writable, and the
+        // assertion shows that the source fits. `crossing::copy_long` requires nothing more.
         unsafe { racing::copy_or(source.ptr, self.ptr, source.len, crossing::copy_long) }
     }
 }

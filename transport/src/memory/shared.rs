@@ -19,7 +19,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 /// Allocations from this size are first compared with the memory that the node and the job have left.
 const CHECKED_FROM: usize = 16 << 20;
 
-/// The pages of a larger allocation come when they are first touched, where that cannot fail.
+/// A larger allocation gets its pages only when they are first touched, if the kernel overcommits
+/// so that this cannot fail.
 const EAGER_MAX: usize = 1 << 20;
 
 pub(crate) struct SharedFile {
@@ -63,8 +64,8 @@ impl SharedFile {
         (address - start + bytes.len() <= len).then(|| offset + (address - start) as u64)
     }
 
-    /// Sets the next `len` bytes of the file aside, with no pages behind them, and returns where
-    /// they start. `len` is whole pages.
+    /// Reserves the next `len` bytes of the file without backing them, and returns their offset.
+    /// `len` must be a whole number of pages.
     pub fn reserve(&self, len: usize) -> Result<u64, String> {
         let limit = getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX);
         let grow = |end: u64| end.checked_add(len as u64).filter(|&end| end <= limit);
@@ -110,7 +111,7 @@ pub(crate) struct Segment {
 }
 
 impl Segment {
-    /// Where it lies in `shared`, if that is where it came from.
+    /// Its offset in `shared`, if it came from that file.
     pub fn offset_in(&self, shared: &Arc<SharedFile>) -> Option<u64> {
         Arc::ptr_eq(shared, &self.shared).then_some(self.offset)
     }

@@ -1,9 +1,10 @@
-//! State of the layers above that the lock protects, so that it needs no mutex of its own.
+//! State of the higher layers that the worker's lock protects, so that it needs no mutex of its
+//! own.
 
 use crate::Transport;
 use std::cell::UnsafeCell;
 
-/// A value that one thread at a time may change, for the price of entering the library.
+/// A value that is accessed only while a worker's lock is held.
 pub struct Guarded<T> {
     transport: Transport,
     value: UnsafeCell<T>,
@@ -21,15 +22,18 @@ impl<T> Guarded<T> {
     /// Runs `work` inside the library, under the rules of [`Transport::with`].
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        // SAFETY: this thread is inside the lock, which it cannot enter twice.
+        // SAFETY: this thread holds the lock, which excludes other threads and is not reentrant, so
+        // this is the only reference to the value.
         self.transport.with(|_| work(unsafe { &mut *self.value.get() }))
     }
 
-    /// The same, if this thread can enter at once. `work` must not panic.
+    /// Like [`Guarded::with`], but returns `None` unless the lock favours this thread. `work` must
+    /// not panic.
     #[inline(always)]
     pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
         let _inside = self.transport.0.lock.try_enter()?;
-        // SAFETY: this thread is inside the lock, which it cannot enter twice.
+        // SAFETY: this thread holds the lock, which excludes other threads and is not reentrant, so
+        // this is the only reference to the value.
         work(unsafe { &mut *self.value.get() })
     }
 }

@@ -1,4 +1,4 @@
-//! A lock that costs its usual thread two plain stores.
+//! A biased lock, which costs the thread that usually holds it only two plain stores.
 //!
 //! The lock *favours* at most one thread. That thread enters by marking its [`Seat`], and then
 //! finding that it is still favoured. Any other takes the mutex, ends the favour, and waits for the
@@ -21,13 +21,13 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, LazyLock};
 
-/// The entries in a row that earn a thread the favour. By then the mutex has cost it a few times as
-/// much as the `membarrier` that may end the favour again.
+/// How many consecutive entries earn a thread the favour. By then the mutex has cost it a few times
+/// as much as the `membarrier` that may end the favour again.
 const STREAK: u32 = if cfg!(loom) { 2 } else { 1024 };
 
 /// No thread has this number.
 const NOBODY: usize = 0;
-/// Nor this, which holds a lock that is [shut](BiasedLock::shut).
+/// The holder of a lock that is [shut](BiasedLock::shut). No thread has this number either.
 const PARENT: usize = usize::MAX;
 
 /// A mutex that is nearly free while only one thread uses it.
@@ -53,8 +53,9 @@ unsafe impl<T: Send> Sync for BiasedLock<T> {}
 /// Where one thread shows whether it is inside. It has a cache line to itself.
 #[repr(align(64))]
 struct Seat {
-    /// `thread`, or [`NOBODY`] while that is inside. So one comparison tells a thread both that the
-    /// seat is its own, and that it is not entering twice. Only that thread writes it.
+    /// Equals `thread` while that thread is outside the lock, and [`NOBODY`] while it is inside. So
+    /// one comparison tells a thread both that the seat is its own, and that it is not re-entering.
+    /// Only that thread writes it.
     outside: AtomicUsize,
     thread: usize,
     next: Option<Arc<Seat>>,
@@ -64,7 +65,8 @@ struct Seat {
 struct History {
     /// A list of the seats of all threads that have been favoured.
     seats: Option<Arc<Seat>>,
-    /// The last thread of the program to take the mutex, and how often it has done so unopposed.
+    /// The last thread of the program to take the mutex, and how many times in a row it has done so
+    /// with no other waiting.
     last: usize,
     streak: u32,
     /// The thread that is favoured again when the visitor leaves.
@@ -131,8 +133,9 @@ impl<T> BiasedLock<T> {
         if self.favoured.load(Relaxed) != me {
             return None;
         }
-        // SAFETY: only a thread itself makes the lock favour it, and stores its seat first. So the
-        // pointer is that or a later one. Seats live as long as the lock, and Acquire shows them whole.
+        // SAFETY: the pointer is not null, because this thread stored its seat before it first
+        // became favoured, and later stores are other seats. Seats live as long as the lock, and
+        // the Acquire load makes their contents visible.
         let seat = unsafe { &*self.seat.load(Acquire) };
         if seat.outside.load(Relaxed) != me {
             return None;
@@ -146,12 +149,13 @@ impl<T> BiasedLock<T> {
         None
     }
 
-    /// Enters for a short visit, after which the favoured thread is as fast as before.
+    /// Enters without taking the favour away for good: the favoured thread gets it back when this
+    /// guard is dropped.
     pub(crate) fn visit(&self) -> BiasedGuard<'_, T> {
         self.try_enter().unwrap_or_else(|| self.guard(self.acquire(true)))
     }
 
-    /// Makes it an ordinary mutex for good, which suits a visitor that keeps coming.
+    /// Makes it an ordinary mutex for good, which is cheaper if visitors come often.
     pub(crate) fn unbias(&self) {
         self.with_mutex(|history| {
             history.is_plain = true;
@@ -159,7 +163,8 @@ impl<T> BiasedLock<T> {
         });
     }
 
-    /// Has the process end if it enters again. It is for the child of a fork, which has one thread.
+    /// Makes any later attempt to enter end the process. It is called in the child of a fork, which
+    /// has only one thread.
     pub(crate) fn shut(&self) {
         self.favoured.store(NOBODY, Relaxed);
         self.holder.store(PARENT, Relaxed);
@@ -169,7 +174,8 @@ impl<T> BiasedLock<T> {
         self.holder.load(Relaxed) == PARENT
     }
 
-    /// Whether a thread waits to enter. Whoever loops inside should then make way.
+    /// Whether another thread is waiting to enter. A holder that polls in a loop should then let it
+    /// in.
     #[inline]
     pub(crate) fn is_awaited(&self) -> bool {
         self.queued.load(Relaxed) != 0
@@ -188,7 +194,8 @@ impl<T> BiasedLock<T> {
     }
 
     fn last_seat(&self) -> Option<&Seat> {
-        // SAFETY: seats live as long as the lock, and Acquire shows them whole.
+        // SAFETY: the pointer is null or points to a seat, which lives as long as the lock. The
+        // Acquire load makes its contents visible.
         unsafe { self.seat.load(Acquire).as_ref() }
     }
 
@@ -213,7 +220,8 @@ impl<T> BiasedLock<T> {
         }
     }
 
-    /// Enters by the mutex. A thread that turns out to be favoured trades that for its seat.
+    /// Enters by way of the mutex. If this thread is favoured or now becomes so, it marks its seat,
+    /// releases the mutex and returns the seat.
     #[cold]
     #[inline(never)]
     fn acquire(&self, visiting: bool) -> Option<&Seat> {
@@ -251,7 +259,8 @@ impl<T> BiasedLock<T> {
         }
     }
 
-    /// Returns the thread that was favoured, once that is outside. The caller holds the mutex.
+    /// Ends the favour, waits until the favoured thread is outside, and returns that thread. The
+    /// caller must hold the mutex.
     fn end_favour(&self) -> usize {
         let favoured = self.favoured.load(Relaxed);
         if favoured != NOBODY {
@@ -277,7 +286,8 @@ impl<T> BiasedLock<T> {
             self.favoured.store(suspended, Release);
         }
         self.holder.store(NOBODY, Relaxed);
-        // SAFETY: the caller holds the mutex.
+        // SAFETY: the caller guarantees that this thread holds the mutex, and has finished with the
+        // value.
         unsafe { self.mutex.unlock() };
     }
 }
@@ -317,7 +327,7 @@ impl<T> Deref for BiasedGuard<'_, T> {
 
     #[inline(always)]
     fn deref(&self) -> &T {
-        // SAFETY: this is the lock's only guard.
+        // SAFETY: at most one guard exists at a time, and the reference cannot outlive it.
         unsafe { &*self.lock.value.get() }
     }
 }
@@ -325,7 +335,8 @@ impl<T> Deref for BiasedGuard<'_, T> {
 impl<T> DerefMut for BiasedGuard<'_, T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: this is the lock's only guard.
+        // SAFETY: at most one guard exists at a time, and it is borrowed exclusively for as long as
+        // the reference lives.
         unsafe { &mut *self.lock.value.get() }
     }
 }

@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     pub pool: Arc<Pool>,
     /// Its place in the pool.
     pub number: usize,
-    /// What its keys name as their job. That of the next worker is one more.
+    /// The job id that its keys carry. Consecutive workers have consecutive ids.
     pub job: u64,
     pub rank: Rank,
     pub size: usize,
@@ -48,18 +48,19 @@ pub(crate) struct Shared {
     pub checking: bool,
 }
 
-/// It shares no cache line with its lock, at which the threads of other workers look.
+/// A worker's mutable state. It is aligned so that it shares no cache line with its lock, which the
+/// threads of other workers read.
 #[repr(align(128))]
 pub(crate) struct Core {
     pub worker: Worker<'static>,
     pub tasks: Tasks,
     node: Arc<Node>,
     mailbox: MappedMailbox,
-    /// Threads of the program that are in a long wait.
+    /// The number of the program's threads that are in a long wait.
     pub waiters: usize,
     /// Rounds of progress so far. The agent sees from it whether the program has been back.
     pub rounds: u64,
-    /// What that was when a thread that waits on another worker last came to help.
+    /// The value of `rounds` when a thread that waits on another worker last advanced this one.
     rounds_at_visit: u64,
     pace: Pace,
     next_probe: Duration,
@@ -116,13 +117,13 @@ impl Core {
         self.tasks.moves + self.worker.answers()
     }
 
-    /// All that is unfinished, in words.
+    /// Describes everything that is unfinished, for the report of a stall.
     pub fn describe(&mut self) -> String {
         let tasks = self.tasks.active();
         self.worker.describe_all(|worker| tasks.map(|task| worker.describe_task(task)).collect())
     }
 
-    /// What the worker has done, if it keeps accounts.
+    /// The text for `FARSIDE_STATS`, if that is on.
     pub fn report(&mut self) -> Option<String> {
         let (accounts, worker) = (self.tasks.close_accounts()?, &self.worker);
         let who = match (self.node.me().rank, self.node.worker()) {

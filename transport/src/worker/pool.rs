@@ -18,11 +18,12 @@ use std::sync::{Arc, OnceLock, Weak};
 #[derive(Default)]
 pub(crate) struct Pool {
     workers: OnceLock<Box<[Weak<Shared>]>>,
-    /// That of each, so that a flush can pass over a worker without touching it.
+    /// Each worker's flag of unflushed operations, so that a flush can skip a worker without
+    /// locking it.
     outstanding: OnceLock<Box<[Outstanding]>>,
-    /// A bit for each that the program has been given. The others need only the agent.
+    /// A bit for each worker that the program has used. The others need only the agent.
     in_use: AtomicU32,
-    /// Whether all have closed because of a fault.
+    /// Whether all workers have closed because of a fault.
     has_failed: AtomicBool,
 }
 
@@ -112,8 +113,8 @@ impl Shared {
         }
     }
 
-    /// Before a call returns an error: if the job has failed, later calls must fail on every worker.
-    /// The agent would see to that too, but not at once.
+    /// Called before a call returns an error. If the job has failed, it closes every worker now, so
+    /// that later calls fail too. The agent would do the same, but only after a delay.
     #[cold]
     #[inline(never)]
     pub(super) fn spread_failure(&self) {
@@ -130,8 +131,8 @@ impl Transport {
         self.0.number
     }
 
-    /// The worker that is `steps` after this one, round the pool. Every rank has as many workers, so
-    /// ranks that take the same steps arrive at workers that talk to each other.
+    /// The worker that is `steps` after this one, wrapping around. Every rank has the same number
+    /// of workers, so ranks that take the same steps arrive at workers that talk to each other.
     pub fn after(&self, steps: u32) -> Self {
         let count = self.0.pool.all().len();
         self.sibling((self.number() + steps as usize) % count).unwrap_or_else(|| self.clone())

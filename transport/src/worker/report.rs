@@ -31,7 +31,8 @@ impl Accounts {
     }
 }
 
-/// `who` names the rank, and the worker if that is not its first.
+/// Formats one worker's statistics. `who` names the rank, and also the worker unless it is the
+/// first.
 pub(crate) fn report(who: &str, all: Stats, lanes: &ByLane, accounts: &Accounts) -> String {
     let mut text = String::new();
     let mut line = |topic: &str, counts: &[(&str, u64)]| {

@@ -1,11 +1,12 @@
 //! Work of the layers above that goes on in the background, such as a started collective.
 //!
-//! A task lives on the heap from its handle's creation until that is dropped or, if it is detached,
-//! until it is no longer active. It is touched only by
-//! the thread that is inside the lock: through the handle, or through the list of active tasks.
+//! A task lives on the heap until its handle is dropped or, if it was detached, until it is no
+//! longer active. Only the thread that holds the worker's lock touches it, through the handle or
+//! through the list of active tasks.
 //!
-//! A task may own a value of the user's, whose drop may call the library. So none is dropped inside
-//! the lock: a detached one that has ended waits until the program next detaches one, or ends the job.
+//! A task may own a user's value whose destructor calls the library, so no task is dropped while
+//! the lock is held. A detached task that has ended is kept until the program next detaches one, or
+//! ends the job.
 
 use crate::job::stall::list;
 use crate::worker::report::Accounts;
@@ -37,12 +38,13 @@ pub trait Task: Send + 'static {
         None
     }
 
-    /// Gives back what it has from the worker, before it is dropped.
+    /// Releases the worker's resources that it holds. It is called once, before the task is
+    /// dropped.
     fn end(&mut self, worker: &mut Worker);
 }
 
 impl Worker<'_> {
-    /// What a wait for `task` waits for, in words.
+    /// Describes `task` and the ranks that it is waiting for, for the report of a stall.
     pub fn describe_task(&mut self, task: &dyn Task) -> String {
         self.take_wanted();
         task.name_peers(self);
@@ -64,13 +66,13 @@ struct Entry<T: ?Sized> {
 }
 
 pub(crate) struct Tasks {
-    /// Every active task, and those that have been since the last round of progress.
+    /// Every active task, and those that have become inactive since the last round of progress.
     listed: Vec<NonNull<Entry<dyn Task>>>,
     active: usize,
     total: usize,
-    /// Those that go on with no handle.
+    /// The number of active tasks that have no handle.
     pub detached: usize,
-    /// Those that had none when they ended, and are still to be dropped.
+    /// Detached tasks that have ended, and are waiting to be dropped outside the lock.
     ended: Vec<Box<Entry<dyn Task>>>,
     /// How often a round of progress has found a task that could go on.
     pub moves: u64,
@@ -93,7 +95,8 @@ impl Books {
     }
 }
 
-// SAFETY: the pointers are to tasks, which are `Send`.
+// SAFETY: the pointers lead only to tasks, which are `Send`, and are dereferenced only under the
+// worker's lock.
 unsafe impl Send for Tasks {}
 
 impl<T: Task + ?Sized> Entry<T> {
@@ -120,7 +123,8 @@ impl Tasks {
         }
     }
 
-    /// The accounts of all tasks, ended or not, if they were kept. They are kept no longer.
+    /// Returns the statistics of all tasks, ended or not, if they were being kept, and stops
+    /// keeping them.
     pub fn close_accounts(&mut self) -> Option<Accounts> {
         let Books { open, mut ended } = self.books.take()?;
         // SAFETY: an entry leaves the books before it is freed, and this is inside the lock.
@@ -137,7 +141,9 @@ impl Tasks {
     pub fn advance(&mut self, worker: &mut Worker) -> bool {
         let (mut busy, mut index) = (false, 0);
         while let Some(pointer) = self.listed.get_mut(index) {
-            // SAFETY: a listed entry is alive, and `&mut self` is had only inside the lock.
+            // SAFETY: an entry is removed from the list before it is freed, so this one is alive.
+            // `&mut self` shows that this thread holds the worker's lock, so nothing else refers to
+            // it.
             let entry = unsafe { pointer.as_mut() };
             if entry.counted && entry.task.advance(worker) {
                 (busy, self.moves) = (true, self.moves + 1);
@@ -152,11 +158,13 @@ impl Tasks {
         busy
     }
 
-    /// Takes a task that is not active off the list, before its end can panic.
+    /// Removes an inactive task from the list, and ends it if it is detached. The removal comes
+    /// first, because [`Task::end`] may panic.
     #[inline]
     fn unlist(&mut self, index: usize, worker: &mut Worker) {
         let mut pointer = self.listed.remove(index);
-        // SAFETY: as for `advance`.
+        // SAFETY: the entry was listed until now, so it is alive. `&mut self` shows that this
+        // thread holds the worker's lock, so nothing else refers to it.
         let entry = unsafe { pointer.as_mut() };
         entry.listed = false;
         if entry.detached {
@@ -170,7 +178,8 @@ impl Tasks {
     }
 
     pub fn active(&mut self) -> impl Iterator<Item = &dyn Task> {
-        // SAFETY: as for `advance`.
+        // SAFETY: listed entries are alive. The references borrow `self` exclusively, so the
+        // worker's lock stays held and nothing changes the entries meanwhile.
         let entries = self.listed.iter().map(|entry| unsafe { entry.as_ref() });
         entries.filter(|entry| entry.counted).map(|entry| &entry.task)
     }
@@ -182,7 +191,7 @@ impl Transport {
         self.0.lock.enter().tasks.books.is_some()
     }
 
-    /// Counts a collective that no [`Task::account`] will.
+    /// Adds a collective to the statistics, if no [`Task::account`] will report it.
     pub fn enter_account(&self, account: Account) {
         self.0.lock.enter().tasks.books.iter_mut().for_each(|it| it.ended.enter(Some(account)));
     }
@@ -194,7 +203,7 @@ impl Transport {
     }
 }
 
-/// The owner's way to a task. Dropping it ends the task.
+/// The owner's handle on a task. Dropping it ends the task.
 pub struct TaskHandle<T: Task> {
     transport: Transport,
     entry: NonNull<Entry<T>>,
@@ -205,7 +214,8 @@ pub struct TaskHandle<T: Task> {
 
 // SAFETY: the task is `Send`, and only the thread inside the lock touches it.
 unsafe impl<T: Task> Send for TaskHandle<T> {}
-// SAFETY: as for `Send`.
+// SAFETY: every method that reaches the task first takes the worker's lock, so threads that share
+// the handle use the task one at a time, which `Send` allows.
 unsafe impl<T: Task> Sync for TaskHandle<T> {}
 
 impl<T: Task> TaskHandle<T> {
@@ -239,13 +249,15 @@ impl<T: Task> TaskHandle<T> {
     pub fn detach(mut self) {
         self.transport.drop_ended_tasks();
         let tasks = &mut self.transport.0.lock.enter().tasks;
-        // SAFETY: as in `lend`.
+        // SAFETY: the entry lives as long as `self`, and this thread holds the worker's lock, so
+        // nothing else refers to it.
         let entry = unsafe { self.entry.as_mut() };
         (entry.detached, self.is_detached) = (entry.counted, entry.counted);
         tasks.detached += usize::from(entry.counted);
     }
 
-    /// `core` is that of this handle's transport.
+    /// Runs `work` on the task, and then updates the list of active tasks. `core` must be the
+    /// locked state of this handle's own transport.
     #[inline(always)]
     fn lend<R>(&self, core: &mut Core, work: impl FnOnce(&mut T, &mut Worker) -> R) -> R {
         // SAFETY: the entry lives as long as `self`. `core` shows that this thread is inside the
@@ -276,7 +288,8 @@ impl<T: Task> TaskHandle<T> {
         self.wait_after(|_, _| Ok(()), ready)
     }
 
-    /// The same after `start`, in one visit to the library if the wait is short.
+    /// Runs `start`, and then waits as [`TaskHandle::wait`] does. A short wait takes the lock only
+    /// once.
     #[inline(always)]
     pub fn wait_after(
         &self,

@@ -5,7 +5,7 @@ use crate::worker::{Core, Shared, Tripwire};
 use crate::{Memory, Rank, Raw, Result, StallTimer, Ticket, Worker};
 use std::sync::Arc;
 
-/// One worker's way to its peers. Clones share it, and any thread may use it.
+/// A handle on one worker. Clones share the worker, and any thread may use them.
 ///
 /// Only one thread is inside a worker at a time. That costs two plain stores while one thread
 /// has it to itself, and a mutex while several take turns.
@@ -35,8 +35,8 @@ impl Transport {
         self.0.separate
     }
 
-    /// How many consecutive ranks are taken to share each node: as many as share that of rank 0.
-    /// All ranks have the same number, and only speed may depend on its being right.
+    /// The number of consecutive ranks that algorithms assume to share each node, which is the size
+    /// of rank 0's node. It is the same on all ranks. Only speed may depend on its being right.
     pub fn node_size(&self) -> usize {
         self.0.node_size
     }
@@ -64,9 +64,10 @@ impl Transport {
         }
     }
 
-    /// The same from this rank's arena, aligned to [`BLOCK_ALIGN`](crate::BLOCK_ALIGN) bytes. In the
-    /// steady state it takes no system call or registration to carve it, expose it, attach to it or
-    /// drop it. Past [`BLOCK_MAX`](crate::BLOCK_MAX) or the arena's bound, it is allocated as usual.
+    /// Zeroed memory from this rank's arena, aligned to [`BLOCK_ALIGN`](crate::BLOCK_ALIGN) bytes.
+    /// In the steady state it takes no system call or registration to carve it, expose it, attach
+    /// to it or drop it. Past [`BLOCK_MAX`](crate::BLOCK_MAX) or the arena's bound, it comes from
+    /// [`Transport::allocate`].
     pub fn carve(&self, len: usize) -> Result<Memory> {
         let Some(block) = self.0.node.arena().carve(len) else { return self.allocate(len) };
         let mut memory = Memory::carved(block, len);
@@ -82,8 +83,8 @@ impl Transport {
     /// Runs `work` inside the library, where it must not use a `Transport` or its handles: that
     /// aborts the process. A panic fails the job.
     ///
-    /// The worker must stay where it is: handles rely on finding their own job's there. So no
-    /// safe call of the `farside` crate leads to a `Transport`.
+    /// `work` must not swap the worker for another job's, because handles rely on finding their
+    /// own. That is why no safe call of the `farside` crate gives out a `Transport`.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut Worker) -> R) -> R {
         let tripwire = Tripwire(&self.0);
@@ -98,7 +99,7 @@ impl Transport {
         self.wait_on(&mut StallTimer::default(), ready)
     }
 
-    /// The same, as one part of the longer wait that `stall` follows.
+    /// Like [`Transport::wait`], as one part of a longer wait that `stall` is timing.
     #[inline]
     pub fn wait_on<R>(
         &self,
@@ -108,8 +109,8 @@ impl Transport {
         self.0.wait(stall, Core::describe, |core| ready(&mut core.worker))
     }
 
-    /// As [`Transport::wait`], which in a stall lists all that is unfinished. Here `what` completes
-    /// "waited for" instead, and names a rank of the job.
+    /// Like [`Transport::wait`], but with its own report of a stall. `what` completes the sentence
+    /// "rank N has waited for", and should name a rank of the job.
     #[inline]
     pub fn wait_for<R>(
         &self,
@@ -120,8 +121,8 @@ impl Transport {
         self.0.wait(&mut StallTimer::default(), what, |core| ready(&mut core.worker))
     }
 
-    /// Notes that a loop which waits by looking again and again goes on. `what` completes "waited
-    /// for", and names a rank of the job.
+    /// Lets a polling loop report a stall. Call it in each iteration. `what` completes the sentence
+    /// "rank N has waited for", and should name a rank of the job.
     pub fn note_wait(&self, stall: &mut StallTimer, what: impl FnOnce() -> String) {
         self.0.node.note_wait(stall, 0, what);
     }
@@ -132,13 +133,15 @@ impl Transport {
         self.0.test(|core| ready(&mut core.worker))
     }
 
-    /// Makes this worker's waiting threads look again, after a change that no progress has made.
+    /// Wakes this worker's waiting threads, after a change that was made outside a round of
+    /// progress.
     pub fn wake(&self) {
         self.with(|worker| worker.events += 1);
         self.0.node.alert(self.0.node.index(), sleeper::WAITER);
     }
 
-    /// Waits until an operation is locally complete. After an error too, it uses no memory any more.
+    /// Waits until an operation is locally complete. Even after an error, the operation no longer
+    /// uses its buffers.
     #[inline]
     pub fn complete(&self, ticket: Ticket) -> Result<()> {
         if ticket.was_instant() { Ok(()) } else { self.complete_later(ticket) }

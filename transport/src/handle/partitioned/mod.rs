@@ -11,5 +11,6 @@ mod send;
 pub use receive::PartitionedRecv;
 pub use send::PartitionedSend;
 
-/// On the wire: the number of the send, of its partitions, and of the bytes in each.
+/// The first message of a partitioned send: a number that identifies the send, its count of
+/// partitions, and the bytes in each.
 type Shape = [u64; 3];

@@ -1,5 +1,7 @@
-//! The receiver's half. The sender's shape may come after a run has started, so a task posts the
-//! receives. Invariant: the intake is locked only inside the lock.
+//! The receiving end of a partitioned message. The sender's shape may arrive after a run has
+//! started, so a task posts the receives.
+//!
+//! Invariant: the [`Intake`]'s mutex is taken only while the worker's lock is held.
 
 use super::Shape;
 use crate::{
@@ -23,10 +25,11 @@ struct Intake {
     data: Data,
     /// Where the bytes land first, if `data` has gaps.
     staging: Vec<u8>,
-    /// The receive of the shape, until that has come, and its place.
+    /// The receive request for the shape, until that has arrived, and the buffer that it arrives
+    /// in.
     greeting: Option<Request>,
     shape: Vec<u64>,
-    /// That of every run, once the shape has come.
+    /// The status that every run reports. It is known once the shape has arrived.
     status: Status,
     /// The receives of the sender's partitions, once posted. One that has been stored is `None`.
     parts: Option<Vec<Option<Request>>>,
@@ -34,7 +37,8 @@ struct Intake {
     settled: usize,
 }
 
-/// It is active from the start of a run until the run's receives are posted.
+/// The task that posts a run's receives. It is active from the start of the run until they are
+/// posted.
 struct Poster(Arc<Mutex<Intake>>, bool);
 
 impl Task for Poster {
@@ -51,7 +55,8 @@ impl Task for Poster {
         self.0.lock().greeting.iter().for_each(|request| _ = worker.is_complete(request));
     }
 
-    /// The shape is still received, so that no later receive takes it for its own.
+    /// Leaves the receive of the shape posted, so that a later partitioned receive does not match
+    /// this one's sender.
     fn end(&mut self, worker: &mut Worker) {
         let intake = &mut *self.0.lock();
         if let Some(request) = intake.greeting.take() {
@@ -65,7 +70,7 @@ impl Intake {
         Shape::try_from(&self.shape[..]).expect("it is one").map(|it| u64::from_le(it) as usize)
     }
 
-    /// Where the sender's partition goes: as much of it as there is room for.
+    /// The packed bytes that the sender's partition `index` fills, truncated to the receive buffer.
     fn place(&self, index: usize) -> Range<usize> {
         let [start, end] = [index, index + 1].map(|it| it.saturating_mul(self.shape()[2]));
         start.min(self.data.size())..end.min(self.data.size())
@@ -88,8 +93,10 @@ impl Intake {
         let receive = |index| {
             let from = Selector { context, tag: Some(index as u32), ..self.from };
             let place = self.place(index);
-            // SAFETY: the promise to `new`, and the staging is not freed during a run. Starting
-            // fails only once the worker has closed, which every later look reports.
+            // SAFETY: the target is part of `data` or of the staging buffer. The caller of
+            // `PartitionedRecv::new` keeps `data` writable during each run and waits for the run,
+            // and the staging buffer is not freed before that. An error is ignored, because it
+            // means that the worker has closed, which every later call reports.
             unsafe { worker.start_recv(from, all.slice(place.start, place.len()).into(), Fit::Cut) }
                 .ok()
         };
@@ -102,7 +109,9 @@ impl Intake {
         if !self.staging.is_empty() {
             let place = self.place(index);
             let staged = Raw::new(self.staging.as_mut_ptr(), self.staging.len());
-            // SAFETY: the promise to `new`, and nothing writes this part of the staging any more.
+            // SAFETY: the caller of `PartitionedRecv::new` keeps `data` writable during the run.
+            // This partition's receive is complete, so nothing writes its part of the staging
+            // buffer.
             unsafe { self.data.unpack(place.start, staged.slice(place.start, place.len())) };
         }
     }
@@ -130,7 +139,7 @@ impl Intake {
 }
 
 impl PartitionedRecv {
-    /// A receive from the rank and with the tag that `from` must name.
+    /// Makes a partitioned receive. `from` must name both a rank and a tag.
     ///
     /// # Safety
     /// `data` must be valid for writes during each run, and a run must be waited for.
@@ -145,7 +154,8 @@ impl PartitionedRecv {
         let place = Raw::of_mut(bytemuck::cast_slice_mut(&mut shape)).into();
         let first =
             Selector { context: context_beside(from.context, Aside::PartitionShapes), ..from };
-        // SAFETY: the vector, whose elements do not move, is kept for as long as the request.
+        // SAFETY: the target is the heap buffer of `shape`, which does not move with the vector.
+        // The intake keeps it until the request ends, or hands it over with the abandoned request.
         let greeting = Some(transport.with(|it| unsafe { it.start_recv(first, place, Fit::Cut) })?);
         let (status, parts) = (Status::default(), None);
         let intake = Intake { from, data, staging, greeting, shape, status, parts, settled: 0 };
@@ -198,7 +208,8 @@ impl PartitionedRecv {
             poster.1 = false;
             poster.0.lock().parts.take()
         });
-        // Only an error leaves any, and that is the one to report.
+        // Receives are left over only after an error. Their own errors are ignored in favour of
+        // that one.
         rest.into_iter().flatten().flatten().for_each(|request| _ = transport.finish(request));
         outcome
     }

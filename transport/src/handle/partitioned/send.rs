@@ -1,4 +1,4 @@
-//! The sender's half.
+//! The sending end of a partitioned message.
 
 use super::Shape;
 use crate::{Aside, Data, Envelope, Request, Result, Transport, Worker, context_beside, error};
@@ -24,7 +24,8 @@ impl PartitionedSend {
     /// A send of up to 2³¹ partitions of one size. With no envelope, they go nowhere.
     ///
     /// # Safety
-    /// Each must be valid for reads from when it is marked ready until the run has been waited for.
+    /// Each partition in `data` must be valid for reads from when it is marked ready until the run
+    /// has been waited for.
     pub unsafe fn new(transport: Transport, to: Option<Envelope>, data: Vec<Data>) -> Result<Self> {
         static SENDS: AtomicU64 = AtomicU64::new(0);
         let (number, len) = (SENDS.fetch_add(1, Relaxed), data.first().map_or(0, Data::size));
@@ -70,7 +71,8 @@ impl PartitionedSend {
         self.transport.with(|worker| {
             for index in partitions {
                 let (to, data) = (Envelope { tag: index as u32, ..to }, self.data[index].clone());
-                // SAFETY: the promise to `new`.
+                // SAFETY: the caller of `new` keeps this partition readable from now until the run
+                // has been waited for, and that wait ends this request.
                 parts[index] = Part::Sending(unsafe { worker.start_send(to, data, false) }?);
             }
             Ok(())
@@ -83,7 +85,7 @@ impl PartitionedSend {
         rest.find(|(_, part)| matches!(part, Part::Unready)).map(|(index, _)| index)
     }
 
-    /// Whether every partition has gone. Fails if one never will.
+    /// Whether the sends of all partitions are complete. Fails if one never will be.
     pub fn is_over(&mut self, worker: &mut Worker) -> Result<bool> {
         worker.check()?;
         for part in self.parts.as_ref().map_or(&[][..], |parts| &parts[self.settled..]) {

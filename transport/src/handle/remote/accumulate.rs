@@ -30,7 +30,8 @@ impl Remote {
     ) -> Result<()> {
         check_sizes(accumulate.unit(), "result", result.len())?;
         let (target, result) = ((offset, result.len()), Raw::of_mut(result));
-        // SAFETY: it completes within the borrows.
+        // SAFETY: `operand` and `result` are borrowed until this call returns, and it first waits
+        // for local completion.
         let started = unsafe { self.start_on_array(accumulate, target, Raw::of(operand), result) };
         self.transport.complete(started?)
     }
@@ -60,7 +61,8 @@ impl Remote {
     /// With a result, the accumulate has taken effect once it is locally complete.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The operands and any result must stay valid until the operation is locally complete. Until
+    /// then the operands must not change, and the result must not be used.
     #[inline(always)]
     pub unsafe fn start_accumulate(
         &self,
@@ -70,7 +72,8 @@ impl Remote {
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let ignores_operand = accumulate.action == Action::Keep;
-        // SAFETY: the caller keeps the operand and the result valid until it is locally complete.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete.
         unsafe {
             if target.gaps().is_none()
                 && !accumulate.is_padded()
@@ -91,10 +94,12 @@ impl Remote {
         }
     }
 
-    /// The same for the `len` bytes at `offset`, with no gap on any side. An empty result is not wanted.
+    /// Like [`Remote::start_accumulate`], for the `len` contiguous bytes at `offset` and contiguous
+    /// local buffers. An empty `result` means that nothing is fetched.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The operands and any result must stay valid until the operation is locally complete. Until
+    /// then the operands must not change, and the result must not be used.
     #[inline(always)]
     pub unsafe fn start_on_array(
         &self,
@@ -104,7 +109,8 @@ impl Remote {
         result: Raw,
     ) -> Result<Ticket> {
         let operand = if matches!(accumulate.action, Action::Keep) { Raw::EMPTY } else { operand };
-        // SAFETY: the caller keeps the operand and the result valid until it is locally complete.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete.
         unsafe {
             if len == 8
                 && operand.len() == accumulate.operand_len(8)
@@ -121,11 +127,13 @@ impl Remote {
         }
     }
 
-    /// Starts to store `new` in the element at `offset`, if that has the bits of `expected`. Both are
-    /// free on return, and `result` gets what the element held. Each is one packed element.
+    /// Starts to store `new` in the element at `offset`, if that has the bits of `expected`.
+    /// `result` gets what the element held. Each is one packed element, and `new` and `expected`
+    /// may be reused on return.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The operands and any result must stay valid until the operation is locally complete. Until
+    /// then the operands must not change, and the result must not be used.
     #[inline(always)]
     pub unsafe fn start_compare_swap(
         &self,
@@ -138,7 +146,9 @@ impl Remote {
         check_sizes(unit, "operand", expected.len())?;
         check_sizes(unit, "result", result.len())?;
         let operand = |index| if index == 0 { new } else { expected };
-        // SAFETY: the caller vouches for all three, which are one element each.
+        // SAFETY: all three buffers hold one element, by the checks above, and `atomic_of` loads
+        // from them only if that is an 8-byte word. The caller keeps them valid until the operation
+        // is locally complete.
         unsafe {
             if let Some(atomic) = self.atomic_of(accumulate, |index| load(operand(index), 0)) {
                 return self.start_atomic(accumulate, atomic, offset, result);
@@ -147,10 +157,11 @@ impl Remote {
         }
     }
 
-    /// Starts a compare-and-swap that is no atomic on a word.
+    /// Starts a compare-and-swap that cannot run as an atomic on one word.
     ///
     /// # Safety
-    /// All three must be valid, and the result stay so until the ticket is done.
+    /// `new` and `expected` must be readable during the call, and `result` writable until the
+    /// ticket is done. Each must be one element.
     #[inline(never)]
     unsafe fn swap_element(
         &self,
@@ -160,8 +171,9 @@ impl Remote {
     ) -> Result<Ticket> {
         let (unit, mut room) = (accumulate.unit(), [0; 2 * ELEMENT_MAX]);
         let both = Raw::of_mut(&mut room).take(2 * unit);
-        // SAFETY: the caller vouches for all three. The operands of a compare-and-swap are copied
-        // when it starts, so the room may go then.
+        // SAFETY: the caller guarantees that `new` and `expected` are readable, and keeps `result`
+        // valid until the ticket is done. `room` holds two elements. A compare-and-swap copies its
+        // operands when it starts, so `room` need not outlive this call.
         unsafe {
             both.copy_from(new);
             both.skip(unit).copy_from(expected);
@@ -173,7 +185,8 @@ impl Remote {
     /// by the one in `factor`: `x += a * y`. The product is rounded before it is added.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The operands and any result must stay valid until the operation is locally complete. Until
+    /// then the operands must not change, and the result must not be used.
     pub unsafe fn start_scaled(
         &self,
         sum: Accumulate,
@@ -189,7 +202,8 @@ impl Remote {
         unsafe { self.start_on_part(sum, *target, operand, None) }
     }
 
-    /// An accumulate of one element as an atomic, if the region can run it as that.
+    /// Converts an accumulate of one element to an atomic on a word, if the region can run it that
+    /// way. `operand` loads the operand with a given index.
     #[inline(always)]
     fn atomic_of(&self, accumulate: Accumulate, operand: impl Fn(usize) -> u64) -> Option<Atomic> {
         let suits = self.takes_atomics
@@ -199,7 +213,7 @@ impl Remote {
         if suits { accumulate.as_atomic(operand) } else { None }
     }
 
-    /// Starts `accumulate`, which is `atomic`, on the word at `offset`.
+    /// Starts `atomic` on the word at `offset`, with the ordering of `accumulate`.
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
@@ -211,7 +225,8 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: the caller vouches for `result`.
+        // SAFETY: the caller guarantees that `result` is empty, or 8 bytes that stay writable until
+        // the ticket is done.
         unsafe {
             match self.try_atomic(atomic, offset, result) {
                 true => Ok(Ticket::DONE),
@@ -222,7 +237,8 @@ impl Remote {
         }
     }
 
-    /// The part of that which is inlined: all of an atomic by loads and stores, or else nothing.
+    /// The inlined fast path of an atomic. It either does the whole operation on mapped memory and
+    /// returns true, or does nothing.
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that are valid for writes.
@@ -232,7 +248,8 @@ impl Remote {
         let Some((hazard, region)) = self.try_directly(Usage::Atomic, offset, 8) else {
             return false;
         };
-        // SAFETY: the word is admitted and protected, and the caller vouches for `result`.
+        // SAFETY: `try_directly` has checked the word's range and rights, and `hazard` keeps it
+        // mapped. The caller guarantees that `result` is empty or 8 writable bytes.
         unsafe {
             let Some(before) = region.try_atomic_mapped(node, offset, atomic) else { return false };
             drop(hazard);
@@ -242,13 +259,15 @@ impl Remote {
         true
     }
 
-    /// The first step of [`Remote::fetch_add`], which cannot fail or panic.
+    /// The fast path of [`Remote::fetch_add`], which cannot fail or panic. `None` means that it did
+    /// nothing.
     #[inline(always)]
     pub fn try_fetch_add(&self, offset: usize, value: u64) -> Option<u64> {
         self.try_fetch(offset, Atomic::Add(value))
     }
 
-    /// The first step of [`Remote::compare_swap`], which cannot fail or panic.
+    /// The fast path of [`Remote::compare_swap`], which cannot fail or panic. `None` means that it
+    /// did nothing.
     #[inline(always)]
     pub fn try_compare_swap(&self, offset: usize, expected: u64, new: u64) -> Option<u64> {
         self.try_fetch(offset, Atomic::CompareSwap { new, expected })
@@ -262,8 +281,8 @@ impl Remote {
         (self.takes_atomics && unsafe { self.try_atomic(atomic, offset, result) }).then_some(before)
     }
 
-    /// The first step of an accumulate or a compare-and-swap on one word, which cannot fail or panic.
-    /// Returns whether it has done all of the operation, and otherwise does nothing.
+    /// The fast path of an accumulate or a compare-and-swap on one word, which cannot fail or
+    /// panic. It either does the whole operation and returns true, or does nothing.
     ///
     /// # Safety
     /// The operands that the action takes must be valid for reads of 8 bytes. `result` must be empty,
@@ -276,7 +295,9 @@ impl Remote {
         operands: [*const u8; 2],
         result: Raw,
     ) -> bool {
-        // SAFETY: the caller vouches for the operands that are read, and for `result`.
+        // SAFETY: `atomic_of` loads only the operands that the action takes, each of which the
+        // caller guarantees to be 8 readable bytes. It also guarantees that `result` is empty or 8
+        // writable bytes.
         unsafe {
             let operand = |index: usize| load(Raw::new(operands[index].cast_mut(), 8), 0);
             match self.atomic_of(accumulate, operand) {
@@ -286,7 +307,7 @@ impl Remote {
         }
     }
 
-    /// [`Remote::check_and_start`], compiled for sides with no gaps.
+    /// An outlined copy of [`Remote::check_and_start`], specialized for contiguous buffers.
     ///
     /// # Safety
     /// The operand and the result must stay valid until it is locally complete.
@@ -299,7 +320,8 @@ impl Remote {
         result: Raw,
     ) -> Result<Ticket> {
         let result = (!result.is_empty()).then(|| result.into());
-        // SAFETY: the caller vouches for the operand and the result.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete.
         unsafe {
             self.check_and_start(
                 accumulate,
@@ -310,8 +332,8 @@ impl Remote {
         }
     }
 
-    /// [`Remote::check_and_start`], compiled for any sides. It takes them by value, so that callers
-    /// need not keep theirs in memory.
+    /// An outlined copy of [`Remote::check_and_start`] for any layouts. It takes its arguments by
+    /// value, so that callers need not spill theirs to memory.
     ///
     /// # Safety
     /// The operand and the result must stay valid until it is locally complete.
@@ -323,7 +345,8 @@ impl Remote {
         operand: Operand,
         result: Option<Data>,
     ) -> Result<Ticket> {
-        // SAFETY: the caller vouches for the operand and the result.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete.
         unsafe { self.check_and_start(accumulate, target, operand, result) }
     }
 
@@ -343,7 +366,8 @@ impl Remote {
         let (operand_len, result_len) = (operand.data.size(), result.as_ref().map(Data::size));
         let admitted = self.admit_accumulate((&accumulate, &target), operand_len, result_len);
         admitted.map_err(|cause| self.explain(cause))?;
-        // SAFETY: it was admitted, and the caller vouches for the operand and the result.
+        // SAFETY: `admit_accumulate` has checked the rights, range and sizes. The caller keeps the
+        // operand and the result valid until the operation is locally complete.
         unsafe {
             match self.order().is_foreign() {
                 _ if target.size() == 0 => Ok(Ticket::DONE),
@@ -366,8 +390,9 @@ impl Remote {
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let (usage, is_copy) = (accumulate.usage(), accumulate.is_copy() && operand.is_plain());
-        // SAFETY: the attachment is this worker's, `directly` admits and protects the part, and the
-        // caller vouches for the operand and the result.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete. `directly` checks the range and keeps it mapped, and `launch` enters the worker
+        // that the attachment came from.
         unsafe {
             match (usage, result) {
                 _ if self.has_nic_atomics() => {

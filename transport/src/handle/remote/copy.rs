@@ -17,14 +17,16 @@ impl Remote {
     /// Copies `bytes` to `offset`. They are certain to be there only after a flush or a signal.
     #[inline]
     pub fn put(&self, offset: usize, bytes: &[u8]) -> Result<()> {
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `bytes` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.transport.complete(unsafe { self.start_bytes::<false>(offset, Raw::of(bytes)) }?)
     }
 
     /// Fills `bytes` from `offset`.
     #[inline]
     pub fn get(&self, offset: usize, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `bytes` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.transport.complete(unsafe { self.start_bytes::<true>(offset, Raw::of_mut(bytes)) }?)
     }
 
@@ -32,7 +34,7 @@ impl Remote {
     /// not ordered with anything until a flush.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The memory of `from` must stay valid and unchanged until the put is locally complete.
     #[inline(always)]
     pub unsafe fn start_put(&self, to: &Part<'_>, from: &Data) -> Result<Ticket> {
         // SAFETY: the caller keeps `from` valid until the put is locally complete.
@@ -47,7 +49,8 @@ impl Remote {
     /// Starts to copy a part of the region to `into`, which has the same packed size.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The memory of `into` must stay valid for writes, and must not be used, until the get is
+    /// complete.
     #[inline(always)]
     pub unsafe fn start_get(&self, from: &Part<'_>, into: &Data) -> Result<Ticket> {
         // SAFETY: the caller keeps `into` valid until the get is complete.
@@ -59,11 +62,11 @@ impl Remote {
         }
     }
 
-    /// As [`Remote::start_put`], or if it `READS` as [`Remote::start_get`], for an array of `element`
-    /// on both sides.
+    /// Starts a put, or a get if `READS`, of a contiguous array of `element` on both sides.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// `local` must stay valid until the operation is locally complete. Until then a source must
+    /// not change, and a result must not be used.
     #[inline(always)]
     pub unsafe fn start_array<const READS: bool>(
         &self,
@@ -82,14 +85,15 @@ impl Remote {
         }
     }
 
-    /// The first step of [`Remote::start_array`], which cannot fail or panic. Returns whether it has
-    /// done all of the operation, and otherwise does nothing.
+    /// The fast path of [`Remote::start_array`], which cannot fail or panic. It either does the
+    /// whole operation and returns true, or does nothing.
     ///
     /// # Safety
     /// `local` must be valid during the call.
     #[inline(always)]
     pub unsafe fn try_array<const READS: bool>(&self, offset: usize, local: Raw) -> bool {
-        // SAFETY: the caller vouches for `local`.
+        // SAFETY: the caller guarantees that `local` is valid during this call, and the copy is
+        // over when `try_bytes` returns.
         !self.order().is_foreign() && unsafe { self.try_bytes::<READS>(offset, local) }
     }
 
@@ -100,13 +104,13 @@ impl Remote {
         local.contiguous().filter(|bytes| is_plain && bytes.len() == part.size())
     }
 
-    /// Starts a put of adjacent bytes, or if it `READS` a get.
+    /// Starts a put of contiguous bytes, or a get if `READS`.
     ///
     /// # Safety
     /// `local` must stay valid until the operation is locally complete.
     #[inline(always)]
     unsafe fn start_bytes<const READS: bool>(&self, offset: usize, local: Raw) -> Result<Ticket> {
-        // SAFETY: the caller vouches for `local`.
+        // SAFETY: the caller keeps `local` valid until the operation is locally complete.
         unsafe {
             match self.try_bytes::<READS>(offset, local) {
                 true => Ok(Ticket::DONE),
@@ -115,7 +119,8 @@ impl Remote {
         }
     }
 
-    /// The part of that which is inlined: all of a copy by loads and stores, or else nothing.
+    /// The inlined fast path of [`Remote::start_bytes`]. It either does the whole copy on mapped
+    /// memory and returns true, or does nothing.
     ///
     /// # Safety
     /// `local` must be valid during the call.
@@ -125,20 +130,22 @@ impl Remote {
         let Some((_hazard, region)) = self.try_directly(usage_of(op), offset, local.len()) else {
             return false;
         };
-        // SAFETY: the bytes are admitted and protected, and the caller vouches for `local`.
+        // SAFETY: `try_directly` has checked the range and rights, and `_hazard` keeps the region
+        // mapped. The caller guarantees that `local` is valid during this call.
         unsafe { region.copy_mapped(op, offset, local) };
         true
     }
 
-    /// The rest.
+    /// The outlined general path of [`Remote::start_bytes`].
     ///
     /// # Safety
     /// `local` must stay valid until the operation is locally complete.
     #[inline(never)]
     unsafe fn submit_bytes<const READS: bool>(&self, offset: usize, local: Raw) -> Result<Ticket> {
         let op = if READS { Rdma::Read } else { Rdma::Write };
-        // SAFETY: the attachment is this worker's, `directly` admits and protects the bytes, and
-        // the caller vouches for `local`.
+        // SAFETY: the caller keeps `local` valid until the operation is locally complete.
+        // `directly` checks the range and keeps it mapped, and `launch` enters the worker that the
+        // attachment came from.
         unsafe {
             if self.is_direct {
                 self.directly((usage_of(op), offset, local.len()), |region, _| {
@@ -156,14 +163,14 @@ impl Remote {
         }
     }
 
-    /// Starts a copy that has gaps or converts its values. It takes its sides by value, so that
-    /// callers need not keep theirs in memory.
+    /// Starts a copy that has gaps or converts its values. It takes its arguments by value, so that
+    /// callers need not spill theirs to memory.
     ///
     /// # Safety
     /// `local` must stay valid until the operation is locally complete.
     #[inline(never)]
     unsafe fn start_typed(&self, op: Rdma, part: Part<'_>, local: Data) -> Result<Ticket> {
-        // SAFETY: the caller vouches for `local`.
+        // SAFETY: the caller keeps `local` valid until the operation is locally complete.
         unsafe {
             match part.converts_to(self.order()) {
                 true => self.copy_foreign(op, &part, &local),
@@ -172,7 +179,7 @@ impl Remote {
         }
     }
 
-    /// The same with no conversion.
+    /// Starts a copy between any layouts, with no conversion of byte order.
     ///
     /// # Safety
     /// `local` must stay valid until the operation is locally complete.
@@ -184,8 +191,9 @@ impl Remote {
         local: &Data,
     ) -> Result<Ticket> {
         check_sizes(part.size(), "origin", local.size())?;
-        // SAFETY: the attachment is this worker's, `directly` admits and protects the part, and
-        // the caller vouches for `local`.
+        // SAFETY: the caller keeps `local` valid until the operation is locally complete.
+        // `directly` checks the range and keeps it mapped, and `launch` enters the worker that the
+        // attachment came from.
         unsafe {
             if self.is_direct {
                 self.directly((usage_of(op), part.start, part.reach), |region, _| {

@@ -1,4 +1,4 @@
-//! The way that operations take under `FARSIDE_CHAOS` or `FARSIDE_CHECK`: they wait in the worker.
+//! Under `FARSIDE_CHAOS` or `FARSIDE_CHECK`, operations are handed to the worker to start later.
 
 use super::Remote;
 use crate::check::deferred::RmaOp;
@@ -8,7 +8,8 @@ use crate::protocol::rma::accumulate::operand::Operand;
 use crate::{Action, Completion, Data, Journal, Part, Raw, Result, Ticket};
 
 impl Remote {
-    /// What has been started on it since the last call. It is empty without `FARSIDE_CHECK`.
+    /// Returns the accesses to this region since the last call. It is empty without
+    /// `FARSIDE_CHECK`.
     pub fn take_journal(&self) -> Journal {
         self.journal.as_ref().map(|it| std::mem::take(&mut *it.lock())).unwrap_or_default()
     }
@@ -32,7 +33,9 @@ impl Remote {
         let ticket = self.transport.with(|worker| {
             worker.with_deferred(|deferred, worker| {
                 let to = (&self.attachment, part);
-                // SAFETY: the caller vouches for `local`, and the attachment is this worker's.
+                // SAFETY: the caller keeps the source and the result valid until the operation is
+                // locally complete, which is when the ticket is done. The operands of a
+                // compare-and-swap are copied below, before this call returns.
                 let ticket = unsafe { deferred.defer(worker, op, to, local, footprint.clone()) }?;
                 if matches!(op, RmaOp::Accumulate(it) if it.action == Action::CompareSwap) {
                     deferred.read_source(worker, ticket.number())?;
@@ -62,7 +65,8 @@ impl Remote {
             Rdma::Read => (RmaOp::Get, (Data::from(Raw::EMPTY).into(), Some(local))),
             _ => (RmaOp::Put, (local.into(), None)),
         };
-        // SAFETY: the caller vouches for `local`.
+        // SAFETY: the only buffer is `local`, which the caller keeps valid until the operation is
+        // locally complete.
         unsafe { self.defer(op, part, local) }
     }
 }

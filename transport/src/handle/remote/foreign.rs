@@ -1,7 +1,7 @@
 //! Operations on a region of the other byte order.
 //!
-//! Values travel in the region's order, so the origin converts them, through a copy. That copy must
-//! not outlive the call: what needs one is locally complete on return.
+//! Values travel in the region's byte order, so the origin converts them in a temporary copy. That
+//! copy does not outlive the call, so an operation that needs one is locally complete on return.
 
 use super::Remote;
 use super::copy::usage_of;
@@ -10,8 +10,12 @@ use crate::protocol::rma::accumulate::operand::Operand;
 use crate::protocol::rma::check_sizes;
 use crate::{Accumulate, Data, Part, Raw, Result, Ticket};
 
-/// Each has the contract of [`Remote::start_put`].
+/// These are the slow paths of the calls in `copy` and `accumulate`.
 impl Remote {
+    /// Does a put or a get through a converted copy, and waits for it.
+    ///
+    /// # Safety
+    /// `local` must be valid during the call: for reads in a put, and for writes in a get.
     #[inline(never)]
     pub(super) unsafe fn copy_foreign(
         &self,
@@ -23,7 +27,8 @@ impl Remote {
         part.swap(&mut [])?; // fails if the types are not known
         self.admit(usage_of(op), part.start, part.reach).map_err(|cause| self.explain(cause))?;
         let mut copy = vec![0; part.size()];
-        // SAFETY: the caller vouches for its own memory, and the copy outlasts the wait.
+        // SAFETY: the caller guarantees that `local` is valid during this call. `copy` has the same
+        // packed size, and outlives the transfer because `complete` waits for it.
         unsafe {
             if op == Rdma::Write {
                 local.pack(0, Raw::of_mut(&mut copy));
@@ -42,7 +47,10 @@ impl Remote {
         Ok(Ticket::DONE)
     }
 
-    /// The accumulate has been admitted.
+    /// Starts an accumulate that has been checked, with its values converted.
+    ///
+    /// # Safety
+    /// The operand and the result must stay valid until the operation is locally complete.
     #[inline(never)]
     pub(super) unsafe fn accumulate_foreign(
         &self,
@@ -52,7 +60,9 @@ impl Remote {
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let operand = operand.swapped(accumulate.element);
-        // SAFETY: the caller vouches for its own memory, and the copy outlasts the wait.
+        // SAFETY: the caller keeps the operand and the result valid until the operation is locally
+        // complete. `copy` has the result's size, and outlives the transfer because `complete`
+        // waits for it.
         unsafe {
             let Some(result) = result else {
                 return self.start_admitted(accumulate, target, operand, None);

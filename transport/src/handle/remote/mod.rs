@@ -7,8 +7,9 @@
 //! | `flush` | Completing them. |
 //! | `foreign`, `nic`, `deferred` | What the other byte order, a NIC's atomics and the checks add. |
 //!
-//! An operation on a mapped region runs on the caller's thread, under a hazard pointer and no lock.
-//! Any other enters the worker once, which starts it on the attachment's path.
+//! An operation on a *direct* region, which is mapped and not deferred, runs on the caller's thread
+//! under a hazard pointer, with no lock. Any other enters the worker once, which starts it on the
+//! attachment's path.
 
 mod accumulate;
 mod copy;
@@ -59,9 +60,10 @@ pub struct Remote {
     is_deferred: bool,
     /// Whether it is mapped, and its operations do not wait.
     is_direct: bool,
-    /// Whether an atomic on a word starts as it is, with no conversion and no wait.
+    /// Whether an atomic on a word can start at once: the region is writable, has this machine's
+    /// byte order, and is not deferred.
     takes_atomics: bool,
-    /// Present under `FARSIDE_CHECK`.
+    /// The accesses of the current epoch, under `FARSIDE_CHECK`.
     journal: Option<Box<parking_lot::Mutex<crate::Journal>>>,
 }
 
@@ -80,7 +82,7 @@ impl Remote {
         let (attachment, is_direct) = transport.with(|worker| {
             let attachment = worker.claim(owner, grant)?;
             let is_direct = attachment.mapped().is_some() && !is_deferred;
-            // Flushes of any other must reach the worker.
+            // If the region is not direct, its flushes must go through the worker.
             if is_direct {
                 attachment.share()
             } else {
@@ -94,7 +96,7 @@ impl Remote {
         Ok(Self { transport, attachment, is_deferred, is_direct, takes_atomics, journal })
     }
 
-    /// The rank's way to its peers, by which tickets are completed.
+    /// The transport that completes this region's tickets.
     #[inline]
     pub fn transport(&self) -> &Transport {
         &self.transport
@@ -107,8 +109,9 @@ impl Remote {
         members.binary_search_by_key(&self.owner(), |it| it.rank).is_ok() && !self.is_through_nic()
     }
 
-    /// Runs `work` on a direct region that admits the `len` bytes at `offset`. The region is not
-    /// revoked meanwhile, so `work` meets the duties of the operations on mapped memory.
+    /// Checks the rights and the range of an access to a direct region, and runs `work` under a
+    /// hazard pointer. The mapping is therefore not revoked meanwhile, so `work` may call the
+    /// attachment's `*_mapped` functions on that range.
     #[inline(always)]
     fn directly<R>(
         &self,
@@ -126,8 +129,9 @@ impl Remote {
         outcome.map_err(|cause| self.explain(cause))
     }
 
-    /// What [`Remote::directly`] does before its work, if that needs no call and does not fail.
-    /// Callers that inline this leave all else to a function that is not inlined.
+    /// The fast path of [`Remote::directly`]. It returns the hazard pointer and the attachment if
+    /// the region is direct and the access is valid, and otherwise `None`. It makes no call, so a
+    /// caller can inline it and leave every other case to an outlined function.
     #[inline(always)]
     fn try_directly(
         &self,
@@ -150,7 +154,8 @@ impl Remote {
         self.transport.with(|worker| worker.explain(cause))
     }
 
-    /// Starts an operation that flushes cover, and waits if too many are unfinished.
+    /// Runs `start` inside the worker, and records the operation for later flushes. If too many are
+    /// unfinished, it then waits for an earlier one.
     #[inline(always)]
     fn launch(&self, start: impl FnOnce(&mut Worker) -> Result<Ticket>) -> Result<Ticket> {
         let (ticket, earlier) = self.transport.with(
@@ -168,8 +173,8 @@ impl Remote {
     }
 }
 
-/// An outcome that was returned through memory, as values. Those of the inlined code beside the
-/// call can then stay in registers.
+/// Rebuilds a result that an outlined function returned through memory. This lets the compiler keep
+/// the result of the inlined fast path in registers, where the two paths join.
 #[inline(always)]
 fn in_registers(outcome: Result<Ticket>) -> Result<Ticket> {
     let ticket = outcome?;
@@ -188,7 +193,7 @@ impl Deref for Remote {
 impl Drop for Remote {
     fn drop(&mut self) {
         self.transport.with(|worker| {
-            // An error has failed the job, and so ended the attachment.
+            // An error can be ignored: it has failed the job, which ends the attachment.
             let _ = worker.release_deferred(Completion::Remote, |to| to.region() == self.region());
             worker.detach(&self.attachment);
         });

@@ -1,7 +1,7 @@
-//! Atomics that are not over at once, and above all those of the owner's NIC.
+//! The general path of atomics on words, and above all of those that run on the owner's NIC.
 //!
-//! A NIC can add, and compare and swap. Any other action is a loop of those, which takes round
-//! trips to that NIC and so is over before its call returns.
+//! A NIC has only fetch-add and compare-and-swap. Any other action is a loop of those, which waits
+//! for each round trip and so is complete before its call returns.
 
 use super::Remote;
 use crate::protocol::rma::accumulate::Atomic;
@@ -12,7 +12,7 @@ use crate::{Accumulate, Data, Ordering, Part, Raw, Result, Ticket, error};
 use bytemuck::bytes_of_mut;
 
 impl Remote {
-    /// Starts an atomic, out of line.
+    /// Starts an atomic that the inlined fast path could not do.
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
@@ -23,8 +23,9 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: the attachment is this worker's, `directly` admits and protects the word, and the
-        // caller vouches for `result`.
+        // SAFETY: the caller guarantees that `result` is empty, or 8 bytes that stay writable until
+        // the ticket is done. `directly` checks the word and keeps it mapped, and `launch` enters
+        // the worker that the attachment came from.
         unsafe {
             if self.is_direct {
                 let word = (Usage::Atomic, offset, 8);
@@ -43,12 +44,14 @@ impl Remote {
                 #[inline(always)]
                 |worker| worker.atomic((atomic, ordering), (self, offset), result),
             )?;
-            // A NIC's atomic has left with its operands, or waits in the outbox with a copy of them.
+            // A NIC's atomic carries its operands by value, so with no result it is locally
+            // complete already.
             Ok(if result.is_empty() && self.has_nic_atomics() { Ticket::DONE } else { ticket })
         }
     }
 
-    /// Replaces the word at `offset` by what `after` makes of it, and stores what it held.
+    /// A compare-and-swap loop. It replaces the word at `offset` by `after` of its value, unless
+    /// that is `None`, and stores the old value in `result`.
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that are valid for writes.
@@ -73,7 +76,7 @@ impl Remote {
                 found => expected = found,
             }
         }
-        // SAFETY: the caller vouches for `result`.
+        // SAFETY: the caller guarantees that `result` is empty or 8 writable bytes.
         unsafe { store(result, expected) };
         Ok(Ticket::DONE)
     }
@@ -99,7 +102,9 @@ impl Remote {
                 None => Some(Raw::EMPTY),
             };
             let started = match offset.zip(into) {
-                // SAFETY: the caller vouches for both sides, and an atomic copies its operands.
+                // SAFETY: the caller guarantees that the operand is readable during this call,
+                // which suffices because an atomic copies its operands. `into` is empty, or 8 bytes
+                // of the result, which the caller keeps valid until the ticket is done.
                 Some((offset, into)) => unsafe {
                     let operand = operand.view(&accumulate, 8 * index, 8, Raw::of_mut(&mut room));
                     let after = |before| accumulate.word_after(before, operand);
@@ -110,7 +115,8 @@ impl Remote {
                 },
                 None => Err(error!(Mismatch, "a layout does not consist of 8-byte integers")),
             };
-            // The region may be revoked between two words, with earlier results still to come.
+            // The region may be revoked between two words. Earlier results may then still be in
+            // flight, so wait for them before returning the error.
             last = started.or_else(|error| self.transport.complete(last).and(Err(error)))?;
         }
         Ok(last)

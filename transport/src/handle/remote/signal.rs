@@ -1,4 +1,4 @@
-//! Notified puts.
+//! Signalled puts, which change a counter at the owner once their data has arrived.
 
 use super::Remote;
 use crate::protocol::rma::key::Usage;
@@ -11,7 +11,7 @@ impl Remote {
     /// this put, and this rank's earlier puts and accumulates of both regions.
     ///
     /// # Safety
-    /// See [the contract](Remote#nonblocking-calls).
+    /// The memory of `from` must stay valid and unchanged until the put is locally complete.
     #[inline]
     pub unsafe fn start_put_signal(
         &self,
@@ -21,11 +21,12 @@ impl Remote {
         amount: u64,
     ) -> Result<Ticket> {
         if !Arc::ptr_eq(&self.transport.0, &words.transport.0) {
-            // SAFETY: the caller vouches for `from`.
+            // SAFETY: the caller keeps `from` valid until the put is locally complete.
             return unsafe { self.put_then_signal_apart(to, from, (words, at), amount) };
         }
-        // SAFETY: the caller vouches for `from`, both attachments are this worker's, and `directly`
-        // admits and protects the count.
+        // SAFETY: the caller keeps `from` valid until the put is locally complete. Both attachments
+        // came from the worker that `launch` enters, by the check above. `directly` checks the
+        // counter and keeps it mapped.
         unsafe {
             if self.is_stored_to() && words.is_stored_to() {
                 words.admit_count(at, self).map_err(|cause| self.explain(cause))?;
@@ -47,6 +48,12 @@ impl Remote {
         }
     }
 
+    /// Starts the put and the signal as separate operations, with a flush between them if they
+    /// could be reordered.
+    ///
+    /// # Safety
+    /// `from` must stay valid until the ticket is done, and `words` must belong to this region's
+    /// worker.
     #[inline(never)]
     unsafe fn put_then_signal(
         &self,
@@ -60,7 +67,8 @@ impl Remote {
         if self.has_nic_atomics() {
             self.flush_local()?; // a frame may pass a NIC's atomics until they have completed
         }
-        // SAFETY: the caller vouches for `from`. If the signal fails after all, the put is waited for.
+        // SAFETY: the caller keeps `from` valid until the returned ticket is done, and that ticket
+        // covers the put. If the signal fails, the put is waited for before the error is returned.
         unsafe {
             let mut put = self.start_put(to, from)?;
             if self.is_deferred {
@@ -78,7 +86,11 @@ impl Remote {
         }
     }
 
-    /// For a word that is another worker's. Nothing orders two workers' traffic, so it waits for the put.
+    /// Handles a counter that belongs to another worker. Nothing orders two workers' traffic, so it
+    /// flushes the put before it signals.
+    ///
+    /// # Safety
+    /// `from` must be valid for reads during the call.
     #[cold]
     unsafe fn put_then_signal_apart(
         &self,
@@ -91,7 +103,8 @@ impl Remote {
             return Err(error!(Argument, "the data and its signal belong to different jobs"));
         }
         words.admit_count(at, self).map_err(|cause| words.explain(cause))?;
-        // SAFETY: the caller vouches for `from`, and the flush completes the put.
+        // SAFETY: the caller guarantees that `from` is valid during this call, and the flush below
+        // completes the put before it returns.
         unsafe { self.start_put(to, from) }?;
         self.flush()?;
         words.signal(at, Signal::Add(amount)).map(|()| Ticket::DONE)
@@ -99,12 +112,14 @@ impl Remote {
 
     /// Changes the aligned word at `at`, and waits until that has left this rank.
     ///
-    /// [`Signal::Add`] follows all that this rank has started on the owner's endpoint. So does
-    /// [`Signal::Set`], unless the region is [mapped](crate::Attachment::mapped): it is then a store.
+    /// [`Signal::Add`] is ordered after everything that this rank has started on the owner's
+    /// endpoint. So is [`Signal::Set`], unless the region is [mapped](crate::Attachment::mapped),
+    /// where it is a plain store.
     #[inline]
     pub fn signal(&self, at: usize, signal: Signal) -> Result<()> {
         let word = (&*self.attachment, at);
-        // SAFETY: the attachment is this worker's, and there is no local memory.
+        // SAFETY: the attachment came from the worker that is entered, and the put is empty, so it
+        // uses no local memory.
         self.transport.complete(self.transport.with(|worker| unsafe {
             if matches!(signal, Signal::Add(_)) {
                 worker.release_deferred(Completion::Remote, |_| true)?;
@@ -123,7 +138,8 @@ impl Remote {
         amount: u64,
     ) -> Result<()> {
         let (to, from) = (Part::bytes(offset, bytes.len()), Raw::of(bytes).into());
-        // SAFETY: it completes within the borrow.
+        // SAFETY: `bytes` is borrowed until this call returns, and it first waits for local
+        // completion.
         self.transport.complete(unsafe { self.start_put_signal(&to, &from, word, amount) }?)
     }
 }
