@@ -69,6 +69,7 @@ void model_start(double ticks_per_ns, unsigned node) {
     model.registration = price("MODEL_NIC_REGISTER_NS", 20000);
     model.per_page = price("MODEL_NIC_PAGE_NS", 100);
     model.in_order = setting("MODEL_NIC_IN_ORDER", 1, 0, 1);
+    model.apart = setting("MODEL_NIC_APART", 0, 0, 1);
     model.per_byte = ticks_per_ns / setting("MODEL_NIC_GB_PER_S", 25, 0.001, 1e6);
 }
 

@@ -12,6 +12,7 @@ struct model {
     uint64_t reading; /* what a wait takes beyond its length, to read the clock */
     double per_byte, per_ns;
     bool in_order; /* whether the bytes of a write land in rising order */
+    bool apart;    /* whether each of a node's devices is on a network of its own */
 };
 extern struct model model;
 

@@ -78,7 +78,7 @@ impl Node {
                 let is_it =
                     |it: &Choice| (&it.device, it.port, it.gid) == (name, port.number, *index);
                 let mark =
-                    if self.survey.choice.as_ref().is_ok_and(is_it) { "  <- chosen" } else { "" };
+                    if self.survey.rails.iter().flatten().any(is_it) { "  <- chosen" } else { "" };
                 format!("    GID {words}{mark}")
             }));
         }
@@ -125,9 +125,15 @@ impl Node {
     }
 
     fn routes(&self) -> Vec<String> {
-        let verbs = match &self.survey.choice {
-            Ok(Choice { device, port, gid }) => {
-                format!("verbs on {device}, port {port}, GID {gid}")
+        let verbs = match &self.survey.rails {
+            Ok(rails) => {
+                let name =
+                    |Choice { device, port, gid }: &_| format!("{device}, port {port}, GID {gid}");
+                let names = Vec::from_iter(rails.iter().map(name)).join("; ");
+                match rails.len() {
+                    1 => format!("verbs on {names}"),
+                    count => format!("verbs on {count} rails: {names}"),
+                }
             }
             Err(_) => "none, since verbs cannot start".into(),
         };
@@ -145,7 +151,7 @@ impl Node {
             LaneChoice::Shm => (shm, "none, since FARSIDE_TRANSPORT is shm".into()),
             LaneChoice::Verbs => (verbs.clone(), verbs),
             LaneChoice::Ofi => (ofi(false), ofi(true)),
-            _ if self.survey.choice.is_ok() && native.is_none() => (shm, verbs),
+            _ if self.survey.rails.is_ok() && native.is_none() => (shm, verbs),
             _ => (shm, ofi(true)),
         };
         vec![format!("within a node: {within}"), format!("between nodes: {between}")]
@@ -153,7 +159,7 @@ impl Node {
 
     fn advice(&self) -> Vec<String> {
         let mut advice = Vec::new();
-        match &self.survey.choice {
+        match &self.survey.rails {
             _ if matches!(self.settings.transport, LaneChoice::Shm | LaneChoice::Ofi) => {}
             Err(error) => advice.push(error.to_string()),
             Ok(_) if !self.exempt && self.memlock.current.is_some_and(|n| n < MEMLOCK_ADVISED) => {
@@ -184,16 +190,17 @@ mod tests {
     use super::*;
     use farside_transport::survey::Port;
 
-    /// A node with two devices, of which the second is chosen.
-    fn report(memlock: u64) -> String {
+    /// A node with two devices, of which `rails` are chosen.
+    fn report(memlock: u64, rails: &[&str]) -> String {
         let gids = vec![(0, "0 (v1)".into()), (3, "3 (v2)".into())];
         let ports = Ok(vec![Port { number: 1, active: true, link: "Ethernet".into(), gids }]);
         let device =
             |name: &str| Device { name: name.into(), ports: ports.clone(), limits: vec![] };
-        let choice = Ok(Choice { device: "b".into(), port: 1, gid: 3 });
+        let rails =
+            Ok(rails.iter().map(|&it| Choice { device: it.into(), port: 1, gid: 3 }).collect());
         let node = Node {
             settings: Settings::default(),
-            survey: Survey { devices: vec![device("a"), device("b")], choice },
+            survey: Survey { devices: vec![device("a"), device("b")], rails },
             providers: Ok(Vec::new()),
             topology: Topology::default(),
             allowed: (0..4).collect(),
@@ -207,15 +214,22 @@ mod tests {
 
     #[test]
     fn only_the_chosen_gid_is_marked() {
-        let report = report(MEMLOCK_ADVISED);
+        let report = report(MEMLOCK_ADVISED, &["b"]);
         assert_eq!(report.matches("<- chosen").count(), 1);
         assert!(report.contains("GID 3 (v2)  <- chosen\n\nProviders"), "{report}");
         assert!(report.ends_with("between nodes: verbs on b, port 1, GID 3\n\nTo fix\n  none\n"));
     }
 
     #[test]
+    fn every_rail_is_named() {
+        let report = report(MEMLOCK_ADVISED, &["b", "a"]);
+        assert_eq!(report.matches("<- chosen").count(), 2);
+        assert!(report.contains("verbs on 2 rails: b, port 1, GID 3; a, port 1, GID 3\n"));
+    }
+
+    #[test]
     fn little_locked_memory_is_something_to_fix() {
-        let report = report(64 << 10);
+        let report = report(64 << 10, &["b"]);
         assert!(report.contains("locked memory: 64KiB") && report.contains("ulimit -l unlimited"));
     }
 }

@@ -6,7 +6,7 @@ use crate::data::{assert_same, pattern};
 use crate::runner::{Test, assert_seed_passes};
 use farside::{Comm, Error, ErrorKind, Lock, Op, Plan, Rank, Result, Window};
 use farside_transport::Job;
-use farside_transport::sim::{Control, Fault, Sim};
+use farside_transport::sim::{Adapters, Control, Fault, Sim};
 use fastrand::Rng;
 use std::time::Duration;
 
@@ -43,7 +43,10 @@ impl Scenario {
         let sim = Sim::new(self.seed)
             .short_reads(self.seed.is_multiple_of(5))
             .time_limit(Duration::from_secs(2000));
-        sim.run(self.size, |node| {
+        sim.run(self.size, |mut node| {
+            if self.seed % 2 == 1 {
+                node.adapters = Adapters::draw(self.seed, node.bootstrap.rank());
+            }
             let control = node.control.clone();
             let job = Job::start_simulated(node).expect("the job starts");
             (farside::run_in(job, |world| main(world, &control)), control.now())

@@ -14,6 +14,7 @@
 //!
 //! Processes start slowly in an emulated guest or with libfabric, so there the cases of a file
 //! share one job.
+//! With an odd seed, simulated nodes have up to four ports, unless they are short of memory.
 //! `SIM_SEEDS=N` tries N seeds in each simulated test, and `SIM_SEED=S` replays one.
 //!
 //! No case relies on timing. One that needs a rank to stay out of the library holds it in
@@ -52,6 +53,7 @@ mod own_memory;
 mod phases;
 mod pinning;
 mod programs;
+mod rails;
 mod refusals;
 mod regions;
 mod revocation;

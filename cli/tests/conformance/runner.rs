@@ -4,7 +4,7 @@ use crate::exposed::{STYLE, STYLE_MATTERS, STYLES};
 use crate::lab::{Lab, Lane, NODE_SIZE, PASSED};
 use farside::{Comm, Result};
 use farside_transport::settings::Overrides;
-use farside_transport::sim::Sim;
+use farside_transport::sim::{Adapters, Sim};
 use std::env;
 use std::fmt::Debug;
 use std::fs::File;
@@ -250,6 +250,10 @@ impl Test {
         if self.name().starts_with("workers::") {
             job.env("FARSIDE_WORKERS", crate::workers::COUNT.to_string());
         }
+        // Their counts would depend on when the further rails connect.
+        if self.name().starts_with("costs::") || self.name().starts_with("verbs_costs::") {
+            job.env("FARSIDE_RAILS", "1");
+        }
         job.env("FARSIDE_COLL", coll).env(SHIFT, shift.to_string());
         match self.lane {
             // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
@@ -289,6 +293,9 @@ impl Test {
             sim.run(size, |mut node| {
                 node.coll = Overrides::parse(coll).unwrap_or_default();
                 let (rank, register) = (node.bootstrap.rank(), register.try_clone().unwrap());
+                if seed % 2 == 1 && self.lane != Lane::SimShortOfMemory {
+                    node.adapters = Adapters::draw(seed, rank);
+                }
                 self.script.play(&Lab::new(self.lane, (rank, size), seed, register, Some(node)));
             })
         };

@@ -12,10 +12,10 @@ use crate::job::topology::Cpus;
 use crate::lane::Lanes;
 use crate::lane::choice::open_network;
 use crate::lane::further::open_further;
+use crate::lane::rails::{Ports, Rails, Wiring};
 use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::{Home, Node};
-use crate::lane::verbs::device::Device;
-use crate::lane::verbs::{VerbsLane, open_device};
+use crate::lane::verbs::{VerbsLane, find_ports};
 use crate::worker::lock::BiasedLock;
 use crate::worker::pool::Pool;
 use crate::worker::{Core, Shared, agent};
@@ -62,7 +62,7 @@ impl Opened {
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(crate::error::warn);
         }
-        let opened = Self::new(bootstrap, Arc::new(host), (&settings, threading), open_device)?;
+        let opened = Self::new(bootstrap, Arc::new(host), (&settings, threading), find_ports)?;
         let caching = opened.lanes[0].1.network.is_some().then(|| crate::Caching::start(&settings));
         if let (Some(caching), 0) = (caching, bootstrap.rank()) {
             caching.warn_if_impossible();
@@ -74,7 +74,7 @@ impl Opened {
         bootstrap: &mut dyn Bootstrap,
         host: Arc<dyn Host>,
         (settings, threading): (&Settings, Threading),
-        mut open_device: impl FnMut(&Settings, &[Cpus]) -> Result<Box<dyn Device>>,
+        mut find_ports: impl FnMut(&Settings, &[Cpus]) -> Result<Ports>,
     ) -> Result<Self> {
         let (rank, size) = (bootstrap.rank(), bootstrap.size());
         let nonce = RandomState::new().hash_one(rank);
@@ -86,10 +86,17 @@ impl Opened {
         }
         let node = Arc::new(Node::new(home, rank, &census, settings, host)?);
 
+        let mut wiring = Wiring::new(node.host(), nonce);
         let mut open_verbs = || {
-            let device = open_device(settings, &census.cpus)?;
-            let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
-            Ok(lane.spanning_hosts(census.spans_hosts))
+            Rails::open(
+                find_ports(settings, &census.cpus)?,
+                &mut wiring,
+                settings,
+                |device, settings| {
+                    let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
+                    Ok(lane.spanning_hosts(census.spans_hosts))
+                },
+            )
         };
         let network = open_network(bootstrap, &census, settings, &mut open_verbs)
             .map_err(suspect_descriptors)?;
@@ -162,16 +169,17 @@ impl Job {
             spin: 40,
             pin_cache: 0,
             coll: node.coll,
+            stripe_from: node.adapters.stripe_from,
             stall: Duration::ZERO,
             ..Settings::default()
         };
-        let mut device = Some(node.device);
-        let take_device = |_: &_, _: &_| Ok(device.take().expect("it has one worker"));
+        let mut ports = Some(node.adapters.into_ports(node.device, node.control));
+        let take_ports = |_: &_, _: &_| Ok(ports.take().expect("it has one worker"));
         let opened = Opened::new(
             &mut *node.bootstrap,
             node.host,
             (&settings, Threading::Single),
-            take_device,
+            take_ports,
         )?;
         Self::assemble(opened, node.bootstrap)
     }
@@ -184,7 +192,7 @@ impl Job {
             &mut *bootstrap,
             Arc::new(OsHost::new()),
             (settings, Threading::Single),
-            open_device,
+            find_ports,
         );
         Self::assemble(opened.unwrap(), bootstrap).unwrap()
     }

@@ -7,7 +7,7 @@
 use super::NetworkLane;
 use super::network::Network;
 use super::ofi::{self, OfiLane};
-use super::verbs::VerbsLane;
+use super::rails::Rails;
 use super::vote::{self, announce, vote};
 use crate::job::bootstrap::{ADDRESS_RECORDS, Bootstrap, Identity};
 use crate::job::census::Census;
@@ -27,7 +27,7 @@ pub(crate) fn open_network(
     bootstrap: &mut dyn Bootstrap,
     census: &Census,
     settings: &Settings,
-    open_verbs: impl FnOnce() -> Result<VerbsLane>,
+    open_verbs: impl FnOnce() -> Result<Rails>,
 ) -> Result<Option<NetworkLane>> {
     let (rank, size, on_node) = (bootstrap.rank(), bootstrap.size(), census.node.len());
     let me = Identity { job: census.job, rank, size };
@@ -89,7 +89,7 @@ pub(super) fn native_to<L>(
 fn fastest(
     bootstrap: &mut dyn Bootstrap,
     fabric: Fabric,
-    open_verbs: impl FnOnce() -> Result<VerbsLane>,
+    open_verbs: impl FnOnce() -> Result<Rails>,
     try_ofi: impl Fn(&mut dyn Bootstrap) -> Result<Agreed<OfiLane>>,
 ) -> Result<NetworkLane> {
     let first = (fabric != Fabric::Verbs).then(|| try_ofi(bootstrap));

@@ -3,7 +3,7 @@
 use super::gather::Gather;
 use super::network::{Channel, Event, Network, Registration, Rights, Transfer};
 use super::ofi::OfiLane;
-use super::verbs::VerbsLane;
+use super::rails::Rails;
 use crate::lane::Payload;
 use crate::{Rank, Raw, Result, Stats};
 use std::os::fd::OwnedFd;
@@ -12,7 +12,7 @@ use std::time::Duration;
 // There is one per rank, and boxing either would add a load to every operation.
 #[allow(clippy::large_enum_variant)]
 pub(crate) enum NetworkLane {
-    Verbs(VerbsLane),
+    Verbs(Rails),
     Ofi(OfiLane),
 }
 

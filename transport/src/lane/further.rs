@@ -3,7 +3,7 @@
 use super::NetworkLane;
 use super::network::Network;
 use super::ofi::OfiLane;
-use super::verbs::VerbsLane;
+use super::rails::Rails;
 use super::vote::{publish_address, vote};
 use crate::job::bootstrap::{ADDRESS_RECORDS, Bootstrap, Identity, record_name};
 use crate::job::census::Census;
@@ -17,7 +17,7 @@ pub(crate) fn open_further(
     census: &Census,
     settings: &Settings,
     first: &NetworkLane,
-    mut open_verbs: impl FnMut() -> Result<VerbsLane>,
+    mut open_verbs: impl FnMut() -> Result<Rails>,
 ) -> Result<Vec<NetworkLane>> {
     if census.workers == 1 {
         return Ok(Vec::new());

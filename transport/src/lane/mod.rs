@@ -7,6 +7,7 @@ pub(crate) mod further;
 pub(crate) mod gather;
 pub(crate) mod network;
 pub(crate) mod ofi;
+pub(crate) mod rails;
 pub(crate) mod shm;
 #[cfg(feature = "sim")]
 pub mod sim;

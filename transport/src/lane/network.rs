@@ -12,6 +12,9 @@ pub(crate) use crate::memory::registration::{Registration, RemoteAddress};
 /// A lane's number for its connection to one rank. Numbers count up from zero.
 pub(crate) type Channel = usize;
 
+/// The first byte of a head that a lane sends for itself. No protocol's frame begins with it.
+pub(crate) const LANE_FRAME: u8 = 0xff;
+
 /// A one-sided operation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rdma {
@@ -66,13 +69,17 @@ pub(crate) enum Event<'a> {
     Frame { channel: Channel, head: &'a [u8], body: &'a [u8] },
     /// The operation that was given `serial` is complete, and so are all earlier ones.
     Completed { channel: Channel, serial: u64 },
-    /// The channel is dead and touches no memory any more. What is given to it later is discarded.
+    /// The channel is dead, and its unfinished operations may never complete. Their memory is safe
+    /// from it once the lane has been dropped.
     Broken { channel: Channel, error: Error },
     /// A peer has [warned](Network::warn) that the job has failed through that rank's fault.
     Warned { culprit: Rank },
 }
 
 /// Reliable, ordered channels with one-sided operations.
+///
+/// Frames, atomics and flushes follow a channel's earlier writes. Reads and writes follow nothing: on
+/// several rails, or over libfabric, they pass each other.
 ///
 /// Nothing here waits or queues: a call takes what fits now, and the caller tries the rest after
 /// a poll. An `Err` means that the whole lane has failed. Dropping the lane closes every channel
@@ -118,8 +125,7 @@ pub(crate) trait Network: Send {
     /// been copied by then, and reports nothing.
     ///
     /// # Safety
-    /// `transfer.local` must be valid until the operation completes, the channel breaks or the
-    /// lane is dropped.
+    /// `transfer.local` must be valid until the operation completes or the lane is dropped.
     unsafe fn transfer(
         &mut self,
         channel: Channel,

@@ -48,8 +48,9 @@ pub struct Choice {
 pub struct Survey {
     /// Every device that libibverbs lists.
     pub devices: Vec<Device>,
-    /// What a node's first rank would use if it ran on this thread's CPUs, or else its error.
-    pub choice: Result<Choice>,
+    /// What a node's first rank would use if it ran on this thread's CPUs, or else its error. There
+    /// is one for each rail.
+    pub rails: Result<Vec<Choice>>,
 }
 
 /// The provider and domain by which a job would reach this node's fastest fabric, if that is one

@@ -18,6 +18,9 @@ use std::time::Duration;
 
 const PREFIX: &str = "FARSIDE_";
 
+/// The most ports that one rank uses.
+pub const RAILS_MAX: usize = 4;
+
 /// Which lane carries traffic between ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -80,6 +83,10 @@ pub struct Settings {
     pub device: Option<String>,
     /// `FARSIDE_PORT`
     pub port: Option<u8>,
+    /// `FARSIDE_RAILS`
+    pub rails: Option<usize>,
+    /// `FARSIDE_STRIPE_FROM`
+    pub stripe_from: usize,
     /// `FARSIDE_GID_INDEX`
     pub gid_index: Option<u8>,
     /// `FARSIDE_PKEY`
@@ -124,6 +131,8 @@ impl Default for Settings {
             ofi_provider: None,
             device: None,
             port: None,
+            rails: None,
+            stripe_from: 64 << 10,
             gid_index: None,
             pkey: None,
             service_level: 0,

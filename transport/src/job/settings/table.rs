@@ -4,7 +4,7 @@
 
 use super::coll::{self, Overrides};
 use super::syntax::{seconds, show_size, show_switch, size, switch};
-use super::{LaneChoice, Progress, Settings};
+use super::{LaneChoice, Progress, RAILS_MAX, Settings};
 use crate::job::threading::WORKERS_MAX;
 use std::fmt::Display;
 use std::ops::RangeBounds;
@@ -210,6 +210,24 @@ pub static VARIABLES: &[Variable] = &[
         must_match: false,
         parse: |s, text| auto_or(text, |text| number(text, 1..)).map(|n| s.port = n),
         show: |s| or_auto(s.port),
+    },
+    Variable {
+        name: "FARSIDE_RAILS",
+        accepts: "auto, or 1 to 4",
+        help: "How many of the fastest devices a rank stripes long transfers over, if its node has \
+               them. With auto it is all that are equally near. Only the verbs lane has rails.",
+        must_match: false,
+        parse: |s, text| auto_or(text, |it| number(it, 1..=RAILS_MAX)).map(|n| s.rails = n),
+        show: |s| or_auto(s.rails),
+    },
+    Variable {
+        name: "FARSIDE_STRIPE_FROM",
+        accepts: "a size from 1KiB",
+        help: "The shortest transfer that is striped over rails. Memory of that size is registered \
+               on each.",
+        must_match: false,
+        parse: |s, text| size(text, 1 << 10..).map(|n| s.stripe_from = n),
+        show: |s| show_size(s.stripe_from),
     },
     Variable {
         name: "FARSIDE_GID_INDEX",

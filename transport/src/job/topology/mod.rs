@@ -11,6 +11,7 @@ mod tests;
 
 pub use cpus::Cpus;
 
+use crate::job::settings::RAILS_MAX;
 use std::collections::BTreeMap;
 
 /// How a [`Topology`] knows a device by its place on the PCI bus, besides by its name.
@@ -70,6 +71,17 @@ impl Topology {
         let nearest = self.nearest(devices, *mine);
         let turn = earlier.iter().filter(|&&cpus| self.nearest(devices, cpus) == nearest).count();
         nearest.into_iter().cycle().nth(turn).unwrap_or(0)
+    }
+
+    /// The devices for that rank's rails, beginning with the one that it would [choose](Self::choose):
+    /// the `count` nearest, or else all that are equally near.
+    pub fn rails(&self, devices: &[&str], ranks: &[Cpus], count: Option<usize>) -> Vec<usize> {
+        let mine = ranks.last().copied().unwrap_or_else(Cpus::all);
+        let mut order = Vec::from_iter(0..devices.len());
+        order.rotate_left(self.choose(devices, ranks));
+        order.sort_by_key(|&device| self.distance(devices[device], mine));
+        order.truncate(count.unwrap_or(self.nearest(devices, mine).len().min(RAILS_MAX)));
+        order
     }
 
     fn nearest(&self, devices: &[&str], cpus: Cpus) -> Vec<usize> {

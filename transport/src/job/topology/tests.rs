@@ -64,6 +64,17 @@ mod from_hwloc {
     }
 
     #[test]
+    fn rails_are_the_equally_near_devices_unless_they_are_counted() {
+        let rails = |ranks: &[usize], count| {
+            let ranks = Vec::from_iter(ranks.iter().map(|&cpu| cpus(&[cpu])));
+            machine().rails(&["c", "a", "b"], &ranks, count)
+        };
+        assert_eq!([rails(&[0], None), rails(&[0, 1], None)], [[1, 2], [2, 1]]);
+        assert_eq!([rails(&[4], None), rails(&[0], Some(1))], [[0], [1]]);
+        assert_eq!([rails(&[4], Some(3)), rails(&[0], Some(4))], [[0, 1, 2], [1, 2, 0]]);
+    }
+
+    #[test]
     fn unbound_ranks_spread_over_all_devices() {
         let anywhere = &[0, 1, 2, 3, 4, 5, 6, 7][..];
         assert_eq!(choices(&machine(), &["a", "b", "c"], &[anywhere; 4]), ["a", "b", "c", "a"]);

@@ -12,6 +12,7 @@
 //! | Let writes, sends and atomics overtake reads and atomics | A fence |
 //! | Hold a fetched result back until its completion is polled | Poll |
 //! | Overwrite what the CPU stored in the middle of an atomic | One mechanism per word |
+//! | Keep no order and no common pace between a rank's [adapters](Adapters) | Flush each |
 //! | Lose, repeat and reorder datagrams | Repeat them, and ignore repeats |
 //!
 //! What hardware refuses, it refuses alike: by an error, or by a failed completion whose cause it
@@ -31,6 +32,7 @@
 //! assert_eq!(ends, [0, 1, 2]);
 //! ```
 
+mod adapters;
 mod bootstrap;
 mod device;
 mod fabric;
@@ -47,6 +49,7 @@ pub use crate::lane::verbs::device::{
     Buffer, Completion, Depths, Device, GRH_LEN, Keys, Limits, PIECES_MAX, Path, Port, QueuePair,
     Receives, Request, Verb,
 };
+pub use adapters::Adapters;
 pub use node::{Control, Fault, Node};
 pub use profile::Link;
 pub use switch::Switch;

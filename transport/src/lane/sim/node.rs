@@ -27,6 +27,8 @@ pub struct Node {
     pub control: Control,
     /// Its `FARSIDE_COLL`.
     pub coll: Overrides,
+    /// Its node's ports. If there are several, a job opens those and leaves `device` idle.
+    pub adapters: super::Adapters,
 }
 
 impl Node {
@@ -42,6 +44,7 @@ impl Node {
             host: Arc::new(SimHost { rank, scheduler: scheduler.clone() }),
             control: Control { rank, scheduler: scheduler.clone() },
             coll: Overrides::default(),
+            adapters: Default::default(),
         }
     }
 }
@@ -60,8 +63,8 @@ pub enum Fault {
 /// What happens to a rank outside the library.
 #[derive(Clone)]
 pub struct Control {
-    rank: Rank,
-    scheduler: Arc<Scheduler>,
+    pub(super) rank: Rank,
+    pub(super) scheduler: Arc<Scheduler>,
 }
 
 impl Control {

@@ -45,6 +45,11 @@ impl Pace {
         Self(pick(rng, [300, 3_000, 30_000]))
     }
 
+    /// That of a step which is slower than most.
+    pub fn draw_slow(rng: &mut Rng) -> Self {
+        Self(Self::draw(rng).0 * 8)
+    }
+
     pub fn delay(self, rng: &mut Rng) -> Nanos {
         let longest = if rng.u8(..32) == 0 { self.0 * 32 } else { self.0 };
         rng.u64(1..=longest)
@@ -113,10 +118,10 @@ impl Profile {
             retry_time: pick(rng, [20_000, 5_000_000, 500_000_000]),
             flight: pins.flight,
             transmit: Pace::draw(rng),
-            land: Pace(Pace::draw(rng).0 * 8),
+            land: Pace::draw_slow(rng),
             serve: Pace::draw(rng),
             answer: Pace::draw(rng),
-            datagram: Pace(Pace::draw(rng).0 * 8),
+            datagram: Pace::draw_slow(rng),
         };
         if pins.gentle {
             let limits = Limits {

@@ -42,7 +42,7 @@ struct State {
 pub(super) struct Scheduler {
     /// Names the run in messages.
     title: String,
-    fabric: Arc<Mutex<Fabric>>,
+    pub fabric: Arc<Mutex<Fabric>>,
     state: Mutex<State>,
 }
 
@@ -181,7 +181,7 @@ impl Scheduler {
     fn stop(&self, state: &mut State, rank: Rank) {
         state.killed[rank] = true;
         state.table.stop_agent(rank);
-        self.fabric().kill(rank);
+        self.fabric().kill_all_of(rank);
     }
 
     /// Records the first failure, and has every rank unwind in its next turn. Devices fail too, so

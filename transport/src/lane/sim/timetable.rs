@@ -113,7 +113,7 @@ impl Timetable {
         let due = self.soon(fabric, rank).max(fabric.now + nanos(timeout));
         self.entries[rank].agent_timeout = Some(due);
         self.set(Actor::Agent(rank), Some(due));
-        if fabric.nics[rank].has_event {
+        if fabric.has_event(rank) {
             self.hasten(fabric, Actor::Agent(rank));
         }
     }
@@ -154,7 +154,7 @@ impl Timetable {
             if let Actor::Agent(rank) = actor
                 && let timeout = self.entries[rank].agent_timeout
                 && timeout > Some(fabric.now)
-                && !fabric.nics[rank].has_event
+                && !fabric.has_event(rank)
             {
                 self.set(actor, timeout);
                 continue;

@@ -76,6 +76,11 @@ impl VerbsLane {
         self
     }
 
+    /// Whether a channel's connection stands, so that what it is given starts at once.
+    pub fn stands(&self, channel: Channel) -> bool {
+        self.connections[channel].is_ready()
+    }
+
     /// Returns whether it was progress. A wake-up is not, or a waiter would keep itself awake.
     #[inline]
     fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {

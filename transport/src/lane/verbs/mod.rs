@@ -34,13 +34,21 @@ pub(crate) use lane::VerbsLane;
 use crate::Result;
 use crate::job::settings::Settings;
 use crate::job::topology::Cpus;
-use device::Device;
+use crate::lane::rails::Ports;
 
-/// Opens the port that `settings` name, or else the nearest. `ranks` holds the CPUs of this
-/// machine's ranks, up to this one.
+/// The fastest ports that `settings` allow. `ranks` holds the CPUs of this machine's ranks, up to
+/// this one.
 #[cfg(feature = "verbs")]
-pub(crate) fn open_device(settings: &Settings, ranks: &[Cpus]) -> Result<Box<dyn Device>> {
-    Ok(Box::new(ibverbs::Ibverbs::open(settings, ranks)?))
+pub(crate) fn find_ports(settings: &Settings, ranks: &[Cpus]) -> Result<Ports> {
+    let (ports, wanted) = ibverbs::LocalPort::find(settings, ranks)?;
+    let open = move |port: usize| Ok(Box::new(ibverbs::Ibverbs::open(ports[port].clone())?) as _);
+    Ok(Ports { wanted, open: Box::new(open), memlock_left: crate::memory::cache::memlock_left })
+}
+
+/// Opens the nearest of those.
+#[cfg(test)]
+fn open_device(settings: &Settings, ranks: &[Cpus]) -> Result<Box<dyn device::Device>> {
+    find_ports(settings, ranks).and_then(|mut ports| (ports.open)(ports.wanted[0]))
 }
 
 /// No queue pair has one, for want of libibverbs.
@@ -57,14 +65,14 @@ impl Doorbell {
 
 /// Fails, for want of libibverbs.
 #[cfg(not(feature = "verbs"))]
-pub(crate) fn open_device(_: &Settings, _: &[Cpus]) -> Result<Box<dyn Device>> {
+pub(crate) fn find_ports(_: &Settings, _: &[Cpus]) -> Result<Ports> {
     Err(not_built())
 }
 
 /// Finds nothing, for want of libibverbs.
 #[cfg(not(feature = "verbs"))]
 pub(crate) fn survey(_: &Settings, _: &[Cpus]) -> crate::lane::survey::Survey {
-    crate::lane::survey::Survey { devices: Vec::new(), choice: Err(not_built()) }
+    crate::lane::survey::Survey { devices: Vec::new(), rails: Err(not_built()) }
 }
 
 #[cfg(not(feature = "verbs"))]

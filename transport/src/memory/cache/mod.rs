@@ -17,6 +17,7 @@ mod table;
 mod tests;
 mod userfault;
 
+pub(crate) use system::memlock_left;
 pub(crate) use table::{Keys, Lease};
 
 use super::registration::{Registrar, Registration, Rights};
@@ -120,7 +121,7 @@ impl Cache {
             monitor: None,
             seen: 0,
             capacity: capacity as u64,
-            memlock_left: system::memlock_left,
+            memlock_left,
             own_file: FileId::of(own_file),
             refusals: VecDeque::new(),
             hits: 0,

@@ -109,7 +109,7 @@ fn mapping(line: &str) -> Option<Mapped> {
 }
 
 /// The bytes that RLIMIT_MEMLOCK still lets the process pin, unless it is free of that limit.
-pub(super) fn memlock_left() -> Option<u64> {
+pub(crate) fn memlock_left() -> Option<u64> {
     let limit = getrlimit(Resource::Memlock).current?;
     if capabilities(None).is_ok_and(|sets| sets.effective.contains(CapabilitySet::IPC_LOCK)) {
         return None;

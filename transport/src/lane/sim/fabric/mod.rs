@@ -3,6 +3,7 @@
 //! Whatever a device does later is a [`Step`] on one agenda, due after a random delay. Steps are
 //! never withdrawn: one whose subject has gone, or was hurried along by something else, does nothing.
 
+mod adapter;
 mod datagram;
 mod memory;
 mod nic;
@@ -134,7 +135,8 @@ impl Fabric {
                 Slot::Datagram => nic.datagrams_taken -= 1,
                 Slot::Receive(queue) => nic.receives(queue).taken -= 1,
             }
-            self.nics[rank].idle_yields = 0;
+            let owner = self.nics[rank].place.owner;
+            self.nics[owner].idle_yields = 0;
             self.spins = 0;
         }
         count
@@ -174,19 +176,21 @@ impl Fabric {
 
     fn befall(&mut self, rank: Rank, fault: super::Fault) {
         match fault {
-            super::Fault::Kill => self.kill(rank),
+            super::Fault::Kill => self.kill_all_of(rank),
             super::Fault::Stop(pause) => self.nics[rank].stopped_until = self.now + nanos(pause),
             super::Fault::Cut(other) => _ = self.cuts.insert((rank.min(other), rank.max(other))),
         }
     }
 
     fn is_cut(&self, one: Rank, other: Rank) -> bool {
-        self.cuts.contains(&(one.min(other), one.max(other)))
+        let (here, there) = (&self.nics[one].place, &self.nics[other].place);
+        let (one, other) = (here.owner, there.owner);
+        here.network != there.network || self.cuts.contains(&(one.min(other), one.max(other)))
     }
 
     fn complete(&mut self, rank: Rank, completion: Completion, slot: Slot) {
         if self.nics[rank].complete(completion, slot) {
-            self.raised.push(rank);
+            self.raised.push(self.nics[rank].place.owner);
         }
     }
 

@@ -1,5 +1,6 @@
 //! What the queue pairs of one device share: its port, memory, completions and receive buffers.
 
+use super::adapter::Place;
 use super::memory::{Access, Memory, Span};
 use super::pair::PairId;
 use super::responder::OpenAtomic;
@@ -31,6 +32,7 @@ pub struct ReceiveQueue {
 pub struct Nic {
     pub limits: Limits,
     pub port: Port,
+    pub place: Place,
     /// The partition key of all its queue pairs.
     pub pkey: u16,
     pub memory: Memory,
@@ -65,6 +67,7 @@ impl Nic {
         Self {
             limits: profile.limits(rng),
             port: profile.port(rng, rank),
+            place: Place::own(rank, profile),
             pkey: 0xffff,
             memory: Memory::default(),
             failure: None,

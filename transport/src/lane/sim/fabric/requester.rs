@@ -92,7 +92,8 @@ impl Fabric {
         {
             let arrives = work.left + self.profile.flight;
             pair.transmitting = true;
-            self.after_from(arrives, self.profile.transmit, Step::Transmit(id));
+            let pace = self.nics[pair.rank].place.transmit;
+            self.after_from(arrives, pace, Step::Transmit(id));
         }
     }
 
@@ -152,7 +153,9 @@ impl Fabric {
                 bytes.append(&mut read.map_err(|why| Status::LocalProtection.here(why))?);
             }
         }
-        self.accept(id, serial, &request, len, bytes)
+        self.accept(id, serial, &request, len, bytes)?;
+        self.nics[rank].place.carried += len as u64;
+        Ok(())
     }
 
     pub(super) fn answer(&mut self, id: PairId, serial: u64, outcome: Result<(), Fault>) {

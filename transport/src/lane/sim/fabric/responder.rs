@@ -130,7 +130,7 @@ impl Fabric {
     }
 
     fn hold(&mut self, target: PairId, span: Span, bytes: Vec<u8>, receipt: Option<Completion>) {
-        let soonest = self.now + self.profile.land.delay(&mut self.rng);
+        let soonest = self.now + self.nics[self.pairs[target].rank].place.land.delay(&mut self.rng);
         let ticket = self.ticket();
         let is_strict = !self.nics[self.pairs[target].rank].memory.is_relaxed(span.key);
         let arrivals = &mut self.pairs[target].arrivals;

@@ -19,6 +19,17 @@ pub(super) struct Gid {
     pub address: Ipv6Addr,
 }
 
+impl Gid {
+    /// What sorts a node's ports by their networks, whatever their devices are called: an IPv4
+    /// address, or else the subnet's prefix. A port that has only a link-local one comes last.
+    pub fn network(&self) -> (bool, u64) {
+        match self.address.to_ipv4_mapped() {
+            Some(ipv4) => (ipv4.is_link_local(), ipv4.to_bits().into()),
+            None => (self.address.is_unicast_link_local(), (self.address.to_bits() >> 64) as u64),
+        }
+    }
+}
+
 impl fmt::Display for Gid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = match self.kind {
@@ -108,6 +119,15 @@ mod tests {
     fn infiniband_uses_its_first_gid() {
         let table = table(&[(InfiniBand, "fe80::1"), (InfiniBand, "fec0::2")]);
         assert_eq!(gid(&table, None), Some(table[0]));
+    }
+
+    #[test]
+    fn ports_sort_by_their_networks_and_not_by_their_own_numbers() {
+        let network = |address| table(&[(RoceV2, address)])[0].network();
+        assert!(network("::ffff:10.0.0.9") < network("::ffff:10.1.0.1"));
+        assert!(network("::ffff:10.1.0.1") < network("fe80::1"));
+        assert!(network("fe80::9") < network("fe80:0:0:1::1"));
+        assert_eq!(network("fe80::9"), network("fe80::1"));
     }
 
     #[test]

@@ -19,13 +19,11 @@ use super::device::{
     self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
 };
 use crate::job::limits::exhausted;
-use crate::job::settings::Settings;
-use crate::job::topology::Cpus;
 use crate::lane::network::Rights;
 use crate::{Error, Raw, Result, error};
 use completion_queue::CompletionQueue;
 use domain::{AddressHandle, Domain, MemoryRegion};
-use port::LocalPort;
+pub(super) use port::LocalPort;
 pub(crate) use queue_pair::Doorbell;
 use queue_pair::{QueuePair, SharedQueues};
 use rdma_mummy_sys as sys;
@@ -54,8 +52,7 @@ pub(super) struct Ibverbs {
 }
 
 impl Ibverbs {
-    pub fn open(settings: &Settings, ranks: &[Cpus]) -> Result<Self> {
-        let port = LocalPort::find(settings, ranks)?;
+    pub fn open(port: LocalPort) -> Result<Self> {
         // On older kernels, a fork can take pinned pages away from the parent unless they are kept
         // from the child. It is too late for that if another library has registered memory
         // already, and then that library's choice stands.

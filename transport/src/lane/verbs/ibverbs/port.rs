@@ -1,4 +1,4 @@
-//! Finding the port to use, and addressing other ports from it.
+//! Finding the ports to use, and addressing other ports from them.
 
 use super::choose::{self, Gid, GidKind};
 use super::context::Context;
@@ -20,8 +20,9 @@ const IBV_LINK_LAYER_ETHERNET: u8 = 2;
 const IBV_QPF_GRH_REQUIRED: u8 = 1;
 
 /// An active port, with the table entries and traffic settings chosen for it.
-pub(super) struct LocalPort {
-    pub context: Arc<Context>,
+#[derive(Clone)]
+pub(crate) struct LocalPort {
+    pub(super) context: Arc<Context>,
     pub number: u8,
     pub pkey_index: u16,
     device: String,
@@ -36,8 +37,9 @@ pub(super) struct LocalPort {
 }
 
 impl LocalPort {
-    /// The best usable port that `settings` allow, for the last of `ranks`.
-    pub fn find(settings: &Settings, ranks: &[Cpus]) -> Result<Self> {
+    /// The fastest usable ports that `settings` allow, and which of them the last of `ranks` would
+    /// like for its rails.
+    pub fn find(settings: &Settings, ranks: &[Cpus]) -> Result<(Vec<Self>, Vec<usize>)> {
         let wanted =
             |name: &str| settings.device.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(name));
         let devices = Context::open_each(wanted).map_err(|cause| {
@@ -70,28 +72,30 @@ impl LocalPort {
                 }
             }
         }
-        Self::best(usable, ranks).ok_or_else(|| {
+        let ports = Self::fastest(usable).ok_or_else(|| {
             let reason = format!(
                 "this node has only {}. Choose with FARSIDE_DEVICE and FARSIDE_PORT, or bring a \
                  port up",
                 others.join("; ")
             );
             not_found(settings, &reason)
-        })
+        })?;
+        let names = Vec::from_iter(ports.iter().map(|port| port.device.as_str()));
+        let topology = if names.len() > 1 { Topology::with_devices() } else { Topology::default() };
+        let wanted = topology.rails(&names, ranks, settings.rails);
+        Ok((ports, wanted))
     }
 
-    /// The nearest of the fastest ports. InfiniBand comes before Ethernet, because a node that has
-    /// both tends to use Ethernet for management.
-    fn best(mut ports: Vec<Self>, ranks: &[Cpus]) -> Option<Self> {
+    /// The fastest ports, by their networks and then their names. InfiniBand comes before Ethernet,
+    /// because a node that has both tends to use Ethernet for management.
+    fn fastest(mut ports: Vec<Self>) -> Option<Vec<Self>> {
         let class = |port: &Self| (!is_ethernet(&port.attributes), gigabits(&port.attributes));
         let best = ports.iter().map(class).max()?;
         ports.retain(|port| class(port) == best);
-        // The second port of a device is often cabled to another network.
+        // The second port of a device shares its way to memory, and is often cabled to another network.
         ports.dedup_by(|later, first| later.device == first.device);
-        let names = Vec::from_iter(ports.iter().map(|port| port.device.as_str()));
-        let chosen =
-            if names.len() > 1 { Topology::with_devices().choose(&names, ranks) } else { 0 };
-        Some(ports.swap_remove(chosen))
+        ports.sort_by_key(|port| (port.gid.network(), port.device.clone()));
+        Some(ports)
     }
 
     pub fn choice(&self) -> Choice {

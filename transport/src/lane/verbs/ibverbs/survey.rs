@@ -9,11 +9,12 @@ use rdma_mummy_sys as sys;
 use std::io;
 
 pub(crate) fn survey(settings: &Settings, ranks: &[Cpus]) -> Survey {
-    // If devices cannot be listed, `choice` says why.
+    // If devices cannot be listed, `rails` says why.
     let opened = Context::open_each(|_| true).unwrap_or_default();
     let devices = opened.into_iter().filter_map(|(name, context)| Some(device(name, context?)));
-    let choice = LocalPort::find(settings, ranks).map(|port| port.choice());
-    Survey { devices: devices.collect(), choice }
+    let rails = LocalPort::find(settings, ranks)
+        .map(|(ports, wanted)| wanted.into_iter().map(|port| ports[port].choice()).collect());
+    Survey { devices: devices.collect(), rails }
 }
 
 fn device(name: String, context: io::Result<Context>) -> Device {
