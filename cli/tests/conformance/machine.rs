@@ -46,24 +46,19 @@ fn waiting_and_computing_ranks_leave_their_cores_alone(world: &Comm, lab: &Lab) 
 /// Makes `process_vm_readv` and `process_vm_writev` fail in all threads, as many containers do.
 fn forbid_kernel_copies() {
     use libc::*;
-    let rule = |code: u32, k: c_long, jt| sock_filter { code: code as u16, jt, jf: 0, k: k as u32 };
-    let mut rules = [
-        rule(BPF_LD | BPF_W | BPF_ABS, 0, 0),
-        rule(BPF_JMP | BPF_JEQ, SYS_process_vm_readv, 2),
-        rule(BPF_JMP | BPF_JEQ, SYS_process_vm_writev, 1),
-        rule(BPF_RET, SECCOMP_RET_ALLOW.into(), 0),
-        rule(BPF_RET, (SECCOMP_RET_ERRNO | EPERM as u32).into(), 0),
-    ];
-    let filter = sock_fprog { len: rules.len() as u16, filter: rules.as_mut_ptr() };
-    // SAFETY: the filter is valid during the call, and the last call has no buffers.
-    unsafe {
-        assert_eq!(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(
-            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &filter),
-            0
-        );
-        assert_eq!(process_vm_readv(getpid(), std::ptr::null(), 0, std::ptr::null(), 0, 0), -1);
-    }
+    use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+    let calls = [SYS_process_vm_readv, SYS_process_vm_writev].map(|call| (call, Vec::new()));
+    let (refusal, machine) = (SeccompAction::Errno(EPERM as u32), std::env::consts::ARCH);
+    let filter = SeccompFilter::new(
+        calls.into(),
+        SeccompAction::Allow,
+        refusal,
+        machine.try_into().unwrap(),
+    );
+    seccompiler::apply_filter_all_threads(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+    // SAFETY: the call has no buffers.
+    let copied = unsafe { process_vm_readv(getpid(), std::ptr::null(), 0, std::ptr::null(), 0, 0) };
+    assert_eq!(copied, -1);
 }
 
 fn no_rank_reads_another_process_through_the_kernel(world: &Comm, lab: &Lab) -> Result<()> {

@@ -38,9 +38,27 @@ fn a_start_up_that_stalls_says_what_it_waits_for() {
     let mut job = again(&[FARSIDE, "run", "-n", "2", "sh", "-c", late, "sh"]);
     let mut running = start(job.env("FARSIDE_STALL", "0.2").current_dir(&folder));
     let awaited = running.said("farside: rank 0 has waited 0.2 s (FARSIDE_STALL) for ");
-    assert!(awaited.starts_with("all ranks to get as far in start-up"), "{awaited}");
+    assert!(awaited.starts_with("all ranks to begin start-up"), "{awaited}");
     std::fs::write(folder.path().join("go"), "").unwrap();
     running.end().succeeded();
+}
+
+/// Rank 1 finds a pipe in place of libfabric, and reads it until the test has heard both ranks.
+#[test]
+fn a_start_up_that_stalls_in_a_library_says_which_rank_holds_it_up() {
+    if is_rank() {
+        return drop(farside::run(|world| world.barrier()));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let stuck = r#"[ $PMI_RANK = 0 ] || { mkfifo libfabric.so.1; export LD_LIBRARY_PATH=$PWD; }
+        exec "$@" 2>&1"#;
+    let mut job = again(&[FARSIDE, "run", "-n", "2", "sh", "-c", stuck, "sh"]);
+    let mut running = start(job.envs(OFI).env("FARSIDE_STALL", "0.2").current_dir(&folder));
+    let mut due = vec![(0, "all ranks to open their lanes"), (1, "libfabric to open a provider")];
+    while !due.is_empty() {
+        let line = running.said("farside: rank ");
+        due.retain(|(rank, what)| !(line.starts_with(&format!("{rank} ")) && line.contains(what)));
+    }
 }
 
 #[test]

@@ -1,51 +1,14 @@
 //! A job needs no more than Linux 4.18, which RHEL 8 has. A filter refuses what came later.
 
+#[path = "../../examples/old_kernel/filter.rs"]
+mod filter;
+
 use crate::harness::*;
 use farside::{ErrorKind, Op};
+use filter::{on_old_kernel, refusing};
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous};
 use rustix::process::{PidfdFlags, getpid, pidfd_open};
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
-/// The number of the first system call after 4.18, on every architecture.
-const FIRST_LATER_CALL: i64 = 424;
-
-/// The first advice to `madvise` after 4.18.
-const FIRST_LATER_ADVICE: i64 = 20;
-
-/// Has `command` and all that it starts meet the errors that Linux 4.18 gives.
-fn on_old_kernel(command: &mut Command) -> &mut Command {
-    use libc::*;
-    let rule = |code: u32, k: i64, jt, jf| sock_filter { code: code as u16, jt, jf, k: k as u32 };
-    let load = |offset| rule(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0);
-    let refuse = |errno: c_int| rule(BPF_RET, (SECCOMP_RET_ERRNO | errno as u32).into(), 0, 0);
-    let allow = rule(BPF_RET, SECCOMP_RET_ALLOW.into(), 0, 0);
-    let (number, argument) = (load(0), |index: i64| load(16 + 8 * index));
-    let mut rules = [
-        number,
-        rule(BPF_JMP | BPF_JGE, FIRST_LATER_CALL, 0, 1),
-        refuse(ENOSYS),
-        rule(BPF_JMP | BPF_JEQ, SYS_madvise, 0, 2),
-        argument(2),
-        rule(BPF_JMP | BPF_JGE, FIRST_LATER_ADVICE, 3, 4),
-        // Its flag UFFD_USER_MODE_ONLY is from 5.11.
-        rule(BPF_JMP | BPF_JEQ, SYS_userfaultfd, 0, 3),
-        argument(0),
-        rule(BPF_JMP | BPF_JSET, 1, 0, 1),
-        refuse(EINVAL),
-        allow,
-    ];
-    let install = move || {
-        let filter = sock_fprog { len: rules.len() as u16, filter: rules.as_mut_ptr() };
-        rustix::thread::set_no_new_privs(true)?;
-        // SAFETY: the filter and its rules are valid during the call, which copies them.
-        match unsafe { syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &filter) } {
-            0 => Ok(()),
-            _ => Err(std::io::Error::last_os_error()),
-        }
-    };
-    // SAFETY: `install` only makes system calls; it neither allocates nor takes a lock.
-    unsafe { command.pre_exec(install) }
-}
+use seccompiler::SeccompCmpOp::Eq;
 
 #[test]
 fn a_job_runs_and_names_a_death() {
@@ -85,4 +48,59 @@ fn nothing_outlives_a_killed_launcher() {
     let sleeper = running.announced();
     running.signal(rustix::process::Signal::KILL);
     assert!(soon_readable(sleeper));
+}
+
+#[test]
+fn the_registration_cache_is_on_and_sees_memory_being_replaced() {
+    const LEN: usize = 1 << 20;
+    if !is_rank() {
+        let info = run(on_old_kernel(&mut command(FARSIDE, &["info"]))).succeeded();
+        assert!(info.text().contains("registration cache: on, with hooks on libc alone"));
+        run(on_old_kernel(again(&[FARSIDE, "run", "-n", "2"]).envs(OFI))).succeeded();
+        return;
+    }
+    let (rights, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE);
+    // SAFETY: it replaces nothing.
+    let start = unsafe { mmap_anonymous(std::ptr::null_mut(), LEN, rights, flags) }.unwrap();
+    let outcome = farside::run(|world| {
+        let pass = |byte| {
+            // SAFETY: the mapping has that many bytes, and only this uses them meanwhile.
+            let bytes = unsafe { std::slice::from_raw_parts_mut(start.cast::<u8>(), LEN) };
+            let before = world.stats().registrations;
+            bytes.fill(byte * u8::from(world.rank() == 0));
+            match world.rank() {
+                0 => world.send(1, 0, bytes)?,
+                _ => _ = world.recv_into(0, 0, bytes)?,
+            }
+            assert!(bytes.iter().all(|&it| it == byte));
+            farside::Result::<_>::Ok(world.stats().registrations > before)
+        };
+        let registered = [pass(1)?, pass(2)?];
+        // SAFETY: nothing borrows the mapping now.
+        assert_eq!(unsafe { libc::madvise(start, LEN, libc::MADV_DONTNEED) }, 0);
+        farside::Result::<_>::Ok((world.rank(), registered, pass(3)?))
+    });
+    let (rank, registered, registered_anew) = outcome.unwrap();
+    if rank == 0 {
+        assert_eq!((registered, registered_anew), ([true, false], true));
+    }
+}
+
+/// Ranks 1 and 2 may not change code, as under systemd's `MemoryDenyWriteExecute`.
+#[test]
+fn a_job_says_once_that_some_ranks_have_no_registration_cache() {
+    const WRITABLE_CODE: u64 = (libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC) as u64;
+    if !is_rank() {
+        let said =
+            run(again(&[FARSIDE, "run", "-n", "3"]).envs(OFI)).expect(0, "on rank 1, and").err;
+        assert_eq!(said.matches("registration cache").count(), 1, "{said}");
+        return assert!(said.contains("MemoryDenyWriteExecute"), "{said}");
+    }
+    if std::env::var("PMI_RANK").unwrap() != "0" {
+        let filter = refusing([(libc::SYS_mprotect, &[(2, Eq, WRITABLE_CODE)][..])], libc::EACCES);
+        seccompiler::apply_filter(&filter).unwrap();
+        let info = run(&mut command(FARSIDE, &["info"])).succeeded();
+        assert!(info.text().contains("registration cache: off, since libc cannot be hooked"));
+    }
+    farside::run(|world| world.barrier()).unwrap();
 }

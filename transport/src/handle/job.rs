@@ -62,12 +62,7 @@ impl Opened {
         if bootstrap.rank() == 0 {
             warnings.iter().for_each(crate::error::warn);
         }
-        let opened = Self::new(bootstrap, Arc::new(host), (&settings, threading), find_ports)?;
-        let caching = opened.lanes[0].1.network.is_some().then(|| crate::Caching::start(&settings));
-        if let (Some(caching), 0) = (caching, bootstrap.rank()) {
-            caching.warn_if_impossible();
-        }
-        Ok(opened)
+        Self::new(bootstrap, Arc::new(host), (&settings, threading), find_ports)
     }
 
     fn new(

@@ -1,6 +1,6 @@
 //! What ranks learn of each other at start-up: the job's name, and who shares this node.
 
-use crate::job::bootstrap::Bootstrap;
+use crate::job::bootstrap::{Bootstrap, watch};
 use crate::job::fabric::Fabric;
 use crate::job::limits::exhausted;
 use crate::job::packing::{pack, unpack};
@@ -14,7 +14,7 @@ use std::os::unix::fs::MetadataExt;
 /// The version of everything that ranks send each other. Ranks of one job must agree on it.
 pub(crate) const WIRE_VERSION: u8 = 5;
 
-const RECORD: &str = "rank";
+pub(super) const RECORD: &str = "rank";
 
 /// The most settings that can be marked as having to match.
 const AGREED_MAX: usize = 12;
@@ -41,8 +41,11 @@ struct Record {
     leading: u16,
     /// A fingerprint of each setting that must match, in the table's order. A default's is zero.
     agreed: [[u8; 3]; AGREED_MAX],
-    /// Rank 0's [`Threading`], and padding.
-    threading: [u8; 8],
+    /// Rank 0's [`Threading`].
+    threading: u8,
+    /// Whether rank 0 has turned its registration cache off.
+    shuns_cache: u8,
+    padding: [u8; 6],
     /// The job's, which only rank 0 gives.
     nonce: [u8; 8],
     /// Equal for ranks that can open each other's descriptors.
@@ -85,6 +88,8 @@ pub(crate) struct Census {
     pub cpus: Vec<Cpus>,
     /// How many workers each rank is to have. All ranks have the same number.
     pub workers: usize,
+    /// Whether rank 0 wants a registration cache.
+    pub wants_cache: bool,
 }
 
 impl Census {
@@ -112,18 +117,24 @@ impl Census {
                 .map_err(|cause| exhausted("read /proc, which must be mounted", cause))?,
             cpus: Cpus::allowed().unwrap_or_else(|_| Cpus::all()),
             address,
-            threading: (threading as u64).to_le_bytes(),
+            threading: threading as u8,
+            shuns_cache: u8::from(me == 0 && settings.pin_cache == 0),
+            padding: [0; 6],
         };
         bootstrap.publish(RECORD, &pack(bytemuck::bytes_of(&mine)))?;
 
-        let first = mine.look_up(bootstrap, 0)?;
         let mut on_host = Vec::new();
-        for rank in near.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
-            let record = mine.look_up(bootstrap, rank)?;
-            if record.host == mine.host && rank != me {
-                on_host.push((rank, record));
+        let awaited = "its launcher to hand over what other ranks have published";
+        let first = watch(settings, format_args!("rank {me}"), awaited, || {
+            let first = mine.look_up(bootstrap, 0)?;
+            for rank in near.unwrap_or_else(|| (0..bootstrap.size()).collect()) {
+                let record = mine.look_up(bootstrap, rank)?;
+                if record.host == mine.host && rank != me {
+                    on_host.push((rank, record));
+                }
             }
-        }
+            Result::<_>::Ok(first)
+        })?;
         on_host.insert(on_host.partition_point(|&(rank, _)| rank < me), (me, mine));
 
         let node_size = settings.node_size.unwrap_or(usize::MAX);
@@ -138,7 +149,7 @@ impl Census {
         let has_network = is_named || node.len() < bootstrap.size();
         let workers = match settings.workers {
             Some(workers) => workers,
-            None => Threading::from_number(first.threading[0])
+            None => Threading::from_number(first.threading)
                 .workers(has_network, || first.cores(bootstrap))?,
         };
         Ok(Self {
@@ -149,6 +160,7 @@ impl Census {
             node,
             apart,
             workers,
+            wants_cache: first.shuns_cache == 0,
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
             shares_cores: is_crowded(Cpus::all(), on_host.iter().map(|(_, it)| it.cpus)),
             cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),

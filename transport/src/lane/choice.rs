@@ -8,19 +8,19 @@ use super::NetworkLane;
 use super::network::Network;
 use super::ofi::{self, OfiLane};
 use super::rails::Rails;
-use super::vote::{self, announce, vote};
-use crate::job::bootstrap::{ADDRESS_RECORDS, Bootstrap, Identity};
+use super::vote::{self, Consent, announce, vote};
+use crate::job::bootstrap::{ADDRESS_RECORDS, Bootstrap, Identity, watch};
 use crate::job::census::Census;
 use crate::job::fabric::Fabric;
 use crate::job::settings::{LaneChoice, Settings};
-use crate::{Rank, Result, error};
+use crate::{Caching, Rank, Result, error};
 use std::os::unix::fs::MetadataExt;
 
 const VERBS: &str = ADDRESS_RECORDS[0];
 const OFI: &str = ADDRESS_RECORDS[1];
 
-/// A lane that every rank has opened, with the first remark that any made; or else why not.
-type Agreed<L> = Result<(L, String), String>;
+/// A lane that every rank has opened, with what they had to add; or else why not.
+type Agreed<L> = Result<(L, Consent), String>;
 
 /// Opens the job's network lane, if it needs one, and publishes its address. Collective.
 pub(crate) fn open_network(
@@ -31,34 +31,56 @@ pub(crate) fn open_network(
 ) -> Result<Option<NetworkLane>> {
     let (rank, size, on_node) = (bootstrap.rank(), bootstrap.size(), census.node.len());
     let me = Identity { job: census.job, rank, size };
+    if on_node == size && matches!(settings.transport, LaneChoice::Auto | LaneChoice::Shm) {
+        return Ok(None);
+    }
+    let caching = Caching::start(settings);
+    let uncached = matches!(caching, Caching::Impossible(_)).then_some(rank);
+    let who = format_args!("rank {rank}");
+    let open_verbs = || watch(settings, who, "libibverbs to open a device", open_verbs);
     let open_ofi = |across_hosts| {
         let open = |settings: &Settings| OfiLane::open(me, settings, across_hosts, &census.cpus);
-        native_to(census.fabric, settings, open).map_or_else(|| open(settings), Ok)
+        watch(settings, who, "libfabric to open a provider", || {
+            native_to(census.fabric, settings, open).map_or_else(|| open(settings), Ok)
+        })
     };
     let try_ofi = |bootstrap: &mut dyn Bootstrap| {
         let opened = open_with_reach(bootstrap, census.spans_hosts, own_loopback, open_ofi)?;
-        agree_on_ofi(bootstrap, opened)
+        agree_on_ofi(bootstrap, opened, uncached)
     };
-    Ok(Some(match (settings.transport, on_node == size) {
-        (LaneChoice::Auto | LaneChoice::Shm, true) => return Ok(None),
-        (LaneChoice::Shm, false) => {
+    let (lane, consent) = match settings.transport {
+        LaneChoice::Shm => {
             return Err(error!(
                 Setting,
                 "FARSIDE_TRANSPORT is shm, but only {on_node} of {size} ranks share a node with \
                  rank {rank}. Unset it, or run on one node without FARSIDE_NODE_SIZE"
             ));
         }
-        (LaneChoice::Verbs, _) => {
-            let lane = open_verbs()?;
-            vote::publish_address(bootstrap, VERBS, &lane.address())?;
-            NetworkLane::Verbs(lane)
+        // Only the cache is left to vote on.
+        LaneChoice::Verbs => {
+            let (lane, own) = (open_verbs()?, Consent { uncached, ..Consent::default() });
+            let verdict = match census.wants_cache {
+                true => vote(bootstrap, VERBS, Ok(own), &lane.address())?.ok(),
+                false => vote::publish_address(bootstrap, VERBS, &lane.address()).map(|()| None)?,
+            };
+            (NetworkLane::Verbs(lane), verdict.unwrap_or_default())
         }
-        (LaneChoice::Ofi, _) => match try_ofi(bootstrap)? {
-            Ok((lane, _)) => NetworkLane::Ofi(lane),
+        LaneChoice::Ofi => match try_ofi(bootstrap)? {
+            Ok((lane, consent)) => (NetworkLane::Ofi(lane), consent),
             Err(why) => return Err(error!(Device, "the ofi lane cannot start: {why}")),
         },
-        (LaneChoice::Auto, false) => fastest(bootstrap, census.fabric, open_verbs, try_ofi)?,
-    }))
+        LaneChoice::Auto => {
+            let try_verbs = |bootstrap: &mut dyn Bootstrap| {
+                let consent = |_: &_| Consent { uncached, ..Consent::default() };
+                agree(bootstrap, VERBS, open_verbs(), |_| VERBS, consent)
+            };
+            fastest(bootstrap, census.fabric, try_verbs, try_ofi)?
+        }
+    };
+    if consent.uncached == Some(rank) {
+        caching.warn_if_impossible(rank);
+    }
+    Ok(Some(lane))
 }
 
 /// The address that `rank` has published for the job's `lane`.
@@ -89,18 +111,18 @@ pub(super) fn native_to<L>(
 fn fastest(
     bootstrap: &mut dyn Bootstrap,
     fabric: Fabric,
-    open_verbs: impl FnOnce() -> Result<Rails>,
+    try_verbs: impl FnOnce(&mut dyn Bootstrap) -> Result<Agreed<Rails>>,
     try_ofi: impl Fn(&mut dyn Bootstrap) -> Result<Agreed<OfiLane>>,
-) -> Result<NetworkLane> {
+) -> Result<(NetworkLane, Consent)> {
     let first = (fabric != Fabric::Verbs).then(|| try_ofi(bootstrap));
     let tried = match first.transpose()? {
-        Some(Ok((lane, _))) if fabric.providers().contains(&lane.provider()) => {
-            return Ok(NetworkLane::Ofi(lane));
+        Some(Ok((lane, consent))) if fabric.providers().contains(&lane.provider()) => {
+            return Ok((NetworkLane::Ofi(lane), consent));
         }
         tried => tried,
     };
     let is_first = bootstrap.rank() == 0;
-    let verbs = agree(bootstrap, VERBS, open_verbs(), |_| VERBS, |_| None)?;
+    let verbs = try_verbs(bootstrap)?;
     if let (Some(tried), true) = (&tried, is_first) {
         let why = tried.as_ref().map_or_else(String::clone, |_| {
             format!("libfabric cannot open its provider {}", fabric.providers().join(" or "))
@@ -111,21 +133,21 @@ fn fastest(
         ));
     }
     let no_verbs = match verbs {
-        Ok((lane, _)) => return Ok(NetworkLane::Verbs(lane)),
+        Ok((lane, consent)) => return Ok((NetworkLane::Verbs(lane), consent)),
         Err(why) => why,
     };
     let ofi = tried.map_or_else(|| try_ofi(bootstrap), Ok)?;
-    let (lane, idle) = ofi.map_err(|no_ofi| {
+    let (lane, consent) = ofi.map_err(|no_ofi| {
         error!(Device, "the job spans nodes, but has no network. Verbs: {no_verbs}. Ofi: {no_ofi}")
     })?;
-    if is_first && !idle.is_empty() {
-        let provider = lane.provider();
+    if is_first && !consent.remark.is_empty() {
+        let (provider, idle) = (lane.provider(), &consent.remark);
         error::warn(format_args!(
             "using libfabric's {provider} and not the RDMA device {idle}, because {no_verbs}. Set \
              FARSIDE_TRANSPORT to choose a lane yourself"
         ));
     }
-    Ok(NetworkLane::Ofi(lane))
+    Ok((NetworkLane::Ofi(lane), consent))
 }
 
 /// What is equal for processes that reach each other over loopback, if it can be read.
@@ -158,13 +180,19 @@ fn open_with_reach<L>(
 }
 
 /// The remark names an RDMA device, if the lane leaves all of some rank's idle.
-fn agree_on_ofi(bootstrap: &mut dyn Bootstrap, opened: Result<OfiLane>) -> Result<Agreed<OfiLane>> {
+fn agree_on_ofi(
+    bootstrap: &mut dyn Bootstrap,
+    opened: Result<OfiLane>,
+    uncached: Option<Rank>,
+) -> Result<Agreed<OfiLane>> {
     let rank = bootstrap.rank();
     agree(bootstrap, OFI, opened, OfiLane::provider, |lane| {
         let devices = std::fs::read_dir("/sys/class/infiniband").into_iter().flatten().flatten();
         let devices = Vec::from_iter(devices.map(|it| it.file_name().display().to_string()));
         let is_used = devices.iter().any(|device| ofi::is_on(lane.domain(), device));
-        devices.iter().min().filter(|_| !is_used).map(|device| format!("{device} of rank {rank}"))
+        let idle = devices.iter().min().filter(|_| !is_used);
+        let remark = idle.map(|device| format!("{device} of rank {rank}")).unwrap_or_default();
+        Consent { remark, uncached }
     })
 }
 
@@ -175,7 +203,7 @@ fn agree<L: Network>(
     name: &str,
     opened: Result<L>,
     kind: impl Fn(&L) -> &str,
-    remark: impl FnOnce(&L) -> Option<String>,
+    consent: impl FnOnce(&L) -> Consent,
 ) -> Result<Agreed<L>> {
     let rank = bootstrap.rank();
     let opened = opened.map_err(|failure| format!("on rank {rank}, {failure}"));
@@ -184,7 +212,7 @@ fn agree<L: Network>(
     let verdict = match announce(bootstrap, &format!("{name}kind"), own)? {
         Ok(wanted) => {
             let ballot = match &opened {
-                Ok(lane) if kind(lane) == wanted => Ok(remark(lane).unwrap_or_default()),
+                Ok(lane) if kind(lane) == wanted => Ok(consent(lane)),
                 Ok(lane) => Err(format!(
                     "on rank {rank}, the provider is {}, but on rank 0 it is {wanted}. Name one \
                      that all have in FARSIDE_OFI_PROVIDER",
@@ -194,7 +222,7 @@ fn agree<L: Network>(
             };
             vote(bootstrap, name, ballot, &opened.as_ref().map(L::address).unwrap_or_default())?
         }
-        objection => objection,
+        Err(objection) => Err(objection),
     };
     // This rank's own reason has not been cut short.
     Ok(opened.and_then(|lane| Ok((lane, verdict?))))
@@ -216,7 +244,10 @@ mod tests {
                 };
                 let (job, loopback) = (&mut *node.bootstrap, || Some(machine.to_string()));
                 let opened = open_with_reach(job, true, loopback, open).unwrap();
-                vote(job, OFI, opened.map_err(|why| why.to_string()), &[1]).unwrap()
+                let ballot = opened.map(|remark| Consent { remark, uncached: None });
+                vote(job, OFI, ballot.map_err(|why| why.to_string()), &[1])
+                    .unwrap()
+                    .map(|it| it.remark)
             });
             let refusal = Err("there is only loopback".into());
             assert_eq!(outcomes, vec![if machines == 1 { Ok("tcp".into()) } else { refusal }; 4]);

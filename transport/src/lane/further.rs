@@ -33,7 +33,7 @@ pub(crate) fn open_further(
     };
     let opened: Result<Vec<_>> = (1..census.workers).map(open).collect();
     let objection = |why| format!("on rank {}, {why}", me.rank);
-    let ballot = opened.as_ref().map(|_| String::new()).map_err(objection);
+    let ballot = opened.as_ref().map(|_| Default::default()).map_err(objection);
     if let Err(why) = vote(bootstrap, "workers", ballot, &[])? {
         if me.rank == 0 && settings.workers.is_some() {
             error::warn(format_args!(

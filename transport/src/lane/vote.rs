@@ -7,8 +7,25 @@
 use crate::job::bootstrap::{Bootstrap, RECORD_MAX};
 use crate::{Rank, Result, error};
 
-/// A rank's consent, with a remark for rank 0 that is usually empty, or else its objection.
-pub(super) type Ballot = Result<String, String>;
+/// A rank's consent, or else its objection.
+pub(super) type Ballot = Result<Consent, String>;
+
+/// What ranks that consent have to add, which is usually nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(super) struct Consent {
+    /// For rank 0 to act on.
+    pub remark: String,
+    /// A rank that wants a registration cache, and can have none.
+    pub uncached: Option<Rank>,
+}
+
+impl Consent {
+    /// The first of each that either has.
+    fn or(self, later: Self) -> Self {
+        let remark = if self.remark.is_empty() { later.remark } else { self.remark };
+        Self { remark, uncached: self.uncached.or(later.uncached) }
+    }
+}
 
 /// The ballots that one rank joins in a round. Each round costs a barrier of the launcher.
 const FAN_IN: usize = 256;
@@ -16,13 +33,21 @@ const FAN_IN: usize = 256;
 /// The most of a remark that is kept, in bytes. It leaves room for the longest address.
 const REMARK_MAX: usize = 40;
 
-/// Gives every rank the ballot of rank 0. Collective.
-pub(super) fn announce(bootstrap: &mut dyn Bootstrap, name: &str, own: Ballot) -> Result<Ballot> {
+/// Marks a record whose remark is followed by the four bytes of [`Consent::uncached`].
+const UNCACHED: u8 = 0x80;
+
+/// Gives every rank the remark of rank 0, or its objection. Collective.
+pub(super) fn announce(
+    bootstrap: &mut dyn Bootstrap,
+    name: &str,
+    own: Result<String, String>,
+) -> Result<Result<String, String>> {
+    let own = own.map(|remark| Consent { remark, uncached: None });
     match bootstrap.rank() {
         0 => bootstrap.publish(name, &record(&own, &[]))?,
         _ => bootstrap.abstain(name)?,
     }
-    Ok(read(&bootstrap.lookup(name, 0)?).0)
+    Ok(read(&bootstrap.lookup(name, 0)?).0.map(|consent| consent.remark))
 }
 
 /// Publishes this rank's `address` under `name`, where nobody is to count ballots. Collective.
@@ -31,7 +56,7 @@ pub(super) fn publish_address(
     name: &str,
     address: &[u8],
 ) -> Result<()> {
-    bootstrap.publish(name, &record(&Ok(String::new()), address))
+    bootstrap.publish(name, &record(&Ok(Consent::default()), address))
 }
 
 /// The address that `rank` has published under `name`, with its ballot or without.
@@ -47,7 +72,7 @@ pub(super) fn look_up_address(
 }
 
 /// Publishes this rank's ballot and `address` under `name`. Gives every rank the first objection,
-/// or if there is none, the first remark. Collective.
+/// or if there is none, the first of what consenting ranks add. Collective.
 pub(super) fn vote(
     bootstrap: &mut dyn Bootstrap,
     name: &str,
@@ -72,11 +97,8 @@ fn vote_by(
         let counts = rank.is_multiple_of(span);
         let end = if counts { size.min(rank + span) } else { rank };
         for voter in (rank + stride..end).step_by(stride) {
-            let Ok(remark) = &ballot else { break };
-            let theirs = read(&bootstrap.lookup(&name, voter)?).0;
-            if theirs.is_err() || remark.is_empty() {
-                ballot = theirs;
-            }
+            let Ok(earlier) = ballot else { break };
+            ballot = read(&bootstrap.lookup(&name, voter)?).0.map(|later| earlier.or(later));
         }
         (name, stride) = (name + "s", span);
         match counts {
@@ -91,9 +113,11 @@ fn vote_by(
 /// A zero and an objection; or else one more than the remark's length, the remark and the address.
 fn record(ballot: &Ballot, address: &[u8]) -> Vec<u8> {
     match ballot {
-        Ok(remark) => {
+        Ok(Consent { remark, uncached }) => {
             let remark = &remark.as_bytes()[..remark.len().min(REMARK_MAX)];
-            [&[remark.len() as u8 + 1], remark, address].concat()
+            let first = (remark.len() as u8 + 1) | uncached.map_or(0, |_| UNCACHED);
+            let rank = uncached.map(|rank| (rank as u32).to_le_bytes());
+            [&[first], remark, rank.as_slice().as_flattened(), address].concat()
         }
         Err(objection) => std::iter::once(0).chain(objection.bytes()).take(RECORD_MAX).collect(),
     }
@@ -102,10 +126,13 @@ fn record(ballot: &Ballot, address: &[u8]) -> Vec<u8> {
 fn read(record: &[u8]) -> (Ballot, &[u8]) {
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     let (&first, rest) = record.split_first().unwrap_or((&0, &[]));
-    match first.checked_sub(1).and_then(|len| rest.split_at_checked(len.into())) {
-        Some((remark, address)) => (Ok(text(remark)), address),
-        None => (Err(text(rest)), &[]),
-    }
+    let consent = || {
+        let (remark, rest) = rest.split_at_checked((first & !UNCACHED).checked_sub(1)?.into())?;
+        let (rank, address) = rest.split_at_checked(if first & UNCACHED == 0 { 0 } else { 4 })?;
+        let uncached = rank.try_into().ok().map(|rank| u32::from_le_bytes(rank) as Rank);
+        Some((Ok(Consent { remark: text(remark), uncached }), address))
+    };
+    consent().unwrap_or_else(|| (Err(text(rest)), &[]))
 }
 
 #[cfg(all(test, feature = "sim"))]
@@ -147,13 +174,13 @@ mod tests {
         }
     }
 
-    /// What all of 11 ranks hear, in three rounds, if `odd` casts `ballot` and the others consent.
-    fn verdict(odd: usize, ballot: Result<&str, &str>) -> Ballot {
+    /// What all of 11 ranks hear, in three rounds, if some cast these ballots and the others consent.
+    fn verdict(odd: &[(Rank, Ballot)]) -> Ballot {
         let outcomes = Sim::new(0).run(11, |mut node| {
             let mut job = Counting(&mut *node.bootstrap, 0);
             let (rank, next) = (job.rank(), (job.rank() + 1) % 11);
-            let own = if rank == odd { ballot } else { Ok("") };
-            let own = own.map(String::from).map_err(String::from);
+            let own = odd.iter().find(|it| it.0 == rank).map(|it| it.1.clone());
+            let own = own.unwrap_or(Ok(Consent::default()));
             let verdict = vote_by(3, &mut job, "lane", own, &[rank as u8; 3]).unwrap();
             if verdict.is_ok() {
                 assert_eq!(look_up_address(&mut job, "lane", next).unwrap(), [next as u8; 3]);
@@ -169,10 +196,22 @@ mod tests {
 
     #[test]
     fn any_rank_that_differs_is_heard_by_all() {
-        assert_eq!(verdict(0, Ok("")), Ok(String::new()));
+        assert_eq!(verdict(&[]), Ok(Consent::default()));
         for odd in 0..11 {
-            assert_eq!(verdict(odd, Err("no device")), Err("no device".into()));
-            assert_eq!(verdict(odd, Ok("idle")), Ok("idle".into()));
+            for ballot in [Err("no device".into()), consent("idle", None), consent("", Some(odd))] {
+                assert_eq!(verdict(&[(odd, ballot.clone())]), ballot);
+            }
         }
+    }
+
+    fn consent(remark: &str, uncached: Option<Rank>) -> Ballot {
+        Ok(Consent { remark: remark.into(), uncached })
+    }
+
+    #[test]
+    fn a_remark_and_a_rank_with_no_cache_do_not_hide_each_other() {
+        let ballots =
+            [(2, consent("idle", None)), (4, consent("", Some(4))), (9, consent("late", Some(9)))];
+        assert_eq!(verdict(&ballots), consent("idle", Some(4)));
     }
 }

@@ -85,19 +85,19 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Allgather<F> {
     /// Ends start-up, which has succeeded only if its `outcome` is a success on every rank.
     pub fn conclude<T>(mut self, outcome: Result<T>) -> Result<(T, Gathered)> {
         let failure = outcome.as_ref().err().map(ToString::to_string);
-        let last = self.round(failure.is_some(), failure.unwrap_or_default().as_bytes());
+        let last = self.round("last", failure.is_some(), failure.unwrap_or_default().as_bytes());
         let (value, _) = (outcome?, last?);
         let Self { rank, size, mut rounds, ledger, .. } = self;
         rounds.retain(|name, _| ADDRESS_RECORDS.contains(&name.as_str()));
         Ok((value, Allgather { rank, size, allgather: None, rounds, ledger }))
     }
 
-    fn round(&mut self, failed: bool, content: &[u8]) -> Result<Vec<Block>> {
+    fn round(&mut self, name: &str, failed: bool, content: &[u8]) -> Result<Vec<Block>> {
         let over = || error!(Ended, "the program's allgather serves only during start-up");
         let mut allgather = self.allgather.take().ok_or_else(over)?;
         let mine = Block::new(self.rank, self.size, failed, content);
         let mut all = vec![Block::zeroed(); self.size];
-        stall::watch_barrier(self.rank, || {
+        stall::watch_barrier(self.rank, name, || {
             allgather(bytemuck::bytes_of(&mine), bytemuck::cast_slice_mut(&mut all))
         })?;
         for (rank, block) in all.iter().enumerate() {
@@ -134,7 +134,7 @@ impl<F: FnMut(&[u8], &mut [u8]) -> Result<()>> Bootstrap for Allgather<F> {
 
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.ledger.enter(name, record)?;
-        let blocks = self.round(false, record)?;
+        let blocks = self.round(name, false, record)?;
         self.rounds.insert(name.into(), Records::new(&blocks));
         Ok(())
     }

@@ -24,6 +24,7 @@ pub(crate) use alone::Alone;
 #[cfg(feature = "sim")]
 pub(crate) use ledger::check_record;
 pub(crate) use share::{Share, record_name};
+pub(crate) use stall::watch;
 
 use crate::{Error, Rank, Result, error};
 use detect::Launcher;
@@ -127,9 +128,10 @@ pub fn from_env() -> Result<Box<dyn Bootstrap + Send>> {
     if launcher != Launcher::None {
         stdout::buffer_by_lines();
     }
-    let me = std::process::id();
-    let mut job =
-        stall::watch(format_args!("process {me}"), "its launcher to answer", || join(launcher))?;
+    let (settings, me) = (stall::own_settings(), std::process::id());
+    let mut job = watch(&settings, format_args!("process {me}"), "its launcher to answer", || {
+        join(launcher)
+    })?;
     let stated = var(PART_VARIABLE).and_then(|number| number.parse().ok());
     let part = if stated.is_some() { stated } else { job.part_number()? };
     PART.get_or_init(|| part);

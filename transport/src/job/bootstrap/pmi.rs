@@ -53,9 +53,11 @@ impl Pmi {
         Ok(Self { link, rank, size, store, key_max, piece_len, ledger: Ledger::default() })
     }
 
-    fn barrier(&mut self) -> Result<()> {
-        stall::watch_barrier(self.rank, || self.link.call(Line::new("barrier_in"), "barrier_out"))
-            .map(drop)
+    fn barrier(&mut self, name: &str) -> Result<()> {
+        stall::watch_barrier(self.rank, name, || {
+            self.link.call(Line::new("barrier_in"), "barrier_out")
+        })
+        .map(drop)
     }
 
     fn request(&self, command: &str, key: &str) -> Line {
@@ -98,12 +100,12 @@ impl Bootstrap for Pmi {
             let put = self.request("put", &self.key(name, self.rank, piece)?).with("value", value);
             self.link.call(put, "put_result")?;
         }
-        self.barrier()
+        self.barrier(name)
     }
 
     fn abstain(&mut self, name: &str) -> Result<()> {
         self.ledger.enter(name, ABSENT)?;
-        self.barrier()
+        self.barrier(name)
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {

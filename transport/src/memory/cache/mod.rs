@@ -63,10 +63,10 @@ impl Caching {
         }
     }
 
-    /// Warns if a cache is wanted and there can be none.
-    pub(crate) fn warn_if_impossible(self) {
+    /// Warns if a cache is wanted and there can be none, on the first `rank` of which that is true.
+    pub(crate) fn warn_if_impossible(self, rank: crate::Rank) {
         if let Self::Impossible(cause) = self {
-            say_it_is_off(cause);
+            say_it_is_off(&format!("on rank {rank}, and perhaps on later ones, {cause}"));
         }
     }
 }

@@ -40,8 +40,8 @@ impl Pmix {
         Ok(Self { client, size, on_demand: major >= Some(4), ledger: Ledger::default() })
     }
 
-    fn fence(&self) -> Result<()> {
-        stall::watch_barrier(self.rank(), || self.client.fence(!self.on_demand))
+    fn fence(&self, name: &str) -> Result<()> {
+        stall::watch_barrier(self.rank(), name, || self.client.fence(!self.on_demand))
     }
 }
 
@@ -65,12 +65,12 @@ impl Bootstrap for Pmix {
     fn publish(&mut self, name: &str, record: &[u8]) -> Result<()> {
         self.ledger.enter(name, record)?;
         self.client.put(&key(name), record)?;
-        self.fence()
+        self.fence(name)
     }
 
     fn abstain(&mut self, name: &str) -> Result<()> {
         self.ledger.enter(name, ABSENT)?;
-        self.fence()
+        self.fence(name)
     }
 
     fn lookup(&mut self, name: &str, rank: Rank) -> Result<Vec<u8>> {
