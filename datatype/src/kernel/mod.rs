@@ -7,8 +7,8 @@
 //! Invariant: a [`Kernel`] exists only for an instruction set that this processor has.
 
 mod arithmetic;
-#[cfg(target_arch = "x86_64")]
-mod f16c;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod converted;
 mod isa;
 mod rounding;
 mod select;

@@ -4,8 +4,8 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 use super::arithmetic::*;
-#[cfg(target_arch = "x86_64")]
-use super::f16c::F16c;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+use super::converted::{self, Converted};
 use super::isa::{self, Isa, Sweep};
 use crate::value::*;
 use crate::{Element, F80, F128, Op};
@@ -49,12 +49,12 @@ pub fn select(element: Element, op: Op, isa: Isa) -> Option<[Sweep; 2]> {
         Element::U64 => integer!(vector: u64, u64),
         Element::U128 => integer!(scalar: u128, u128),
         Element::Bool => choose!(vector: u8 => And Or Xor),
-        #[cfg(target_arch = "x86_64")]
-        Element::F16 | Element::ComplexF16 if isa != Isa::Portable && op == Op::Sum => {
-            vector!(f16, F16c<Sum>)
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        Element::F16 | Element::ComplexF16 if converted::is_in(isa) && op == Op::Sum => {
+            vector!(f16, Converted<Sum>)
         }
-        #[cfg(target_arch = "x86_64")]
-        Element::F16 if isa != Isa::Portable && op == Op::Prod => vector!(f16, F16c<Prod>),
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        Element::F16 if converted::is_in(isa) && op == Op::Prod => vector!(f16, Converted<Prod>),
         Element::F16 => choose!(vector: f16 => Sum Prod Min Max),
         Element::Bf16 => choose!(vector: bf16 => Sum Prod Min Max),
         Element::F32 => choose!(vector: f32 => Sum Prod Min Max),

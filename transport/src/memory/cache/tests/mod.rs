@@ -43,8 +43,9 @@ fn way() -> Way {
 
 /// The monitor is the process's. So a test runs again for each of `ways`, as the only one of a process.
 fn alone(ways: &[Way], test: impl FnOnce()) {
+    let has_events = Userfault::open().is_ok();
     if std::env::var_os(ALONE).is_some() {
-        if matches!(way(), Way::LibcWithoutEvents | Way::SyscallWithoutEvents) {
+        if has_events && matches!(way(), Way::LibcWithoutEvents | Way::SyscallWithoutEvents) {
             filter(
                 libc::SYS_userfaultfd,
                 libc::SECCOMP_RET_ERRNO | libc::EPERM as u32,
@@ -53,7 +54,6 @@ fn alone(ways: &[Way], test: impl FnOnce()) {
         }
         return test();
     }
-    let has_events = Userfault::open().is_ok();
     for way in ways.iter().filter(|&&way| has_events || way != Way::OwnInstructions) {
         let mut again = std::process::Command::new(std::env::current_exe().unwrap());
         again.args(["--exact", std::thread::current().name().unwrap()]);
