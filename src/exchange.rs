@@ -2,6 +2,7 @@
 
 use crate::{Collective, Comm, Plan, Pod, Result};
 use farside_collectives::schedule::Peer;
+use farside_transport::{Watch, Watched, future_by};
 use std::iter::Enumerate;
 use std::slice::Iter;
 
@@ -99,6 +100,21 @@ impl<T: Pod> Exchange<T> {
         Ok(Faces::new(self.plan.wait()?, &self.received))
     }
 }
+
+#[doc(hidden)]
+impl<T: Pod> Watched for Exchange<T> {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        self.plan.watch()
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<()> {
+        self.plan.conclude()
+    }
+}
+
+future_by! { impl [T: Pod] Exchange<T> => (); }
 
 /// The faces of one buffer of an [`Exchange`], as (side, elements). Sides with no neighbour are
 /// skipped. In a graph, a side is a place in the list of targets or of sources.

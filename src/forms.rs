@@ -1,17 +1,18 @@
 //! The three ways to run a collective, and short names for the most common.
 
-use crate::plan::{both, only};
+use crate::plan::both;
+use crate::running::Operation;
 use crate::{Collective, Comm, InPlace, Plan, Pod, Rank, Reduction, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_collectives::{Room, Started, Team};
+use farside_collectives::{Room, Team};
 use farside_datatype::Element;
+use farside_rma::only;
 use farside_transport::Memory;
 
 /// Blocking collectives, on slices of any length. All are collective.
 ///
-/// Short ones copy through a few plans that the communicator keeps, so only the first call of each
-/// kind and rough size pays for planning. That call alone can tell that ranks disagree on the root
-/// or the operation.
+/// A buffer with a block for each rank has them back to back, in order of rank. For blocks that differ
+/// in size, see [`Comm::alltoallv`] and the calls beside it.
 ///
 /// ```
 /// # farside::run(|world| {
@@ -70,13 +71,102 @@ impl Comm {
     pub fn allreduce<T: Pod>(&self, values: &mut [T], op: impl Into<Reduction<T>>) -> Result<()> {
         self.run_in_place(&Collective::allreduce(values.len(), op), values)
     }
+
+    /// Replaces the `values` of `root` with the ranks' values combined. The others' stay as they are.
+    #[inline]
+    pub fn reduce<T: Pod>(
+        &self,
+        values: &mut [T],
+        op: impl Into<Reduction<T>>,
+        root: Rank,
+    ) -> Result<()> {
+        self.run_in_place(&Collective::reduce(values.len(), op, root), values)
+    }
+
+    /// Fills `own` with this rank's block of the ranks' `all` combined.
+    #[inline]
+    pub fn reduce_scatter<T: Pod>(
+        &self,
+        all: &[T],
+        own: &mut [T],
+        op: impl Into<Reduction<T>>,
+    ) -> Result<()> {
+        self.run(&Collective::reduce_scatter_block(own.len(), op), all, own)
+    }
+
+    /// Replaces `values` with those of ranks 0 to this one, combined.
+    #[inline]
+    pub fn scan<T: Pod>(&self, values: &mut [T], op: impl Into<Reduction<T>>) -> Result<()> {
+        self.run_in_place(&Collective::scan(values.len(), op), values)
+    }
+
+    /// Fills `before` with the `own` of all lower ranks, combined. Rank 0's stays as it is.
+    ///
+    /// ```
+    /// # farside::run(|world| {
+    /// let mut offset = [0];
+    /// world.exscan(&[10], &mut offset, farside::Op::Sum)?;
+    /// assert_eq!(offset, [10 * world.rank()]);
+    /// # Ok::<(), farside::Error>(()) }).unwrap();
+    /// ```
+    #[inline]
+    pub fn exscan<T: Pod>(
+        &self,
+        own: &[T],
+        before: &mut [T],
+        op: impl Into<Reduction<T>>,
+    ) -> Result<()> {
+        self.run(&Collective::exscan(own.len(), op), own, before)
+    }
+
+    /// Fills the `all` of `root` with every rank's `own`. The other ranks' `all` is ignored.
+    #[inline]
+    pub fn gather<T: Pod>(&self, own: &[T], all: &mut [T], root: Rank) -> Result<()> {
+        self.run(&Collective::gather(own.len(), root), own, all)
+    }
+
+    /// Fills `own` with this rank's block of the `all` of `root`. The other ranks' `all` is ignored.
+    #[inline]
+    pub fn scatter<T: Pod>(&self, all: &[T], own: &mut [T], root: Rank) -> Result<()> {
+        self.run(&Collective::scatter(own.len(), root), all, own)
+    }
+
+    /// Sends block r of `send` to rank r, and receives block r of `recv` from it. All blocks have one
+    /// length.
+    #[inline]
+    pub fn alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
+        self.run(&Collective::alltoall(send.len() / self.size()), send, recv)
+    }
 }
 
-/// Nonblocking collectives. They take their buffers, and never wait. All are collective. A call that
-/// fails drops the buffers.
+/// An outcome, with the memory that is in it or in its error turned back into the program's containers.
+#[inline]
+fn restored<B: 'static>(outcome: Result<Vec<Memory>>, restore: fn(Vec<Memory>) -> B) -> Result<B> {
+    outcome.map(restore).map_err(|error| error.restoring(restore))
+}
+
+/// Nonblocking collectives. They take their buffers, and never wait. All are collective. If one is
+/// refused, [its error](crate::Error::take_buffers) has the buffers. For borrowed buffers, see
+/// [`Comm::scope`].
+///
+/// ```
+/// # farside::run(|world| {
+/// let refused = world.start_in_place(&farside::Collective::broadcast(2, 0), vec![1, 2, 3]);
+/// assert_eq!(refused.unwrap_err().take_buffers(), Some(vec![1, 2, 3]));
+/// # Ok::<(), farside::Error>(()) }).unwrap();
+/// ```
 impl Comm {
-    fn start_in<T: Pod>(&self, collective: &Collective<T>, room: Room<Memory>) -> Result<Started> {
-        self.team_for::<T>().start_in(collective.call(), collective.placement(), room)
+    #[inline]
+    fn start_in<T: Pod, B>(
+        &self,
+        collective: &Collective<T>,
+        room: Room<Memory>,
+        restore: fn(Result<Vec<Memory>>) -> Result<B>,
+    ) -> Result<Running<B>> {
+        match self.team_for::<T>().start_in(collective.call(), collective.placement(), room) {
+            Ok(started) => Ok(Running::new(Operation::Collective(started, restore))),
+            Err(refusal) => restore(Err(refusal)).map(|_| unreachable!("an error stays one")),
+        }
     }
 
     /// Starts any collective.
@@ -87,7 +177,7 @@ impl Comm {
         recv: S,
     ) -> Result<Running<(S, S)>> {
         let room = Room::Apart(send.into_memory(), recv.into_memory());
-        Ok(Running::new(self.start_in(collective, room)?, both))
+        self.start_in(collective, room, |outcome| restored(outcome, both))
     }
 
     /// Starts any collective on one buffer.
@@ -97,18 +187,19 @@ impl Comm {
         values: S,
     ) -> Result<Running<S>> {
         let room = Room::Together(values.into_memory());
-        Ok(Running::new(self.start_in(collective, room)?, only))
+        self.start_in(collective, room, |outcome| restored(outcome, only))
     }
 
     /// Starts a barrier.
     pub fn start_barrier(&self) -> Result<Running<()>> {
         let room = Room::Together(Memory::EMPTY);
-        Ok(Running::new(self.start_in(&Collective::barrier(), room)?, drop))
+        self.start_in(&Collective::barrier(), room, |outcome| restored(outcome, drop))
     }
 }
 
 /// Persistent collectives. Planning is collective, and waits for the ranks that this one will
-/// exchange data with. A call that fails drops the buffers that it was given.
+/// exchange data with. If it is refused, [its error](crate::Error::take_buffers) has the buffers
+/// that it was given.
 impl Comm {
     /// Plans any collective on two zeroed buffers in library memory, which is the fastest.
     pub fn plan<T: Pod>(&self, collective: &Collective<T>) -> Result<Plan<T>> {
@@ -126,7 +217,10 @@ impl Comm {
         recv: S,
     ) -> Result<Plan<T, S>> {
         let room = Room::Apart(send.into_memory(), recv.into_memory());
-        self.team_for::<T>().plan_in(collective.call(), collective.placement(), room).map(Plan::new)
+        self.team_for::<T>()
+            .plan_in(collective.call(), collective.placement(), room)
+            .map(Plan::new)
+            .map_err(|refusal| refusal.restoring(both::<T, S>))
     }
 
     /// Plans any collective on one buffer of your own.
@@ -139,6 +233,7 @@ impl Comm {
         self.team_for::<T>()
             .plan_in(collective.call(), collective.placement(), room)
             .map(InPlace::new)
+            .map_err(|refusal| refusal.restoring(only::<T, S>))
     }
 
     /// Plans [`Collective::barrier`].

@@ -1,9 +1,10 @@
 //! A persistent collective on one typed buffer.
 
 use crate::collective::byte_range;
-use crate::plan::only;
 use crate::{Pod, Result, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
+use farside_rma::only;
+use farside_transport::{Watch, Watched, future_by};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -96,3 +97,18 @@ impl<T: Pod, S: Storage<T>> InPlace<T, S> {
         self.bytes.close().map(only)
     }
 }
+
+#[doc(hidden)]
+impl<T: Pod, S: Storage<T>> Watched for InPlace<T, S> {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        self.bytes.watch()
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<()> {
+        self.bytes.wait()
+    }
+}
+
+future_by! { impl [T: Pod, S: Storage<T>] InPlace<T, S> => (); }

@@ -23,19 +23,29 @@
 //! |---|---|
 //! | Run any collective, once or again and again | [`Collective`], [`Plan`] |
 //! | Run the common ones | [`Comm::allreduce`], [`Comm::broadcast`], [`Comm::plan_allreduce`] |
+//! | Swap blocks of unknown sizes | [`Comm::alltoallv`], [`Comm::gatherv`], [`Comm::recv_vec`] |
+//! | Overlap, on borrowed slices and views | [`Comm::scope`], [`Buf`] |
+//! | Wait for several operations, or await them | [`Request`], [`wait_all`], [`wait_any`] |
+//! | Share one array among all ranks | [`Comm::distributed_array`], [`DistributedArray`] |
 //! | Work in a part of the job | [`Comm::split`], [`Comm::create`], [`Group`] |
 //! | Swap halos with neighbours | [`Comm::cartesian`], [`Comm::graph`], [`Exchange`] |
 //! | Read and write another rank's memory | [`Comm::expose`], [`Region`], [`Remote`] |
 //! | Do that in epochs, as MPI does | [`Comm::window`], [`Window`] |
-//! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Transfer`] |
-//! | Send structs and enums | [`Record`](trait@Record), [`Comm::send_records`] |
+//! | Send and receive messages | [`Comm::send`], [`Comm::recv`], [`Comm::sendrecv`], [`Transfer`] |
+//! | Send structs and enums | [`Pod`](derive@Pod), [`Record`](trait@Record), [`Comm::send_records`] |
 //!
-//! Nothing here is `unsafe`, and forgetting any value only leaks. Every type can be shared between
-//! threads; a program that uses just one does not pay for that.
+//! | Feature | Adds |
+//! |---|---|
+//! | `ndarray` | Arrays and views of ndarray 0.17 as [buffers](Buf), with any strides |
+//! | `serde` | `Comm::send_value`, `Comm::broadcast_value` and others, for any serializable value |
+//!
+//! Nothing here is `unsafe`, and forgetting any value only leaks. Every type but those of a
+//! [`Scope`] can be shared between threads; a program that uses just one does not pay for that.
 
 #![forbid(unsafe_code)]
 #![warn(missing_debug_implementations)]
 
+mod array;
 mod cart;
 mod collective;
 mod comm;
@@ -44,13 +54,57 @@ mod exchange;
 mod forms;
 mod graph;
 mod in_place;
+mod matched;
 mod message;
 mod plan;
 mod record;
+mod request;
 mod running;
+mod scope;
+mod scoped;
+#[cfg(feature = "serde")]
+mod value;
+mod variable;
 mod window;
+mod world;
 
-pub use bytemuck::Pod;
+/// For `#[derive(Pod)]`.
+#[doc(hidden)]
+pub use bytemuck;
+/// ```
+/// #[derive(Clone, Copy, farside::Pod)]
+/// #[repr(C)]
+/// struct Body { place: [f64; 3], id: u64 }
+/// ```
+///
+/// Padding, a field with invalid values, or a layout that the compiler may choose does not compile.
+/// Derive [`Record`](derive@Record) for those.
+///
+/// ```compile_fail,E0080
+/// #[derive(Clone, Copy, farside::Pod)]
+/// #[repr(C)]
+/// struct Padded { kind: u8, id: u64 }
+/// ```
+///
+/// ```compile_fail,E0277
+/// #[derive(Clone, Copy, farside::Pod)]
+/// #[repr(C)]
+/// struct Flag(bool);
+/// ```
+///
+/// ```compile_fail
+/// #[derive(Clone, Copy, farside::Pod)]
+/// struct Unordered(u32, u32);
+/// ```
+///
+pub use farside_derive::Pod;
+pub use pod::*;
+
+/// Its glob gives bytemuck's trait, and lets the macro above take the place of bytemuck's.
+mod pod {
+    pub use bytemuck::Pod;
+}
+
 pub use cart::Cart;
 pub use collective::{Block, Collective, Reduction};
 pub use comm::Comm;
@@ -62,15 +116,23 @@ pub use farside_datatype::{Complex, Layout, Op, Order, Scalar, bf16, f16};
 pub use farside_datatype::{Deal, Element, Error as DataError, Record};
 pub use farside_derive::Record;
 pub use farside_rma::{Buffer, Pending, Place, Region, Remote, Storage, Strided, Word};
-pub use farside_rma::{Dynamic, DynamicWindow, Lock, Locked, Model};
+pub use farside_rma::{DistributedArray, Dynamic, DynamicWindow, Lock, Locked, Model};
 pub use farside_rma::{Separate, Window, WindowOptions};
+pub use farside_scope::{Buf, BufMut};
 pub use farside_transport::{Access, Error, ErrorKind, Key, Rank, Result, Stats};
 pub use farside_transport::{Action, Atomicity, ByteOrder, Completion, Ordering};
 pub use graph::Graph;
 pub use in_place::InPlace;
+pub use matched::Message;
 pub use message::{Status, Transfer};
 pub use plan::Plan;
+pub use request::{Request, Requests, wait_all, wait_any};
 pub use running::Running;
+pub use scope::Scope;
+pub use scoped::{Scoped, ScopedPlan, ScopedTransfer};
+#[cfg(feature = "serde")]
+pub use value::VALUE_MAX;
+pub use world::{World, init};
 
 use farside_transport::Job;
 
@@ -103,6 +165,12 @@ farside_rma::debug_by! {
     impl [T] Reduction<T>: ;
     impl [B] Running<B>: ;
     impl [T, S] Transfer<T, S>: ;
+    impl [] Message: status;
+    impl [] Scope<'_, '_>: ;
+    impl [B, Done] Scoped<'_, B, Done>: ;
+    impl [T, S: BufMut<T>, R: BufMut<T>] ScopedPlan<'_, T, S, R>: ;
+    impl [T, B: BufMut<T>] ScopedTransfer<'_, '_, T, B>: ;
+    impl [] World: rank size;
 }
 
 const _: () = {
@@ -110,7 +178,14 @@ const _: () = {
     shared::<(Comm, Cart<2>, Graph, Group, Region<f64>, Region<f64, Buffer<f64>>, Remote<f64>)>();
     shared::<(Window<f64>, DynamicWindow<f64>, Separate<f64>, Locked<'_>)>();
     shared::<(Plan<f64>, Exchange<f64>, Pending<Vec<f64>>)>();
-    shared::<(InPlace<f64>, Running<Vec<f64>>, Collective<f64>)>();
+    shared::<(
+        InPlace<f64>,
+        Running<Vec<f64>>,
+        Collective<f64>,
+        Message,
+        World,
+        DistributedArray<f64>,
+    )>();
 };
 
 /// Joins the job, runs `main` with the communicator of all its ranks, and ends the job.

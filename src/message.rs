@@ -1,8 +1,9 @@
 //! Tagged messages between two ranks.
 
-use crate::{Comm, Layout, Pod, Rank, Result, Storage};
+use crate::running::{Operation, Restore};
+use crate::{Buf, BufMut, Comm, Layout, Pod, Rank, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_transport::{Direction, Fit, Selector, error};
+use farside_transport::{Direction, Fit, Memory, Selector, Watch, Watched, future_by};
 use std::marker::PhantomData;
 
 /// Who sent a message, with what tag, and how much.
@@ -23,23 +24,26 @@ impl Status {
         self.bytes / size_of::<T>().max(1)
     }
 
-    fn of(status: farside_transport::Status) -> Self {
+    #[inline]
+    pub(crate) fn of(status: farside_transport::Status) -> Self {
         Self { source: status.source as Rank, tag: status.tag, bytes: status.sent }
     }
 
     /// The status of a receive, or an error if it refused its message.
     #[inline]
     fn of_receive<T>(status: farside_transport::Status) -> Result<Self> {
-        let Self { source, tag, bytes } = Self::of(status);
-        if status.refused {
-            return Err(error!(
-                Mismatch,
-                "rank {source} sent {bytes} bytes with tag {tag}, which do not fit this receive of \
-                 `{}`. The message is still there: see its size with `probe`",
-                std::any::type_name::<T>()
-            ));
-        }
-        Ok(Self::of(status))
+        farside_scope::check_fit(status, std::any::type_name::<T>()).map(Self::of)
+    }
+}
+
+/// The container and the status of a transfer that has ended, or an error that has the container.
+#[inline]
+fn restore<T, S: Storage<T>>(
+    (status, memory): (Result<farside_transport::Status>, Memory),
+) -> Result<(S, Status)> {
+    match status.and_then(Status::of_receive::<S>) {
+        Ok(status) => Ok((S::from_memory(memory), status)),
+        Err(error) => Err(error.giving_back(|| S::from_memory(memory))),
     }
 }
 
@@ -57,7 +61,7 @@ impl Status {
 /// ```
 impl Comm {
     #[inline]
-    fn selector(
+    pub(crate) fn selector(
         &self,
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
@@ -68,8 +72,8 @@ impl Comm {
     /// Sends `values` to the rank `to`.
     ///
     /// It returns once `values` may be reused. For a long message, or many that the receiver has
-    /// not asked for, that is only when it receives. So two ranks must not both send first: let one
-    /// of them start a [`Comm::plan_recv`] beforehand.
+    /// not asked for, that is only when it receives. So two ranks must not both send first: use
+    /// [`Comm::sendrecv`], or start the receive beforehand.
     #[inline]
     pub fn send<T: Pod>(&self, to: Rank, tag: u32, values: &[T]) -> Result<()> {
         self.transport().send(self.team().envelope(to, tag)?, cast_slice(values), None, false)
@@ -141,6 +145,29 @@ impl Comm {
         Ok((values, Status::of_receive::<Vec<T>>(status)?))
     }
 
+    /// Sends `(to, tag, values)` and receives `(from, tag, into)` at once, so that ranks can swap
+    /// messages of any size or pass them round a ring. The receive is as in [`Comm::recv_into`]. If it
+    /// fails, the send is cancelled unless it has gone.
+    ///
+    /// ```
+    /// # farside::run(|world| {
+    /// let (rank, size) = (world.rank(), world.size());
+    /// let (next, previous) = ((rank + 1) % size, (rank + size - 1) % size);
+    /// let mut ghost = [0; 2];
+    /// world.sendrecv((next, 0, &[rank; 2]), (previous, 0, &mut ghost))?;
+    /// assert_eq!(ghost, [previous; 2]);
+    /// # Ok::<(), farside::Error>(()) }).unwrap();
+    /// ```
+    #[inline]
+    pub fn sendrecv<S: Pod, R: Pod>(
+        &self,
+        send: (Rank, u32, impl Buf<S>),
+        recv: (impl Into<Option<Rank>>, impl Into<Option<u32>>, impl BufMut<R>),
+    ) -> Result<Status> {
+        let (to, from) = (self.team().envelope(send.0, send.1)?, self.selector(recv.0, recv.1)?);
+        farside_scope::send_and_recv(self.transport(), (to, send.2), (from, recv.2)).map(Status::of)
+    }
+
     /// Waits for a message, and leaves it to be received.
     pub fn probe(
         &self,
@@ -158,6 +185,33 @@ impl Comm {
     ) -> Result<Option<Status>> {
         Ok(self.transport().try_probe(self.selector(from, tag)?)?.map(Status::of))
     }
+}
+
+/// Nonblocking and persistent messages, on a `Vec` or a [`Buffer`](crate::Buffer) that they take over.
+/// If one is refused, [its error](crate::Error::take_buffers) has that. For borrowed buffers, see
+/// [`Comm::scope`].
+impl Comm {
+    /// Starts a [send](Comm::send), which gives `values` back.
+    #[inline]
+    pub fn start_send<T: Pod, S: Storage<T>>(
+        &self,
+        to: Rank,
+        tag: u32,
+        values: S,
+    ) -> Result<Running<S>> {
+        self.plan_send(to, tag, values)?.run_once(|ended| restore(ended).map(|(values, _)| values))
+    }
+
+    /// Starts a [receive](Comm::recv_into) into the start of `into`, which keeps its length.
+    #[inline]
+    pub fn start_recv<T: Pod, S: Storage<T>>(
+        &self,
+        from: impl Into<Option<Rank>>,
+        tag: impl Into<Option<u32>>,
+        into: S,
+    ) -> Result<Running<(S, Status)>> {
+        self.plan_recv(from, tag, into)?.run_once(restore)
+    }
 
     /// A send of `storage` that can be started without waiting, any number of times. From a
     /// [`Buffer`](crate::Buffer), a receiver on this node copies a long message only once.
@@ -167,8 +221,8 @@ impl Comm {
         tag: u32,
         storage: S,
     ) -> Result<Transfer<T, S>> {
-        let to = self.team().envelope(to, tag)?;
-        Ok(Transfer::new(self, Direction::Send { to, synchronous: false }, storage))
+        let to = self.team().envelope(to, tag);
+        Transfer::new(self, to.map(|to| Direction::Send { to, synchronous: false }), storage)
     }
 
     /// As [`Comm::plan_send`], but each run completes only once a receive has matched it.
@@ -178,8 +232,8 @@ impl Comm {
         tag: u32,
         storage: S,
     ) -> Result<Transfer<T, S>> {
-        let to = self.team().envelope(to, tag)?;
-        Ok(Transfer::new(self, Direction::Send { to, synchronous: true }, storage))
+        let to = self.team().envelope(to, tag);
+        Transfer::new(self, to.map(|to| Direction::Send { to, synchronous: true }), storage)
     }
 
     /// A receive into the start of `storage` that can be started without waiting, any number of times.
@@ -189,8 +243,8 @@ impl Comm {
         tag: impl Into<Option<u32>>,
         storage: S,
     ) -> Result<Transfer<T, S>> {
-        let from = self.selector(from, tag)?;
-        Ok(Transfer::new(self, Direction::Recv(from, Fit::Elements(size_of::<T>())), storage))
+        let (from, fit) = (self.selector(from, tag), Fit::Elements(size_of::<T>()));
+        Transfer::new(self, from.map(|from| Direction::Recv(from, fit)), storage)
     }
 }
 
@@ -215,11 +269,25 @@ pub struct Transfer<T, S = Vec<T>> {
 }
 
 impl<T: Pod, S: Storage<T>> Transfer<T, S> {
-    fn new(comm: &Comm, direction: Direction, storage: S) -> Self {
-        let (transport, memory) = (comm.transport().clone(), storage.into_memory());
-        Self {
-            bytes: farside_transport::Transfer::new(transport, direction, memory),
-            types: PhantomData,
+    #[inline]
+    fn new(comm: &Comm, direction: Result<Direction>, storage: S) -> Result<Self> {
+        let memory = storage.into_memory();
+        let direction = match direction {
+            Ok(direction) => direction,
+            Err(refusal) => return Err(refusal.giving_back(|| S::from_memory(memory))),
+        };
+        let bytes = farside_transport::Transfer::new(comm.transport().clone(), direction, memory);
+        Ok(Self { bytes, types: PhantomData })
+    }
+
+    #[inline]
+    fn run_once<B>(mut self, restore: Restore<B>) -> Result<Running<B>> {
+        match self.start() {
+            Ok(()) => Ok(Running::new(Operation::Message(self.bytes, restore))),
+            Err(error) => {
+                let (_, memory) = self.bytes.into_memory();
+                Err(error.giving_back(|| S::from_memory(memory)))
+            }
         }
     }
 
@@ -252,9 +320,24 @@ impl<T: Pod, S: Storage<T>> Transfer<T, S> {
         Status::of_receive::<S>(self.bytes.wait()?)
     }
 
-    /// Waits for the end of the run, if one is under way, and gives the elements back.
-    pub fn into_inner(mut self) -> Result<S> {
-        self.wait()?;
-        self.bytes.into_memory().map(S::from_memory)
+    /// Waits for the end of the run, if one is under way, and gives the elements back. If the run fails,
+    /// [its error](crate::Error::take_buffers) has them.
+    pub fn into_inner(self) -> Result<S> {
+        restore(self.bytes.into_memory()).map(|(storage, _)| storage)
     }
 }
+
+#[doc(hidden)]
+impl<T: Pod, S: Storage<T>> Watched for Transfer<T, S> {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        self.bytes.watch()
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<Status> {
+        self.wait()
+    }
+}
+
+future_by! { impl [T: Pod, S: Storage<T>] Transfer<T, S> => Status; }

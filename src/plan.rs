@@ -2,7 +2,8 @@
 
 use crate::{Buffer, Pod, Result, Storage};
 use bytemuck::cast_slice_mut;
-use farside_transport::Memory;
+use farside_rma::only;
+use farside_transport::{Memory, Watch, Watched, future_by};
 use std::marker::PhantomData;
 
 /// A collective that was planned once and runs any number of times. It owns its two buffers.
@@ -44,11 +45,6 @@ pub struct Plan<T, S = Buffer<T>> {
 pub(crate) fn both<T, S: Storage<T>>(mut memories: Vec<Memory>) -> (S, S) {
     let recv = only(memories.split_off(1));
     (only(memories), recv)
-}
-
-/// The one buffer that it was given.
-pub(crate) fn only<T, S: Storage<T>>(mut memories: Vec<Memory>) -> S {
-    S::from_memory(memories.swap_remove(0))
 }
 
 impl<T: Pod, S: Storage<T>> Plan<T, S> {
@@ -119,3 +115,18 @@ impl<T: Pod, S: Storage<T>> Plan<T, S> {
         self.bytes.close().map(both)
     }
 }
+
+#[doc(hidden)]
+impl<T: Pod, S: Storage<T>> Watched for Plan<T, S> {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        self.bytes.watch()
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<()> {
+        self.bytes.wait()
+    }
+}
+
+future_by! { impl [T: Pod, S: Storage<T>] Plan<T, S> => (); }

@@ -1,11 +1,14 @@
-//! A nonblocking collective.
+//! A nonblocking collective or message that owns its buffers.
 
 use crate::Result;
 use farside_collectives::Started;
-use farside_transport::Memory;
+use farside_transport::{Memory, Status, Transfer, Watch, Watched, already_concluded, future_by};
 
-/// A collective that has started, and owns its buffers `B` until it is over. It advances while this
-/// rank computes. If it is dropped, it still does its part for the other ranks.
+/// A collective, a send or a receive that has started, and owns its buffers until it is over. It then
+/// yields `B`, which has them. It advances while this rank computes.
+///
+/// Dropping it never waits. A collective still does its part for the other ranks, a send goes on, and
+/// a receive that nothing has matched is cancelled.
 ///
 /// ```
 /// use farside::{Collective, Op};
@@ -16,7 +19,8 @@ use farside_transport::Memory;
 /// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 ///
-/// It cannot borrow, so forgetting it frees nothing that is still in use:
+/// It cannot borrow, so forgetting it frees nothing that is still in use. For borrowed buffers, see
+/// [`Comm::scope`](crate::Comm::scope).
 ///
 /// ```compile_fail,E0277
 /// # fn step(world: &farside::Comm) -> farside::Result<()> {
@@ -26,22 +30,56 @@ use farside_transport::Memory;
 /// ```
 #[must_use = "only waiting gives the buffers back"]
 pub struct Running<B> {
-    started: Started,
-    restore: fn(Vec<Memory>) -> B,
+    /// Present until its outcome has been taken.
+    operation: Option<Operation<B>>,
 }
 
+/// Each with what turns its outcome into the program's types.
+pub(crate) enum Operation<B> {
+    Collective(Started, fn(Result<Vec<Memory>>) -> Result<B>),
+    Message(Transfer, Restore<B>),
+}
+
+pub(crate) type Restore<B> = fn((Result<Status>, Memory)) -> Result<B>;
+
 impl<B> Running<B> {
-    pub(crate) fn new(started: Started, restore: fn(Vec<Memory>) -> B) -> Self {
-        Self { started, restore }
+    #[inline]
+    pub(crate) fn new(operation: Operation<B>) -> Self {
+        Self { operation: Some(operation) }
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn test(&self) -> Result<bool> {
-        self.started.test()
+        match &self.operation {
+            Some(Operation::Collective(started, _)) => started.test(),
+            _ => Ok(self.watch().is_none_or(Watch::advance)),
+        }
     }
 
     /// Waits for its end, and returns the buffers.
-    pub fn wait(self) -> Result<B> {
-        self.started.wait().map(self.restore)
+    #[inline]
+    pub fn wait(mut self) -> Result<B> {
+        self.conclude()
     }
 }
+
+#[doc(hidden)]
+impl<B> Watched for Running<B> {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        match self.operation.as_ref()? {
+            Operation::Collective(started, _) => Some(started.watch()),
+            Operation::Message(transfer, _) => transfer.watch(),
+        }
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Result<B> {
+        match self.operation.take().ok_or_else(already_concluded)? {
+            Operation::Collective(started, restore) => restore(started.wait()),
+            Operation::Message(transfer, restore) => restore(transfer.into_memory()),
+        }
+    }
+}
+
+future_by! { impl [B] Running<B> => B; }

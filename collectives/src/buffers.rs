@@ -183,7 +183,10 @@ impl Buffers {
             Room::Apart(send, recv) => (Room::Apart(send.bytes(), recv.bytes()), vec![send, recv]),
             Room::Together(both) => (Room::Together(both.bytes()), vec![both]),
         };
-        Ok(Self { views: placement.views(bytes, call, shape)?, owned })
+        match placement.views(bytes, call, shape) {
+            Ok(views) => Ok(Self { views, owned }),
+            Err(refusal) => Err(refusal.with_memory(owned)),
+        }
     }
 
     pub fn lent(views: [View; 2], call: &Call<'_>, shape: Shape) -> Result<Self> {

@@ -3,7 +3,7 @@
 use crate::buffers::{Buffers, Runs};
 use crate::executor::{self, Executor};
 use crate::{Call, Team};
-use farside_transport::{Error, Memory, Raw, Result, TaskHandle, error};
+use farside_transport::{Error, Memory, Raw, Result, TaskHandle, Watch, error};
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -276,6 +276,12 @@ impl Plan {
             Phase::Receiving => executor.has_finished().is_err() || worker.check().is_err(),
             _ => executor.is_over(worker),
         })
+    }
+
+    /// What [`Plan::wait`] waits for, unless the plan is idle.
+    pub fn watch(&self) -> Option<Watch<'_>> {
+        let is_over = || self.phase == Phase::Receiving || self.is_over();
+        (self.phase != Phase::Idle).then(|| Watch::task(self.executor.transport(), is_over))
     }
 
     /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.

@@ -8,7 +8,7 @@ use crate::agreement::Form;
 use crate::cache::Cache;
 use crate::executor::{Executor, Lengths, Unplanned};
 use crate::{Call, Operation, Team, View};
-use farside_transport::{Memory, Result, Task, TaskHandle, Worker};
+use farside_transport::{Memory, Result, Task, TaskHandle, Watch, Worker};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -38,6 +38,15 @@ fn retire(
     let ending = run.end();
     worker.companion::<Cache>().put(run);
     ending
+}
+
+/// The memory of a run that has ended, in its result or else in its error.
+#[inline(always)]
+fn returning(outcome: Result<()>, owned: Vec<Memory>) -> Result<Vec<Memory>> {
+    match outcome {
+        Ok(()) => Ok(owned),
+        Err(mismatch) => Err(mismatch.with_memory(owned)),
+    }
 }
 
 impl Team {
@@ -157,10 +166,11 @@ impl Started {
         owned: Vec<Memory>,
     ) -> Result<Self> {
         // SAFETY: the task keeps what is owned, and the caller the rest.
-        Ok(match unsafe { team.launch(Form::Nonblocking, call, views) }? {
-            Launched::Over(outcome) => Self(State::Over(outcome.map(|()| owned))),
-            Launched::Running(run) => Self::running(team, run, owned),
-        })
+        match unsafe { team.launch(Form::Nonblocking, call, views) } {
+            Ok(Launched::Over(outcome)) => Ok(Self(State::Over(returning(outcome, owned)))),
+            Ok(Launched::Running(run)) => Ok(Self::running(team, run, owned)),
+            Err(refusal) => Err(refusal.with_memory(owned)),
+        }
     }
 
     fn running(team: &Team, run: Box<Unplanned>, owned: Vec<Memory>) -> Self {
@@ -172,6 +182,12 @@ impl Started {
     pub fn is_over(&self) -> bool {
         let State::Running(task) = &self.0 else { return true };
         task.with(|task, worker| task.executor().is_none_or(|it| it.is_over(worker)))
+    }
+
+    /// What a wait for it waits for.
+    pub fn watch(&self) -> Watch<'_> {
+        let State::Running(task) = &self.0 else { return Watch::OVER };
+        Watch::task(task.transport(), || self.is_over())
     }
 
     /// Makes one round of progress, and says whether it has finished.
@@ -192,7 +208,7 @@ impl Started {
             let run = task.run.take().expect("it is waited for once");
             (retire(run, worker), std::mem::take(&mut task.owned))
         });
-        outcome.map(|()| owned)
+        returning(outcome, owned)
     }
 
     fn take(&mut self) -> State {

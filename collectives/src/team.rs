@@ -102,6 +102,12 @@ impl Team {
         self.child(&self.group, self.lineage.next(&self.group)).expect("it has this rank")
     }
 
+    /// The same, but on this team's worker.
+    pub fn derive_beside(&self) -> Self {
+        let child = Child { steps: 0, ..self.lineage.next(&self.group) };
+        self.child(&self.group, child).expect("it has this rank")
+    }
+
     fn child(&self, group: &Group, Child { context, steps }: Child) -> Option<Self> {
         Self::new(&self.transport.after(steps), group.clone(), context)
     }
@@ -255,7 +261,9 @@ impl Team {
     /// As for [`Team::plan_lent`], if the buffers are lent.
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers) -> Result<Plan> {
         let _turn = self.planning.lock();
-        self.agree_on(Form::Persistent, call)?;
+        if let Err(refusal) = self.agree_on(Form::Persistent, call) {
+            return Err(refusal.with_memory(buffers.owned));
+        }
         // SAFETY: the caller vouches for what is lent.
         let plan = |call: &Call<'_>| unsafe { Plan::new(self, call, buffers) };
         let Some(mut lengths) = Lengths::of(self, call) else { return plan(call) };

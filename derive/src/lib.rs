@@ -1,8 +1,10 @@
-//! `#[derive(Record)]`, which the crate `farside` exports.
+//! `#[derive(Record)]` and `#[derive(Pod)]`, which the crate `farside` exports.
 //!
-//! Invariant: the code that it writes has no `unsafe`. It builds each value from checked fields.
+//! Invariant: the code of a record has no `unsafe`. It builds each value from checked fields.
 
 #![forbid(unsafe_code)]
+
+mod pod;
 
 use proc_macro2::TokenStream;
 use quote::quote;
@@ -12,6 +14,13 @@ use syn::{Data, DataEnum, DeriveInput, Error, Fields, Ident, Result};
 #[proc_macro_derive(Record)]
 pub fn record(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
     syn::parse(input).and_then(derive).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Implements `Pod` for a `Copy` struct that has `#[repr(C)]` or `#[repr(transparent)]`, only `Pod`
+/// fields, and no padding. It also implements bytemuck's `Zeroable`, unless that is derived too.
+#[proc_macro_derive(Pod, attributes(bytemuck))]
+pub fn pod(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse(input).and_then(pod::derive).unwrap_or_else(Error::into_compile_error).into()
 }
 
 fn derive(DeriveInput { ident, generics, data, .. }: DeriveInput) -> Result<TokenStream> {

@@ -1,6 +1,6 @@
 //! `Debug` for handles. It never shows elements, which a peer may be writing, and never waits.
 
-use crate::{Dynamic, Locked, Pending, Region, Remote, Separate, Window};
+use crate::{DistributedArray, Dynamic, Locked, Pending, Region, Remote, Separate, Window};
 use bytemuck::Pod;
 
 /// Implements `Debug` as the type's name, and what some of its methods give.
@@ -19,6 +19,7 @@ macro_rules! debug_by {
 }
 
 debug_by! {
+    impl [T: Pod] DistributedArray<T>: len local_range;
     impl [S] Dynamic<S>: ;
     impl [] Locked<'_>: ;
     impl [B] Pending<B>: ;

@@ -5,6 +5,7 @@
 //! Memory that a peer may be writing is accessed only by copies and atomics, never through a
 //! reference.
 
+mod array;
 mod debug;
 mod lock;
 mod memory;
@@ -16,6 +17,7 @@ mod shape;
 mod storage;
 mod window;
 
+pub use array::DistributedArray;
 pub use lock::{Lock, LockWord, Locked};
 pub use memory::{Flow, Model, WindowMemory};
 pub use place::{Place, Strided};
@@ -23,5 +25,5 @@ pub use region::{Region, with_exposed};
 pub use remote::{Pending, Remote};
 pub use separate::Separate;
 pub use shape::Word;
-pub use storage::{Buffer, Storage};
+pub use storage::{Buffer, Storage, only};
 pub use window::{Backing, Dynamic, DynamicWindow, RawWindow, Reach, Window, WindowOptions};

@@ -60,8 +60,11 @@ impl WindowMemory {
         if model == Model::Unified {
             return Ok(Self { public: transport.expose(memory, exposure), own, copies: None });
         }
-        let (mut public, mut twin) =
-            (transport.allocate(own.len())?, transport.allocate(own.len())?);
+        let allocate = || transport.allocate(own.len());
+        let (mut public, mut twin) = match allocate().and_then(|it| Ok((it, allocate()?))) {
+            Ok(copies) => copies,
+            Err(refusal) => return Err(refusal.with_memory(vec![memory])),
+        };
         twin.as_mut_slice().copy_from_slice(memory.as_slice());
         public.as_mut_slice().copy_from_slice(twin.as_slice());
         let copies = Copies { public: public.bytes(), private: memory, twin: Mutex::new(twin) };

@@ -132,6 +132,12 @@ impl Sides {
         Ok(Self { remote, local, pair: padded.map(Layout::from) })
     }
 
+    /// Whether the elements have padding that does not travel.
+    #[inline(always)]
+    pub fn omits_padding(&self) -> bool {
+        self.pair.is_some()
+    }
+
     /// The local side, in a slice of `T` that has these bytes.
     #[inline(always)]
     pub fn data<T>(&self, bytes: Raw) -> Result<Data> {

@@ -22,7 +22,8 @@ impl<T: Pod, S: Storage<T>> Separate<T, S> {
     pub fn expose(transport: &Transport, storage: S, access: Access) -> Result<Self> {
         let exposure = Exposure { label: shape::label::<T>(), ..Exposure::new(access) };
         let exposed =
-            WindowMemory::expose(transport, storage.into_memory(), exposure, Model::Separate)?;
+            WindowMemory::expose(transport, storage.into_memory(), exposure, Model::Separate)
+                .map_err(|refusal| refusal.restoring(crate::only::<T, S>))?;
         Ok(Self { exposed, types: PhantomData })
     }
 

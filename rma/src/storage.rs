@@ -12,11 +12,16 @@ pub trait Storage<T>: sealed::Convert<T> {}
 pub(crate) mod sealed {
     use super::Memory;
 
-    pub trait Convert<T> {
+    pub trait Convert<T>: 'static {
         fn into_memory(self) -> Memory;
         /// Undoes `into_memory`.
         fn from_memory(memory: Memory) -> Self;
     }
+}
+
+/// The one container that a call was given.
+pub fn only<T, S: Storage<T>>(mut memories: Vec<Memory>) -> S {
+    S::from_memory(memories.swap_remove(0))
 }
 
 impl<T: Pod + Send + Sync> Storage<T> for Vec<T> {}

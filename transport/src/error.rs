@@ -1,8 +1,9 @@
 //! The one error type of every layer.
 
-use crate::Rank;
-use std::fmt;
-use std::sync::Arc;
+use crate::{Memory, Rank};
+use std::any::Any;
+use std::sync::{Arc, Mutex};
+use std::{fmt, io};
 
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,28 +40,73 @@ pub enum ErrorKind {
     PeerFailed(Rank),
     /// The job has ended.
     Ended,
+    /// The program's own input or output failed: this was made from a [`std::io::Error`].
+    Io(io::ErrorKind),
 }
 
 /// An error, with a message that names its cause and, where there is one, the remedy.
 #[derive(Clone)]
-pub struct Error(Arc<(ErrorKind, String)>);
+pub struct Error(Arc<Report>);
+
+struct Report {
+    kind: ErrorKind,
+    message: String,
+    /// A [`Restore`] of what a refused call had taken.
+    returned: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+type Restore<B> = Box<dyn FnOnce() -> B + Send>;
 
 impl Error {
     /// An error of `kind` that displays as `message`.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new((kind, message.into())))
+        Self(Arc::new(Report { kind, message: message.into(), returned: Mutex::new(None) }))
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// The buffers that a refused call had taken by value, in the type that it would have given them
+    /// back in: a `Vec<T>` or a `Buffer<T>`, or a pair of those. It gives them once, and gives `None`
+    /// for any other type.
+    pub fn take_buffers<B: 'static>(&self) -> Option<B> {
+        let returned = self.0.returned.lock().ok()?.take_if(|it| it.is::<Restore<B>>())?;
+        returned.downcast::<Restore<B>>().ok().map(|restore| restore())
+    }
+
+    /// The same error, from which [`Error::take_buffers`] takes what `restore` gives.
+    #[doc(hidden)]
+    #[cold]
+    pub fn giving_back<B: 'static>(self, restore: impl FnOnce() -> B + Send + 'static) -> Self {
+        let restore: Restore<B> = Box::new(restore);
+        let returned = Mutex::new(Some(Box::new(restore) as _));
+        Self(Arc::new(Report { kind: self.kind(), message: self.to_string(), returned }))
+    }
+
+    /// The same error, with the memory that the refused call had taken, if there was any.
+    #[doc(hidden)]
+    #[cold]
+    pub fn with_memory(self, memory: Vec<Memory>) -> Self {
+        if memory.is_empty() { self } else { self.giving_back(|| memory) }
+    }
+
+    /// The same error, with any such memory turned back into the program's containers.
+    #[doc(hidden)]
+    #[cold]
+    pub fn restoring<B: 'static>(self, restore: fn(Vec<Memory>) -> B) -> Self {
+        match self.take_buffers() {
+            Some(memory) => self.giving_back(move || restore(memory)),
+            None => self,
+        }
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.1)
+        f.write_str(&self.0.message)
     }
 }
 
@@ -76,6 +122,19 @@ impl std::error::Error for Error {}
 impl From<farside_datatype::Error> for Error {
     fn from(error: farside_datatype::Error) -> Self {
         Self::new(ErrorKind::Argument, error.to_string())
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(|it| Self::new(ErrorKind::Io(it.kind()), it.to_string()))
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = if let ErrorKind::Io(kind) = error.kind() { kind } else { io::ErrorKind::Other };
+        Self::new(kind, error)
     }
 }
 

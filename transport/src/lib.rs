@@ -32,9 +32,10 @@ pub use check::footprint::Journal;
 pub use endpoint::Ticket;
 pub use error::{Error, ErrorKind, Result, abort};
 pub use handle::job::Job;
+pub use handle::matched::Matched;
 pub use handle::partitioned::{PartitionedRecv, PartitionedSend};
 pub use handle::region::Region;
-pub use handle::remote::{Flight, Remote};
+pub use handle::remote::{Batch, Flight, Remote};
 pub use handle::send_buffer::SendBuffer;
 pub use handle::transfer::{Direction, Transfer};
 pub use job::host::Host;
@@ -64,6 +65,7 @@ pub use worker::lock::{BiasedGuard, BiasedLock};
 pub use worker::report::Account;
 pub use worker::task::{Task, TaskHandle};
 pub use worker::transport::Transport;
+pub use worker::watch::{Watch, Watched, already_concluded};
 
 use job::fork::turn_child_away;
 

@@ -31,6 +31,7 @@ mod trial;
 
 mod accumulates;
 mod algorithms;
+mod api;
 mod atomics;
 mod blocking;
 mod campaign;

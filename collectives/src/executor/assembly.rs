@@ -23,7 +23,11 @@ use std::sync::Arc;
 /// Memory that `buffers` does not own must stay valid until the executor has given it back, or the
 /// job has failed.
 pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Executor> {
-    let schedule = call.schedule(team.shape())?;
+    let schedule = match call.schedule(team.shape()) {
+        Ok(schedule) => schedule,
+        Err(refusal) => return Err(refusal.with_memory(buffers.owned)),
+    };
+    let owned = buffers.owned.len();
     let transport = team.transport();
     let is_far = |step: &Step| peer_of(step).is_some_and(|(peer, _)| !team.is_near(peer.rank));
     let registers = schedule.steps.iter().any(|step| !schedule.is_short(step.len) && is_far(step));
@@ -37,14 +41,20 @@ pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) ->
         Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, memory };
     // SAFETY: the same contract.
     let kinds = unsafe { assembly.build(call) };
-    let resources = assembly.memory.resources;
+    let mut resources = assembly.memory.resources;
     match kinds {
         Ok(kinds) => Ok(Executor::new(name, call, team.shape(), &schedule, kinds, resources)),
         // No partner touches a buffer before this rank has opened a run.
-        Err(error) => transport.with(|worker| {
-            resources.give_back(worker, &[]);
-            Err(error)
-        }),
+        Err(error) => {
+            let owned = transport.with(|worker| {
+                resources.revoke(worker);
+                let owned = Vec::from_iter(resources.callers.drain(..owned));
+                resources.give_back(worker, &[]);
+                owned
+            });
+            let owned = Vec::from_iter(owned.into_iter().map(|it| transport.take_back(it)));
+            Err(error.with_memory(owned.into_iter().collect::<Result<_>>().unwrap_or_default()))
+        }
     }
 }
 

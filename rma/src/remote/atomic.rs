@@ -11,7 +11,7 @@ use farside_transport::{Accumulate, Action, Raw, Result, Ticket};
 /// choices. An action is an [`Op`] or an [`Action`].
 impl<T: Scalar> Remote<T> {
     #[inline(always)]
-    fn operation(&self, action: impl Into<Action>) -> Result<Accumulate> {
+    pub(super) fn operation(&self, action: impl Into<Action>) -> Result<Accumulate> {
         Ok(Accumulate::new(T::ELEMENT, action)?.atomicity(self.atomicity).ordering(self.ordering))
     }
 

@@ -1,6 +1,7 @@
 //! Exposed memory, as another rank sees it: attaching, the choice of guarantees, put and get.
 
 mod atomic;
+mod lent;
 mod pending;
 
 pub use pending::Pending;

@@ -5,6 +5,7 @@ use crate::{Place, Storage};
 use bytemuck::Pod;
 use farside_datatype::Scalar;
 use farside_transport::{Action, Completion, Flight, Memory, Raw, Result, Ticket, Transport};
+use farside_transport::{Watch, Watched, already_concluded, future_by};
 
 /// A started operation, which gives its buffers `B` back once it is complete.
 ///
@@ -13,7 +14,8 @@ use farside_transport::{Action, Completion, Flight, Memory, Raw, Result, Ticket,
 #[must_use = "dropping it waits for the operation"]
 pub struct Pending<B> {
     cargo: Cargo,
-    restore: fn([Memory; 2]) -> B,
+    /// Present until the buffers have been given back.
+    restore: Option<fn([Memory; 2]) -> B>,
 }
 
 /// Type-erased buffers, and the function that turns them back into their containers.
@@ -41,26 +43,44 @@ impl<B> Pending<B> {
 
     /// Waits until it is complete, and gives the buffers back. After a flush it returns at once.
     pub fn wait(mut self) -> Result<B> {
-        self.cargo.flight.finish(&self.cargo.transport)?;
-        Ok((self.restore)(std::mem::replace(&mut self.cargo.buffers, [Memory::EMPTY; 2])))
+        self.conclude()
     }
 }
 
+#[doc(hidden)]
+impl<B> Watched for Pending<B> {
+    fn watch(&self) -> Option<Watch<'_>> {
+        self.restore.map(|_| Watch::flight(&self.cargo.transport, self.cargo.flight))
+    }
+
+    fn conclude(&mut self) -> Result<B> {
+        let restore = self.restore.take().ok_or_else(already_concluded)?;
+        self.cargo.flight.finish(&self.cargo.transport)?;
+        Ok(restore(std::mem::replace(&mut self.cargo.buffers, [Memory::EMPTY; 2])))
+    }
+}
+
+future_by! { impl [B] Pending<B> => B; }
+
 /// Each of these takes a `Vec` or a [`Buffer`](crate::Buffer), and is otherwise like the call
-/// without `start_`. If it is refused, its buffers are dropped.
+/// without `start_`. If it is refused, [its error](farside_transport::Error::take_buffers) has the
+/// buffers.
 impl<T: Pod> Remote<T> {
     /// `start` may use the bytes of `buffers` until its ticket is done.
-    fn launch<B>(
+    fn launch<B: 'static>(
         &self,
         (buffers, restore): Loan<B>,
         completion: Completion,
         start: impl FnOnce([Raw; 2]) -> Result<Ticket>,
     ) -> Result<Pending<B>> {
-        let ticket = start(buffers.each_ref().map(Memory::bytes))?;
+        let ticket = match start(buffers.each_ref().map(Memory::bytes)) {
+            Ok(ticket) => ticket,
+            Err(refusal) => return Err(refusal.giving_back(move || restore(buffers))),
+        };
         let transport = self.bytes.transport().clone();
         // This fails only if the job has failed, and then nothing uses the buffers any more.
         let flight = self.bytes.flight(ticket, completion)?;
-        Ok(Pending { cargo: Cargo { transport, flight, buffers }, restore })
+        Ok(Pending { cargo: Cargo { transport, flight, buffers }, restore: Some(restore) })
     }
 
     /// Starts a [put](Remote::put).

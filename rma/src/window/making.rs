@@ -74,6 +74,13 @@ pub enum Backing {
     Dynamic,
 }
 
+impl Backing {
+    /// `refusal`, with any memory that the caller gave.
+    pub(super) fn refused(self, refusal: Error) -> Error {
+        if let Self::Given(memory) = self { refusal.with_memory(vec![memory]) } else { refusal }
+    }
+}
+
 /// Its numbers are little-endian.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -159,7 +166,10 @@ impl<R: Reach> RawWindow<R> {
         let common_order = if is_contiguous { order as u8 } else { 0 };
         let terms = [flavour, is_contiguous.into(), model as u8, nic_atomics.into(), common_order];
         let terms = if let Backing::Lacking(cause) = &backing { Err(cause) } else { Ok(terms) };
-        let sizes = agree(team, terms, len)?;
+        let sizes = match agree(team, terms, len) {
+            Ok(sizes) => sizes,
+            Err(refusal) => return Err(backing.refused(refusal)),
+        };
         if is_shared && !one_node {
             return Err(error!(
                 Access,
@@ -256,6 +266,9 @@ impl<R: Reach> RawWindow<R> {
         let met = number.and_then(|number| self.meet(number, false));
         let Self { targets, listings, home, .. } = self;
         drop((targets, listings));
-        met.and(home.revoke())
+        match met {
+            Ok(()) => home.revoke(),
+            Err(refusal) => Err(refusal.with_memory(home.revoke().unwrap_or_default())),
+        }
     }
 }

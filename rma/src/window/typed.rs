@@ -3,7 +3,7 @@
 use super::home::Memories;
 use super::{Backing, RawWindow, Reach, WindowOptions};
 use crate::shape::{self, bytes_in};
-use crate::{Flow, Lock, Model, Remote, Storage, WindowMemory};
+use crate::{Flow, Lock, Model, Remote, Storage, WindowMemory, only};
 use bytemuck::{Pod, cast_slice_mut};
 use farside_collectives::{Group, Team};
 use farside_datatype::Element;
@@ -52,7 +52,10 @@ impl<T: Pod, S> Window<T, S> {
         let refusal = (options.order.is_foreign() && Element::of::<T>().is_none())
             .then(|| error!(Argument, "only a window of numbers can have the other byte order"));
         // The other ranks must learn of it too.
-        let backing = refusal.clone().map_or(backing, Backing::Lacking);
+        let (refusal, backing) = match refusal {
+            Some(refusal) => (Some(backing.refused(refusal.clone())), Backing::Lacking(refusal)),
+            None => (None, backing),
+        };
         let raw = RawWindow::new(team, backing, (unit, shape::label::<T>()), options)
             .map_err(|error| refusal.unwrap_or(error))?;
         Ok(Self { raw, storage: PhantomData })
@@ -142,12 +145,14 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
     #[doc(hidden)]
     pub fn new(team: &Team, storage: S, options: WindowOptions) -> Result<Self> {
         Self::make(team, Backing::Given(storage.into_memory()), size_of::<T>(), options)
+            .map_err(|refusal| refusal.restoring(only::<T, S>))
     }
 
     /// Collective. Gives the container back, with all that peers wrote. If an epoch is open,
-    /// it fails, and the window and the container are gone all the same.
+    /// it fails: the window is gone, and [the error](farside_transport::Error::take_buffers) has the
+    /// container.
     pub fn free(self) -> Result<S> {
-        Ok(S::from_memory(self.raw.free()?.pop().expect("it has one container")))
+        self.raw.free().map(only).map_err(|refusal| refusal.restoring(only::<T, S>))
     }
 
     /// The number of elements at `rank`.
@@ -232,12 +237,12 @@ impl<T: Pod, S: Storage<T>> DynamicWindow<T, S> {
         let memory = storage.into_memory();
         let bytes = memory.bytes();
         if bytes.is_empty() {
-            return Err(error!(
-                Argument,
-                "an empty container has no address, and cannot be attached"
-            ));
+            let refusal =
+                error!(Argument, "an empty container has no address, and cannot be attached");
+            return Err(refusal.giving_back(|| S::from_memory(memory)));
         }
-        self.raw.attach(memory).map(|()| bytes.ptr().addr() as u64)
+        self.raw.attach(memory).map_err(|refusal| refusal.restoring(only::<T, S>))?;
+        Ok(bytes.ptr().addr() as u64)
     }
 
     /// Gives a container back, once no peer can reach it. Peers' programs need not take part.
@@ -263,8 +268,9 @@ impl<T: Pod, S: Storage<T>> DynamicWindow<T, S> {
     }
 
     /// Collective. Gives back the containers that are still attached, in the order of their
-    /// addresses. If an epoch is open, it fails, and drops them.
+    /// addresses. If an epoch is open, it fails, and its error has them.
     pub fn free_all(self) -> Result<Vec<S>> {
-        Ok(self.raw.free()?.into_iter().map(S::from_memory).collect())
+        let all = |memories: Vec<_>| memories.into_iter().map(S::from_memory).collect();
+        self.raw.free().map(all).map_err(|refusal| refusal.restoring(all))
     }
 }

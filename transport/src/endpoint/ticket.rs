@@ -3,7 +3,7 @@
 use super::EndpointId;
 
 /// Stands for an operation that was started. Dropping it has no effect.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket {
     /// The endpoint and the stage. Two whole words travel in registers; mixed fields stall the CPU.
     place: usize,

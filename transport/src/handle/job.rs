@@ -1,7 +1,7 @@
 //! A rank's life in its job, from start-up to the last barrier.
 
 use crate::check::Releaser;
-use crate::job::bootstrap::{self, Aborter, Allgather, Bootstrap, Identity, Share};
+use crate::job::bootstrap::{self, Allgather, Bootstrap, Identity, Share};
 use crate::job::census::Census;
 use crate::job::fork::Precaution;
 use crate::job::host::OsHost;
@@ -33,7 +33,6 @@ const NODE_MAX: usize = 1 << 16;
 /// Dropping it without [`Job::finish`] fails the job at once: peers get errors that name this rank.
 pub struct Job {
     workers: Vec<Transport>,
-    aborter: Aborter,
     _precaution: Precaution,
     _releasers: Vec<TaskHandle<Releaser>>,
 }
@@ -205,6 +204,7 @@ impl Job {
                 lock: BiasedLock::unowned(Core::new(worker, node.clone(), settings.stats)),
                 node: node.clone(),
                 pool: pool.clone(),
+                reactor: Default::default(),
                 number: node.worker(),
                 job: me.job,
                 rank: me.rank,
@@ -220,12 +220,12 @@ impl Job {
             }))
         };
         let workers = Vec::from_iter(lanes.into_iter().zip(Share::all(bootstrap)).map(assemble));
-        pool.fill(&workers);
+        pool.fill(&workers, aborter);
         workers[0].0.lock.claim();
         let _releasers = workers.iter().filter_map(|it| Releaser::start(it, &settings)).collect();
         let in_child = workers.clone();
         let _precaution = Precaution::new(move || in_child.iter().for_each(|it| it.0.lock.shut()));
-        let job = Self { workers, aborter, _precaution, _releasers };
+        let job = Self { workers, _precaution, _releasers };
         agent::start(&job.workers, settings.progress)?;
         Ok(job)
     }
@@ -246,23 +246,9 @@ impl Job {
         self.transport().0.lock.is_shut()
     }
 
-    /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
-    /// should exit next; the launcher may not wait for that.
-    ///
-    /// From a callback or a signal handler that has interrupted the library, it tells only the
-    /// launcher. Peers then find out from the exit.
+    /// See [`Transport::abort`].
     pub fn abort(&self, code: i32) {
-        if self.is_inherited() {
-            return;
-        }
-        // The launcher hears first, so that it reports `code` and not a peer's failure.
-        (self.aborter)(code);
-        // The interrupted call may hold the allocator's lock too.
-        if !self.workers.iter().any(|it| it.0.lock.is_held_here()) {
-            let rank = self.transport().rank();
-            let fault = error!(PeerFailed(rank), "rank {rank} aborted the job with code {code}");
-            self.transport().0.fail_all(&fault);
-        }
+        self.transport().abort(code);
     }
 
     /// Ends the job in good order. Collective: until all ranks have called it, this one goes on

@@ -2,6 +2,7 @@
 
 mod access;
 pub(crate) mod job;
+pub(crate) mod matched;
 mod messaging;
 pub(crate) mod partitioned;
 pub(crate) mod region;

@@ -1,6 +1,7 @@
 //! A send or receive that owns its memory, so it can outlive a call and be started again.
 
-use crate::{Data, Envelope, Fit, Memory, Request, Result, Selector, Status, Transport, error};
+use crate::{Data, Envelope, Fit, Memory, Request, Result, Selector, Status, Transport};
+use crate::{Watch, error};
 use farside_datatype::Layout;
 
 /// What a [`Transfer`] does each time that it is started.
@@ -15,6 +16,26 @@ pub enum Direction {
     },
     /// Receives.
     Recv(Selector, Fit),
+}
+
+impl Direction {
+    /// Starts a send or receive of `data`. It never waits.
+    ///
+    /// # Safety
+    /// Until the request has ended, `data` must be valid for reads, and if it is received for writes.
+    #[inline(always)]
+    pub unsafe fn start(self, transport: &Transport, data: Data) -> Result<Request> {
+        // SAFETY: the caller keeps the data valid for as long as the request lasts.
+        transport.with(
+            #[inline(always)]
+            |worker| unsafe {
+                match self {
+                    Self::Send { to, synchronous } => worker.start_send(to, data, synchronous),
+                    Self::Recv(from, fit) => worker.start_recv(from, data, fit),
+                }
+            },
+        )
+    }
 }
 
 /// A persistent send or receive. Dropping it never waits: a receive that nothing has matched is
@@ -62,12 +83,7 @@ impl Transfer {
         self.check_idle("start")?;
         let data = self.data.clone();
         // SAFETY: the memory is lent to nobody until the request ends, or is given to the request.
-        self.request = Some(self.transport.with(|worker| unsafe {
-            match self.direction {
-                Direction::Send { to, synchronous } => worker.start_send(to, data, synchronous),
-                Direction::Recv(from, fit) => worker.start_recv(from, data, fit),
-            }
-        })?);
+        self.request = Some(unsafe { self.direction.start(&self.transport, data) }?);
         Ok(())
     }
 
@@ -76,6 +92,12 @@ impl Transfer {
         self.request.as_ref().map_or(Ok(true), |request| {
             self.transport.test(|e| Ok(e.is_complete(request) || e.check_hope(request).is_err()))
         })
+    }
+
+    /// What a wait for it waits for, unless it is idle.
+    #[inline]
+    pub fn watch(&self) -> Option<Watch<'_>> {
+        self.request.as_ref().map(|request| Watch::message(&self.transport, request))
     }
 
     /// Waits until it is idle, which it is after an error too. Returns the last status.
@@ -87,10 +109,10 @@ impl Transfer {
         Ok(self.last)
     }
 
-    /// Waits until it is idle, and gives the memory back.
-    pub fn into_memory(mut self) -> Result<Memory> {
-        self.wait()?;
-        Ok(std::mem::replace(&mut self.memory, Memory::EMPTY))
+    /// Waits until it is idle, and gives the memory back whatever the outcome.
+    #[inline]
+    pub fn into_memory(mut self) -> (Result<Status>, Memory) {
+        (self.wait(), std::mem::replace(&mut self.memory, Memory::EMPTY))
     }
 }
 

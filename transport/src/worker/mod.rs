@@ -5,10 +5,12 @@ pub(crate) mod guarded;
 pub(crate) mod lock;
 pub(crate) mod pause;
 pub(crate) mod pool;
+pub(crate) mod reactor;
 pub(crate) mod report;
 pub(crate) mod task;
 pub(crate) mod transport;
 pub(crate) mod wait;
+pub(crate) mod watch;
 
 use crate::lane::shm::mailbox::{Activity, MappedMailbox, sleeper};
 use crate::lane::shm::node::Node;
@@ -28,6 +30,7 @@ pub(crate) struct Shared {
     pub node: Arc<Node>,
     pub outstanding: crate::protocol::rma::Outstanding,
     pub pool: Arc<Pool>,
+    pub reactor: reactor::Reactor,
     /// Its place in the pool.
     pub number: usize,
     /// The job id that its keys carry. Consecutive workers have consecutive ids.

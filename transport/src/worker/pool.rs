@@ -6,10 +6,11 @@
 //!
 //! Invariant: a thread that is inside one worker enters only another with a higher number.
 
+use crate::job::bootstrap::Aborter;
 use crate::protocol::rma::Outstanding;
 use crate::protocol::wake::Urgency;
 use crate::worker::{Core, Shared};
-use crate::{Error, Result, StallTimer, Stats, Transport, Worker};
+use crate::{Error, Result, StallTimer, Stats, Transport, Worker, error};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::sync::{Arc, OnceLock, Weak};
@@ -25,11 +26,13 @@ pub(crate) struct Pool {
     in_use: AtomicU32,
     /// Whether all workers have closed because of a fault.
     has_failed: AtomicBool,
+    aborter: OnceLock<Aborter>,
 }
 
 impl Pool {
     /// Ends start-up. The first worker is in use from then on.
-    pub fn fill(&self, workers: &[Transport]) {
+    pub fn fill(&self, workers: &[Transport], aborter: Aborter) {
+        self.aborter.get_or_init(|| aborter);
         self.workers.get_or_init(|| workers.iter().map(|it| Arc::downgrade(&it.0)).collect());
         self.outstanding
             .get_or_init(|| workers.iter().map(|it| it.0.outstanding.clone()).collect());
@@ -161,6 +164,29 @@ impl Transport {
             0 => Ok(()),
             _ => self.0.others().try_for_each(|other| work(&Self(other))),
         }
+    }
+
+    /// Fails the job, and asks its launcher to end every rank and exit with `code`. The caller
+    /// should exit next; the launcher may not wait for that. In the child of a fork it does nothing.
+    ///
+    /// From a callback or a signal handler that has interrupted the library, it tells only the
+    /// launcher. Peers then find out from the exit.
+    pub fn abort(&self, code: i32) {
+        let Shared { lock, pool, rank, .. } = &*self.0;
+        if lock.is_shut() {
+            return;
+        }
+        // The launcher hears first, so that it reports `code` and not a peer's failure.
+        pool.aborter.get().into_iter().for_each(|abort| abort(code));
+        // The interrupted call may hold the allocator's lock too.
+        if !pool.all().iter().filter_map(Weak::upgrade).any(|it| it.lock.is_held_here()) {
+            self.fail(&error!(PeerFailed(*rank), "rank {rank} aborted the job with code {code}"));
+        }
+    }
+
+    /// Fails the job because of `fault`. No lane touches any memory afterwards.
+    pub fn fail(&self, fault: &Error) {
+        self.0.fail_all(fault);
     }
 
     /// What this rank has done so far, on all its workers.

@@ -177,7 +177,7 @@ impl Transport {
 }
 
 /// An operation behind a request.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Flight(Ticket, Flush);
 
 impl Flight {

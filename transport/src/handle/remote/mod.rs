@@ -4,6 +4,7 @@
 //! |---|---|
 //! | this one | Attaching, and the two ways that an operation can take. |
 //! | `copy`, `accumulate`, `signal` | Puts and gets, accumulates and atomics, and notified puts. |
+//! | `batch` | Lists of short ones, on several regions at once. |
 //! | `flush` | Completing them. |
 //! | `foreign`, `nic`, `deferred` | What the other byte order, a NIC's atomics and the checks add. |
 //!
@@ -12,6 +13,7 @@
 //! attachment's path.
 
 mod accumulate;
+mod batch;
 mod copy;
 mod deferred;
 mod flush;
@@ -19,6 +21,7 @@ mod foreign;
 mod nic;
 mod signal;
 
+pub use batch::Batch;
 pub use flush::Flight;
 
 use crate::lane::shm::node::Node;

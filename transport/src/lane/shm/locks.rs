@@ -50,6 +50,22 @@ impl Locks {
         let stripes = addresses.start / STRIPE..addresses.end.div_ceil(STRIPE);
         let mut wanted = [stripes.len() > 4 * COUNT; COUNT];
         stripes.take(4 * COUNT).for_each(|stripe| wanted[Self::number(stripe * STRIPE)] = true);
+        self.take_wanted(wanted, node)
+    }
+
+    /// Takes the lock of each address.
+    #[inline]
+    pub fn take_each(
+        &self,
+        addresses: impl Iterator<Item = usize>,
+        node: &Node,
+    ) -> Result<Vec<Guard<'_>>> {
+        let mut wanted = [false; COUNT];
+        addresses.for_each(|address| wanted[Self::number(address)] = true);
+        self.take_wanted(wanted, node)
+    }
+
+    fn take_wanted(&self, wanted: [bool; COUNT], node: &Node) -> Result<Vec<Guard<'_>>> {
         let wanted = self.0.iter().zip(wanted).filter(|&(_, is_wanted)| is_wanted);
         wanted.map(|(lock, _)| lock.take(node)).collect()
     }

@@ -20,7 +20,7 @@ const BATCH: usize = 512;
 const WATCHES: usize = 1024;
 
 /// Stands for a flush that was started. Dropping it has no effect.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Flush([Ticket; 3]);
 
 impl Flush {

@@ -28,7 +28,7 @@ impl Attachment {
     }
 
     #[inline(always)]
-    fn target<'a>(&'a self, node: &'a Node) -> TargetMemory<'a> {
+    pub(crate) fn target<'a>(&'a self, node: &'a Node) -> TargetMemory<'a> {
         self.try_target(node).expect("it is mapped")
     }
 

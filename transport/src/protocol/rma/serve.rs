@@ -28,6 +28,7 @@ impl State {
             let is_word = header.runs == 0 && header.len == 8 && header.spacing == [0; 2];
             return match is_word && accumulate.atomicity == Atomicity::Element {
                 true => self.run_word(endpoint, header, accumulate, body),
+                false if header.is_listed() => self.take_list(endpoint, header, body),
                 false => self.run(endpoint, header, [(header, body)].into_iter()),
             };
         }

@@ -23,6 +23,7 @@ mod receive;
 mod rendezvous;
 mod request;
 mod send;
+mod watch;
 
 pub use envelope::{Aside, Envelope, Fit, Selector, Status, context_beside};
 pub(super) use matching::Header;

@@ -5,11 +5,13 @@
 //! | `atomic` | Accumulates of one 8-byte word, which need no kernel. |
 //! | `target` | Running one on memory that loads and stores reach, at an origin or at the owner. |
 //! | `apply` | What it does to its elements, once it has them to itself. |
+//! | `listed` | Many short ones, at any offsets, as one operation. |
 //! | `operand` | The origin's values, as the target needs them. |
 //! | `wire` | An accumulate as frames, for origins that do not map the region. |
 
 pub(crate) mod apply;
 mod atomic;
+pub(crate) mod listed;
 pub(crate) mod operand;
 pub(crate) mod target;
 pub(crate) mod wire;

@@ -34,6 +34,8 @@ pub(crate) struct Header {
 const FETCHES: u8 = 1;
 /// The next frame belongs to the same atomic whole.
 const CONTINUES: u8 = 2;
+/// The body is a [list](super::listed), whose blocks have the length in the spacing.
+const LISTED: u8 = 4;
 
 const ACTIONS: [Action; 3] = [Action::Replace, Action::Keep, Action::CompareSwap];
 const ATOMICITIES: [Atomicity; 3] = [Atomicity::None, Atomicity::Element, Atomicity::Whole];
@@ -66,6 +68,16 @@ impl Header {
     #[inline]
     pub fn continues(&self) -> bool {
         self.has(CONTINUES)
+    }
+
+    /// The head of a list with blocks of that length.
+    pub fn listing(self, block: usize) -> Self {
+        Self { code: self.code | u32::from(LISTED) << 24, spacing: [0, block as u64], ..self }
+    }
+
+    #[inline]
+    pub fn is_listed(&self) -> bool {
+        self.has(LISTED)
     }
 
     #[inline]

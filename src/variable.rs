@@ -1,0 +1,83 @@
+//! Collectives whose blocks have any sizes, which the receivers need not know.
+
+use crate::{Comm, Pod, Rank, Result};
+use farside_collectives::Sizes;
+
+fn with_lens<T>((values, sizes): (Vec<T>, Sizes)) -> (Vec<T>, Vec<usize>) {
+    (values, sizes.iter().map(|size| size / size_of::<T>()).collect())
+}
+
+/// Blocking collectives on blocks of any sizes. All are collective.
+///
+/// Each swaps the sizes itself, and returns the blocks back to back in order of rank. The forms
+/// `…_with_lens` also say how many elements each rank sent. If the sizes are known, a
+/// [`Collective`](crate::Collective) saves that swap and the new vector.
+///
+/// ```
+/// # farside::run(|world| {
+/// let mut buckets = vec![Vec::new(); world.size()];
+/// for key in 0..100usize {
+///     buckets[key % world.size()].push(key);
+/// }
+/// let mine = world.alltoallv(&buckets)?;
+/// assert!(mine.iter().all(|key| key % world.size() == world.rank()));
+/// if let Some(all) = world.gatherv(&mine, 0)? {
+///     assert_eq!(all.len(), 100 * world.size());
+/// }
+/// # Ok::<(), farside::Error>(()) }).unwrap();
+/// ```
+impl Comm {
+    /// Replaces every other rank's `values` with those of `root`.
+    pub fn broadcast_vec<T: Pod>(&self, values: &mut Vec<T>, root: Rank) -> Result<()> {
+        let received = self.team().broadcast_vec(values, root)?;
+        if self.rank() != root {
+            *values = received;
+        }
+        Ok(())
+    }
+
+    /// Every rank's `own` at `root`, and `None` at the others.
+    pub fn gatherv<T: Pod>(&self, own: &[T], root: Rank) -> Result<Option<Vec<T>>> {
+        let (all, _) = self.team().gather_vec(own, root)?;
+        Ok((self.rank() == root).then_some(all))
+    }
+
+    /// As [`gatherv`](Self::gatherv), with the length of each rank's block.
+    pub fn gatherv_with_lens<T: Pod>(
+        &self,
+        own: &[T],
+        root: Rank,
+    ) -> Result<Option<(Vec<T>, Vec<usize>)>> {
+        let all = self.team().gather_vec(own, root)?;
+        Ok((self.rank() == root).then(|| with_lens(all)))
+    }
+
+    /// Every rank's `own`.
+    pub fn allgatherv<T: Pod>(&self, own: &[T]) -> Result<Vec<T>> {
+        self.team().allgather_vec(own).map(|(all, _)| all)
+    }
+
+    /// As [`allgatherv`](Self::allgatherv), with the length of each rank's block.
+    pub fn allgatherv_with_lens<T: Pod>(&self, own: &[T]) -> Result<(Vec<T>, Vec<usize>)> {
+        self.team().allgather_vec(own).map(with_lens)
+    }
+
+    /// Gives rank r the block `blocks[r]` of `root`. The other ranks' `blocks` are ignored.
+    pub fn scatterv<T: Pod>(&self, blocks: &[impl AsRef<[T]>], root: Rank) -> Result<Vec<T>> {
+        self.team().scatter_vec(blocks, root)
+    }
+
+    /// Sends `blocks[r]` to rank r, and returns what all ranks sent to this one. The blocks may be
+    /// vectors or slices, and are sent from where they lie.
+    pub fn alltoallv<T: Pod>(&self, blocks: &[impl AsRef<[T]>]) -> Result<Vec<T>> {
+        self.team().alltoall_vec(blocks).map(|(all, _)| all)
+    }
+
+    /// As [`alltoallv`](Self::alltoallv), with the length of each rank's block.
+    pub fn alltoallv_with_lens<T: Pod>(
+        &self,
+        blocks: &[impl AsRef<[T]>],
+    ) -> Result<(Vec<T>, Vec<usize>)> {
+        self.team().alltoall_vec(blocks).map(with_lens)
+    }
+}

@@ -1,0 +1,220 @@
+//! One way to wait for operations of any kind: for one, for any of several, or as a future.
+
+use crate::worker::wait::BURST;
+use crate::{Flight, Request, Result, StallTimer, Transport, Worker, error};
+use smallvec::SmallVec;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+/// How long a future's poll waits for a quiet worker. Waking the reactor would take longer.
+const LINGER: Duration = Duration::from_micros(20);
+/// How long it stays while the worker is moving data.
+const LINGER_MAX: Duration = Duration::from_millis(1);
+
+/// A handle on an operation that may be under way.
+pub trait Watched: Future + Unpin {
+    /// What to wait for, unless it is idle or its outcome has been taken.
+    fn watch(&self) -> Option<Watch<'_>>;
+
+    /// Waits for it, and takes its outcome.
+    fn conclude(&mut self) -> Self::Output;
+}
+
+impl<W: Watched + ?Sized> Watched for &mut W {
+    #[inline]
+    fn watch(&self) -> Option<Watch<'_>> {
+        W::watch(self)
+    }
+
+    #[inline]
+    fn conclude(&mut self) -> Self::Output {
+        W::conclude(self)
+    }
+}
+
+impl<W: Watched + ?Sized> Watched for Box<W> {
+    fn watch(&self) -> Option<Watch<'_>> {
+        W::watch(self)
+    }
+
+    fn conclude(&mut self) -> Self::Output {
+        W::conclude(self)
+    }
+}
+
+/// What must happen in a worker before an operation can end. It holds no part of the operation, so
+/// it stays harmless once that is gone.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Condition {
+    /// The send or receive with that id is over.
+    Message(u64),
+    /// A one-sided operation is complete.
+    Flight(Flight),
+    /// The count of events is no longer this. The operation may or may not be over then.
+    Event(u64),
+}
+
+impl Condition {
+    #[inline]
+    pub fn holds(self, worker: &mut Worker) -> bool {
+        let holds = match self {
+            Self::Message(id) => worker.is_message_over(id),
+            Self::Flight(flight) => flight.is_done(worker),
+            Self::Event(seen) => worker.events() != seen,
+        };
+        holds || worker.check().is_err()
+    }
+}
+
+/// What an operation waits for, and in which worker. Safe programs can get hold of one, so it must
+/// not lead them to the worker.
+#[derive(Clone, Copy)]
+pub struct Watch<'a>(Option<(&'a Transport, Condition)>);
+
+impl<'a> Watch<'a> {
+    /// That of an operation which is over.
+    pub const OVER: Self = Self(None);
+
+    /// That of a send or receive.
+    #[inline]
+    pub fn message(transport: &'a Transport, request: &Request) -> Self {
+        Self((!request.was_instant()).then(|| (transport, Condition::Message(request.id()))))
+    }
+
+    /// That of a one-sided operation.
+    #[inline]
+    pub fn flight(transport: &'a Transport, flight: Flight) -> Self {
+        Self((!flight.was_instant()).then_some((transport, Condition::Flight(flight))))
+    }
+
+    /// That of a [task](crate::Task), which only rounds of progress advance.
+    #[inline]
+    pub fn task(transport: &'a Transport, is_over: impl FnOnce() -> bool) -> Self {
+        // The count comes first, so that no move between the two is missed.
+        let seen = transport.with(|worker| worker.events());
+        Self((!is_over()).then_some((transport, Condition::Event(seen))))
+    }
+
+    /// Whether a wait for the operation would return at once. It makes no progress.
+    #[inline]
+    pub fn is_over(self) -> bool {
+        match self.0 {
+            None => true,
+            Some((_, Condition::Event(_))) => false,
+            Some((transport, condition)) => transport.with(|worker| condition.holds(worker)),
+        }
+    }
+
+    /// Makes one round of progress, and returns whether the operation may be over.
+    #[inline]
+    pub fn advance(self) -> bool {
+        self.0.is_none_or(|(transport, condition)| {
+            transport.test(|worker| Ok(condition.holds(worker))).unwrap_or(true)
+        })
+    }
+
+    /// Makes progress for a short while, and returns whether the operation may be over. `began` is
+    /// when this poll first looked at the clock.
+    fn linger(self, began: &mut Option<Duration>) -> bool {
+        let Some((transport, _)) = self.0 else { return true };
+        let shared = &*transport.0;
+        // Of futures that are polled in a row, only the first holds up the executor.
+        if shared.crowded || shared.reactor.is_busy() {
+            return self.advance() && began.replace(Duration::ZERO).is_none();
+        }
+        let (mut events, mut last_event) = (None, Duration::ZERO);
+        loop {
+            let may_be_over = (0..BURST).any(|_| self.advance());
+            if may_be_over && self.is_over() {
+                return true;
+            }
+            let (now, seen) = (shared.node.host().now(), Some(transport.with(|it| it.events())));
+            if std::mem::replace(&mut events, seen) != seen {
+                last_event = now;
+            }
+            if now > *began.get_or_insert(now) + LINGER_MAX || now > last_event + LINGER {
+                return false;
+            }
+            if may_be_over {
+                return true;
+            }
+        }
+    }
+
+    /// Polls an operation as a future.
+    #[inline]
+    pub fn poll<T>(
+        operation: &mut (impl Watched<Output = Result<T>> + ?Sized),
+        context: &Context<'_>,
+    ) -> Poll<Result<T>> {
+        let mut began = None;
+        while let Some(watch @ Watch(Some((transport, condition)))) = operation.watch()
+            && !watch.is_over()
+        {
+            if !watch.linger(&mut began) {
+                transport.wake_when(condition, context.waker())?;
+                return Poll::Pending;
+            }
+        }
+        Poll::Ready(operation.conclude())
+    }
+
+    /// Waits until one of `operations` is over, and returns the lowest such index. Returns `None` if
+    /// none is under way.
+    pub fn first_over(operations: &[impl Watched]) -> Result<Option<usize>> {
+        let mut stall = StallTimer::default();
+        loop {
+            let mut pending = SmallVec::<[_; 16]>::new();
+            for (index, operation) in operations.iter().enumerate() {
+                match operation.watch() {
+                    Some(watch) if watch.is_over() => return Ok(Some(index)),
+                    watch => pending.extend(watch.and_then(|watch| watch.0)),
+                }
+            }
+            let mut workers = SmallVec::<[&Transport; 4]>::new();
+            for &(transport, _) in &pending {
+                if !workers.first().is_none_or(|first| first.is_sibling_of(transport)) {
+                    return Err(error!(Argument, "the requests of one wait must be of one job"));
+                }
+                if let Err(at) = workers.binary_search_by_key(&transport.number(), |it| it.number())
+                {
+                    workers.insert(at, transport);
+                }
+            }
+            let Some((lowest, others)) = workers.split_first() else { return Ok(None) };
+            // If the job has failed, every operation is over, and its own wait gives the error.
+            let _ = lowest.wait_among(others.iter().copied(), &mut stall, |worker| {
+                pending.iter().any(|(transport, condition)| {
+                    transport.number() == worker.number() && condition.holds(worker)
+                })
+            });
+        }
+    }
+}
+
+/// Implements `Future` for handles that are [`Watched`], given what each yields.
+#[macro_export]
+#[doc(hidden)]
+macro_rules! future_by {
+    ($(impl [$($generics:tt)*] $handle:ty => $output:ty;)+) => {$(
+        impl<$($generics)*> Unpin for $handle {}
+
+        impl<$($generics)*> Future for $handle {
+            type Output = $crate::Result<$output>;
+
+            #[inline]
+            fn poll(
+                self: std::pin::Pin<&mut Self>,
+                context: &mut std::task::Context<'_>,
+            ) -> std::task::Poll<Self::Output> {
+                $crate::Watch::poll(self.get_mut(), context)
+            }
+        }
+    )+};
+}
+
+/// The error of a second wait for an operation that runs once.
+#[cold]
+pub fn already_concluded() -> crate::Error {
+    error!(Phase, "this request has already been waited for, and has given its outcome")
+}
