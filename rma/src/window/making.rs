@@ -55,22 +55,22 @@ impl Default for WindowOptions {
     }
 }
 
-/// Where a rank's memory in a window comes from.
+/// The source of a rank's memory in a window.
 pub enum Backing {
-    /// The caller.
+    /// The caller supplies it.
     Given(Memory),
-    /// The library, which allocates that many bytes.
+    /// The library allocates that many bytes.
     Allocated(usize),
-    /// The same, for ranks that all map each other's. The model is then unified.
+    /// The library allocates it, and all ranks map each other's. The model is then unified.
     Shared {
         /// This rank's bytes.
         len: usize,
         /// Whether each rank's memory directly follows that of the rank before.
         contiguous: bool,
     },
-    /// Nowhere: the caller could not get it, and every rank is to fail for that reason.
+    /// The caller could not get its memory, so every rank must fail with this cause.
     Lacking(Error),
-    /// Later calls to [`RawWindow::attach`].
+    /// It is added later, by [`RawWindow::attach`].
     Dynamic,
 }
 
@@ -81,7 +81,7 @@ impl Backing {
     }
 }
 
-/// Its numbers are little-endian.
+/// What each rank tells the others: its keys and its displacement unit, which is little-endian.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Card {
@@ -91,7 +91,8 @@ struct Card {
     unit: u64,
 }
 
-/// What all ranks must agree on, and the name of each byte of it.
+/// The options that all ranks must agree on, one byte each. [`TERMS`] has their names for error
+/// messages.
 type Terms = [u8; TERMS.len()];
 const TERMS: [&str; 5] = ["flavour", "contiguity", "memory model", "atomics", "byte order"];
 
@@ -102,7 +103,7 @@ struct Offer {
     len: [u8; 8],
 }
 
-/// Every rank's value, or else the error of the first rank that has none.
+/// Gathers every rank's value. If any rank passes an error, all get that of the first such rank.
 fn gather_or_fail<T: Pod>(team: &Team, mine: Result<T, &Error>) -> Result<Vec<T>> {
     #[derive(Clone, Copy, Pod, Zeroable)]
     #[repr(C, packed)]
@@ -260,7 +261,8 @@ impl<R: Reach> RawWindow<R> {
     }
 
     /// Collective. Waits for all ranks, and gives this one's memory back with all that they wrote.
-    /// After an error too, the caller's memory is out of their reach unless their node maps it.
+    /// Even after an error, peers can no longer reach the memory, unless they are on this node and
+    /// have mapped it.
     pub fn free(self) -> Result<Vec<Memory>> {
         let number = self.check_idle().and_then(|()| self.epochs.with(|it| it.fence(false)));
         let met = number.and_then(|number| self.meet(number, false));

@@ -41,7 +41,7 @@ pub struct Window<T, S = Vec<T>> {
     storage: PhantomData<S>,
 }
 
-/// Stands for the containers of a [`DynamicWindow`].
+/// The storage marker of a [`DynamicWindow`], whose attached containers have type `S`.
 pub struct Dynamic<S>(PhantomData<S>);
 
 /// A window to which each rank attaches containers by itself, at any time.
@@ -51,7 +51,7 @@ impl<T: Pod, S> Window<T, S> {
     fn make(team: &Team, backing: Backing, unit: usize, options: WindowOptions) -> Result<Self> {
         let refusal = (options.order.is_foreign() && Element::of::<T>().is_none())
             .then(|| error!(Argument, "only a window of numbers can have the other byte order"));
-        // The other ranks must learn of it too.
+        // Pass the refusal through the collective call, so that the other ranks fail too.
         let (refusal, backing) = match refusal {
             Some(refusal) => (Some(backing.refused(refusal.clone())), Backing::Lacking(refusal)),
             None => (None, backing),
@@ -97,12 +97,13 @@ impl<T: Pod, S> Window<T, S> {
         self.raw.wait()
     }
 
-    /// Does what [`wait`](Self::wait) does and returns true, if that takes no waiting.
+    /// Like [`wait`](Self::wait), but returns false instead of waiting.
     pub fn test(&self) -> Result<bool> {
         self.raw.test()
     }
 
-    /// Waits for the lock of `rank`, behind all who are in its queue, and allows accesses to it.
+    /// Takes the lock of `rank`, waiting behind any queued requests, and allows accesses to that
+    /// rank.
     pub fn lock(&self, rank: Rank, lock: Lock) -> Result<()> {
         self.raw.lock(rank, Some(lock))
     }
@@ -112,8 +113,9 @@ impl<T: Pod, S> Window<T, S> {
         self.raw.unlock(rank)
     }
 
-    /// Allows accesses to all ranks, under shared locks. It takes this rank's own at once, and any
-    /// other when that is first accessed. Those pass writers that are waiting.
+    /// Allows accesses to all ranks, under shared locks. It takes this rank's own lock at once, and
+    /// any other at the first access. These requests overtake waiting writers, because ranks that
+    /// access targets in different orders could otherwise deadlock.
     pub fn lock_all(&self) -> Result<()> {
         self.raw.lock_all(true)
     }
@@ -129,7 +131,7 @@ impl<T: Pod, S> Window<T, S> {
         self.raw.flush(rank, Completion::Remote)
     }
 
-    /// As [`flush`](Self::flush), for all ranks. It costs by those that were accessed.
+    /// As [`flush`](Self::flush), for all ranks. Its cost depends only on those that were accessed.
     pub fn flush_all(&self) -> Result<()> {
         self.raw.flush_all(Completion::Remote)
     }
@@ -213,12 +215,13 @@ impl<T: Pod, S: Storage<T>> Window<T, S> {
         })
     }
 
-    /// Lets peers see what this rank has stored in `range`. It costs by the range.
+    /// Lets peers see what this rank has stored in `range`. Its cost is proportional to the range.
     pub fn publish(&self, range: impl RangeBounds<usize>) -> Result<()> {
         self.exposed().sync(Flow::Publish, bytes_in::<T>(range, self.own_len())?)
     }
 
-    /// Lets this rank see the writes to `range` that peers have completed. It costs by the range.
+    /// Lets this rank see the writes to `range` that peers have completed. Its cost is proportional
+    /// to the range.
     pub fn refresh(&self, range: impl RangeBounds<usize>) -> Result<()> {
         self.exposed().sync(Flow::Refresh, bytes_in::<T>(range, self.own_len())?)
     }

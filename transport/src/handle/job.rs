@@ -40,7 +40,7 @@ pub struct Job {
 /// What the collective part of start-up yields.
 struct Opened {
     me: Identity,
-    /// For each worker.
+    /// The node and the lanes of each worker.
     lanes: Vec<(Arc<Node>, Lanes)>,
     crowded: bool,
     shares_cores: bool,
@@ -126,7 +126,8 @@ impl Job {
         Self::start_for(Threading::Unknown)
     }
 
-    /// The same for a program that has said whether it communicates on several threads at once.
+    /// Like [`Job::start`], for a program that says whether it communicates on several threads at
+    /// once.
     pub fn start_for(threading: Threading) -> Result<Self> {
         let host = OsHost::new();
         let mut bootstrap = bootstrap::from_env()?;
@@ -230,8 +231,7 @@ impl Job {
         Ok(job)
     }
 
-    /// The way to the job's other ranks, by the first worker. It can outlive the job, and then
-    /// gives errors.
+    /// The handle on the first worker. It can outlive the job, and then gives errors.
     pub fn transport(&self) -> &Transport {
         &self.workers[0]
     }

@@ -11,7 +11,7 @@ pub enum Direction {
     Send {
         /// Where to.
         to: Envelope,
-        /// Whether it is.
+        /// Whether the send is synchronous.
         synchronous: bool,
     },
     /// Receives.
@@ -82,7 +82,8 @@ impl Transfer {
     pub fn start(&mut self) -> Result<()> {
         self.check_idle("start")?;
         let data = self.data.clone();
-        // SAFETY: the memory is lent to nobody until the request ends, or is given to the request.
+        // SAFETY: `data` lies in `self.memory`, which `buf` does not lend while a request is
+        // active. If the transfer is dropped first, the memory is handed to the abandoned request.
         self.request = Some(unsafe { self.direction.start(&self.transport, data) }?);
         Ok(())
     }
@@ -100,7 +101,7 @@ impl Transfer {
         self.request.as_ref().map(|request| Watch::message(&self.transport, request))
     }
 
-    /// Waits until it is idle, which it is after an error too. Returns the last status.
+    /// Waits until it is idle, and returns the last status. It is idle after an error too.
     #[inline]
     pub fn wait(&mut self) -> Result<Status> {
         if let Some(request) = self.request.take() {

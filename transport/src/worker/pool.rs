@@ -178,7 +178,8 @@ impl Transport {
         }
         // The launcher hears first, so that it reports `code` and not a peer's failure.
         pool.aborter.get().into_iter().for_each(|abort| abort(code));
-        // The interrupted call may hold the allocator's lock too.
+        // If this thread was interrupted inside the library, it may hold the allocator's lock too,
+        // so not even the error may be built.
         if !pool.all().iter().filter_map(Weak::upgrade).any(|it| it.lock.is_held_here()) {
             self.fail(&error!(PeerFailed(*rank), "rank {rank} aborted the job with code {code}"));
         }

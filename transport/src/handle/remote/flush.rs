@@ -13,7 +13,8 @@ impl Remote {
         if self.try_flush() { Ok(()) } else { self.flush_endpoint(Completion::Remote) }
     }
 
-    /// The first step of that, which cannot fail. Returns whether it was all.
+    /// The fast path of [`Remote::flush`], which cannot fail. It returns true if all operations
+    /// were loads and stores, so that a memory fence has completed them.
     #[inline(always)]
     pub fn try_flush(&self) -> bool {
         self.is_stored_to().then(|| fence(SeqCst)).is_some()
@@ -50,9 +51,9 @@ impl Remote {
         })
     }
 
-    /// As [`Transport::flush_all`] with remote completion, before a signal or an atomic on this
-    /// region. It leaves out the proof of writes that those cannot pass, so whoever sees their effect
-    /// sees all. Returns whether it may have left any out.
+    /// Flushes all operations before a signal or an atomic on this region. It skips the flush's
+    /// round trip for writes that such an operation cannot overtake, so whoever sees its effect
+    /// still sees everything. Returns whether it may have skipped any.
     #[inline]
     pub fn flush_all_ahead(&self) -> Result<bool> {
         let completion = |worker: &Worker, id, _| Some(worker.completion_ahead_of(self, id));
@@ -63,14 +64,15 @@ impl Remote {
     /// Completes this rank's operations on `earlier`, or else all of them, and then adds to the word
     /// at `offset`. Over one connection, the atomic follows short puts in their own round trip.
     ///
-    /// With `earlier`, a NIC's atomic that has no put to prove may still be on its way on return.
+    /// If `earlier` is given and has no puts to flush, a NIC's atomic may still be in flight on
+    /// return.
     #[inline(always)]
     pub fn add_after(&self, offset: usize, amount: u64, earlier: Option<&Self>) -> Result<()> {
         if !self.is_direct {
             return self.add_behind(offset, amount, earlier);
         }
         match earlier {
-            // There the atomic is a fence.
+            // On x86-64 the atomic is itself a full fence.
             Some(earlier) if cfg!(target_arch = "x86_64") && earlier.is_stored_to() => {}
             Some(earlier) => earlier.flush()?,
             None => self.transport.flush_all(Completion::Remote)?,
@@ -97,22 +99,24 @@ impl Remote {
         if self.order().is_foreign() || self.access() == crate::Access::Read {
             return self.flush().and_then(|()| self.fetch_add(offset, amount)).map(drop);
         }
-        // SAFETY: the attachment is this worker's.
+        // SAFETY: the attachment came from the worker that is entered, and the operation uses no
+        // memory of the caller's.
         self.transport.complete(self.transport.with(|worker| unsafe {
             worker.add_and_flush((self, offset), amount, earlier.is_none())
         })?)
     }
 
-    /// Waits until a started operation has got that far.
+    /// Waits until a started operation has the given completion.
     #[inline(always)]
     pub fn settle(&self, ticket: Ticket, completion: Completion) -> Result<()> {
         if completion == Completion::Remote {
-            self.flush()?; // it fails only with the job, and then no buffer is in use
+            self.flush()?; // an error means that the job has failed, so no buffer is in use
         }
-        self.transport.complete(ticket) // a signal's may be for another region
+        self.transport.complete(ticket) // the ticket of a signal may belong to another region
     }
 
-    /// The same wait, for a request to do later. It too fails only with the job.
+    /// Prepares the wait of [`Remote::settle`], for a request to finish later. It fails only if the
+    /// job has failed.
     #[inline(always)]
     pub fn flight(&self, ticket: Ticket, completion: Completion) -> Result<Flight> {
         match completion {
@@ -123,22 +127,22 @@ impl Remote {
 }
 
 impl Transport {
-    /// Completes all one-sided operations that this rank has started so far. It costs by the number
-    /// of ranks that those went to, and takes no lock if all were loads and stores.
+    /// Completes all one-sided operations that this rank has started so far. Its cost depends on
+    /// the number of ranks that they went to, and it takes no lock if all were loads and stores.
     #[inline]
     pub fn flush_all(&self, completion: Completion) -> Result<()> {
         self.flush_ranks(completion, |_| true)
     }
 
-    /// The same for the operations that went to the ranks that are `wanted`, all in one round trip.
+    /// Completes the operations that went to the `wanted` ranks, all in one round trip.
     #[inline]
     pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
         let is_released = |to: &Attachment| wanted(to.owner());
         self.flush_each((completion, is_released), |_, _, rank| wanted(rank).then_some(completion))
     }
 
-    /// Takes the deferred operations on some regions that far, and then flushes each endpoint as far
-    /// as `completion` says for it and its rank.
+    /// Releases the deferred operations that `deferred` selects, and then flushes each endpoint
+    /// with the completion that `completion` gives for it. `None` skips an endpoint.
     #[inline]
     fn flush_each(
         &self,
@@ -176,7 +180,8 @@ impl Transport {
     }
 }
 
-/// An operation behind a request.
+/// A started operation that a request stands for: its ticket, and any flush that remote completion
+/// needs.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Flight(Ticket, Flush);
 
