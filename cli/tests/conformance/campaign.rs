@@ -10,8 +10,9 @@ use farside_transport::sim::{Adapters, Control, Fault, Sim};
 use fastrand::Rng;
 use std::time::Duration;
 
-/// How soon every rank knows of a death, once all have talked.
-const PROMISED: Duration = Duration::from_secs(10);
+/// How soon every rank knows of a death, once all have talked: on devices that give up within a
+/// second, and on those that wait for as long as they are told to by default.
+const PROMISED: [Duration; 2] = [Duration::from_secs(10), Duration::from_secs(30)];
 
 /// What all ranks of a job agree on.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,7 @@ struct Scenario {
     victim: Rank,
     /// From the barrier before the rounds.
     delay: Duration,
+    has_default_timeout: bool,
 }
 
 impl Scenario {
@@ -32,6 +34,7 @@ impl Scenario {
             size,
             victim: rng.usize(..size),
             delay: Duration::from_nanos(rng.u64(..longest)),
+            has_default_timeout: false,
         }
     }
 
@@ -43,6 +46,7 @@ impl Scenario {
         let sim = Sim::new(self.seed)
             .short_reads(self.seed.is_multiple_of(5))
             .time_limit(Duration::from_secs(2000));
+        let sim = if self.has_default_timeout { sim.gentle() } else { sim };
         sim.run(self.size, |mut node| {
             if self.seed % 2 == 1 {
                 node.adapters = Adapters::draw(self.seed, node.bootstrap.rank());
@@ -73,7 +77,8 @@ impl Scenario {
             let error = ending.unwrap_err();
             if fault != Fault::Kill || rank != self.victim {
                 assert!(guilty.contains(&culprit(&error)), "rank {rank}: {error}");
-                assert!(at < *struck.get().unwrap() + PROMISED, "rank {rank} knew at {at:?}");
+                let promised = PROMISED[usize::from(self.has_default_timeout)];
+                assert!(at < *struck.get().unwrap() + promised, "rank {rank} knew at {at:?}");
             }
         }
     }
@@ -93,7 +98,7 @@ impl Scenario {
 }
 
 #[track_caller]
-fn culprit(error: &Error) -> Rank {
+pub fn culprit(error: &Error) -> Rank {
     let ErrorKind::PeerFailed(rank) = error.kind() else { panic!("{:?}: {error}", error.kind()) };
     assert!(error.to_string().contains(&format!("rank {rank}")), "{error}");
     rank
@@ -175,6 +180,13 @@ campaigns! {
     a_stop_at_any_moment_changes_nothing: 280 => |it| {
         let pause = Duration::from_millis(1 << (it.seed % 13));
         it.play_briefly(Fault::Stop(pause)).for_each(Result::unwrap);
+    };
+    an_outage_of_8_s_changes_nothing: 20 => |it| {
+        let it = Scenario { has_default_timeout: true, ..it };
+        it.play_briefly(Fault::Outage(Duration::from_secs(8))).for_each(Result::unwrap);
+    };
+    a_death_is_named_in_30_s_by_default: 20 => |it| {
+        Scenario { has_default_timeout: true, ..it }.play_to_the_end(Fault::Kill, &[it.victim]);
     };
     // Most of these wait out a first contact, which takes far longer to simulate.
     a_kill_while_the_job_connects_or_ends_hangs_nobody: 20 => |it| {

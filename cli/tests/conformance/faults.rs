@@ -39,7 +39,11 @@ const WAYS: usize = 13;
 
 /// How soon a death is known.
 fn promised(lab: &Lab) -> Duration {
-    Duration::from_secs(if lab.lane == Lane::Shm { 2 } else { 10 })
+    Duration::from_secs(match lab.lane {
+        Lane::Shm => 2,
+        Lane::Rxe | Lane::Mixed => 30, // by FARSIDE_ACK_TIMEOUT, which the other lanes do not have
+        _ => 10,
+    })
 }
 
 fn now(world: &Comm) -> Duration {

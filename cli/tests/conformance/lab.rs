@@ -93,6 +93,11 @@ impl Lab {
         self.lane != Lane::SimShortOfMemory
     }
 
+    /// Whether a connection stays open, however many others are made.
+    pub fn keeps_connections(&self) -> bool {
+        self.lane != Lane::SimShortOfMemory && std::env::var_os("FARSIDE_CONNECTIONS").is_none()
+    }
+
     /// Whether ranks that are apart use libfabric.
     pub fn is_ofi(&self) -> bool {
         matches!(self.lane, Lane::Ofi | Lane::OfiMixed | Lane::Rxm)

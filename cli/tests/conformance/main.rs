@@ -10,7 +10,7 @@
 //! | `rxm` (ignored; a few cases) | the same | libfabric's `verbs;ofi_rxm`, on the RDMA device |
 //! | `sim` | threads | verbs, on the hostile simulated device |
 //! | `sim_without_atomics` | the same | a device that has no atomics |
-//! | `sim_short_of_memory` | the same | a device that can register little |
+//! | `sim_short_of_memory` | the same | a device that can register little, and two connections a rank |
 //!
 //! Processes start slowly in an emulated guest or with libfabric, so there the cases of a file
 //! share one job.
@@ -38,6 +38,7 @@ mod campaign;
 mod collectives;
 mod communicators;
 mod costs;
+mod dense;
 mod endings;
 mod epochs;
 mod every;

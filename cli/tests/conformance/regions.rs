@@ -251,7 +251,9 @@ fn a_flush_costs_by_the_peers_written_to(world: &Comm, lab: &Lab) -> Result<()> 
             costs.push(sent() - before);
         }
         // A lane may return credits meanwhile, but only if a flush has let it poll.
-        assert!(costs[0] > 0 && costs[2] > 0 && costs[1] + costs[3] == 0, "{costs:?}");
+        assert_eq!(costs[1] + costs[3], 0, "{costs:?}");
+        // Closing a connection flushes it too.
+        assert!(costs[0] > 0 && costs[2] > 0 || !lab.keeps_connections(), "{costs:?}");
     }
     lab.meet();
     assert_eq!(region.revoke()?[0], u64::from(lab.rank < 2));

@@ -1,5 +1,6 @@
 //! Turns tables of cases into tests, and runs those as jobs.
 
+use crate::dense::CONNECTIONS;
 use crate::exposed::{STYLE, STYLE_MATTERS, STYLES};
 use crate::lab::{Lab, Lane, NODE_SIZE, PASSED};
 use farside::{Comm, Result};
@@ -254,6 +255,13 @@ impl Test {
         if self.name().starts_with("costs::") || self.name().starts_with("verbs_costs::") {
             job.env("FARSIDE_RAILS", "1");
         }
+        if self.name().starts_with("dense::") {
+            job.env("FARSIDE_CONNECTIONS", CONNECTIONS.to_string());
+        }
+        // Only the cases that time a death wait out the default, of 15 s.
+        if !self.name().starts_with("faults::") && env::var_os("FARSIDE_ACK_TIMEOUT").is_none() {
+            job.env("FARSIDE_ACK_TIMEOUT", "16");
+        }
         job.env("FARSIDE_COLL", coll).env(SHIFT, shift.to_string());
         match self.lane {
             // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
@@ -288,6 +296,10 @@ impl Test {
             Lane::SimShortOfMemory => Sim::new(seed).locked_memory(LOCKED_MEMORY),
             _ => Sim::new(seed).atomics(true).swaps_replies(seed.is_multiple_of(2)),
         };
+        // With two connections, a rank may die with none open. That takes 300 s to find.
+        let is_short = self.lane == Lane::SimShortOfMemory && !self.name().starts_with("faults::");
+        let is_bounded = is_short || self.name().starts_with("dense::");
+        let sim = if is_bounded { sim.queue_pairs(CONNECTIONS, CONNECTIONS) } else { sim };
         let register = tempfile::tempfile().unwrap();
         let run = || {
             sim.run(size, |mut node| {

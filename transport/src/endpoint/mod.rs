@@ -4,6 +4,7 @@
 //! lane has no room for waits in the endpoint's outbox, so submitting never waits. Completions and
 //! replies come in order too. So three counters say what is done, and a [`Ticket`] is just a number.
 
+mod awaited;
 mod proxy;
 mod ticket;
 mod work;
@@ -57,13 +58,17 @@ pub(crate) struct Endpoint {
     /// How many of those have been started, and the one that began the present batch.
     pub batch: (usize, Ticket),
     /// Whether something waits for the peer's library, since peers were last woken.
-    pub wanted: bool,
-    /// Whether anything came from the peer since peers were last woken.
+    wanted: bool,
+    /// Whether it is in [`Endpoints::awaited`].
+    is_awaited: bool,
+    /// Whether anything came from the peer since it was last woken.
     pub heard: bool,
     /// Whether the peer's program is over.
     pub left: bool,
     /// Whether the connection broke while the job was ending.
     pub gone: bool,
+    /// Whether that was because the peer had passed the last barrier.
+    pub finished: bool,
 }
 
 impl Endpoint {
@@ -82,9 +87,11 @@ impl Endpoint {
             started: [Ticket::DONE; 3],
             batch: (0, Ticket::DONE),
             wanted: false,
+            is_awaited: false,
             heard: false,
             left: false,
             gone: false,
+            finished: false,
         }
     }
 
@@ -137,6 +144,10 @@ pub(crate) struct Endpoints {
     over_network: FxHashMap<Rank, EndpointId>,
     /// Those with something in their outbox.
     backlogged: Vec<EndpointId>,
+    /// Those that may be wanted or held up. It has the capacity for all.
+    awaited: Vec<EndpointId>,
+    /// The channel that is probed next.
+    next_probed: Channel,
     /// Those that a flush may have something to do for.
     pub written: Vec<EndpointId>,
     spares: Vec<Vec<u8>>,
@@ -149,6 +160,8 @@ impl Endpoints {
             node.zip(0..).map(|(rank, i)| Endpoint::new(rank, Route::Shm(i))).collect();
         let mut this = Self {
             first_channel: all.len(),
+            awaited: Vec::with_capacity(all.len()),
+            next_probed: 0,
             all,
             by_rank: FxHashMap::default(),
             cached: std::array::from_fn(|place| (place as u32 + 1, 0)), // no rank is in that place
@@ -173,6 +186,7 @@ impl Endpoints {
         let id = self.of_channel(channel);
         assert_eq!(id, self.all.len(), "channels are numbered in order");
         self.all.push(Endpoint::new(rank, Route::Network(channel)));
+        self.awaited.reserve(self.all.len());
         self.over_network.insert(rank, id);
         self.enter(id);
         id
@@ -340,10 +354,11 @@ impl Endpoints {
     /// # Safety
     /// As for [`Endpoints::submit`].
     pub unsafe fn queue(&mut self, id: EndpointId, work: Work) -> Ticket {
-        let endpoint = &mut self.all[id];
-        if endpoint.outbox.is_empty() {
+        if self.all[id].outbox.is_empty() {
             self.backlogged.push(id);
+            self.list_awaited(id);
         }
+        let endpoint = &mut self.all[id];
         let stage = work.last_stage(endpoint.route);
         endpoint.outbox.push_back(work);
         endpoint.submitted += 1;
@@ -375,6 +390,7 @@ impl Endpoints {
     /// `into` must be valid for writes until the ticket is done or the endpoints are cleared.
     #[inline]
     pub unsafe fn expect_reply(&mut self, id: EndpointId, into: Data) -> Ticket {
+        self.list_awaited(id);
         let endpoint = &mut self.all[id];
         endpoint.replies.push_back(into);
         let number = endpoint.answered + endpoint.replies.len() as u64;

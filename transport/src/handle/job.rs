@@ -15,7 +15,7 @@ use crate::lane::further::open_further;
 use crate::lane::rails::{Ports, Rails, Wiring};
 use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::{Home, Node};
-use crate::lane::verbs::{VerbsLane, find_ports};
+use crate::lane::verbs::{Budget, VerbsLane, find_ports};
 use crate::worker::lock::BiasedLock;
 use crate::worker::pool::Pool;
 use crate::worker::{Core, Shared, agent};
@@ -80,6 +80,7 @@ impl Opened {
         }
         let node = Arc::new(Node::new(home, rank, &census, settings, host)?);
 
+        let budget = Budget::new(settings, on_node + census.apart.len());
         let mut wiring = Wiring::new(node.host(), nonce);
         let mut open_verbs = || {
             Rails::open(
@@ -88,7 +89,7 @@ impl Opened {
                 settings,
                 |device, settings| {
                     let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
-                    Ok(lane.spanning_hosts(census.spans_hosts))
+                    Ok(lane.sharing(&budget).spanning_hosts(census.spans_hosts))
                 },
             )
         };

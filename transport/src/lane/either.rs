@@ -60,6 +60,8 @@ impl Network for NetworkLane {
         [unsafe] fn write_and_send(to: Channel, write: &Transfer, serial: u64, head: &[u8]) -> Result<bool>;
         [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;
         fn flush(channel: Channel, serial: u64) -> Result<bool>;
+        fn probe(channel: Channel, serial: u64) -> Result<()>;
+        fn depart() -> Result<bool>;
         fn poll(sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
         fn wake(channel: Channel) -> Result<()>;
         fn warn(channel: Channel, culprit: Rank);

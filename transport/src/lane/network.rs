@@ -9,7 +9,8 @@ use std::time::Duration;
 pub use crate::memory::registration::Rights;
 pub(crate) use crate::memory::registration::{Registration, RemoteAddress};
 
-/// A lane's number for its connection to one rank. Numbers count up from zero.
+/// A lane's number for its way to one rank. Numbers count up from zero. A lane may close the
+/// connection beneath, and opens another when the channel is next offered work.
 pub(crate) type Channel = usize;
 
 /// The first byte of a head that a lane sends for itself. No protocol's frame begins with it.
@@ -72,6 +73,8 @@ pub(crate) enum Event<'a> {
     /// The channel is dead, and its unfinished operations may never complete. Their memory is safe
     /// from it once the lane has been dropped.
     Broken { channel: Channel, error: Error },
+    /// The peer has [departed](Network::depart), so all ranks have left. The channel is as if broken.
+    Finished { channel: Channel },
     /// A peer has [warned](Network::warn) that the job has failed through that rank's fault.
     Warned { culprit: Rank },
 }
@@ -164,8 +167,14 @@ pub(crate) trait Network: Send {
     }
 
     /// Starts, if there is room, an operation that completes once all earlier writes are visible
-    /// in the peer's memory. It needs no CPU there, so it also tells a dead peer from a slow one.
+    /// in the peer's memory. It needs no CPU there, unless it must connect first.
     fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool>;
+
+    /// Tells a dead peer from a slow one, if a connection stands: the channel then breaks. `serial` is
+    /// complete already, and may be reported again.
+    fn probe(&mut self, channel: Channel, serial: u64) -> Result<()> {
+        self.flush(channel, serial).map(drop)
+    }
 
     /// Reports what has happened, and returns whether anything had.
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool>;
@@ -176,6 +185,12 @@ pub(crate) trait Network: Send {
     /// Wakes the peer's agent with the news that `culprit` has failed the job. That needs no room
     /// on the channel, nor a connection that stands, but it may be lost.
     fn warn(&mut self, _channel: Channel, _culprit: Rank) {}
+
+    /// Tells all peers that the job has ended well, and returns whether that news has left. It may be
+    /// lost. Events are discarded from the first call on.
+    fn depart(&mut self) -> Result<bool> {
+        Ok(true)
+    }
 
     /// Repeats handshakes that are overdue, and returns whether any is still unanswered.
     fn tick(&mut self, now: Duration) -> Result<bool>;

@@ -20,17 +20,18 @@ impl Worker<'_> {
     /// The ranks that have been [wanted](Worker::want) since the last call.
     pub(crate) fn take_wanted(&mut self) -> Vec<String> {
         let endpoints = &mut self.state.endpoints;
-        let wanted =
-            Vec::from_iter(endpoints.ids().filter(|&id| std::mem::take(&mut endpoints[id].wanted)));
-        wanted.into_iter().map(|id| format!("rank {}", endpoints[id].rank)).collect()
+        endpoints
+            .take_wanted()
+            .into_iter()
+            .map(|id| format!("rank {}", endpoints[id].rank))
+            .collect()
     }
 
     /// All that is unfinished, for a wait that does not say which of it matters. `tasks` describes
     /// what the layers above have started.
     pub(crate) fn describe_all(&mut self, tasks: impl FnOnce(&mut Self) -> Vec<String>) -> String {
         let endpoints = &self.state.endpoints;
-        let awaited =
-            endpoints.ids().filter(|&id| endpoints[id].wanted || endpoints[id].is_held_up());
+        let awaited = endpoints.awaited().into_iter();
         let answers = Vec::from_iter(awaited.map(|id| format!("rank {}", endpoints[id].rank)));
         let holdouts = self.state.regions.holdouts().map(|endpoint| endpoints[endpoint].rank);
         let mut items = Vec::from_iter(holdouts.map(|it| format!("rank {it} to leave a region")));

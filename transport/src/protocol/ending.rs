@@ -7,14 +7,22 @@ use crate::lane::Route;
 use crate::lane::network::{Event, Network};
 use crate::lane::shm::mailbox::{Fate, sleeper};
 use crate::protocol::am::Am;
-use crate::{Error, Rank, Raw, Result, error};
+use crate::{Error, Host, Rank, Raw, Result, error};
 use std::time::Duration;
 
-/// How long a failing rank tries to tell its network peers. Those that miss it find out by probing.
+/// How long a closing rank tries to tell its network peers. Those that miss it find out by probing.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
 /// The polls that give them time to leave, even if nobody is waited for.
 const LEAST_POLLS: usize = 32;
+
+/// The numbers of the polls that last words may take.
+fn last_polls(host: &dyn Host) -> impl Iterator<Item = usize> {
+    let deadline = host.now() + LAST_WORDS;
+    // Under a simulator, time stands still while this rank runs.
+    let polls = if host.is_parallel() { usize::MAX } else { 1000 };
+    (1..=polls).take_while(move |_| host.now() < deadline)
+}
 
 impl Worker<'_> {
     /// Tells every peer, now and when it connects, not to wait for this rank's program.
@@ -68,7 +76,9 @@ impl Worker<'_> {
 
     /// Whether that round has come from `peer`.
     pub(crate) fn has_farewell(&mut self, peer: Rank, round: u8) -> Result<bool> {
-        let arrived = self.state.farewells & 1 << round != 0;
+        let endpoint = self.endpoint_to(peer)?;
+        let arrived =
+            self.state.farewells & 1 << round != 0 || self.state.endpoints[endpoint].finished;
         if !arrived && self.is_gone(peer)? {
             return Err(
                 self.fail(error!(PeerFailed(peer), "rank {peer} died as the job was ending"))
@@ -88,6 +98,11 @@ impl Worker<'_> {
         self.check()?;
         for endpoint in self.state.endpoints.ids() {
             self.state.endpoints[endpoint].left = true;
+        }
+        // A peer may still be opening or closing a connection to this rank, and have no other to spare.
+        if let Some(network) = &mut self.lanes.network {
+            let _ =
+                last_polls(self.state.node.host()).find(|_| !matches!(network.depart(), Ok(false)));
         }
         self.close(
             Fate::Finished,
@@ -126,10 +141,7 @@ impl Worker<'_> {
             })
             .collect();
         let (head, host) = (Am::Failed(culprit).encode(), state.node.host());
-        let deadline = host.now() + LAST_WORDS;
-        // Under a simulator, time stands still while this rank runs.
-        let polls = if host.is_parallel() { usize::MAX } else { 1000 };
-        for poll in (1..=polls).take_while(|_| host.now() < deadline) {
+        for poll in last_polls(host) {
             if poll.is_power_of_two() {
                 untold.iter().for_each(|&(channel, _)| network.warn(channel, culprit));
             }

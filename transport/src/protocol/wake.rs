@@ -2,6 +2,7 @@
 
 use crate::lane::Route;
 use crate::lane::network::Network;
+use crate::lane::shm::node::Member;
 use crate::{Attachment, Result, Worker};
 use std::os::fd::OwnedFd;
 
@@ -12,7 +13,7 @@ pub(crate) enum Urgency {
     Node,
     /// Also wake silent ranks of other nodes, and check this node's processes.
     Network,
-    /// Also probe every connection with a read, which only a dead peer's NIC leaves unanswered,
+    /// Also probe the next connections with a read, which only a dead peer's NIC leaves unanswered,
     /// and check the launcher.
     Probe,
 }
@@ -21,7 +22,7 @@ impl Worker<'_> {
     /// Says that a task cannot go on until the library of this region's owner acts.
     #[inline]
     pub fn want(&mut self, peer: &Attachment) {
-        self.state.endpoints[peer.endpoint].wanted = true;
+        self.state.endpoints.want(peer.endpoint);
     }
 
     /// A number that changes when a peer that is waited for has been heard from.
@@ -46,35 +47,38 @@ impl Worker<'_> {
             pinning.cache.sweep(network);
         }
         for endpoint in state.regions.holdouts() {
-            state.endpoints[endpoint].wanted = true;
+            state.endpoints.want(endpoint);
         }
-        let anyone = std::mem::take(&mut state.messages.wants_anyone);
-        for id in state.endpoints.ids() {
-            let endpoint = &mut state.endpoints[id];
-            let wanted = std::mem::take(&mut endpoint.wanted) || endpoint.is_held_up();
-            let silent = !std::mem::take(&mut endpoint.heard);
-            *answers += u64::from(wanted && !silent);
-            match endpoint.route {
-                Route::Shm(member) if (wanted || anyone) && endpoint.rank != state.me.rank => {
-                    let member = &state.node.members()[member];
-                    if member.mailbox().needs_agent() {
-                        member.wake_agent();
-                    }
-                }
-                Route::Network(channel) if silent && !endpoint.gone => {
-                    let network = lanes.network();
-                    if wanted && urgency >= Urgency::Network {
-                        network.wake(channel)?;
-                    }
-                    if urgency == Urgency::Probe {
-                        let before = network.stats().work_requests;
-                        network.flush(channel, endpoint.completed)?;
-                        stats.probes += network.stats().work_requests - before;
-                    }
-                }
-                _ => {}
+        let wake_neighbour = |member: &Member| {
+            if member.rank != state.me.rank && member.mailbox().needs_agent() {
+                member.wake_agent();
             }
+        };
+        if std::mem::take(&mut state.messages.wants_anyone) {
+            state.node.members().iter().for_each(wake_neighbour);
         }
+        if urgency == Urgency::Probe {
+            state.endpoints.sweep(|endpoint| match endpoint.route {
+                Route::Network(channel) if !endpoint.gone => {
+                    let network = lanes.network();
+                    let before = network.stats().work_requests;
+                    network.probe(channel, endpoint.completed)?;
+                    stats.probes += network.stats().work_requests - before;
+                    Ok(())
+                }
+                _ => Ok(()),
+            })?;
+        }
+        state.endpoints.visit_awaited(|endpoint| {
+            let is_heard = std::mem::take(&mut endpoint.heard);
+            *answers += u64::from(is_heard);
+            match endpoint.route {
+                Route::Shm(member) => wake_neighbour(&state.node.members()[member]),
+                Route::Network(_) if is_heard || endpoint.gone || urgency < Urgency::Network => {}
+                Route::Network(channel) => lanes.network().wake(channel)?,
+            }
+            Ok(())
+        })?;
         if urgency == Urgency::Probe {
             bootstrap.check()?;
         }

@@ -21,6 +21,9 @@ const PREFIX: &str = "FARSIDE_";
 /// The most ports that one rank uses.
 pub const RAILS_MAX: usize = 4;
 
+/// One queue pair to call with, and one to answer with.
+pub(crate) const CONNECTIONS_MIN: usize = 2;
+
 /// Which lane carries traffic between ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -101,6 +104,8 @@ pub struct Settings {
     pub mtu: Option<u32>,
     /// `FARSIDE_ACK_TIMEOUT`
     pub ack_timeout: u8,
+    /// `FARSIDE_CONNECTIONS`
+    pub connections: Option<usize>,
     /// `FARSIDE_SEND_DEPTH`
     pub send_depth: u32,
     /// `FARSIDE_RECV_DEPTH`
@@ -139,7 +144,8 @@ impl Default for Settings {
             traffic_class: None,
             relaxed_ordering: None,
             mtu: None,
-            ack_timeout: 16,
+            ack_timeout: 19,
+            connections: None,
             send_depth: 128,
             recv_depth: 256,
             pin_cache: 1 << 30,

@@ -4,7 +4,7 @@
 
 use super::coll::{self, Overrides};
 use super::syntax::{seconds, show_size, show_switch, size, switch};
-use super::{LaneChoice, Progress, RAILS_MAX, Settings};
+use super::{CONNECTIONS_MIN, LaneChoice, Progress, RAILS_MAX, Settings};
 use crate::job::threading::WORKERS_MAX;
 use std::fmt::Display;
 use std::ops::RangeBounds;
@@ -289,6 +289,18 @@ pub static VARIABLES: &[Variable] = &[
         show: |s| s.ack_timeout.to_string(),
     },
     Variable {
+        name: "FARSIDE_CONNECTIONS",
+        accepts: "auto, or 2 to 16777216",
+        help: "The most reliable queue pairs that a rank has at a time, over all its workers and \
+               rails. Idle ones are closed to make room, and reopened on use. With auto it follows \
+               from the device's limit and the ranks on the node.",
+        must_match: false,
+        parse: |s, text| {
+            auto_or(text, |it| number(it, CONNECTIONS_MIN..=1 << 24)).map(|n| s.connections = n)
+        },
+        show: |s| or_auto(s.connections),
+    },
+    Variable {
         name: "FARSIDE_SEND_DEPTH",
         accepts: "1 to 65536",
         help: "How many work requests may be in flight to one peer, if the device allows.",
@@ -299,7 +311,8 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_RECV_DEPTH",
         accepts: "1 to 65536",
-        help: "How many buffers are posted to the shared receive queue, if the device allows.",
+        help: "How many buffers are posted to the shared receive queue, if the device allows. \
+               A rank with many connections posts up to four times as many.",
         must_match: false,
         parse: |s, text| number(text, 1..=65536).map(|n| s.recv_depth = n),
         show: |s| s.recv_depth.to_string(),

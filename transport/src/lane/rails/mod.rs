@@ -229,6 +229,14 @@ impl Network for Rails {
         self.first.wake(channel)
     }
 
+    fn probe(&mut self, channel: Channel, serial: u64) -> Result<()> {
+        self.first.probe(channel, serial)
+    }
+
+    fn depart(&mut self) -> Result<bool> {
+        self.all_mut().try_fold(true, |has_left, lane| Ok(lane.depart()? & has_left))
+    }
+
     fn warn(&mut self, channel: Channel, culprit: Rank) {
         self.first.warn(channel, culprit);
     }

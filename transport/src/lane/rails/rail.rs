@@ -57,6 +57,7 @@ impl Rail {
     /// The channel to `rank`, if it can take a share now. Otherwise this may start to connect.
     pub fn reach(&mut self, rank: Rank, address: &[u8]) -> Result<Option<Channel>> {
         if let Some(&channel) = self.channels.get(&rank) {
+            self.lane.reconnect_if_room(channel)?;
             return Ok(self.lane.stands(channel).then_some(channel));
         }
         if self.calls < TRIAL_CALLS + 2 * self.lane.stats().connections {
@@ -106,7 +107,7 @@ impl Rail {
             }
             Event::Completed { channel, serial } => sink(ranks[channel], News::Reached(serial)),
             Event::Broken { channel, error } => sink(ranks[channel], News::Broken(error)),
-            Event::Frame { .. } | Event::Warned { .. } => {}
+            Event::Frame { .. } | Event::Warned { .. } | Event::Finished { .. } => {}
         })?;
         self.flush().map(|()| busy)
     }

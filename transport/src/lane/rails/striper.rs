@@ -353,7 +353,7 @@ impl Striper {
                 let serial = peer.map_or(serial, |peer| peer.order.complete(serial));
                 return Some(Event::Completed { channel, serial });
             }
-            Event::Broken { channel, .. } => {
+            Event::Broken { channel, .. } | Event::Finished { channel } => {
                 self.peers.entry(self.ranks[channel]).and_modify(|peer| peer.theirs = None);
             }
             Event::Warned { .. } => {}

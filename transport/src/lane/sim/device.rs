@@ -4,8 +4,8 @@
 
 use super::fabric::Fabric;
 use super::{
-    Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, QueuePair, Receives, Request,
-    Rights, lock,
+    Buffer, Capacity, Completion, Depths, Device, Keys, Limits, Path, Port, QueuePair, Receives,
+    Request, Rights, lock,
 };
 use crate::{Rank, Raw, Result, error};
 use std::os::fd::OwnedFd;
@@ -36,6 +36,11 @@ impl Device for SimDevice {
 
     fn limits(&self) -> Limits {
         lock(&self.fabric).nics[self.rank].limits
+    }
+
+    fn capacity(&self) -> Capacity {
+        let profile = lock(&self.fabric).profile;
+        Capacity { queue_pairs: profile.queue_pairs.1, locked_memory: profile.locked_memory }
     }
 
     fn port(&self) -> Port {

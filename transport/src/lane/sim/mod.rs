@@ -46,8 +46,8 @@ mod timetable;
 
 pub use crate::lane::network::{Rdma, Rights};
 pub use crate::lane::verbs::device::{
-    Buffer, Completion, Depths, Device, GRH_LEN, Keys, Limits, PIECES_MAX, Path, Port, QueuePair,
-    Receives, Request, Verb,
+    Buffer, Capacity, Completion, Depths, Device, GRH_LEN, Keys, Limits, PIECES_MAX, Path, Port,
+    QueuePair, RETRIES, Receives, Request, Verb,
 };
 pub use adapters::Adapters;
 pub use node::{Control, Fault, Node};
@@ -78,8 +78,8 @@ impl Sim {
         Self { seed, pins: Pins::default(), time_limit: Duration::from_secs(600), turn_limit: None }
     }
 
-    /// Gives the roomy limits of a real NIC, and loses or repeats no datagram on the wire. Ordering
-    /// stays as loose as ever.
+    /// Gives the roomy limits of a real NIC, and loses or repeats no datagram on the wire. Requests
+    /// are repeated for as long as `FARSIDE_ACK_TIMEOUT` says by default. Ordering stays as loose as ever.
     pub fn gentle(mut self) -> Self {
         self.pins.gentle = true;
         self
@@ -132,6 +132,13 @@ impl Sim {
     /// Limits the bytes that each device may have registered at a time.
     pub fn locked_memory(mut self, bytes: usize) -> Self {
         self.pins.locked_memory = Some(bytes);
+        self
+    }
+
+    /// Has each device refuse more than `most` reliable queue pairs at a time, while it claims to have
+    /// `claimed`. The default of both is 2¹⁷, as on ConnectX.
+    pub fn queue_pairs(mut self, most: usize, claimed: usize) -> Self {
+        self.pins.queue_pairs = Some((most, claimed));
         self
     }
 

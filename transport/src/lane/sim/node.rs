@@ -58,6 +58,8 @@ pub enum Fault {
     Stop(Duration),
     /// No more packets pass between it and that rank.
     Cut(Rank),
+    /// No packets pass its port for this long, as while a fabric reroutes.
+    Outage(Duration),
 }
 
 /// What happens to a rank outside the library.
@@ -87,6 +89,17 @@ impl Control {
     /// Has `fault` befall the rank after `delay`.
     pub fn strike(&self, delay: Duration, fault: Fault) {
         self.scheduler.fabric().strike(self.rank, super::nanos(delay), fault);
+    }
+
+    /// The most reliable queue pairs that the rank has had at a time.
+    pub fn most_queue_pairs(&self) -> usize {
+        self.scheduler.fabric().nics[self.rank].most_pairs
+    }
+
+    /// The bytes that the rank's devices have registered.
+    pub fn pinned(&self) -> usize {
+        let fabric = self.scheduler.fabric();
+        fabric.devices_of(self.rank).map(|device| fabric.nics[device].memory.pinned).sum()
     }
 
     /// The virtual time since the run began.

@@ -1,7 +1,8 @@
 //! What a seed decides before a run starts: limits, addresses and latencies.
 
-use super::{Limits, Nanos, Port};
+use super::{Limits, Nanos, Port, RETRIES};
 use crate::Rank;
+use crate::job::settings::Settings;
 use fastrand::Rng;
 
 /// As many as there are unicast LIDs.
@@ -29,6 +30,7 @@ pub(super) struct Pins {
     pub inline: Option<usize>,
     pub loss: Option<u8>,
     pub locked_memory: Option<usize>,
+    pub queue_pairs: Option<(usize, usize)>,
     pub flight: Nanos,
 }
 
@@ -66,6 +68,8 @@ pub(super) struct Profile {
     /// Whether atomics return what they fetched in the other byte order.
     pub swaps_replies: bool,
     pub locked_memory: usize,
+    /// The reliable queue pairs that a device can have at a time, and those that it claims.
+    pub queue_pairs: (usize, usize),
     /// Datagrams lost, of a hundred.
     pub loss: u8,
     /// Datagrams repeated, of a hundred.
@@ -113,6 +117,7 @@ impl Profile {
             inline: pick(rng, [0, 64, 256, some_inline]),
             swaps_replies: pins.swaps_replies,
             locked_memory: pins.locked_memory.unwrap_or(usize::MAX),
+            queue_pairs: pins.queue_pairs.unwrap_or((1 << 17, 1 << 17)),
             loss: pick(rng, [0, 5, 30]),
             repeats: pick(rng, [0, 5, 30]),
             retry_time: pick(rng, [20_000, 5_000_000, 500_000_000]),
@@ -134,7 +139,7 @@ impl Profile {
                 atomics: true,
                 ..tiny
             };
-            let retry_time = 500_000_000;
+            let retry_time = Nanos::from(RETRIES) * (4096 << Settings::default().ack_timeout);
             profile = Self { limits, inline: 220, loss: 0, repeats: 0, retry_time, ..profile };
         }
         profile.limits.retries_well = !pins.short_reads;

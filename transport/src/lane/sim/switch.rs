@@ -32,6 +32,16 @@ impl Switch {
         lock(&self.0).nics[device].has_event
     }
 
+    /// The most reliable queue pairs that `device` has had at a time.
+    pub fn most_queue_pairs(&self, device: usize) -> usize {
+        lock(&self.0).nics[device].most_pairs
+    }
+
+    /// How often a send has found its target's receive queue empty, and backed off.
+    pub fn shortages(&self) -> u64 {
+        lock(&self.0).shortages
+    }
+
     /// Gives `device` a P_Key in place of the default, 0xffff. Packets between ports whose keys do
     /// not match are dropped.
     pub fn set_pkey(&self, device: usize, pkey: u16) {

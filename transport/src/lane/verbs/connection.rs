@@ -1,13 +1,18 @@
-//! One reliable connection, with its one-sided transfers and flushes. [`frames`](super::frames) has the rest.
+//! One channel and its reliable connection, with its one-sided transfers and flushes. [`frames`](super::frames) has the rest.
 
+use super::admission::Turn;
+use super::closing::Fins;
+use super::credits::Credits;
 use super::device::{Buffer, Verb};
-use super::frames::Credits;
+use super::handshake::Handshake;
+use super::mail::Owed;
 use super::nic::Nic;
 use super::partners::Partner;
 use super::replies::Replies;
 use super::ring::Cursor;
 use super::send_queue::{SendQueue, Slot};
 use super::wire::{Address, Offer, Stage};
+use super::work::Work;
 use crate::lane::BODY_MAX;
 use crate::lane::network::{Channel, Rdma, RemoteAddress, Transfer};
 use crate::{Rank, Raw, Result};
@@ -32,33 +37,57 @@ pub(super) struct Connection {
     pub sent: Cursor,
     pub received: Cursor,
     pub partner: Partner,
-    /// Whether the peer should be sent a hello.
-    pub owes_hello: bool,
     /// Whether it is on the lane's list of debtors.
     pub listed: bool,
-    /// Times that the device has found no way to the peer.
-    pub setbacks: u8,
+    pub fins: Fins,
+    pub handshake: Handshake,
+    pub turn: Turn,
+    pub owed: Owed,
 }
 
 impl Connection {
-    pub fn new(nic: &mut Nic, channel: Channel, rank: Rank, address: Address) -> Result<Self> {
-        let queue = SendQueue::new(nic, channel)?;
-        Ok(Self {
+    /// A channel that is closed.
+    pub fn new(rank: Rank, address: Address) -> Self {
+        Self {
             rank,
             address,
-            stage: Some(Stage::Calling),
+            stage: Some(Stage::Closed),
             peer: Offer::default(),
-            inline_max: queue.queue_pair.inline.min(INLINE_MAX),
-            queue,
-            read_max: nic.limits.message,
-            credits: Credits::default(),
+            queue: SendQueue::closed(),
+            inline_max: 0,
+            read_max: 0,
+            credits: Credits::new(1),
             sent: Cursor::default(),
             received: Cursor::default(),
             partner: Partner::STRANGER,
-            owes_hello: false,
             listed: false,
-            setbacks: 0,
-        })
+            fins: Fins::default(),
+            handshake: Handshake::default(),
+            turn: Turn::default(),
+            owed: Owed::default(),
+        }
+    }
+
+    /// Gives a closed channel a queue pair, and lets the peer send so many frames at first.
+    pub fn open(&mut self, nic: &mut Nic, channel: Channel, window: u16) -> Result<()> {
+        self.queue.open(nic, Work::Request(channel).id_in(self.handshake.incarnation))?;
+        self.inline_max = self.queue.queue_pair.inline.min(INLINE_MAX);
+        self.credits = Credits::new(window);
+        Ok(())
+    }
+
+    /// Destroys the queue pair, and forgets all that belonged to it.
+    pub fn close(&mut self, nic: &mut Nic, channel: Channel) {
+        self.queue.close(nic);
+        self.partner.free_ring(nic, channel);
+        (self.sent, self.received, self.fins) = Default::default();
+        self.partner = Partner::STRANGER;
+        self.handshake.incarnation += 1;
+    }
+
+    #[inline(always)]
+    pub fn is_closed(&self) -> bool {
+        matches!(self.stage, Some(Stage::Closed))
     }
 
     #[inline(always)]
@@ -154,17 +183,22 @@ impl Connection {
     /// Writes a word of the peer's lane, if there is room. It is signalled, so that a rank which then
     /// sleeps wakes once more, by when the peer can have seen it.
     pub fn write_word(&mut self, nic: &mut Nic, to: RemoteAddress, value: u64) -> Result<bool> {
-        let (word, mut slot) = (value.to_ne_bytes(), Slot::EMPTY);
+        self.post_copy(nic, Verb::rdma(Rdma::Write, to), &value.to_ne_bytes())
+    }
+
+    /// Posts a signalled write or send of a few bytes, if there is room.
+    pub fn post_copy(&mut self, nic: &mut Nic, verb: Verb, bytes: &[u8]) -> Result<bool> {
+        let mut slot = Slot::EMPTY;
         if !self.queue.has_room(nic) {
             return Ok(false);
         }
-        // SAFETY: the word is copied during the call, inline or to a bounce buffer that its slot holds.
+        // SAFETY: the bytes are copied during the call, inline or to a bounce buffer that its slot holds.
         unsafe {
-            let from = Buffer { bytes: Raw::of(&word), key: None };
+            let from = Buffer { bytes: Raw::of(bytes), key: None };
             let Some(from) = self.stage(nic, Rdma::Write, from, &mut slot) else {
                 return Ok(false);
             };
-            self.queue.post(nic, Verb::rdma(Rdma::Write, to), (from, &[]), false, Some(slot))?;
+            self.queue.post(nic, verb, (from, &[]), false, Some(slot))?;
         }
         Ok(true)
     }
@@ -190,11 +224,24 @@ impl Connection {
         if !self.is_ready() || !self.queue.has_room(nic) {
             return Ok(self.is_broken());
         }
-        let slot = Slot { serial: Some(serial), proves: true, ..Slot::EMPTY };
+        self.read_probe(nic, Slot { serial: Some(serial), proves: true, ..Slot::EMPTY })
+            .map(|()| true)
+    }
+
+    /// Asks the peer's device for a sign of life, unless a completion is on its way in any case.
+    pub fn check_life(&mut self, nic: &mut Nic) -> Result<()> {
+        let is_connected = matches!(self.stage, Some(Stage::Ready | Stage::Closing));
+        if is_connected && !self.queue.is_busy() && self.queue.has_room(nic) {
+            self.read_probe(nic, Slot { proves: true, ..Slot::EMPTY })?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read_probe(&mut self, nic: &mut Nic, slot: Slot) -> Result<()> {
         let (verb, into) = (self.probe(Rdma::Read), nic.probes.buffer(1));
         // SAFETY: the word outlasts the device, and nothing reads it.
-        unsafe { self.queue.post(nic, verb, (into, &[]), false, Some(slot)) }?;
-        Ok(true)
+        unsafe { self.queue.post(nic, verb, (into, &[]), false, Some(slot)) }
     }
 
     #[inline]

@@ -16,6 +16,9 @@ pub const PIECES_MAX: usize = 32;
 /// The most completions that one poll fetches, and so the most receives that are posted at once.
 pub const BATCH: usize = 32;
 
+/// How often an unanswered request is repeated. On Soft-RoCE, 7 would be without end.
+pub const RETRIES: u8 = 6;
+
 /// What a device can do.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -39,6 +42,15 @@ pub struct Limits {
     pub responder_reads: u8,
     /// Whether it has 8-byte atomics. They exclude each other, and not the CPU's.
     pub atomics: bool,
+}
+
+/// What a device has for all its users.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    /// The queue pairs that it claims to have. It may refuse one sooner.
+    pub queue_pairs: usize,
+    /// The bytes that this process may pin.
+    pub locked_memory: usize,
 }
 
 /// How peers reach a port.
@@ -187,6 +199,9 @@ pub trait Device: Send {
     /// What it can do.
     fn limits(&self) -> Limits;
 
+    /// What it has.
+    fn capacity(&self) -> Capacity;
+
     /// How peers reach it.
     fn port(&self) -> Port;
 
@@ -202,7 +217,7 @@ pub trait Device: Send {
     /// Ends the registration with this local key.
     fn deregister(&mut self, key: u32);
 
-    /// Creates a reliable queue pair with `depth` send slots.
+    /// Creates a reliable queue pair with `depth` send slots. An error here leaves the device usable.
     fn create_queue_pair(&mut self, depth: u32) -> Result<QueuePair>;
 
     /// Makes it ready to receive and to send. A request to an end that is not yet ready is

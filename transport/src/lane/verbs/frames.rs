@@ -1,8 +1,4 @@
-//! Sending frames on a connection, under credit: by an inline write to the peer's ring, or else by a send.
-//!
-//! A frame costs one credit, which the receiver owes from the moment that it has handled the frame.
-//! What is owed rides on the next frame back, or goes alone once it is half the window. A return
-//! costs no credit, and since the window has only two halves, at most two are ever unhandled.
+//! Sending frames on a connection, under [credit](super::credits): by an inline write to the peer's ring, or else by a send.
 //!
 //! A frame must not be seen before the data that was written ahead of it. Only a send promises that,
 //! so the first frame after such a write is always sent.
@@ -17,32 +13,6 @@ use crate::lane::network::{Rdma, Transfer};
 use crate::lane::{BODY_MAX, HEAD_MAX, Payload, put_head};
 use crate::{Raw, Result};
 use std::mem::MaybeUninit;
-
-/// The credits of one connection, in both directions.
-#[derive(Default)]
-pub(super) struct Credits {
-    /// Frames that we have sent and have no credit back for.
-    spent: u16,
-    /// Frames that we have handled and returned no credit for.
-    owed: u16,
-}
-
-impl Credits {
-    /// Books what has arrived, and returns whether the peer kept the rules.
-    #[inline(always)]
-    pub fn book(&mut self, returned: u16, is_frame: bool, window: u16) -> bool {
-        let Some(spent) = self.spent.checked_sub(returned) else { return false };
-        self.spent = spent;
-        self.owed += u16::from(is_frame);
-        self.owed <= window
-    }
-
-    /// Whether those that we owe should not wait for a frame to ride on.
-    #[inline(always)]
-    pub fn are_due(&self, window: u16) -> bool {
-        2 * self.owed >= window
-    }
-}
 
 impl Connection {
     /// Returns the credits that we owe, with a note for the peer's lane, if there is room.

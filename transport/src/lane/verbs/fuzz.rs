@@ -9,8 +9,17 @@ pub(crate) const TARGET: Target = Target { name: "verbs", samples, check };
 fn samples() -> Vec<Vec<u8>> {
     let port = Port { lid: 1, gid: [2; 16], global: true, mtu: 1024 };
     let address = Address { port, queue_pair: 3 };
-    let offer = Offer { responder_reads: 16, window: 64, ..Offer::default() };
-    let hello = Hello { address, job: 4, from: 5, to: 6, stage: Stage::Listening, offer };
+    let offer = Offer { responder_reads: 16, window: 64, credits: 8, ..Offer::default() };
+    let hello = Hello {
+        address,
+        job: 4,
+        from: 5,
+        to: 6,
+        stage: Stage::Listening,
+        asks: true,
+        partner: Some(0),
+        offer,
+    };
     let header = Header { channel: 7, credits: 8, head_len: 8 };
     vec![address.encode(), hello.encode(), [&header.encode()[..], &[9; 20]].concat()]
 }

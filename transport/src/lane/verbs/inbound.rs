@@ -6,7 +6,7 @@
 use super::device::Completion;
 use super::lane::VerbsLane;
 use super::ring::{Written, written_len};
-use super::wire::{Header, RingOffer, Stage};
+use super::wire::{Header, Note};
 use crate::lane::HEAD_MAX;
 use crate::lane::network::{Channel, Event};
 
@@ -30,12 +30,12 @@ impl VerbsLane {
     /// Passes on the frames in one ring, which its credits keep to a window.
     #[inline]
     fn drain_ring(&mut self, channel: Channel, sink: &mut impl FnMut(Event<'_>)) -> bool {
-        let (connection, window) = (&mut self.connections[channel], self.nic.sizes.window);
+        let connection = &mut self.connections[channel];
         let Some(ring) = connection.partner.inbox else { return false };
         let mut any = false;
         while let Some(Written { credits, head, body }) = ring.frame(connection.received) {
             let is_head = (8..=HEAD_MAX).contains(&head.len()) && head.len().is_multiple_of(8);
-            if !is_head || !connection.credits.book(credits, true, window) {
+            if !is_head || !connection.credits.book(credits, true) {
                 self.fail(channel, BROKEN_PROTOCOL);
                 return true;
             }
@@ -44,7 +44,7 @@ impl VerbsLane {
             connection.received.advance();
             (connection.partner.is_used, any) = (true, true);
         }
-        if connection.credits.are_due(window) {
+        if connection.credits.are_due() {
             self.list_debtor(channel);
         }
         any
@@ -62,20 +62,26 @@ impl VerbsLane {
         // only after this call.
         let bytes = unsafe { self.nic.frames_in.received(buffer, done.len) };
         let (header, head, body) = Header::split(bytes)?;
-        let (channel, window) = (header.channel as Channel, self.nic.sizes.window);
+        let channel = header.channel as Channel;
         let connection = self.connections.get(channel)?;
         (connection.queue.queue_pair.number == done.queue_pair).then_some(())?;
         if connection.partner.inbox.is_some_and(|ring| ring.has_begun(connection.received)) {
             self.drain_ring(channel, sink);
         }
-        let connection = &mut self.connections[channel];
-        if connection.is_broken() {
-            return Some(());
+        if !self.connections[channel].is_ready() {
+            self.become_ready(channel);
+            if self.connections[channel].is_broken() {
+                return Some(());
+            }
         }
-        connection.stage = Some(Stage::Ready);
-        connection.credits.book(header.credits, !head.is_empty(), window).then_some(())?;
+        let connection = &mut self.connections[channel];
+        connection.credits.book(header.credits, !head.is_empty()).then_some(())?;
         if head.is_empty() {
-            RingOffer::decode(body).into_iter().for_each(|offer| self.hear_offer(channel, offer));
+            match Note::decode(body)? {
+                Note::Empty => {}
+                Note::Ring(offer) => self.hear_offer(channel, offer),
+                Note::Fin => self.hear_closing(channel, true),
+            }
             return Some(());
         }
         sink(Event::Frame { channel, head, body });
@@ -84,7 +90,7 @@ impl VerbsLane {
         self.nic.stats.receives += 1;
         let is_frequent = written_len(bytes.len()).is_some_and(|len| len <= connection.inline_max)
             && connection.partner.counts_down();
-        if connection.credits.are_due(window) {
+        if connection.credits.are_due() {
             self.list_debtor(channel);
         }
         if is_frequent {

@@ -1,15 +1,16 @@
 //! The lane: its channels, and what it does with each completion.
 //!
-//! What the lane owes its peers (hellos, credits and news of rings) is paid at the end of the poll that made room
+//! What the lane owes its peers (credits, news of rings and FINs) is paid at the end of the poll that made room
 //! for it, before the caller can take that room. So no amount of traffic starves it.
 
+use super::admission::Admission;
+use super::budget::{Budget, Share};
 use super::connection::{Connection, INLINE_MAX};
 use super::device::{BATCH, Completion, Device, GRH_LEN};
-use super::handshake::Retry;
 use super::inbound::BROKEN_PROTOCOL;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
-use super::wire::{Address, Hello, WAKE_UP, Warning};
+use super::wire::{Address, Hello, Offer, Stage, Warning};
 use super::work::{FLUSHED, Work, explain};
 use crate::job::settings::Settings;
 use crate::lane::Payload;
@@ -17,27 +18,50 @@ use crate::lane::gather::Gather;
 use crate::lane::network::{
     Channel, Event, Network, Registration, RemoteAddress, Rights, Transfer,
 };
-use crate::{Error, Rank, Raw, Result, Stats, error};
-use std::collections::HashMap;
+use crate::{Rank, Raw, Result, Stats, error};
+use std::collections::{HashMap, VecDeque};
 use std::fmt::Display;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 
+/// How often one more closed channel is asked if its peer lives.
+const ROLL_CALL: Duration = Duration::from_secs(1);
+
 /// A [`Network`] on one port of an RDMA device. A peer costs nothing until it is connected.
 pub(crate) struct VerbsLane {
     pub(super) nic: Nic,
+    /// After `nic`, so that queue pairs are gone before their permits are free.
+    pub(super) share: Share,
+    pub(super) admission: Admission,
     pub(super) rank: Rank,
     pub(super) size: usize,
     pub(super) job: u64,
     /// By channel.
     pub(super) connections: Vec<Connection>,
     pub(super) channels: HashMap<Rank, Channel>,
-    /// Channels that were not ready at the last tick.
-    pub(super) retries: Vec<Retry>,
+    /// Channels that may be waiting for a hello.
+    pub(super) retries: Vec<Channel>,
+    pub(super) jitter: fastrand::Rng,
+    /// Channels that owe their peers a datagram. It has the capacity for all.
+    pub(super) mail: VecDeque<Channel>,
     /// Channels that owe their peers something. It has the capacity for all.
     pub(super) debtors: Vec<Channel>,
-    /// Channels that have broken since the last poll.
-    failures: Vec<(Channel, Error)>,
+    /// What the next poll reports, beside completions.
+    reports: Vec<Event<'static>>,
+    /// Whether there may be any of those, or mail, or something to admit or to close.
+    pub(super) has_chores: bool,
+    /// How many polls have begun.
+    pub(super) polls: u64,
+    /// The time of the last tick.
+    pub(super) now: Duration,
+    /// When the roll call goes on, and with which channel.
+    roll_call: (Duration, Channel),
+    /// Whether a peer has been woken since the last tick.
+    has_woken: bool,
+    /// The rank that has failed the job, once peers are warned of it.
+    pub(super) culprit: Option<Rank>,
+    /// Whether the job has ended well.
+    pub(super) has_finished: bool,
     completions: [Completion; BATCH],
     inline_max: usize,
 }
@@ -56,6 +80,8 @@ impl VerbsLane {
         let sample = nic.device.create_queue_pair(nic.sizes.send_depth)?;
         nic.device.destroy_queue_pair(sample.handle);
         Ok(Self {
+            share: Budget::new(settings, 1).join(nic.address, nic.device.capacity().queue_pairs),
+            admission: Admission::default(),
             nic,
             rank,
             size,
@@ -64,10 +90,32 @@ impl VerbsLane {
             channels: HashMap::new(),
             retries: Vec::new(),
             debtors: Vec::new(),
-            failures: Vec::new(),
+            jitter: fastrand::Rng::with_seed(rank as u64),
+            mail: VecDeque::new(),
+            reports: Vec::new(),
+            has_chores: false,
+            polls: 0,
+            now: Duration::ZERO,
+            roll_call: (ROLL_CALL, 0),
+            has_woken: false,
+            culprit: None,
+            has_finished: false,
             completions: [Completion::default(); BATCH],
             inline_max: sample.inline.min(INLINE_MAX),
         })
+    }
+
+    /// Reopens a channel that has been connected before, if that costs no other connection.
+    pub fn reconnect_if_room(&mut self, channel: Channel) -> Result<()> {
+        let connection = &self.connections[channel];
+        let is_known = connection.is_closed() && connection.peer != Offer::default();
+        if is_known && self.has_room() { self.reopen(channel) } else { Ok(()) }
+    }
+
+    /// Has a new lane take its queue pairs from `budget`, and not from one of its own.
+    pub fn sharing(mut self, budget: &Budget) -> Self {
+        self.share = budget.join(self.nic.address, self.nic.device.capacity().queue_pairs);
+        self
     }
 
     /// Readies it for a job that may have a wire between two of its ports.
@@ -85,14 +133,16 @@ impl VerbsLane {
     #[inline]
     fn complete(&mut self, done: Completion, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
         match Work::of(done.id) {
+            Work::Request(channel) if done.id != self.connections[channel].queue.id => {}
             Work::Request(channel) if done.status != 0 => {
-                self.fail(channel, explain(done.status));
+                if self.connections[channel].fins.have_crossed() {
+                    self.release(channel);
+                } else {
+                    self.fail(channel, explain(done.status));
+                }
             }
             Work::Request(channel) => {
                 let connection = &mut self.connections[channel];
-                if connection.is_broken() {
-                    return Ok(true);
-                }
                 if let Some(serial) = connection.queue.retire(&mut self.nic) {
                     sink(Event::Completed { channel, serial });
                 } else if let Replies::Garbled(fetched) = connection.queue.replies {
@@ -120,13 +170,16 @@ impl VerbsLane {
                 let warning = bytes.get(GRH_LEN..).and_then(Warning::decode);
                 self.nic.expect_datagram(buffer)?;
                 match (hello, warning) {
-                    (Some(hello), _) => self.hear(&hello, sink)?,
+                    (Some(hello), _) => return Ok(self.hear(&hello, sink)),
                     (_, Some(Warning { job, culprit }))
                         if job == self.job && culprit < self.size =>
                     {
                         sink(Event::Warned { culprit });
                     }
-                    _ => return Ok(false),
+                    _ => {
+                        self.has_chores = true; // another lane may want a queue pair
+                        return Ok(false);
+                    }
                 }
             }
             Work::DatagramOut(buffer) if done.status == 0 => {
@@ -164,43 +217,119 @@ impl VerbsLane {
     }
 
     fn pay(&mut self, channel: Channel) -> Result<bool> {
-        let connection = &self.connections[channel];
-        if connection.owes_hello
-            && !connection.is_broken()
-            && !self.nic.datagrams_out.is_exhausted()
-        {
-            self.greet(channel);
-        }
         let connection = &mut self.connections[channel];
-        if connection.is_broken() {
-            return Ok(true);
+        match connection.stage {
+            Some(Stage::Ready) if !connection.fins.is_asked => {}
+            Some(Stage::Ready | Stage::Closing) => return self.go_on_closing(channel),
+            _ => return Ok(true),
         }
         let told = connection.pay_partner(&mut self.nic)?;
-        let credited = !connection.credits.are_due(self.nic.sizes.window)
-            || connection.send_headless(&mut self.nic, &[])?;
-        Ok(told && credited && !connection.owes_hello)
+        if connection.credits.are_due() && self.nic.sizes.is_shared {
+            connection.credits.adapt(&mut self.nic);
+        }
+        let credited =
+            !connection.credits.are_due() || connection.send_headless(&mut self.nic, &[])?;
+        Ok(told && credited)
+    }
+
+    /// Admits, closes and sends datagrams, as far as there is room.
+    #[cold]
+    pub(super) fn do_chores(&mut self) -> Result<()> {
+        self.admit()?;
+        self.pay_debts()?;
+        self.send_mail();
+        self.has_chores =
+            self.admission.is_waiting() || !self.mail.is_empty() || !self.reports.is_empty();
+        Ok(())
+    }
+
+    /// Notes that a channel has not taken some work, which opens it if it is closed.
+    #[inline(always)]
+    fn note_miss(&mut self, channel: Channel) -> Result<()> {
+        let connection = &self.connections[channel];
+        if connection.is_closed() && !connection.turn.has_work {
+            self.reopen(channel)
+        } else {
+            Ok(())
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn reopen(&mut self, channel: Channel) -> Result<()> {
+        if self.culprit.is_none() {
+            self.queue_call(channel);
+        }
+        self.do_chores()
+    }
+
+    /// A flush needs no connection if the peer has closed the last: it had received all by then.
+    #[cold]
+    fn flush_later(&mut self, channel: Channel, serial: u64) -> Result<bool> {
+        let connection = &self.connections[channel];
+        if connection.is_closed() && connection.has_peer_moved_on() {
+            self.report(Event::Completed { channel, serial });
+            return Ok(true);
+        }
+        self.note_miss(channel).map(|()| false)
+    }
+
+    fn report(&mut self, event: Event<'static>) {
+        self.reports.push(event);
+        self.has_chores = true;
     }
 
     /// Breaks a channel, unless it is broken already. The next poll reports it.
     #[cold]
     pub(super) fn fail(&mut self, channel: Channel, cause: impl Display) {
-        let connection = &mut self.connections[channel];
-        if connection.stage.take().is_some() {
-            connection.queue.close(&mut self.nic);
-            connection.partner.free_ring(&mut self.nic, channel);
-            let (ours, rank, device) = (self.rank, connection.rank, self.nic.device.describe());
-            let error = error!(
-                PeerFailed(rank),
-                "rank {ours} cannot reach rank {rank} through {device}: {cause}"
-            );
-            self.failures.push((channel, error));
+        let (ours, rank) = (self.rank, self.connections[channel].rank);
+        let device = self.nic.device.describe();
+        let error = error!(
+            PeerFailed(rank),
+            "rank {ours} cannot reach rank {rank} through {device}: {cause}"
+        );
+        self.end(channel, Event::Broken { channel, error });
+    }
+
+    /// The same, with any event that says why.
+    pub(super) fn end(&mut self, channel: Channel, why: Event<'static>) {
+        let Some(stage) = self.connections[channel].stage else { return };
+        if stage != Stage::Closed {
+            self.destroy_queue_pair(channel);
+        }
+        self.set_stage(channel, None);
+        self.report(why);
+    }
+
+    /// Wakes the peers that may hold the room which a waiter needs. Sends to them stall while their
+    /// receive queues are empty.
+    fn wake_holders(&mut self) {
+        if self.nic.bounces.is_exhausted() || self.nic.outstanding >= self.nic.sizes.requests {
+            for place in 0..self.admission.open.len() {
+                let channel = self.admission.open[place];
+                if self.connections[channel].queue.is_busy() {
+                    self.owe_wake_up(channel);
+                }
+            }
+        }
+    }
+
+    /// Finds, in the end, a dead peer that no rank is connected to and none is waiting for by name.
+    fn call_roll(&mut self) {
+        let (due, last) = self.roll_call;
+        if self.now >= due && !self.connections.is_empty() {
+            let channel = (last + 1) % self.connections.len();
+            self.roll_call = (self.now + ROLL_CALL, channel);
+            if self.connections[channel].is_closed() {
+                self.inquire(channel);
+            }
         }
     }
 
     /// Breaks the channel of a queue pair.
     #[cold]
     fn blame(&mut self, queue_pair: u32, cause: &str) {
-        let owns = |it: &Connection| !it.is_broken() && it.queue.queue_pair.number == queue_pair;
+        let owns = |it: &Connection| it.queue.queue_pair.number == queue_pair;
         if let Some(channel) = self.connections.iter().position(owns) {
             self.fail(channel, cause);
         }
@@ -247,7 +376,10 @@ impl Network for VerbsLane {
         serial: Option<u64>,
     ) -> Result<bool> {
         // SAFETY: the caller's contract.
-        unsafe { self.connections[channel].send(&mut self.nic, head, body, serial) }
+        if unsafe { self.connections[channel].send(&mut self.nic, head, body, serial) }? {
+            return Ok(true);
+        }
+        self.note_miss(channel).map(|()| false)
     }
 
     #[inline(always)]
@@ -258,7 +390,10 @@ impl Network for VerbsLane {
         serial: u64,
     ) -> Result<usize> {
         // SAFETY: the caller's contract. The queue is closed before the channel is reported broken.
-        unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }
+        match unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }? {
+            0 => self.note_miss(channel).map(|()| 0),
+            taken => Ok(taken),
+        }
     }
 
     #[inline]
@@ -280,15 +415,24 @@ impl Network for VerbsLane {
         serial: u64,
     ) -> Result<bool> {
         // SAFETY: as for `transfer`.
-        unsafe { self.connections[channel].gather(&mut self.nic, gather, serial) }
+        if unsafe { self.connections[channel].gather(&mut self.nic, gather, serial) }? {
+            return Ok(true);
+        }
+        self.note_miss(channel).map(|()| false)
     }
 
     #[inline]
     fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool> {
-        self.connections[channel].flush(&mut self.nic, serial)
+        Ok(self.connections[channel].flush(&mut self.nic, serial)?
+            || self.flush_later(channel, serial)?)
+    }
+
+    fn probe(&mut self, channel: Channel, _: u64) -> Result<()> {
+        self.connections[channel].check_life(&mut self.nic)
     }
 
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
+        self.polls += 1;
         self.nic.expect_frames()?;
         let count = self.nic.device.poll(&mut self.completions)?;
         let freed = count == 0 && self.nic.forget_orphans();
@@ -304,39 +448,54 @@ impl Network for VerbsLane {
         if !self.debtors.is_empty() {
             self.pay_debts()?;
         }
-        let failed = !self.failures.is_empty();
-        if failed {
-            self.failures
-                .drain(..)
-                .for_each(|(channel, error)| sink(Event::Broken { channel, error }));
+        if self.has_chores {
+            self.do_chores()?;
+            busy |= !self.reports.is_empty();
+            self.reports.drain(..).for_each(sink);
         }
-        Ok(busy || freed || failed)
+        Ok(busy || freed)
     }
 
     fn wake(&mut self, channel: Channel) -> Result<()> {
-        // Until a connection stands, its hellos wake the peer.
-        if self.connections[channel].is_ready() {
-            self.nic.send_datagram(&self.connections[channel].address, WAKE_UP)?;
+        match self.connections[channel].stage {
+            Some(Stage::Ready) => self.owe_wake_up(channel),
+            Some(Stage::Closed) => self.inquire(channel),
+            _ => {} // its hellos wake the peer
         }
-        // The caller may be waiting for room that is held by sends to other peers, which stall
-        // while those peers' receive queues are empty.
-        if self.nic.bounces.is_exhausted() || self.nic.outstanding >= self.nic.sizes.requests {
-            for holder in self.connections.iter().filter(|it| it.queue.is_busy()) {
-                self.nic.send_datagram(&holder.address, WAKE_UP)?;
-            }
-        }
+        self.has_woken = true;
+        self.send_mail();
         Ok(())
     }
 
     fn warn(&mut self, channel: Channel, culprit: Rank) {
-        let warning = Warning { job: self.job, culprit }.encode();
-        let _ = self.nic.send_datagram(&self.connections[channel].address, &warning);
+        self.culprit = Some(culprit);
+        self.owe_warning(channel);
+        self.send_mail();
+    }
+
+    fn depart(&mut self) -> Result<bool> {
+        if !std::mem::replace(&mut self.has_finished, true) {
+            (0..self.connections.len()).for_each(|channel| self.owe_hello(channel, false));
+        }
+        self.send_mail();
+        self.poll(&mut |_| {})?;
+        let are_sent = self.nic.datagrams_out.free() == self.nic.sizes.shared.datagrams as usize;
+        Ok(self.mail.is_empty() && are_sent)
     }
 
     fn tick(&mut self, now: Duration) -> Result<bool> {
+        self.now = now;
         self.nic.relieve_starvation();
-        self.repeat_hellos(now)?;
-        Ok(!self.retries.is_empty() || !self.failures.is_empty())
+        if std::mem::take(&mut self.has_woken) {
+            self.wake_holders();
+        }
+        self.call_roll();
+        self.repeat_hellos();
+        let is_short = self.relieve_admission();
+        if self.has_chores {
+            self.do_chores()?;
+        }
+        Ok(is_short || self.has_chores || !self.retries.is_empty())
     }
 
     fn event_fds(&self) -> Result<Vec<OwnedFd>> {

@@ -1,9 +1,13 @@
-//! The verbs lane: reliable connections, made on first use, over one shared receive queue.
+//! The verbs lane: a bounded number of reliable connections, made on use, over one shared receive queue.
 //!
 //! Everything here is written against [`device::Device`], so the code that runs on a NIC is the
 //! code that runs on `sim`.
 
+mod admission;
+mod budget;
+mod closing;
 mod connection;
+mod credits;
 #[cfg_attr(not(any(feature = "verbs", feature = "sim")), allow(dead_code))]
 pub(crate) mod device;
 mod frames;
@@ -15,6 +19,7 @@ mod handshake;
 mod ibverbs;
 mod inbound;
 mod lane;
+mod mail;
 mod nic;
 mod partners;
 mod pool;
@@ -27,6 +32,7 @@ mod tests;
 mod wire;
 mod work;
 
+pub(crate) use budget::Budget;
 #[cfg(feature = "verbs")]
 pub(crate) use ibverbs::{Doorbell, survey::survey};
 pub(crate) use lane::VerbsLane;

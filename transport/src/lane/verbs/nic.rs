@@ -1,5 +1,6 @@
 //! The device, with the buffers and the completion queue room that all connections share.
 
+use super::credits::Senders;
 use super::device::{BATCH, Buffer, Device, GRH_LEN, Limits, Receives};
 use super::partners::Rings;
 use super::pool::Pool;
@@ -23,6 +24,9 @@ pub(super) struct Nic {
     /// First, so that it is dropped before the pools that it reaches.
     pub device: Box<dyn Device>,
     pub frames_in: Pool,
+    /// How many those are.
+    pub receives: u32,
+    pub senders: Senders,
     /// Those of `frames_in` that are about to go to the device.
     emptied: Vec<(u64, Buffer)>,
     pub bounces: Pool,
@@ -51,7 +55,7 @@ impl Nic {
     /// Creates the shared queues and fills those that receive.
     pub fn open(mut device: Box<dyn Device>, ranks: usize, settings: &Settings) -> Result<Self> {
         let limits = device.limits();
-        let sizes = Sizes::new(&limits, settings, ranks).ok_or_else(|| {
+        let sizes = Sizes::new((&limits, device.capacity()), settings, ranks).ok_or_else(|| {
             error!(
                 Device,
                 "{} lacks the queues, RDMA reads or {FRAME_MAX}-byte messages that farside needs \
@@ -73,7 +77,9 @@ impl Nic {
             })
         };
         let mut nic = Self {
-            frames_in: pool(sizes.shared.receives, FRAME_MAX, Pool::PRIVATE)?,
+            frames_in: pool(sizes.receives, FRAME_MAX, Pool::PRIVATE)?,
+            receives: 0,
+            senders: Senders::default(),
             emptied: Vec::with_capacity(BATCH),
             bounces: pool(sizes.bounces, FRAME_MAX, Pool::PRIVATE)?,
             destinations: (0..sizes.bounces).map(|_| Vec::with_capacity(1)).collect(),
@@ -98,12 +104,37 @@ impl Nic {
         };
         // SAFETY: the pool is ours, and no peer knows of it yet.
         unsafe { nic.probes.buffer(0).bytes.copy_from(Raw::of(&PROBE_WORD.to_ne_bytes())) };
-        for buffer in 0..sizes.shared.receives {
-            nic.recycle_frame(buffer);
-            nic.expect_frames()?;
-        }
+        nic.add_receives()?;
         (0..sizes.shared.datagrams).try_for_each(|buffer| nic.expect_datagram(buffer))?;
         Ok(nic)
+    }
+
+    /// Gives the device the buffers that `frames_in` has just gained.
+    fn add_receives(&mut self) -> Result<()> {
+        for buffer in self.receives..self.receives + self.sizes.receives {
+            self.expect_frames()?;
+            self.recycle_frame(buffer);
+        }
+        self.receives += self.sizes.receives;
+        self.expect_frames()
+    }
+
+    /// Adds receive buffers if so many `connections` need more, and returns the window that each can have.
+    pub fn provide_for(&mut self, connections: u32) -> Result<u16> {
+        let Sizes { receives: step, window, shared, .. } = self.sizes;
+        let is_short = self.sizes.window_among(connections, self.receives) < window;
+        if is_short && self.receives < shared.receives {
+            // SAFETY: this drops the device before the pool.
+            match unsafe { self.frames_in.grow(&mut *self.device, step, FRAME_MAX, Pool::PRIVATE) }
+            {
+                Ok(_) => {
+                    self.stats.registrations += 1;
+                    self.add_receives()?;
+                }
+                Err(_) => self.sizes.shared.receives = self.receives,
+            }
+        }
+        Ok(self.sizes.window_among(connections, self.receives))
     }
 
     /// Sets a buffer of `frames_in` aside for [`Nic::expect_frames`], which takes a [`BATCH`].

@@ -14,9 +14,8 @@
 use super::device::{Buffer, QueuePair, Request, Verb};
 use super::nic::Nic;
 use super::replies::Replies;
-use super::work::Work;
 use crate::Result;
-use crate::lane::network::{Channel, Rdma};
+use crate::lane::network::Rdma;
 
 /// The most unsignalled requests in a row.
 const UNSIGNALLED_MAX: u32 = 31;
@@ -43,6 +42,7 @@ impl Slot {
 }
 
 /// A queue that its user never overfills, so that adding to it takes no test and no call.
+#[derive(Default)]
 struct Slots {
     places: Box<[(u64, Slot)]>,
     pushed: usize,
@@ -85,7 +85,7 @@ pub(super) struct SendQueue {
     /// Whether the device may be asked to fence. Otherwise an ordered request is posted later.
     pub can_fence: bool,
     /// What its completions carry.
-    id: u64,
+    pub id: u64,
     /// The signalled requests that are outstanding, oldest first, each with its count.
     slots: Slots,
     posted: u64,
@@ -103,24 +103,43 @@ pub(super) struct SendQueue {
 }
 
 impl SendQueue {
-    pub fn new(nic: &mut Nic, channel: Channel) -> Result<Self> {
-        let depth = nic.sizes.send_depth;
-        Ok(Self {
-            queue_pair: nic.device.create_queue_pair(depth)?,
+    /// One with no queue pair and no room, to which no completion or receive belongs.
+    pub fn closed() -> Self {
+        Self {
+            queue_pair: QueuePair {
+                number: u32::MAX,
+                handle: 0,
+                doorbell: None,
+                inline: 0,
+                pieces: 0,
+            },
             replies: Replies::Untested,
             can_fence: true,
-            id: Work::Request(channel).id(),
-            slots: Slots::new(depth),
+            id: 0,
+            slots: Slots::default(),
             posted: 0,
             signalled: 0,
             retired: 0,
             fetched: 0,
             written: 0,
             proven: 0,
-            depth: depth.into(),
-            unsignalled_max: UNSIGNALLED_MAX.min(depth / 4).into(),
+            depth: 0,
+            unsignalled_max: 0,
             bounces: 0,
-        })
+        }
+    }
+
+    /// Gives a closed one a queue pair, whose completions will carry `id`.
+    pub fn open(&mut self, nic: &mut Nic, id: u64) -> Result<()> {
+        let depth = nic.sizes.send_depth;
+        self.queue_pair = nic.device.create_queue_pair(depth)?;
+        (self.id, self.slots, self.depth) = (id, Slots::new(depth), depth.into());
+        self.unsignalled_max = UNSIGNALLED_MAX.min(depth / 4).into();
+        Ok(())
+    }
+
+    pub fn posted(&self) -> u64 {
+        self.posted
     }
 
     #[inline(always)]
@@ -280,7 +299,6 @@ impl SendQueue {
 
     /// Destroys the queue pair and abandons its requests.
     pub fn close(&mut self, nic: &mut Nic) {
-        self.queue_pair.doorbell = None;
         nic.device.destroy_queue_pair(self.queue_pair.handle);
         nic.orphans += (self.posted - self.retired) as u32;
         nic.unsignalled -= (self.posted - self.signalled) as u32;
@@ -288,5 +306,10 @@ impl SendQueue {
             nic.destinations[bounce as usize].clear();
             nic.bounces.give_back(bounce);
         }
+        let is_tested = self.replies != Replies::Testing;
+        *self = Self {
+            replies: if is_tested { self.replies } else { Replies::Untested },
+            ..Self::closed()
+        };
     }
 }

@@ -60,27 +60,43 @@ impl Address {
 }
 
 /// How far one end of a connection has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stage {
-    /// It has a queue pair, which is not connected.
+    /// It has no queue pair.
+    #[default]
+    Closed,
+    /// It has one, which is not connected.
     Calling,
     /// Its queue pair can receive, but the other end's may not.
     Listening,
     /// It knows that both can receive, so it may send.
     Ready,
+    /// It takes no more work, and will destroy its queue pair.
+    Closing,
+    /// Its job has ended well, and its lane is about to go.
+    Finished,
 }
 
-/// What one end tells the other about its half of a connection. It never changes.
+impl Stage {
+    const ALL: [Self; 6] =
+        [Self::Closed, Self::Calling, Self::Listening, Self::Ready, Self::Closing, Self::Finished];
+}
+
+/// What one end tells the other about its half of a connection.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Offer {
     /// Its number for the channel, which frames to it carry.
     pub channel: u32,
+    /// How many queue pairs it has had for the channel before this one.
+    pub incarnation: u32,
     pub queue_pair: u32,
     pub first_psn: u32,
     /// Reads and atomics that it serves at a time.
     pub responder_reads: u8,
-    /// Frames that it takes before it returns a credit.
+    /// The most frames that it ever takes before it returns a credit.
     pub window: u16,
+    /// How many it takes at first.
+    pub credits: u16,
     /// A word of its memory that a flush may read.
     pub probe_address: u64,
     pub probe_key: u32,
@@ -115,6 +131,10 @@ pub(super) struct Hello {
     pub from: Rank,
     pub to: Rank,
     pub stage: Stage,
+    /// Whether its sender wants one back.
+    pub asks: bool,
+    /// The receiver's incarnation that its sender has connected to.
+    pub partner: Option<u32>,
     pub offer: Offer,
 }
 
@@ -126,11 +146,14 @@ impl Hello {
             &self.job.to_le_bytes(),
             &(self.from as u64).to_le_bytes(),
             &(self.to as u64).to_le_bytes(),
-            &[self.stage as u8, offer.responder_reads],
+            &[self.stage as u8, self.asks.into(), offer.responder_reads],
+            &self.partner.unwrap_or(u32::MAX).to_le_bytes(),
             &offer.channel.to_le_bytes(),
+            &offer.incarnation.to_le_bytes(),
             &offer.queue_pair.to_le_bytes(),
             &offer.first_psn.to_le_bytes(),
             &offer.window.to_le_bytes(),
+            &offer.credits.to_le_bytes(),
             &offer.probe_address.to_le_bytes(),
             &offer.probe_key.to_le_bytes(),
         ];
@@ -141,29 +164,56 @@ impl Hello {
         let mut fields = Fields(bytes);
         let address = Address::read(&mut fields)?;
         let (job, from, to) = (fields.u64()?, fields.rank()?, fields.rank()?);
-        let [stage, responder_reads] = fields.bytes()?;
-        let stage = *[Stage::Calling, Stage::Listening, Stage::Ready].get(usize::from(stage))?;
+        let [stage, asks, responder_reads] = fields.bytes()?;
+        let stage = *Stage::ALL.get(usize::from(stage))?;
+        let partner = Some(fields.u32()?).filter(|&it| it != u32::MAX);
         let offer = Offer {
             responder_reads,
             channel: fields.u32()?,
+            incarnation: fields.u32()?,
             queue_pair: fields.number()?,
             first_psn: fields.number()?,
             window: fields.u16()?,
+            credits: fields.u16()?,
             probe_address: fields.u64()?,
             probe_key: fields.u32()?,
         };
-        (fields.0.is_empty() && responder_reads > 0 && offer.window > 0).then_some(Self {
+        let is_usable = responder_reads > 0 && (1..=offer.window).contains(&offer.credits);
+        (fields.0.is_empty() && asks <= 1 && is_usable).then_some(Self {
             address,
             job,
             from,
             to,
             stage,
+            asks: asks == 1,
+            partner,
             offer,
         })
     }
 }
 
-/// The body of a send with no head: where its sender's [ring](super::partners) lies, or none to
+/// The body of a send with no head, which is for the lane itself.
+pub(super) enum Note {
+    /// There is none: the send only returns credits.
+    Empty,
+    /// Its sender is [closing](super::closing), and this is the last that it sends.
+    Fin,
+    Ring(RingOffer),
+}
+
+impl Note {
+    pub const FIN: [u8; 8] = *b"finished";
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        match bytes.len() {
+            0 => Some(Self::Empty),
+            RingOffer::LEN => RingOffer::decode(bytes).map(Self::Ring),
+            _ => (bytes == Self::FIN).then_some(Self::Fin),
+        }
+    }
+}
+
+/// Where its sender's [ring](super::partners) lies, or none to
 /// release the receiver's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct RingOffer(pub Option<RemoteAddress>);
@@ -176,7 +226,7 @@ impl RingOffer {
         bytemuck::cast(words.map(u64::to_le))
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    fn decode(bytes: &[u8]) -> Option<Self> {
         let mut fields = Fields(bytes);
         let start = RemoteAddress { address: fields.u64()?, key: fields.u64()? };
         Some(Self((start.address != 0).then_some(start)))
@@ -211,7 +261,7 @@ impl Header {
             Self { channel: fields.u32()?, credits: fields.u16()?, head_len: fields.u16()? };
         let (head, body) = fields.0.split_at_checked(header.head_len.into())?;
         let fits = match head {
-            [] => matches!(body.len(), 0 | RingOffer::LEN),
+            [] => matches!(body.len(), 0 | 8 | RingOffer::LEN),
             _ => body.len() <= BODY_MAX,
         };
         (head.len() <= HEAD_MAX && head.len().is_multiple_of(8) && fits)
@@ -259,15 +309,25 @@ mod tests {
     const ADDRESS: Address = Address { port: PORT, queue_pair: 0x03_0405 };
     const OFFER: Offer = Offer {
         channel: 3,
+        incarnation: 2,
         queue_pair: 77,
         first_psn: NUMBER_MAX,
         responder_reads: 16,
         window: 64,
+        credits: 8,
         probe_address: 1 << 40,
         probe_key: 9,
     };
-    const HELLO: Hello =
-        Hello { address: ADDRESS, job: !1, from: 5, to: 6, stage: Stage::Listening, offer: OFFER };
+    const HELLO: Hello = Hello {
+        address: ADDRESS,
+        job: !1,
+        from: 5,
+        to: 6,
+        stage: Stage::Listening,
+        asks: true,
+        partner: Some(1),
+        offer: OFFER,
+    };
 
     #[test]
     fn an_address_is_little_endian_and_checked() {
@@ -294,6 +354,8 @@ mod tests {
         assert_eq!(Hello::decode(WAKE_UP), None);
         for offer in [
             Offer { window: 0, ..OFFER },
+            Offer { credits: 0, ..OFFER },
+            Offer { credits: 65, ..OFFER },
             Offer { responder_reads: 0, ..OFFER },
             Offer { first_psn: NUMBER_MAX + 1, ..OFFER },
         ] {

@@ -8,7 +8,7 @@ pub(super) const FLUSHED: u32 = 5;
 /// The meaning of an id that was posted to the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Work {
-    /// A request on a connection. Those that are signalled complete in order.
+    /// A request on a connection. Those that are signalled complete in order. See [`Work::id_in`].
     Request(Channel),
     /// A buffer of the shared receive queue.
     FrameIn(u32),
@@ -28,6 +28,11 @@ impl Work {
             Self::Request(channel) => (3, channel as u32),
         };
         kind << 32 | u64::from(index)
+    }
+
+    /// An id that also tells a channel's queue pairs apart, since completions may outlast them.
+    pub fn id_in(self, incarnation: u32) -> u64 {
+        self.id() | u64::from(incarnation) << 34
     }
 
     #[inline]

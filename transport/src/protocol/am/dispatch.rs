@@ -33,6 +33,10 @@ impl State {
                 let id = self.endpoints.of_channel(channel);
                 self.endpoints[id].gone = true;
             }
+            Event::Finished { channel } => {
+                let id = self.endpoints.of_channel(channel);
+                (self.endpoints[id].gone, self.endpoints[id].finished) = (true, true);
+            }
             Event::Warned { culprit } => drop(self.fault.get_or_insert(peer_failed(culprit))),
             Event::Broken { error, .. } => drop(self.fault.get_or_insert(error)),
         }

@@ -309,7 +309,7 @@ impl Worker<'_> {
         }
         let from = Selector { peer: Some(self.rank_of(peer)), context: OFFERS, tag: None };
         let endpoint = self.endpoint_to(self.rank_of(peer))?;
-        self.state.endpoints[endpoint].wanted = true;
+        self.state.endpoints.want(endpoint);
         self.check_senders(from).map(|()| false)
     }
 }

@@ -96,7 +96,7 @@ impl Worker<'_> {
         let Some(at) = self.look_for(from)? else { return Ok(None) };
         let Arrival { header, kept, .. } = &self.state.messages.unexpected.arrivals[at];
         if kept.len() < header.lead {
-            self.state.endpoints[header.sender].wanted = true;
+            self.state.endpoints.want(header.sender);
             return Ok(None);
         }
         Ok(Some(Claimed(self.state.dequeue(at))))
@@ -106,7 +106,7 @@ impl Worker<'_> {
     fn look_for(&mut self, from: Selector) -> Result<Option<usize>> {
         let (sender, pattern) = self.pattern_for(from)?;
         match sender {
-            Some(sender) => self.state.endpoints[sender].wanted = true,
+            Some(sender) => self.state.endpoints.want(sender),
             None => self.state.messages.wants_anyone = true,
         }
         Ok(self.state.messages.unexpected.oldest(pattern))

@@ -50,7 +50,7 @@ impl Worker<'_> {
             (Stage::Complete, _) => return true,
             // Only the NIC is waited for.
             (Stage::Moving { .. }, Some(peer)) if messages.peers[peer].lead.is_none() => {}
-            (_, Some(peer)) => self.state.endpoints[peer].wanted = true,
+            (_, Some(peer)) => self.state.endpoints.want(peer),
             (_, None) => messages.wants_anyone = true,
         }
         false

@@ -64,7 +64,7 @@ impl Pair {
             Event::Completed { serial, .. } => {
                 assert!(serial > std::mem::replace(completed, serial), "serials are in order");
             }
-            Event::Warned { .. } => unreachable!("this lane warns nobody"),
+            Event::Warned { .. } | Event::Finished { .. } => unreachable!("this lane tells nobody"),
             Event::Broken { error, .. } => assert!(broken.replace(error).is_none()),
         };
         for lane in lanes {

@@ -52,6 +52,8 @@ pub(super) struct Fabric {
     pub skips_lulls: bool,
     /// Fruitless polls and looks at the clock since the running thread last gave way.
     pub spins: u32,
+    /// How often a send has found no receive.
+    pub shortages: u64,
     pairs: Vec<Pair>,
     /// The ranks that no packet passes between, the lower first.
     cuts: BTreeSet<(Rank, Rank)>,
@@ -72,6 +74,7 @@ impl Fabric {
             raised: Vec::new(),
             skips_lulls: false,
             spins: 0,
+            shortages: 0,
             pairs: Vec::new(),
             cuts: BTreeSet::new(),
             agenda: BTreeMap::new(),
@@ -178,6 +181,7 @@ impl Fabric {
         match fault {
             super::Fault::Kill => self.kill_all_of(rank),
             super::Fault::Stop(pause) => self.nics[rank].stopped_until = self.now + nanos(pause),
+            super::Fault::Outage(length) => self.nics[rank].down_until = self.now + nanos(length),
             super::Fault::Cut(other) => _ = self.cuts.insert((rank.min(other), rank.max(other))),
         }
     }
@@ -185,7 +189,11 @@ impl Fabric {
     fn is_cut(&self, one: Rank, other: Rank) -> bool {
         let (here, there) = (&self.nics[one].place, &self.nics[other].place);
         let (one, other) = (here.owner, there.owner);
-        here.network != there.network || self.cuts.contains(&(one.min(other), one.max(other)))
+        let is_down = |rank: Rank| self.now < self.nics[rank].down_until;
+        here.network != there.network
+            || is_down(one)
+            || is_down(other)
+            || self.cuts.contains(&(one.min(other), one.max(other)))
     }
 
     fn complete(&mut self, rank: Rank, completion: Completion, slot: Slot) {

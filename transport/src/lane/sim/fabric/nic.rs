@@ -43,6 +43,10 @@ pub struct Nic {
     pub idle_yields: u64,
     /// When its rank's threads may next have a turn.
     pub stopped_until: Nanos,
+    /// When its port carries packets again.
+    pub(super) down_until: Nanos,
+    /// The most reliable queue pairs that all devices of its rank have had at a time.
+    pub most_pairs: usize,
     pub(super) completions: VecDeque<(Completion, Slot)>,
     /// Reliable queue pairs by number.
     pub(super) pairs: BTreeMap<u32, PairId>,
@@ -74,6 +78,8 @@ impl Nic {
             has_event: false,
             idle_yields: 0,
             stopped_until: 0,
+            down_until: 0,
+            most_pairs: 0,
             completions: VecDeque::new(),
             pairs: BTreeMap::new(),
             last_number: datagram_number,

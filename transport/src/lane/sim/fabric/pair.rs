@@ -6,7 +6,7 @@
 use super::Fabric;
 use super::memory::Span;
 use crate::lane::sim::{Buffer, Completion, Nanos, Path, QueuePair, Rdma, Request, Verb, misuse};
-use crate::{Rank, Result};
+use crate::{Rank, Result, error};
 use std::collections::{BTreeMap, VecDeque};
 
 /// An index into the fabric's pairs. None is used twice.
@@ -139,6 +139,10 @@ impl Fabric {
         let nic = &mut self.nics[rank];
         nic.depths()?;
         nic.require_depth("send", depth, nic.limits.send_depth)?;
+        let most = self.profile.queue_pairs.0;
+        if nic.pairs.len() >= most {
+            return Err(error!(Resource, "sim{rank} has no more than {most} queue pairs"));
+        }
         nic.last_number += 1;
         let number = nic.last_number;
         nic.pairs.insert(number, self.pairs.len());
@@ -159,12 +163,15 @@ impl Fabric {
             results: VecDeque::new(),
             arrivals: BTreeMap::new(),
         });
+        let (owner, pieces) = (nic.place.owner, nic.limits.pieces);
+        let held = self.devices_of(owner).map(|device| self.nics[device].pairs.len()).sum();
+        self.nics[owner].most_pairs = self.nics[owner].most_pairs.max(held);
         Ok(QueuePair {
             number,
             handle: number,
             doorbell: None,
             inline: self.profile.inline,
-            pieces: nic.limits.pieces,
+            pieces,
         })
     }
 
@@ -209,6 +216,8 @@ impl Fabric {
         self.land_all(pair);
         self.land_results(pair, u64::MAX);
         self.pairs[pair].state = State::Closed;
-        self.pairs[pair].queue.clear();
+        // The pair is kept for the steps that still name it, but not its memory.
+        let Pair { queue, results, arrivals, .. } = &mut self.pairs[pair];
+        (*queue, *results, *arrivals) = Default::default();
     }
 }

@@ -10,8 +10,7 @@ use super::{Fabric, Step};
 use crate::lane::sim::{Buffer, Completion, Nanos, Rdma, Request, Verb};
 use crate::{Rank, Result};
 
-/// How often an unanswered request is repeated.
-const RETRIES: u64 = 6;
+const RETRIES: u64 = crate::lane::sim::RETRIES as u64;
 
 /// The longest pause before a send that found no receive is repeated.
 const BACK_OFF_MAX: Nanos = 10_000_000;
@@ -112,6 +111,7 @@ impl Fabric {
                 self.resume(id);
             }
             Err(Setback::NoReceive) => {
+                self.shortages += 1;
                 pair.refusals += 1;
                 let back_off = (pair.refusals.pow(2) * 1000).min(BACK_OFF_MAX);
                 let due = self.now + self.rng.u64(back_off / 2..=back_off);

@@ -184,5 +184,5 @@ fn connected(sim: Sim) -> (Switch, End, End) {
 
 /// Lets everything that can happen by itself do so.
 fn settle(switch: &Switch) {
-    switch.advance(Duration::from_secs(1));
+    switch.advance(Duration::from_secs(20));
 }

@@ -22,7 +22,16 @@ impl CompletionQueue {
         let channel = unsafe { Handle::new(sys::ibv_create_comp_channel(context.ptr())) }?;
         // SAFETY: the context and the channel are live, and the queue is new.
         let handle = unsafe {
-            Handle::new(sys::ibv_create_cq(context.ptr(), depth as _, null_mut(), channel.ptr(), 0))
+            // Each vector is an interrupt, which drivers spread over the CPUs in order.
+            let vectors = (*context.ptr()).num_comp_vectors.max(1) as usize;
+            let vector = (rustix::thread::sched_getcpu() % vectors) as _;
+            Handle::new(sys::ibv_create_cq(
+                context.ptr(),
+                depth as _,
+                null_mut(),
+                channel.ptr(),
+                vector,
+            ))
         }?;
         let queue = Self { handle, channel, _context: Arc::clone(context) };
         rustix::io::ioctl_fionbio(queue.event_fd(), true)?;

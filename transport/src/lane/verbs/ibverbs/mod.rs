@@ -13,10 +13,11 @@ mod port;
 mod queue_pair;
 mod receive_queue;
 mod request;
+pub(super) mod shape;
 pub(super) mod survey;
 
 use super::device::{
-    self, Buffer, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
+    self, Buffer, Capacity, Completion, Depths, Device, Keys, Limits, Path, Port, Receives, Request,
 };
 use crate::job::limits::exhausted;
 use crate::lane::network::Rights;
@@ -30,16 +31,13 @@ use rdma_mummy_sys as sys;
 use receive_queue::ReceiveQueue;
 use request::{with_chain, with_datagram, with_request};
 use rustix::process::{Resource, getrlimit};
+use shape::Shape;
 use slab::Slab;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
-
-/// Inline sizes to ask for, in turn, because no query tells what a device takes. The first fills
-/// a 256-byte work request of mlx5.
-const INLINE_SIZES: [u32; 4] = [220, 96, 48, 0];
 
 /// The fields are dropped in order: queue pairs before the routes and memory that they use.
 pub(super) struct Ibverbs {
@@ -49,6 +47,8 @@ pub(super) struct Ibverbs {
     regions: HashMap<u32, MemoryRegion>,
     domain: Arc<Domain>,
     port: LocalPort,
+    /// That of the first reliable queue pair.
+    shape: Option<Shape>,
 }
 
 impl Ibverbs {
@@ -71,6 +71,7 @@ impl Ibverbs {
             regions: HashMap::new(),
             domain: Arc::new(domain),
             port,
+            shape: None,
         })
     }
 
@@ -92,6 +93,15 @@ impl Device for Ibverbs {
 
     fn limits(&self) -> Limits {
         self.port.limits()
+    }
+
+    fn capacity(&self) -> Capacity {
+        Capacity {
+            queue_pairs: self.port.context.attributes.max_qp as usize,
+            locked_memory: getrlimit(Resource::Memlock)
+                .current
+                .map_or(usize::MAX, |it| it as usize),
+        }
     }
 
     fn port(&self) -> Port {
@@ -128,17 +138,16 @@ impl Device for Ibverbs {
     }
 
     fn create_queue_pair(&mut self, depth: u32) -> Result<device::QueuePair> {
-        let create = |(inline, pieces)| {
-            QueuePair::reliable(self.shared(), &self.port, depth, inline, pieces)
-        };
-        // A reliable request has headers too, so a device may refuse the pieces that it reports.
         let most = self.port.limits().pieces as u32;
-        let created = INLINE_SIZES
+        let create =
+            |shape| Ok((shape, QueuePair::reliable(self.shared(), &self.port, depth, shape)?));
+        // Once a shape has worked, a refusal is for want of queue pairs or memory.
+        let shapes = self.shape.map_or_else(|| Shape::all(most), |shape| vec![shape]);
+        let (shape, created) = shapes[1..]
             .iter()
-            .flat_map(|&inline| [most, most.div_ceil(2), 1].map(|pieces| (inline, pieces)))
-            .find_map(|wanted| create(wanted).ok())
-            .map_or_else(|| create((0, 1)), Ok)
+            .fold(create(shapes[0]), |tried: io::Result<_>, &next| tried.or_else(|_| create(next)))
             .map_err(|cause| pin_fault(&self.port, "create a queue pair", &cause))?;
+        self.shape = Some(shape);
         let (number, inline) = (created.number(), created.inline as usize);
         let pieces = created.pieces.min(most) as usize;
         let (doorbell, handle) = (created.doorbell(), self.reliable.insert(created) as u32);

@@ -6,15 +6,15 @@ use super::handle::{Handle, check, zeroed};
 use super::port::LocalPort;
 use super::receive_queue::ReceiveQueue;
 use super::request::{QKEY, with_receives, with_request};
+use super::shape::{Shape, operations};
 use crate::lane::network::Rights;
-use crate::lane::verbs::device::{Buffer, Path, Request};
-use rdma_mummy_sys::{self as sys, ibv_qp_attr_mask as Mask, ibv_qp_state as state};
+use crate::lane::verbs::device::{Buffer, Path, RETRIES, Request};
+use rdma_mummy_sys::{
+    self as sys, ibv_qp_attr_mask as Mask, ibv_qp_init_attr_mask as Given, ibv_qp_state as state,
+};
 use std::io;
 use std::ptr::{NonNull, null_mut};
 use std::sync::Arc;
-
-/// On Soft-RoCE, 7 would retry without end.
-const RETRIES: u8 = 6;
 
 /// Retry without end while the peer has no receive buffer: it is alive, and may be computing.
 const RNR_RETRIES: u8 = 7;
@@ -62,20 +62,22 @@ pub(super) struct QueuePair {
 }
 
 impl QueuePair {
-    /// A reliable queue pair that takes at least `inline` bytes inline and `pieces` buffers in a
-    /// request, ready for `connect`.
+    /// A reliable queue pair, ready for `connect`.
     pub fn reliable(
         shared: &Arc<SharedQueues>,
         port: &LocalPort,
         depth: u32,
-        inline: u32,
-        pieces: u32,
+        shape: Shape,
     ) -> io::Result<Self> {
-        let mut wanted = zeroed!(ibv_qp_init_attr);
+        let mut wanted = zeroed!(ibv_qp_init_attr_ex);
         (wanted.qp_type, wanted.srq) = (sys::ibv_qp_type::IBV_QPT_RC, shared.receives.ptr());
-        (wanted.cap.max_send_wr, wanted.cap.max_inline_data) = (depth, inline);
-        wanted.cap.max_send_sge = pieces;
-        let queue_pair = Self::new(shared, wanted)?;
+        (wanted.cap.max_send_wr, wanted.cap.max_inline_data) = (depth, shape.inline);
+        wanted.cap.max_send_sge = shape.pieces;
+        if shape.names_operations {
+            wanted.comp_mask = Given::IBV_QP_INIT_ATTR_SEND_OPS_FLAGS.0;
+            wanted.send_ops_flags = operations(port.limits().atomics).0.into();
+        }
+        let queue_pair = Self::new(shared, port, wanted)?;
 
         let mut to = zeroed!(ibv_qp_attr);
         (to.port_num, to.pkey_index) = (port.number, port.pkey_index);
@@ -93,11 +95,11 @@ impl QueuePair {
 
     /// A datagram queue pair, ready to receive and to send.
     pub fn datagram(shared: &Arc<SharedQueues>, port: &LocalPort, depth: u32) -> io::Result<Self> {
-        let mut wanted = zeroed!(ibv_qp_init_attr);
+        let mut wanted = zeroed!(ibv_qp_init_attr_ex);
         wanted.qp_type = sys::ibv_qp_type::IBV_QPT_UD;
         (wanted.cap.max_send_wr, wanted.cap.max_recv_wr) = (depth, depth);
         (wanted.cap.max_send_sge, wanted.cap.max_recv_sge) = (1, 1);
-        let queue_pair = Self::new(shared, wanted)?;
+        let queue_pair = Self::new(shared, port, wanted)?;
 
         let mut to = zeroed!(ibv_qp_attr);
         (to.port_num, to.pkey_index, to.qkey) = (port.number, port.pkey_index, QKEY);
@@ -108,10 +110,17 @@ impl QueuePair {
         Ok(queue_pair)
     }
 
-    fn new(shared: &Arc<SharedQueues>, mut wanted: sys::ibv_qp_init_attr) -> io::Result<Self> {
+    fn new(
+        shared: &Arc<SharedQueues>,
+        port: &LocalPort,
+        mut wanted: sys::ibv_qp_init_attr_ex,
+    ) -> io::Result<Self> {
         (wanted.send_cq, wanted.recv_cq) = (shared.completions.ptr(), shared.completions.ptr());
-        // SAFETY: the domain and the queues are live, and the queue pair is new.
-        let handle = unsafe { Handle::new(sys::ibv_create_qp(shared.domain.ptr(), &mut wanted)) }?;
+        wanted.pd = shared.domain.ptr();
+        wanted.comp_mask |= Given::IBV_QP_INIT_ATTR_PD.0;
+        // SAFETY: the context, the domain and the queues are live, and the queue pair is new.
+        let handle =
+            unsafe { Handle::new(sys::ibv_create_qp_ex(port.context.ptr(), &mut wanted)) }?;
         let (inline, pieces) = (wanted.cap.max_inline_data, wanted.cap.max_send_sge);
         Ok(Self { handle, shared: Arc::clone(shared), inline, pieces })
     }

@@ -4,6 +4,7 @@ use crate::job::settings::Settings;
 use crate::lane::network::{Network, Rdma, RemoteAddress};
 use crate::lane::sim::Sim;
 use crate::lane::verbs::VerbsLane;
+use crate::lane::verbs::credits::Credits;
 use std::time::Duration;
 
 on_both! {
@@ -56,7 +57,8 @@ fn a_peer_can_neither_forge_nor_overspend_credits() {
     let (switch, devices) = Sim::new(0).devices(1);
     let mut rig = Rig::new(devices, Some(switch), &Settings::default());
     let (lane, channel) = rig.channel(0, 0);
-    let mut book = |credits| lane.connections[channel].credits.book(credits, true, 2);
+    lane.connections[channel].credits = Credits::new(2);
+    let mut book = |credits| lane.connections[channel].credits.book(credits, true);
     assert_eq!([book(1), book(0), book(0), book(0)], [false, true, true, false]);
 }
 

@@ -24,7 +24,9 @@ macro_rules! on_both {
     };
 }
 
+mod closing;
 mod connecting;
+mod crowds;
 #[cfg(feature = "verbs")]
 mod device;
 mod failures;
@@ -32,6 +34,8 @@ mod frames;
 mod gathers;
 mod rig;
 mod rings;
+#[cfg(feature = "verbs")]
+mod scaling;
 mod transfers;
 mod waking;
 

@@ -56,10 +56,11 @@ pub struct End {
     pub completed: BTreeMap<Rank, Vec<u64>>,
     pub broken: BTreeMap<Rank, Error>,
     pub culprits: Vec<Rank>,
+    pub finished: Vec<Rank>,
 }
 
 impl End {
-    fn poll(&mut self, now: Duration) -> bool {
+    pub fn poll(&mut self, now: Duration) -> bool {
         let Some(lane) = self.lane.as_mut().filter(|_| !self.stopped) else { return false };
         lane.tick(now).unwrap();
         let mut sink = |event: Event<'_>| {
@@ -80,6 +81,7 @@ impl End {
                 Event::Completed { channel, serial } => {
                     self.completed.entry(rank_of(channel)).or_default().push(serial);
                 }
+                Event::Finished { channel } => self.finished.push(rank_of(channel)),
                 Event::Warned { culprit } => self.culprits.push(culprit),
                 Event::Broken { channel, error } => {
                     let rank = rank_of(channel);
@@ -154,13 +156,21 @@ impl Rig {
     /// Lanes on the node's device, with queues short enough to fill.
     #[cfg(feature = "verbs")]
     pub fn real(ranks: usize) -> Self {
-        Self::real_with(ranks, &Settings { send_depth: 16, recv_depth: 32, ..Settings::default() })
+        Self::real_with(
+            ranks,
+            &Settings { send_depth: 16, recv_depth: 32, ack_timeout: 16, ..Settings::default() },
+        )
     }
 
     #[cfg(feature = "verbs")]
     pub fn real_with(ranks: usize, settings: &Settings) -> Self {
         let devices = (0..ranks).map(|_| crate::lane::verbs::open_device(settings, &[]).unwrap());
         Self::new(devices.collect(), None, settings)
+    }
+
+    /// Adds the lane of the next rank.
+    pub fn add(&mut self, lane: VerbsLane) {
+        self.ends.push(End { lane: Some(lane), ..End::default() });
     }
 
     pub fn lane(&mut self, rank: Rank) -> &mut VerbsLane {
