@@ -1,28 +1,8 @@
 /* The calls that real codes make and cases.c leaves out. Ranks work in pairs, and each case checks
  * its own result. harness.h gives the usage. */
-#include "harness.h"
-
-#define NO_STATUS MPI_STATUS_IGNORE
-enum { BURST = 64, DEPTH = 2000, MAX_RANKS = 256, SPAN = 8 };
-
-static int peer;
-static MPI_Datatype type;
-static MPI_Request requests[DEPTH];
-static MPI_Win win;
-static MPI_Comm comm;
-static MPI_Op op;
-static MPI_Aint base;
-static double *exposed;
-
-static void expect_ends(const double *p, long count, double want) { expect(p[0], want), expect(p[count - 1], want); }
+#include "pairs.h"
 
 /* Messages. */
-static void pingpong(void) {
-    if (me < peer) MPI_Send(in, n, MPI_DOUBLE, peer, 0, WORLD);
-    MPI_Recv(out, n, MPI_DOUBLE, peer, 0, WORLD, NO_STATUS);
-    if (me > peer) MPI_Send(in, n, MPI_DOUBLE, peer, 0, WORLD);
-    expect_ends(out, n, value(peer));
-}
 static void swap(void) {
     MPI_Irecv(out, n, MPI_DOUBLE, peer, 0, WORLD, requests);
     MPI_Isend(in, n, MPI_DOUBLE, peer, 0, WORLD, requests + 1);
@@ -58,25 +38,15 @@ static void deep_posted(void) {
     if (me < peer) for (int i = DEPTH; i--;) MPI_Send(in, 1, MPI_DOUBLE, peer, i, WORLD);
     else MPI_Waitall(DEPTH, requests, MPI_STATUSES_IGNORE), expect_ends(out, DEPTH, value(peer));
 }
-static void every_other(int up) {
-    if (up) MPI_Type_vector(n / 2, 1, 2, MPI_DOUBLE, &type), MPI_Type_commit(&type);
-    else MPI_Type_free(&type);
-}
 static void face(int up) { /* rows of 32 doubles out of 64 */
     if (up) MPI_Type_create_subarray(2, (int[]){n / 64, 64}, (int[]){n / 64, 32}, (int[]){0, 0}, MPI_ORDER_C, MPI_DOUBLE, &type), MPI_Type_commit(&type);
     else MPI_Type_free(&type);
 }
-static void typed_swap(void) {
-    MPI_Sendrecv(in, 1, type, peer, 0, out, 1, type, peer, 0, WORLD, NO_STATUS);
-    expect(out[0], value(peer));
-}
 
 /* Collectives. */
-#define STARTED(call, ...) call(__VA_ARGS__, requests), MPI_Wait(requests, NO_STATUS)
 static void ibarrier(void) { STARTED(MPI_Ibarrier, WORLD); }
 static void iallreduce(void) { STARTED(MPI_Iallreduce, in, out, n, MPI_DOUBLE, MPI_SUM, WORLD), expect_ends(out, n, total()); }
 static void ialltoall(void) { STARTED(MPI_Ialltoall, in, n / ranks, MPI_DOUBLE, out, n / ranks, MPI_DOUBLE, WORLD), expect(out[0], value(0)); }
-static void bcast(void) { MPI_Bcast(in, n, MPI_DOUBLE, issued % ranks, WORLD), expect_ends(in, n, value(issued % ranks)); }
 static void reduce(void) {
     MPI_Reduce(in, out, n, MPI_DOUBLE, MPI_SUM, 0, WORLD);
     if (me == 0) expect_ends(out, n, total());
@@ -97,24 +67,12 @@ static void add(void *a, void *b, int *count, MPI_Datatype *ignored) {
 }
 static void own_op(int up) { if (up) MPI_Op_create(add, 1, &op); else MPI_Op_free(&op); }
 static void own_allreduce(void) { MPI_Allreduce(in, out, n, MPI_DOUBLE, op, WORLD), expect_ends(out, n, total()); }
-static void ring(int up) { if (up) MPI_Cart_create(WORLD, 1, &ranks, (int[]){1}, 0, &comm); else MPI_Comm_free(&comm); }
 static void halo(void) {
     MPI_Neighbor_alltoall(in, n / 2, MPI_DOUBLE, out, n / 2, MPI_DOUBLE, comm);
     expect(out[0], value((me + ranks - 1) % ranks));
 }
 
 /* One-sided, from the even rank of each pair. */
-static void epoch(int up) { if (up) MPI_Win_lock_all(0, win); else MPI_Win_unlock_all(win), MPI_Win_free(&win); }
-static long window_bytes(void) { return n * 8 * 2 + BURST * 8; }
-static void allocated(int up) {
-    if (up) base = 0, MPI_Win_allocate(window_bytes(), 1, MPI_INFO_NULL, WORLD, &exposed, &win), memset(exposed, 0, window_bytes()), MPI_Barrier(WORLD);
-    epoch(up);
-}
-static void created(int up) {
-    if (up) base = 0, MPI_Win_create(exposed = calloc(1, window_bytes()), window_bytes(), 1, MPI_INFO_NULL, WORLD, &win);
-    epoch(up);
-    if (!up) free(exposed);
-}
 static void dynamic(int up) {
     if (up) {
         MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
@@ -124,12 +82,6 @@ static void dynamic(int up) {
     }
     epoch(up);
     if (!up) free(exposed);
-}
-static void put_then_get(void) {
-    if (me > peer) return;
-    MPI_Put(in, n, MPI_DOUBLE, peer, base, n, MPI_DOUBLE, win), MPI_Win_flush(peer, win);
-    MPI_Get(out, n, MPI_DOUBLE, peer, base, n, MPI_DOUBLE, win), MPI_Win_flush(peer, win);
-    expect_ends(out, n, value(me));
 }
 static void put_stream(void) {
     if (me > peer) return;
@@ -151,7 +103,6 @@ static void get_accumulate(void) {
 }
 
 /* Making and freeing things, with one use of each. */
-static void use_comm(void) { MPI_Allreduce(in, out, 1, MPI_DOUBLE, MPI_SUM, comm), MPI_Comm_free(&comm), expect(out[0], total()); }
 static void dup_comm(void) { MPI_Comm_dup(WORLD, &comm), use_comm(); }
 static void split_comm(void) { MPI_Comm_split(WORLD, 0, -me, &comm), use_comm(); }
 static void make_window(void) {
@@ -167,14 +118,6 @@ static void make_type(void) {
     int position = 0;
     every_other(1), MPI_Pack(in, 1, type, out, n * 8, &position, WORLD), every_other(0), expect_ends(out, n / 2, value(me));
 }
-
-struct timed {
-    const char *name;
-    void (*op)(void);
-    long bytes;
-    int per;                 /* operations in one call of `op` */
-    void (*fixture)(int up); /* builds, then frees, what `op` needs */
-};
 
 static const struct timed cases[] = {
     {"message.latency.256", pingpong, 256, 2},
@@ -220,22 +163,4 @@ static const struct timed cases[] = {
     {"making.type.1K", make_type, K, 1},
 };
 
-static void run_case(const struct timed *c) {
-    long span = c->bytes * (SPAN + ranks) + 64 * K;
-    running = c->name, n = c->bytes / 8, issued = 0;
-    in = memset(malloc(span), 0, span), out = memset(malloc(span), 0, span);
-    if (c->fixture) c->fixture(1);
-    measure(c->op, checked_inline, c->per, 1);
-    if (c->fixture) c->fixture(0);
-    free(in), free(out);
-}
-
-int main(int argc, char **argv) {
-    start_job(&argc, &argv);
-    if (ranks % 2 || ranks > MAX_RANKS)
-        return fprintf(stderr, "breadth needs an even number of ranks, up to %d\n", MAX_RANKS), MPI_Finalize(), 2;
-    peer = me ^ 1;
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        if (is_chosen(cases[i].name, argc, argv)) run_case(cases + i);
-    return MPI_Finalize();
-}
+int main(int argc, char **argv) { return run_cases(cases, sizeof cases / sizeof *cases, argc, argv); }

@@ -1,4 +1,4 @@
-/* What cases.c and breadth.c share: starting the job, checking results, and timing one case.
+/* What the programs share: starting the job, checking results, and timing one case.
  *
  * Usage: PROGRAM [PREFIX...]   runs the cases whose names start with a PREFIX (all, if none).
  * Prints "name nanoseconds" per case: the median over batches of the slowest rank's time per

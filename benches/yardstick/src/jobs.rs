@@ -87,7 +87,7 @@ fn joined(start: &str, path: &Path) -> OsString {
 
 struct Cache {
     folder: PathBuf,
-    /// The MPI program: `cases` or `breadth`.
+    /// The MPI program: `cases`, `breadth` or `families`.
     program: &'static str,
 }
 
@@ -107,7 +107,7 @@ impl Cache {
     fn built(&self, source: &str, name: &str, flags: &[OsString]) -> Result<OsString> {
         let (folder, program) = (Path::new(env!("CARGO_MANIFEST_DIR")), self.folder.join(name));
         let changed = |file: &Path| file.metadata().and_then(|it| it.modified()).ok();
-        let sources = [source, "harness.h", "timing.h"];
+        let sources = [source, "harness.h", "pairs.h", "timing.h"];
         if sources.iter().any(|it| changed(&folder.join(it)) >= changed(&program)) {
             succeed(
                 Command::new("cc").arg(folder.join(source)).args(flags).arg("-o").arg(&program),
@@ -185,13 +185,17 @@ pub fn prepare(args: &Args) -> Result<Vec<Job>> {
         );
     }
     std::fs::create_dir_all(&args.cache)?;
-    let program = if args.breadth { "breadth" } else { "cases" };
+    let program = match (args.breadth, args.families) {
+        (true, _) => "breadth",
+        (_, true) => "families",
+        _ => "cases",
+    };
     let cache = Cache { folder: args.cache.canonicalize()?, program };
     let peers = args.peers.iter().map(|name| peer(&cache, name, args.ranks));
     let mut jobs = peers.collect::<Result<Vec<_>>>()?;
     let program = cache.cases(OURS, &prefix, "-lmpi_abi")?;
     jobs.push(Job { name: OURS.into(), words: launch(&prefix, "", args.ranks, program)? });
-    if args.ranks == 2 && !args.breadth && !is_over_verbs() {
+    if args.ranks == 2 && cache.program == "cases" && !is_over_verbs() {
         let program = cache.built("floors.c", FLOOR, &words("-O3 -march=native"))?;
         jobs.push(Job { name: FLOOR.into(), words: vec![program] });
     }

@@ -1,4 +1,4 @@
-//! Times `cases.c` or `breadth.c` on farside and on other MPI libraries, and `floors.c`, in alternating rounds.
+//! Times `cases.c`, `breadth.c` or `families.c` on farside and on other MPI libraries, and `floors.c`, in alternating rounds.
 
 mod jobs;
 mod report;
@@ -32,6 +32,9 @@ struct Args {
     /// Times the calls that the usual cases leave out: `message.`, `collective.`, `window.`, `making.`
     #[arg(long)]
     breadth: bool,
+    /// Times the remaining families of calls, and other sizes: those four, and `local.`
+    #[arg(long, conflicts_with = "breadth")]
+    families: bool,
     /// The libraries to compare with. With FARSIDE_TRANSPORT=verbs they are mpich+rc, ompi+rc and ucc+rc
     #[arg(long, value_delimiter = ',', default_value = jobs::usual_peers())]
     peers: Vec<String>,
