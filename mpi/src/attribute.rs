@@ -115,9 +115,12 @@ impl Attribute {
 
 impl Attributes {
     pub fn get<T: Object>(&self, key: c_int) -> Result<Option<*mut c_void>> {
-        find::<T>(key)?;
-        let list = self.0.lock();
-        Ok(list.iter().rfind(|it| it.key.number == key).map(|it| it.value as *mut c_void))
+        let value = self.0.lock().iter().rfind(|it| it.key.number == key).map(|it| it.value);
+        // An attribute keeps its key alive.
+        if value.is_none() {
+            find::<T>(key)?;
+        }
+        Ok(value.map(|value| value as *mut c_void))
     }
 
     pub fn set<T: Object>(&self, owner: Handle<T>, key: c_int, value: *mut c_void) -> Result<()> {

@@ -123,7 +123,12 @@ impl Grid {
     fn moved(&self, rank: Rank, d: usize, by: i128) -> Option<Rank> {
         let (here, stride) = (self.coord(rank, d), self.stride(d));
         let there = here as i128 + by;
-        let wrapped = there.rem_euclid(self.dims[d] as i128);
+        let wrapped = match (there, self.dims[d] as i128) {
+            (-1, len) => len - 1,
+            (there, len) if there == len => 0,
+            (there, len) if (0..len).contains(&there) => there,
+            (there, len) => there.rem_euclid(len), // which is slow
+        };
         let exists = wrapped == there || self.boundaries[d] == Boundary::Periodic;
         exists.then(|| rank - here * stride + wrapped as usize * stride)
     }

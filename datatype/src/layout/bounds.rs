@@ -31,7 +31,8 @@ impl Interval {
         Some(Self { low: self.low.checked_add(low)?, high: self.high.checked_add(high)? })
     }
 
-    fn union(self, other: Self) -> Self {
+    #[inline]
+    pub fn union(self, other: Self) -> Self {
         Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 }
@@ -74,6 +75,11 @@ impl Bounds {
 
     pub fn shift(self, by: isize) -> Option<Self> {
         self.change(|interval| interval.moved(by, by))
+    }
+
+    /// Covers copies that are shifted by both ends of `by`.
+    pub fn spread(self, by: Interval) -> Option<Self> {
+        self.change(|interval| interval.moved(by.low, by.high))
     }
 
     pub fn union(self, other: Self) -> Self {

@@ -86,15 +86,12 @@ impl Layout {
     /// For each `(len, displacement)`, that many instances of `inner`, that many of its extents
     /// from the base.
     pub fn indexed(blocks: &[(usize, isize)], inner: &Self) -> Result<Self, Error> {
-        let blocks = blocks.iter().filter(|&&(len, _)| len > 0);
-        let blocks = blocks.map(|&(len, at)| Ok((len, inner.extents(at)?)));
-        Self::indexed_bytes(&blocks.collect::<Result<Vec<_>, _>>()?, inner)
+        inner.scatter(blocks, inner.extent())
     }
 
     /// Like [`indexed`](Self::indexed), with displacements in bytes.
     pub fn indexed_bytes(blocks: &[(usize, isize)], inner: &Self) -> Result<Self, Error> {
-        // The empty block keeps the type of `inner` if there is no other.
-        Self::list(blocks.iter().chain([&(0, 0)]).map(|&(len, at)| (len, at, inner)))
+        inner.scatter(blocks, 1)
     }
 
     /// For each `(len, displacement, layout)`, that many instances of the layout, that many bytes
@@ -146,6 +143,27 @@ impl Layout {
         self.packed_size(count).ok_or(Overflow)?;
         let bounds = bounds.repeat(count, stride).ok_or(Overflow)?;
         Self::new(map.clone().repeat(count, stride), signature.clone(), bounds)
+    }
+
+    /// Blocks of `(len, displacement)` of this, with displacements in `unit`s of bytes.
+    fn scatter(&self, blocks: &[(usize, isize)], unit: isize) -> Result<Self, Error> {
+        let (Parts { map, signature, bounds, .. }, extent) = (&*self.0, self.extent());
+        let (mut size, mut maps) = (0isize, Vec::with_capacity(blocks.len()));
+        // Where instances start, from the lowest to the highest.
+        let mut starts = Interval { low: isize::MAX, high: isize::MIN };
+        for &(len, at) in blocks.iter().filter(|&&(len, _)| len > 0) {
+            let bytes = self.packed_size(len);
+            size = bytes.and_then(|bytes| size.checked_add_unsigned(bytes)).ok_or(Overflow)?;
+            let at = at.checked_mul(unit).ok_or(Overflow)?;
+            starts =
+                starts.union(Interval { low: at, high: at }.repeat(len, extent).ok_or(Overflow)?);
+            maps.push(match map.is_run() && extent == map.size as isize {
+                true => Map { at: map.at.wrapping_add(at), ..Map::run(len * map.size) },
+                false => map.clone().repeat(len, extent).shift(at),
+            });
+        }
+        let bounds = if maps.is_empty() { Some(Bounds::EMPTY) } else { bounds.spread(starts) };
+        Self::new(Map::list(maps), signature.clone(), bounds.ok_or(Overflow)?)
     }
 
     /// Blocks of `(len, displacement in bytes, layout)`.

@@ -65,6 +65,7 @@ impl Map {
         matches!(self.shape, Shape::Run)
     }
 
+    #[inline]
     pub fn depth(&self) -> usize {
         match &self.shape {
             Shape::Run => 0,
@@ -96,23 +97,18 @@ impl Map {
         if let Some(regular) = Self::regular(&parts) {
             return regular;
         }
-        let parts = Self::merged(parts);
+        Self::merge(&mut parts);
         if let Some(regular) = Self::regular(&parts) {
             return regular;
         }
-        let (at, mut size) = (parts[0].at, 0);
-        let mut starts = Vec::with_capacity(parts.len());
-        for part in &parts {
-            starts.push(size);
+        let (at, mut size, mut deepest) = (parts[0].at, 0, 0);
+        let starts = parts.iter_mut().map(|part| {
+            (part.at, deepest) = (part.at.wrapping_sub(at), deepest.max(part.depth()));
             size += part.size;
-        }
-        let depth = 1 + parts.iter().map(Self::depth).fold(0, usize::max);
-        let parts = parts.into_iter().map(|part| part.shift(at.wrapping_neg())).collect();
-        Self {
-            at,
-            size,
-            shape: Shape::List(Arc::new(List { parts, starts: starts.into(), depth })),
-        }
+            size - part.size
+        });
+        let list = List { starts: starts.collect(), parts: parts.into(), depth: 1 + deepest };
+        Self { at, size, shape: Shape::List(Arc::new(list)) }
     }
 
     /// The stride at which a copy of this map would continue its pattern, so that the two merge
@@ -151,27 +147,27 @@ impl Map {
             }
     }
 
-    /// `parts` with short lists spliced in, and adjacent runs joined.
-    fn merged(parts: Vec<Self>) -> Vec<Self> {
-        let mut merged = Vec::<Self>::with_capacity(parts.len());
-        let mut push = |part: Self| match merged.last_mut() {
-            Some(last)
-                if last.is_run()
-                    && part.is_run()
-                    && last.at.wrapping_add_unsigned(last.size) == part.at =>
-            {
-                last.size += part.size;
-            }
-            _ => merged.push(part),
-        };
-        for part in parts {
-            match &part.shape {
-                Shape::List(list) if list.parts.len() <= SPLICED => {
-                    list.parts.iter().for_each(|inner| push(inner.clone().shift(part.at)));
+    /// Splices short lists in, and joins adjacent runs.
+    fn merge(parts: &mut Vec<Self>) {
+        if parts.iter().any(|part| part.short_list().is_some()) {
+            for part in std::mem::take(parts) {
+                match part.short_list() {
+                    Some(inner) => parts.extend(inner.iter().map(|it| it.clone().shift(part.at))),
+                    None => parts.push(part),
                 }
-                _ => push(part),
             }
         }
-        merged
+        parts.dedup_by(|next, last| {
+            let joins = last.is_run()
+                && next.is_run()
+                && last.at.wrapping_add_unsigned(last.size) == next.at;
+            last.size += if joins { next.size } else { 0 };
+            joins
+        });
+    }
+
+    fn short_list(&self) -> Option<&[Self]> {
+        let Shape::List(list) = &self.shape else { return None };
+        Some(&*list.parts).filter(|parts| parts.len() <= SPLICED)
     }
 }
