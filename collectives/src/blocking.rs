@@ -20,7 +20,7 @@ impl Team {
         };
         let views = placement.views(room, &mut call, self.shape())?;
         // SAFETY: the views are apart, and lie in what is borrowed. Only the second is written.
-        unsafe { self.run_lent(&call, views) }
+        unsafe { self.run_lent(&call, &views) }
     }
 
     /// The same for the library's own data, whose type `FARSIDE_CHECK` need not compare.
@@ -33,7 +33,7 @@ impl Team {
     #[inline]
     pub fn barrier(&self) -> Result<()> {
         // SAFETY: it has no buffers.
-        unsafe { self.run_lent(&Collective::Barrier.into(), [View::empty(), View::empty()]) }
+        unsafe { self.run_lent(&Collective::Barrier.into(), &[View::empty(), View::empty()]) }
     }
 
     /// Copies the `bytes` of `data` from `root` to every other rank.

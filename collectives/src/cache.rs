@@ -5,19 +5,25 @@
 
 use crate::algorithms::Shape;
 use crate::executor::Unplanned;
-use crate::pattern::{Pattern, Scale};
+use crate::pattern::{Gist, Pattern, Scale};
 use crate::{Call, Team};
 use farside_transport::Result;
+use std::collections::VecDeque;
 
 /// A pattern's executor is at one of `WAYS` places, from the one that its hash names.
 const PLACES: usize = 256;
 const WAYS: usize = 4;
+
+/// A miss looks at so many of those that found no place.
+const OVERFLOW_SEARCHED: usize = 64;
 
 /// The most bytes that all of them keep.
 const WEIGHT_MAX: usize = 8 << 20;
 
 pub(crate) struct Cache {
     places: [Option<Box<Unplanned>>; PLACES + WAYS - 1],
+    /// Those that have lost their place, oldest first, as when many calls of one pattern overlap.
+    overflow: VecDeque<Box<Unplanned>>,
     weight: usize,
     /// Goes round the places, to choose what is evicted.
     hand: usize,
@@ -29,6 +35,7 @@ impl Default for Cache {
     fn default() -> Self {
         Self {
             places: [const { None }; PLACES + WAYS - 1],
+            overflow: VecDeque::new(),
             weight: 0,
             hand: 0,
             wanted: Pattern::default(),
@@ -42,28 +49,48 @@ impl Cache {
         (pattern.hash() >> (u64::BITS - PLACES.ilog2())) as usize
     }
 
-    /// An executor for `call`, which leaves the cache, and the call's count. The arguments are checked
-    /// if it is a new one.
+    /// An executor for `call`, which leaves the cache. The arguments are checked if it is a new one.
     #[inline(always)]
-    pub fn take(&mut self, call: &Call<'_>, team: &Team) -> Result<(Box<Unplanned>, usize)> {
-        self.wanted.describe(call, &team.shape);
-        let count = self.wanted.count();
+    pub fn take(
+        &mut self,
+        (call, gist): (&Call<'_>, &Gist),
+        team: &Team,
+    ) -> Result<Box<Unplanned>> {
         // The rules of `FARSIDE_COLL` go by the exact size.
-        let rounded = self.wanted.rounded_count(call).filter(|_| !team.has_rules);
-        self.wanted.set_count(rounded.unwrap_or(count));
-        let found =
-            self.find(|it| rounded.is_none_or(|rounded| it.is_scaled() || rounded == count));
-        Ok((found.map_or_else(|| self.make(call, team.shape, count, rounded), Ok)?, count))
+        let count = if gist.rounded == 0 || team.has_rules { gist.count } else { gist.rounded };
+        self.wanted.describe((call, gist), count, team.pattern_words);
+        let is_exact = count == gist.count;
+        match self.find(move |it| is_exact || it.is_scaled()) {
+            Some(found) => Ok(found),
+            None => self.make(
+                call,
+                team.shape,
+                gist.count,
+                Some(gist.rounded).filter(|&it| it > 0 && !team.has_rules),
+            ),
+        }
     }
 
     #[inline(always)]
     fn find(&mut self, suits: impl Fn(&Unplanned) -> bool) -> Option<Box<Unplanned>> {
         let first = Self::first_way(&self.wanted);
-        let mut ways = self.places[first..first + WAYS].iter_mut();
-        let found =
-            ways.find_map(|place| place.take_if(|it| it.pattern == self.wanted && suits(it)))?;
-        self.weight -= found.weight;
-        Some(found)
+        for place in &mut self.places[first..first + WAYS] {
+            if let Some(it) = place
+                && it.pattern == self.wanted
+                && suits(it)
+            {
+                self.weight -= it.weight;
+                return place.take();
+            }
+        }
+        self.find_in_overflow(suits)
+    }
+
+    #[cold]
+    fn find_in_overflow(&mut self, suits: impl Fn(&Unplanned) -> bool) -> Option<Box<Unplanned>> {
+        let mut newest = self.overflow.iter().enumerate().rev().take(OVERFLOW_SEARCHED);
+        let (at, _) = newest.find(|(_, it)| it.pattern == self.wanted && suits(it))?;
+        self.overflow.remove(at).inspect(|found| self.weight -= found.weight)
     }
 
     /// One for a call that has found none under its `rounded` count, if it has that.
@@ -75,13 +102,17 @@ impl Cache {
         count: usize,
         rounded: Option<usize>,
     ) -> Result<Box<Unplanned>> {
-        self.wanted.set_count(count);
-        if let Some(exact) = rounded.and_then(|_| self.find(|_| true)) {
-            return Ok(exact);
+        if rounded.is_some() {
+            self.wanted.set_count(count);
+            if let Some(exact) = self.find(|_| true) {
+                return Ok(exact);
+            }
         }
         call.collective.check(shape)?;
         let scaled = rounded.map_or(Ok(None), |rounded| Scale::schedule(call, shape, rounded))?;
-        self.wanted.set_count(rounded.filter(|_| scaled.is_some()).unwrap_or(count));
+        if let Some(rounded) = rounded.filter(|_| scaled.is_some()) {
+            self.wanted.set_count(rounded);
+        }
         Unplanned::new(call, shape, scaled, (self.wanted.clone(), Self::first_way(&self.wanted)))
     }
 
@@ -105,22 +136,18 @@ impl Cache {
         }
         while self.weight + idle.weight > WEIGHT_MAX {
             let place = self.turn() % self.places.len();
-            self.evict(place);
+            let gone = self.overflow.pop_front().or_else(|| self.places[place].take());
+            self.weight -= gone.map_or(0, |gone| gone.weight);
         }
         let ways = idle.home..idle.home + WAYS;
         let free = ways.clone().find(|&place| self.places[place].is_none());
         let place = free.unwrap_or_else(|| ways.start + self.turn() % WAYS);
-        self.evict(place);
         self.weight += idle.weight;
-        self.places[place] = Some(idle);
+        self.overflow.extend(self.places[place].replace(idle));
     }
 
     fn turn(&mut self) -> usize {
         self.hand = self.hand.wrapping_add(1);
         self.hand
-    }
-
-    fn evict(&mut self, place: usize) {
-        self.weight -= self.places[place].take().map_or(0, |gone| gone.weight);
     }
 }

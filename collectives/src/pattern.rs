@@ -5,75 +5,104 @@
 //! calls share the schedule of the next power of two, whose count is scaled down.
 
 use crate::algorithms::{Overrides, Shape, Side};
-use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule, Step};
-use crate::{Call, Collective, Reducer};
+use crate::schedule::{Buffer, Place, SLOT_MAX, Schedule, Step};
+use crate::{Call, Collective, Operands, Reducer};
 use farside_transport::Result;
 
 /// A call's arguments, as far as its schedule and its built-in operation depend on them.
 #[derive(Clone, Default)]
 pub(crate) struct Pattern {
-    words: [u64; 6],
+    /// The two of a [`Gist`], the count, and the two of [`Pattern::words_of`].
+    words: [u64; 5],
     /// For each block of an irregular collective.
     lists: Vec<u64>,
 }
 
+/// The kind of any irregular collective, until its lists have been read.
+const IRREGULAR: u64 = 31;
+
 /// The kind of [`Collective::Across`] and [`Collective::Relayed`], whose arguments a pattern does not hold.
 const ACROSS: u64 = 17;
 
-impl Pattern {
-    /// Becomes that of `call`, whose arguments need not have been checked.
+/// What a pattern needs of a regular call. Where the call is made, most of this is constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Gist {
+    /// The root, the flag for in place, the operation and the kind; and the size of an element.
+    words: [u64; 2],
+    /// The elements or bytes in a block.
+    pub count: usize,
+    /// The count of the schedule that a short call would share with others, or else 0.
+    pub rounded: usize,
+}
+
+impl Gist {
+    /// That of `call`, whose arguments need not have been checked.
     #[inline(always)]
-    pub fn describe(&mut self, call: &Call<'_>, shape: &Shape) {
+    pub fn of(call: &Call<'_>) -> Self {
         use Collective::*;
-        self.lists.clear();
-        let (kind, root, size) = match call.collective {
-            Barrier => (0, 0, 0),
-            Broadcast { root, bytes } => (1, root, bytes),
-            Gather { root, bytes } => (2, root, bytes),
-            Scatter { root, bytes } => (3, root, bytes),
-            Allgather { bytes } => (4, 0, bytes),
-            Alltoall { bytes } => (5, 0, bytes),
-            Reduce { root, count, .. } => (6, root, count),
-            Allreduce { count, .. } => (7, 0, count),
-            ReduceScatterBlock { count, .. } => (8, 0, count),
-            Scan { count, .. } => (9, 0, count),
-            Exscan { count, .. } => (10, 0, count),
-            _ => self.list(call),
+        const BYTES: Operands = Operands { size: 1, commutes: true };
+        let (kind, root, count, of) = match call.collective {
+            Barrier => (0, 0, 0, BYTES),
+            Broadcast { root, bytes } => (1, root, bytes, BYTES),
+            Gather { root, bytes } => (2, root, bytes, BYTES),
+            Scatter { root, bytes } => (3, root, bytes, BYTES),
+            Allgather { bytes } => (4, 0, bytes, BYTES),
+            Alltoall { bytes } => (5, 0, bytes, BYTES),
+            Reduce { root, count, of } => (6, root, count, of),
+            Allreduce { count, of } => (7, 0, count, of),
+            ReduceScatterBlock { count, of } => (8, 0, count, of),
+            Scan { count, of } => (9, 0, count, of),
+            Exscan { count, of } => (10, 0, count, of),
+            other => (IRREGULAR, other.root().unwrap_or(0), 0, other.operands().unwrap_or(BYTES)),
         };
-        let (operation, element) = match &call.reducer {
-            None => (0, 0),
-            Some(Reducer::Builtin(element, op)) => ((*element as u64) << 4 | (*op as u64 + 1), 0),
-            Some(Reducer::Custom(it)) => {
-                (u64::from(it.operands().commutes) << 4, it.operands().size)
-            }
+        let operation = match &call.reducer {
+            None => 0,
+            Some(Reducer::Builtin(element, op)) => (*element as u64) << 4 | (*op as u64 + 1),
+            Some(Reducer::Custom(_)) => u64::from(of.commutes) << 4,
         };
-        let flags = [call.in_place, shape.one_node, shape.shares_cores];
-        let flags = flags.into_iter().fold(0, |bits, flag| bits << 1 | u64::from(flag));
-        self.words = [
-            (shape.node_size as u64) << 32 | flags << 16 | operation << 5 | kind,
-            shape.size as u64,
-            shape.rank as u64,
-            root as u64,
-            size as u64,
-            element as u64,
-        ];
+        // No team has so many ranks, so a root that is cut stays wrong.
+        let root = root.min(u32::MAX as usize) as u64;
+        let first = root << 32 | u64::from(call.in_place) << 16 | operation << 5 | kind;
+        let rounded = if (1..=SLOT_MAX).contains(&count) { count.next_power_of_two() } else { 0 };
+        let rounded =
+            if of.size <= SLOT_MAX && rounded * of.size <= SLOT_MAX { rounded } else { 0 };
+        Self { words: [first, of.size as u64], count, rounded }
+    }
+}
+
+impl Pattern {
+    /// What a pattern holds of a team.
+    pub fn words_of(shape: &Shape) -> [u64; 2] {
+        let flags = u64::from(shape.one_node) << 1 | u64::from(shape.shares_cores);
+        [(shape.size as u64) << 32 | shape.rank as u64, (shape.node_size as u64) << 2 | flags]
     }
 
-    /// Fills in the lists. Returns the kind, the root and what else there is to say of the sizes.
+    /// Becomes that of a call with `count`, on a team with those words.
+    #[inline(always)]
+    pub fn describe(&mut self, (call, gist): (&Call<'_>, &Gist), count: usize, team: [u64; 2]) {
+        self.lists.clear();
+        self.words = [gist.words[0], gist.words[1], count as u64, team[0], team[1]];
+        if gist.words[0] & 31 == IRREGULAR {
+            let (kind, own) = self.list(call);
+            (self.words[0], self.words[2]) = (gist.words[0] & !31 | kind, own as u64);
+        }
+    }
+
+    /// Fills in the lists. Returns the kind, and what else there is to say of the sizes.
     #[inline(never)]
-    fn list(&mut self, call: &Call<'_>) -> (u64, usize, usize) {
+    fn list(&mut self, call: &Call<'_>) -> (u64, usize) {
         use Collective::*;
         let most = if Outline::suits(call) { 1 } else { usize::MAX };
         let mut add =
             |lens: &[usize]| self.lists.extend(lens.iter().map(|&it| it.min(most) as u64));
-        let (kind, root, own, lens) = match call.collective {
-            Gatherv { root, own, lens } => (11, root, own.min(1), lens),
-            Scatterv { root, own, lens } => (12, root, own.min(1), lens),
-            Allgatherv { lens } => (13, 0, 0, lens),
-            ReduceScatter { counts, .. } => (14, 0, 0, counts),
+        let (kind, own, lens) = match call.collective {
+            Gatherv { own, lens, .. } => (11, own.min(1), lens),
+            Scatterv { own, lens, .. } => (12, own.min(1), lens),
+            Allgatherv { lens } => (13, 0, lens),
+            ReduceScatter { counts, .. } => (14, 0, counts),
             Alltoallv { send_lens, recv_lens } => {
                 add(send_lens);
-                (15, 0, send_lens.len(), recv_lens)
+                (15, send_lens.len(), recv_lens)
             }
             Exchange(sides) => {
                 let half = |rank: Option<usize>, len: usize, tag: u32| {
@@ -84,33 +113,17 @@ impl Pattern {
                     self.lists.extend(half(side.to, side.send_len, side.send_tag));
                     self.lists.extend(half(side.from, side.recv_len, side.recv_tag));
                 }
-                return (16, 0, 0);
+                return (16, 0);
             }
-            _ => return (ACROSS, 0, 0),
+            _ => return (ACROSS, 0),
         };
         add(lens);
-        (kind, root, own)
+        (kind, own)
     }
 
-    /// The elements or bytes in a block of a regular collective.
-    #[inline]
-    pub fn count(&self) -> usize {
-        self.words[4] as usize
-    }
-
-    /// Becomes that of the same call with `count`.
-    #[inline]
+    /// Becomes that of the same regular call with `count`.
     pub fn set_count(&mut self, count: usize) {
-        self.words[4] = count as u64;
-    }
-
-    /// The count of the schedule that `call` would share with others, if it is a short regular one.
-    #[inline]
-    pub fn rounded_count(&self, call: &Call<'_>) -> Option<usize> {
-        let is_regular = (1..=10).contains(&(self.words[0] & 31));
-        let count = Some(self.count()).filter(|it| is_regular && (1..=SLOT_MAX).contains(it))?;
-        let element = call.collective.operands().map_or(1, |of| of.size);
-        Some(count.next_power_of_two()).filter(|it| it.saturating_mul(element) <= SLOT_MAX)
+        self.words[2] = count as u64;
     }
 
     /// Whether it says all that a schedule depends on, so that one can be kept under it.
@@ -131,18 +144,29 @@ impl Pattern {
         let add = |hash: u64, word: &u64| {
             (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         };
-        let [kind, ranks, _, root, size, _] = self.words;
-        self.lists.iter().fold(add(add(0, &(kind ^ ranks << 20 ^ root << 40)), &size), add)
+        let [call, _, count, ranks, _] = self.words;
+        self.lists.iter().fold(add(add(0, &(call ^ ranks >> 12)), &count), add)
     }
 }
 
 impl PartialEq for Pattern {
-    /// Word by word, because a wide load of words that were just stored would stall.
     #[inline(always)]
     fn eq(&self, other: &Self) -> bool {
-        self.words.iter().zip(&other.words).all(|(ours, theirs)| ours == theirs)
-            && self.lists.iter().eq(&other.lists)
+        are_same(&self.words, &other.words)
+            && (self.lists.is_empty() && other.lists.is_empty()
+                || self.lists.iter().eq(&other.lists))
     }
+}
+
+/// Compares word by word, because a wide load of words that were just stored would stall.
+#[inline(always)]
+pub(crate) fn are_same<const N: usize>(ours: &[u64; N], theirs: &[u64; N]) -> bool {
+    for index in 0..N {
+        if ours[index] != theirs[index] {
+            return false;
+        }
+    }
+    true
 }
 
 /// The most bytes of an allreduce for which one rank may as well do all the work.
@@ -187,28 +211,47 @@ impl Scale {
             }
             _ => schedule.algorithm == "split",
         };
+        let is_whole = |step: &Step| {
+            step.len.is_multiple_of(count)
+                && step.action.places().all(|it| it.offset.is_multiple_of(count))
+        };
+        assert!(divides || schedule.steps.iter().all(is_whole), "a step moves whole blocks");
         Ok((!divides).then_some((schedule, Self { log_count: count.ilog2() })))
     }
+}
 
-    /// A step's action and length in a call of `count`.
-    #[inline]
-    pub fn shrink(self, step: &Step, count: usize) -> (Action, usize) {
-        let scaled = |bytes: usize| {
-            assert!(bytes.trailing_zeros() >= self.log_count, "a step moves whole blocks");
-            (bytes >> self.log_count) * count
-        };
-        let mut action = step.action;
-        let mut shrink = |place: &mut Place| place.offset = scaled(place.offset);
-        match &mut action {
-            Action::Send { from: place, .. } | Action::Recv { into: place, .. } => shrink(place),
-            Action::Fold { with: from, into, .. } | Action::Copy { from, into } => {
-                [from, into].into_iter().for_each(&mut shrink)
+/// How a kept schedule's offsets and lengths become those of a call.
+pub(crate) enum Stretch {
+    None,
+    /// With the call's count.
+    Scale(Scale, usize),
+    Outline(Outline),
+}
+
+impl Stretch {
+    /// Becomes that of a call of its pattern.
+    #[inline(always)]
+    pub fn measure(&mut self, (call, count): (&Call<'_>, usize), shape: &Shape) {
+        match self {
+            Self::None => {}
+            Self::Scale(_, last) => *last = count,
+            Self::Outline(outline) => outline.measure(call, *shape),
+        }
+    }
+
+    /// The offset and the length in bytes of `len` at `place`.
+    #[inline(always)]
+    pub fn range(&self, Place { buffer, offset }: Place, len: usize) -> (usize, usize) {
+        match self {
+            Self::None => (offset, len),
+            &Self::Scale(Scale { log_count }, count) => {
+                ((offset >> log_count) * count, (len >> log_count) * count)
             }
-            Action::Combine { left, right, into } => {
-                [left, right, into].into_iter().for_each(&mut shrink)
+            Self::Outline(Outline(bounds)) => {
+                let bounds = &bounds[usize::from(buffer == Buffer::Recv)];
+                (bounds[offset], bounds[offset + len] - bounds[offset])
             }
         }
-        (action, scaled(step.len))
     }
 }
 
@@ -255,21 +298,17 @@ impl Outline {
         })
     }
 
-    /// Becomes that of a call of its pattern, and returns whether that is a change.
-    pub fn measure(&mut self, call: &Call<'_>, shape: Shape) -> bool {
+    /// Becomes that of a call of its pattern.
+    fn measure(&mut self, call: &Call<'_>, shape: Shape) {
         use Collective::*;
-        fn fill(bounds: &mut Vec<usize>, lens: impl IntoIterator<Item = usize>) -> bool {
-            let (mut end, mut count, mut has_changed) = (0usize, 1, bounds.is_empty());
-            bounds.resize(bounds.len().max(1), 0);
+        fn fill(bounds: &mut Vec<usize>, lens: impl IntoIterator<Item = usize>) {
+            let mut end = 0usize;
+            bounds.clear();
+            bounds.push(end);
             for len in lens.into_iter().filter(|&len| len > 0) {
                 end = end.saturating_add(len);
-                if count == bounds.len() {
-                    bounds.push(0);
-                }
-                has_changed |= std::mem::replace(&mut bounds[count], end) != end;
-                count += 1;
+                bounds.push(end);
             }
-            has_changed
         }
         let [send, recv] = &mut self.0;
         let (sent, received) = match &call.collective {
@@ -279,35 +318,20 @@ impl Outline {
             }
             Alltoallv { send_lens, recv_lens } => (*send_lens, *recv_lens),
             Exchange(sides) => {
-                return fill(send, sides.iter().map(|side| side.send_len))
-                    | fill(recv, sides.iter().map(|side| side.recv_len));
+                fill(send, sides.iter().map(|side| side.send_len));
+                return fill(recv, sides.iter().map(|side| side.recv_len));
             }
             _ => unreachable!("it has an outline"),
         };
-        fill(send, sent.iter().copied()) | fill(recv, received.iter().copied())
-    }
-
-    /// A step's action and length in bytes.
-    #[inline]
-    pub fn stretch(&self, step: &Step) -> (Action, usize) {
-        let of = |Place { buffer, offset }| {
-            let bounds = &self.0[usize::from(buffer == Buffer::Recv)];
-            (Place { buffer, offset: bounds[offset] }, bounds[offset + step.len] - bounds[offset])
-        };
-        match step.action {
-            Action::Send { to, from } => (Action::Send { to, from: of(from).0 }, of(from).1),
-            Action::Recv { from, into } => (Action::Recv { from, into: of(into).0 }, of(into).1),
-            Action::Copy { from, into } => {
-                (Action::Copy { from: of(from).0, into: of(into).0 }, of(into).1)
-            }
-            Action::Fold { .. } | Action::Combine { .. } => unreachable!("it reduces nothing"),
-        }
+        fill(send, sent.iter().copied());
+        fill(recv, received.iter().copied());
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::schedule::Action;
     use farside_datatype::{Element, Op};
 
     #[test]
@@ -347,7 +371,19 @@ mod tests {
                     (Call { in_place, ..collective.into() }, Outline::default());
                 let mut found = Outline::schedule(&call, shape).unwrap().unwrap();
                 outline.measure(&call, shape);
-                found.steps.iter_mut().for_each(|it| (it.action, it.len) = outline.stretch(it));
+                let stretch = Stretch::Outline(outline);
+                for Step { action, len, .. } in &mut found.steps {
+                    let units = *len;
+                    let mut move_to =
+                        |it: &mut Place| (it.offset, *len) = stretch.range(*it, units);
+                    match action {
+                        Action::Send { from: it, .. } | Action::Recv { into: it, .. } => {
+                            move_to(it)
+                        }
+                        Action::Copy { from, into } => [from, into].into_iter().for_each(move_to),
+                        _ => unreachable!("it reduces nothing"),
+                    }
+                }
                 let due = call.schedule(shape).unwrap();
                 assert_eq!((found.steps, found.segment), (due.steps, due.segment), "{call}");
             }

@@ -6,7 +6,7 @@ use farside_datatype::{Element, Kernel, Layout, Op};
 use farside_transport::{Data, Raw, Result};
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// The operation of a reduction.
 #[derive(Clone)]
@@ -84,13 +84,20 @@ impl Reducer {
 
     #[cold]
     fn on_pairs(element: Element, op: Op) -> Result<Self> {
-        Ok(Self::Custom(Arc::new(Pairs { kernel: kernel(element, op)?, layout: element.into() })))
+        static MADE: [[OnceLock<Arc<Pairs>>; 2]; Element::ALL.len()] =
+            [const { [const { OnceLock::new() }; 2] }; Element::ALL.len()];
+        // Pairs have two operations, and any other fails here.
+        let kernel = Kernel::shared(element, op)?;
+        let made = &MADE[element as usize - 1][usize::from(op == Op::MaxLoc)];
+        Ok(Self::Custom(
+            made.get_or_init(|| Pairs { kernel, layout: element.into() }.into()).clone(),
+        ))
     }
 
     /// Fails if it is a built-in operation that its element does not have.
     pub fn check(&self) -> Result<()> {
         match *self {
-            Self::Builtin(element, op) => kernel(element, op).map(drop),
+            Self::Builtin(element, op) => Ok(Kernel::shared(element, op).map(drop)?),
             Self::Custom(_) => Ok(()),
         }
     }
@@ -103,10 +110,6 @@ impl Reducer {
             Self::Custom(operation) => operation.operands(),
         }
     }
-}
-
-fn kernel(element: Element, op: Op) -> Result<Kernel> {
-    Ok(Kernel::new(element, op)?)
 }
 
 /// What ranks can compare of it.
@@ -146,7 +149,7 @@ impl<T: Pod, F: Fn(T, T) -> T + Send + Sync> Operation for Closure<T, F> {
 
 /// A kernel on pairs that travel without their padding.
 struct Pairs {
-    kernel: Kernel,
+    kernel: &'static Kernel,
     layout: Layout,
 }
 

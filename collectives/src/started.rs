@@ -7,6 +7,7 @@
 use crate::agreement::Form;
 use crate::cache::Cache;
 use crate::executor::{Executor, Lengths, Unplanned};
+use crate::pattern::Gist;
 use crate::{Call, Operation, Team, View};
 use farside_transport::{Memory, Result, Task, TaskHandle, Watch, Worker};
 use std::cell::RefCell;
@@ -14,12 +15,6 @@ use std::sync::Arc;
 
 /// How often a blocking call looks at its slots, before it waits as every other call does.
 const SPINS: u32 = 512;
-
-/// A collective after its first visit to the library.
-enum Launched {
-    Over(Result<()>),
-    Running(Box<Unplanned>),
-}
 
 /// A collective that every round of progress advances.
 struct Running {
@@ -30,7 +25,7 @@ struct Running {
 }
 
 /// Ends a run that has finished, and keeps its executor for the next.
-#[inline(always)]
+#[inline(never)]
 fn retire(
     mut run: Box<Unplanned>,
     worker: &mut Worker,
@@ -51,30 +46,39 @@ fn returning(outcome: Result<()>, owned: Vec<Memory>) -> Result<Vec<Memory>> {
 
 impl Team {
     /// Starts a collective, and if the form is blocking, stays for as long as it is likely to take.
+    /// Returns the run, unless that is over and has been retired.
     ///
     /// # Safety
     /// The buffers must be apart, valid and left alone until it is over.
     #[inline(always)]
-    unsafe fn launch(&self, form: Form, call: &Call<'_>, views: &[View; 2]) -> Result<Launched> {
+    unsafe fn launch(
+        &self,
+        form: Form,
+        (call, gist): (&Call<'_>, &Gist),
+        views: &[View; 2],
+    ) -> Result<Option<Box<Unplanned>>> {
         if self.has_preludes
             // SAFETY: the caller keeps the buffers apart and valid until the run is over.
             && let Some(run) = unsafe { self.prelude(form, call, views) }?
         {
-            return Ok(Launched::Running(run));
+            return Ok(Some(run));
         }
         let mut account = None;
         let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
-        // The caller's `call` keeps its operation, so no drop in here is the last.
         let launched = self.transport().with(
             #[inline(always)]
             |worker| {
-                let (mut run, count) = worker.companion::<Cache>().take(call, self)?;
-                run.bind(worker, self, (call, count), views)?;
-                account = self.keeps_accounts.then(|| run.executor.account_of(1));
-                Ok(match run.start(worker, self, spins)? {
-                    true => Launched::Over(retire(run, worker).0),
-                    false => Launched::Running(run),
-                })
+                let mut run = worker.companion::<Cache>().take((call, gist), self)?;
+                run.prepare(worker, self, (call, gist.count), views)?;
+                if self.keeps_accounts {
+                    run.bind_steps(call, views);
+                    account = Some(run.executor.account_of(1));
+                }
+                if !run.start(worker, self, (call, views), spins)? || run.has_remains() {
+                    return Ok(Some(run));
+                }
+                worker.companion::<Cache>().put(run);
+                Ok(None)
             },
         );
         account.into_iter().for_each(|account| self.transport().enter_account(account));
@@ -109,26 +113,27 @@ impl Team {
     /// # Safety
     /// They must be apart, and valid until this returns: the first for reads, the second for writes.
     #[inline(always)]
-    pub unsafe fn run_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<()> {
-        // SAFETY: the caller keeps the buffers until this returns.
-        unsafe { self.run_on(call, &views) }
+    pub unsafe fn run_lent(&self, call: &Call<'_>, views: &[View; 2]) -> Result<()> {
+        // SAFETY: the caller keeps the buffers apart and valid until this returns.
+        unsafe { self.run_on((call, &Gist::of(call)), views) }
     }
 
     /// # Safety
-    /// As for [`Team::run_lent`].
+    /// The buffers must be apart, and valid until this returns.
     #[inline(never)]
-    unsafe fn run_on(&self, call: &Call<'_>, views: &[View; 2]) -> Result<()> {
+    unsafe fn run_on(&self, call: (&Call<'_>, &Gist), views: &[View; 2]) -> Result<()> {
         // SAFETY: the caller keeps the buffers until this returns, by when the run is over.
-        match unsafe { self.launch(Form::Blocking, call, views) }? {
-            Launched::Over(outcome) => outcome,
-            Launched::Running(run) => self.finish(run),
-        }
+        unsafe { self.launch(Form::Blocking, call, views) }?.map_or(Ok(()), |run| self.finish(run))
     }
 
     /// Waits for a blocking collective. The waiting thread advances it, so it need not be a task. Each
     /// move begins a new wait, which keeps the thread awake while the collective gets anywhere.
     #[inline(never)]
     fn finish(&self, run: Box<Unplanned>) -> Result<()> {
+        // The caller's `call` keeps its operation, so no drop in here is the last.
+        if run.executor.has_finished()? {
+            return self.transport().with(|worker| retire(run, worker).0);
+        }
         let running = RefCell::new(Running { run: Some(run), owned: Vec::new() });
         let what = |worker: &mut Worker| worker.describe_task(&*running.borrow());
         let step = |worker: &mut Worker| {
@@ -166,9 +171,12 @@ impl Started {
         owned: Vec<Memory>,
     ) -> Result<Self> {
         // SAFETY: the task keeps what is owned, and the caller the rest.
-        match unsafe { team.launch(Form::Nonblocking, call, views) } {
-            Ok(Launched::Over(outcome)) => Ok(Self(State::Over(returning(outcome, owned)))),
-            Ok(Launched::Running(run)) => Ok(Self::running(team, run, owned)),
+        match unsafe { team.launch(Form::Nonblocking, (call, &Gist::of(call)), views) } {
+            Ok(None) => Ok(Self(State::Over(Ok(owned)))),
+            Ok(Some(run)) if run.executor.has_finished().unwrap_or(false) => {
+                Ok(Self(State::Over(returning(team.finish(run), owned))))
+            }
+            Ok(Some(run)) => Ok(Self::running(team, run, owned)),
             Err(refusal) => Err(refusal.with_memory(owned)),
         }
     }
@@ -203,7 +211,12 @@ impl Started {
             State::Over(outcome) => return outcome,
             State::Running(task) => task,
         };
-        task.wait(Running::has_finished)?;
+        let spins = !task.transport().is_crowded();
+        let begin = |task: &mut Running, _: &mut Worker| {
+            task.run.iter_mut().filter(|_| spins).for_each(|run| run.executor.await_run());
+            Ok(())
+        };
+        task.wait_after(begin, Running::has_finished)?;
         let ((outcome, _operation), owned) = task.with(|task, worker| {
             let run = task.run.take().expect("it is waited for once");
             (retire(run, worker), std::mem::take(&mut task.owned))

@@ -5,6 +5,7 @@ use crate::algorithms::{Relayed, Shape};
 use crate::buffers::Buffers;
 use crate::context::{Child, Lineage, mix};
 use crate::executor::Lengths;
+use crate::pattern::Pattern;
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{BLOCK_ALIGN, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
@@ -19,6 +20,8 @@ pub struct Team {
     transport: Transport,
     group: Group,
     pub(crate) shape: Shape,
+    /// That, as patterns hold it.
+    pub(crate) pattern_words: [u64; 2],
     /// That of the user's messages. Planning has the next, and unplanned
     /// collectives hash their own from it.
     context: u64,
@@ -83,6 +86,7 @@ impl Team {
             transport: transport.clone(),
             group,
             shape,
+            pattern_words: Pattern::words_of(&shape),
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
@@ -289,8 +293,8 @@ impl Team {
     /// # Safety
     /// The buffers must be apart, valid and left alone until [`Started::wait`] has returned.
     #[inline]
-    pub unsafe fn start_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Started> {
+    pub unsafe fn start_lent(&self, call: &Call<'_>, views: &[View; 2]) -> Result<Started> {
         // SAFETY: the caller keeps the buffers apart and valid for that long.
-        unsafe { Started::new(self, call, &views, Vec::new()) }
+        unsafe { Started::new(self, call, views, Vec::new()) }
     }
 }

@@ -48,7 +48,7 @@ impl Team {
         self.declare(Element::of::<T>);
         let recv = Raw::new(values.as_mut_ptr().cast(), bytes).into();
         // SAFETY: the caller vouches for `send`, and the new vector has room for `recv`.
-        unsafe { self.run_lent(&collective.into(), [send, recv]) }?;
+        unsafe { self.run_lent(&collective.into(), &[send, recv]) }?;
         // Only now, so that the other ranks do not wait for this one in vain.
         if let Some(odd) = sizes.iter().find(|size| !size.is_multiple_of(size_of::<T>())) {
             return Err(error!(

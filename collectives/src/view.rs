@@ -33,22 +33,35 @@ pub struct ViewBuilder {
 
 impl ViewBuilder {
     /// Adds a piece at the end.
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, piece: Data) {
-        let mut end = piece.size();
-        if end == 0 {
-            return;
-        }
-        if let Some((last, last_end)) = self.pieces.last_mut() {
-            end = end.saturating_add(*last_end);
-            if let Some((run, next)) = last.contiguous().zip(piece.contiguous())
-                && run.ptr().wrapping_add(run.len()) == next.ptr()
-            {
-                (*last, *last_end) = (Raw::new(run.ptr(), run.len() + next.len()).into(), end);
-                return;
+        match piece.into_contiguous() {
+            Ok(run) => self.push_run(run),
+            Err(piece) if piece.size() == 0 => {}
+            Err(piece) => {
+                let end = self.size().saturating_add(piece.size());
+                self.pieces.push((piece, end));
             }
         }
-        self.pieces.push((piece, end));
+    }
+
+    /// The same for one with no gaps.
+    #[inline(always)]
+    pub fn push_run(&mut self, next: Raw) {
+        let end = self.size().saturating_add(next.len());
+        if let Some((last, last_end)) = self.pieces.last_mut()
+            && let Some(run) = last.contiguous()
+            && run.ptr().wrapping_add(run.len()) == next.ptr()
+        {
+            (*last, *last_end) = (Raw::new(run.ptr(), run.len() + next.len()).into(), end);
+        } else if !next.is_empty() {
+            self.pieces.push((next.into(), end));
+        }
+    }
+
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.pieces.last().map_or(0, |&(_, end)| end)
     }
 
     /// The view.
@@ -126,14 +139,16 @@ impl View {
     }
 
     /// A range of it, if that lies in one piece that has no gaps.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_at(&self, offset: usize, len: usize) -> Option<Raw> {
+        #[inline(never)]
+        fn piece_at(all: &[(Data, usize)], offset: usize) -> Option<(&Data, usize)> {
+            let (data, end) = all.get(all.partition_point(|&(_, end)| end <= offset))?;
+            Some((data, end - data.size()))
+        }
         let (data, start) = match &self.0 {
             Pieces::One(data) => (data, 0),
-            Pieces::Many(all) => {
-                let (data, end) = all.get(all.partition_point(|&(_, end)| end <= offset))?;
-                (data, end - data.size())
-            }
+            Pieces::Many(all) => piece_at(all, offset)?,
         };
         data.contiguous()?.get(offset - start, len)
     }

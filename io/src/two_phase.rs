@@ -144,7 +144,7 @@ impl<'a> Rounds<'a> {
         let call = Collective::Alltoall { bytes: size_of::<Notice>() }.into();
         let views = [Raw::of(cast_slice(&told)), Raw::of_mut(cast_slice_mut(heard))];
         // SAFETY: they are two separate slices, borrowed until the call returns.
-        Ok(unsafe { self.team.run_lent(&call, views.map(Into::into)) }?)
+        Ok(unsafe { self.team.run_lent(&call, &views.map(Into::into)) }?)
     }
 
     /// Moves a round's data between the ranks and the windows. This rank's window has bytes up to the

@@ -31,7 +31,7 @@ pub fn a_slot_is_filled_again_once_it_is_taken() {
     ring.set_taken(Taken::NONE);
     let sender = || {
         for number in 1..=SLOTS + 1 {
-            wait_until(|| ring.taken().has_room_for(number));
+            wait_until(|| number <= ring.taken().limit());
             fill(&ring, number, Taken::NONE);
         }
     };
@@ -51,7 +51,7 @@ pub fn a_reply_frees_slots() {
     let sender = || {
         fill(&out, 1, Taken::NONE);
         take(&back, Taken::NONE, 1);
-        assert!(back.slot(1).taken_back().has_room_for(SLOTS + 1));
+        assert!(back.slot(1).taken_back().limit() > SLOTS);
         fill(&out, SLOTS + 1, Taken::NONE);
     };
     together(&[&sender, &|| fill(&back, 1, take(&out, Taken::NONE, 1))]);

@@ -76,10 +76,10 @@ impl<'a> Buffer<'a> {
         )
     }
 
-    /// The bytes of its first `blocks` blocks.
+    /// Its first `blocks` blocks, as one.
     #[inline(always)]
-    pub fn row(self, blocks: usize) -> Result<Data> {
-        Self { count: self.count.saturating_mul(blocks), ..self }.data()
+    pub fn times(self, blocks: usize) -> Self {
+        Self { count: self.count.saturating_mul(blocks), ..self }
     }
 
     /// The bytes of the block at `index`.

@@ -131,19 +131,20 @@ impl Bsend {
             is_active: false,
         })
     }
+}
 
-    fn send(&self) -> Result<()> {
-        let Some(to) = self.to else { return Ok(()) };
-        let slots = [Some(&*self.slots.own), self.slots.session.as_deref(), Some(&PROCESS)];
+impl Slots {
+    /// Sends through the first buffer that is attached.
+    fn send(&self, transport: &Transport, to: Option<Envelope>, data: &Data) -> Result<()> {
+        let Some(to) = to else { return Ok(()) };
+        let slots = [Some(&*self.own), self.session.as_deref(), Some(&PROCESS)];
         let buffer = slots.into_iter().flatten().find_map(Slot::buffer).ok_or_else(|| {
             error!(MPI_ERR_BUFFER, "no buffer is attached. Call MPI_Buffer_attach first")
         })?;
         // SAFETY: the program vouches for its data.
-        unsafe { buffer.send(&self.transport, to, &self.data) }.map_err(|cause| {
-            match cause.kind() {
-                ErrorKind::Resource => error!(MPI_ERR_BUFFER, "{cause}"),
-                _ => cause.into(),
-            }
+        unsafe { buffer.send(transport, to, data) }.map_err(|cause| match cause.kind() {
+            ErrorKind::Resource => error!(MPI_ERR_BUFFER, "{cause}"),
+            _ => cause.into(),
         })
     }
 }
@@ -167,7 +168,7 @@ impl Operation for Bsend {
     }
 
     fn start(&mut self, _: &Transport) -> Result<()> {
-        self.send().map(|()| self.is_active = true)
+        self.slots.send(&self.transport, self.to, &self.data).map(|()| self.is_active = true)
     }
 
     fn cancel(&mut self, _: &Transport) -> Result<()> {
@@ -188,7 +189,8 @@ export!(
         tag: c_int,
         comm: &Comm,
     ) -> Result<()> {
-        Bsend::new(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm)?.send()
+        let buffer = Buffer::of((buf, count, datatype), "datatype")?;
+        comm.slots.send(comm.team().transport(), envelope(comm, dest, tag)?, &buffer.data()?)
     }
 
     fn MPI_Ibsend<N>(

@@ -131,6 +131,21 @@ impl<D: Into<Data>> Message<D> {
     }
 }
 
+impl Message {
+    /// Starts one that is kept.
+    #[inline(always)]
+    pub fn start_again(&self, transport: &Transport) -> Result<Started> {
+        let (Self::Send { data, .. } | Self::Recv { data, .. }) = self;
+        let Some(data) = data.contiguous() else { return apart(|| self.clone().start(transport)) };
+        match *self {
+            Self::Send { to, synchronous, .. } => {
+                Message::Send { to, data, synchronous }.start(transport)
+            }
+            Self::Recv { from, .. } => Message::Recv { from, data }.start(transport),
+        }
+    }
+}
+
 /// A message that is under way.
 #[must_use]
 pub enum Started {
@@ -165,11 +180,13 @@ impl Started {
     }
 
     /// Whether [`Started::finish`] has nothing to wait for.
-    #[inline]
+    #[inline(always)]
     pub fn is_over(&self, transport: &Transport) -> bool {
-        self.request().is_none_or(|request| {
-            transport.with(|worker| worker.is_complete(request) || worker.check().is_err())
-        })
+        let Some(request) = self.request() else { return true };
+        transport.with(
+            #[inline(always)]
+            |worker| worker.is_complete(request) || worker.is_closed(),
+        )
     }
 
     /// Whether a wait for it can end.

@@ -137,7 +137,7 @@ export!(
             ));
         }
         let first = Buffer::new(buf, if partitions == 0 { 0 } else { count }, datatype)?;
-        first.row(partitions)?;
+        first.times(partitions).data()?;
         let data = (0..partitions).map(|index| first.block(index)).collect::<Result<_>>()?;
         // SAFETY: the standard has the program leave a ready partition alone until the run completes.
         let send = unsafe { PartitionedSend::new(comm.team().transport().clone(), to, data) }?;
@@ -158,7 +158,7 @@ export!(
         Info::hints(info)?;
         let (partitions, from) = (natural(partitions, "partitions")?, selector(comm, source, tag)?);
         let first = Buffer::new(buf, if partitions == 0 { 0 } else { count }, datatype)?;
-        let (data, len) = (first.row(partitions)?, first.data()?.size());
+        let (data, len) = (first.times(partitions).data()?, first.data()?.size());
         let transport = comm.team().transport().clone();
         // SAFETY: the standard has the program leave its buffer alone during a run, and a request
         // that is active cannot be freed.

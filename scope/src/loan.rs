@@ -138,7 +138,7 @@ impl<'env> Loans<'env> {
             let views = self.team.views_in(call, placement, room)?;
             // SAFETY: the views are apart, as one borrow is exclusive. Nobody can change the send
             // buffer during `'env`, and the loan keeps the other until the collective has ended.
-            let started = unsafe { self.team.start_lent(call, views) }?;
+            let started = unsafe { self.team.start_lent(call, &views) }?;
             Ok(Some((self.team.transport(), Operation::Collective(started))))
         })
     }

@@ -13,6 +13,7 @@ use super::plan_memory::PlanMemory;
 use super::slot::{SlotReceiver, SlotSender, Slots};
 use super::{Executor, StepKind};
 use crate::buffers::Buffers;
+use crate::pattern::Stretch;
 use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step, WINDOW};
 use crate::{Call, Team, View};
 use farside_transport::{Access, Attachment, Error, ErrorKind, Local, Rank, Result, error};
@@ -103,9 +104,8 @@ impl Assembly<'_> {
         let area = self.memory.allocate(area_len, true)?;
         let scratch = self.memory.allocate(lay_out(schedule.rooms()), false)?;
         let scratch = Vec::from_iter(rooms_in(scratch, schedule.rooms()));
-        let places = Places::new(schedule, self.views, &scratch, reducer);
-        let mut parts =
-            Vec::from_iter(schedule.steps.iter().map(|it| places.part(it.action, it.len)));
+        let places = Places::new(schedule, self.views, (&scratch, &Stretch::None), reducer);
+        let mut parts = Vec::from_iter(schedule.steps.iter().map(|it| places.part(it)));
         self.make_room(&mut edges, &parts)?;
 
         let mut descriptions = BTreeMap::new();

@@ -13,7 +13,14 @@ pub(super) enum StepBuffer {
 }
 
 impl StepBuffer {
+    /// One that has yet to be bound.
+    #[inline]
+    pub fn nowhere() -> Self {
+        Self::Run(Raw::EMPTY.into())
+    }
+
     /// `room`, as the place of `len` bytes.
+    #[inline]
     pub fn within(room: Local, len: usize) -> Self {
         if len <= room.bytes().len() { Self::Run(room.slice(0, len)) } else { Self::Ring(room) }
     }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 enum Tool {
     None,
-    Kernel(Kernel),
+    Kernel(&'static Kernel),
     Custom(Arc<dyn Operation>),
 }
 
@@ -60,6 +60,7 @@ fn start(data: &Data) -> [Option<*mut u8>; 2] {
 }
 
 /// Runs the user's code. Its panic must not unwind through a collective whose transfers go on.
+#[inline(never)]
 fn guarded(work: impl FnOnce()) -> Result<()> {
     catch_unwind(AssertUnwindSafe(work))
         .map_err(|_| error!(Argument, "the operation of a reduction panicked"))
@@ -70,16 +71,11 @@ impl LocalOps {
         let tool = match reducer {
             None => Tool::None,
             Some(&Reducer::Builtin(element, op)) => {
-                Tool::Kernel(Kernel::new(element, op).expect("the call was checked"))
+                Tool::Kernel(Kernel::shared(element, op).expect("the call was checked"))
             }
             Some(Reducer::Custom(operation)) => Tool::Custom(operation.clone()),
         };
         Self { tool, packed: Default::default(), room: Vec::new() }
-    }
-
-    /// Its kernel, if the operation is built in.
-    pub fn kernel(&self) -> Option<Kernel> {
-        if let Tool::Kernel(kernel) = self.tool { Some(kernel) } else { None }
     }
 
     /// Reduces by the user's `operation`, until that is taken back.
@@ -87,10 +83,15 @@ impl LocalOps {
         self.tool = Tool::Custom(operation);
     }
 
-    /// The user's operation, if it has one.
+    /// Whether it has a user's operation.
     #[inline]
+    pub fn is_lent(&self) -> bool {
+        matches!(self.tool, Tool::Custom(_))
+    }
+
+    /// The user's operation, if it has one.
     pub fn take_back(&mut self) -> Option<Arc<dyn Operation>> {
-        matches!(self.tool, Tool::Custom(_)).then_some(())?;
+        self.is_lent().then_some(())?;
         let Tool::Custom(operation) = std::mem::replace(&mut self.tool, Tool::None) else {
             return None;
         };
@@ -266,15 +267,25 @@ impl LocalOps {
         let out = run.or(in_spare).unwrap_or_else(|| sized(spare, len));
         // SAFETY: by the executor's invariant. `out` is an operand, or apart from both.
         unsafe {
+            self.apply([left, right], out)?;
+            if run.is_none() {
+                into.store(offset, out);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reduces two runs into a third, which is one of them or apart from both.
+    #[inline(always)]
+    pub unsafe fn apply(&mut self, [left, right]: [Raw; 2], out: Raw) -> Result<()> {
+        // SAFETY: by the executor's invariant, all three are valid and equally many elements.
+        unsafe {
             match &self.tool {
-                Tool::Kernel(kernel) => kernel.apply(left.ptr(), right.ptr(), out.ptr(), len),
+                Tool::Kernel(kernel) => kernel.apply(left.ptr(), right.ptr(), out.ptr(), out.len()),
                 Tool::Custom(operation) => {
                     guarded(|| operation.apply(left, right, out, &mut self.room))?
                 }
                 Tool::None => unreachable!("only reductions reduce"),
-            }
-            if run.is_none() {
-                into.store(offset, out);
             }
         }
         Ok(())
@@ -286,12 +297,28 @@ impl Reducer {
     ///
     /// # Safety
     /// The two must be apart, and equally many whole elements: valid for reads, and `total` for writes.
-    pub unsafe fn reduce_locally(&self, left: View, total: View) -> Result<()> {
+    #[inline(always)]
+    pub unsafe fn reduce_locally(&self, [left, total]: &[View; 2]) -> Result<()> {
+        if let &Self::Builtin(element, op) = self
+            && let Ok(kernel) = Kernel::shared(element, op)
+            && let Some((left, total)) = left.as_run().zip(total.as_run())
+        {
+            // SAFETY: the caller vouches for both, which are apart.
+            unsafe { kernel.apply(left.ptr(), total.ptr(), total.ptr(), total.len()) };
+            return Ok(());
+        }
+        // SAFETY: the caller vouches for both, which are apart.
+        unsafe { self.reduce_by_segments(left, total) }
+    }
+
+    /// Packing and the user's operations need room, which this bounds.
+    #[inline(never)]
+    unsafe fn reduce_by_segments(&self, left: &View, total: &View) -> Result<()> {
         self.check()?;
         let (len, piece) = (total.size(), NODE_SEGMENT.next_multiple_of(self.operands().size));
-        let (mut ops, buffers) =
-            (LocalOps::new(Some(self)), [left, total.clone(), total].map(StepBuffer::of));
-        // SAFETY: the same contract.
+        let mut ops = LocalOps::new(Some(self));
+        let buffers = [left, total, total].map(|view| StepBuffer::of(view.clone()));
+        // SAFETY: the caller vouches for the buffers, and each range is a segment of them.
         (0..len)
             .step_by(piece)
             .try_for_each(|at| unsafe { ops.combine(&buffers, (at, piece.min(len - at))) })

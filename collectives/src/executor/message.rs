@@ -10,7 +10,7 @@ use super::buffer::StepBuffer;
 use super::edge::Progress;
 use super::local::{LocalOps, Sink};
 use super::resources::Scratch;
-use crate::schedule::WINDOW;
+use crate::schedule::{SLOT_MAX, WINDOW};
 use farside_transport::{
     Envelope, Error, Fit, Rank, Raw, Request, Result, Selector, SlotPeer, SlotRoom, Vacancy,
     Worker, error,
@@ -35,6 +35,8 @@ pub(super) struct Run {
     pub is_restless: bool,
     /// Whether receivers on this node look only for slots, which is quicker.
     pub is_spinning: bool,
+    /// Whether a thread has come to wait for it, and so may spin for a message from another node.
+    pub is_awaited: bool,
 }
 
 impl Run {
@@ -250,7 +252,7 @@ impl MessageSender {
         let (context, source) = (channel.context(run), run.note(progress.segments));
         let to = Envelope { peer: channel.rank, context, source, tag: segment as u32 };
         // SAFETY: the step does not finish, and so keeps these bytes, until the request is collected.
-        *channel.request(segment) = Some(unsafe { worker.start_send(to, data, false) }?);
+        *channel.request(segment) = Some(unsafe { worker.start_exchange(to, data) }?);
         Ok(())
     }
 }
@@ -274,15 +276,15 @@ impl MessageReceiver {
         Selector { peer, context, tag: Some(segment as u32) }
     }
 
-    /// Posts the receives that have a place to go to. Where slots are the usual way, it does so only
-    /// for a message that has come.
+    /// Posts the receives that have a place to go to. A segment that usually comes in a slot, or in one
+    /// frame, gets one only once its message has come.
     pub fn post(&mut self, worker: &mut Worker, run: &Run, progress: Progress) -> Result<()> {
         let end = if self.lands { progress.segments } else { progress.allowed };
         let has_slots = self.channel.near.map_or(Ok(false), |peer| worker.has_slots_from(peer))?;
+        let is_lazy = has_slots || progress.len <= SLOT_MAX;
         for segment in progress.done..end.min(progress.done + WINDOW as u64) {
             let from = self.selector(run, segment);
-            if self.channel.request(segment).is_some() || has_slots && worker.probe(from)?.is_none()
-            {
+            if self.channel.request(segment).is_some() || is_lazy && worker.probe(from)?.is_none() {
                 continue;
             }
             let (offset, len) = progress.at(segment);
@@ -323,7 +325,7 @@ impl MessageReceiver {
                 unsafe { ops.consume(&self.sink, offset, slot.bytes, echo) }?;
                 worker.count_staged(if self.sink.fold.is_none() { len } else { 0 });
             }
-            worker.take_slot(peer, slot);
+            worker.take_slot(peer, slot, false);
             return Ok(done + 1);
         }
         if self.skips_messages(run) {
@@ -340,6 +342,21 @@ impl MessageReceiver {
         progress: Progress,
     ) -> Result<u64> {
         let (done, from) = (progress.done, self.selector(run, progress.done));
+        if self.channel.near.is_none()
+            && progress.len <= SLOT_MAX
+            && self.channel.request(0).is_none()
+        {
+            let due = (run.note(1), progress.len);
+            let taken = worker.try_recv(from, run.is_awaited, |(note, _), bytes: &[u8]| {
+                // SAFETY: the step may write its buffer, and the message is as long as the step.
+                ((note, bytes.len()) == due)
+                    .then(|| unsafe { ops.absorb(&self.sink, 0, Raw::of(bytes), None) })
+            });
+            match taken {
+                Some(absorbed) => return absorbed.map(|()| 1),
+                None => run.is_awaited = false,
+            }
+        }
         self.post(worker, run, progress)?;
         let place = self.channel.request(done);
         let Some(complete) = place.take_if(|request| worker.is_complete(request)) else {

@@ -359,7 +359,7 @@ impl Executor {
         /// A message that came before the start is looked for only after this many polls in vain.
         const POLLS_BEFORE_MESSAGES: u32 = 4;
         self.begin(worker, false)?;
-        (self.stage, self.first) = (Stage::Running, first);
+        (self.stage, self.first, self.unplanned.is_awaited) = (Stage::Running, first, false);
         for step in &mut self.steps[..first] {
             step.done = 1;
             self.receiving -= usize::from(step.uses_recv);
@@ -373,6 +373,11 @@ impl Executor {
         }
         self.unplanned.is_spinning = false;
         self.has_finished()
+    }
+
+    /// Says that a thread with a core to itself has come to wait for an unplanned run.
+    pub fn await_run(&mut self) {
+        self.unplanned.is_awaited = true;
     }
 
     /// What so many runs of it amount to.

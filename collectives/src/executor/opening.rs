@@ -1,130 +1,206 @@
-//! The opening of an unplanned run: its first steps, for as long as they are short, have no gaps and
-//! stay on this node. Such steps mostly finish in their order, and then need no bookkeeping. So they
-//! are kept as plain addresses, and the executor takes over at the first that cannot finish soon.
+//! The opening of an unplanned run: its first steps, for as long as they are short and have no gaps.
+//! Such steps mostly finish in their order, and then need no bookkeeping. So they are kept as plain
+//! addresses, and the executor takes over at the first that cannot finish soon.
 
-use super::StepKind;
-use super::buffer::StepBuffer::Run as Whole;
-use super::local::{Fold, Sink};
+use super::local::LocalOps;
 use super::message::{Channel, Run};
 use super::step::Step;
-use crate::schedule::SLOT_MAX;
-use farside_datatype::Kernel;
-use farside_transport::{Raw, SlotPeer, Worker};
+use crate::View;
+use crate::pattern::Stretch;
+use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule};
+use farside_transport::{Envelope, Local, Rank, Raw, Result, Selector, SlotPeer, Worker};
 
-#[derive(Clone, Copy)]
-enum Move {
-    Send(Edge),
-    Recv(Edge),
-    Fold { edge: Edge, with: Raw, theirs_first: bool },
-    Copy { from: Raw, into: Raw },
-}
-
-#[derive(Clone, Copy)]
-struct Edge {
-    peer: SlotPeer,
-    salt: u64,
+struct Move {
+    kind: Kind,
+    edge: Edge,
     /// The source of a send, or else the destination.
     bytes: Raw,
+    /// The source of a copy, or the other operand of a fold.
+    other: Raw,
+    /// Where the schedule has those two, and their length there.
+    places: (Place, Option<Place>, usize),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Send,
+    Recv,
+    /// With the received elements on the left.
+    FoldLeft,
+    FoldRight,
+    Copy,
+}
+
+#[derive(Default)]
+struct Edge {
+    rank: Rank,
+    near: Option<SlotPeer>,
+    salt: u64,
+}
+
+/// The memory of one call.
+pub(super) struct Buffers<'a> {
+    pub views: &'a [View; 2],
+    pub scratch: &'a [Local],
+    pub stretch: &'a Stretch,
+}
+
+impl Buffers<'_> {
+    /// The bytes of a step, if they are few and have no gaps.
+    #[inline(always)]
+    fn find(&self, place: Place, len: usize) -> Option<Raw> {
+        let (offset, len) = Some(self.stretch.range(place, len)).filter(|it| it.1 <= SLOT_MAX)?;
+        match place.buffer {
+            Buffer::Send => self.views[0].run_at(offset, len),
+            Buffer::Recv => self.views[1].run_at(offset, len),
+            Buffer::Scratch(index) => self.scratch[index].bytes().get(offset, len),
+        }
+    }
 }
 
 pub(super) struct Opening {
     moves: Vec<Move>,
-    kernel: Option<Kernel>,
+    /// How many of them suit the buffers that it is bound to.
+    bound: usize,
 }
 
 impl Opening {
-    /// An empty one, for a schedule of so many `steps` that reduces by `kernel`, if by any.
-    pub fn new(steps: usize, kernel: Option<Kernel>) -> Self {
-        Self { moves: Vec::with_capacity(steps), kernel }
+    /// One that has yet to be bound.
+    pub fn new(schedule: &Schedule) -> Self {
+        let moves = schedule.steps.iter().map_while(|step| {
+            let (kind, place, other) = match step.action {
+                Action::Send { from, .. } => (Kind::Send, from, None),
+                Action::Recv { into, .. } => (Kind::Recv, into, None),
+                Action::Fold { with, into, theirs_first: true, .. } => {
+                    (Kind::FoldLeft, into, Some(with))
+                }
+                Action::Fold { with, into, .. } => (Kind::FoldRight, into, Some(with)),
+                Action::Copy { from, into } => (Kind::Copy, into, Some(from)),
+                Action::Combine { .. } => return None,
+            };
+            let (edge, places) = (Edge::default(), (place, other, step.len));
+            Some(Move { kind, edge, bytes: Raw::EMPTY, other: Raw::EMPTY, places })
+        });
+        Self { moves: moves.collect(), bound: 0 }
     }
 
-    /// Becomes that of steps that have just been bound.
-    #[inline(never)]
-    pub fn follow(&mut self, steps: &[Step]) {
-        let edge = |channel: &Channel, bytes| {
-            Some(Edge { peer: channel.near?, salt: channel.salt, bytes })
-        };
-        let has_kernel = self.kernel.is_some();
-        self.moves.clear();
-        self.moves.extend(steps.iter().map_while(|step| match &step.kind {
-            _ if step.len > SLOT_MAX => None,
-            StepKind::MessageSender(it) => match &it.from {
-                Whole(from) => edge(&it.channel, from.bytes()).map(Move::Send),
-                _ => None,
-            },
-            StepKind::MessageReceiver(it) => match &it.sink {
-                Sink { into: Whole(into), fold: None } => {
-                    edge(&it.channel, into.bytes()).map(Move::Recv)
-                }
-                Sink {
-                    into: Whole(into),
-                    fold: Some(Fold { with: Whole(with), theirs_first, .. }),
-                } if has_kernel => {
-                    let edge = edge(&it.channel, into.bytes())?;
-                    Some(Move::Fold { edge, with: with.bytes(), theirs_first: *theirs_first })
-                }
-                _ => None,
-            },
-            StepKind::Copy(Whole(from), Whole(into)) => {
-                Some(Move::Copy { from: from.bytes(), into: into.bytes() })
+    /// Follows steps that have just been bound to a team.
+    pub fn bind_peers(&mut self, steps: &mut [Step]) {
+        for (it, step) in self.moves.iter_mut().zip(steps) {
+            if let Some(&mut Channel { rank, near, salt, .. }) = step.kind.channel() {
+                it.edge = Edge { rank, near, salt };
             }
-            _ => None,
-        }));
+        }
+    }
+
+    #[inline(always)]
+    pub fn bind_buffers(&mut self, buffers: &Buffers<'_>) {
+        let bind = |it: &mut Move| {
+            let (place, other, len) = it.places;
+            it.bytes = buffers.find(place, len)?;
+            it.other = other.map_or(Some(Raw::EMPTY), |other| buffers.find(other, len))?;
+            Some(())
+        };
+        self.bound = self.moves.iter_mut().map_while(bind).count();
     }
 
     /// Does as many steps as it can, looking up to `polls` times more for each slot. Returns how many.
     ///
     /// # Safety
-    /// The buffers that its steps were bound to must be this run's, by the executor's invariant.
+    /// The buffers that it is bound to must be this run's, by the executor's invariant.
     #[inline(never)]
-    pub unsafe fn play(&self, worker: &mut Worker, run: &Run, polls: u32) -> usize {
-        let note = run.note(1);
-        for (index, it) in self.moves.iter().enumerate() {
-            let edge = match it {
-                Move::Send(Edge { peer, salt, bytes }) => {
-                    // SAFETY: the earlier steps are finished, and the room is this rank's until it is sent.
-                    let fill = |room: Raw| unsafe { room.copy_from(*bytes) };
-                    let label = (run.context(*salt), note);
-                    if !worker.has_vacancy(*peer)
-                        || worker.fill_slot(*peer, label, bytes.len(), None, fill).is_none()
-                    {
-                        return index;
+    pub unsafe fn play(
+        &self,
+        worker: &mut Worker,
+        (ops, run): (&mut LocalOps, &Run),
+        polls: u32,
+    ) -> Result<usize> {
+        let mut moves = self.moves[..self.bound].iter();
+        while let Some(it) = moves.next() {
+            // SAFETY: the earlier steps are finished, so the buffers are this step's.
+            let is_finished = unsafe {
+                match it.kind {
+                    Kind::Send => it.send(worker, run)?,
+                    Kind::Copy => {
+                        it.bytes.copy_from(it.other);
+                        true
                     }
-                    continue;
-                }
-                Move::Copy { from, into } => {
-                    // SAFETY: the earlier steps are finished, so both buffers are this step's.
-                    unsafe { into.copy_from(*from) };
-                    continue;
-                }
-                Move::Recv(edge) | Move::Fold { edge, .. } => edge,
-            };
-            let (Edge { peer, salt, bytes: into }, mut polls) = (*edge, polls);
-            let slot = loop {
-                match worker.find_slot(peer, run.context(salt)) {
-                    Ok(Some(slot)) if slot.note == note && slot.bytes.len() == into.len() => {
-                        break slot;
-                    }
-                    Ok(None) if polls > 0 && !worker.has_news() => polls -= 1,
-                    // The executor meets the same, and knows what to do about it.
-                    _ => return index,
+                    _ => it.recv(worker, (ops, run), polls)?,
                 }
             };
-            // SAFETY: the earlier steps are finished, and the slot is this rank's until it is taken. An
-            // operand is the destination itself or apart from it, and all three are equally long.
-            unsafe {
-                if let (Move::Fold { with, theirs_first, .. }, Some(kernel)) = (it, &self.kernel) {
-                    let (theirs, ours) = (slot.bytes.ptr(), with.ptr());
-                    let (left, right) = if *theirs_first { (theirs, ours) } else { (ours, theirs) };
-                    kernel.apply(left, right, into.ptr(), into.len());
-                } else {
-                    into.copy_from(slot.bytes);
-                    worker.count_staged(into.len());
-                }
-                slot.bytes.claim();
+            if !is_finished {
+                return Ok(self.bound - moves.len() - 1);
             }
-            worker.take_slot(peer, slot);
         }
-        self.moves.len()
+        Ok(self.bound)
+    }
+}
+
+/// A send or receive returns whether it has done the step. If not, the executor meets the same obstacle,
+/// and knows what to do about it. All three need the move's buffers to be valid, and theirs alone.
+impl Move {
+    #[inline(always)]
+    unsafe fn send(&self, worker: &mut Worker, run: &Run) -> Result<bool> {
+        let (context, note) = (run.context(self.edge.salt), run.note(1));
+        let to = Envelope { peer: self.edge.rank, context, source: note, tag: 0 };
+        // SAFETY: the caller vouches for the bytes.
+        unsafe {
+            match self.edge.near {
+                Some(peer) => Ok(worker.try_fill_slot(peer, (context, note), self.bytes)),
+                None => worker.try_send(to, self.bytes),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn recv(
+        &self,
+        worker: &mut Worker,
+        (ops, run): (&mut LocalOps, &Run),
+        polls: u32,
+    ) -> Result<bool> {
+        let (context, len) = (run.context(self.edge.salt), self.bytes.len());
+        let is_due = move |note: u32, sent: usize| note == run.note(1) && sent == len;
+        let Some(peer) = self.edge.near else {
+            let from = Selector { peer: Some(self.edge.rank), context, tag: Some(0) };
+            let taken = worker.try_recv(from, polls > 0, move |(note, _), bytes: &[u8]| {
+                // SAFETY: the caller vouches for the buffers, and the message is as long.
+                is_due(note, bytes.len()).then(|| unsafe { self.absorb(ops, Raw::of(bytes)) })
+            });
+            return Ok(taken.transpose()?.is_some());
+        };
+        let mut left = polls;
+        let slot = loop {
+            match worker.find_slot(peer, context)? {
+                Some(slot) if is_due(slot.note, slot.bytes.len()) => break slot,
+                None if left > 0 && !worker.has_news() => left -= 1,
+                _ => return Ok(false),
+            }
+        };
+        if len > 0 {
+            // SAFETY: the caller vouches for the buffers. The slot is as long, and this rank's until
+            // it is taken.
+            unsafe { self.absorb(ops, slot.bytes).map(|()| slot.bytes.claim()) }?;
+            worker.count_staged(if self.kind == Kind::Recv { len } else { 0 });
+        }
+        worker.take_slot(peer, slot, left == polls);
+        Ok(true)
+    }
+
+    #[inline(always)]
+    unsafe fn absorb(&self, ops: &mut LocalOps, theirs: Raw) -> Result<()> {
+        // SAFETY: the caller vouches for all three. A schedule's operand is its destination or apart
+        // from it, and what a peer has sent is apart from both.
+        unsafe {
+            let operands = match self.kind {
+                Kind::FoldLeft => [theirs, self.other],
+                Kind::FoldRight => [self.other, theirs],
+                _ => {
+                    self.bytes.copy_from(theirs);
+                    return Ok(());
+                }
+            };
+            ops.apply(operands, self.bytes)
+        }
     }
 }

@@ -4,6 +4,7 @@ use super::StepKind;
 use super::buffer::StepBuffer;
 use super::edge::LINE;
 use super::local::{Fold, Sink};
+use crate::pattern::Stretch;
 use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step};
 use crate::{Reducer, View};
 use farside_transport::Local;
@@ -46,6 +47,7 @@ pub(super) struct Places<'a> {
     schedule: &'a Schedule,
     views: &'a [View; 2],
     scratch: &'a [Local],
+    stretch: &'a Stretch,
     /// The user's operation can add to bytes with gaps only from the left.
     prefers_left: bool,
 }
@@ -55,57 +57,81 @@ impl<'a> Places<'a> {
     pub fn new(
         schedule: &'a Schedule,
         views: &'a [View; 2],
-        scratch: &'a [Local],
+        (scratch, stretch): (&'a [Local], &'a Stretch),
         reducer: Option<&Reducer>,
     ) -> Self {
         let prefers_left = matches!(reducer, Some(Reducer::Custom(it)) if it.takes_gaps() && it.operands().commutes);
-        Self { schedule, views, scratch, prefers_left }
+        Self { schedule, views, scratch, stretch, prefers_left }
     }
 
-    /// The `len` bytes at a place.
+    /// Points `target` to `len` of the schedule's bytes at a place, and returns how many they are. It
+    /// is written where it lies, because the processor is slow to move what it has just stored.
     #[inline(always)]
-    pub fn at(&self, Place { buffer, offset }: Place, len: usize) -> StepBuffer {
-        let view = match buffer {
+    pub fn bind(&self, target: &mut StepBuffer, place: Place, len: usize) -> usize {
+        #[cold]
+        fn bind_gaps(target: &mut StepBuffer, view: &View, offset: usize, len: usize) {
+            *target = StepBuffer::of(view.part(offset, len));
+        }
+        let (offset, len) = self.stretch.range(place, len);
+        let view = match place.buffer {
             Buffer::Send => &self.views[0],
             Buffer::Recv => &self.views[1],
             Buffer::Scratch(index) => {
                 let room = self.scratch[index];
-                return StepBuffer::within(room.slice(offset, room.bytes().len() - offset), len);
+                *target = StepBuffer::within(room.slice(offset, room.bytes().len() - offset), len);
+                return len;
             }
         };
         match view.run_at(offset, len) {
-            Some(run) => StepBuffer::Run(run.into()),
-            None => StepBuffer::of(view.part(offset, len)),
+            Some(run) => *target = StepBuffer::Run(run.into()),
+            None => bind_gaps(target, view, offset, len),
         }
+        len
     }
 
-    /// The step that does `action` to `len` bytes.
-    pub fn part(&self, action: Action, len: usize) -> Part {
-        let at = |place| self.at(place, len);
-        match action {
+    /// The same for where a receive or a fold puts its bytes.
+    #[inline(always)]
+    pub fn bind_sink(&self, sink: &mut Sink, step: &Step) -> usize {
+        let (Action::Recv { into, .. } | Action::Fold { into, .. }) = step.action else {
+            unreachable!("it receives")
+        };
+        let len = self.bind(&mut sink.into, into, step.len);
+        if let Action::Fold { from, with, theirs_first, .. } = step.action {
+            // A partner that folds the same operands must get the same bits.
+            let is_swap = |step: &Step| matches!(step.action, Action::Send { to, from: sent } if to.rank == from.rank && sent == with);
+            let is_total = with == into;
+            let fold = sink.fold.get_or_insert_with(|| Fold {
+                with: StepBuffer::nowhere(),
+                is_total,
+                theirs_first,
+            });
+            self.bind(&mut fold.with, with, step.len);
+            fold.theirs_first = theirs_first
+                || self.prefers_left
+                    && sink.into.room().is_none()
+                    && !self.schedule.steps.iter().any(is_swap);
+        }
+        len
+    }
+
+    /// A step with its places found.
+    pub fn part(&self, step: &Step) -> Part {
+        let at = |place| {
+            let mut buffer = StepBuffer::nowhere();
+            self.bind(&mut buffer, place, step.len);
+            buffer
+        };
+        match step.action {
             Action::Copy { from, into } => Part::Local(StepKind::Copy(at(from), at(into))),
             Action::Combine { left, right, into } => {
                 Part::Local(StepKind::Combine([left, right, into].map(at)))
             }
             Action::Send { from, .. } => Part::Send(at(from)),
-            Action::Recv { .. } | Action::Fold { .. } => Part::Receive(self.sink_of(action, len)),
+            Action::Recv { .. } | Action::Fold { .. } => {
+                let mut sink = Sink { into: StepBuffer::nowhere(), fold: None };
+                self.bind_sink(&mut sink, step);
+                Part::Receive(sink)
+            }
         }
-    }
-
-    /// Where a receive or a fold puts its `len` bytes.
-    pub fn sink_of(&self, action: Action, len: usize) -> Sink {
-        let (from, with, into, theirs_first) = match action {
-            Action::Fold { from, with, into, theirs_first } => (from, with, into, theirs_first),
-            Action::Recv { into, .. } => return Sink { into: self.at(into, len), fold: None },
-            _ => unreachable!("it receives"),
-        };
-        // A partner that folds the same operands must get the same bits.
-        let is_swap = |step: &Step| matches!(step.action, Action::Send { to, from: sent } if to.rank == from.rank && sent == with);
-        let (is_total, into) = (with == into, self.at(into, len));
-        let theirs_first = theirs_first
-            || self.prefers_left
-                && into.room().is_none()
-                && !self.schedule.steps.iter().any(is_swap);
-        Sink { into, fold: Some(Fold { with: self.at(with, len), is_total, theirs_first }) }
     }
 }

@@ -111,14 +111,8 @@ fn segments(len: usize, segment: usize) -> u64 {
 }
 
 fn uses_recv(step: &schedule::Step) -> bool {
-    let any = |places: &[Place]| places.iter().any(|place| place.buffer == Buffer::Recv);
-    match step.action {
-        Action::Send { from, .. } => any(&[from]) && step.len > 0,
-        Action::Recv { into, .. } => any(&[into]),
-        Action::Fold { with, into, .. } => any(&[with, into]),
-        Action::Combine { left, right, into } => any(&[left, right, into]),
-        Action::Copy { from, into } => any(&[from, into]),
-    }
+    let is_signal = step.len == 0 && matches!(step.action, Action::Send { .. });
+    !is_signal && step.action.places().any(|place| place.buffer == Buffer::Recv)
 }
 
 impl Step {

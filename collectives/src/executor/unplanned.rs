@@ -2,12 +2,13 @@
 //!
 //! It is built for a [`Pattern`], and then serves any call of that pattern: on any team, with any
 //! buffers, and if the collective is irregular, with any lengths. Before a run it is *bound* to
-//! those, which allocates nothing and is skipped if they are the last run's.
+//! those: its opening at once, and its steps if they have to take over. That allocates nothing, and is
+//! skipped if they are the last run's.
 
 use super::buffer::StepBuffer;
 use super::local::Sink;
 use super::message::{Channel, MessageReceiver, MessageSender};
-use super::opening::Opening;
+use super::opening::{Buffers, Opening};
 use super::parts::{Places, lay_out, peer_of, rooms_in};
 use super::resources::{Resources, Scratch};
 use super::sequel::Sequel;
@@ -15,12 +16,15 @@ use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
 use crate::context::mix;
-use crate::pattern::{Outline, Pattern, Scale};
-use crate::schedule::{Action, SLOT_MAX, Schedule};
+use crate::pattern::{Outline, Pattern, Scale, Stretch, are_same};
+use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule};
 use crate::{Call, Operation, Reducer, Team, View};
-use farside_transport::{Local, Result, Worker};
+use farside_transport::{Local, Raw, Result, Worker};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+/// No buffer is so long.
+const UNBOUND: [u64; 6] = [u64::MAX; 6];
 
 pub(crate) struct Unplanned {
     pub executor: Executor,
@@ -30,11 +34,8 @@ pub(crate) struct Unplanned {
     /// About the most bytes of memory that it keeps between runs. If it must not be kept, too many.
     pub weight: usize,
     pub sequel: Option<Box<Sequel>>,
-    /// If there is an outline, each block has one byte here.
     schedule: Schedule,
-    outline: Option<Outline>,
-    /// Present if the schedule's count is rounded up.
-    scale: Option<Scale>,
+    stretch: Stretch,
     opening: Opening,
     scratch: Scratch,
     scratch_len: usize,
@@ -42,8 +43,11 @@ pub(crate) struct Unplanned {
     rooms: Vec<Local>,
     /// The context of the team that its edges lead to.
     team: Option<u64>,
-    /// The count, and the buffers' addresses and sizes, that it is bound to, if they have no gaps.
-    bound: Option<[u64; 5]>,
+    /// The team's context, the count, and the buffers' addresses and sizes that its opening is bound
+    /// to, if those say all. Otherwise [`UNBOUND`].
+    bound: [u64; 6],
+    /// Whether its steps are bound to the same.
+    are_steps_bound: bool,
     /// Whether a run may allocate more than is worth keeping.
     is_long: bool,
 }
@@ -57,15 +61,18 @@ impl Unplanned {
         scaled: Option<(Schedule, Scale)>,
         (pattern, home): (Pattern, usize),
     ) -> Result<Box<Self>> {
-        let (schedule, outline, scale) = match (scaled, Outline::schedule(call, shape)) {
-            (Some((schedule, scale)), _) => (schedule, None, Some(scale)),
-            (None, Some(schedule)) => (schedule?, Some(Outline::default()), None),
-            (None, None) => (call.schedule(shape)?, None, None),
+        let (schedule, stretch) = match (scaled, Outline::schedule(call, shape)) {
+            (Some((schedule, scale)), _) => (schedule, Stretch::Scale(scale, 0)),
+            (None, Some(schedule)) => (schedule?, Stretch::Outline(Outline::default())),
+            (None, None) => (call.schedule(shape)?, Stretch::None),
         };
-        let (mut earlier, nowhere) = (BTreeMap::new(), || StepBuffer::of(View::empty()));
+        let (mut earlier, nowhere) = (BTreeMap::new(), StepBuffer::nowhere);
         let kinds = schedule.steps.iter().map(|step| {
             let Some((peer, sends)) = peer_of(step) else {
-                return StepKind::Copy(nowhere(), nowhere());
+                return match step.action {
+                    Action::Copy { .. } => StepKind::Copy(nowhere(), nowhere()),
+                    _ => StepKind::Combine([nowhere(), nowhere(), nowhere()]),
+                };
             };
             let turn = earlier.entry((peer.rank, peer.tag, sends)).or_insert(0);
             *turn += 1;
@@ -78,13 +85,14 @@ impl Unplanned {
             StepKind::MessageReceiver(MessageReceiver { channel, sink, lands: false })
         });
         let (kinds, resources) = (kinds.collect(), Resources { fails_job: true, ..<_>::default() });
-        let room = |len: usize| if outline.is_some() { SLOT_MAX } else { len.min(SLOT_MAX) };
+        let is_outlined = matches!(stretch, Stretch::Outline(_));
+        let room = |len: usize| if is_outlined { SLOT_MAX } else { len.min(SLOT_MAX) };
         let steps = schedule.steps.iter().map(|step| 2 * size_of::<Step>() + room(step.len));
         let scratch_len = lay_out(schedule.rooms());
         let weight = size_of::<Self>() + scratch_len.min(Scratch::KEPT_MAX) + steps.sum::<usize>();
         let executor = Executor::new(String::new(), call, shape, &schedule, kinds, resources);
         Ok(Box::new(Self {
-            opening: Opening::new(executor.steps.len(), executor.ops.kernel()),
+            opening: Opening::new(&schedule),
             home,
             weight: if pattern.is_complete() { weight } else { isize::MAX as usize },
             executor,
@@ -93,44 +101,73 @@ impl Unplanned {
             scratch: Scratch::default(),
             scratch_len,
             schedule,
-            outline,
-            scale,
+            stretch,
             rooms: Vec::new(),
             team: None,
-            bound: None,
-            is_long: false,
+            bound: UNBOUND,
+            are_steps_bound: false,
+            is_long: scratch_len > Scratch::KEPT_MAX,
         }))
     }
 
     #[inline]
     pub fn is_scaled(&self) -> bool {
-        self.scale.is_some()
+        matches!(self.stretch, Stretch::Scale(..))
     }
 
     /// Readies it for a call of its pattern. An error changes nothing that the peers could notice.
     #[inline(always)]
-    pub fn bind(
+    pub fn prepare(
         &mut self,
         worker: &mut Worker,
         team: &Team,
         (call, count): (&Call<'_>, usize),
         views: &[View; 2],
     ) -> Result<()> {
-        if self.team != Some(team.context()) {
-            self.bind_peers(worker, team);
-        }
-        let runs = views[0].as_run().zip(views[1].as_run());
-        let bound = runs.map(|(send, recv)| {
-            [count as u64, send.address(), send.len() as u64, recv.address(), recv.len() as u64]
-        });
-        let is_same = |(new, old): ([u64; 5], &[u64; 5])| new.iter().zip(old).all(|(a, b)| a == b);
-        let is_resized = self.outline.as_mut().is_some_and(|it| it.measure(call, team.shape()));
-        if is_resized || !bound.zip(self.bound.as_ref()).is_some_and(is_same) {
-            self.bind_buffers(worker, (call, count), team.shape(), views)?;
-            self.bound = bound;
+        let is_bound = match (views[0].as_run(), views[1].as_run()) {
+            (Some(send), Some(recv)) => are_same(&words_of(team, count, (send, recv)), &self.bound),
+            _ => false,
+        };
+        if !is_bound {
+            self.bind(worker, team, (call, count), views)?;
         }
         if let Some(Reducer::Custom(operation)) = &call.reducer {
             self.executor.ops.lend(operation.clone());
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn bind(
+        &mut self,
+        worker: &mut Worker,
+        team: &Team,
+        (call, count): (&Call<'_>, usize),
+        views: &[View; 2],
+    ) -> Result<()> {
+        (self.bound, self.are_steps_bound) = (UNBOUND, false);
+        if self.team != Some(team.context()) {
+            self.bind_peers(worker, team);
+        }
+        self.stretch.measure((call, count), &team.shape);
+        let Schedule { send_len, recv_len, .. } = self.schedule;
+        let fits = |view: &View, buffer, len| {
+            view.size() == self.stretch.range(Place { buffer, offset: 0 }, len).1
+        };
+        let is_outlined = matches!(self.stretch, Stretch::Outline(_));
+        // The pattern vouches for all else in a call, except for the lengths of an outline.
+        if is_outlined
+            || !fits(&views[0], Buffer::Send, send_len)
+            || !fits(&views[1], Buffer::Recv, recv_len)
+        {
+            check(call, team, views)?;
+        }
+        if self.rooms.len() < self.schedule.scratch.len() {
+            self.make_rooms(worker)?;
+        }
+        self.opening.bind_buffers(&Buffers { views, scratch: &self.rooms, stretch: &self.stretch });
+        if let Some(runs) = views[0].as_run().zip(views[1].as_run()).filter(|_| !is_outlined) {
+            self.bound = words_of(team, count, runs);
         }
         Ok(())
     }
@@ -144,83 +181,88 @@ impl Unplanned {
             }
         }
         self.team = Some(team.context());
-        self.opening.follow(&self.executor.steps);
+        self.opening.bind_peers(&mut self.executor.steps);
     }
 
     #[inline(never)]
-    fn bind_buffers(
-        &mut self,
-        worker: &Worker,
-        (call, count): (&Call<'_>, usize),
-        shape: Shape,
-        views: &[View; 2],
-    ) -> Result<()> {
-        self.bound = None;
-        call.check(shape, views.each_ref())?;
-        let Self { executor, schedule, outline, rooms, .. } = self;
-        if rooms.len() < schedule.scratch.len() {
-            let area = self.scratch.provide(worker, self.scratch_len)?;
-            rooms.extend(rooms_in(area.into(), schedule.rooms()));
-        }
-        let places = Places::new(schedule, views, rooms, call.reducer.as_ref());
-        let mut longest = 0;
-        for (step, planned) in executor.steps.iter_mut().zip(&schedule.steps) {
-            let (action, len) = match (&outline, self.scale) {
-                (Some(outline), _) => outline.stretch(planned),
-                (None, Some(scale)) => scale.shrink(planned, count),
-                (None, None) => (planned.action, planned.len),
-            };
-            step.resize(len, schedule.segment);
-            longest = longest.max(len);
-            // Buffers are replaced where they are, because whole steps are slow to move.
-            match (&mut step.kind, action) {
-                (StepKind::MessageSender(edge), Action::Send { from, .. }) => {
-                    edge.from = places.at(from, len)
-                }
-                (StepKind::Copy(source, target), Action::Copy { from, into }) => {
-                    *source = places.at(from, len);
-                    *target = places.at(into, len);
-                }
-                (StepKind::MessageReceiver(MessageReceiver { sink, lands, .. }), action) => {
-                    match action {
-                        Action::Recv { into, .. } => sink.into = places.at(into, len),
-                        fold => *sink = places.sink_of(fold, len),
-                    }
-                    // A short send must finish whatever step its receiver is at.
-                    let is_held_up = schedule.is_short(len) && !planned.after.is_empty();
-                    *lands = sink.fold.is_some() || !sink.into.is_one_piece() || is_held_up;
-                }
-                (kind, Action::Combine { left, right, into }) => {
-                    *kind = StepKind::Combine([left, right, into].map(|it| places.at(it, len)))
-                }
-                _ => unreachable!("it was built from the same schedule"),
-            }
-        }
-        self.opening.follow(&executor.steps);
-        executor.is_segmented = longest > schedule.segment;
-        self.is_long = longest > SLOT_MAX || self.scratch_len > Scratch::KEPT_MAX;
+    fn make_rooms(&mut self, worker: &Worker) -> Result<()> {
+        let area = self.scratch.provide(worker, self.scratch_len)?;
+        self.rooms.extend(rooms_in(area.into(), self.schedule.rooms()));
         Ok(())
     }
 
-    /// Starts it as the next collective of the team that it is bound to, and polls it so many times.
-    /// Returns whether it has finished.
+    /// Points the steps to the buffers of the call that it has been prepared for.
+    #[inline(never)]
+    pub fn bind_steps(&mut self, call: &Call<'_>, views: &[View; 2]) {
+        if std::mem::replace(&mut self.are_steps_bound, true) {
+            return;
+        }
+        let Self { executor, schedule, stretch, rooms, .. } = self;
+        let places = Places::new(schedule, views, (rooms, stretch), call.reducer.as_ref());
+        let mut longest = 0;
+        for (step, planned) in executor.steps.iter_mut().zip(&schedule.steps) {
+            let bind = |buffer: &mut StepBuffer, place| places.bind(buffer, place, planned.len);
+            let len = match (&mut step.kind, planned.action) {
+                (StepKind::MessageSender(edge), Action::Send { from, .. }) => {
+                    bind(&mut edge.from, from)
+                }
+                (StepKind::MessageReceiver(MessageReceiver { sink, lands, .. }), _) => {
+                    let len = places.bind_sink(sink, planned);
+                    // A short send must finish whatever step its receiver is at.
+                    let is_held_up = schedule.is_short(len) && !planned.after.is_empty();
+                    *lands = sink.fold.is_some() || !sink.into.is_one_piece() || is_held_up;
+                    len
+                }
+                (StepKind::Copy(source, target), Action::Copy { from, into }) => {
+                    bind(source, from);
+                    bind(target, into)
+                }
+                (StepKind::Combine(buffers), action) => {
+                    buffers.iter_mut().zip(action.places()).fold(0, |_, (it, at)| bind(it, at))
+                }
+                _ => unreachable!("it was built from the same schedule"),
+            };
+            step.resize(len, schedule.segment);
+            longest = longest.max(len);
+        }
+        executor.is_segmented = longest > schedule.segment;
+        self.is_long = longest > SLOT_MAX || self.scratch_len > Scratch::KEPT_MAX;
+    }
+
+    /// Starts the call that it has been prepared for, as its team's next collective, and polls it so
+    /// many times. Returns whether it has finished.
     #[inline(always)]
-    pub fn start(&mut self, worker: &mut Worker, team: &Team, polls: u32) -> Result<bool> {
-        let run = &mut self.executor.unplanned;
+    pub fn start(
+        &mut self,
+        worker: &mut Worker,
+        team: &Team,
+        (call, views): (&Call<'_>, &[View; 2]),
+        polls: u32,
+    ) -> Result<bool> {
+        let Executor { unplanned: run, ops, .. } = &mut self.executor;
         run.key = mix(team.context(), team.next_unplanned());
         run.signature = self.pattern.signature();
         worker.check()?;
-        // SAFETY: it has just been bound to this call's buffers.
-        let played = unsafe { self.opening.play(worker, run, polls / 2) };
-        if played == self.executor.steps.len() {
-            return Ok(true);
+        // SAFETY: it has been bound to the views, which are the caller's for this run.
+        match unsafe { self.opening.play(worker, (ops, run), polls / 2) } {
+            Ok(played) if played == self.executor.steps.len() => Ok(true),
+            Ok(played) => {
+                self.bind_steps(call, views);
+                self.executor.take_over(worker, played, polls)
+            }
+            Err(error) => Err(self.executor.fail(worker, error)),
         }
-        self.executor.take_over(worker, played, polls)
+    }
+
+    /// Whether a run that has finished leaves anything for [`Unplanned::end`] to do.
+    #[inline(always)]
+    pub fn has_remains(&self) -> bool {
+        let Executor { unplanned, ops, .. } = &self.executor;
+        self.is_long || unplanned.complaint.is_some() || ops.is_lent()
     }
 
     /// Ends a run that has finished. Returns how it went, and the user's operation, which must not be
     /// dropped inside the library.
-    #[inline(always)]
     pub fn end(&mut self) -> (Result<()>, Option<Arc<dyn Operation>>) {
         let operation = self.executor.ops.take_back();
         if self.is_long {
@@ -236,8 +278,25 @@ impl Unplanned {
         channels.for_each(|channel| channel.room = Scratch::default());
         self.executor.ops.shed();
         if self.scratch_len > Scratch::KEPT_MAX {
-            (self.scratch, self.bound) = (Scratch::default(), None);
+            (self.scratch, self.bound) = (Scratch::default(), UNBOUND);
             self.rooms.clear();
         }
     }
+}
+
+#[inline(never)]
+fn check(call: &Call<'_>, team: &Team, views: &[View; 2]) -> Result<()> {
+    call.check(team.shape(), views.each_ref())
+}
+
+#[inline(always)]
+fn words_of(team: &Team, count: usize, (send, recv): (Raw, Raw)) -> [u64; 6] {
+    [
+        team.context(),
+        count as u64,
+        send.address(),
+        send.len() as u64,
+        recv.address(),
+        recv.len() as u64,
+    ]
 }

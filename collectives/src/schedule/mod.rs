@@ -109,6 +109,22 @@ pub enum Action {
     },
 }
 
+impl Action {
+    /// The places in this rank's memory that it reads or writes.
+    pub fn places(self) -> impl Iterator<Item = Place> {
+        let places = match self {
+            Self::Send { from: only, .. } | Self::Recv { into: only, .. } => {
+                [Some(only), None, None]
+            }
+            Self::Fold { with: from, into, .. } | Self::Copy { from, into } => {
+                [Some(from), Some(into), None]
+            }
+            Self::Combine { left, right, into } => [left, right, into].map(Some),
+        };
+        places.into_iter().flatten()
+    }
+}
+
 /// A step's wait for an earlier one of the same run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct After {

@@ -12,6 +12,7 @@ mod converted;
 mod isa;
 mod rounding;
 mod select;
+mod shared;
 mod short_float;
 mod sweep;
 #[cfg(target_arch = "x86_64")]

@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::buffer::not_in_place;
 use crate::error::Error;
 use farside_collectives::ViewBuilder;
-use farside_transport::{Data, Rank};
+use farside_transport::Rank;
 use smallvec::{SmallVec, smallvec};
 
 #[inline(always)]
@@ -27,19 +27,24 @@ pub fn in_a_row(
     count: impl Count,
     datatype: Type,
     blocks: usize,
-) -> Result<(View, usize)> {
+) -> Result<(Buffer<'static>, usize)> {
     let buffer = Buffer::of((base, count, datatype), "datatype")?;
-    Ok((buffer.row(blocks)?.into(), buffer.count * buffer.datatype.layout.size()))
+    Ok((buffer.times(blocks), buffer.count.saturating_mul(buffer.datatype.layout.size())))
 }
 
 /// A rank's own block, which must have `due` bytes, unless it is in place.
 #[inline(always)]
-pub fn own(base: In, count: impl Count, datatype: Type, due: usize) -> Result<Option<View>> {
+pub fn own(
+    base: In,
+    count: impl Count,
+    datatype: Type,
+    due: usize,
+) -> Result<Option<Buffer<'static>>> {
     if is_in_place(base) {
         return Ok(None);
     }
-    let (view, given) = in_a_row(base, count, datatype, 1)?;
-    agree(given, due).map(|()| Some(view))
+    let (buffer, given) = in_a_row(base, count, datatype, 1)?;
+    agree(given, due).map(|()| Some(buffer))
 }
 
 /// Checks that a rank's two buffers agree on the block that it sends to itself.
@@ -74,12 +79,21 @@ impl Blocks {
 
     /// The `len` blocks that `block` gives.
     #[inline(always)]
-    fn collect(len: usize, mut block: impl FnMut(usize) -> Result<Data>) -> Result<Self> {
+    fn collect(
+        len: usize,
+        mut block: impl FnMut(usize) -> Result<Option<Buffer<'static>>>,
+    ) -> Result<Self> {
         let (mut view, mut lens) = (ViewBuilder::default(), SmallVec::new());
         for index in 0..len {
-            let block = block(index)?;
-            lens.push(block.size());
-            view.push(block);
+            let Some(block) = block(index)? else {
+                lens.push(0);
+                continue;
+            };
+            match block.dense() {
+                Some(run) => view.push_run(run),
+                None => view.push(block.data()?),
+            }
+            lens.push(block.count * block.datatype.layout.size());
         }
         Ok(Self { view: view.finish(), lens })
     }
@@ -90,14 +104,14 @@ impl Blocks {
         if len == 0 {
             return datatype.for_count(count, "datatype").map(|_| Self::none());
         }
-        let (view, each) = in_a_row(base, count, datatype, len)?;
-        Ok(Self { view, lens: smallvec![each; len] })
+        let (all, each) = in_a_row(base, count, datatype, len)?;
+        Ok(Self { view: all.data()?.into(), lens: smallvec![each; len] })
     }
 
     /// The same block again and again.
     pub fn repeated(base: In, count: impl Count, datatype: Type, len: usize) -> Result<Self> {
         let datatype = datatype.for_count(count, "datatype")?;
-        Self::collect(len, |_| Buffer::new(base, count, datatype)?.data())
+        Self::collect(len, |_| Buffer::new(base, count, datatype).map(Some))
     }
 
     /// With displacements in units of the datatype's extent.
@@ -127,20 +141,25 @@ impl Blocks {
         let (counts, displs) = (array(counts, "counts", len)?, array(displs, "displs", len)?);
         let types = array(types, "types", len)?;
         Self::collect(len, |index| match counts[index].into() {
-            0 => Ok(farside_transport::Raw::EMPTY.into()),
+            0 => Ok(None),
             _ => at(base, Some(displs[index].into()), counts[index], types[index].named("types")?),
         })
     }
 }
 
 #[inline(always)]
-fn at(base: In, offset: Option<i64>, count: impl Count, datatype: &Datatype) -> Result<Data> {
+fn at(
+    base: In,
+    offset: Option<i64>,
+    count: impl Count,
+    datatype: &Datatype,
+) -> Result<Option<Buffer<'_>>> {
     if is_in_place(base) {
         return Err(not_in_place());
     }
     let offset =
         offset.ok_or_else(|| error!(MPI_ERR_ARG, "a displacement lies beyond any memory"))?;
-    Buffer::new(base.wrapping_byte_offset(offset as isize), count, datatype)?.data()
+    Buffer::new(base.wrapping_byte_offset(offset as isize), count, datatype).map(Some)
 }
 
 #[cold]

@@ -89,7 +89,7 @@ fn alltoallv(
     let recv_lens = &recv.lens;
     if in_place {
         let collective = Collective::Alltoallv { send_lens: recv_lens, recv_lens };
-        return form.take(comm, collective, None, recv.view);
+        return form.take(comm, collective, NOTHING, recv.view);
     }
     let send = send(comm.size())?;
     let send_lens = &send.lens;

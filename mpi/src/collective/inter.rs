@@ -50,10 +50,10 @@ impl<'a> Inter<'a> {
         form: Form,
         crossing: Crossing<'_>,
         reducer: Option<Reducer>,
-        views: [View; 2],
+        [send, recv]: [View; 2],
     ) -> Result<()> {
         let collective = Collective::Across(&Across { low_size: self.low_size, crossing });
-        form.call(self.comm, &Call { collective, in_place: false, reducer }, views)
+        form.call(self.comm, &Call { collective, in_place: false, reducer }, (send, recv))
     }
 
     fn take_reduction(
@@ -63,7 +63,7 @@ impl<'a> Inter<'a> {
         crossing: Crossing<'_>,
         views: [View; 2],
     ) -> Result<()> {
-        self.take(form, crossing, Some(it.reducer.clone()), views)
+        self.take(form, crossing, Some(it.reducer()?), views)
             .map_err(|error| it.blame_operation(error))
     }
 
@@ -127,6 +127,7 @@ impl<'a> Inter<'a> {
     ) -> Result<()> {
         let Some(root) = self.root(root)? else { return self.stand_by(form) };
         let (data, bytes) = in_a_row(base, count, datatype, 1)?;
+        let data = data.data()?.into();
         let views = if root == Root::Here { [data, View::empty()] } else { [View::empty(), data] };
         self.take(form, Crossing::Broadcast { root, bytes }, None, views)
     }
@@ -142,8 +143,8 @@ impl<'a> Inter<'a> {
         let Some(root) = self.root(root)? else { return self.stand_by(form) };
         let it = Reduction::new(datatype.named("datatype")?, op.named("op")?)?;
         let views = match root {
-            Root::Here => [View::empty(), it.view(recvbuf, count, 1)?],
-            Root::There(_) => [it.view(sendbuf, count, 1)?, View::empty()],
+            Root::Here => [View::empty(), it.view(recvbuf, count)?],
+            Root::There(_) => [it.view(sendbuf, count)?, View::empty()],
         };
         let crossing = Crossing::Reduce { root, count: it.count(count)?, of: it.of };
         self.take_reduction(form, &it, crossing, views)
@@ -196,5 +197,5 @@ impl<'a> Inter<'a> {
 
 /// A reduction's two buffers, with so many instances.
 fn apart(it: &Reduction<'_>, bases: [In; 2], counts: [impl Count; 2]) -> Result<[View; 2]> {
-    Ok([it.view(bases[0], counts[0], 1)?, it.view(bases[1], counts[1], 1)?])
+    Ok([it.view(bases[0], counts[0])?, it.view(bases[1], counts[1])?])
 }

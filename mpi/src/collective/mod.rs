@@ -36,6 +36,7 @@ macro_rules! collective {
 mod blocks;
 mod everyone;
 mod inter;
+mod lend;
 mod neighbour;
 mod reduction;
 mod requests;
@@ -46,6 +47,7 @@ mod split_phase;
 mod prelude {
     pub(super) use super::blocks::{Blocks, root_of};
     pub(super) use super::inter::{Inter, Way};
+    pub(super) use super::lend::{Lend, NOTHING, lending};
     pub(super) use super::{Form, In, InOut, NewRequest, Type, declare};
     pub use crate::abi::*;
     pub use crate::argument::Count;
@@ -96,34 +98,36 @@ impl Form {
         self,
         comm: &Comm,
         collective: Collective<'_>,
-        send: Option<View>,
-        recv: View,
+        send: Option<impl Lend>,
+        recv: impl Lend,
     ) -> Result<()> {
         let call = Call { collective, in_place: send.is_none(), reducer: None };
-        self.call(comm, &call, [send.unwrap_or_else(View::empty), recv])
+        self.call(comm, &call, (send, recv))
     }
 
     fn barrier(self, comm: &Comm) -> Result<()> {
-        self.take(comm, Collective::Barrier, Some(View::empty()), View::empty())
+        self.take(comm, Collective::Barrier, Some(NOTHING), NOTHING)
     }
 
     #[inline(always)]
-    fn call(self, comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<()> {
-        if is_aliased(call.collective, &views) {
-            return Err(same_buffer());
-        }
-        match self {
-            // SAFETY: the program keeps its buffers apart and valid until the call returns.
-            Self::Blocking => Ok(unsafe { comm.team().run_lent(call, views) }?),
-            Self::Nonblocking(new) => new.give(start(comm, call, views)?),
-            Self::Persistent(new) => new.give(plan(comm, call, views)?),
-        }
+    fn call(self, comm: &Comm, call: &Call<'_>, buffers: (impl Lend, impl Lend)) -> Result<()> {
+        lending(
+            buffers,
+            #[inline(always)]
+            |views| match self {
+                _ if is_aliased(&call.collective, views) => Err(same_buffer()),
+                // SAFETY: the program keeps its buffers apart and valid until the call returns.
+                Self::Blocking => Ok(unsafe { comm.team().run_lent(call, views) }?),
+                Self::Nonblocking(new) => new.give(start(comm, call, views)?),
+                Self::Persistent(new) => new.give(plan(comm, call, views.clone())?),
+            },
+        )
     }
 }
 
 /// Whether the program has passed the same memory to send and to receive, in place of `MPI_IN_PLACE`.
 #[inline(always)]
-fn is_aliased(collective: Collective<'_>, [send, recv]: &[View; 2]) -> bool {
+fn is_aliased(collective: &Collective<'_>, [send, recv]: &[View; 2]) -> bool {
     // A block for `MPI_PROC_NULL` is never touched, so it may lie anywhere.
     let uses_all = || match collective {
         Collective::Exchange(sides) => sides.iter().all(|side| {
@@ -140,7 +144,7 @@ fn seal(comm: &Comm, call: &Call<'_>, send: &View, form: &str) -> Option<(View, 
 }
 
 #[inline(never)]
-fn start(comm: &Comm, call: &Call<'_>, views: [View; 2]) -> Result<Handle<Request>> {
+fn start(comm: &Comm, call: &Call<'_>, views: &[View; 2]) -> Result<Handle<Request>> {
     let seal = seal(comm, call, &views[0], "nonblocking");
     // SAFETY: the program keeps its buffers apart and valid, and leaves them alone, until the request
     // completes.

@@ -7,17 +7,38 @@ use crate::op::Operation;
 use farside_collectives::{Operands, Reducer};
 
 /// A datatype and an operation that suit each other.
+#[derive(Clone, Copy)]
 pub(super) struct Reduction<'a> {
     datatype: &'a Datatype,
-    pub reducer: Reducer,
+    op: &'a Operation,
     pub of: Operands,
 }
 
 impl<'a> Reduction<'a> {
     #[inline(always)]
-    pub fn new(datatype: &'a Datatype, op: &Operation) -> Result<Self> {
-        let reducer = op.reducer(datatype)?;
-        Ok(Self { datatype, of: reducer.operands(), reducer })
+    pub fn new(datatype: &'a Datatype, op: &'a Operation) -> Result<Self> {
+        Ok(Self { datatype, op, of: op.operands(datatype)? })
+    }
+
+    pub fn reducer(&self) -> Result<Reducer> {
+        self.op.reducer(self.datatype)
+    }
+
+    /// Writes that where it will be used, for the reason that views are.
+    #[inline(always)]
+    fn put_reducer(&self, place: &mut Option<Reducer>) -> Result<()> {
+        #[cold]
+        #[inline(never)]
+        fn put_any(op: &Operation, of: &Datatype, place: &mut Option<Reducer>) -> Result<()> {
+            op.reducer(of).map(|reducer| *place = Some(reducer))
+        }
+        match (self.op, self.datatype.element) {
+            (&Operation::Builtin(op), Some(element)) if self.of.size == element.size() => {
+                *place = Some(Reducer::Builtin(element, op))
+            }
+            _ => put_any(self.op, self.datatype, place)?,
+        }
+        Ok(())
     }
 
     /// How many operands there are in `count` instances of the datatype.
@@ -35,8 +56,13 @@ impl<'a> Reduction<'a> {
 
     /// The program's `count` instances, for each of `blocks`.
     #[inline(always)]
-    pub fn view(&self, base: In, count: impl Count, blocks: usize) -> Result<View> {
-        Ok(Buffer::new(base, count, self.datatype)?.row(blocks)?.into())
+    fn buffer(&self, base: In, count: impl Count, blocks: usize) -> Result<Buffer<'a>> {
+        Ok(Buffer::new(base, count, self.datatype)?.times(blocks))
+    }
+
+    /// The same of one block, as a view.
+    pub fn view(&self, base: In, count: impl Count) -> Result<View> {
+        Ok(self.buffer(base, count, 1)?.data()?.into())
     }
 
     /// Runs, starts or plans it. `input` and `result` each give that buffer at an address.
@@ -45,17 +71,15 @@ impl<'a> Reduction<'a> {
         &self,
         (form, comm, collective): (Form, &Comm, Collective<'_>),
         [sendbuf, recvbuf]: [In; 2],
-        input: impl FnOnce(In) -> Result<View>,
-        result: impl FnOnce(In) -> Result<View>,
+        input: impl FnOnce(In) -> Result<Buffer<'a>>,
+        result: impl FnOnce(In) -> Result<Option<Buffer<'a>>>,
     ) -> Result<()> {
         let in_place = is_in_place(sendbuf);
-        let views = if in_place {
-            [View::empty(), input(recvbuf)?]
-        } else {
-            [input(sendbuf)?, result(recvbuf)?]
-        };
-        let call = Call { collective, in_place, reducer: Some(self.reducer.clone()) };
-        form.call(comm, &call, views).map_err(|error| self.blame_operation(error))
+        let input = Some(input(if in_place { recvbuf } else { sendbuf })?);
+        let buffers = if in_place { (None, input) } else { (input, result(recvbuf)?) };
+        let mut call = Call { collective, in_place, reducer: None };
+        self.put_reducer(&mut call.reducer)?;
+        form.call(comm, &call, buffers).map_err(|error| self.blame_operation(error))
     }
 
     /// The same where both have `count` instances.
@@ -66,14 +90,20 @@ impl<'a> Reduction<'a> {
         buffers: [In; 2],
         count: impl Count,
     ) -> Result<()> {
-        let view = |base| self.view(base, count, 1);
-        self.take(how, buffers, view, view)
+        self.take(
+            how,
+            buffers,
+            #[inline(always)]
+            |base| self.buffer(base, count, 1),
+            #[inline(always)]
+            |base| self.buffer(base, count, 1).map(Some),
+        )
     }
 
     /// A call that has run before need not check its operation, so only a failure looks.
-    #[cold]
+    #[inline(always)]
     pub fn blame_operation(&self, error: Error) -> Error {
-        self.reducer.check().map_or_else(|cause| error!(MPI_ERR_OP, "{cause}"), |()| error)
+        self.op.blame(self.datatype, error)
     }
 }
 
@@ -92,7 +122,7 @@ collective! {
             return it.take_equal(how, [sendbuf, recvbuf], count);
         }
         // Only the root has a result, or may be in place.
-        it.take(how, [sendbuf, sendbuf], |base| it.view(base, count, 1), |_| Ok(View::empty()))
+        it.take(how, [sendbuf, sendbuf], |base| it.buffer(base, count, 1), |_| Ok(None))
     }
 
     fn [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init](
@@ -114,8 +144,8 @@ collective! {
             return inter.reduce_scatter_block(form, it, [sendbuf, recvbuf], recvcount);
         }
         let collective = Collective::ReduceScatterBlock { count: it.count(recvcount)?, of: it.of };
-        let input = |base| it.view(base, recvcount, comm.size());
-        it.take((form, comm, collective), [sendbuf, recvbuf], input, |base| it.view(base, recvcount, 1))
+        let input = |base| it.buffer(base, recvcount, comm.size());
+        it.take((form, comm, collective), [sendbuf, recvbuf], input, |base| it.buffer(base, recvcount, 1).map(Some))
     }
 
     fn [MPI_Reduce_scatter, MPI_Ireduce_scatter, MPI_Reduce_scatter_init](
@@ -129,8 +159,8 @@ collective! {
         let given = array(recvcounts, "recvcounts", comm.size())?;
         let (ref counts, total) = it.counts(given)?;
         let how = (form, comm, Collective::ReduceScatter { counts, of: it.of });
-        let result = |base| it.view(base, given[comm.rank()], 1);
-        it.take(how, [sendbuf, recvbuf], |base| it.view(base, total, 1), result)
+        let result = |base| it.buffer(base, given[comm.rank()], 1).map(Some);
+        it.take(how, [sendbuf, recvbuf], |base| it.buffer(base, total, 1), result)
     }
 
     fn [MPI_Scan, MPI_Iscan, MPI_Scan_init](
@@ -164,9 +194,12 @@ export!(
         op: &Operation,
     ) -> Result<()> {
         let it = Reduction::new(datatype, op)?;
-        let (left, total) = (it.view(inbuf, count, 1)?, it.view(inoutbuf, count, 1)?);
+        let (buffers, mut reducer) =
+            ((it.buffer(inbuf, count, 1)?, it.buffer(inoutbuf, count, 1)?), None);
+        it.put_reducer(&mut reducer)?;
+        let reducer = reducer.as_ref().expect("it was just put there");
         // SAFETY: the program vouches for its buffers until the call returns.
-        unsafe { it.reducer.reduce_locally(left, total) }
-            .map_err(|error| it.blame_operation(error.into()))
+        lending(buffers, |views| Ok(unsafe { reducer.reduce_locally(views) }?))
+            .map_err(|error| it.blame_operation(error))
     }
 );

@@ -11,7 +11,7 @@ collective! {
             return inter.broadcast(form, root, (buffer, count, datatype));
         }
         let ((data, bytes), root) = (in_a_row(buffer, count, datatype, 1)?, root_of(root, comm)?);
-        let (send, recv) = if comm.rank() == root { (data, View::empty()) } else { (View::empty(), data) };
+        let (send, recv) = if comm.rank() == root { (Some(data), None) } else { (None, Some(data)) };
         declare(comm, datatype);
         form.take(comm, Collective::Broadcast { root, bytes }, Some(send), recv)
     }
@@ -27,10 +27,10 @@ collective! {
         let root = root_of(root, comm)?;
         let (send, recv, bytes) = if comm.rank() == root {
             let (all, bytes) = in_a_row(recvbuf, recvcount, recvtype, comm.size())?;
-            (own(sendbuf, sendcount, sendtype, bytes)?, all, bytes)
+            (own(sendbuf, sendcount, sendtype, bytes)?, Some(all), bytes)
         } else {
             let (send, bytes) = in_a_row(sendbuf, sendcount, sendtype, 1)?;
-            (Some(send), View::empty(), bytes)
+            (Some(send), None, bytes)
         };
         declare(comm, if comm.rank() == root { recvtype } else { sendtype });
         form.take(comm, Collective::Gather { root, bytes }, send, recv)
@@ -49,7 +49,7 @@ collective! {
         if comm.rank() != root {
             let (send, own) = in_a_row(sendbuf, sendcount, sendtype, 1)?;
             let collective = Collective::Gatherv { root, own, lens: &[] };
-            return form.take(comm, collective, Some(send), View::empty());
+            return form.take(comm, collective, Some(send), NOTHING);
         }
         let all = Blocks::varied(recvbuf, recvcounts, displs, recvtype, comm.size())?;
         let lens = &all.lens;
@@ -68,10 +68,10 @@ collective! {
         let root = root_of(root, comm)?;
         let (send, recv, bytes) = if comm.rank() == root {
             let (all, bytes) = in_a_row(sendbuf, sendcount, sendtype, comm.size())?;
-            (all, own(recvbuf, recvcount, recvtype, bytes)?, bytes)
+            (Some(all), own(recvbuf, recvcount, recvtype, bytes)?, bytes)
         } else {
             let (recv, bytes) = in_a_row(recvbuf, recvcount, recvtype, 1)?;
-            (View::empty(), Some(recv), bytes)
+            (None, Some(recv), bytes)
         };
         declare(comm, if comm.rank() == root { sendtype } else { recvtype });
         scatter(form, comm, Collective::Scatter { root, bytes }, send, recv)
@@ -89,7 +89,7 @@ collective! {
         if comm.rank() != root {
             let (recv, own) = in_a_row(recvbuf, recvcount, recvtype, 1)?;
             let collective = Collective::Scatterv { root, own, lens: &[] };
-            return scatter(form, comm, collective, View::empty(), Some(recv));
+            return scatter(form, comm, collective, NOTHING, Some(recv));
         }
         let all = Blocks::varied(sendbuf, sendcounts, displs, sendtype, comm.size())?;
         let lens = &all.lens;
@@ -104,9 +104,9 @@ fn scatter(
     form: Form,
     comm: &Comm,
     collective: Collective<'_>,
-    send: View,
-    recv: Option<View>,
+    send: impl Lend,
+    recv: Option<Buffer<'_>>,
 ) -> Result<()> {
     let call = Call { collective, in_place: recv.is_none(), reducer: None };
-    form.call(comm, &call, [send, recv.unwrap_or_else(View::empty)])
+    form.call(comm, &call, (send, recv))
 }

@@ -6,9 +6,10 @@ mod user;
 use crate::abi::*;
 use crate::argument::{Callback, Out};
 use crate::datatype::Datatype;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::handle::{Handle, Kind, Object};
-use farside_collectives::Reducer;
+use farside_collectives::{Operands, Reducer};
+use farside_datatype::Element;
 use farside_datatype::Op::{self, *};
 use std::ffi::c_int;
 use std::sync::Arc;
@@ -52,24 +53,56 @@ impl Object for Operation {
 }
 
 impl Operation {
-    /// How a collective reduces `datatype`. Whether an element has a built-in operation is checked later.
+    /// What algorithms may know of its [reducer](Self::reducer), if it can reduce `datatype`.
     #[inline(always)]
+    pub fn operands(&self, datatype: &Datatype) -> Result<Operands> {
+        match *self {
+            Self::Builtin(_) => {
+                Ok(Operands { size: element_of(datatype)?.packed_size(), commutes: true })
+            }
+            // A datatype that is empty has no elements to reduce, of any size.
+            Self::User { commutes, .. } => {
+                Ok(Operands { size: datatype.layout.size().max(1), commutes })
+            }
+            Self::Replace | Self::NoOp => Err(only_one_sided()),
+        }
+    }
+
+    /// How a collective reduces `datatype`. Whether an element has a built-in operation is checked later.
     pub fn reducer(&self, datatype: &Datatype) -> Result<Reducer> {
         match *self {
-            Self::Builtin(op) => {
-                let element = datatype.element.ok_or_else(|| {
-                    error!(MPI_ERR_OP, "no predefined operation applies to this datatype. Reduce one type of number")
-                })?;
-                Reducer::packed(element, op).map_err(|cause| error!(MPI_ERR_OP, "{cause}"))
-            }
+            Self::Builtin(op) => Reducer::packed(element_of(datatype)?, op).map_err(unsuited),
             Self::User { function, commutes } => {
                 Ok(Reducer::Custom(Arc::new(Applied::new(function, commutes, datatype)?)))
             }
-            Self::Replace | Self::NoOp => {
-                Err(error!(MPI_ERR_OP, "that operation is for one-sided calls only"))
-            }
+            Self::Replace | Self::NoOp => Err(only_one_sided()),
         }
     }
+
+    /// The reason why it cannot reduce `datatype`, if there is one, and else `error`.
+    #[cold]
+    pub fn blame(&self, datatype: &Datatype, error: Error) -> Error {
+        self.reducer(datatype).and_then(|it| it.check().map_err(unsuited)).err().unwrap_or(error)
+    }
+}
+
+#[inline(always)]
+fn element_of(datatype: &Datatype) -> Result<Element> {
+    datatype.element.ok_or_else(|| {
+        error!(
+            MPI_ERR_OP,
+            "no predefined operation applies to this datatype. Reduce one type of number"
+        )
+    })
+}
+
+fn unsuited(cause: farside_transport::Error) -> Error {
+    error!(MPI_ERR_OP, "{cause}")
+}
+
+#[cold]
+fn only_one_sided() -> Error {
+    error!(MPI_ERR_OP, "that operation is for one-sided calls only")
 }
 
 fn create(function: Option<Function>, commute: c_int, op: Out<Handle<Operation>>) -> Result<()> {

@@ -22,7 +22,7 @@ enum Look {
 }
 
 /// Where a request stands, with no progress made.
-#[inline]
+#[inline(always)]
 fn look(handle: Handle<Request>, job: &Started) -> Result<Look> {
     if handle == Handle::NULL {
         return Ok(Look::Inactive);
@@ -70,12 +70,15 @@ fn test<R>(
 
 /// The index of a request that is ready, or for which no wait can end. None if all are inactive.
 fn await_any(requests: &[Handle<Request>], job: &Started) -> Result<Option<usize>> {
-    let mut watch = Watch::new(requests, job);
+    /// Most waits are shorter than this many polls, and need not ask each request for its hope.
+    const TRUSTING: u32 = 32;
+    let (mut watch, mut polls) = (Watch::new(requests, job), 0..TRUSTING);
+    let mut has_hope = |worker: &mut Worker| polls.next().is_some() || has_hope(requests, worker);
     loop {
         watch.mark();
         match first_ready(requests, job)? {
             Ok(index) => return Ok(Some(index)),
-            Err(Some(_)) if watch.wait(|worker| has_hope(requests, worker)) => {}
+            Err(Some(_)) if watch.wait(&mut has_hope) => {}
             Err(hopeless) => return Ok(hopeless),
         }
     }

@@ -20,9 +20,10 @@ impl Operation for MessageRequest {
         self.run.is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_over(&mut self, transport: &Transport) -> bool {
-        self.run.as_ref().is_none_or(|run| run.is_over(transport))
+        let Some(run) = &self.run else { return true };
+        run.is_over(transport)
     }
 
     #[inline(always)]
@@ -48,8 +49,9 @@ impl Operation for MessageRequest {
 
     #[inline]
     fn start(&mut self, transport: &Transport) -> Result<()> {
-        self.run =
-            self.again.as_deref().map(|message| message.clone().start(transport)).transpose()?;
+        if let Some(message) = &self.again {
+            self.run = Some(message.start_again(transport)?);
+        }
         Ok(())
     }
 

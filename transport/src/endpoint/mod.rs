@@ -168,7 +168,7 @@ impl Endpoints {
             over_network: FxHashMap::default(),
             backlogged: Vec::new(),
             written: Vec::new(),
-            spares: Vec::new(),
+            spares: Vec::from_iter((0..SPARES_MAX / 8).map(|_| Vec::with_capacity(SPARE_LEN))),
             proxies: Proxies::default(),
         };
         this.ids().for_each(|id| this.enter(id));

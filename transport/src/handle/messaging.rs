@@ -2,13 +2,41 @@
 //!
 //! With a layout, a call uses one instance of it, placed at the start of the bytes.
 
+use crate::protocol::tag::Accept;
 use crate::worker::Tripwire;
 use crate::{
     Claimed, Data, Envelope, Fit, Raw, Request, Result, Selector, Status, Transport, Worker,
 };
 use farside_datatype::Layout;
 
-type Find<R> = fn(&mut Worker, Selector) -> Result<Option<R>>;
+/// A probe of either kind.
+trait Find<R>: Fn(&mut Worker, Selector) -> Result<Option<R>> {}
+
+impl<R, F: Fn(&mut Worker, Selector) -> Result<Option<R>>> Find<R> for F {}
+
+/// The source and tag of a message that was stored, and its length.
+type Stored = ((u32, u32), usize);
+
+/// Stores a message that suits `fit`, if `room` has space for all of it.
+///
+/// # Safety
+/// `room` must be valid for writes whenever the result is called.
+#[inline(always)]
+unsafe fn store(room: Raw, fit: Fit) -> impl Accept<Stored> {
+    #[inline(always)]
+    move |label, bytes: &[u8]| {
+        let len = bytes.len();
+        (len <= room.len() && !fit.refuses(len, room.len())).then_some(())?;
+        // SAFETY: the caller vouches for the room, which is long enough.
+        unsafe { room.copy_from(Raw::of(bytes)) };
+        Some((label, len))
+    }
+}
+
+#[inline(always)]
+fn stored(((source, tag), sent): Stored) -> Status {
+    Status { source, tag, sent, received: sent, refused: false, cancelled: false }
+}
 
 impl Transport {
     /// Returns once `bytes` may be reused. For a long or `synchronous` message, that is only after a
@@ -76,20 +104,47 @@ impl Transport {
         unsafe {
             let room = match data.into().into_contiguous() {
                 Ok(room) => room,
-                Err(data) => return self.post_and_wait(from, data, fit),
+                Err(data) => return self.post_and_wait(Selector { ..from }, data, fit),
             };
-            // This path holds the lock while it polls, so it is only for a thread that has the lock
-            // to itself.
-            let tripwire = Tripwire(&self.0);
-            let found = match self.0.lock.try_enter().filter(|_| !self.0.crowded) {
-                Some(mut core) => core.worker.recv_next(from, room, fit),
-                None => None,
-            };
-            tripwire.disarm();
-            let Some(((source, tag), sent)) = found else {
-                return self.post_and_wait(from, room.into(), fit);
-            };
-            Ok(Status { source, tag, sent, received: sent, refused: false, cancelled: false })
+            let found = self.with_own_lock(
+                #[inline(always)]
+                |worker| {
+                    if self.0.crowded {
+                        None
+                    } else {
+                        worker.try_recv_first(from, store(room, fit))
+                    }
+                },
+            );
+            match found {
+                Some(found) => Ok(stored(found)),
+                None => self.recv_among_others(Selector { ..from }, room, fit),
+            }
+        }
+    }
+
+    /// A receive with no request holds the lock while it polls, so it is only for a thread that has
+    /// the lock to itself.
+    #[inline(always)]
+    fn with_own_lock<R>(&self, work: impl FnOnce(&mut Worker) -> Option<R>) -> Option<R> {
+        let tripwire = Tripwire(&self.0);
+        let found = match self.0.lock.try_enter() {
+            Some(mut core) => work(&mut core.worker),
+            None => None,
+        };
+        tripwire.disarm();
+        found
+    }
+
+    #[inline(never)]
+    unsafe fn recv_among_others(&self, from: Selector, room: Raw, fit: Fit) -> Result<Status> {
+        // SAFETY: the caller of `recv_data` keeps the room valid during the call.
+        unsafe {
+            let found = self.with_own_lock(|worker| {
+                let spins = !self.0.crowded && !worker.has_empty_queues();
+                worker.try_recv(from, spins, store(room, fit))
+            });
+            found.map_or_else(|| self.post_and_wait(from, room.into(), fit), |it| Ok(stored(it)))
         }
     }
 
@@ -115,25 +170,28 @@ impl Transport {
 
     /// Waits for a message, and leaves it to be received.
     pub fn probe(&self, from: Selector) -> Result<Status> {
-        self.await_message(from, |worker, from| worker.probe(from))
+        self.await_message(from, |worker: &mut Worker, from| worker.probe(from))
     }
 
     /// Makes one round of progress, and looks for a message.
     pub fn try_probe(&self, from: Selector) -> Result<Option<Status>> {
-        self.look_for_message(from, |worker, from| worker.probe(from))
+        self.look_for_message(from, |worker: &mut Worker, from| worker.probe(from))
     }
 
     /// Waits for a message, and keeps it from every other receive.
     pub fn claim_message(&self, from: Selector) -> Result<Claimed> {
-        self.await_message(from, |worker, from| worker.claim_message(from))
+        self.await_message(from, |worker: &mut Worker, from| worker.claim_message(from))
     }
 
     /// Makes one round of progress, and claims a message if there is one.
     pub fn try_claim_message(&self, from: Selector) -> Result<Option<Claimed>> {
-        self.look_for_message(from, |worker, from| worker.claim_message(from))
+        self.look_for_message(from, |worker: &mut Worker, from| worker.claim_message(from))
     }
 
-    fn await_message<R>(&self, from: Selector, find: Find<R>) -> Result<R> {
+    fn await_message<R>(&self, from: Selector, find: impl Find<R>) -> Result<R> {
+        if let Some(found) = self.with(|worker| find(worker, from))? {
+            return Ok(found);
+        }
         let what = |_: &mut Worker| from.describe();
         self.wait_for(what, |worker| match find(worker, from)? {
             None => worker.check_senders(from).map(|()| None),
@@ -141,7 +199,7 @@ impl Transport {
         })
     }
 
-    fn look_for_message<R>(&self, from: Selector, find: Find<R>) -> Result<Option<R>> {
+    fn look_for_message<R>(&self, from: Selector, find: impl Find<R>) -> Result<Option<R>> {
         let mut found = None;
         self.test(|worker| find(worker, from).map(|it| found = it).map(|()| found.is_some()))?;
         Ok(found)

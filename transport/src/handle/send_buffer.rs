@@ -92,6 +92,13 @@ impl SendBuffer {
     pub unsafe fn send(&self, transport: &Transport, to: Envelope, data: &Data) -> Result<()> {
         assert!(transport.is_sibling_of(&self.transport), "a buffer serves one job");
         let (size, mut is_kept) = (data.size(), false);
+        let has_room = size <= self.capacity.saturating_sub(self.taken.load(Relaxed));
+        if let Some(bytes) = data.contiguous().filter(|_| has_room)
+            // SAFETY: the caller vouches for reads of `data`.
+            && transport.with(|worker| unsafe { worker.try_send(to, bytes) })?
+        {
+            return Ok(());
+        }
         self.reserve(size)?;
         // SAFETY: the caller guarantees that `data` is readable during this call.
         let sent = unsafe { data.packed() }.and_then(|bytes| {

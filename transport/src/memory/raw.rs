@@ -104,6 +104,16 @@ impl Raw {
         }
     }
 
+    /// Hints that this core will soon read the first byte.
+    #[inline(always)]
+    pub(crate) fn prefetch(self) {
+        // SAFETY: a prefetch never faults and changes no memory, whatever its address.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            std::arch::asm!("prefetcht0 [{}]", in(reg) self.ptr, options(nostack, readonly, preserves_flags));
+        }
+    }
+
     /// Copies all of `source` to the start of this range. The two may overlap.
     ///
     /// A race with another copy, here or in a peer or NIC, leaves unspecified bytes and does

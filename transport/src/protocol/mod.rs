@@ -141,6 +141,12 @@ impl Worker<'_> {
         self.state.closed.as_ref().map_or(Ok(()), |error| Err(error.clone()))
     }
 
+    /// Whether that would fail.
+    #[inline]
+    pub fn is_closed(&self) -> bool {
+        self.state.closed.is_some()
+    }
+
     /// Whether an operation is locally complete: its source may be reused, its result read.
     #[inline]
     pub fn is_done(&self, ticket: Ticket) -> bool {

@@ -7,6 +7,7 @@
 use super::Unplanned;
 use crate::algorithms::{Relayed, Side};
 use crate::cache::Cache;
+use crate::pattern::Gist;
 use crate::{Call, Collective, Placement, Room, Team, View};
 use bytemuck::{cast_slice, cast_slice_mut};
 use farside_transport::{Account, Raw, Result, Worker};
@@ -75,23 +76,23 @@ impl Unplanned {
         let buffers =
             [Raw::of(cast_slice(&lengths.told)), Raw::of_mut(cast_slice_mut(&mut lengths.heard))];
         let call = Collective::Exchange(&lengths.sides).into();
-        let mut run = Self::bound(worker, team, &call, &buffers.map(View::from))?;
-        let sequel =
-            Sequel { team: team.aside(team.next_unplanned()), lengths, views: views.clone() };
-        run.sequel = Some(Box::new(sequel));
-        run.start(worker, team, 0)?;
+        let aside = team.aside(team.next_unplanned());
+        let mut run = Self::started(worker, team, &call, &buffers.map(View::from))?;
+        run.sequel = Some(Box::new(Sequel { team: aside, lengths, views: views.clone() }));
         run.go_on(worker);
         Ok(run)
     }
 
-    fn bound(
+    fn started(
         worker: &mut Worker,
         team: &Team,
         call: &Call<'_>,
         views: &[View; 2],
     ) -> Result<Box<Self>> {
-        let (mut run, count) = worker.companion::<Cache>().take(call, team)?;
-        run.bind(worker, team, (call, count), views).map(|()| run)
+        let gist = Gist::of(call);
+        let mut run = worker.companion::<Cache>().take((call, &gist), team)?;
+        run.prepare(worker, team, (call, gist.count), views)?;
+        run.start(worker, team, (call, views), 0).map(|_| run)
     }
 
     /// Gives way to its sequel, if it has one and has finished. A fault fails the job.
@@ -101,9 +102,9 @@ impl Unplanned {
         let Some(sequel) = self.sequel.take_if(|_| has_finished) else { return };
         let Sequel { team, lengths, views } = *sequel;
         let started = self.end().0.and_then(|()| {
-            let next = lengths.relayed(|call| Self::bound(worker, &team, call, &views))?;
+            let next = lengths.relayed(|call| Self::started(worker, &team, call, &views))?;
             worker.companion::<Cache>().put(std::mem::replace(self, next));
-            self.start(worker, &team, 0)
+            Ok(())
         });
         if let Err(fault) = started {
             self.executor.fail(worker, fault);

@@ -325,9 +325,9 @@ impl Remote {
         unsafe {
             self.check_and_start(
                 accumulate,
-                Part::bytes(offset, len),
-                Data::from(operand).into(),
-                result,
+                &Part::bytes(offset, len),
+                &Data::from(operand).into(),
+                result.as_ref(),
             )
         }
     }
@@ -347,7 +347,7 @@ impl Remote {
     ) -> Result<Ticket> {
         // SAFETY: the caller keeps the operand and the result valid until the operation is locally
         // complete.
-        unsafe { self.check_and_start(accumulate, target, operand, result) }
+        unsafe { self.check_and_start(accumulate, &target, &operand, result.as_ref()) }
     }
 
     /// Checks and starts an accumulate of any elements.
@@ -358,21 +358,21 @@ impl Remote {
     unsafe fn check_and_start(
         &self,
         accumulate: Accumulate,
-        target: Part<'_>,
-        operand: Operand,
-        result: Option<Data>,
+        target: &Part<'_>,
+        operand: &Operand,
+        result: Option<&Data>,
     ) -> Result<Ticket> {
         let accumulate = accumulate.suited_to(self.access())?.in_order(self.order());
-        let (operand_len, result_len) = (operand.data.size(), result.as_ref().map(Data::size));
-        let admitted = self.admit_accumulate((&accumulate, &target), operand_len, result_len);
+        let (operand_len, result_len) = (operand.data.size(), result.map(Data::size));
+        let admitted = self.admit_accumulate((&accumulate, target), operand_len, result_len);
         admitted.map_err(|cause| self.explain(cause))?;
         // SAFETY: `admit_accumulate` has checked the rights, range and sizes. The caller keeps the
         // operand and the result valid until the operation is locally complete.
         unsafe {
             match self.order().is_foreign() {
                 _ if target.size() == 0 => Ok(Ticket::DONE),
-                true => self.accumulate_foreign(accumulate, &target, operand, result.as_ref()),
-                false => self.start_admitted(accumulate, &target, operand, result.as_ref()),
+                true => self.accumulate_foreign(accumulate, target, operand.clone(), result),
+                false => self.start_admitted(accumulate, target, operand, result),
             }
         }
     }
@@ -386,7 +386,7 @@ impl Remote {
         &self,
         accumulate: Accumulate,
         target: &Part<'_>,
-        operand: Operand,
+        operand: &Operand,
         result: Option<&Data>,
     ) -> Result<Ticket> {
         let (usage, is_copy) = (accumulate.usage(), accumulate.is_copy() && operand.is_plain());
@@ -396,7 +396,7 @@ impl Remote {
         unsafe {
             match (usage, result) {
                 _ if self.has_nic_atomics() => {
-                    self.start_words(accumulate, target, &operand, result)
+                    self.start_words(accumulate, target, operand, result)
                 }
                 (Usage::Put, None) if is_copy => {
                     self.start_copy(Rdma::Write, target, &operand.data)
@@ -406,14 +406,18 @@ impl Remote {
                     (usage, target.start, target.reach),
                     #[inline(always)]
                     |region, node| {
-                        region.accumulate_mapped(node, (accumulate, target), &operand, result)?;
+                        region.accumulate_mapped(node, (accumulate, target), operand, result)?;
                         Ok(Ticket::DONE)
                     },
                 ),
-                _ if self.is_deferred => {
-                    self.defer(RmaOp::Accumulate(accumulate), target, (operand, result.cloned()))
-                }
-                _ => self.launch(|it| it.accumulate(accumulate, (self, target), operand, result)),
+                _ if self.is_deferred => self.defer(
+                    RmaOp::Accumulate(accumulate),
+                    target,
+                    (operand.clone(), result.cloned()),
+                ),
+                _ => self.launch(|it| {
+                    it.accumulate(accumulate, (self, target), operand.clone(), result)
+                }),
             }
         }
     }

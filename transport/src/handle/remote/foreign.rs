@@ -65,14 +65,14 @@ impl Remote {
         // waits for it.
         unsafe {
             let Some(result) = result else {
-                return self.start_admitted(accumulate, target, operand, None);
+                return self.start_admitted(accumulate, target, &operand, None);
             };
             let mut copy = vec![0; result.size()];
             let into = Raw::of_mut(&mut copy).into();
             self.transport.complete(self.start_admitted(
                 accumulate,
                 target,
-                operand,
+                &operand,
                 Some(&into),
             )?)?;
             accumulate.element.swap_packed(&mut copy);

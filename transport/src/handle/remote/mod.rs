@@ -123,11 +123,10 @@ impl Remote {
     ) -> Result<R> {
         let attachment = &*self.attachment;
         let hazard = hazard::protect(attachment);
-        let admitted = attachment.admit(usage, offset, len);
-        let outcome = admitted.and_then(
-            #[inline(always)]
-            |()| work(attachment, &self.transport.0.node),
-        );
+        let outcome = match attachment.admit(usage, offset, len) {
+            Ok(()) => work(attachment, &self.transport.0.node),
+            Err(cause) => Err(cause),
+        };
         drop(hazard);
         outcome.map_err(|cause| self.explain(cause))
     }

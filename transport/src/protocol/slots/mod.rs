@@ -13,7 +13,7 @@
 mod ring;
 
 use super::Worker;
-use crate::lane::shm::mailbox::sleeper;
+use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
 use crate::memory::arena::Block;
 use crate::memory::mapping::Mapping;
 use crate::{Envelope, Fit, Rank, Raw, Result, Selector, error};
@@ -28,6 +28,10 @@ const OFFERED_AFTER: u32 = 4;
 
 /// A slot keeps a block of up to this many bytes for its next use. Longer ones go back to the arena.
 const KEPT_MAX: usize = 4096;
+
+/// Each end asks for the lines of the slot that is so many after its own. A stream of calls would
+/// otherwise wait for one line at a time.
+const AHEAD: u64 = 4;
 
 /// How often a sender looks at a full ring in vain, before it takes its receiver to be elsewhere.
 const PATIENCE: u32 = 500;
@@ -89,7 +93,10 @@ struct Outbox {
     sent: u64,
     /// As last seen. Looking again costs a cache miss.
     taken: Taken,
+    /// The last number that this leaves room for.
+    limit: u64,
     patience: u32,
+    receiver: MappedMailbox,
     kept: [Option<Block>; SLOTS as usize],
 }
 
@@ -113,17 +120,51 @@ impl Outbox {
         self.taken.includes(number) || self.look_again().includes(number)
     }
 
+    #[inline(always)]
     fn look_again(&mut self) -> Taken {
         let taken = self.ring().taken();
         self.hear(taken);
         self.taken
     }
 
-    #[inline]
+    #[inline(always)]
     fn hear(&mut self, taken: Taken) {
         if taken > self.taken {
-            (self.taken, self.patience) = (taken, PATIENCE);
+            (self.taken, self.limit, self.patience) = (taken, taken.limit(), PATIENCE);
         }
+    }
+
+    /// Whether the next slot is known to be free.
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.sent < self.limit
+    }
+
+    /// The same after a new look, if need be.
+    #[inline(always)]
+    fn finds_room(&mut self) -> bool {
+        self.has_room() || self.look_again().limit() > self.sent
+    }
+
+    /// The bytes of the next slot.
+    #[inline(always)]
+    fn next_body(&self) -> Raw {
+        assert!(self.has_room());
+        self.ring().slot(self.sent + 1).body()
+    }
+
+    /// Hands the next slot to its receiver, and returns whether that may be asleep.
+    #[inline(always)]
+    fn publish(&mut self, label: (u64, u32), len: usize, inbox: &Option<Inbox>) -> bool {
+        let number = self.sent + 1;
+        let taken_back = inbox.as_ref().map_or(Taken::default(), |inbox| inbox.taken);
+        let (ring, is_far_ahead) = (self.ring(), number + AHEAD > self.limit);
+        ring.slot(number).publish(number, label, len as u32, taken_back);
+        if !is_far_ahead {
+            ring.slot(number + AHEAD).lines(len).for_each(Raw::prefetch_to_write);
+        }
+        self.sent = number;
+        self.receiver.has_alarm(sleeper::ANY)
     }
 
     /// Fetches the lines that the next slot's bytes are likely to be written to, while this rank has
@@ -131,7 +172,7 @@ impl Outbox {
     #[inline]
     fn prepare(&self, len: usize) {
         if let Some(next) = &self.kept[((self.sent + 1) % SLOTS) as usize]
-            && self.taken.has_room_for(self.sent + 1)
+            && self.has_room()
         {
             let bytes = next.bytes().take(len);
             (0..bytes.len()).step_by(64).for_each(|at| bytes.skip(at).prefetch_to_write());
@@ -169,14 +210,10 @@ impl Worker<'_> {
     /// Whether the next slot to `peer` can be filled.
     #[inline(always)]
     pub fn vacancy(&mut self, peer: SlotPeer) -> Result<Vacancy> {
-        if self.has_vacancy(peer) { Ok(Vacancy::Free) } else { self.look_for_vacancy(peer) }
-    }
-
-    /// Whether it is known to be free, with no look at what the peer has taken since.
-    #[inline(always)]
-    pub fn has_vacancy(&self, peer: SlotPeer) -> bool {
-        let outbox = self.slots.peers[peer.0].outbox.as_ref();
-        outbox.is_some_and(|outbox| outbox.taken.has_room_for(outbox.sent + 1))
+        match &self.slots.peers[peer.0].outbox {
+            Some(outbox) if outbox.has_room() => Ok(Vacancy::Free),
+            _ => self.look_for_vacancy(peer),
+        }
     }
 
     #[inline(never)]
@@ -186,10 +223,9 @@ impl Worker<'_> {
             *uses = (*uses + 1) % OFFERED_AFTER;
             return if *uses == 0 { self.offer_ring(peer) } else { Ok(()) }.map(|()| Vacancy::None);
         };
-        let taken = outbox.look_again();
-        Ok(if taken.has_room_for(outbox.sent + 1) {
+        Ok(if outbox.finds_room() {
             Vacancy::Free
-        } else if taken.is_accepted() && outbox.patience > 0 && !self.in_background {
+        } else if outbox.taken.is_accepted() && outbox.patience > 0 && !self.in_background {
             outbox.patience -= 1;
             Vacancy::Soon
         } else {
@@ -206,7 +242,8 @@ impl Worker<'_> {
         unsafe { ring.bytes().ptr().write_bytes(0, size_of::<Ring>()) };
         let (source, tag) = (ring.offset() as u32, (ring.offset() >> 32) as u32);
         let (taken, kept) = Default::default();
-        let outbox = Outbox { ring, sent: 0, taken, patience: 0, kept };
+        let receiver = self.state.node.members()[peer.0].mailbox().clone();
+        let outbox = Outbox { ring, sent: 0, taken, limit: 0, patience: 0, receiver, kept };
         self.slots.peers[peer.0].outbox = Some(Box::new(outbox));
         let to = Envelope { peer: self.rank_of(peer), context: OFFERS, source, tag };
         // SAFETY: it names no memory.
@@ -251,27 +288,70 @@ impl Worker<'_> {
             self.block_for(peer, len, prepared).map(|(room, offset)| (Some(room), offset))?
         };
         let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
-        let taken_back = inbox.as_ref().map_or(Taken::default(), |inbox| inbox.taken);
         let outbox = outbox.as_mut().expect("it has a vacancy");
-        let (number, slot) = (outbox.sent + 1, outbox.ring().slot(outbox.sent + 1));
-        assert!(outbox.taken.has_room_for(number));
+        let body = outbox.next_body();
         if !is_prepared {
-            fill(room.unwrap_or(slot.body()).slice(0, len));
+            fill(room.unwrap_or(body).slice(0, len));
         }
         if let Some(room) = room {
             let offset = offset.to_ne_bytes();
-            let body = if len <= INLINE_MAX { room.slice(0, len) } else { Raw::of(&offset) };
             // SAFETY: the slot is free, so its body is this rank's alone, and so is the block.
-            unsafe { slot.body().copy_from(body) };
+            unsafe {
+                body.copy_from(if len <= INLINE_MAX {
+                    room.slice(0, len)
+                } else {
+                    Raw::of(&offset)
+                })
+            };
         }
-        slot.publish(number, label, len as u32, taken_back);
-        outbox.sent = number;
+        let (may_sleep, number) = (outbox.publish(label, len, inbox), outbox.sent);
         if (INLINE_MAX + 1..=KEPT_MAX).contains(&len) {
             outbox.prepare(len);
         }
-        self.stats.staged_bytes += if is_prepared { 0 } else { len as u64 };
-        self.state.node.alert(peer.0, sleeper::ANY);
+        self.note_slot(peer, if is_prepared { 0 } else { len }, may_sleep);
         Some(number)
+    }
+
+    /// Sends `bytes` in the next slot, if that is free now. It never offers a ring.
+    ///
+    /// # Safety
+    /// They must be valid for reads during the call.
+    #[inline(always)]
+    pub unsafe fn try_fill_slot(&mut self, peer: SlotPeer, label: (u64, u32), bytes: Raw) -> bool {
+        let Peer { outbox: Some(outbox), inbox, .. } = &mut self.slots.peers[peer.0] else {
+            return false;
+        };
+        if !outbox.finds_room() {
+            return false;
+        }
+        // SAFETY: the caller vouches for the bytes, and the room is this rank's until it is published.
+        let fill = move |room: Raw| unsafe { room.copy_from(bytes) };
+        if bytes.len() > INLINE_MAX {
+            return self.fill_block(peer, label, bytes.len(), fill);
+        }
+        fill(outbox.next_body());
+        let may_sleep = outbox.publish(label, bytes.len(), inbox);
+        self.note_slot(peer, bytes.len(), may_sleep);
+        true
+    }
+
+    #[inline(never)]
+    fn fill_block(
+        &mut self,
+        peer: SlotPeer,
+        label: (u64, u32),
+        len: usize,
+        fill: impl FnOnce(Raw),
+    ) -> bool {
+        self.fill_slot(peer, label, len, None, fill).is_some()
+    }
+
+    #[inline(always)]
+    fn note_slot(&mut self, peer: SlotPeer, copied: usize, may_sleep: bool) {
+        self.stats.staged_bytes += copied as u64;
+        if may_sleep {
+            self.state.node.alert(peer.0, sleeper::ANY);
+        }
     }
 
     /// The bytes and the offset of a block that is kept until the next slot to `peer` is taken.
@@ -285,7 +365,7 @@ impl Worker<'_> {
         let outbox = self.slots.peers[peer.0].outbox.as_mut()?;
         let number = outbox.sent + 1;
         // The block that is kept for this slot may still be its receiver's.
-        assert!(outbox.taken.has_room_for(number));
+        assert!(outbox.has_room());
         if prepared.is_none() && len <= KEPT_MAX {
             let kept = &mut outbox.kept[(number % SLOTS) as usize];
             if kept.as_ref().is_none_or(|block| block.bytes().len() < len) {
@@ -379,13 +459,16 @@ impl Worker<'_> {
         Ok(bytes)
     }
 
-    /// Gives `peer` back the slot that was found last.
+    /// Gives `peer` back the slot that was found last. If it `was_early`, the sender may be far ahead.
     #[inline(always)]
-    pub fn take_slot(&mut self, peer: SlotPeer, slot: Filled) {
+    pub fn take_slot(&mut self, peer: SlotPeer, slot: Filled, was_early: bool) {
         let Peer { outbox, inbox, .. } = &mut self.slots.peers[peer.0];
         let inbox = inbox.as_mut().expect("it has a filled slot");
         if let Some(outbox) = outbox {
             outbox.hear(inbox.ring().slot(slot.number).taken_back());
+        }
+        if was_early {
+            inbox.ring().slot(slot.number + AHEAD).lines(slot.bytes.len()).for_each(Raw::prefetch);
         }
         let (before, is_long) = (inbox.taken, slot.bytes.len() >= KEPT_MAX);
         inbox.taken = before.with(slot.number);

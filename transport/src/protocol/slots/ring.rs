@@ -15,8 +15,11 @@ use std::cell::UnsafeCell;
 
 pub(super) const SLOTS: u64 = if cfg!(loom) { 4 } else { 16 };
 
-/// The most bytes that lie in a slot itself. The first 32 share the cache line of its number.
+/// The most bytes that lie in a slot itself.
 pub(super) const INLINE_MAX: usize = 96;
+
+/// So many of those share the cache line of its number.
+const FIRST_LINE: usize = 32;
 
 /// All zeroes is an empty ring that its receiver has yet to accept.
 #[repr(C)]
@@ -59,10 +62,10 @@ impl Taken {
         self.0 != 0
     }
 
-    /// Whether the slot with that number may be filled.
+    /// The last number of a slot that may be filled.
     #[inline]
-    pub fn has_room_for(self, number: u64) -> bool {
-        self.is_accepted() && number <= self.up_to() + SLOTS
+    pub fn limit(self) -> u64 {
+        if self.is_accepted() { self.up_to() + SLOTS } else { 0 }
     }
 
     /// `number` is that of a slot that has been filled.
@@ -75,12 +78,15 @@ impl Taken {
     /// then still has room once all its slots are taken.
     #[inline]
     pub fn is_news_after(self, earlier: Self) -> bool {
-        self.up_to() / (SLOTS / 4) != earlier.up_to() / (SLOTS / 4)
+        (self.0 ^ earlier.0) >> SLOTS >= SLOTS / 4
     }
 
     /// The same with one more.
     #[inline]
     pub fn with(self, number: u64) -> Self {
+        if self.0 == Self::NONE.0 | (number - 1) << SLOTS {
+            return Self(self.0 + (1 << SLOTS)); // as nearly always
+        }
         let bits = (self.0 | 1 << (number - self.up_to() - 1)) & ((1 << SLOTS) - 1);
         let run = bits.trailing_ones();
         Self(Self::NONE.0 | (self.up_to() + u64::from(run)) << SLOTS | bits >> run)
@@ -126,6 +132,14 @@ impl Slot {
         Raw::new(self.body.get().cast(), INLINE_MAX)
     }
 
+    /// A byte in each of its cache lines that a sender of `len` bytes writes.
+    #[inline(always)]
+    pub fn lines(&self, len: usize) -> impl Iterator<Item = Raw> {
+        let second =
+            (FIRST_LINE + 1..=INLINE_MAX).contains(&len).then(|| self.body().skip(FIRST_LINE));
+        [self.body()].into_iter().chain(second)
+    }
+
     /// Hands it to the receiver.
     #[inline]
     pub fn publish(&self, number: u64, (key, note): (u64, u32), len: u32, taken_back: Taken) {
@@ -157,15 +171,15 @@ mod tests {
     fn slots_are_found_by_key_and_taken_in_any_order() {
         // SAFETY: a ring is atomics and integers, for which zeroes are valid.
         let ring: Ring = unsafe { std::mem::zeroed() };
-        assert!(!ring.taken().has_room_for(1), "it has yet to be accepted");
+        assert_eq!(ring.taken().limit(), 0, "it has yet to be accepted");
         ring.set_taken(Taken::NONE);
         let (mut random, mut sent, mut open) = (fastrand::Rng::with_seed(1), 0, Vec::new());
         for _ in 0..20_000 {
             let taken = ring.taken();
             let oldest = open.first().copied().unwrap_or(sent + 1);
-            assert_eq!(taken.has_room_for(sent + 1), sent + 1 < oldest + SLOTS);
+            assert_eq!(taken.limit(), oldest + SLOTS - 1);
             assert!((oldest - 1..=sent).all(|it| taken.includes(it) != open.contains(&it)));
-            if random.bool() && taken.has_room_for(sent + 1) {
+            if random.bool() && sent < taken.limit() {
                 sent += 1;
                 ring.slot(sent).publish(sent, (!sent, 0), 0, Taken::NONE);
                 open.push(sent);

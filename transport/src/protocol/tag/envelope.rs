@@ -71,14 +71,20 @@ pub enum Fit {
 }
 
 impl Fit {
-    /// The status of a receive with `room` bytes that has matched a message of `sent`.
+    /// Whether a receive with `room` bytes leaves a message of `sent` queued.
     #[inline(always)]
-    pub(super) fn status(self, label: &Label, sent: usize, room: usize) -> Status {
-        let refused = match self {
+    pub(crate) fn refuses(self, sent: usize, room: usize) -> bool {
+        match self {
             Self::Cut => false,
             Self::Elements(size) => sent > room || !sent.is_multiple_of(size),
             Self::Exact => sent != room,
-        };
+        }
+    }
+
+    /// The status of a receive with `room` bytes that has matched a message of `sent`.
+    #[inline(always)]
+    pub(super) fn status(self, label: &Label, sent: usize, room: usize) -> Status {
+        let refused = self.refuses(sent, room);
         let received = if refused { 0 } else { sent.min(room) };
         Status { source: label.source, tag: label.tag, sent, received, refused, cancelled: false }
     }

@@ -5,6 +5,7 @@
 //! queue of its class, and a message looks in all four. An unexpected message is in all four, and a
 //! receive looks in one.
 
+use super::FEW;
 use super::queue::{Key, Queue};
 use crate::endpoint::EndpointId;
 use crate::protocol::am::{Am, Label, Offer};
@@ -30,6 +31,11 @@ impl Pattern {
         let class = sender.map_or(ANY_SENDER, |_| 0) | tag.map_or(ANY_TAG, |_| 0);
         let rest = (sender.unwrap_or(0) as u64) << 32 | u64::from(tag.unwrap_or(0));
         Self { class, key: (context, rest) }
+    }
+
+    #[inline(always)]
+    pub fn selects(self, message: &Header) -> bool {
+        message.key(self.class) == self.key
     }
 
     pub fn context_and_tag(self) -> (u64, Option<u32>) {
@@ -121,6 +127,17 @@ impl Posted {
     pub fn is_empty(&self) -> bool {
         self.wildcards == 0 && self.queues[0].is_empty()
     }
+
+    /// Whether any selects a message.
+    #[inline(always)]
+    pub fn wants(&mut self, message: &Header) -> bool {
+        !self.is_empty() && self.has_any_of(std::array::from_fn(|class| message.key(class)))
+    }
+
+    #[inline(never)]
+    fn has_any_of(&mut self, keys: [Key; CLASSES]) -> bool {
+        self.queues.iter_mut().zip(keys).any(|(queue, key)| queue.oldest(key).is_some())
+    }
 }
 
 /// The shortest messages take no memory beside their entry, since a sender has credit for so many.
@@ -135,18 +152,24 @@ pub(super) struct Arrival {
 }
 
 /// The messages that no receive has matched.
-#[derive(Default)]
 pub(super) struct Unexpected {
     pub arrivals: Slab<Arrival>,
-    /// That of a class is kept only from the first time that a receive needs it.
+    /// That of a class with a wildcard is kept only from the first time that a receive needs it.
     queues: [Option<Queue>; CLASSES],
     /// Those that their senders may cancel, by sender and send.
     offered: FxHashMap<(EndpointId, u64), usize>,
     count: u64,
 }
 
+impl Default for Unexpected {
+    fn default() -> Self {
+        let queues = [Some(Queue::default()), None, None, None];
+        Self { arrivals: Slab::with_capacity(FEW), queues, offered: FxHashMap::default(), count: 0 }
+    }
+}
+
 impl Unexpected {
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, header: Header, kept: Kept) -> usize {
         self.count += 1;
         let index = self.arrivals.insert(Arrival { header, kept, order: self.count });
@@ -180,7 +203,7 @@ impl Unexpected {
         self.offered.get(&(sender, send)).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, index: usize) -> Arrival {
         self.queues.iter_mut().flatten().for_each(|queue| queue.remove(index));
         let arrival = self.arrivals.remove(index);
@@ -203,14 +226,14 @@ mod tests {
             let (mut posted, mut unexpected) = (Posted::default(), Unexpected::default());
             let (mut receives, mut messages) =
                 (Vec::<(usize, Pattern)>::new(), Vec::<(usize, Header)>::new());
-            let selects = |pattern: Pattern, it: &Header| it.key(pattern.class) == pattern.key;
             for step in 0..2000 {
                 let (context, sender, tag) = (random.u64(..2), random.usize(..3), random.u32(..3));
                 // The two sides take turns to run ahead.
                 if random.usize(..10) < [3, 7][step / 200 % 2] {
                     let label = Label { context, source: 0, tag };
                     let header = Header { sender, label, len: 0, lead: 0, offer: None };
-                    let found = receives.iter().position(|&(_, pattern)| selects(pattern, &header));
+                    let found = receives.iter().position(|&(_, pattern)| pattern.selects(&header));
+                    assert_eq!(posted.wants(&header), found.is_some());
                     let expected = found.map(|at| receives.remove(at).0);
                     assert_eq!(posted.take(&header, |index| index as u64), expected);
                     messages.extend(
@@ -226,7 +249,7 @@ mod tests {
                         is_named().then_some(sender),
                         is_named().then_some(tag),
                     );
-                    let found = messages.iter().position(|(_, header)| selects(pattern, header));
+                    let found = messages.iter().position(|(_, header)| pattern.selects(header));
                     let expected = found.map(|at| messages.remove(at).0);
                     assert_eq!(unexpected.oldest(pattern), expected);
                     match expected {

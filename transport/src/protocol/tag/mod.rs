@@ -13,9 +13,9 @@
 //!
 //! A request's memory must stay valid until it is collected or withdrawn, or the worker closes.
 
-mod blocking;
 mod describe;
 mod envelope;
+mod immediate;
 mod matching;
 mod operations;
 mod queue;
@@ -26,6 +26,7 @@ mod send;
 mod watch;
 
 pub use envelope::{Aside, Envelope, Fit, Selector, Status, context_beside};
+pub(crate) use immediate::Accept;
 pub(super) use matching::Header;
 pub use receive::Claimed;
 pub use request::Request;
@@ -36,12 +37,15 @@ use crate::job::settings::Settings;
 use crate::lane::shm::windows::Windows;
 use crate::protocol::am::Am;
 use crate::protocol::{State, Worker};
-use matching::{Posted, Unexpected};
+use matching::{Pattern, Posted, Unexpected};
 use operations::{Operations, Stage};
 use std::collections::VecDeque;
 
 /// The least credit that an eager message costs, however short it is. So credit bounds their number too.
 const CHARGE_MIN: usize = 8;
+
+/// Tables begin with room for so many, so that a peer which first runs a little ahead costs no allocation.
+const FEW: usize = 16;
 
 pub(super) struct Messages {
     operations: Operations,
@@ -57,8 +61,11 @@ pub(super) struct Messages {
     eager_max: usize,
     /// The most that one peer may have to keep for this rank.
     credit: usize,
-    /// Whether the last operation that was open has completed since this was last cleared.
+    /// Whether the last open operation has completed, or the `sought` message has come, since this
+    /// was last cleared.
     pub is_sated: bool,
+    /// What the last probe looked for in vain.
+    sought: Option<Pattern>,
     /// Whether a receive from any rank has been waited for since peers were last woken.
     pub wants_anyone: bool,
 }
@@ -104,6 +111,7 @@ impl Messages {
             eager_max: settings.eager_max,
             credit: settings.unexpected_max,
             is_sated: false,
+            sought: None,
             wants_anyone: false,
         }
     }

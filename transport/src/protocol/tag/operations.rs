@@ -4,7 +4,7 @@
 //! Invariant: a vacant place has the id [`VACANT`], is complete, and holds nothing.
 
 use super::matching::{Header, Pattern};
-use super::{Fit, Status};
+use super::{FEW, Fit, Status};
 use crate::endpoint::{EndpointId, Ticket};
 use crate::protocol::am::Offer;
 use crate::protocol::pinning::Pinned;
@@ -73,12 +73,22 @@ impl Operation {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Operations {
     all: Vec<Operation>,
     vacant: Vec<usize>,
     count: u64,
     completed: u64,
+}
+
+impl Default for Operations {
+    fn default() -> Self {
+        Self {
+            all: Vec::with_capacity(FEW),
+            vacant: Vec::with_capacity(FEW),
+            count: 0,
+            completed: 0,
+        }
+    }
 }
 
 impl Operations {

@@ -6,7 +6,8 @@
 //!
 //! Invariant: every list is in order of age, and all that is in a bin is older than all that is fresh.
 
-use rustc_hash::FxHashMap;
+use super::FEW;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::collections::hash_map::Entry;
 
 /// A context, and a sender and a tag.
@@ -50,11 +51,17 @@ impl List {
 }
 
 /// Its entries are indices into a table of the caller's, which should be dense and under 2^32 - 2.
-#[derive(Default)]
 pub(super) struct Queue {
     nodes: Vec<Node>,
     fresh: List,
     bins: FxHashMap<Key, List>,
+}
+
+impl Default for Queue {
+    fn default() -> Self {
+        let bins = FxHashMap::with_capacity_and_hasher(FEW, FxBuildHasher);
+        Self { nodes: Vec::with_capacity(FEW), fresh: List::default(), bins }
+    }
 }
 
 impl Queue {

@@ -76,9 +76,7 @@ impl Worker<'_> {
     fn take_kept(&mut self, index: usize, Arrival { header, kept, .. }: Arrival) {
         let state = &mut self.state;
         state.deliver(index, &header, &kept);
-        if kept.spilled() {
-            state.endpoints.recycle(kept.into_vec());
-        }
+        state.recycle(kept);
         if state.messages.is_working() || state.endpoints.is_backlogged() {
             self.pump();
         }
@@ -109,7 +107,9 @@ impl Worker<'_> {
             Some(sender) => self.state.endpoints.want(sender),
             None => self.state.messages.wants_anyone = true,
         }
-        Ok(self.state.messages.unexpected.oldest(pattern))
+        let found = self.state.messages.unexpected.oldest(pattern);
+        self.state.messages.sought = found.is_none().then_some(pattern);
+        Ok(found)
     }
 
     /// Connecting is what lets this rank hear that the peer has left or died.
@@ -177,20 +177,36 @@ impl State {
         body: &[u8],
     ) {
         let header = Header { sender, label: Label::decode(context, rest), len, lead, offer };
-        let mut kept = Kept::new();
-        if header.lead > kept.inline_size() {
-            kept = self.endpoints.buffer(header.lead).into();
+        let messages = &mut self.messages;
+        messages.is_sated |= messages.sought.take_if(|it| it.selects(&header)).is_some();
+        let at = messages.unexpected.push(header, Kept::new());
+        let kept = &mut messages.unexpected.arrivals[at].kept;
+        if lead > kept.inline_size() {
+            *kept = self.endpoints.buffer(lead).into();
         }
         kept.extend_from_slice(body);
-        let owner = Owner::Arrival(self.messages.unexpected.push(header, kept));
-        if body.len() < header.lead {
-            let lead = Lead { owner, arrived: body.len(), len: header.lead };
-            self.messages.peers[header.sender].lead = Some(lead);
+        if body.len() < lead {
+            let lead = Lead { owner: Owner::Arrival(at), arrived: body.len(), len: lead };
+            messages.peers[sender].lead = Some(lead);
+        }
+    }
+
+    /// Takes a message out of the unexpected queue, and drops it.
+    #[inline(never)]
+    pub(super) fn discard(&mut self, at: usize) {
+        let Arrival { kept, .. } = self.dequeue(at);
+        self.recycle(kept);
+    }
+
+    #[inline(always)]
+    fn recycle(&mut self, kept: Kept) {
+        if kept.spilled() {
+            self.endpoints.recycle(kept.into_vec());
         }
     }
 
     /// Takes a message out of the unexpected queue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn dequeue(&mut self, at: usize) -> Arrival {
         let arrival = self.messages.unexpected.remove(at);
         self.earn(&arrival.header);
@@ -217,7 +233,8 @@ impl State {
         if header.offer.is_none() && bytes.len() == header.len {
             self.messages.complete(index);
         } else {
-            self.expect_rest(index, header.sender, header.offer, (bytes.len(), header.lead));
+            let lens = (bytes.len(), header.lead, header.len);
+            self.expect_rest(index, header.sender, header.offer, lens);
         }
     }
 
@@ -227,9 +244,13 @@ impl State {
         index: usize,
         sender: EndpointId,
         offer: Option<Offer>,
-        (arrived, lead): (usize, usize),
+        (arrived, lead, len): (usize, usize, usize),
     ) {
         let messages = &mut self.messages;
+        if let Some(Offer { send, .. }) = offer.filter(|_| arrived == len) {
+            self.endpoints.tell(sender, Am::Fin { send });
+            return messages.complete(index);
+        }
         if arrived < lead {
             messages.peers[sender].lead =
                 Some(Lead { owner: Owner::Receive(index), arrived, len: lead });

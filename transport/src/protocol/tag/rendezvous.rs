@@ -23,35 +23,45 @@ fn piece_of(len: usize) -> usize {
 
 /// The sender's end.
 impl Worker<'_> {
-    /// Sends the `Rts` and the lead.
+    /// Sends the `Rts` and the lead. A rank that `is_receiving` too, or has posted a receive, has
+    /// copying enough to do, and sends no lead of what a NIC can read.
     ///
     /// # Safety
     /// As for [`Worker::start_send`].
     #[inline(never)]
-    pub(super) unsafe fn offer(&mut self, to: Rank, label: Label, data: Data) -> Result<Request> {
+    pub(super) unsafe fn offer(
+        &mut self,
+        to: Rank,
+        label: Label,
+        data: Data,
+        is_receiving: bool,
+    ) -> Result<Request> {
         let peer = self.endpoint_to(to)?;
         let (len, route) = (data.size(), self.state.endpoints[peer].route);
         let (mut reach, mut pinned) = (Reach::Served, None);
         let bytes = data.contiguous().filter(|bytes| !bytes.is_empty());
         let wished = match route {
             Route::Shm(member) if member == self.state.node.index() => 0,
+            Route::Shm(_) if len <= piece_of(0) => len,
             Route::Shm(_) => {
                 let offset = bytes.and_then(|bytes| self.state.node.shared_file().locate(bytes));
                 reach = offset.map_or(reach, Reach::Mapped);
                 if offset.is_some() { 0 } else { piece_of(len).min(NODE_LEAD) }
             }
-            Route::Network(_) if bytes.is_some() && len >= READ_WITHOUT_LEAD => 0,
-            Route::Network(_) => NETWORK_LEAD,
+            Route::Network(_) => {
+                let rights = Rights { remote_read: true, ..Rights::default() };
+                // SAFETY: the request keeps the bytes pinned only while the caller keeps them valid.
+                pinned = bytes.and_then(|bytes| unsafe { self.pin(bytes, rights) });
+                reach = pinned.as_ref().map_or(reach, |pinned| Reach::Nic(pinned.start));
+                let is_receiving = is_receiving || !self.state.messages.posted.is_empty();
+                let is_all_read = pinned.is_some() && (is_receiving || len >= READ_WITHOUT_LEAD);
+                if is_all_read { 0 } else { NETWORK_LEAD }
+            }
         };
         // Leads leave half the credit to eager messages, whose senders may not expect to wait.
         let messages = &mut self.state.messages;
         let wished = wished.min(len).min(messages.eager_max);
         let lead = if messages.spend(peer, wished, messages.credit / 2) { wished } else { 0 };
-        if let (Route::Network(_), Some(bytes), true) = (route, bytes, lead < len) {
-            // SAFETY: the request keeps the bytes pinned only while the caller keeps them valid.
-            pinned = unsafe { self.pin(bytes, Rights { remote_read: true, ..Rights::default() }) };
-            reach = pinned.as_ref().map_or(reach, |pinned| Reach::Nic(pinned.start));
-        }
 
         let stage = |ticket| Stage::Offered { lead: (lead, ticket), is_cancelling: false };
         let (body, operations) =
@@ -210,7 +220,7 @@ impl State {
     pub(in crate::protocol) fn recall(&mut self, peer: EndpointId, send: u64) -> Option<()> {
         self.messages.peers[peer].lead.is_none().then_some(())?;
         if let Some(index) = self.messages.unexpected.offered_by(peer, send) {
-            self.dequeue(index);
+            self.discard(index);
             self.endpoints.tell(peer, Am::Cancelled { send });
         }
         Some(())

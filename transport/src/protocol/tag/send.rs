@@ -19,7 +19,7 @@ impl Messages {
     }
 
     #[inline(always)]
-    fn may_send_eagerly(&mut self, peer: EndpointId, len: usize) -> bool {
+    pub(super) fn may_send_eagerly(&mut self, peer: EndpointId, len: usize) -> bool {
         len <= self.eager_max
             && (self.spend(peer, len.max(CHARGE_MIN), self.credit)
                 || len == 0 && self.spend(peer, CHARGE_MIN, self.credit + OVERDRAFT))
@@ -48,7 +48,28 @@ impl Worker<'_> {
                 Err(data) if !synchronous => {
                     self.send_message(to.peer, label.encode().into(), &data)
                 }
-                data => self.offer(to.peer, label, data.map_or_else(|data| data, Data::from)),
+                data => {
+                    self.offer(to.peer, label, data.map_or_else(|data| data, Data::from), false)
+                }
+            }
+        }
+    }
+
+    /// Starts to send for a rank that is receiving about as much. Its processor would have to copy
+    /// both ways, so a NIC reads all of the bytes where they are, if they are worth registering.
+    ///
+    /// # Safety
+    /// `data` must be valid for reads until the request has ended or this has closed.
+    #[inline(always)]
+    pub unsafe fn start_exchange(&mut self, to: Envelope, data: Data) -> Result<Request> {
+        let is_for_nic = self.may_pin(data.size())
+            && data.contiguous().is_some()
+            && self.slot_peer(to.peer).is_none();
+        // SAFETY: the caller keeps the data valid for as long as the request lasts.
+        unsafe {
+            match is_for_nic {
+                true => self.offer(to.peer, to.label(), data, true),
+                false => self.start_send(to, data, false),
             }
         }
     }
@@ -65,7 +86,7 @@ impl Worker<'_> {
         // SAFETY: the caller keeps the body valid until the request ends, which covers the ticket.
         unsafe {
             if !self.state.messages.may_send_eagerly(peer, body.len()) {
-                return self.offer(to, Label::decode(context, rest), body.to_data());
+                return self.offer(to, Label::decode(context, rest), body.to_data(), false);
             }
             let eager = Am::Eager { label, len: body.len() as u32 };
             match self.state.endpoints.send(&mut self.lanes, peer, &eager, body) {

@@ -4,7 +4,7 @@
 //! A put may race with an accumulate. The region is reached only by racing copies and by kernels,
 //! which are called indirectly and take any bytes, so that leaves unspecified bytes and nothing worse.
 
-use super::{Accumulate, Action, ELEMENT_MAX, kernel};
+use super::{Accumulate, Action, ELEMENT_MAX};
 use crate::memory::cursor::Strided;
 use crate::memory::word::{misaligned, word};
 use crate::{Raw, Result};
@@ -89,7 +89,7 @@ impl Accumulate {
 
     #[inline]
     fn kernel(self, op: Op) -> &'static Kernel {
-        kernel(self.element, op).expect("an accumulate's action is defined")
+        Kernel::shared(self.element, op).expect("an accumulate's action is defined")
     }
 
     /// # Safety

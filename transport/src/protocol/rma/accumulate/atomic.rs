@@ -23,8 +23,8 @@ impl Atomic {
         Some(match (element, action) {
             (I64 | U64, Action::Combine(Op::Sum)) => Self::Add(operand(0)),
             (F64, Action::Combine(Op::Sum)) => Self::AddFloat(f64::from_bits(operand(0))),
-            (I64 | U64, Action::Replace) => Self::Replace(operand(0)),
-            (I64 | U64, Action::Keep) => Self::Keep,
+            (I64 | U64 | F64, Action::Replace) => Self::Replace(operand(0)),
+            (I64 | U64 | F64, Action::Keep) => Self::Keep,
             (I64 | U64, Action::CompareSwap) => {
                 Self::CompareSwap { new: operand(0), expected: operand(1) }
             }

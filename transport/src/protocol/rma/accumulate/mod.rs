@@ -22,7 +22,6 @@ use crate::memory::cursor::{Cursor, Strided};
 use crate::protocol::rma::key::Usage;
 use crate::{Access, ByteOrder, Result, error};
 use farside_datatype::{Element, Kernel, Op};
-use std::sync::OnceLock;
 
 /// The size of the largest element.
 pub(crate) const ELEMENT_MAX: usize = 32;
@@ -131,7 +130,7 @@ impl Accumulate {
         if let Action::Combine(op) = action
             && Atomic::new(element, action, |_| 0).is_none()
         {
-            kernel(element, op)?;
+            Kernel::shared(element, op)?;
         }
         Ok(Self::plain(element, action))
     }
@@ -267,20 +266,4 @@ impl Accumulate {
              {what} needs Access::Write"
         )
     }
-}
-
-/// The kernel for `op` on `element`, which is selected once in a process.
-#[inline]
-fn kernel(element: Element, op: Op) -> Result<&'static Kernel> {
-    static KERNELS: [[OnceLock<Kernel>; Op::ALL.len()]; Element::ALL.len()] =
-        [const { [const { OnceLock::new() }; Op::ALL.len()] }; Element::ALL.len()];
-
-    #[cold]
-    fn select(slot: &OnceLock<Kernel>, element: Element, op: Op) -> Result<&Kernel> {
-        let kernel = Kernel::new(element, op)?;
-        Ok(slot.get_or_init(|| kernel))
-    }
-
-    let slot = &KERNELS[element as usize - 1][op as usize - 1];
-    slot.get().map_or_else(|| select(slot, element, op), Ok)
 }

@@ -1,6 +1,6 @@
 //! The origin's values, packed, scaled and swapped as the target needs them.
 
-use super::{Accumulate, ELEMENT_MAX, kernel};
+use super::{Accumulate, ELEMENT_MAX};
 use crate::{Data, Raw, Result, error};
 use farside_datatype::{Element, Kernel, Op};
 
@@ -39,7 +39,7 @@ impl Operand {
             return Err(error!(Mismatch, "the factor has {len} bytes, but a {element} has {size}"));
         }
         let factors = std::array::from_fn(|at| factor[at % size]);
-        let scale = Scale { product: kernel(element, Op::Prod)?, factors };
+        let scale = Scale { product: Kernel::shared(element, Op::Prod)?, factors };
         Ok(Self { data, scale: Some(Box::new(scale)), swap: None })
     }
 
