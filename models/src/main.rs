@@ -39,6 +39,7 @@ const MODELS: &[(&str, fn())] = models![
     shm::frames::a_slab_travels,
     shm::alarm::no_wake_up_is_lost,
     shm::alarm::a_fate_follows_all_frames,
+    shm::alarm::no_visitor_touches_a_heap_that_its_owner_has_taken_back,
     slots::a_slot_is_filled_again_once_it_is_taken,
     slots::a_reply_frees_slots,
     biased_lock::the_owner_and_a_visitor,

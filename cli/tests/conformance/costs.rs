@@ -15,6 +15,7 @@ cases! {
     a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_mapped_window_neither_allocates_nor_sends: [2, 3],
     small_one_sided_operations_do_not_allocate: [2, 3],
+    a_neighbour_that_computes_is_not_woken_for_each_put: [2],
     a_large_halo_is_not_copied: [2, 3],
     large_collectives_are_not_staged: [2, 3, 4],
     plans_on_the_same_buffers_pin_them_once: [2],
@@ -114,14 +115,10 @@ fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result
     };
     (0..10).try_for_each(|_| calls(8))?;
     lab.meet();
-    // Over a network, a queue grows once when a peer first runs further ahead. So the best batch counts.
-    let (plans, mut fewest) = (world.team().plans_made(), u64::MAX);
-    for _ in 0..4 {
-        let before = ALLOCATIONS.load(Relaxed);
-        (0..lab.times(60)).try_for_each(|run| calls(5 + run % 4))?;
-        fewest = fewest.min(ALLOCATIONS.load(Relaxed) - before);
-    }
-    assert_eq!((fewest, world.team().plans_made()), (0, plans), "allocations and plans");
+    let counts = || (ALLOCATIONS.load(Relaxed), world.team().plans_made());
+    let before = counts();
+    (0..lab.times(60)).try_for_each(|run| calls(5 + run % 4))?;
+    assert_eq!(counts(), before, "allocations and plans");
     lab.meet();
     Ok(())
 }
@@ -283,4 +280,33 @@ fn a_small_operation_is_one_work_request(world: &Comm, lab: &Lab) -> Result<()> 
         assert_eq!(least, (BATCH * u64::from(posts), 0), "work requests and frames of a {name}");
     }
     world.barrier()
+}
+
+/// On its heap, wherever the kernel lets one rank reach another's. Either way, order is kept.
+fn a_neighbour_that_computes_is_not_woken_for_each_put(world: &Comm, lab: &Lab) -> Result<()> {
+    const ROUNDS: u64 = 60;
+    let region = world.expose(vec![u64::from(std::process::id()), 0], Access::Write);
+    let remote = attach_one::<u64>(world, 0, &region)?;
+    lab.meet();
+    if lab.rank == 1 {
+        let (mut word, mut unsent) = ([0], 0);
+        remote.get(0, &mut word)?;
+        let heap = std::fs::File::options().write(true).open(format!("/proc/{}/mem", word[0]));
+        for round in 0..ROUNDS {
+            lab.compute(Duration::from_millis(2));
+            let frames = world.stats().shm_frames;
+            remote.put(1, &[2 * round]).and_then(|()| remote.flush())?;
+            unsent += u64::from(world.stats().shm_frames == frames);
+            assert_eq!(remote.fetch_add(1, 1)?, 2 * round);
+            lab.compute(Duration::from_millis(1));
+            remote.get(1, &mut word)?;
+            assert_eq!(word, [2 * round + 1]);
+        }
+        if lab.lane == Lane::Shm {
+            assert_eq!(unsent > 0, heap.is_ok(), "{unsent} puts took no frame");
+        }
+    }
+    lab.meet();
+    assert_eq!(region.revoke()?[1], if lab.rank == 0 { 2 * ROUNDS - 1 } else { 0 });
+    Ok(())
 }

@@ -4,7 +4,7 @@
 use super::frames::{receive, send};
 use super::mailbox::{Fate, Mailbox, sleeper};
 use super::queue::{Position, Writer};
-use crate::execution::together;
+use crate::execution::{together, write};
 use crate::sync::atomic::{Ordering::SeqCst, compiler_fence};
 use crate::sync::{Futex, MembarrierCommand, membarrier};
 
@@ -58,4 +58,16 @@ pub fn a_fate_follows_all_frames() {
         }
     };
     together(&[&finish, &look]);
+}
+
+pub fn no_visitor_touches_a_heap_that_its_owner_has_taken_back() {
+    let (mailbox, heap) = (fresh(), 0u8);
+    let visitor = || _ = mailbox.visit(|| write(&heap));
+    let owner = || {
+        mailbox.set_fate(Fate::Failed(0));
+        if !mailbox.has_visitors() {
+            write(&heap);
+        }
+    };
+    together(&[&visitor, &owner]);
 }

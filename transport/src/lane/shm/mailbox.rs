@@ -8,7 +8,7 @@ use super::queue::{Line, Queue};
 use crate::lane::shm::locks::Locks;
 use crate::memory::mapping::Mapping;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicU32, AtomicU64};
+use crate::sync::atomic::{AtomicU32, AtomicU64, fence};
 use crate::{Rank, Raw};
 use std::ops::Deref;
 use std::sync::Arc;
@@ -20,6 +20,8 @@ pub(crate) struct Mailbox {
     alarm: Line<AtomicU32>,
     activity: Line<AtomicU32>,
     fate: Line<AtomicU64>,
+    /// How many ranks are having the kernel copy to or from its heap.
+    visitors: Line<AtomicU32>,
     /// Shows a peer that it opened the right file.
     pub(super) nonce: AtomicU64,
     pub(super) queue: Queue,
@@ -135,6 +137,28 @@ impl Mailbox {
         let activity = self.activity.0.load(Relaxed);
         activity == Activity::Engaged as u32
             || activity == Activity::Idle as u32 && self.queue.is_unread()
+    }
+
+    /// Whether its program is away, and its agent asleep on duty.
+    #[inline]
+    pub fn is_unattended(&self) -> bool {
+        self.has_alarm(sleeper::AGENT) && self.activity.0.load(Relaxed) != Activity::Waiting as u32
+    }
+
+    /// Does `work` on the rank's heap, unless the rank has stopped. Either this sees its fate, or it
+    /// sees [this visit](Self::has_visitors).
+    pub fn visit<R>(&self, work: impl FnOnce() -> R) -> Option<R> {
+        self.visitors.0.fetch_add(1, Relaxed);
+        fence(SeqCst);
+        let outcome = (self.fate() == Fate::Running).then(work);
+        self.visitors.0.fetch_sub(1, Release);
+        outcome
+    }
+
+    /// For the rank itself, once it has set its fate: whether another may yet touch its heap.
+    pub fn has_visitors(&self) -> bool {
+        fence(SeqCst);
+        self.visitors.0.load(Acquire) != 0
     }
 
     pub fn set_fate(&self, fate: Fate) {

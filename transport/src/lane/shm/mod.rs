@@ -1,6 +1,7 @@
 //! The shared-memory lane. Frames go through mailboxes; memory that the library allocated is mapped
 //! by the node's ranks and needs no lane at all.
 
+mod heap;
 mod lives;
 pub(crate) mod locks;
 pub(crate) mod mailbox;

@@ -6,12 +6,14 @@
 //! Each worker has a [`Node`] of its own. Those of one rank differ only in their mailboxes, which lie
 //! one after another at the start of each shared file.
 
+use super::heap::Heap;
 use super::lives::{Life, Lives, died, ends_soon, watch};
 use super::mailbox::{Fate, Mailbox, MappedMailbox, sleeper};
 use super::views::Views;
 use crate::job::census::{Address, Census};
 use crate::job::limits::{exhausted, remedy};
 use crate::job::settings::Settings;
+use crate::lane::network::Rdma;
 use crate::memory::arena::Arena;
 use crate::memory::mapping::Mapping;
 use crate::memory::shared::{Segment, SharedFile};
@@ -75,6 +77,7 @@ pub(crate) struct Member {
 struct Files {
     shared: OwnedFd,
     views: Mutex<Views>,
+    heap: Heap,
     wakeups: OwnedFd,
 }
 
@@ -130,7 +133,8 @@ impl Member {
                 .map_err(|cause| exhausted("map the mailboxes of further workers", cause))?;
         }
         let life = Life { rank, mailbox: mailbox.clone(), process };
-        let files = Arc::new(Files { shared, views: Mutex::default(), wakeups });
+        let files =
+            Arc::new(Files { shared, views: Mutex::default(), heap: Heap::of(pid), wakeups });
         Ok((Self { rank, mailbox, files }, life))
     }
 
@@ -270,6 +274,17 @@ impl Node {
     #[inline]
     pub fn host(&self) -> &dyn Host {
         &*self.host
+    }
+
+    /// Has the kernel write or read a member's bytes at `address`. Returns whether it did.
+    ///
+    /// # Safety
+    /// `local` must be valid for `op`, and the member must allow `op` on its bytes while it runs.
+    #[inline(never)]
+    pub unsafe fn copy(&self, op: Rdma, (member, address): (usize, u64), local: Raw) -> bool {
+        let Member { mailbox, files, .. } = &self.members[member];
+        // SAFETY: the caller vouches for both ends, and the mailbox is the heap's owner's.
+        unsafe { files.heap.copy((mailbox, || self.check_lives().is_ok()), op, address, local) }
     }
 
     /// Wakes those of a member's `sleepers` that asked for it. Call it after giving it news.

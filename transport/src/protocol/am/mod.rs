@@ -49,8 +49,8 @@ pub(crate) struct Grant {
     pub label: u32,
     pub access: Access,
     pub order: ByteOrder,
-    /// The low bits of the region's address in its owner's process.
-    pub address: u32,
+    /// The region's address in its owner's process.
+    pub address: u64,
     pub reach: Reach,
 }
 
@@ -212,10 +212,10 @@ impl Am {
             Self::Attach { region, secret } => head(2, 0, [region, secret]),
             Self::Grant(Grant { id, region, len, label, access, order, address, reach }) => {
                 let [way, at, key] = reach.encode();
-                let details = u64::from(label) << 32 | u64::from(address);
+                let details = u64::from(label) << 32 | u64::from(address as u32);
                 head(
                     3,
-                    (order as u64) << 16 | (access as u64) << 8 | way,
+                    address >> 32 << 24 | (order as u64) << 16 | (access as u64) << 8 | way,
                     [id, region, len, details, at, key],
                 )
             }
@@ -237,7 +237,12 @@ impl Am {
             Self::Farewell(round) => head(14, round.into(), []),
             Self::Rts { label, len, lead, offer: Offer { send, reach } } => {
                 let ([context, rest], [way, at, key]) = (label.encode(), reach.encode());
-                head(15, u64::from(lead) << 8 | way, [context, rest, send, len, at, key])
+                let small = u64::from(lead) << 8 | way;
+                match reach {
+                    // A few bytes of a synchronous send then share the head's cache line.
+                    Reach::Served => head(15, small, [context, rest, send, len]),
+                    _ => head(15, small, [context, rest, send, len, at, key]),
+                }
             }
             Self::More => head(20, 0, []),
             Self::Cts { send, receive, end } => head(16, 0, [send, receive, end]),
@@ -277,7 +282,8 @@ impl Am {
             (3, small, &[id, region, len, details, at, key]) => {
                 let reach = Reach::decode(small & 0xff, at, key)?;
                 let access = *Access::ALL.get(usize::from((small >> 8) as u8))?;
-                let (label, address) = ((details >> 32) as u32, details as u32);
+                let (label, address) =
+                    ((details >> 32) as u32, small >> 24 << 32 | u64::from(details as u32));
                 let order = if small >> 16 & 1 == 0 { ByteOrder::Little } else { ByteOrder::Big };
                 Self::Grant(Grant { id, region, len, label, access, order, address, reach })
             }
@@ -297,8 +303,13 @@ impl Am {
             (12, 0, []) => Self::Left,
             (13, 0, &[rank]) => Self::Failed(rank.try_into().ok()?),
             (14, round @ ..64, []) => Self::Farewell(round as u8),
-            (15, small, &[context, rest, send, len, address, key]) => {
-                let offer = Offer { send, reach: Reach::decode(small & 0xff, address, key)? };
+            (15, small, &[context, rest, send, len, ref way @ ..]) => {
+                let reach = match (small & 0xff, way) {
+                    (0, []) => Reach::Served,
+                    (way @ 1.., &[address, key]) => Reach::decode(way, address, key)?,
+                    _ => return None,
+                };
+                let offer = Offer { send, reach };
                 let lead = (small >> 8).try_into().ok()?;
                 Self::Rts { label: Label::decode(context, rest), len, lead, offer }
             }

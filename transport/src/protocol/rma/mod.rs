@@ -9,6 +9,7 @@
 //! | `signal` | Puts that tell their target. |
 //! | `origin` | Accumulates and other atomics. |
 //! | `serve` | What the owner does for origins that send it those. |
+//! | `unattended` | Puts and gets by the kernel, to the heap of a neighbour that computes. |
 //! | `flush` | Completing all of them. |
 //!
 //! Each operation has the same contract, so it is stated once, here. The attachment and any
@@ -27,6 +28,7 @@ pub(crate) mod part;
 pub(crate) mod region;
 mod serve;
 mod signal;
+mod unattended;
 
 pub use attachment::{Attachment, GrantId};
 pub use flush::Flush;
@@ -119,6 +121,9 @@ impl Worker<'_> {
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) => self.rdma(to.endpoint, Rdma::Write, start, offset, from),
+                Path::Served if self.copy_unattended(Rdma::Write, (to, offset), from.bytes) => {
+                    Ok(Ticket::DONE)
+                }
                 Path::Served => self.send(to.endpoint, Am::Put(to.at(offset)), from.bytes),
             }
         }
@@ -140,6 +145,9 @@ impl Worker<'_> {
                     Ok(Ticket::DONE)
                 }
                 Path::Nic(start) => self.rdma(from.endpoint, Rdma::Read, start, offset, into),
+                Path::Served if self.copy_unattended(Rdma::Read, (from, offset), into.bytes) => {
+                    Ok(Ticket::DONE)
+                }
                 Path::Served => {
                     let request = Am::Get { from: from.at(offset), len: len as u64 };
                     self.send(from.endpoint, request, Raw::EMPTY)?;

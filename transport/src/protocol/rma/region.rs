@@ -196,7 +196,7 @@ impl State {
             (Route::Shm(_), _) => region.in_shared_file.map_or(Reach::Served, Reach::Mapped),
         };
         let bytes = region.memory.bytes();
-        let (len, address) = (bytes.len() as u64, bytes.ptr().addr() as u32);
+        let (len, address) = (bytes.len() as u64, bytes.address());
         region.grants.push((grant, endpoint));
         region.uses.retain(|&ticket| !self.endpoints.is_done(ticket));
         let details = Grant { id: grant, region: id, len, label, access, order, address, reach };
@@ -231,7 +231,7 @@ impl State {
                         || matches!(endpoint.route, Route::Network(_))
                 })
             }
-            Some(_) => true,
+            Some(_) => region.grants.is_empty() || !self.node.me().mailbox().has_visitors(),
         }
     }
 

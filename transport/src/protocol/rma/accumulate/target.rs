@@ -20,7 +20,7 @@ use std::sync::atomic::{Ordering::Release, fence};
 #[derive(Clone, Copy)]
 pub(crate) struct TargetMemory<'a> {
     pub bytes: Raw,
-    /// The region's address in its owner's process, or at least the low 32 bits.
+    /// The region's address in its owner's process.
     pub address: usize,
     pub access: Access,
     pub order: ByteOrder,
