@@ -13,6 +13,10 @@ use std::time::Duration;
 /// How long a closing rank tries to tell its network peers. Those that miss it find out by probing.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
+/// How long it waits for a neighbour's copy to its heap, which never ends if that neighbour was
+/// killed meanwhile. After that, its exposed heap memory is never freed.
+const LAST_VISIT: Duration = Duration::from_secs(2);
+
 /// The polls that give them time to leave, even if nobody is waited for.
 const LEAST_POLLS: usize = 32;
 
@@ -176,9 +180,14 @@ impl Worker<'_> {
         self.state.endpoints.clear();
         self.state.outstanding.set(true); // so that flushes come for the error
         self.state.attachments.clear();
-        self.settle_regions();
         let node = &self.state.node;
-        node.me().mailbox().set_fate(fate);
+        let (mailbox, host) = (node.me().mailbox(), node.host());
+        mailbox.set_fate(fate);
         (0..node.members().len()).for_each(|member| node.alert(member, sleeper::WAITER));
+        let deadline = host.now() + LAST_VISIT;
+        while mailbox.has_visitors() && host.now() < deadline {
+            host.yield_now();
+        }
+        self.settle_regions();
     }
 }

@@ -1,8 +1,8 @@
 use super::Am;
-use crate::Job;
-use crate::Raw;
 use crate::endpoint::{Body, Work};
 use crate::job::settings::Settings;
+use crate::lane::shm::mailbox::Fate;
+use crate::{Job, Raw, error};
 
 /// A sender that took this for idleness would sleep while its receiver waits for more.
 #[test]
@@ -36,4 +36,28 @@ fn queued_work_that_leaves_outside_a_poll_is_an_event() {
         assert_ne!(worker.events(), before);
     });
     job.finish().unwrap();
+}
+
+/// The program may free its memory as soon as it has the error.
+#[test]
+fn a_failure_waits_for_a_copy_to_the_heap_and_lets_no_other_begin() {
+    let job = Job::alone(&Settings::default());
+    let mailbox = job.transport().0.node.me().mailbox();
+    let (steps, begun) = (parking_lot::Mutex::new(Vec::new()), std::sync::Barrier::new(2));
+    let copy = || {
+        begun.wait();
+        while mailbox.fate() == Fate::Running {
+            std::thread::yield_now();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        steps.lock().push("copied");
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| mailbox.visit(copy));
+        begun.wait();
+        job.transport().with(|worker| worker.fail(error!(Argument, "a fault")));
+        steps.lock().push("failed");
+    });
+    assert_eq!(*steps.lock(), ["copied", "failed"]);
+    assert_eq!(mailbox.visit(|| ()), None);
 }

@@ -398,7 +398,8 @@ impl Worker<'_> {
             let index = self.state.regions.closing[at];
             let region = &self.state.regions.table[index];
             // After a failure the shared file makes this safe: it never hands out the same pages again.
-            let unreachable = self.state.closed.is_some() || self.state.is_quiet(region);
+            let is_retired = self.state.closed.is_some() && region.in_shared_file.is_some();
+            let unreachable = is_retired || self.state.is_quiet(region);
             if region.phase == Phase::Released && unreachable {
                 self.remove(index);
             }
