@@ -3,6 +3,7 @@
 #[macro_use]
 mod operation;
 
+mod checked;
 mod complete;
 mod general;
 mod latch;
@@ -10,7 +11,7 @@ mod late;
 mod message;
 mod observed;
 mod peek;
-mod scrutiny;
+
 mod sealed;
 mod workers;
 
@@ -76,7 +77,7 @@ impl Request {
     #[inline(always)]
     pub fn once(comm: &Comm, message: Message<impl Into<Data>>) -> Result<Handle<Self>> {
         if comm.team().transport().has_checks() {
-            return Self::scrutinized(comm, message.kept(), false);
+            return Self::checked(comm, message.kept(), false);
         }
         let is_send = matches!(message, Message::Send { .. });
         match message.start(comm.team().transport())? {
@@ -104,7 +105,7 @@ impl Request {
     /// An inactive persistent message.
     pub fn persistent(comm: &Comm, message: Message) -> Result<Handle<Self>> {
         if comm.team().transport().has_checks() {
-            return Self::scrutinized(comm, message, true);
+            return Self::checked(comm, message, true);
         }
         Self::on(
             home(comm),

@@ -29,7 +29,7 @@ impl Request {
 
     /// As [`Request::once`] or [`Request::persistent`].
     #[cold]
-    pub(super) fn scrutinized(
+    pub(super) fn checked(
         comm: &Comm,
         message: Message,
         is_persistent: bool,
