@@ -54,6 +54,8 @@ forcing! {
     mixed: Mixed, [4], ["allreduce:rails".into()];
     #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
     mixed_full_only: Mixed, [4], every_algorithm();
+    #[ignore = "needs an RDMA device: run under soft-roce-ci/run"]
+    rxm_full_only: Rxm, [3], every_algorithm();
 }
 
 /// Its name in `FARSIDE_COLL`, and the algorithm that it gets if all blocks have `len` elements.

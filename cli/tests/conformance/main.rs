@@ -7,7 +7,7 @@
 //! | `mixed` (ignored) | the same | shared memory in pairs, and verbs between pairs |
 //! | `ofi` | the same | libfabric's `tcp` provider, on loopback |
 //! | `ofi_mixed` | the same | shared memory in pairs, and that provider between pairs |
-//! | `rxm` (ignored; a few cases) | the same | libfabric's `verbs;ofi_rxm`, on the RDMA device |
+//! | `rxm` (ignored; most only as `rxm_full_only`) | the same | libfabric's `verbs;ofi_rxm`, on the RDMA device |
 //! | `sim` | threads | verbs, on the hostile simulated device |
 //! | `sim_without_atomics` | the same | a device that has no atomics |
 //! | `sim_short_of_memory` | the same | a device that can register little, and two connections a rank |

@@ -32,10 +32,6 @@ macro_rules! cases {
             tests!($lanes, $ranks, Script::Cases(&[cases!(@one $case, $ranks)]));
         })+
         tests!([rxe mixed ofi], $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+]));
-        tests!(
-            @test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxm_full_only, Rxm,
-            $device, Script::Cases(&[$(cases!(@one $case, $ranks)),+])
-        );
     };
     (@one $case:path, $ranks:expr) => {
         Case { name: stringify!($case), ranks: &$ranks, body: $case }
@@ -71,6 +67,7 @@ macro_rules! tests {
     (ofi, $($job:tt)+) => {
         tests!(@test ofi, Ofi, $($job)+);
         tests!(@test ofi_mixed, OfiMixed, $($job)+);
+        tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxm_full_only, Rxm, $($job)+);
     };
     (rxm, $($job:tt)+) => {
         tests!(@test #[ignore = "needs an RDMA device: run under soft-roce-ci/run"] rxm, Rxm, $($job)+);
@@ -91,13 +88,18 @@ const REGISTER: &str = "CONFORMANCE_REGISTER";
 /// The words of a PMI-1 launcher to use in place of `farside run`, a line each. Its ranks must all
 /// see `TMPDIR`.
 const LAUNCHER: &str = "CONFORMANCE_LAUNCHER";
+/// The interface that libfabric's `tcp` provider uses in place of loopback.
+const INTERFACE: &str = "CONFORMANCE_INTERFACE";
 /// Set in the ranks, to what they add to their seed.
 const SHIFT: &str = "CONFORMANCE_SHIFT";
 /// What a rank prints if another seed would have given its memory another style.
 const STYLED: &str = "the style mattered";
 
-pub const TCP_ON_LOOPBACK: [(&str, &str); 3] =
-    [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", "lo"), ("FI_TCP_IFACE", "lo")];
+pub const TCP_ON_LOOPBACK: [(&str, &str); 3] = tcp_on("lo");
+
+const fn tcp_on(interface: &str) -> [(&str, &str); 3] {
+    [("FARSIDE_OFI_PROVIDER", "tcp"), ("FARSIDE_DEVICE", interface), ("FI_TCP_IFACE", interface)]
+}
 
 const DEFAULT_SEEDS: u64 = 6;
 
@@ -224,7 +226,7 @@ impl Test {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
             _ if self.path.contains("full_only") => "3000",
-            Lane::Shm | Lane::Ofi | Lane::OfiMixed => "120",
+            Lane::Shm | Lane::Ofi | Lane::OfiMixed if env::var_os(LAUNCHER).is_none() => "120",
             _ => "300",
         };
         let mut job = Command::new("timeout");
@@ -264,8 +266,10 @@ impl Test {
         }
         job.env("FARSIDE_COLL", coll).env(SHIFT, shift.to_string());
         match self.lane {
-            // No RDMA device is called `lo`, so `auto` passes over verbs on any machine.
-            Lane::Ofi | Lane::OfiMixed => job.envs(TCP_ON_LOOPBACK),
+            // No RDMA device has an interface's name, so `auto` passes over verbs on any machine.
+            Lane::Ofi | Lane::OfiMixed => {
+                job.envs(tcp_on(&env::var(INTERFACE).unwrap_or("lo".into())))
+            }
             Lane::Rxm => job.env("FARSIDE_OFI_PROVIDER", "verbs;ofi_rxm"),
             _ => &mut job,
         };

@@ -100,7 +100,8 @@ fn map(bytes: Raw, flags: MapFlags) -> bool {
         match way() {
             Way::OwnInstructions => mm::mmap_anonymous(start, len, READ_WRITE, flags).is_ok(),
             Way::SyscallWithoutEvents => {
-                libc::syscall(libc::SYS_mmap, start, len, access, bits, -1, 0_usize) != -1
+                libc::syscall(libc::SYS_mmap, start, len, access, bits, -1, 0_usize)
+                    == start as libc::c_long
             }
             _ => libc::mmap(start, len, access, bits, -1, 0) == start,
         }
