@@ -46,6 +46,7 @@ pub use lane::ofi::{Provider, preferred_provider, providers};
 #[cfg(feature = "sim")]
 pub use lane::sim;
 pub use lane::survey;
+pub use lane::verbs::usual_connections;
 pub use memory::Memory;
 pub use memory::arena::{BLOCK_ALIGN, BLOCK_MAX};
 pub use memory::cache::Caching;

@@ -123,3 +123,24 @@ fn statistics_tell_of_lanes_copies_and_algorithms() {
         }
     }
 }
+
+/// Each of 4 ranks has 2 partners on the other node, and each of 6 ranks has 4.
+#[test]
+fn all_ranks_choose_an_alltoallv_by_the_first_ones_bound_on_connections() {
+    if is_rank() {
+        let outcome = farside::run(|world| {
+            let (ones, rank) = (vec![1; world.size()], world.rank());
+            let (input, mut output) = (vec![rank; world.size()], vec![0; world.size()]);
+            world.run(&Collective::alltoallv(&ones, &ones), &input, &mut output)?;
+            Result::<_>::Ok(output)
+        });
+        return assert!(outcome.unwrap().into_iter().enumerate().all(|(from, it)| from == it));
+    }
+    let bound = r#"[ $PMI_RANK != 0 ] || export FARSIDE_CONNECTIONS=2; exec "$@""#;
+    for (size, relayed) in [("4", 0), ("6", 6)] {
+        let mut job = again(&[FARSIDE, "run", "-n", size, "sh", "-c", bound, "sh"]);
+        job.envs(OFI).envs([("FARSIDE_TRANSPORT", "auto"), ("FARSIDE_NODE_SIZE", "2")]);
+        let said = run(job.env("FARSIDE_STATS", "1")).expect(0, "alltoallv by").err;
+        assert_eq!(said.matches("alltoallv by two_level").count(), relayed, "{said}");
+    }
+}

@@ -2,7 +2,7 @@
 
 use super::Overrides;
 use crate::Group;
-use farside_transport::Transport;
+use farside_transport::{Transport, usual_connections};
 use std::ops::Range;
 
 /// A rank's place in its team. All ranks have the same, but for `rank`.
@@ -35,7 +35,7 @@ impl Shape {
             one_node,
             node_size,
             shares_cores: false,
-            connections: 256,
+            connections: usual_connections(node_size),
             overrides: Overrides::default(),
         }
     }
@@ -49,6 +49,7 @@ impl Shape {
         let shares_cores = one_node && transport.shares_cores();
         Some(Self {
             shares_cores,
+            connections: transport.connections(),
             overrides: transport.overrides(),
             ..Self::new(rank, size, node_size)
         })

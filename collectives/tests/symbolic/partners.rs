@@ -29,7 +29,7 @@ fn among_512_nodes_of_128_ranks_a_rank_talks_to_one_of_each() {
 #[test]
 fn a_last_node_that_is_not_full_adds_one_node_of_partners_at_most() {
     for size in [20 * 16 + 1, 20 * 16 + 15] {
-        let case = case("alltoallv", size, 16, 100);
+        let case = case("alltoallv", size, 16, 100).by("two_level");
         let most = (0..size).map(|rank| far_partners(case, rank)).max().unwrap();
         assert!((20..=20 + 16).contains(&most), "{most} partners among {size} ranks");
     }
@@ -42,12 +42,15 @@ fn an_alltoallv_is_relayed_once_a_rank_could_not_keep_its_connections() {
         let most = node_size + connections;
         assert_eq!([most, most + 1, 512 * node_size].map(suits), [false, true, true]);
     }
-    assert!(!Relayed::suits(Shape::new(0, 4096, 1)), "a node of one rank has nothing to combine");
+    assert!(
+        !Relayed::suits(Shape::new(0, 1 << 16, 1)),
+        "a node of one rank has nothing to combine"
+    );
 }
 
 #[test]
 fn empty_blocks_make_no_partners() {
-    let case = Case { sparsity: 300, ..case("alltoallv", 1024, 8, 100) };
+    let case = Case { sparsity: 300, ..case("alltoallv", 1024, 8, 100) }.by("two_level");
     for rank in [0, 500, 1023] {
         assert_eq!(schedule(case, rank).algorithm, "two_level");
         assert!(far_partners(case, rank) < 40, "of 127 other nodes");

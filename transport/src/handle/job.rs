@@ -45,6 +45,7 @@ struct Opened {
     crowded: bool,
     shares_cores: bool,
     node_size: usize,
+    connections: usize,
     settings: Settings,
 }
 
@@ -116,6 +117,7 @@ impl Opened {
             crowded: census.crowded,
             shares_cores: census.shares_cores,
             node_size: census.node_size,
+            connections: census.connections.unwrap_or(crate::usual_connections(census.node_size)),
             settings: settings.clone(),
         })
     }
@@ -194,7 +196,7 @@ impl Job {
     }
 
     fn assemble(
-        Opened { me, lanes, crowded, shares_cores, node_size, settings }: Opened,
+        Opened { me, lanes, crowded, shares_cores, node_size, connections, settings }: Opened,
         bootstrap: Box<dyn Bootstrap + Send>,
     ) -> Result<Self> {
         let (aborter, pool) = (bootstrap.aborter(), Arc::<Pool>::default());
@@ -212,6 +214,7 @@ impl Job {
                 rank: me.rank,
                 size: me.size,
                 node_size,
+                connections,
                 overrides: settings.coll,
                 crowded: crowded || !node.host().is_parallel(),
                 shares_cores,

@@ -45,7 +45,9 @@ struct Record {
     threading: u8,
     /// Whether rank 0 has turned its registration cache off.
     shuns_cache: u8,
-    padding: [u8; 6],
+    padding: [u8; 2],
+    /// Rank 0's `FARSIDE_CONNECTIONS`, or 0 for `auto`.
+    connections: u32,
     /// The job's, which only rank 0 gives.
     nonce: [u8; 8],
     /// Equal for ranks that can open each other's descriptors.
@@ -90,6 +92,8 @@ pub(crate) struct Census {
     pub workers: usize,
     /// Whether rank 0 wants a registration cache.
     pub wants_cache: bool,
+    /// Rank 0's `FARSIDE_CONNECTIONS`.
+    pub connections: Option<usize>,
 }
 
 impl Census {
@@ -119,7 +123,8 @@ impl Census {
             address,
             threading: threading as u8,
             shuns_cache: u8::from(me == 0 && settings.pin_cache == 0),
-            padding: [0; 6],
+            padding: [0; 2],
+            connections: settings.connections.filter(|_| me == 0).unwrap_or(0) as u32,
         };
         bootstrap.publish(RECORD, &pack(bytemuck::bytes_of(&mine)))?;
 
@@ -161,6 +166,7 @@ impl Census {
             apart,
             workers,
             wants_cache: first.shuns_cache == 0,
+            connections: Some(first.connections as usize).filter(|&it| it > 0),
             crowded: is_crowded(mine.cpus, on_host.iter().map(|(_, record)| record.cpus)),
             shares_cores: is_crowded(Cpus::all(), on_host.iter().map(|(_, it)| it.cpus)),
             cpus: on_host.iter().filter(|(rank, _)| *rank <= me).map(|(_, it)| it.cpus).collect(),

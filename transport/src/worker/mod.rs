@@ -38,6 +38,7 @@ pub(crate) struct Shared {
     pub rank: Rank,
     pub size: usize,
     pub node_size: usize,
+    pub connections: usize,
     pub overrides: crate::job::settings::Overrides,
     /// Whether polling without yielding would keep another rank from its core.
     pub crowded: bool,

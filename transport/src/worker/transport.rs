@@ -41,6 +41,12 @@ impl Transport {
         self.0.node_size
     }
 
+    /// How many ranks of other nodes a rank can be expected to stay connected to. All ranks have the
+    /// same number, whatever their own bounds are.
+    pub fn connections(&self) -> usize {
+        self.0.connections
+    }
+
     /// Whether this machine's ranks outnumber their cores. They all have the same answer.
     pub fn shares_cores(&self) -> bool {
         self.0.shares_cores

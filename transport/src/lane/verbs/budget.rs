@@ -28,6 +28,11 @@ pub(super) fn default_bound(queue_pairs: usize, ranks: usize) -> usize {
     share.clamp(CONNECTIONS_MIN, ON_A_RANK)
 }
 
+/// The default bound among `ranks` to a machine, on a ConnectX adapter with 2^17 queue pairs.
+pub fn usual_connections(ranks: usize) -> usize {
+    default_bound(1 << 17, ranks)
+}
+
 /// What a lane asks for.
 #[derive(Clone, Copy)]
 pub(super) enum Permit {

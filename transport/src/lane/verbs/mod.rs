@@ -33,6 +33,7 @@ mod wire;
 mod work;
 
 pub(crate) use budget::Budget;
+pub use budget::usual_connections;
 #[cfg(feature = "verbs")]
 pub(crate) use ibverbs::{Doorbell, survey::survey};
 pub(crate) use lane::VerbsLane;
