@@ -44,6 +44,21 @@ static void a_matched_send_completes(int to, int from, int length) {
     CHECK(!memcmp(in, out, length));
 }
 
+/* mpi4py's tests rely on it: they receive the message unless the first look finds it cancelled. */
+static void a_send_to_oneself_is_cancelled_at_once(int length, int is_probed) {
+    MPI_Request send;
+    MPI_Status status;
+    int is_over, is_cancelled = 0;
+    OK(MPI_Issend(out, length, MPI_CHAR, rank, 6, MPI_COMM_WORLD, &send));
+    if (is_probed) OK(MPI_Probe(rank, 6, MPI_COMM_WORLD, &status));
+    OK(MPI_Cancel(&send));
+    OK(MPI_Request_get_status(send, &is_over, &status));
+    OK(MPI_Test_cancelled(&status, &is_cancelled));
+    CHECK(is_over && is_cancelled);
+    OK(MPI_Request_free(&send));
+    OK(MPI_Barrier(MPI_COMM_WORLD));
+}
+
 static void the_others_keep_their_order(int to, int from) {
     MPI_Request sends[MANY];
     int numbers[MANY], got;
@@ -77,6 +92,8 @@ int main(void) {
     for (size_t i = 0; i < sizeof LENGTHS / sizeof *LENGTHS; i++) {
         for (int is_synchronous = 0; is_synchronous < 2; is_synchronous++)
             either_cancelled_or_received(to, from, LENGTHS[i], is_synchronous);
+        for (int is_probed = 0; is_probed < 2; is_probed++)
+            a_send_to_oneself_is_cancelled_at_once(LENGTHS[i], is_probed);
         a_matched_send_completes(to, from, LENGTHS[i]);
         for (int room = 3; room < LENGTHS[i]; room = 4 * room + 2500) a_cut_message_ends_at_both_ranks(to, from, LENGTHS[i], room);
     }

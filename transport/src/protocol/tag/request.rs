@@ -143,6 +143,11 @@ impl Worker<'_> {
         {
             self.state.endpoints.tell(peer, Am::Cancel { send: request.0 });
             self.pump();
+            // A rank answers itself at once, which takes a round for each way.
+            let is_own = self.state.endpoints[peer].rank == self.state.me.rank;
+            while is_own && !self.is_complete(request) && self.poll() {
+                self.events += 1;
+            }
         }
     }
 
