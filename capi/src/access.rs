@@ -1,39 +1,52 @@
-//! The one-sided calls that move data. The last argument of each says how it completes.
-//!
-//! Their safety rests on the header, which has the program keep its buffers until then.
+//! The one-sided calls that move data, as `farside_ffi::access` takes their arguments. The last of each
+//! says how it completes.
 
 use crate::argument::{Address, Arg, In};
 use crate::datatype::Type;
 use crate::handle::Handle;
 use crate::remote::Remote;
-use crate::request::Request;
-use farside_datatype::{Layout, Op};
-use farside_ffi::shapes;
-use farside_transport::{Accumulate, Action, Data, Part, Raw, Result, error};
+use crate::request::{Finish, Request};
+use farside_ffi::access::{Access, Offsets, Strided, Target};
+use farside_transport::{Data, Result, error};
 use std::ffi::c_int;
 
 type TypeArg = Arg<Handle<Type>>;
-type RequestArg = Arg<Handle<Request>>;
+type Local = (Data, &'static Type);
 
-/// The program's buffer, and as many instances of `remote_type` at `offset` as that fills.
 #[inline(always)]
-fn sides(
-    (offset, remote_type): (Arg<i64>, TypeArg),
-    (buffer, count, datatype): (Arg<Address>, Arg<i64>, TypeArg),
-) -> Result<(Part<'static>, Data)> {
-    let (theirs, own, mut count) = (remote_type.layout()?, datatype.layout()?, count.natural()?);
-    let data = buffer.data(count, own)?;
-    if !std::ptr::eq(own, theirs) {
-        count = instances_in(&data, own, theirs)?;
-    }
-    Ok((Part::typed(offset.natural()? as isize, count, theirs)?, data))
+fn access(
+    remote: Arg<Handle<Remote>>,
+    request: Arg<Handle<Request>>,
+) -> Result<Access<'static, Finish>> {
+    let Remote { origin, job_number } = remote.get()?;
+    // SAFETY: it gets only the program's buffers, which `farside.h` has the program keep and leave
+    // alone until the operation is complete.
+    Ok(unsafe { Access::new(origin, Finish { request, job_number }) })
 }
 
-fn instances_in(data: &Data, own: &Layout, theirs: &Layout) -> Result<usize> {
-    let (size, each) = (data.size(), theirs.size());
-    if let Some([own, theirs]) = shapes::clash(own, theirs) {
-        return Err(error!(Mismatch, "`datatype` holds {own} and `remote_type` {theirs}. Use one"));
-    }
+#[inline(always)]
+fn local(buffer: Arg<Address>, count: Arg<i64>, datatype: TypeArg) -> Result<Local> {
+    let datatype = datatype.get()?;
+    Ok((buffer.data(count.natural()?, &datatype.0)?, datatype))
+}
+
+/// As many instances of `remote_type` at `offset` as the program's buffer of `count` fills.
+#[inline(always)]
+fn target(
+    (offset, remote_type): (Arg<i64>, TypeArg),
+    (data, own): &Local,
+    count: Arg<i64>,
+) -> Result<Target<'static, Type>> {
+    let datatype = remote_type.get()?;
+    let count = match std::ptr::eq(*own, datatype) {
+        true => count.natural()?,
+        false => instances_in(data.size(), datatype.0.size())?,
+    };
+    Ok(Target { offset: offset.natural()?, count, datatype })
+}
+
+#[inline(always)]
+fn instances_in(size: usize, each: usize) -> Result<usize> {
     if !size.is_multiple_of(each) {
         return Err(error!(
             Mismatch,
@@ -43,92 +56,39 @@ fn instances_in(data: &Data, own: &Layout, theirs: &Layout) -> Result<usize> {
     Ok(size / each.max(1))
 }
 
-/// The bytes of one value that has no gap.
 #[inline(always)]
-fn value(address: Arg<Address>, datatype: TypeArg, accumulate: Accumulate) -> Result<Raw> {
-    let bytes = address.data(1, datatype.layout()?)?.contiguous();
-    bytes.filter(|bytes| bytes.len() == accumulate.unit()).ok_or_else(|| {
-        error!(Argument, "`{}` is one value, so pass a predefined `datatype`", address.name)
-    })
-}
-
-/// The buffer of a strided call, and the layout at the target.
 fn strided(
-    remote_stride: Arg<i64>,
+    (offset, remote_stride): (Arg<i64>, Arg<i64>),
     (buffer, stride): (Arg<Address>, Arg<i64>),
     (block, blocks, datatype): (Arg<i64>, Arg<i64>, TypeArg),
-) -> Result<(Layout, Data)> {
-    let origin = (buffer.raw, [stride, remote_stride].map(|it| it.raw as isize));
-    let counts = (block.natural()?, blocks.natural()?);
-    let (data, layout) = shapes::strided(origin, counts, datatype.layout()?)?;
-    buffer.holding(data.size()).map(|_| (layout, data))
+) -> Result<Strided<'static, Type>> {
+    let (block, blocks, datatype) = (block.natural()?, blocks.natural()?, datatype.get()?);
+    let base = buffer.holding(block.saturating_mul(blocks).saturating_mul(datatype.0.size()))?;
+    let strides = [stride, remote_stride].map(|it| it.raw as isize);
+    Ok(Strided { base, offset: offset.natural()?, strides, block, blocks, datatype })
 }
 
-/// The same for one instance at each offset.
-fn scattered(
-    offsets: Arg<In<i64>>,
-    (buffer, count, datatype): (Arg<Address>, Arg<i64>, TypeArg),
-) -> Result<(Layout, Data)> {
-    let (count, each) = (count.natural()?, datatype.layout()?);
-    let data = buffer.data(count, each)?;
-    let blocks = Vec::from_iter(offsets.naturals(count)?.into_iter().map(|at| (1, at as isize)));
-    Ok((Layout::indexed_bytes(&blocks, each)?, data))
+fn places(offsets: &Arg<In<i64>>, count: Arg<i64>) -> Result<impl Offsets<Type>> {
+    Ok(offsets.slice(count.natural()?)?.iter().map(|&offset| offsets.with(offset).natural()))
 }
 
-impl Remote {
-    #[inline(always)]
-    fn put(&self, (to, from): (Part<'_>, Data), request: RequestArg) -> Result<()> {
-        // SAFETY: see the module's documentation.
-        request.sending(
-            self,
-            #[inline(always)]
-            || unsafe { self.origin.inner.start_put(&to, &from) },
-        )
-    }
-
-    #[inline(always)]
-    fn get(&self, (from, into): (Part<'_>, Data), request: RequestArg) -> Result<()> {
-        // SAFETY: see the module's documentation.
-        request.fetching(
-            self,
-            #[inline(always)]
-            || unsafe { self.origin.inner.start_get(&from, &into) },
-        )
-    }
-
-    /// `action` on the values of both types. In an atomic, bytes do not stand for other types.
-    #[inline(always)]
-    fn accumulate(&self, action: Action, own: TypeArg, theirs: TypeArg) -> Result<Accumulate> {
-        let (own, theirs) = (own.element()?, theirs.element()?);
-        if own != theirs {
-            return Err(error!(
-                Mismatch,
-                "an atomic has one type of value, not {own} and {theirs}"
-            ));
-        }
-        Ok(self.origin.guarantee(Accumulate::new(own, action)?))
-    }
-
-    #[inline(always)]
-    fn fetch(
-        &self,
-        target: (Arg<i64>, TypeArg),
-        (source, result, count, datatype): (Arg<Address>, Arg<Address>, Arg<i64>, TypeArg),
-        op: Arg<c_int>,
-        request: RequestArg,
-    ) -> Result<()> {
-        let action = op.action()?;
-        let accumulate = self.accumulate(action, datatype, target.1)?;
-        let (at, into) = sides(target, (result, count, datatype))?;
-        let operand = match action {
-            Action::Keep => Raw::EMPTY.into(),
-            _ => source.data(count.natural()?, datatype.layout()?)?,
-        };
-        // SAFETY: see the module's documentation.
-        request.fetching(self, || unsafe {
-            self.origin.inner.start_accumulate(accumulate, &at, &operand, Some(&into))
-        })
-    }
+#[inline(always)]
+fn fetch(
+    access: Access<'_, Finish>,
+    place: (Arg<i64>, TypeArg),
+    (source, result, count, datatype): (Arg<Address>, Arg<Address>, Arg<i64>, TypeArg),
+    op: Arg<c_int>,
+) -> Result<()> {
+    let (action, into) = (op.action()?, &local(result, count, datatype)?);
+    let at = target(place, into, count)?;
+    let own = into.1;
+    access.get_accumulate(
+        at,
+        #[inline(always)]
+        || Ok((source.data(count.natural()?, &own.0)?, own)),
+        into,
+        action,
+    )
 }
 
 export!(
@@ -141,7 +101,9 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        remote.get()?.put(sides((offset, remote_type), (source, count, datatype))?, request)
+        let from = &local(source, count, datatype)?;
+        let to = target((offset, remote_type), from, count)?;
+        access(remote, request)?.put(to, from)
     }
 
     fn farside_get(
@@ -153,7 +115,9 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        remote.get()?.get(sides((offset, remote_type), (result, count, datatype))?, request)
+        let into = &local(result, count, datatype)?;
+        let from = target((offset, remote_type), into, count)?;
+        access(remote, request)?.get(from, into)
     }
 
     fn farside_put_notify(
@@ -167,13 +131,10 @@ export!(
         counter_offset: i64,
         request: Handle<Request>,
     ) {
-        let remote = remote.get()?;
-        let (to, from) = sides((offset, remote_type), (source, count, datatype))?;
-        let counter = (&counters.get()?.origin.inner, counter_offset.natural()?);
-        // SAFETY: see the module's documentation.
-        request.sending(remote, || unsafe {
-            remote.origin.inner.start_put_signal(&to, &from, counter, 1)
-        })
+        let from = &local(source, count, datatype)?;
+        let to = target((offset, remote_type), from, count)?;
+        let counter = (&counters.get()?.origin, counter_offset.natural()?);
+        access(remote, request)?.put_notify(to, from, counter)
     }
 
     fn farside_put_strided(
@@ -187,8 +148,8 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        let (layout, from) = strided(remote_stride, (source, stride), (block, blocks, datatype))?;
-        remote.get()?.put((Part::typed(offset.natural()? as isize, 1, &layout)?, from), request)
+        let blocks = strided((offset, remote_stride), (source, stride), (block, blocks, datatype))?;
+        access(remote, request)?.put_strided(blocks)
     }
 
     fn farside_get_strided(
@@ -202,8 +163,8 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        let (layout, into) = strided(remote_stride, (result, stride), (block, blocks, datatype))?;
-        remote.get()?.get((Part::typed(offset.natural()? as isize, 1, &layout)?, into), request)
+        let blocks = strided((offset, remote_stride), (result, stride), (block, blocks, datatype))?;
+        access(remote, request)?.get_strided(blocks)
     }
 
     fn farside_put_scatter(
@@ -214,8 +175,8 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        let (layout, from) = scattered(offsets, (source, count, datatype))?;
-        remote.get()?.put((Part::typed(0, 1, &layout)?, from), request)
+        let from = &local(source, count, datatype)?;
+        access(remote, request)?.scatter(places(&offsets, count)?, from)
     }
 
     fn farside_get_gather(
@@ -226,8 +187,8 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        let (layout, into) = scattered(offsets, (result, count, datatype))?;
-        remote.get()?.get((Part::typed(0, 1, &layout)?, into), request)
+        let into = &local(result, count, datatype)?;
+        access(remote, request)?.gather(places(&offsets, count)?, into)
     }
 
     fn farside_accumulate(
@@ -240,13 +201,9 @@ export!(
         op: c_int,
         request: Handle<Request>,
     ) {
-        let remote = remote.get()?;
-        let accumulate = remote.accumulate(op.action()?, datatype, remote_type)?;
-        let (to, operand) = sides((offset, remote_type), (source, count, datatype))?;
-        // SAFETY: see the module's documentation.
-        request.sending(remote, || unsafe {
-            remote.origin.inner.start_accumulate(accumulate, &to, &operand, None)
-        })
+        let operand = &local(source, count, datatype)?;
+        let to = target((offset, remote_type), operand, count)?;
+        access(remote, request)?.accumulate(to, operand, op.action()?)
     }
 
     fn farside_add_scaled(
@@ -259,14 +216,9 @@ export!(
         factor: In<u8>,
         request: Handle<Request>,
     ) {
-        let remote = remote.get()?;
-        let sum = remote.accumulate(Op::Sum.into(), datatype, remote_type)?;
-        let (to, operand) = sides((offset, remote_type), (source, count, datatype))?;
-        let factor = factor.slice(sum.unit())?;
-        // SAFETY: see the module's documentation.
-        request.sending(remote, || unsafe {
-            remote.origin.inner.start_scaled(sum, &to, factor, &operand)
-        })
+        let operand = &local(source, count, datatype)?;
+        let to = target((offset, remote_type), operand, count)?;
+        access(remote, request)?.add_scaled(to, operand, |len| factor.slice(len))
     }
 
     fn farside_get_accumulate(
@@ -280,7 +232,12 @@ export!(
         op: c_int,
         request: Handle<Request>,
     ) {
-        remote.get()?.fetch((offset, remote_type), (source, result, count, datatype), op, request)
+        fetch(
+            access(remote, request)?,
+            (offset, remote_type),
+            (source, result, count, datatype),
+            op,
+        )
     }
 
     fn farside_fetch_and_op(
@@ -293,7 +250,7 @@ export!(
         request: Handle<Request>,
     ) {
         let one = Arg { raw: 1, name: "count" };
-        remote.get()?.fetch((offset, datatype), (source, result, one, datatype), op, request)
+        fetch(access(remote, request)?, (offset, datatype), (source, result, one, datatype), op)
     }
 
     fn farside_compare_and_swap(
@@ -305,14 +262,8 @@ export!(
         datatype: Handle<Type>,
         request: Handle<Request>,
     ) {
-        let remote = remote.get()?;
-        let accumulate = remote.accumulate(Action::CompareSwap, datatype, datatype)?;
-        let value = |address| value(address, datatype, accumulate);
-        let values = [value(source)?, value(expected)?, value(result)?];
-        let offset = Part::typed(offset.natural()? as isize, 1, datatype.layout()?)?.span().start;
-        // SAFETY: each is one value, and see the module's documentation.
-        request.fetching(remote, || unsafe {
-            remote.origin.inner.start_compare_swap(accumulate, offset, values)
-        })
+        let at @ (_, datatype) = (offset.natural()?, datatype.get()?);
+        let buffer = |address: Arg<Address>| address.data(1, &datatype.0);
+        access(remote, request)?.compare_and_swap(at, [source, expected, result], buffer)
     }
 );

@@ -6,7 +6,8 @@
 use crate::argument::{Address, Arg, In, Out};
 use crate::handle::Handle;
 use farside_datatype::{Element, Layout, Op, Order};
-use farside_transport::{Action, Data, Result, error};
+use farside_ffi::types::{self, Fault};
+use farside_transport::{Action, Data, Error, Result, error};
 use std::ffi::c_int;
 
 const REPLACE: c_int = 32;
@@ -25,6 +26,28 @@ object!(
         Some(Self(Element::try_from(u8::try_from(handle).ok()?).ok()?.into()))
     }
 );
+
+impl types::Type for Type {
+    type Error = Error;
+
+    #[inline(always)]
+    fn layout(&self) -> &Layout {
+        &self.0
+    }
+
+    #[inline(always)]
+    fn is_arithmetic(&self) -> bool {
+        true
+    }
+
+    #[cold]
+    fn refuse(fault: Fault, message: std::fmt::Arguments<'_>) -> Error {
+        match fault {
+            Fault::Clash => error!(Mismatch, "{message}"),
+            Fault::Shape | Fault::Op => error!(Argument, "{message}"),
+        }
+    }
+}
 
 impl Arg<Handle<Type>> {
     #[inline(always)]
@@ -45,10 +68,10 @@ impl Arg<Address> {
     /// The bytes of `count` instances of `layout` there.
     #[inline(always)]
     pub fn data(self, count: usize, layout: &Layout) -> Result<Data> {
-        let data = Data::typed(self.raw, count, layout).ok_or_else(|| {
+        let base = self.holding(count.saturating_mul(layout.size()))?;
+        Data::typed(base, count, layout).ok_or_else(|| {
             error!(Argument, "{count} values of {} bytes do not fit in any memory", layout.size())
-        })?;
-        self.holding(data.size()).map(|_| data)
+        })
     }
 }
 

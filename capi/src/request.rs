@@ -1,10 +1,12 @@
 //! How a one-sided operation completes: in its call, by a flush, or by a request.
 
 use crate::argument::{Arg, Out};
+use crate::datatype::Type;
 use crate::exclusive::Exclusive;
 use crate::handle::Handle;
-use crate::remote::Remote;
 use crate::team::Team;
+use farside_ffi::access;
+use farside_ffi::origin::Origin;
 use farside_transport::Flight;
 use farside_transport::{Completion, Result, Ticket, Transport, error};
 use std::ffi::c_int;
@@ -29,34 +31,33 @@ impl Request {
     }
 }
 
-impl Arg<Handle<Request>> {
-    /// Runs `start`, an operation that fetches nothing, as far as the remote's guarantees say.
-    #[inline(always)]
-    pub fn sending(self, remote: &Remote, start: impl FnOnce() -> Result<Ticket>) -> Result<()> {
-        self.run(remote, remote.origin.guarantees().completion, start)
-    }
+/// How an operation completes.
+pub struct Finish {
+    /// The call's last argument.
+    pub request: Arg<Handle<Request>>,
+    /// That of the call's remote.
+    pub job_number: &'static u64,
+}
 
-    /// The same for one that fetches, which proves that it has taken effect.
-    #[inline(always)]
-    pub fn fetching(self, remote: &Remote, start: impl FnOnce() -> Result<Ticket>) -> Result<()> {
-        self.run(remote, Completion::Local, start)
-    }
+impl access::Finish for Finish {
+    type Type = Type;
 
     #[inline(always)]
     fn run(
         self,
-        Remote { origin, job_number }: &Remote,
+        origin: &Origin,
         completion: Completion,
         start: impl FnOnce() -> Result<Ticket>,
     ) -> Result<()> {
-        if let way @ (BLOCKING | BY_FLUSH) = self.raw.number() {
+        if let way @ (BLOCKING | BY_FLUSH) = self.request.raw.number() {
             let ticket = start()?;
             return if way == BLOCKING { origin.inner.settle(ticket, completion) } else { Ok(()) };
         }
         let request = self
+            .request
             .get()
             .map_err(|cause| error!(Argument, "{cause}, FARSIDE_BLOCKING or FARSIDE_BY_FLUSH"))?;
-        if request.job_number != *job_number {
+        if request.job_number != *self.job_number {
             return Err(error!(Argument, "`request` and `remote` belong to different jobs"));
         }
         request.flights.with(|flights| {

@@ -3,10 +3,11 @@
 
 #![cfg(target_pointer_width = "64")]
 
+pub mod access;
 pub mod flags;
 pub mod origin;
-pub mod shapes;
 pub mod table;
+pub mod types;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

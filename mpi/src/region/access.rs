@@ -1,6 +1,5 @@
-//! The calls that move data. The last argument of each says how it completes.
-//!
-//! Their safety rests on the header, which has the program keep its buffers until then.
+//! The calls that move data, as `farside_ffi::access` takes their arguments. The last of each says how
+//! it completes.
 
 use super::remote::Remote;
 use super::{bytes_in, refusal};
@@ -15,11 +14,10 @@ use crate::message::Outcome;
 use crate::op::Operation;
 use crate::request::{self, Request};
 use crate::status::Status;
-use crate::window::{accumulate_of, action, check_alike};
-use farside_datatype::Layout;
-use farside_ffi::shapes;
-use farside_transport::Flight;
-use farside_transport::{Accumulate, Action, Completion, Data, Part, Raw, Ticket, Transport};
+use crate::window::action;
+use farside_ffi::access::{self, Access, Offsets, Strided, Target};
+use farside_ffi::origin::Origin;
+use farside_transport::{Completion, Data, Flight, Ticket, Transport};
 use std::ffi::c_void;
 
 // `MPIX_BLOCKING` and `MPIX_BY_FLUSH`, which stand in for the address of a request.
@@ -64,36 +62,26 @@ impl request::Operation for Flight {
     }
 }
 
-impl Finish {
-    /// Sees to an operation that fetches nothing, as far as the handle's guarantees say.
-    #[inline(always)]
-    fn sending(self, remote: &Remote, started: farside_transport::Result<Ticket>) -> Result<()> {
-        self.at(remote.guarantees().completion, remote, started)
-    }
-
-    /// Sees to an operation that fetches, which proves that it has taken effect.
-    #[inline(always)]
-    fn fetching(self, remote: &Remote, started: farside_transport::Result<Ticket>) -> Result<()> {
-        self.at(Completion::Local, remote, started)
-    }
+impl access::Finish for Finish {
+    type Type = Datatype;
 
     #[inline(always)]
-    fn at(
+    fn run(
         self,
+        Origin { inner: remote, .. }: &Origin,
         completion: Completion,
-        remote: &Remote,
-        started: farside_transport::Result<Ticket>,
+        start: impl FnOnce() -> farside_transport::Result<Ticket>,
     ) -> Result<()> {
-        let ticket = started.map_err(refusal)?;
+        let ticket = start().map_err(refusal)?;
         match self {
             Self::ByFlush => Ok(()),
-            Self::Blocking => Ok(remote.inner.settle(ticket, completion)?),
+            Self::Blocking => Ok(remote.settle(ticket, completion)?),
             Self::ByRequest(request) => {
-                let flight = remote.inner.flight(ticket, completion)?;
+                let flight = remote.flight(ticket, completion)?;
                 request.give(if flight.was_instant() {
                     Request::DONE
                 } else {
-                    Request::unowned(remote.inner.transport(), flight)?
+                    Request::unowned(remote.transport(), flight)?
                 })
             }
         }
@@ -101,65 +89,38 @@ impl Finish {
 }
 
 #[inline(always)]
-fn part(offset: Aint, count: i64, datatype: &Datatype) -> Result<Part<'_>> {
+fn access(remote: &Remote, finish: Finish) -> Access<'_, Finish> {
+    // SAFETY: it gets only the program's buffers, which `mpix.h` has the program keep and leave alone
+    // until the operation is complete.
+    unsafe { Access::new(remote, finish) }
+}
+
+#[inline(always)]
+fn target(offset: Aint, count: i64, datatype: &Datatype) -> Result<Target<'_, Datatype>> {
     datatype.check_committed()?;
-    Ok(Part::typed(bytes_in(offset)? as isize, count.count("target_count")?, &datatype.layout)?)
+    Ok(Target { offset: bytes_in(offset)?, count: count.count("target_count")?, datatype })
 }
 
-/// The bytes of a buffer, which must not hold another type of number than the target.
 #[inline(always)]
-fn data(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatype) -> Result<Data> {
-    if let Some([own, theirs]) = shapes::clash(&datatype.layout, &target.layout) {
-        return Err(error!(
-            MPI_ERR_TYPE,
-            "the buffer holds {own} and the target {theirs}. Use one type"
-        ));
-    }
-    Buffer::new(base, count, datatype)?.data()
+fn local(base: *const c_void, count: i64, datatype: &Datatype) -> Result<(Data, &Datatype)> {
+    Ok((Buffer::new(base, count, datatype)?.data()?, datatype))
 }
 
-/// The same for an atomic, where bytes do not stand for other types.
 #[inline(always)]
-fn values(base: *const c_void, count: i64, datatype: &Datatype, target: &Datatype) -> Result<Data> {
-    check_alike(datatype, target)?;
-    Buffer::new(base, count, datatype)?.data()
-}
-
-impl Remote {
-    #[inline(always)]
-    fn accumulate(&self, action: Action, datatype: &Datatype) -> Result<Accumulate> {
-        Ok(self.guarantee(accumulate_of(datatype, action)?))
-    }
-
-    #[inline(always)]
-    fn put(&self, to: &Part<'_>, from: &Data, finish: Finish) -> Result<()> {
-        // SAFETY: see the module's documentation.
-        finish.sending(self, unsafe { self.inner.start_put(to, from) })
-    }
-
-    #[inline(always)]
-    fn get(&self, from: &Part<'_>, into: &Data, finish: Finish) -> Result<()> {
-        // SAFETY: see the module's documentation.
-        finish.fetching(self, unsafe { self.inner.start_get(from, into) })
-    }
-}
-
-/// `blocks` blocks of `block` instances, with a stride in bytes at the origin and at the target.
 fn strided(
-    (base, strides): (*const c_void, [Aint; 2]),
+    (base, offset): (*const c_void, Aint),
+    strides: [Aint; 2],
     (block, blocks): (i64, i64),
     datatype: &Datatype,
-) -> Result<(Data, Layout)> {
+) -> Result<Strided<'_, Datatype>> {
     let (block, blocks) = (block.count("block")?, blocks.count("blocks")?);
-    Buffer::new(base, i64::from(block > 0 && blocks > 0), datatype)?;
-    let origin = (base.cast_mut().cast(), strides.map(|stride| stride as isize));
-    Ok(shapes::strided(origin, (block, blocks), &datatype.layout)?)
+    let base = Buffer::new(base, i64::from(block > 0 && blocks > 0), datatype)?.base;
+    let (offset, strides) = (bytes_in(offset)?, strides.map(|stride| stride as isize));
+    Ok(Strided { base, offset, strides, block, blocks, datatype })
 }
 
-/// One instance at each offset.
-fn indexed(offsets: &[Aint], datatype: &Datatype) -> Result<Layout> {
-    let blocks = offsets.iter().map(|&offset| Ok((1, bytes_in(offset)? as isize)));
-    Ok(Layout::indexed_bytes(&blocks.collect::<Result<Vec<_>>>()?, &datatype.layout)?)
+fn places(offsets: &[Aint]) -> impl Offsets<Datatype> {
+    offsets.iter().map(|&offset| bytes_in(offset))
 }
 
 export!(
@@ -173,8 +134,8 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let from = data(origin, origin_count, origin_type, target_type)?;
-        remote.put(&part(offset, target_count, target_type)?, &from, request)
+        let from = &local(origin, origin_count, origin_type)?;
+        access(remote, request).put(target(offset, target_count, target_type)?, from)
     }
 
     fn MPIX_Remote_get(
@@ -187,8 +148,8 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let into = data(origin, origin_count, origin_type, target_type)?;
-        remote.get(&part(offset, target_count, target_type)?, &into, request)
+        let into = &local(origin, origin_count, origin_type)?;
+        access(remote, request).get(target(offset, target_count, target_type)?, into)
     }
 
     fn MPIX_Remote_put_notify(
@@ -203,11 +164,9 @@ export!(
         counters: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let from = data(origin, origin_count, origin_type, target_type)?;
-        let to = part(offset, target_count, target_type)?;
-        let counter = (&counters.inner, bytes_in(counter_offset)?);
-        // SAFETY: see the module's documentation.
-        request.sending(remote, unsafe { remote.inner.start_put_signal(&to, &from, counter, 1) })
+        let from = &local(origin, origin_count, origin_type)?;
+        let to = target(offset, target_count, target_type)?;
+        access(remote, request).put_notify(to, from, (counters, bytes_in(counter_offset)?))
     }
 
     fn MPIX_Remote_put_strided(
@@ -221,9 +180,9 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (from, layout) =
-            strided((origin, [origin_stride, target_stride]), (block, blocks), datatype)?;
-        remote.put(&Part::typed(bytes_in(offset)? as isize, 1, &layout)?, &from, request)
+        let blocks =
+            strided((origin, offset), [origin_stride, target_stride], (block, blocks), datatype)?;
+        access(remote, request).put_strided(blocks)
     }
 
     fn MPIX_Remote_get_strided(
@@ -237,9 +196,9 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (into, layout) =
-            strided((origin, [origin_stride, target_stride]), (block, blocks), datatype)?;
-        remote.get(&Part::typed(bytes_in(offset)? as isize, 1, &layout)?, &into, request)
+        let blocks =
+            strided((origin, offset), [origin_stride, target_stride], (block, blocks), datatype)?;
+        access(remote, request).get_strided(blocks)
     }
 
     fn MPIX_Remote_scatter(
@@ -250,8 +209,7 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let from = Buffer::new(origin, count, datatype)?.data()?;
-        remote.put(&Part::typed(0, 1, &indexed(offsets, datatype)?)?, &from, request)
+        access(remote, request).scatter(places(offsets), &local(origin, count, datatype)?)
     }
 
     fn MPIX_Remote_gather(
@@ -262,8 +220,7 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let into = Buffer::new(origin, count, datatype)?.data()?;
-        remote.get(&Part::typed(0, 1, &indexed(offsets, datatype)?)?, &into, request)
+        access(remote, request).gather(places(offsets), &local(origin, count, datatype)?)
     }
 
     fn MPIX_Remote_accumulate(
@@ -277,15 +234,8 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (accumulate, to) = (
-            remote.accumulate(action(op)?, target_type)?,
-            part(offset, target_count, target_type)?,
-        );
-        let operand = values(origin, origin_count, origin_type, target_type)?;
-        // SAFETY: see the module's documentation.
-        request.sending(remote, unsafe {
-            remote.inner.start_accumulate(accumulate, &to, &operand, None)
-        })
+        let (action, to) = (action(op)?, target(offset, target_count, target_type)?);
+        access(remote, request).accumulate(to, &local(origin, origin_count, origin_type)?, action)
     }
 
     fn MPIX_Remote_add_scaled(
@@ -299,15 +249,10 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let sum = remote.accumulate(farside_datatype::Op::Sum.into(), target_type)?;
-        let to = part(offset, target_count, target_type)?;
-        let operand = values(origin, origin_count, origin_type, target_type)?;
-        // SAFETY: the header asks for one value there, and see the module's documentation.
-        let started = unsafe {
-            let factor = <&[u8]>::take(factor.cast(), "factor", sum.unit())?;
-            remote.inner.start_scaled(sum, &to, factor, &operand)
-        };
-        request.sending(remote, started)
+        // SAFETY: the header asks for one value there, of which `len` is the size.
+        let factor = |len| unsafe { <&[u8]>::take(factor.cast(), "factor", len) };
+        let to = target(offset, target_count, target_type)?;
+        access(remote, request).add_scaled(to, &local(origin, origin_count, origin_type)?, factor)
     }
 
     fn MPIX_Remote_get_accumulate(
@@ -324,19 +269,15 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let (action, at) = (action(op)?, part(offset, target_count, target_type)?);
-        let operand = match action {
-            Action::Keep => Raw::EMPTY.into(),
-            _ => values(origin, origin_count, origin_type.named("origin_type")?, target_type)?,
-        };
-        let (accumulate, into) = (
-            remote.accumulate(action, target_type)?,
-            values(result, result_count, result_type, target_type)?,
-        );
-        // SAFETY: see the module's documentation.
-        request.fetching(remote, unsafe {
-            remote.inner.start_accumulate(accumulate, &at, &operand, Some(&into))
-        })
+        let (action, at) = (action(op)?, target(offset, target_count, target_type)?);
+        let into = &local(result, result_count, result_type)?;
+        access(remote, request).get_accumulate(
+            at,
+            #[inline(always)]
+            || local(origin, origin_count, origin_type.named("origin_type")?),
+            into,
+            action,
+        )
     }
 
     fn MPIX_Remote_fetch_and_op(
@@ -363,18 +304,11 @@ export!(
         remote: &Remote,
         request: Finish,
     ) -> Result<()> {
-        let accumulate = remote.accumulate(Action::CompareSwap, datatype)?;
-        let value = |base| {
-            let bytes = Buffer::new(base, 1, datatype)?.data()?.contiguous();
-            bytes.filter(|bytes| bytes.len() == accumulate.unit()).ok_or_else(|| {
-                error!(MPI_ERR_TYPE, "this call takes a datatype of one value, with no gap")
-            })
-        };
-        let values = [value(origin)?, value(compare)?, value(result)?];
-        let offset = part(offset, 1, datatype)?.span().start;
-        // SAFETY: each is one value, and see the module's documentation.
-        request.fetching(remote, unsafe {
-            remote.inner.start_compare_swap(accumulate, offset, values)
-        })
+        access(remote, request).compare_and_swap(
+            (bytes_in(offset)?, datatype),
+            [origin, compare, result],
+            #[inline(always)]
+            |base| Buffer::new(base, 1, datatype)?.data(),
+        )
     }
 );

@@ -9,7 +9,6 @@ mod target;
 
 pub use access::action;
 pub use sync::lock_kind;
-pub use target::{accumulate_of, check_alike};
 
 use crate::abi::*;
 use crate::argument::{Out, OutArray};

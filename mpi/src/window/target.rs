@@ -8,6 +8,8 @@ use crate::buffer::Buffer;
 use crate::datatype::Datatype;
 use crate::error::{Error, Result};
 use farside_datatype::Element;
+use farside_datatype::Layout;
+use farside_ffi::types::{self, Fault, Type};
 use farside_transport::{Accumulate, Action, Data, Part, Rank, Raw, Remote, Ticket};
 use std::ffi::c_int;
 use std::ops::Range;
@@ -53,34 +55,23 @@ fn filled(count: usize, room: &Datatype, source: (usize, &Datatype)) -> Result<u
     }
 }
 
-/// The one predefined type that `datatype` is made of.
-#[inline(always)]
-fn element(datatype: &Datatype) -> Result<Element> {
-    datatype.layout.element().ok_or_else(|| {
-        error!(MPI_ERR_TYPE, "an atomic needs a datatype that is made of one predefined type")
-    })
-}
+impl Type for Datatype {
+    type Error = Error;
 
-/// Fails unless a buffer has the target's elements. In an atomic, bytes stand for no other type.
-#[inline(always)]
-pub fn check_alike(buffer: &Datatype, target: &Datatype) -> Result<()> {
-    match (element(buffer)?, element(target)?) {
-        (own, theirs) if own == theirs => Ok(()),
-        (own, theirs) => Err(error!(
-            MPI_ERR_TYPE,
-            "the buffer holds {own} and the target {theirs}, but an atomic has one type"
-        )),
+    #[inline(always)]
+    fn layout(&self) -> &Layout {
+        &self.layout
     }
-}
 
-/// `action` on the values of `datatype`.
-#[inline(always)]
-pub fn accumulate_of(datatype: &Datatype, action: Action) -> Result<Accumulate> {
-    let element = element(datatype)?;
-    if matches!(action, Action::Combine(_)) && datatype.element.is_none() {
-        return Err(error!(MPI_ERR_OP, "values of this datatype can only be replaced or fetched"));
+    #[inline(always)]
+    fn is_arithmetic(&self) -> bool {
+        self.element.is_some()
     }
-    Accumulate::new(element, action).map_err(|cause| Error::new(MPI_ERR_OP, cause))
+
+    #[cold]
+    fn refuse(fault: Fault, message: std::fmt::Arguments<'_>) -> Error {
+        Error::new(if matches!(fault, Fault::Op) { MPI_ERR_OP } else { MPI_ERR_TYPE }, message)
+    }
 }
 
 /// The first `len` packed bytes of a buffer, which has them.
@@ -109,7 +100,8 @@ impl<'a> Target<'a> {
     /// Fails unless it suits a call on one value.
     pub fn single(self) -> Result<Self> {
         let layout = &self.datatype.layout;
-        if element(self.datatype)?.packed_size() != layout.size() || layout.true_lower_bound() != 0
+        if types::element(self.datatype)?.packed_size() != layout.size()
+            || layout.true_lower_bound() != 0
         {
             return Err(error!(MPI_ERR_TYPE, "this call takes only a predefined datatype"));
         }
@@ -155,7 +147,7 @@ impl<'a> Target<'a> {
 
     /// `action` on the target's elements.
     fn operation(self, action: Action) -> Result<Accumulate> {
-        Ok(accumulate_of(self.datatype, action)?.ordering(self.win.hints.ordering()))
+        Ok(types::accumulate(self.datatype, action)?.ordering(self.win.hints.ordering()))
     }
 
     /// There is an operand unless it only fetches. If that is shorter than the target, the rest is
@@ -182,7 +174,7 @@ impl<'a> Target<'a> {
         }
         let (accumulate, fetch) = (self.operation(action)?, self.operation(Action::Keep)?);
         for buffer in [operand.filter(|_| changed > 0), result].into_iter().flatten() {
-            check_alike(buffer.datatype, self.datatype)?;
+            types::check_atomic(buffer.datatype, self.datatype)?;
         }
         let operand = operand.map(Buffer::data).transpose()?;
         let result = result.map(|it| front(it, len)).transpose()?;
