@@ -123,7 +123,7 @@ fn translated(call: &Call) -> String {
             Passage::Unchanged => format!("{name}_"),
             Passage::Special(function) => format!("pointers::{function}({name}_)"),
             Passage::Value(sort) => format!("{sort}::to_standard({name}_)"),
-            Passage::One(sort) => hold(String::new(), format!("One::<{sort}>::new({name}_, {direction:?})")),
+            Passage::One(sort) => hold(format!("let mut room = {sort}::UNWRITTEN;"), format!("One::<{sort}>::new({name}_, {direction:?}, &mut room)")),
             Passage::Array(sort, length) => {
                 hold(format!("let mut short = short_room::<{sort}>(); let mut long = Vec::new();"),
 format!("Array::<{sort}>::new({name}_, {length}, {direction:?}, (&mut short, &mut long))"))

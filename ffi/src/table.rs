@@ -66,6 +66,13 @@ impl<T> Slot<T> {
     fn has(&self, handle: usize) -> bool {
         self.mark.load(Acquire) == handle | LIVE
     }
+
+    /// The handle of its object, if it has one whose low half is `low`.
+    #[inline(always)]
+    fn handle_ending(&self, low: u32) -> Option<usize> {
+        let mark = self.mark.load(Relaxed);
+        (mark as u32 == low && mark & LIVE != 0).then_some(mark ^ LIVE)
+    }
 }
 
 /// A stack of vacant slots: the index of its top, or 0.
@@ -140,10 +147,21 @@ impl<T> Table<T> {
         slot.has(handle).then(|| unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
-    /// The live handle whose low half is `low`.
-    pub fn complete(&self, low: u32) -> Option<usize> {
-        let mark = self.slot(low as usize & INDEX)?.mark.load(Relaxed);
-        (mark & LIVE != 0 && mark as u32 == low).then_some(mark & !LIVE)
+    /// The live handle whose low half is `low`, or else `low`.
+    #[inline(always)]
+    pub fn complete(&self, low: u32) -> usize {
+        match self.near[low as usize % NEAR].handle_ending(low) {
+            Some(handle) => handle,
+            None => self.complete_far(low),
+        }
+    }
+
+    /// It cannot unwind, so its caller needs no frame.
+    #[cold]
+    #[inline(never)]
+    extern "C" fn complete_far(&self, low: u32) -> usize {
+        let slot = self.slot(low as usize & INDEX);
+        slot.and_then(|slot| slot.handle_ending(low)).unwrap_or(low as usize)
     }
 
     /// Adds the object that `make` builds from its handle, unless the table is full.

@@ -4,7 +4,6 @@
 //! profiling tool that replaces `MPI_X` sees the program's calls and no others.
 
 use crate::error::{Error, Result};
-use crate::handle::Handle;
 use std::ffi::c_int;
 
 /// Exports each function as `MPI_X` and `PMPI_X`.
@@ -176,7 +175,6 @@ pub trait Value: Default {}
 impl Value for c_int {}
 impl Value for i64 {}
 impl Value for f64 {}
-impl<T: crate::handle::Object> Value for Handle<T> {}
 
 impl<T: Value> Reply for T {
     type Raw = T;

@@ -71,18 +71,27 @@ macro_rules! own_table {
 
 /// Exports the calls that turn a handle of `$type` into an `int` and back: the ABI's two, and the
 /// same two under the names that programs with Fortran in them use.
+///
+/// They cannot fail or panic, so they do without the frame of `export!`. Each call from Fortran or
+/// through MPICH's ABI makes one for every handle.
 macro_rules! integer_forms {
-    ($type:ty: $($toint:ident, $fromint:ident);+) => {
-        export!($(
-            fn $toint(handle: Handle<$type>) -> c_int {
+    (@prefix $prefix:literal, $type:ty, $toint:ident, $fromint:ident) => {
+        const _: () = {
+            #[unsafe(export_name = concat!($prefix, stringify!($toint)))]
+            extern "C" fn to_int(handle: Handle<$type>) -> c_int {
                 handle.to_int()
             }
 
-            fn $fromint(int: c_int) -> Handle<$type> {
+            #[unsafe(export_name = concat!($prefix, stringify!($fromint)))]
+            extern "C" fn from_int(int: c_int) -> Handle<$type> {
                 Handle::from_int(int)
             }
-        )+);
+        };
     };
+    ($type:ty: $($toint:ident, $fromint:ident);+) => {$(
+        integer_forms!(@prefix "", $type, $toint, $fromint);
+        integer_forms!(@prefix "P", $type, $toint, $fromint);
+    )+};
 }
 
 /// An `MPI_Comm` or the like, as the program passed it. It may be any number.
@@ -203,8 +212,9 @@ impl<T: Object> Handle<T> {
     }
 
     /// For `MPI_X_fromint`. A number that names no object gives a handle that names none.
+    #[inline(always)]
     pub fn from_int(int: c_int) -> Self {
-        Self::from_raw(T::table().complete(int as u32).unwrap_or(int as u32 as usize))
+        Self::from_raw(T::table().complete(int as u32))
     }
 }
 

@@ -4,6 +4,21 @@ use crate::translate::Sort;
 use crate::{library, mpich, standard};
 use std::ffi::c_int;
 
+/// Up to this many predefined handles are compared sooner than one is looked up.
+const FEW: usize = 4;
+
+/// MPICH's predefined handles with the standard ABI's, by their low bytes. Of two that share one, the
+/// later is kept. A gap has the first pair, which no other handle matches.
+const fn by_low_byte(pairs: &[(u32, usize)]) -> [(u32, u32); 256] {
+    let (mut table, mut index) = ([(pairs[0].0, pairs[0].1 as u32); 256], 0);
+    while index < pairs.len() {
+        let (mpich, standard) = pairs[index];
+        table[mpich as u8 as usize] = (mpich, standard as u32);
+        index += 1;
+    }
+    table
+}
+
 /// Defines sorts of handle. A created handle is the standard ABI's integer for it, which is never
 /// one of MPICH's predefined handles of that sort.
 macro_rules! handles {
@@ -15,12 +30,20 @@ macro_rules! handles {
             type Standard = usize;
             const UNWRITTEN: usize = usize::MAX;
 
-            #[inline]
+            #[inline(always)]
             fn to_standard(handle: u32) -> usize {
-                match handle {
-                    $(mpich::$name => standard::$name,)*
-                    // SAFETY: the call takes any integer.
-                    _ => unsafe { library::$fromint(handle as c_int) },
+                const PAIRS: &[(u32, usize)] = &[$((mpich::$name, standard::$name)),*];
+                #[inline]
+                fn search(handle: u32) -> usize {
+                    match handle {
+                        $(mpich::$name => standard::$name,)*
+                        // SAFETY: the call takes any integer.
+                        _ => unsafe { library::$fromint(handle as c_int) },
+                    }
+                }
+                match const { &by_low_byte(PAIRS) }[handle as u8 as usize] {
+                    (known, standard) if PAIRS.len() > FEW && known == handle => standard as usize,
+                    _ => search(handle),
                 }
             }
 
@@ -60,6 +83,8 @@ macro_rules! numbers {
             #[inline]
             fn to_mpich(number: c_int) -> c_int {
                 match number {
+                    // A rank or a tag is mostly no constant, which this tells with one comparison.
+                    0.. if $(standard::$name < 0)&&* => number,
                     $(standard::$name => mpich::$name,)*
                     _ => number,
                 }
@@ -122,18 +147,18 @@ impl Sort for File {
 handles! {
     Comm, MPI_Comm_fromint { MPI_COMM_NULL MPI_COMM_WORLD MPI_COMM_SELF }
     Datatype, MPI_Type_fromint {
-        MPI_DATATYPE_NULL MPI_BYTE MPI_PACKED MPI_CHAR MPI_WCHAR MPI_SIGNED_CHAR MPI_SHORT MPI_INT
-        MPI_LONG MPI_LONG_LONG MPI_UNSIGNED_CHAR MPI_UNSIGNED_SHORT MPI_UNSIGNED MPI_UNSIGNED_LONG
-        MPI_UNSIGNED_LONG_LONG MPI_INT8_T MPI_INT16_T MPI_INT32_T MPI_INT64_T MPI_UINT8_T
-        MPI_UINT16_T MPI_UINT32_T MPI_UINT64_T MPI_AINT MPI_COUNT MPI_OFFSET MPI_FLOAT MPI_DOUBLE
-        MPI_LONG_DOUBLE MPI_C_BOOL MPI_C_FLOAT_COMPLEX MPI_C_DOUBLE_COMPLEX
-        MPI_C_LONG_DOUBLE_COMPLEX MPI_CXX_BOOL MPI_CXX_FLOAT_COMPLEX MPI_CXX_DOUBLE_COMPLEX
-        MPI_CXX_LONG_DOUBLE_COMPLEX MPI_CHARACTER MPI_DOUBLE_PRECISION MPI_DOUBLE_COMPLEX
-        MPI_INTEGER MPI_INTEGER1 MPI_INTEGER2 MPI_INTEGER4 MPI_INTEGER8 MPI_INTEGER16 MPI_REAL
-        MPI_REAL2 MPI_REAL4 MPI_REAL8 MPI_REAL16 MPI_COMPLEX MPI_COMPLEX4 MPI_COMPLEX8 MPI_COMPLEX16
-        MPI_COMPLEX32 MPI_LOGICAL MPI_LOGICAL1 MPI_LOGICAL2 MPI_LOGICAL4 MPI_LOGICAL8 MPI_LOGICAL16
-        MPI_SHORT_INT MPI_2INT MPI_LONG_INT MPI_FLOAT_INT MPI_DOUBLE_INT MPI_LONG_DOUBLE_INT
-        MPI_2INTEGER MPI_2REAL MPI_2DOUBLE_PRECISION MPIX_C_FLOAT16 MPIX_BFLOAT16
+        MPI_DATATYPE_NULL MPI_BYTE MPI_PACKED MPI_WCHAR MPI_SIGNED_CHAR MPI_INT MPI_LONG
+        MPI_LONG_LONG MPI_UNSIGNED MPI_UNSIGNED_LONG MPI_UNSIGNED_LONG_LONG MPI_INT8_T MPI_INT16_T
+        MPI_INT32_T MPI_INT64_T MPI_UINT8_T MPI_UINT16_T MPI_UINT32_T MPI_UINT64_T MPI_AINT
+        MPI_COUNT MPI_OFFSET MPI_FLOAT MPI_DOUBLE MPI_LONG_DOUBLE MPI_C_BOOL MPI_C_FLOAT_COMPLEX
+        MPI_C_DOUBLE_COMPLEX MPI_C_LONG_DOUBLE_COMPLEX MPI_CXX_BOOL MPI_CXX_FLOAT_COMPLEX
+        MPI_CXX_DOUBLE_COMPLEX MPI_CXX_LONG_DOUBLE_COMPLEX MPI_CHARACTER MPI_DOUBLE_PRECISION
+        MPI_DOUBLE_COMPLEX MPI_INTEGER MPI_INTEGER1 MPI_INTEGER2 MPI_INTEGER4 MPI_INTEGER8
+        MPI_INTEGER16 MPI_REAL MPI_REAL2 MPI_REAL4 MPI_REAL8 MPI_REAL16 MPI_COMPLEX MPI_COMPLEX4
+        MPI_COMPLEX8 MPI_COMPLEX16 MPI_COMPLEX32 MPI_LOGICAL MPI_LOGICAL1 MPI_LOGICAL2 MPI_LOGICAL4
+        MPI_LOGICAL8 MPI_LOGICAL16 MPI_SHORT_INT MPI_2INT MPI_LONG_INT MPI_FLOAT_INT MPI_DOUBLE_INT
+        MPI_LONG_DOUBLE_INT MPI_2INTEGER MPI_2REAL MPI_2DOUBLE_PRECISION MPIX_C_FLOAT16
+        MPIX_BFLOAT16 MPI_CHAR MPI_UNSIGNED_CHAR MPI_SHORT MPI_UNSIGNED_SHORT
     }
     Errhandler, MPI_Errhandler_fromint {
         MPI_ERRHANDLER_NULL MPI_ERRORS_ARE_FATAL MPI_ERRORS_ABORT MPI_ERRORS_RETURN

@@ -2,6 +2,7 @@
 
 use crate::errors::raise;
 use crate::prelude::*;
+use std::ptr::read_volatile;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -70,16 +71,31 @@ impl Sort for Status {
     }
 
     /// Most calls leave the error alone, and some write nothing else.
-    #[inline]
-    unsafe fn store(status: StandardStatus, place: *mut MpichStatus) {
-        // SAFETY: the caller vouches that `place` can be written. No field is read.
+    ///
+    /// The library has only just stored the status. A load that spans two of its stores would stall
+    /// until they reach the cache, so each field is loaded by itself.
+    #[inline(always)]
+    unsafe fn store(status: &StandardStatus, place: *mut MpichStatus) {
+        // SAFETY: the loads are through references, and the caller vouches that `place` can be
+        // written. None of its fields is read.
         unsafe {
-            if status.source != Rank::UNWRITTEN {
-                let new = Self::to_mpich(StandardStatus { error: 0, ..status });
+            let source = read_volatile(&status.source);
+            if source != Rank::UNWRITTEN {
+                let (tag, cancelled) =
+                    (read_volatile(&status.tag), read_volatile(&status.cancelled));
+                let bytes = status.bytes.each_ref().map(|half| read_volatile(half));
+                let new = Self::to_mpich(StandardStatus {
+                    source,
+                    tag,
+                    error: 0,
+                    bytes,
+                    cancelled,
+                    unused: [0; 2],
+                });
                 ((*place).bytes_low, (*place).bytes_high) = (new.bytes_low, new.bytes_high);
                 ((*place).source, (*place).tag) = (new.source, new.tag);
             }
-            Error::store(status.error, &raw mut (*place).error);
+            Error::store(&status.error, &raw mut (*place).error);
         }
     }
 }

@@ -26,7 +26,7 @@ pub trait Sort {
     /// # Safety
     /// `place` must be valid for writes.
     #[inline(always)]
-    unsafe fn store(value: Self::Standard, place: *mut Self::Mpich) {
+    unsafe fn store(&value: &Self::Standard, place: *mut Self::Mpich) {
         if value != Self::UNWRITTEN {
             // SAFETY: the caller vouches for `place`.
             unsafe { place.write(Self::to_mpich(value)) };
@@ -54,28 +54,32 @@ unsafe fn copy<S: Sort>(place: *mut S::Mpich, direction: Direction) -> S::Standa
 }
 
 /// The library's copy of one value that the program points to.
-pub struct One<S: Sort> {
+pub struct One<'a, S: Sort> {
     place: *mut S::Mpich,
     direction: Direction,
-    copy: S::Standard,
+    /// It lies apart, so that the other fields can stay in registers.
+    copy: &'a mut S::Standard,
 }
 
-impl<S: Sort> One<S> {
+impl<'a, S: Sort> One<'a, S> {
     /// # Safety
     /// `place` must be absent, or valid in that direction for as long as the result lives.
     #[inline(always)]
-    pub unsafe fn new(place: *mut S::Mpich, direction: Direction) -> Self {
-        let mut value = S::UNWRITTEN;
+    pub unsafe fn new(
+        place: *mut S::Mpich,
+        direction: Direction,
+        room: &'a mut S::Standard,
+    ) -> Self {
         if !S::is_absent(place) {
             // SAFETY: it is not absent, so the caller vouches for it.
-            value = unsafe { copy::<S>(place, direction) };
+            *room = unsafe { copy::<S>(place, direction) };
         }
-        Self { place, direction, copy: value }
+        Self { place, direction, copy: room }
     }
 
     #[inline(always)]
     pub fn pointer(&mut self) -> *mut S::Standard {
-        if S::is_absent(self.place) { null_mut() } else { &mut self.copy }
+        if S::is_absent(self.place) { null_mut() } else { self.copy }
     }
 
     #[inline(always)]
@@ -96,6 +100,13 @@ pub type ShortRoom<S> = [MaybeUninit<Standard<S>>; SHORT_MAX];
 #[inline(always)]
 pub fn short_room<S: Sort>() -> ShortRoom<S> {
     [const { MaybeUninit::uninit() }; SHORT_MAX]
+}
+
+#[cold]
+#[inline(never)]
+fn long_room<T>(long: &mut Vec<T>, len: usize) -> &mut [MaybeUninit<T>] {
+    long.reserve_exact(len);
+    &mut long.spare_capacity_mut()[..len]
 }
 
 /// The library's copy of an array of the program's.
@@ -121,10 +132,7 @@ impl<'a, S: Sort> Array<'a, S> {
         (short, long): (&'a mut ShortRoom<S>, &'a mut Vec<S::Standard>),
     ) -> Self {
         let len = if S::is_absent(start) { 0 } else { len.max(0) as usize };
-        let copies = short.get_mut(..len).unwrap_or_else(|| {
-            *long = Vec::with_capacity(len);
-            &mut long.spare_capacity_mut()[..len]
-        });
+        let copies = short.get_mut(..len).unwrap_or_else(|| long_room(long, len));
         for (index, place) in copies.iter_mut().enumerate() {
             // SAFETY: the index is below `len`, so the caller vouches for its element.
             place.write(unsafe { copy::<S>(start.add(index), direction) });
@@ -143,7 +151,7 @@ impl<'a, S: Sort> Array<'a, S> {
             for (index, copy) in self.copies.iter().enumerate() {
                 // SAFETY: by the invariant the copy is initialized, and there are as many as elements
                 // that the caller of `new` vouched for.
-                unsafe { S::store(copy.assume_init(), self.start.add(index)) };
+                unsafe { S::store(copy.assume_init_ref(), self.start.add(index)) };
             }
         }
     }
