@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// The programs that other tests build and run, and from which the manual's other examples are cut.
-const PROGRAMS: [&str; 6] = [
+const PROGRAMS: [&str; 7] = [
     "capi/tests/programs/manual.c",
     "capi/tests/programs/module.f90",
     "examples/beside_mpi/CMakeLists.txt",
     "examples/beside_mpi/sum.c",
     "mpi/tests/c/manual.c",
     "mpi/tests/c/mistakes.c",
+    "mpi/tests/fortran/manual.f90",
 ];
 
 fn read(path: impl AsRef<Path>) -> String {

@@ -4,7 +4,7 @@
  *   its arguments has changed nothing.
  * - Counts are in values of a type. Offsets, strides and sizes are in bytes.
  * - A null, freed or wrong kind of handle is an error. The call that ends a handle sets it to null,
- *   and does nothing if it is null already.
+ *   and does nothing if it is null already. About 16 million of each kind can be live.
  * - Any thread may make any call. One thread at a time may use a plan or a request, or make a team's
  *   collective calls, and no thread may end a handle that another is using.
  */
@@ -54,10 +54,15 @@ void farside_check(int code);
 typedef int farside_allgather(const void *mine, void *all, int64_t size, void *context);
 
 /* Forms a job, and gives the team of all its ranks. Collective. It calls `allgather` a few times
- * before it returns, on this thread. farside_mpi.h does this for an MPI_Comm. */
+ * before it returns, on this thread. farside_mpi.h does this for an MPI_Comm.
+ *
+ * If one rank cannot start, because of a setting or a device, all get an error. A rank that passes a
+ * bad argument returns alone, before the allgather. A process may be in several jobs, which share
+ * nothing. The teams of one job share its connections, memory and keys. */
 int farside_init(int rank, int size, farside_allgather *allgather, void *context,
                  farside_team *world);
-/* Waits for all ranks, and ends the job. Its other handles can then only be ended. */
+/* Waits for all ranks, and ends the job. Its other handles and its memory may be freed before or
+ * after, and then have no other use. A rank that exits without it fails the job. */
 int farside_finalize(farside_team *world);
 
 /* The team of these ranks of `parent`, in this order. Only they call it, and it never waits. */
@@ -70,7 +75,8 @@ int farside_team_query(farside_team team, int *rank, int *size);
 /* It is local, and what was made with the team stays valid. */
 int farside_team_free(farside_team *team);
 
-/* Zeroed whole pages, which the ranks of this node reach with no staging. It is local. */
+/* Zeroed whole pages, which the ranks of this node reach with no staging. It is local. Each call makes
+ * a mapping, of which Linux allows about 65,000. */
 int farside_alloc(farside_team team, int64_t size, void **base);
 /* It refuses memory that a region or a plan uses, and ignores null. */
 int farside_free(void *base);
@@ -144,7 +150,13 @@ typedef struct {
 } farside_edge;
 
 /* All ranks of a team make its plans in the same order, and each call waits for all. The buffers
- * must stay valid until the plan is freed. No byte that is received may be in another block. */
+ * must stay valid until the plan is freed. No byte that is received may be in another block.
+ * Blocks may lie in different arrays, and a block's two ends need only the same number of bytes.
+ *
+ * Every rank gets an error if one passes a bad argument other than `team`, if an edge has only one
+ * end, or if ranks disagree on the kind of plan, a block's size, or an allreduce's count, type or
+ * operation. So it does if blocks overlap within the first 2^20 contiguous runs of each direction.
+ * To run out of memory here, or to run a plan that a partner has freed, fails the job. */
 
 /* In place if `source` is `result`. */
 int farside_plan_allreduce(farside_team team, const void *source, void *result, int64_t count,

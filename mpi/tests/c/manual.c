@@ -1,6 +1,6 @@
-/* The manual's examples of the MPIX_ calls, word for word. */
+/* The manual's examples of the MPIX_ calls and of files, word for word. */
 
-#include "check.h"
+#include "file.h"
 #include <mpix.h>
 
 static void tickets(void) {
@@ -40,9 +40,27 @@ static void serializing(void) {
     free(bytes);
 }
 
+static void files(void) {
+    enum { N = 3 };
+    double mine[N] = {rank, 1, 2}, theirs[N];
+
+    MPI_File file;
+    MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL); /* by default, errors return */
+    MPI_File_open(MPI_COMM_WORLD, path, MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
+    MPI_File_write_at_all(file, rank * sizeof mine, mine, N, MPI_DOUBLE, MPI_STATUS_IGNORE);
+    MPI_File_close(&file);
+
+    int next = (rank + 1) % size, modes = MPI_MODE_RDONLY | MPI_MODE_DELETE_ON_CLOSE;
+    OK(MPI_File_open(MPI_COMM_WORLD, path, modes, MPI_INFO_NULL, &file));
+    OK(MPI_File_read_at_all(file, next * sizeof mine, theirs, N, MPI_DOUBLE, MPI_STATUS_IGNORE));
+    CHECK(theirs[0] == next && theirs[2] == 2);
+    OK(MPI_File_close(&file));
+}
+
 int main(void) {
-    start();
+    start_with_folder();
     tickets();
     serializing();
-    return finish();
+    files();
+    return finish_with_folder();
 }

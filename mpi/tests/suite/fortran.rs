@@ -38,6 +38,11 @@ fn array_sections() {
 }
 
 #[test]
+fn the_manuals_example() {
+    passes("manual", &format!("{STRICT} manual.f90"));
+}
+
+#[test]
 fn profiling_tools_and_mixed_languages() {
     passes("profiled", "profiled.f90 profiled.o");
 }
