@@ -141,7 +141,7 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_EAGER_MAX",
         accepts: "a size up to 32KiB",
-        help: "The longest message that is sent before its receive is known.",
+        help: "The longest message that is sent eagerly. Longer ones use the rendezvous protocol.",
         must_match: false,
         parse: |s, text| size(text, ..=32 << 10).map(|n| s.eager_max = n),
         show: |s| show_size(s.eager_max),
@@ -149,8 +149,8 @@ pub static VARIABLES: &[Variable] = &[
     Variable {
         name: "FARSIDE_UNEXPECTED_MAX",
         accepts: "a size up to 1GiB",
-        help: "The most bytes of messages that a rank keeps for one sender before it has \
-               received them. Each counts for 8 at least. Past that, sends wait for their receives.",
+        help: "The most bytes of unexpected messages that a rank buffers for one sender, counting \
+               at least 8 for each message. Past that, sends wait for their receives.",
         must_match: true,
         parse: |s, text| size(text, ..=1 << 30).map(|n| s.unexpected_max = n),
         show: |s| show_size(s.unexpected_max),
