@@ -69,11 +69,17 @@ fn a_thread_inside_one_worker_stops_no_other(world: &Comm, lab: &Lab) -> Result<
     trade(&free, 0)?; // connecting needs the agent, which may come to wait for the held worker
     lab.settle(&held)?;
     held.team().transport().test(|_| Ok(true))?; // so that it has nothing left to be helped with
+    // If they share too few queue pairs, the free worker must wait for the held one's, and then go on.
+    let is_independent = lab.keeps_connections();
+    let end = || match is_independent {
+        true => _ = meeting.wait(),
+        false => thread::sleep(Duration::from_millis(100)),
+    };
     thread::scope(|scope| {
-        scope.spawn(|| held.team().transport().with(|_| (0..2).for_each(|_| _ = meeting.wait())));
+        scope.spawn(|| held.team().transport().with(|_| (meeting.wait(), end())));
         meeting.wait();
         let traded = (1..4).try_for_each(|round| trade(&free, round));
-        meeting.wait();
+        end();
         traded
     })
 }
