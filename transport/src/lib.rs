@@ -35,7 +35,7 @@ pub use handle::job::Job;
 pub use handle::matched::Matched;
 pub use handle::partitioned::{PartitionedRecv, PartitionedSend};
 pub use handle::region::Region;
-pub use handle::remote::{Batch, Flight, Remote};
+pub use handle::remote::{Batch, Flight, Remote, WordAtomic};
 pub use handle::send_buffer::SendBuffer;
 pub use handle::transfer::{Direction, Transfer};
 pub use job::host::Host;

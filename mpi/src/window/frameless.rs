@@ -135,20 +135,12 @@ unsafe fn atomic(
     let accumulate = Accumulate::new(element, action).ok()?;
     // SAFETY: the caller vouches for the words that the action takes, and for the result.
     unsafe {
-        if remote.try_word(accumulate, offset, [first.cast(), second.cast()], result) {
+        let atomic = remote.word_atomic(accumulate, [first.cast(), second.cast()])?;
+        if remote.try_word(atomic, offset, result) {
             return Some(MPI_SUCCESS);
         }
-        Some(finish(name, win, move || {
-            let accumulate = accumulate.ordering(win.hints.ordering());
-            match action {
-                Action::CompareSwap => remote.start_compare_swap(
-                    accumulate,
-                    offset,
-                    [word(first), word(second), result],
-                ),
-                _ => remote.start_on_array(accumulate, (offset, 8), word(first), result),
-            }
-        }))
+        let ordering = win.hints.ordering();
+        Some(finish(name, win, move || remote.start_word((atomic, ordering), offset, result)))
     }
 }
 

@@ -56,7 +56,6 @@ impl Network for NetworkLane {
         [unsafe] fn register(memory: Raw, rights: Rights) -> Result<Registration>;
         fn deregister(registration: Registration);
         [unsafe] fn send(to: Channel, head: &[u8], body: impl Payload, serial: Option<u64>) -> Result<bool>;
-        [unsafe] fn transfer(to: Channel, transfer: &Transfer, serial: u64) -> Result<usize>;
         [unsafe] fn write_and_send(to: Channel, write: &Transfer, serial: u64, head: &[u8]) -> Result<bool>;
         [unsafe] fn gather(to: Channel, gather: &mut Gather, serial: u64) -> Result<bool>;
         fn flush(channel: Channel, serial: u64) -> Result<bool>;
@@ -67,5 +66,17 @@ impl Network for NetworkLane {
         fn warn(channel: Channel, culprit: Rank);
         fn tick(now: Duration) -> Result<bool>;
         fn arm(everything: bool) -> Result<()>;
+    }
+
+    #[inline(always)]
+    unsafe fn transfer(&mut self, to: Channel, transfer: &Transfer, serial: u64) -> Result<usize> {
+        // SAFETY: the caller keeps the memory valid until the operation completes.
+        unsafe {
+            match self {
+                Self::Verbs(lane) => lane.transfer(to, transfer, serial),
+                // A copy, so that the way to verbs keeps it in registers.
+                Self::Ofi(lane) => lane.transfer(to, &Transfer { ..*transfer }, serial),
+            }
+        }
     }
 }

@@ -15,6 +15,10 @@ use crate::{Accumulate, Action, Atomicity, Data, Part, Raw, Result, Ticket, erro
 use bytemuck::{bytes_of, bytes_of_mut};
 use farside_datatype::{Element, Op};
 
+/// An atomic on one word, with its operands.
+#[derive(Clone, Copy)]
+pub struct WordAtomic(pub(super) Atomic);
+
 impl Remote {
     /// Updates the element at `offset`, and waits until `result` has what that held.
     ///
@@ -281,30 +285,32 @@ impl Remote {
         (self.takes_atomics && unsafe { self.try_atomic(atomic, offset, result) }).then_some(before)
     }
 
-    /// The fast path of an accumulate or a compare-and-swap on one word, which cannot fail or
-    /// panic. It either does the whole operation and returns true, or does nothing.
+    /// An accumulate or a compare-and-swap on one word as an atomic, if the region can run it that way.
     ///
     /// # Safety
-    /// The operands that the action takes must be valid for reads of 8 bytes. `result` must be empty,
-    /// or 8 bytes that are valid for writes.
+    /// The operands that the action takes must be valid for reads of 8 bytes.
     #[inline(always)]
-    pub unsafe fn try_word(
+    pub unsafe fn word_atomic(
         &self,
         accumulate: Accumulate,
-        offset: usize,
         operands: [*const u8; 2],
-        result: Raw,
-    ) -> bool {
+    ) -> Option<WordAtomic> {
         // SAFETY: `atomic_of` loads only the operands that the action takes, each of which the
-        // caller guarantees to be 8 readable bytes. It also guarantees that `result` is empty or 8
-        // writable bytes.
-        unsafe {
-            let operand = |index: usize| load(Raw::new(operands[index].cast_mut(), 8), 0);
-            match self.atomic_of(accumulate, operand) {
-                Some(atomic) => self.try_atomic(atomic, offset, result),
-                None => false,
-            }
-        }
+        // caller guarantees to be 8 readable bytes.
+        let operand = |index: usize| unsafe { load(Raw::new(operands[index].cast_mut(), 8), 0) };
+        self.atomic_of(accumulate, operand).map(WordAtomic)
+    }
+
+    /// The fast path of such an atomic, which cannot fail or panic. It either does the whole operation
+    /// and returns true, or does nothing.
+    ///
+    /// # Safety
+    /// `atomic` must be from this region's [`Remote::word_atomic`]. `result` must be empty, or 8 bytes
+    /// that are valid for writes.
+    #[inline(always)]
+    pub unsafe fn try_word(&self, atomic: WordAtomic, offset: usize, result: Raw) -> bool {
+        // SAFETY: the caller guarantees that `result` is empty or 8 writable bytes.
+        unsafe { self.try_atomic(atomic.0, offset, result) }
     }
 
     /// An outlined copy of [`Remote::check_and_start`], specialized for contiguous buffers.

@@ -21,6 +21,7 @@ mod foreign;
 mod nic;
 mod signal;
 
+pub use accumulate::WordAtomic;
 pub use batch::Batch;
 pub use flush::Flight;
 

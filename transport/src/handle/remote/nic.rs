@@ -3,7 +3,8 @@
 //! A NIC has only fetch-add and compare-and-swap. Any other action is a loop of those, which waits
 //! for each round trip and so is complete before its call returns.
 
-use super::Remote;
+use super::{Remote, WordAtomic};
+use crate::lane::network::Rdma;
 use crate::protocol::rma::accumulate::Atomic;
 use crate::protocol::rma::accumulate::apply::{load, store};
 use crate::protocol::rma::accumulate::operand::Operand;
@@ -12,7 +13,34 @@ use crate::{Accumulate, Data, Ordering, Part, Raw, Result, Ticket, error};
 use bytemuck::bytes_of_mut;
 
 impl Remote {
-    /// Starts an atomic that the inlined fast path could not do.
+    /// Starts an atomic that [`Remote::try_word`] could not do.
+    ///
+    /// # Safety
+    /// `atomic` must be from this region's [`Remote::word_atomic`]. `result` must be empty, or 8 bytes
+    /// that stay valid until the ticket is done.
+    #[inline(always)]
+    pub unsafe fn start_word(
+        &self,
+        (WordAtomic(atomic), ordering): (WordAtomic, Ordering),
+        offset: usize,
+        result: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: each asks only what the caller guarantees of `result`.
+        unsafe {
+            match atomic {
+                _ if !self.has_nic_atomics() => self.start_on_cpu(atomic, offset, result),
+                Atomic::Add(amount) => self.add_on_nic(amount, ordering, offset, result),
+                Atomic::Keep => self.add_on_nic(0, ordering, offset, result),
+                Atomic::CompareSwap { new, expected } => {
+                    self.swap_on_nic([expected, new], ordering, offset, result)
+                }
+                Atomic::Replace(new) => self.swap_until(ordering, (offset, result), &|_| Some(new)),
+                Atomic::AddFloat(_) => unreachable!("a NIC's words are integers"),
+            }
+        }
+    }
+
+    /// An outlined copy of [`Remote::start_word`].
     ///
     /// # Safety
     /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
@@ -23,6 +51,14 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
+        // SAFETY: callers have checked that the region takes the atomic, and keep `result` valid.
+        unsafe { self.start_word((WordAtomic(atomic), ordering), offset, result) }
+    }
+
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
+    #[inline(never)]
+    unsafe fn start_on_cpu(&self, atomic: Atomic, offset: usize, result: Raw) -> Result<Ticket> {
         // SAFETY: the caller guarantees that `result` is empty, or 8 bytes that stay writable until
         // the ticket is done. `directly` checks the word and keeps it mapped, and `launch` enters
         // the worker that the attachment came from.
@@ -35,19 +71,58 @@ impl Remote {
                 );
                 return Ok(Ticket::DONE);
             }
-            if let Atomic::Replace(new) = atomic
-                && self.has_nic_atomics()
-            {
-                return self.swap_until(ordering, (offset, result), &|_| Some(new));
-            }
-            let ticket = self.launch(
+            self.launch(
                 #[inline(always)]
-                |worker| worker.atomic((atomic, ordering), (self, offset), result),
-            )?;
-            // A NIC's atomic carries its operands by value, so with no result it is locally
-            // complete already.
-            Ok(if result.is_empty() && self.has_nic_atomics() { Ticket::DONE } else { ticket })
+                |worker| worker.cpu_atomic(atomic, (self, offset), result),
+            )
         }
+    }
+
+    /// [`Remote::start_on_nic`], compiled for a fetch-add.
+    #[inline(never)]
+    unsafe fn add_on_nic(
+        &self,
+        amount: u64,
+        ordering: Ordering,
+        offset: usize,
+        result: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: the caller keeps `result`, which is empty or 8 bytes, valid until the ticket is done.
+        unsafe { self.start_on_nic((Rdma::FetchAdd(amount), ordering), offset, result) }
+    }
+
+    /// [`Remote::start_on_nic`], compiled for a compare-and-swap.
+    #[inline(never)]
+    unsafe fn swap_on_nic(
+        &self,
+        [expected, new]: [u64; 2],
+        ordering: Ordering,
+        offset: usize,
+        result: Raw,
+    ) -> Result<Ticket> {
+        // SAFETY: the caller keeps `result`, which is empty or 8 bytes, valid until the ticket is done.
+        unsafe {
+            self.start_on_nic((Rdma::CompareSwap { expected, new }, ordering), offset, result)
+        }
+    }
+
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
+    #[inline(always)]
+    unsafe fn start_on_nic(
+        &self,
+        op: (Rdma, Ordering),
+        offset: usize,
+        result: Raw,
+    ) -> Result<Ticket> {
+        let ticket = self.launch(
+            // SAFETY: `launch` enters the worker that the attachment came from, and the caller keeps
+            // `result` valid.
+            #[inline(always)]
+            |worker| unsafe { worker.nic_atomic(op, (self, offset), result) },
+        )?;
+        // It carries its operands by value, so with no result it is locally complete already.
+        Ok(if result.is_empty() { Ticket::DONE } else { ticket })
     }
 
     /// A compare-and-swap loop. It replaces the word at `offset` by `after` of its value, unless

@@ -18,7 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 const ALIGN: usize = 128;
 
 /// With no share under way, further rails can only have handshakes. So of this many polls, one looks.
-const IDLE_POLLS: u32 = 64;
+const IDLE_POLLS: u32 = 256;
 
 /// The serial of a read from a peer's directory. The protocols count theirs up from 1.
 const LOOKUP: u64 = u64::MAX - 1;

@@ -6,6 +6,7 @@
 
 use crate::endpoint::{EndpointId, Unflushed, Work};
 use crate::lane::Route;
+use crate::lane::network::Rdma;
 use crate::protocol::am::Am;
 use crate::protocol::rma::accumulate::Atomic;
 use crate::protocol::rma::attachment::Path;
@@ -160,9 +161,14 @@ impl Worker<'_> {
         amount: u64,
         awaited: bool,
     ) -> Result<Ticket> {
-        let (atomic, sink) = ((Atomic::Add(amount), Ordering::Program), self.state.sink.bytes());
+        let (word, sink) = ((to, offset), self.state.sink.bytes());
         // SAFETY: the caller vouches for the attachment, and the sink outlasts the lanes.
-        let ticket = unsafe { self.atomic(atomic, (to, offset), sink) }?;
+        let ticket = unsafe {
+            match to.has_nic_atomics() {
+                true => self.nic_atomic((Rdma::FetchAdd(amount), Ordering::Program), word, sink),
+                false => self.cpu_atomic(Atomic::Add(amount), word, sink),
+            }
+        }?;
         self.track(ticket);
         let endpoint = &mut self.state.endpoints[to.endpoint];
         let is_needed = awaited || endpoint.unflushed != Unflushed::Nothing || !endpoint.is_clear();

@@ -11,7 +11,7 @@ use super::accumulate::wire::{Header, Stream};
 use super::attachment::Path;
 use super::key::Usage;
 use super::layout::check_sizes;
-use crate::endpoint::{Body, Work};
+use crate::endpoint::{Body, EndpointId, Work};
 use crate::lane::network::{Rdma, Transfer};
 use crate::protocol::am::Am;
 use crate::{
@@ -44,86 +44,90 @@ impl Attachment {
     }
 }
 
-impl Atomic {
-    /// The same as one of a NIC's atomics, if it has that.
-    #[inline(always)]
-    pub(crate) fn on_nic(self) -> Option<Rdma> {
-        match self {
-            Self::Add(amount) => Some(Rdma::FetchAdd(amount)),
-            Self::Keep => Some(Rdma::FetchAdd(0)),
-            Self::CompareSwap { new, expected } => Some(Rdma::CompareSwap { expected, new }),
-            Self::AddFloat(_) | Self::Replace(_) => None,
-        }
-    }
-}
-
 impl Worker<'_> {
-    /// Starts an atomic on the word at `offset`. If `result` is not empty, it gets what the word
-    /// held, and the ticket proves that the atomic has taken effect.
+    /// Starts one of a NIC's atomics on the word at `offset`. If `result` is not empty, it gets what
+    /// the word held. The ticket proves that the atomic has taken effect.
     ///
     /// # Safety
     /// See [`Worker::put`]. `result` is empty or has 8 bytes.
     ///
     /// # Panics
-    /// If the region has a NIC's atomics, and this is not [one of those](Atomic::on_nic).
+    /// If the region is not reached through a NIC. It must [have its atomics](Attachment::has_nic_atomics).
     #[inline(always)]
-    pub(crate) unsafe fn atomic(
+    pub(crate) unsafe fn nic_atomic(
         &mut self,
-        (atomic, ordering): (Atomic, Ordering),
+        (op, ordering): (Rdma, Ordering),
         (to, offset): (&Attachment, usize),
         result: Raw,
     ) -> Result<Ticket> {
-        let admitted = match to.access().is_for_words() {
-            true => to.admit_word(Usage::Atomic, offset),
-            false => to.admit(Usage::Atomic, offset, 8),
-        };
-        admitted.map_err(|cause| self.explain(cause))?;
-        // SAFETY: the word was admitted inside the worker. The caller vouches for `result`, and the
-        // sink outlasts the lanes.
+        to.admit_word(Usage::Atomic, offset).map_err(|cause| self.explain(cause))?;
+        let Path::Nic(start) = to.path else { unreachable!("the region has a NIC's atomics") };
+        let word = if result.is_empty() { self.state.sink.bytes() } else { result };
+        let (local, remote) = (Raw::new(word.ptr(), 8), start.skip(offset));
+        let fenced = ordering == Ordering::Program;
+        // SAFETY: the caller keeps a result of 8 bytes valid until the ticket is done, and the sink is
+        // a word that outlasts the lanes.
         unsafe {
-            match to.path {
-                Path::Nic(start) if to.access().is_for_words() => {
-                    let op = atomic.on_nic().expect("a NIC is asked only for what it has");
-                    let local = if result.is_empty() { self.state.sink.bytes() } else { result };
-                    let (remote, fenced) = (start.skip(offset), ordering == Ordering::Program);
-                    let transfer = Transfer { op, local, local_key: None, remote, fenced };
-                    self.transfer(to.endpoint, transfer)
-                }
-                Path::Nic(_) | Path::Served => self.request_atomic(atomic, (to, offset), result),
-                Path::Mapped(_) => {
-                    let before = to.atomic_mapped(&self.state.node, offset, atomic);
-                    store(result, before.map_err(|cause| self.explain(cause))?);
-                    Ok(Ticket::DONE)
-                }
-            }
+            self.transfer(to.endpoint, Transfer { op, local, local_key: None, remote, fenced })
         }
     }
 
-    /// Asks the owner for an admitted atomic.
+    /// Starts an atomic on the word at `offset` of any other region. If `result` is not empty, it gets
+    /// what the word held, and the ticket proves that the atomic has taken effect.
     ///
     /// # Safety
-    /// `result` must stay valid for writes until the ticket is done or this has closed.
-    #[inline(never)]
-    unsafe fn request_atomic(
+    /// See [`Worker::put`]. `result` is empty or has 8 bytes.
+    #[inline(always)]
+    pub(crate) unsafe fn cpu_atomic(
         &mut self,
         atomic: Atomic,
         (to, offset): (&Attachment, usize),
         result: Raw,
     ) -> Result<Ticket> {
-        let (element, action, operands) = atomic.parts();
-        let accumulate = Accumulate::new(element, action)?;
-        let header = Header::new(&accumulate, !result.is_empty(), to.at(offset), 8);
-        let mut body = self.state.endpoints.buffer(size_of_val(&operands));
-        body.extend_from_slice(bytemuck::bytes_of(&operands));
-        body.truncate(accumulate.operand_len(8));
-        // SAFETY: the work owns its memory, and the caller vouches for `result`.
+        debug_assert!(!to.has_nic_atomics());
+        let admitted = match to.access().is_for_words() {
+            true => to.admit_word(Usage::Atomic, offset),
+            false => to.admit(Usage::Atomic, offset, 8),
+        };
+        admitted.map_err(|cause| self.explain(cause))?;
+        // SAFETY: the word was admitted inside the worker, and the caller keeps `result` valid.
         unsafe {
-            let sent = self.submit(
-                to.endpoint,
-                Work::Am(Am::Accumulate(header).encode(), Body::Owned(body)),
-            )?;
+            if to.mapped().is_some() {
+                let before = to.atomic_mapped(&self.state.node, offset, atomic);
+                store(result, before.map_err(|cause| self.explain(cause))?);
+                return Ok(Ticket::DONE);
+            }
+            let (element, action, operands) = atomic.parts();
+            let accumulate = Accumulate::plain(element, action);
+            let header = Header::new(&accumulate, !result.is_empty(), to.at(offset), 8);
+            let operands = &bytemuck::bytes_of(&operands)[..accumulate.operand_len(8)];
+            let sent = self.send_copy(to.endpoint, Am::Accumulate(header), operands)?;
             Ok(self.conclude(to, sent, (!result.is_empty()).then(|| result.into())))
         }
+    }
+
+    /// Sends one frame whose body may be reused at once. It is copied aside only if it must wait.
+    #[inline(always)]
+    fn send_copy(&mut self, to: EndpointId, am: Am, body: &[u8]) -> Result<Ticket> {
+        let (endpoint, bytes) = (&self.state.endpoints[to], Raw::of(body));
+        // SAFETY: the body is borrowed, and the lane copies it during the call.
+        let sent = unsafe {
+            match (endpoint.is_clear(), endpoint.route) {
+                (false, _) => Ok(false),
+                // With its length known, a word is not copied by a call.
+                (_, route) if body.len() == 8 => {
+                    self.lanes.send_inline(route, am.encode().bytes(), bytes.take(8), None)
+                }
+                (_, route) => self.lanes.send(route, am.encode().bytes(), bytes, None),
+            }
+        };
+        if sent.map_err(|fault| self.fail(fault))? {
+            return Ok(Ticket::DONE);
+        }
+        let mut copy = self.state.endpoints.buffer(body.len());
+        copy.extend_from_slice(body);
+        // SAFETY: the work owns its memory.
+        unsafe { self.submit(to, Work::Am(am.encode(), Body::Owned(copy))) }
     }
 
     /// Starts an accumulate that is not empty and has been [checked](Attachment::admit_accumulate),

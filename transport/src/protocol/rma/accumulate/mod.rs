@@ -114,7 +114,7 @@ impl Accumulate {
     pub(crate) const SWAP_WORD: Self = Self::plain(Element::U64, Action::CompareSwap);
 
     #[inline(always)]
-    const fn plain(element: Element, action: Action) -> Self {
+    pub(super) const fn plain(element: Element, action: Action) -> Self {
         let (atomicity, ordering) = (Atomicity::Element, Ordering::Program);
         Self { element, action, atomicity, ordering, swapped: false }
     }
