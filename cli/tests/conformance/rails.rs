@@ -7,6 +7,7 @@ use crate::exposed::{Exposed, attach_all, attach_one, hear, tell};
 use crate::lab::{Lab, Lane};
 use crate::runner::{Test, assert_seed_passes};
 use farside::{Access, Comm, ErrorKind, Op, Result};
+use farside_transport::Job;
 use farside_transport::settings::Settings;
 use farside_transport::sim::{Adapters, Control, Sim};
 use farside_transport::survey::{Choice, Survey};
@@ -298,4 +299,52 @@ fn a_rail_that_fails_with_a_share_fails_the_job() {
     };
     let origin = simulate(&Sim::new(0).gentle(), 0, [&[0, 1]; 2], main).remove(0);
     assert_fails(origin, ErrorKind::PeerFailed(1), "cannot reach rank 1");
+}
+
+/// Long puts to all ranks, on two rails, where a rank may have `bound` queue pairs. Returns the bytes
+/// that second rails have carried, and the connections that were made.
+fn put_to_all(sim: Sim, size: usize, bound: usize) -> (u64, u64) {
+    // A rank leaves a quarter of what its device has to others.
+    let claimed = (bound..).find(|claimed| claimed - claimed / 4 == bound).unwrap();
+    let counts = sim.queue_pairs(claimed, claimed).run(size, |mut node| {
+        node.adapters.networks = vec![0, 1];
+        let control = node.control.clone();
+        let connections: Result<_> = farside::run_in(Job::start_simulated(node).unwrap(), |world| {
+            let (rank, window) = (world.rank(), world.window(vec![0u8; size * LEN])?);
+            for round in 0..ROUNDS {
+                window.fence()?;
+                for to in (1..size).map(|distance| (rank + distance) % size) {
+                    window.put(to, rank * LEN, &pattern((round, rank), LEN))?;
+                }
+                window.fence()?;
+                control.compute(Duration::from_millis(600));
+            }
+            for (from, block) in window.free()?.chunks(LEN).enumerate().filter(|it| it.0 != rank) {
+                assert_same(block, &pattern((ROUNDS - 1, from), LEN), (from, rank));
+            }
+            Ok(world.stats().connections)
+        });
+        assert!(control.most_queue_pairs() <= bound);
+        (control.carried(1), connections.unwrap())
+    });
+    counts.into_iter().fold((0, 0), |sums, it| (sums.0 + it.0, sums.1 + it.1))
+}
+
+#[test]
+fn a_further_rail_takes_only_queue_pairs_that_are_to_spare() {
+    let gentle = || Sim::new(0).gentle();
+    assert_eq!(put_to_all(gentle(), 2, 2), (0, 2));
+    assert_eq!(put_to_all(gentle(), 4, 3), (0, 12));
+    let (striped, connections) = put_to_all(gentle(), 4, 16);
+    assert!(striped > 12 * LEN as u64 / 2 && connections == 24, "{striped}, {connections}");
+}
+
+/// Further rails connect while there is room, and must then make way for first ones.
+#[test]
+fn rails_share_a_bound_that_is_too_low_for_all() {
+    let name = "rails::rails_share_a_bound_that_is_too_low_for_all";
+    for seed in Test::seeds_of(name, 4, 1) {
+        let bound = [2, 4, 6, 8][seed as usize % 4];
+        assert_seed_passes(name, seed, bound, || put_to_all(Sim::new(seed), 7, bound));
+    }
 }

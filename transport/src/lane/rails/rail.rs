@@ -13,7 +13,8 @@ const TRIAL_CALLS: u64 = 4;
 pub(super) enum News {
     /// The shares up to this mark are over.
     Reached(u64),
-    Broken(Error),
+    /// The connection is gone: by this error, or else because the peer has finished.
+    Ended(Option<Error>),
 }
 
 /// Gives a lane as much of `rest` as it has room for, and advances that.
@@ -54,13 +55,15 @@ impl Rail {
         Self { lane, channels, ranks, calls: 0, mark: 0, unflushed }
     }
 
-    /// The channel to `rank`, if it can take a share now. Otherwise this may start to connect.
+    /// The channel to `rank`, if it can take a share now. Otherwise this starts to connect, if
+    /// queue pairs are plentiful. So a further rail never has this rank close a connection for it.
     pub fn reach(&mut self, rank: Rank, address: &[u8]) -> Result<Option<Channel>> {
         if let Some(&channel) = self.channels.get(&rank) {
             self.lane.reconnect_if_room(channel)?;
             return Ok(self.lane.stands(channel).then_some(channel));
         }
-        if self.calls < TRIAL_CALLS + 2 * self.lane.stats().connections {
+        let is_trusted = self.calls < TRIAL_CALLS + 2 * self.lane.stats().connections;
+        if is_trusted && self.lane.has_room_to_spare() {
             self.calls += 1;
             self.channels.insert(rank, self.lane.connect(rank, address)?);
             self.ranks.push(rank);
@@ -106,8 +109,9 @@ impl Rail {
                 ranks.push(rank);
             }
             Event::Completed { channel, serial } => sink(ranks[channel], News::Reached(serial)),
-            Event::Broken { channel, error } => sink(ranks[channel], News::Broken(error)),
-            Event::Frame { .. } | Event::Warned { .. } | Event::Finished { .. } => {}
+            Event::Broken { channel, error } => sink(ranks[channel], News::Ended(Some(error))),
+            Event::Finished { channel } => sink(ranks[channel], News::Ended(None)),
+            Event::Frame { .. } | Event::Warned { .. } => {}
         })?;
         self.flush().map(|()| busy)
     }

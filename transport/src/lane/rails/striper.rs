@@ -379,11 +379,10 @@ impl Striper {
                             sink(Event::Completed { channel: *channel, serial })
                         });
                     }
-                    News::Broken(error) if order.uses(index) => {
-                        sink(Event::Broken { channel: *channel, error });
-                    }
                     // It has lost nothing, and takes no more shares.
-                    News::Broken(_) => {}
+                    News::Ended(_) if !order.uses(index) => {}
+                    News::Ended(Some(error)) => sink(Event::Broken { channel: *channel, error }),
+                    News::Ended(None) => sink(Event::Finished { channel: *channel }),
                 }
             })?;
         }

@@ -10,6 +10,7 @@
 use super::budget::Permit;
 use super::lane::VerbsLane;
 use super::wire::{Stage, WAKE_UP};
+use crate::job::settings::CONNECTIONS_MIN;
 use crate::lane::network::Channel;
 use crate::{Error, Result, error};
 use std::collections::VecDeque;
@@ -97,6 +98,15 @@ impl VerbsLane {
     pub(super) fn has_room(&self) -> bool {
         let permits = [Permit::QueuePair, Permit::Call];
         !self.admission.is_waiting() && permits.iter().all(|&it| self.share.free(it) > 0)
+    }
+
+    /// Whether half of the budget is free, so that a connection which is only a help takes nothing
+    /// that others will soon need.
+    pub fn has_room_to_spare(&self) -> bool {
+        let is_half_free = |permit| self.share.free(permit) > self.share.most(permit) / 2;
+        !self.admission.is_waiting()
+            && self.share.free(Permit::QueuePair) > CONNECTIONS_MIN
+            && [Permit::QueuePair, Permit::Call].into_iter().all(is_half_free)
     }
 
     /// Gives waiting channels what queue pairs there are, and starts to free more.

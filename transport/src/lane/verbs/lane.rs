@@ -105,11 +105,11 @@ impl VerbsLane {
         })
     }
 
-    /// Reopens a channel that has been connected before, if that costs no other connection.
+    /// Reopens a channel that has been connected before, if there is room to spare.
     pub fn reconnect_if_room(&mut self, channel: Channel) -> Result<()> {
         let connection = &self.connections[channel];
         let is_known = connection.is_closed() && connection.peer != Offer::default();
-        if is_known && self.has_room() { self.reopen(channel) } else { Ok(()) }
+        if is_known && self.has_room_to_spare() { self.reopen(channel) } else { Ok(()) }
     }
 
     /// Has a new lane take its queue pairs from `budget`, and not from one of its own.
