@@ -82,8 +82,20 @@ static void over_the_network(void) {
     MPI_Win_lock_all(0, win);
     COUNT("put", 400, , put());
     COUNT("get", 420, , get());
-    COUNT("accumulate", 770, , accumulate());
-    COUNT("fetch_add", 770, , fetch_add());
+    COUNT("accumulate", 450, , accumulate());
+    COUNT("fetch_add", 450, , fetch_add());
+    MPI_Win_unlock_all(win);
+
+    MPI_Info hints;
+    void *base;
+    MPI_Info_create(&hints);
+    MPI_Info_set(hints, "farside_atomics", "nic");
+    MPI_Win_free(&win);
+    MPI_Win_allocate(8, 8, hints, WORLD, &base, &win);
+    MPI_Info_free(&hints);
+    MPI_Win_lock_all(0, win);
+    COUNT("nic_accumulate", 420, , accumulate());
+    COUNT("nic_fetch_add", 420, , fetch_add());
     MPI_Win_unlock_all(win);
 }
 
