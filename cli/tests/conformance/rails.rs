@@ -309,7 +309,8 @@ fn put_to_all(sim: Sim, size: usize, bound: usize) -> (u64, u64) {
     let counts = sim.queue_pairs(claimed, claimed).run(size, |mut node| {
         node.adapters.networks = vec![0, 1];
         let control = node.control.clone();
-        let connections: Result<_> = farside::run_in(Job::start_simulated(node).unwrap(), |world| {
+        let job = Job::start_simulated(node).unwrap();
+        let connections: Result<_> = farside::run_in(job, |world| {
             let (rank, window) = (world.rank(), world.window(vec![0u8; size * LEN])?);
             for round in 0..ROUNDS {
                 window.fence()?;
