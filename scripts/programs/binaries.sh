@@ -16,7 +16,12 @@ build_mpi4py_wheel() {
     logged build.log venv/bin/pip install --only-binary :all: "${MPI4PY/-/==}"
 }
 
-run_mpi4py_wheel() { mpi4py_suite "mpi4py's wheel" mpich_job 2 4; }
+run_mpi4py_wheel() {
+    # The wheel lacks the newest Fortran types, so this module fails on MPICH 5 too.
+    # shellcheck disable=SC2034 # the suite reads it
+    local excluded=(-e 'test_mpiabi\.py')
+    mpi4py_suite "mpi4py's wheel" mpich_job 2 4
+}
 
 build_lammps() {
     python3 -m venv venv
