@@ -1,6 +1,6 @@
 //! Persistent operations, which keep their buffers and lend them back between runs.
 
-use crate::table::{Operation, Table};
+use crate::table::{Closing, Operation, Table};
 use crate::{BufMut, Loan, Loans};
 use farside_collectives::{Call, Phase, Placement, Room, View};
 use farside_transport::{Data, Direction, Result, Status, Watch, error};
@@ -159,7 +159,7 @@ impl<'env> Loans<'env> {
         // SAFETY: the views are apart and lie in `room`, and the table closes the plan before `'env`
         // ends. The team's transport is borrowed for that long too.
         unsafe {
-            let plan = Box::new(self.team.plan_lent(&call, views)?);
+            let plan = Closing::new(self.team.plan_lent(&call, views)?);
             Ok(self.table.add(self.team.transport(), Operation::Plan(plan)))
         }
     }

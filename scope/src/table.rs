@@ -19,7 +19,25 @@ pub(crate) enum Operation {
     Recv(Request, &'static str),
     Access(Flight),
     Collective(Started),
-    Plan(Box<Plan>),
+    Plan(Closing),
+}
+
+/// A plan that is closed however it ends, since its partners can reach its buffers until then.
+pub(crate) struct Closing(Option<Box<Plan>>);
+
+impl Closing {
+    pub fn new(plan: Plan) -> Self {
+        Self(Some(Box::new(plan)))
+    }
+}
+
+impl Drop for Closing {
+    fn drop(&mut self) {
+        if self.0.take().is_some_and(|plan| plan.close().is_err()) {
+            // Only a part of a `Buffer` can fail to come back, as other ranks map it.
+            abort("the job failed while other ranks could write borrowed memory");
+        }
+    }
 }
 
 impl Operation {
@@ -28,7 +46,9 @@ impl Operation {
             Self::Send(request) | Self::Recv(request, _) => Watch::message(transport, request),
             Self::Access(flight) => Watch::flight(transport, *flight),
             Self::Collective(started) => Watch::task(transport, || started.is_over()),
-            Self::Plan(plan) => Watch::task(transport, || plan.watch().is_none_or(Watch::is_over)),
+            Self::Plan(Closing(plan)) => Watch::task(transport, || {
+                plan.as_ref().and_then(|it| it.watch()).is_none_or(Watch::is_over)
+            }),
         }
     }
 
@@ -40,10 +60,9 @@ impl Operation {
             Self::Recv(request, room) => return check_fit(transport.finish(request)?, room),
             Self::Access(flight) => flight.finish(transport)?,
             Self::Collective(started) => drop(started.wait()?),
-            Self::Plan(mut plan) => {
-                let outcome = if plan.phase() == Phase::Receiving { Ok(()) } else { plan.wait() };
-                close(*plan);
-                outcome?;
+            Self::Plan(mut closing) => {
+                let plan = closing.0.as_mut().filter(|plan| plan.phase() != Phase::Receiving);
+                plan.map_or(Ok(()), |plan| plan.wait())?;
             }
         }
         Ok(Status::default())
@@ -63,18 +82,10 @@ impl Operation {
                      way, which cannot be cancelled"
                 ));
             }
-            Self::Plan(plan) => return close(*plan),
+            Self::Plan(_) => return,
             Self::Access(_) | Self::Collective(_) => {}
         }
         let _ = self.finish(transport); // the scope already has its error
-    }
-}
-
-/// Returns once no peer can reach the plan's buffers.
-fn close(plan: Plan) {
-    if plan.close().is_err() {
-        // Only a part of a `Buffer` can fail to come back, as other ranks map it.
-        abort("the job failed while other ranks could write borrowed memory");
     }
 }
 
@@ -156,7 +167,7 @@ impl Table {
     #[inline]
     pub fn plan(&self, place: usize) -> RefMut<'_, Plan> {
         RefMut::map(self.entries.borrow_mut(), |entries| match &mut entries[place].operation {
-            Operation::Plan(plan) => &mut **plan,
+            Operation::Plan(Closing(Some(plan))) => &mut **plan,
             _ => unreachable!("a plan keeps its place while it has a handle"),
         })
     }

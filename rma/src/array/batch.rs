@@ -5,12 +5,16 @@ use bytemuck::{Pod, Zeroable, bytes_of, pod_read_unaligned};
 use farside_datatype::Scalar;
 use farside_transport::{Accumulate, Action, Batch, Rank, Result, error};
 use smallvec::SmallVec;
+use std::slice;
 
 /// How many elements are sorted at a time: few enough to stay in the cache in a small job, and in a
 /// large one enough to fill each owner's frames.
 fn round_of(ranks: usize) -> usize {
     ranks.saturating_mul(1024).clamp(1 << 14, 1 << 20)
 }
+
+/// On one node, sorting fewer elements than this takes longer than it saves.
+const SORTED_MIN: usize = 32;
 
 /// An entry of a [`Batch`].
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -35,6 +39,7 @@ pub(super) struct Buckets {
     used: Vec<Rank>,
 }
 
+#[inline]
 fn check_lens(indices: usize, values: usize) -> Result<()> {
     if indices == values {
         return Ok(());
@@ -43,17 +48,25 @@ fn check_lens(indices: usize, values: usize) -> Result<()> {
 }
 
 impl<T: Pod> DistributedArray<T> {
+    /// Checks a batch with so many values, and returns whether it is worth sorting.
+    #[inline]
+    fn check_batch(&self, indices: &[usize], values: usize) -> Result<bool> {
+        check_lens(indices.len(), values)?;
+        if let Some(last) = indices.iter().copied().max() {
+            self.distribution.check(last, 1)?;
+        }
+        Ok(values >= if self.team.shape().one_node { SORTED_MIN } else { 2 })
+    }
+
     /// Runs `accumulate` on each element of `indices`, with its operand. Unless `results` is empty, it
     /// gets what they held.
+    #[inline(never)]
     fn each<V: Pod>(
         &self,
         accumulate: Accumulate,
         (indices, operands): (&[usize], &[V]),
         results: &mut [T],
     ) -> Result<()> {
-        check_lens(indices.len(), operands.len())?;
-        let Some(last) = indices.iter().copied().max() else { return Ok(()) };
-        self.distribution.check(last, 1)?;
         // Threads that run batches at once each make buckets of their own.
         let mut buckets = std::mem::take(&mut *self.buckets.lock());
         buckets.all.resize_with(self.team.size(), Bucket::default);
@@ -111,17 +124,32 @@ impl<T: Pod> DistributedArray<T> {
 /// takes effect.
 impl<T: Pod> DistributedArray<T> {
     /// [Puts](Self::put) `values[i]` at `indices[i]`. An index that is listed twice gets either value.
+    #[inline]
     pub fn put_each(&self, indices: &[usize], values: &[T]) -> Result<()> {
-        self.each(Batch::PUT, (indices, values), &mut [])
+        if self.check_batch(indices, values.len())? {
+            return self.each(Batch::PUT, (indices, values), &mut []);
+        }
+        indices
+            .iter()
+            .zip(values)
+            .try_for_each(|(&index, value)| self.put(index, slice::from_ref(value)))
     }
 
     /// [Gets](Self::get) `values[i]` from `indices[i]`.
+    #[inline]
     pub fn get_each(&self, indices: &[usize], values: &mut [T]) -> Result<()> {
-        self.each(Batch::GET, (indices, &vec![(); values.len()]), values)
+        if self.check_batch(indices, values.len())? {
+            return self.each(Batch::GET, (indices, &vec![(); values.len()]), values);
+        }
+        indices
+            .iter()
+            .zip(values)
+            .try_for_each(|(&index, value)| self.get(index, slice::from_mut(value)))
     }
 
     /// [Accumulates](Self::accumulate) `values[i]` into `indices[i]`, in order. An index that is listed
     /// twice is updated twice.
+    #[inline]
     pub fn accumulate_each(
         &self,
         indices: &[usize],
@@ -136,6 +164,7 @@ impl<T: Pod> DistributedArray<T> {
 
     /// As [`accumulate_each`](Self::accumulate_each), and `before[i]` gets what its element held just
     /// before that update. All have taken effect on return.
+    #[inline]
     pub fn fetch_op_each(
         &self,
         indices: &[usize],
@@ -150,6 +179,7 @@ impl<T: Pod> DistributedArray<T> {
         self.update_each((indices, values), before, action.into())
     }
 
+    #[inline]
     fn update_each(
         &self,
         (indices, values): (&[usize], &[T]),
@@ -159,20 +189,18 @@ impl<T: Pod> DistributedArray<T> {
     where
         T: Scalar,
     {
-        let accumulate = Accumulate::new(T::ELEMENT, action)?;
-        match action {
-            // The padding of a pair must not travel, so those go one by one.
-            _ if accumulate.unit() < size_of::<T>() => {
-                check_lens(indices.len(), values.len())?;
-                indices.iter().try_for_each(|&index| self.distribution.check(index, 1))?;
-                let mut before = before.iter_mut();
-                indices.iter().zip(values).try_for_each(|(&index, &value)| match before.next() {
-                    Some(before) => self.fetch_op(index, value, action).map(|held| *before = held),
-                    None => self.accumulate(index, &[value], action),
-                })
-            }
-            Action::Keep => self.each(accumulate, (indices, &vec![(); values.len()]), before),
-            _ => self.each(accumulate, (indices, values), before),
+        // The padding of a pair must not travel, so those go one by one too.
+        if self.check_batch(indices, values.len())? && T::ELEMENT.packed_size() == size_of::<T>() {
+            let accumulate = Accumulate::new(T::ELEMENT, action)?;
+            return match action {
+                Action::Keep => self.each(accumulate, (indices, &vec![(); values.len()]), before),
+                _ => self.each(accumulate, (indices, values), before),
+            };
         }
+        let mut before = before.iter_mut();
+        indices.iter().zip(values).try_for_each(|(&index, &value)| match before.next() {
+            Some(before) => self.fetch_op(index, value, action).map(|held| *before = held),
+            None => self.accumulate(index, &[value], action),
+        })
     }
 }

@@ -122,6 +122,20 @@ pub fn batches_are_atomic_with_single_operations(world: &Comm, lab: &Lab) -> Res
     array.sync()
 }
 
+pub fn a_batch_takes_a_work_request_for_hundreds_of_updates(world: &Comm, lab: &Lab) -> Result<()> {
+    let array = world.distributed_array::<u64>(1000 * lab.size)?;
+    let theirs = array.range_of(lab.above(1));
+    let indices = Vec::from_iter((0..5000).map(|_| theirs.start + lab.choose(theirs.len())));
+    array.load(theirs.start)?; // it attaches
+    array.sync()?;
+    let before = world.stats();
+    array.accumulate_each(&indices, &vec![1; indices.len()], Op::BitXor)?;
+    let after = world.stats();
+    let posted = (after.work_requests - after.probes) - (before.work_requests - before.probes);
+    assert!(posted < 50, "{posted} work requests");
+    array.sync()
+}
+
 pub fn an_array_refuses_bad_arguments(world: &Comm, lab: &Lab) -> Result<()> {
     assert_fails(world.distributed_array::<u8>(lab.rank), ErrorKind::Mismatch, "asks for an array");
     assert_fails(world.distributed_array::<u64>(usize::MAX), ErrorKind::Argument, "more than any");

@@ -43,6 +43,7 @@ cases! {
     an_array_is_reached_across_its_owners: [1, 3, 5],
     batches_agree_with_single_operations: [1, 3],
     batches_are_atomic_with_single_operations: [3],
+    a_batch_takes_a_work_request_for_hundreds_of_updates: [3],
     an_array_refuses_bad_arguments: [3],
     any_value_travels: [1, 3],
     bad_values_are_errors_on_every_rank: [3],
