@@ -11,7 +11,7 @@ use std::ops::Range;
 /// A closure must be associative. It may run on the library's own thread, and must not call the
 /// library. If it panics, the collective fails.
 #[derive(Clone)]
-pub struct Reduction<T>(Reducer, PhantomData<fn(T) -> T>);
+pub struct Reduction<T>(pub(crate) Reducer, PhantomData<fn(T) -> T>);
 
 impl<T: Scalar> From<Op> for Reduction<T> {
     #[inline]

@@ -4,7 +4,7 @@ use crate::plan::both;
 use crate::running::Operation;
 use crate::{Collective, Comm, InPlace, Plan, Pod, Rank, Reduction, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_collectives::{Room, Team};
+use farside_collectives::{Call, Collective as Pattern, Operands, Room, Team};
 use farside_datatype::Element;
 use farside_rma::only;
 use farside_transport::Memory;
@@ -27,6 +27,34 @@ impl Comm {
     fn team_for<T: Pod>(&self) -> &Team {
         self.team().declare(Element::of::<T>);
         self.team()
+    }
+
+    /// Runs a collective that reduces nothing on whole slices.
+    #[inline(always)]
+    fn exchange_whole<T: Pod>(
+        &self,
+        pattern: Pattern<'_>,
+        send: &[T],
+        recv: &mut [T],
+    ) -> Result<()> {
+        self.team_for::<T>().run_whole(&pattern.into(), cast_slice(send), cast_slice_mut(recv))
+    }
+
+    /// Runs a reduction on whole slices. With nothing to `send`, it is in place.
+    #[inline(always)]
+    fn reduce_whole<T: Pod>(
+        &self,
+        op: Reduction<T>,
+        pattern: impl FnOnce(Operands) -> Pattern<'static>,
+        (send, recv): (Option<&[T]>, &mut [T]),
+    ) -> Result<()> {
+        let collective = pattern(op.0.operands());
+        let call = Call { collective, in_place: send.is_none(), reducer: Some(op.0) };
+        self.team_for::<T>().run_whole(
+            &call,
+            cast_slice(send.unwrap_or_default()),
+            cast_slice_mut(recv),
+        )
     }
 
     /// Runs any collective.
@@ -56,20 +84,24 @@ impl Comm {
     /// Copies the `values` of `root` over those of every other rank.
     #[inline]
     pub fn broadcast<T: Pod>(&self, values: &mut [T], root: Rank) -> Result<()> {
-        self.run_in_place(&Collective::broadcast(values.len(), root), values)
+        let broadcast = Pattern::Broadcast { root, bytes: size_of_val(values) };
+        let (send, recv) =
+            if self.rank() == root { (&*values, &mut [][..]) } else { (&[][..], values) };
+        self.exchange_whole(broadcast, send, recv)
     }
 
     /// Fills `all` with every rank's `own`, in order of rank.
     #[inline]
     pub fn allgather<T: Pod>(&self, own: &[T], all: &mut [T]) -> Result<()> {
-        self.run(&Collective::allgather(own.len()), own, all)
+        self.exchange_whole(Pattern::Allgather { bytes: size_of_val(own) }, own, all)
     }
 
     /// Replaces `values` with the ranks' values combined, one by one. Every rank gets the same bits,
     /// in every call with the same length and job layout.
     #[inline]
     pub fn allreduce<T: Pod>(&self, values: &mut [T], op: impl Into<Reduction<T>>) -> Result<()> {
-        self.run_in_place(&Collective::allreduce(values.len(), op), values)
+        let count = values.len();
+        self.reduce_whole(op.into(), |of| Pattern::Allreduce { count, of }, (None, values))
     }
 
     /// Replaces the `values` of `root` with the ranks' values combined. The others' stay as they are.
@@ -80,7 +112,10 @@ impl Comm {
         op: impl Into<Reduction<T>>,
         root: Rank,
     ) -> Result<()> {
-        self.run_in_place(&Collective::reduce(values.len(), op, root), values)
+        let count = values.len();
+        let buffers =
+            if self.rank() == root { (None, values) } else { (Some(&*values), &mut [][..]) };
+        self.reduce_whole(op.into(), |of| Pattern::Reduce { root, count, of }, buffers)
     }
 
     /// Fills `own` with this rank's block of the ranks' `all` combined.
@@ -91,13 +126,19 @@ impl Comm {
         own: &mut [T],
         op: impl Into<Reduction<T>>,
     ) -> Result<()> {
-        self.run(&Collective::reduce_scatter_block(own.len(), op), all, own)
+        let count = own.len();
+        self.reduce_whole(
+            op.into(),
+            |of| Pattern::ReduceScatterBlock { count, of },
+            (Some(all), own),
+        )
     }
 
     /// Replaces `values` with those of ranks 0 to this one, combined.
     #[inline]
     pub fn scan<T: Pod>(&self, values: &mut [T], op: impl Into<Reduction<T>>) -> Result<()> {
-        self.run_in_place(&Collective::scan(values.len(), op), values)
+        let count = values.len();
+        self.reduce_whole(op.into(), |of| Pattern::Scan { count, of }, (None, values))
     }
 
     /// Fills `before` with the `own` of all lower ranks, combined. Rank 0's stays as it is.
@@ -116,26 +157,33 @@ impl Comm {
         before: &mut [T],
         op: impl Into<Reduction<T>>,
     ) -> Result<()> {
-        self.run(&Collective::exscan(own.len(), op), own, before)
+        self.reduce_whole(
+            op.into(),
+            |of| Pattern::Exscan { count: own.len(), of },
+            (Some(own), before),
+        )
     }
 
     /// Fills the `all` of `root` with every rank's `own`. The other ranks' `all` is ignored.
     #[inline]
     pub fn gather<T: Pod>(&self, own: &[T], all: &mut [T], root: Rank) -> Result<()> {
-        self.run(&Collective::gather(own.len(), root), own, all)
+        let all = if self.rank() == root { all } else { &mut [] };
+        self.exchange_whole(Pattern::Gather { root, bytes: size_of_val(own) }, own, all)
     }
 
     /// Fills `own` with this rank's block of the `all` of `root`. The other ranks' `all` is ignored.
     #[inline]
     pub fn scatter<T: Pod>(&self, all: &[T], own: &mut [T], root: Rank) -> Result<()> {
-        self.run(&Collective::scatter(own.len(), root), all, own)
+        let all = if self.rank() == root { all } else { &[] };
+        self.exchange_whole(Pattern::Scatter { root, bytes: size_of_val(own) }, all, own)
     }
 
     /// Sends block r of `send` to rank r, and receives block r of `recv` from it. All blocks have one
     /// length.
     #[inline]
     pub fn alltoall<T: Pod>(&self, send: &[T], recv: &mut [T]) -> Result<()> {
-        self.run(&Collective::alltoall(send.len() / self.size()), send, recv)
+        let bytes = send.len() / self.size() * size_of::<T>();
+        self.exchange_whole(Pattern::Alltoall { bytes }, send, recv)
     }
 }
 

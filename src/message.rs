@@ -1,9 +1,9 @@
 //! Tagged messages between two ranks.
 
-use crate::running::{Operation, Restore};
+use crate::running::Operation;
 use crate::{Buf, BufMut, Comm, Layout, Pod, Rank, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_transport::{Direction, Fit, Memory, Selector, Watch, Watched, future_by};
+use farside_transport::{Direction, Fit, Memory, OneShot, Selector, Watch, Watched, future_by};
 use std::marker::PhantomData;
 
 /// Who sent a message, with what tag, and how much.
@@ -37,7 +37,7 @@ impl Status {
 }
 
 /// The container and the status of a transfer that has ended, or an error that has the container.
-#[inline]
+#[inline(always)]
 fn restore<T, S: Storage<T>>(
     (status, memory): (Result<farside_transport::Status>, Memory),
 ) -> Result<(S, Status)> {
@@ -191,26 +191,42 @@ impl Comm {
 /// If one is refused, [its error](crate::Error::take_buffers) has that. For borrowed buffers, see
 /// [`Comm::scope`].
 impl Comm {
+    #[inline(always)]
+    fn start_message<T, S: Storage<T>, B>(
+        &self,
+        (direction, storage): (Result<Direction>, S),
+        finish: fn(&mut OneShot) -> Result<B>,
+    ) -> Result<Running<B>> {
+        match OneShot::start(self.transport(), direction, storage.into_memory()) {
+            Ok(message) => Ok(Running::new(Operation::Message(message, finish))),
+            Err(refusal) => Err(refusal.restoring(farside_rma::only::<T, S>)),
+        }
+    }
+
     /// Starts a [send](Comm::send), which gives `values` back.
-    #[inline]
+    #[inline(always)]
     pub fn start_send<T: Pod, S: Storage<T>>(
         &self,
         to: Rank,
         tag: u32,
         values: S,
     ) -> Result<Running<S>> {
-        self.plan_send(to, tag, values)?.run_once(|ended| restore(ended).map(|(values, _)| values))
+        let send =
+            self.team().envelope(to, tag).map(|to| Direction::Send { to, synchronous: false });
+        self.start_message((send, values), |it| restore(it.finish()).map(|(values, _)| values))
     }
 
     /// Starts a [receive](Comm::recv_into) into the start of `into`, which keeps its length.
-    #[inline]
+    #[inline(always)]
     pub fn start_recv<T: Pod, S: Storage<T>>(
         &self,
         from: impl Into<Option<Rank>>,
         tag: impl Into<Option<u32>>,
         into: S,
     ) -> Result<Running<(S, Status)>> {
-        self.plan_recv(from, tag, into)?.run_once(restore)
+        let fit = Fit::Elements(size_of::<T>());
+        let receive = self.selector(from, tag).map(|from| Direction::Recv(from, fit));
+        self.start_message((receive, into), |it| restore(it.finish()))
     }
 
     /// A send of `storage` that can be started without waiting, any number of times. From a
@@ -278,17 +294,6 @@ impl<T: Pod, S: Storage<T>> Transfer<T, S> {
         };
         let bytes = farside_transport::Transfer::new(comm.transport().clone(), direction, memory);
         Ok(Self { bytes, types: PhantomData })
-    }
-
-    #[inline]
-    fn run_once<B>(mut self, restore: Restore<B>) -> Result<Running<B>> {
-        match self.start() {
-            Ok(()) => Ok(Running::new(Operation::Message(self.bytes, restore))),
-            Err(error) => {
-                let (_, memory) = self.bytes.into_memory();
-                Err(error.giving_back(|| S::from_memory(memory)))
-            }
-        }
     }
 
     /// From now on, uses only the parts of its elements that `layout` picks out.

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use farside_collectives::Started;
-use farside_transport::{Memory, Status, Transfer, Watch, Watched, already_concluded, future_by};
+use farside_transport::{Memory, OneShot, Watch, Watched, already_concluded, future_by};
 
 /// A collective, a send or a receive that has started, and owns its buffers until it is over. It then
 /// yields `B`, which has them. It advances while this rank computes.
@@ -37,10 +37,8 @@ pub struct Running<B> {
 /// Each with what turns its outcome into the program's types.
 pub(crate) enum Operation<B> {
     Collective(Started, fn(Result<Vec<Memory>>) -> Result<B>),
-    Message(Transfer, Restore<B>),
+    Message(OneShot, fn(&mut OneShot) -> Result<B>),
 }
-
-pub(crate) type Restore<B> = fn((Result<Status>, Memory)) -> Result<B>;
 
 impl<B> Running<B> {
     #[inline]
@@ -69,15 +67,21 @@ impl<B> Watched for Running<B> {
     fn watch(&self) -> Option<Watch<'_>> {
         match self.operation.as_ref()? {
             Operation::Collective(started, _) => Some(started.watch()),
-            Operation::Message(transfer, _) => transfer.watch(),
+            Operation::Message(message, _) => Some(message.watch()),
         }
     }
 
     #[inline]
     fn conclude(&mut self) -> Result<B> {
-        match self.operation.take().ok_or_else(already_concluded)? {
-            Operation::Collective(started, restore) => restore(started.wait()),
-            Operation::Message(transfer, restore) => restore(transfer.into_memory()),
+        // A message ends where it lies, since moving it takes a good part of its time.
+        if let Some(Operation::Message(message, finish)) = &mut self.operation {
+            let outcome = finish(message);
+            self.operation = None;
+            return outcome;
+        }
+        match self.operation.take() {
+            Some(Operation::Collective(started, restore)) => restore(started.wait()),
+            _ => Err(already_concluded()),
         }
     }
 }

@@ -68,7 +68,7 @@ impl Comm {
     }
 
     /// Sends `blocks[r]` to rank r, and returns what all ranks sent to this one. The blocks may be
-    /// vectors or slices, and are sent from where they lie.
+    /// vectors or slices, and long ones are sent from where they lie.
     pub fn alltoallv<T: Pod>(&self, blocks: &[impl AsRef<[T]>]) -> Result<Vec<T>> {
         self.team().alltoall_vec(blocks).map(|(all, _)| all)
     }

@@ -90,16 +90,14 @@ fn messages(on: Setting<'_>) -> Result<()> {
         },
         swap(n, U64, s, r)
     );
-    case!(
-        on,
-        "await",
-        futures::executor::block_on(async {
+    case!(on, "await", repeating count: futures::executor::block_on(async {
+        for _ in 0..count {
             let receive = world.start_recv(previous, 0, std::mem::take(&mut recv))?;
-            let sending = world.start_send(next, 0, std::mem::take(&mut send))?;
-            futures::try_join!(receive, sending).map(|((r, _), s)| (recv, send) = (r, s))
-        }),
-        swap(n, U64, s, r)
-    );
+            send = world.start_send(next, 0, std::mem::take(&mut send))?.await?;
+            recv = receive.await?.0;
+        }
+        Result::<()>::Ok(())
+    }), swap(n, U64, s, r));
     case!(
         on,
         "matched_probe",

@@ -23,7 +23,14 @@ impl Team {
         unsafe { self.run_lent(&call, &views) }
     }
 
-    /// The same for the library's own data, whose type `FARSIDE_CHECK` need not compare.
+    /// Runs a collective on the whole of each slice. One that this rank does not need must be empty.
+    #[inline(always)]
+    pub fn run_whole(&self, call: &Call<'_>, send: &[u8], recv: &mut [u8]) -> Result<()> {
+        // SAFETY: the two are apart and borrowed, and only the second is written.
+        unsafe { self.run_lent(call, &[Raw::of(send).into(), Raw::of_mut(recv).into()]) }
+    }
+
+    /// As [`Team::run`], for the library's own data, whose type `FARSIDE_CHECK` need not compare.
     fn run_plain(&self, call: Call<'_>, room: Room<&[u8], &mut [u8]>) -> Result<()> {
         self.declare(|| None);
         self.run(call, &Placement::default(), room)

@@ -128,8 +128,11 @@ impl Sides {
     ) -> Result<Self> {
         let (remote, local) = (remote.locate::<T>()?, local.locate::<T>()?);
         let is_plain = is_copy && remote.1.is_none() && local.1.is_none();
-        let padded = elements.element.filter(|it| !is_plain && it.packed_size() < it.size());
-        Ok(Self { remote, local, pair: padded.map(Layout::from) })
+        let pair = match elements.element {
+            Some(it) if !is_plain && it.packed_size() < it.size() => Some(Layout::from(it)),
+            _ => None,
+        };
+        Ok(Self { remote, local, pair })
     }
 
     /// Whether the elements have padding that does not travel.

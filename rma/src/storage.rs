@@ -27,10 +27,12 @@ pub fn only<T, S: Storage<T>>(mut memories: Vec<Memory>) -> S {
 impl<T: Pod + Send + Sync> Storage<T> for Vec<T> {}
 
 impl<T: Pod + Send + Sync> sealed::Convert<T> for Vec<T> {
+    #[inline]
     fn into_memory(self) -> Memory {
         Memory::from_vec(self)
     }
 
+    #[inline]
     fn from_memory(memory: Memory) -> Self {
         memory.into_vec().expect("it was made from such a vector")
     }
@@ -61,10 +63,12 @@ impl<T: Pod> Buffer<T> {
 impl<T: Pod> Storage<T> for Buffer<T> {}
 
 impl<T: Pod> sealed::Convert<T> for Buffer<T> {
+    #[inline]
     fn into_memory(self) -> Memory {
         self.memory
     }
 
+    #[inline]
     fn from_memory(memory: Memory) -> Self {
         Self { memory, element: PhantomData }
     }

@@ -44,7 +44,7 @@ impl<'env> Loans<'env> {
 /// left.
 #[inline]
 pub fn scope<'env, R>(team: &'env Team, work: impl FnOnce(&Loans<'env>) -> Result<R>) -> Result<R> {
-    let loans = Loans { team, table: Table::default(), invariant: PhantomData };
+    let mut loans = Loans { team, table: Table::default(), invariant: PhantomData };
     let value = work(&loans)?;
     loans.table.finish_all().map(|()| value)
 }

@@ -49,6 +49,7 @@ impl<B> Drop for Loan<'_, B> {
 /// An operation that has started, unless it is over, and its worker.
 type Begun<'env> = Option<(&'env Transport, Operation)>;
 
+#[inline(always)]
 fn access((transport, flight): (&Transport, Flight)) -> Begun<'_> {
     (!flight.was_instant()).then_some((transport, Operation::Access(flight)))
 }
@@ -56,14 +57,15 @@ fn access((transport, flight): (&Transport, Flight)) -> Begun<'_> {
 // Each `unsafe` block here starts an operation on buffers that are borrowed for `'env`, and hands it
 // straight to the table, which ends it before `'env` does.
 impl<'env> Loans<'env> {
-    #[inline]
+    #[inline(always)]
     fn hold(&self, begun: Begun<'env>) -> Option<usize> {
+        let (transport, operation) = begun?;
         // SAFETY: the transport is borrowed for `'env`, which outlives the table.
-        begun.map(|(transport, operation)| unsafe { self.table.add(transport, operation) })
+        Some(unsafe { self.table.add(transport, operation) })
     }
 
     /// Runs `start` with the elements of `buffer`, which nobody else can reach until it is concluded.
-    #[inline]
+    #[inline(always)]
     fn lend<T, B: BufMut<T> + 'env>(
         &self,
         buffer: B,
@@ -81,7 +83,7 @@ impl<'env> Loans<'env> {
     ///
     /// # Safety
     /// `data` must be borrowed for `'env`, and be left alone until the operation has ended.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn message(
         &self,
         direction: Direction,
@@ -99,13 +101,13 @@ impl<'env> Loans<'env> {
     }
 
     /// The handle of an operation that writes nothing.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plain(&self, begun: Begun<'env>) -> Loan<'_, ()> {
         Loan { table: &self.table, place: self.hold(begun), buffer: Some(MaybeUninit::new(())) }
     }
 
     /// Starts a send.
-    #[inline]
+    #[inline(always)]
     pub fn send<T>(&self, to: Envelope, values: impl Buf<T> + 'env) -> Result<Loan<'_, ()>> {
         let direction = Direction::Send { to, synchronous: false };
         // SAFETY: nobody can change the values during `'env`.
@@ -113,11 +115,15 @@ impl<'env> Loans<'env> {
     }
 
     /// Starts a receive of whole elements.
-    #[inline]
+    #[inline(always)]
     pub fn recv<T, B: BufMut<T> + 'env>(&self, from: Selector, into: B) -> Result<Loan<'_, B>> {
         let direction = Direction::Recv(from, Fit::Elements(size_of::<T>()));
         // SAFETY: the loan keeps the buffer from the program until the receive has ended.
-        self.lend(into, |data| unsafe { self.message(direction, data, std::any::type_name::<B>()) })
+        self.lend(
+            into,
+            #[inline(always)]
+            |data| unsafe { self.message(direction, data, std::any::type_name::<B>()) },
+        )
     }
 
     /// Starts a collective, in place if there is nothing to `send`.

@@ -6,7 +6,6 @@ use bytemuck::Pod;
 use farside_datatype::Layout;
 use farside_transport::{Data, Raw, Result, error};
 use ndarray::{ArrayBase, ArrayView, ArrayViewMut, DataMut, Dimension, RawArrayViewMut, RawData};
-use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 
@@ -14,40 +13,44 @@ use std::collections::VecDeque;
 /// layout takes longer than a short message.
 const KEPT: usize = 32;
 
-/// The size of an element, and each axis as its length and its stride in elements.
-type Shape = (usize, SmallVec<[(usize, isize); 4]>);
-
-fn build((size, axes): &Shape) -> Result<Layout> {
-    // Elements are opaque, so that their padding travels as it does in a slice.
-    let element = Layout::basic(*size, 1)?;
-    let repeat = |inner, &(len, stride): &(usize, isize)| {
-        Layout::strided(len, 1, if len > 1 { stride * *size as isize } else { 0 }, &inner)
-    };
-    Ok(axes.iter().rev().try_fold(element, repeat)?)
+/// The layout of arrays with elements of one size, and with the same lengths and strides.
+struct Known {
+    size: usize,
+    axes: Vec<(usize, isize)>,
+    layout: Layout,
 }
 
-fn gapped(first: *mut u8, shape: Shape) -> Result<Data> {
-    thread_local!(static LAYOUTS: RefCell<VecDeque<(Shape, Layout)>> = RefCell::default());
-    LAYOUTS.with_borrow_mut(|layouts| {
-        let known = layouts.iter().position(|(known, _)| *known == shape);
-        if known.is_none() {
-            let layout = build(&shape)?;
-            layouts.truncate(KEPT - 1);
-            layouts.push_front((shape, layout));
-        }
-        Data::typed(first, 1, &layouts[known.unwrap_or(0)].1)
-            .ok_or_else(|| error!(Argument, "the view has more bytes than any memory holds"))
-    })
+impl Known {
+    #[cold]
+    fn new(size: usize, axes: Vec<(usize, isize)>) -> Result<Self> {
+        // Elements are opaque, so that their padding travels as it does in a slice.
+        let element = Layout::basic(size, 1)?;
+        let layout = axes.iter().rev().try_fold(element, |inner, &(len, stride)| {
+            Layout::strided(len, 1, if len > 1 { stride * size as isize } else { 0 }, &inner)
+        })?;
+        Ok(Self { size, axes, layout })
+    }
 }
 
-#[inline]
+thread_local!(static KNOWN: RefCell<VecDeque<Known>> = const { RefCell::new(VecDeque::new()) });
+
+#[inline(always)]
 fn data_of<S: RawData, D: Dimension>(array: &ArrayBase<S, D>) -> Result<Data> {
     let (first, size) = (array.as_ptr().cast_mut().cast(), size_of::<S::Elem>());
     if array.is_standard_layout() {
         return Ok(Raw::new(first, array.len() * size).into());
     }
-    let axes = array.shape().iter().copied().zip(array.strides().iter().copied());
-    gapped(first, (size, axes.collect()))
+    let axes = || array.shape().iter().copied().zip(array.strides().iter().copied());
+    KNOWN.with_borrow_mut(|known| {
+        let found =
+            known.iter().position(|it| it.size == size && it.axes.iter().copied().eq(axes()));
+        if found.is_none() {
+            known.truncate(KEPT - 1);
+            known.push_front(Known::new(size, axes().collect())?);
+        }
+        Data::typed(first, 1, &known[found.unwrap_or(0)].layout)
+            .ok_or_else(|| error!(Argument, "the view has more bytes than any memory holds"))
+    })
 }
 
 macro_rules! read {

@@ -6,7 +6,7 @@
 use crate::check_fit;
 use farside_collectives::{Phase, Plan, Started};
 use farside_transport::{Error, Flight, Request, Result, Status, Transport, Watch, abort, error};
-use slab::Slab;
+use smallvec::SmallVec;
 use std::cell::{RefCell, RefMut};
 use std::ptr::NonNull;
 
@@ -41,6 +41,7 @@ impl Drop for Closing {
 }
 
 impl Operation {
+    #[inline]
     fn watch<'a>(&self, transport: &'a Transport) -> Watch<'a> {
         match self {
             Self::Send(request) | Self::Recv(request, _) => Watch::message(transport, request),
@@ -53,11 +54,11 @@ impl Operation {
     }
 
     /// Waits for it. Whatever the outcome, it uses its buffers no more.
-    #[inline]
+    #[inline(always)]
     fn finish(self, transport: &Transport) -> Result<Status> {
         match self {
-            Self::Send(request) => return transport.finish(request),
-            Self::Recv(request, room) => return check_fit(transport.finish(request)?, room),
+            Self::Send(request) => return finish_message(transport, request, ""),
+            Self::Recv(request, room) => return finish_message(transport, request, room),
             Self::Access(flight) => flight.finish(transport)?,
             Self::Collective(started) => drop(started.wait()?),
             Self::Plan(mut closing) => {
@@ -89,6 +90,11 @@ impl Operation {
     }
 }
 
+#[inline(never)]
+fn finish_message(transport: &Transport, request: Request, room: &str) -> Result<Status> {
+    check_fit(transport.finish(request)?, room)
+}
+
 struct Entry {
     operation: Operation,
     transport: NonNull<Transport>,
@@ -104,69 +110,89 @@ impl Entry {
         unsafe { self.transport.as_ref() }
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish(self) -> Result<Status> {
         let transport = self.transport();
         self.operation.finish(transport)
     }
 }
 
+/// Entries that keep their places. The first few need no allocation.
+#[derive(Default)]
+struct Places {
+    all: SmallVec<[Option<Entry>; 8]>,
+    /// Those that are vacant and have not been dropped from the end.
+    vacant: Vec<usize>,
+    /// The first error of an operation that had no handle, and was ended to make room.
+    failure: Option<Error>,
+}
+
+impl Places {
+    #[inline]
+    fn at(&mut self, place: usize) -> &mut Entry {
+        self.all[place].as_mut().expect("an operation keeps its place while it has a handle")
+    }
+
+    /// Ends the operations that are over and have no handle, so that a long scope stays small.
+    #[cold]
+    fn sweep(&mut self) {
+        let watch = |entry: &Entry| entry.operation.watch(entry.transport());
+        self.all.iter().flatten().take(1).for_each(|entry| _ = watch(entry).advance());
+        for (place, entry) in self.all.iter_mut().enumerate() {
+            if let Some(entry) = entry.take_if(|it| !it.is_held && watch(it).is_over()) {
+                self.vacant.push(place);
+                self.failure = self.failure.take().or(entry.finish().err());
+            }
+        }
+        // So many more come before the next sweep that sweeping takes constant time for each.
+        if self.vacant.len() < self.all.len() / 2 {
+            self.all.reserve(self.all.len());
+        }
+    }
+}
+
 /// Dropping it cancels what is left.
 #[derive(Default)]
-pub(crate) struct Table {
-    entries: RefCell<Slab<Entry>>,
-    /// The first error of an operation that had no handle, and was ended to make room.
-    failure: RefCell<Option<Error>>,
-}
+pub(crate) struct Table(RefCell<Places>);
 
 impl Table {
     /// Takes over an operation that has started, and returns its place.
     ///
     /// # Safety
     /// `transport` must outlive the table.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn add(&self, transport: &Transport, operation: Operation) -> usize {
-        let mut entries = self.entries.borrow_mut();
-        let place = entries.insert(Entry { operation, transport: transport.into(), is_held: true });
-        let is_full = entries.len() == entries.capacity() && entries.len() >= SWEPT_MIN;
-        drop(entries);
-        if is_full {
-            self.sweep();
+        let places = &mut *self.0.borrow_mut();
+        let place = places.vacant.pop().unwrap_or_else(|| {
+            places.all.push(None);
+            places.all.len() - 1
+        });
+        let entry = Entry { operation, transport: transport.into(), is_held: true };
+        // The place is vacant, so there is nothing to drop.
+        std::mem::forget(places.all[place].replace(entry));
+        let len = places.all.len();
+        if len >= SWEPT_MIN && len == places.all.capacity() && places.vacant.is_empty() {
+            places.sweep();
         }
         place
-    }
-
-    /// Ends the operations that are over and have no handle, so that a long scope stays small.
-    #[cold]
-    fn sweep(&self) {
-        let unheld = |(place, entry): (usize, &Entry)| (!entry.is_held).then_some(place);
-        let places = Vec::from_iter(self.entries.borrow().iter().filter_map(unheld));
-        places.first().into_iter().for_each(|&first| _ = self.watch(first).advance());
-        for place in places.into_iter().filter(|&place| self.watch(place).is_over()) {
-            if let Err(error) = self.finish(place) {
-                self.failure.borrow_mut().get_or_insert(error);
-            }
-        }
-        let mut entries = self.entries.borrow_mut();
-        let len = entries.len();
-        entries.reserve(len);
     }
 
     /// Leaves an operation to the scope.
     #[inline]
     pub fn release(&self, place: usize) {
-        self.entries.borrow_mut()[place].is_held = false;
+        self.0.borrow_mut().at(place).is_held = false;
     }
 
     #[inline]
     pub fn watch(&self, place: usize) -> Watch<'_> {
-        let entry = &self.entries.borrow()[place];
+        let mut places = self.0.borrow_mut();
+        let entry = places.at(place);
         entry.operation.watch(entry.transport())
     }
 
     #[inline]
     pub fn plan(&self, place: usize) -> RefMut<'_, Plan> {
-        RefMut::map(self.entries.borrow_mut(), |entries| match &mut entries[place].operation {
+        RefMut::map(self.0.borrow_mut(), |places| match &mut places.at(place).operation {
             Operation::Plan(Closing(Some(plan))) => &mut **plan,
             _ => unreachable!("a plan keeps its place while it has a handle"),
         })
@@ -175,32 +201,38 @@ impl Table {
     /// Waits for an operation, and removes it.
     #[inline]
     pub fn finish(&self, place: usize) -> Result<Status> {
-        let entry = self.entries.borrow_mut().remove(place);
+        let places = &mut *self.0.borrow_mut();
+        let entry = places.all[place].take().expect("an operation ends once");
+        if place + 1 == places.all.len() {
+            std::mem::forget(places.all.pop()); // it is vacant
+        } else {
+            places.vacant.push(place);
+        }
         entry.finish()
     }
 
     /// Waits for all operations, as far as the first error.
     #[inline]
-    pub fn finish_all(&self) -> Result<()> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        let mut entries = self.entries.borrow_mut();
+    pub fn finish_all(&mut self) -> Result<()> {
+        let Places { all, failure, .. } = self.0.get_mut();
+        failure.take().map_or(Ok(()), Err)?;
         // Receives come first. If two ranks refuse each other's message, neither send ever ends.
         for receives_only in [true, false] {
-            for place in 0..entries.capacity() {
-                let is_due =
-                    |it: &Entry| !receives_only || matches!(it.operation, Operation::Recv(..));
-                if entries.get(place).is_some_and(is_due) {
-                    entries.remove(place).finish()?;
+            let is_due =
+                |it: &mut Entry| !receives_only || matches!(it.operation, Operation::Recv(..));
+            for entry in all.iter_mut() {
+                if let Some(entry) = entry.take_if(is_due) {
+                    entry.finish()?;
                 }
             }
         }
+        // SAFETY: shortening only forgets the places, all of which are vacant.
+        unsafe { all.set_len(0) };
         Ok(())
     }
-}
 
-impl Drop for Table {
-    #[inline]
-    fn drop(&mut self) {
+    #[cold]
+    fn cancel_all(&mut self) {
         /// Ending a collective drops the program's reduction, which may panic. The other operations
         /// could then outlive their buffers.
         struct NoUnwinding;
@@ -211,14 +243,20 @@ impl Drop for Table {
             }
         }
 
-        if self.entries.get_mut().is_empty() {
-            return;
-        }
         let guard = NoUnwinding;
-        for entry in self.entries.get_mut().drain() {
+        for entry in self.0.get_mut().all.drain(..).flatten() {
             let transport = entry.transport();
             entry.operation.cancel(transport);
         }
         std::mem::forget(guard);
+    }
+}
+
+impl Drop for Table {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.get_mut().all.is_empty() {
+            self.cancel_all();
+        }
     }
 }

@@ -33,6 +33,7 @@ pub use endpoint::Ticket;
 pub use error::{Error, ErrorKind, Result, abort};
 pub use handle::job::Job;
 pub use handle::matched::Matched;
+pub use handle::one_shot::OneShot;
 pub use handle::partitioned::{PartitionedRecv, PartitionedSend};
 pub use handle::region::Region;
 pub use handle::remote::{Batch, Flight, Remote, WordAtomic};

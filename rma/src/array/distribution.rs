@@ -7,7 +7,7 @@ use std::ops::Range;
 pub(super) struct Distribution {
     pub len: usize,
     /// The elements of each rank, but for the last ones. It is at least 1.
-    block: usize,
+    pub block: usize,
     /// `usize::MAX / block`. A batch finds an owner for each element, and dividing is slow.
     reciprocal: usize,
 }
@@ -41,23 +41,6 @@ impl Distribution {
         }
         let fits = index <= self.len && count <= self.len - index;
         if fits { Ok(()) } else { Err(outside(index, count, self.len)) }
-    }
-
-    /// Cuts `count` elements from `index` on at the owners' borders. Each piece is an owner, the index
-    /// there, and a range of the `count`.
-    #[inline(always)]
-    pub fn pieces(
-        self,
-        index: usize,
-        count: usize,
-    ) -> impl Iterator<Item = (Rank, usize, Range<usize>)> {
-        let mut done = 0;
-        std::iter::from_fn(move || {
-            let (owner, at) = (done < count).then(|| self.locate(index + done))?;
-            let start = done;
-            done += (self.block - at).min(count - done);
-            Some((owner, at, start..done))
-        })
     }
 }
 

@@ -130,7 +130,8 @@ impl<T: Pod> DistributedArray<T> {
         self.range_of(self.team.rank())
     }
 
-    /// Runs `access` on each owner's piece of `count` elements from `index` on.
+    /// Runs `access` on each owner's piece of `count` elements from `index` on. It gets the owner's
+    /// part, the index there, and a range of the `count`.
     #[inline(always)]
     fn across(
         &self,
@@ -138,22 +139,33 @@ impl<T: Pod> DistributedArray<T> {
         mut access: impl FnMut(&Remote<T>, usize, Range<usize>) -> Result<()>,
     ) -> Result<()> {
         self.distribution.check(index, count)?;
-        for (owner, at, piece) in self.distribution.pieces(index, count) {
-            access(self.part(owner)?, at, piece).map_err(explain)?;
+        let ((mut owner, mut at), mut done) = (self.distribution.locate(index), 0);
+        while done < count {
+            let end = done + (count - done).min(self.distribution.block - at);
+            access(self.part(owner)?, at, done..end).map_err(explain)?;
+            (owner, at, done) = (owner + 1, 0, end);
         }
         Ok(())
     }
 
     /// Copies `values` to the elements from `index` on, whoever holds them.
-    #[inline]
+    #[inline(always)]
     pub fn put(&self, index: usize, values: &[T]) -> Result<()> {
-        self.across((index, values.len()), |part, at, piece| part.put(at, &values[piece]))
+        self.across(
+            (index, values.len()),
+            #[inline(always)]
+            |part, at, piece| part.put(at, &values[piece]),
+        )
     }
 
     /// Fills `values` with the elements from `index` on.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize, values: &mut [T]) -> Result<()> {
-        self.across((index, values.len()), |part, at, piece| part.get(at, &mut values[piece]))
+        self.across(
+            (index, values.len()),
+            #[inline(always)]
+            |part, at, piece| part.get(at, &mut values[piece]),
+        )
     }
 
     /// Waits until this rank's puts and accumulates have taken effect.
@@ -199,12 +211,14 @@ fn lost() -> Error {
 /// [`Action`].
 impl<T: Scalar> DistributedArray<T> {
     /// Combines `values` into the elements from `index` on: `x = x op y`.
-    #[inline]
+    #[inline(always)]
     pub fn accumulate(&self, index: usize, values: &[T], action: impl Into<Action>) -> Result<()> {
         let action = action.into();
-        self.across((index, values.len()), |part, at, piece| {
-            part.accumulate(at, &values[piece], action)
-        })
+        self.across(
+            (index, values.len()),
+            #[inline(always)]
+            |part, at, piece| part.accumulate(at, &values[piece], action),
+        )
     }
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Accumulates, and atomics on one element.
 
 use super::Remote;
-use crate::place::{Place, Sides};
+use crate::place::{Elements, Place, Sides};
 use bytemuck::{bytes_of, bytes_of_mut, cast_slice, cast_slice_mut};
 use farside_datatype::{Op, Scalar};
 use farside_transport::{Accumulate, Action, Raw, Result, Ticket};
@@ -29,11 +29,13 @@ impl<T: Scalar> Remote<T> {
         operand: Raw,
         result: Option<Raw>,
     ) -> Result<Ticket> {
+        // As a constant, the element settles at compile time whether there is any padding.
+        let elements = Elements { element: Some(T::ELEMENT), ..self.elements };
         let (accumulate, sides) =
-            (self.operation(action)?, Sides::new::<T>(self.elements, places, false)?);
+            (self.operation(action)?, Sides::new::<T>(elements, places, false)?);
         let operand = sides.data::<T>(operand)?;
         let result = result.map(|result| sides.data::<T>(result)).transpose()?;
-        let part = sides.part::<T>(self.elements, result.as_ref().unwrap_or(&operand))?;
+        let part = sides.part::<T>(elements, result.as_ref().unwrap_or(&operand))?;
         // SAFETY: the operand and the result lie inside the caller's slices, as `Sides::data` has
         // checked, and the caller keeps those valid until the operation is locally complete.
         unsafe { self.bytes.start_accumulate(accumulate, &part, &operand, result.as_ref()) }
@@ -52,7 +54,7 @@ impl<T: Scalar> Remote<T> {
     }
 
     /// As [`Remote::accumulate`], for those of `values` that `from` selects.
-    #[inline]
+    #[inline(always)]
     pub fn accumulate_from(
         &self,
         to: impl Place,

@@ -121,10 +121,7 @@ impl Drop for Transfer {
     fn drop(&mut self) {
         if let Some(request) = self.request.take() {
             let memory = std::mem::replace(&mut self.memory, Memory::EMPTY);
-            self.transport.with(|worker| {
-                worker.cancel(&request);
-                worker.abandon(request, Box::new(memory));
-            });
+            self.transport.give_up(request, memory);
         }
     }
 }

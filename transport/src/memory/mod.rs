@@ -10,13 +10,14 @@ pub(crate) mod mapping;
 pub(crate) mod raw;
 pub(crate) mod registration;
 pub(crate) mod shared;
+mod vector;
 pub(crate) mod word;
 
 use crate::Raw;
 use crate::memory::arena::{Arena, Block};
 use crate::memory::shared::{Segment, SharedFile};
+use crate::memory::vector::Vector;
 use bytemuck::Pod;
-use std::any::Any;
 use std::sync::Arc;
 
 /// Initialized bytes that stay in place while this value lives.
@@ -28,7 +29,7 @@ pub struct Memory {
 enum Keeper {
     Library(Segment),
     Carved(Block),
-    Vector(Box<dyn Any + Send + Sync>),
+    Vector(Vector),
     Caller,
 }
 
@@ -51,9 +52,10 @@ impl Memory {
     }
 
     /// Takes ownership of a vector, whose elements stay where they are.
-    pub fn from_vec<T: Pod + Send + Sync>(mut vector: Vec<T>) -> Self {
-        let bytes = Raw::new(vector.as_mut_ptr().cast(), size_of_val(&vector[..]));
-        Self { bytes, keeper: Keeper::Vector(Box::new(vector)) }
+    #[inline]
+    pub fn from_vec<T: Pod + Send + Sync>(vector: Vec<T>) -> Self {
+        let (vector, bytes) = Vector::new(vector);
+        Self { bytes, keeper: Keeper::Vector(vector) }
     }
 
     /// Memory that the caller keeps alive.
@@ -66,9 +68,10 @@ impl Memory {
     }
 
     /// The vector that [`Memory::from_vec`] took, if it was one of `T`.
+    #[inline]
     pub fn into_vec<T: Pod>(self) -> Option<Vec<T>> {
         match self.keeper {
-            Keeper::Vector(vector) => vector.downcast().ok().map(|vector| *vector),
+            Keeper::Vector(vector) => vector.into_vec(),
             Keeper::Library(_) | Keeper::Carved(_) | Keeper::Caller => None,
         }
     }

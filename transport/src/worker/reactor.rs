@@ -11,6 +11,7 @@ use crate::worker::watch::Condition;
 use crate::{Result, Transport, error};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ const IDLE_MAX: Duration = Duration::from_millis(100);
 pub(crate) struct Reactor {
     state: Mutex<State>,
     has_work: Condvar,
+    /// Whether any future is waiting. It is only a hint, so it needs no ordering.
+    is_busy: AtomicBool,
 }
 
 #[derive(Default)]
@@ -35,7 +38,7 @@ struct State {
 impl Reactor {
     /// Whether any future is waiting.
     pub fn is_busy(&self) -> bool {
-        !self.state.lock().wakers.is_empty()
+        self.is_busy.load(Relaxed)
     }
 
     /// Returns once a future is waiting, or false if the thread must end.
@@ -53,6 +56,7 @@ impl Reactor {
                 let State { wakers, has_news, .. } = &mut *self.state.lock();
                 let due = wakers.extract_if(|(condition, _), _| condition.holds(worker));
                 let due = Vec::from_iter(due.map(|(_, waker)| waker));
+                self.is_busy.store(!wakers.is_empty(), Relaxed);
                 Ok((std::mem::take(has_news) || !due.is_empty()).then_some(due))
             });
             due.into_iter().flatten().for_each(Waker::wake);
@@ -80,6 +84,7 @@ impl Transport {
             state.is_running = true;
         }
         let replaced = state.wakers.insert((condition, addresses), waker);
+        reactor.is_busy.store(true, Relaxed);
         state.has_news |= replaced.is_none();
         drop(state);
         if replaced.is_none() {

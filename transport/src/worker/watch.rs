@@ -113,47 +113,20 @@ impl<'a> Watch<'a> {
         })
     }
 
-    /// Makes progress for a short while, and returns whether the operation may be over. `began` is
-    /// when this poll first looked at the clock.
-    fn linger(self, began: &mut Option<Duration>) -> bool {
-        let Some((transport, _)) = self.0 else { return true };
-        let shared = &*transport.0;
-        // Of futures that are polled in a row, only the first holds up the executor.
-        if shared.crowded || shared.reactor.is_busy() {
-            return self.advance() && began.replace(Duration::ZERO).is_none();
-        }
-        let (mut events, mut last_event) = (None, Duration::ZERO);
-        loop {
-            let may_be_over = (0..BURST).any(|_| self.advance());
-            if may_be_over && self.is_over() {
-                return true;
-            }
-            let (now, seen) = (shared.node.host().now(), Some(transport.with(|it| it.events())));
-            if std::mem::replace(&mut events, seen) != seen {
-                last_event = now;
-            }
-            if now > *began.get_or_insert(now) + LINGER_MAX || now > last_event + LINGER {
-                return false;
-            }
-            if may_be_over {
-                return true;
-            }
-        }
-    }
-
     /// Polls an operation as a future.
     #[inline]
     pub fn poll<T>(
         operation: &mut (impl Watched<Output = Result<T>> + ?Sized),
         context: &Context<'_>,
     ) -> Poll<Result<T>> {
-        let mut began = None;
-        while let Some(watch @ Watch(Some((transport, condition)))) = operation.watch()
-            && !watch.is_over()
-        {
-            if !watch.linger(&mut began) {
+        let mut patience = None;
+        while let Some(Watch(Some((transport, condition)))) = operation.watch() {
+            if !transport.linger(condition, &mut patience) {
                 transport.wake_when(condition, context.waker())?;
                 return Poll::Pending;
+            }
+            if !matches!(condition, Condition::Event(_)) {
+                break;
             }
         }
         Poll::Ready(operation.conclude())
@@ -189,6 +162,47 @@ impl<'a> Watch<'a> {
                 })
             });
         }
+    }
+}
+
+/// How long one poll of a future may go on.
+struct Patience {
+    /// The count of events at the last look, and the time until which that keeps the poll going.
+    events: u64,
+    until: Duration,
+    limit: Duration,
+}
+
+impl Transport {
+    /// Makes progress for as long as `patience` lasts, and returns whether `condition` holds.
+    fn linger(&self, condition: Condition, patience: &mut Option<Patience>) -> bool {
+        let shared = &*self.0;
+        // Of futures that are polled in a row, only the first holds up the executor.
+        let is_brief = shared.crowded || shared.reactor.is_busy();
+        // A caller that comes back has seen an event, and must not do so for ever.
+        if patience.is_some() && (is_brief || !self.has_patience(patience)) {
+            return false;
+        }
+        loop {
+            let advance = |_| self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
+            let holds = (0..if is_brief { 1 } else { BURST }).any(advance);
+            if holds && !matches!(condition, Condition::Event(_)) {
+                return true;
+            }
+            if !self.has_patience(patience) || holds || is_brief {
+                return holds;
+            }
+        }
+    }
+
+    fn has_patience(&self, patience: &mut Option<Patience>) -> bool {
+        let (now, events) = (self.0.node.host().now(), self.with(|worker| worker.events()));
+        let until = now + LINGER;
+        let patience = patience.get_or_insert(Patience { events, until, limit: now + LINGER_MAX });
+        if std::mem::replace(&mut patience.events, events) != events {
+            patience.until = until.min(patience.limit);
+        }
+        now < patience.until
     }
 }
 

@@ -22,6 +22,9 @@ const GROUP: usize = 1024;
 /// The bits of the hash that finds an offset twice in a group. A false match only ends the group early.
 const HASH_BITS: u32 = 12;
 
+/// How many entries ahead a block is prefetched. In a large table nearly every one misses the cache.
+const AHEAD: usize = 32;
+
 /// Whole entries, each for one block of whole elements.
 #[derive(Clone, Copy)]
 pub(crate) struct List<'a> {
@@ -113,6 +116,10 @@ impl TargetMemory<'_> {
         // The number of the group that last had each hash.
         let (mut seen, mut group) = ([0u8; 1 << HASH_BITS], 0u8);
         let (mut rest, mut done) = (list, 0);
+        let prefetch = |(offset, _)| at(self.bytes.ptr(), offset).prefetch_to_write();
+        let mut ahead =
+            List { entries: if changes { list.entries } else { &[] }, ..list }.entries();
+        ahead.by_ref().take(AHEAD).for_each(prefetch);
         while !rest.entries.is_empty() {
             group = group.wrapping_add(1);
             let mut count = 0;
@@ -131,6 +138,7 @@ impl TargetMemory<'_> {
                             .copy_from_nonoverlapping(operand.as_ptr(), block);
                     }
                 }
+                ahead.next().into_iter().for_each(prefetch);
                 count += 1;
             }
             let len = count * block;
