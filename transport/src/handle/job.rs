@@ -83,18 +83,18 @@ impl Opened {
 
         let budget = Budget::new(settings, on_node + census.apart.len());
         let mut wiring = Wiring::new(node.host(), nonce);
-        let mut open_verbs = || {
+        let mut open_verbs = |worker| {
             Rails::open(
                 find_ports(settings, &census.cpus)?,
                 &mut wiring,
                 settings,
                 |device, settings| {
                     let lane = VerbsLane::open(device, rank, size, census.job, settings)?;
-                    Ok(lane.sharing(&budget).spanning_hosts(census.spans_hosts))
+                    Ok(lane.of_worker(worker).sharing(&budget).spanning_hosts(census.spans_hosts))
                 },
             )
         };
-        let network = open_network(bootstrap, &census, settings, &mut open_verbs)
+        let network = open_network(bootstrap, &census, settings, || open_verbs(0))
             .map_err(suspect_descriptors)?;
         let further = match &network {
             Some(first) => open_further(bootstrap, &census, settings, first, open_verbs)?

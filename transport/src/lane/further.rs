@@ -17,14 +17,14 @@ pub(crate) fn open_further(
     census: &Census,
     settings: &Settings,
     first: &NetworkLane,
-    mut open_verbs: impl FnMut() -> Result<Rails>,
+    mut open_verbs: impl FnMut(usize) -> Result<Rails>,
 ) -> Result<Vec<NetworkLane>> {
     if census.workers == 1 {
         return Ok(Vec::new());
     }
     let me = Identity { job: census.job, rank: bootstrap.rank(), size: bootstrap.size() };
-    let open = |_| match first {
-        NetworkLane::Verbs(_) => open_verbs().map(NetworkLane::Verbs),
+    let open = |worker| match first {
+        NetworkLane::Verbs(_) => open_verbs(worker).map(NetworkLane::Verbs),
         NetworkLane::Ofi(first) => {
             let alike =
                 Settings { ofi_provider: Some(first.provider().into()), ..settings.clone() };

@@ -95,7 +95,11 @@ impl Striper {
         memlock_left: fn() -> Option<u64>,
     ) -> Result<Self> {
         Ok(Self {
-            rails: further.into_iter().map(Rail::new).collect(),
+            rails: further
+                .into_iter()
+                .zip(1..)
+                .map(|(lane, at)| Rail::new(lane.on_rail(at)))
+                .collect(),
             // SAFETY: the caller drops the lane first.
             directory: unsafe { Directory::new(first) }?,
             from,
@@ -256,6 +260,7 @@ impl Striper {
     fn peer(&mut self, channel: Channel) -> &mut Peer {
         self.peers.entry(self.ranks[channel]).or_insert_with(|| {
             self.strangers.push(channel);
+            self.rest = 0;
             let (theirs, lookup, landing, order) = Default::default();
             Peer { channel, theirs, is_wanted: false, lookup, landing, order }
         })
@@ -367,6 +372,7 @@ impl Striper {
         first: &mut VerbsLane,
         sink: &mut dyn FnMut(Event<'_>),
     ) -> Result<bool> {
+        first.pass_on_wake_up(self.rouse());
         let mut busy = false;
         for (index, rail) in self.rails.iter_mut().enumerate() {
             busy |= rail.poll(|rank, news| {
@@ -392,7 +398,8 @@ impl Striper {
                 self.reach(rank)?;
             }
         }
-        self.rest = if busy { 0 } else { IDLE_POLLS };
+        // A connection that is reopened for an introduction may be closed again in the next poll.
+        self.rest = if busy || !self.strangers.is_empty() { 0 } else { IDLE_POLLS };
         Ok(busy)
     }
 }

@@ -223,7 +223,7 @@ impl VerbsLane {
             (self.admission.stalled_since, self.admission.is_refused) = (Some(self.now), false);
             self.close_some(1, true);
         }
-        if self.admission.is_full && !is_awaited {
+        if self.admission.is_full {
             self.wake_siblings(false);
         }
         self.has_chores |= is_short;

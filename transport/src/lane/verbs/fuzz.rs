@@ -1,7 +1,7 @@
 //! What must hold of any bytes that come as an address, a handshake or a frame.
 
 use super::device::Port;
-use super::wire::{Address, FRAME_MAX, Header, Hello, Offer, Stage};
+use super::wire::{Address, FRAME_MAX, Header, Hello, Offer, Place, Stage};
 use crate::fuzz::Target;
 
 pub(crate) const TARGET: Target = Target { name: "verbs", samples, check };
@@ -15,6 +15,7 @@ fn samples() -> Vec<Vec<u8>> {
         job: 4,
         from: 5,
         to: 6,
+        place: Place { worker: 1, rail: 2 },
         stage: Stage::Listening,
         asks: true,
         partner: Some(0),

@@ -37,6 +37,10 @@ const UNREACHABLE_MAX: Duration = Duration::from_secs(15);
 const CALL_MAX: Duration = Duration::from_millis(250);
 const DOUBLINGS_MAX: u32 = 5;
 
+/// How long a connection may take to close before each repeated hello comes with a probe. Only that
+/// finds a peer which has lost its FIN and destroyed its queue pair.
+const CLOSING_GRACE: Duration = Duration::from_millis(500);
+
 /// The shortest time between inquiries that are meant to wake the peer.
 const INQUIRY_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -105,9 +109,10 @@ impl VerbsLane {
         Ok(channel)
     }
 
-    /// Acts on a hello, unless it is for another job or rank. Returns whether it was news.
+    /// Acts on a hello, unless it is for another job, rank or lane. Returns whether it was news.
     pub(super) fn hear(&mut self, hello: &Hello, sink: &mut impl FnMut(Event<'_>)) -> bool {
-        if hello.job != self.job || hello.to != self.rank || hello.from >= self.size {
+        let is_for_us = (hello.job, hello.to, hello.place) == (self.job, self.rank, self.place);
+        if !is_for_us || hello.from >= self.size {
             return false;
         }
         let (channel, is_new) = match self.channels.get(&hello.from) {
@@ -262,31 +267,33 @@ impl VerbsLane {
     }
 
     /// Rule 4, for all channels.
-    pub(super) fn repeat_hellos(&mut self) {
+    pub(super) fn repeat_hellos(&mut self) -> Result<()> {
         for channel in std::mem::take(&mut self.retries) {
             self.connections[channel].handshake.is_listed = false;
             if self.connections[channel].awaits_peer() {
-                self.repeat_hello(channel);
+                self.repeat_hello(channel)?;
                 self.list_retry(channel);
             }
         }
+        Ok(())
     }
 
-    fn repeat_hello(&mut self, channel: Channel) {
+    fn repeat_hello(&mut self, channel: Channel) -> Result<()> {
         let Connection { stage, handshake, .. } = &mut self.connections[channel];
         let over = match handshake.retry.pause {
-            Some((_, end)) if self.now < end => return,
+            Some((_, end)) if self.now < end => return Ok(()),
             pause => pause.map(|(pause, _)| pause),
         };
         // With jitter, callers that began together do not all find the same queue full again.
         let mean = (FIRST_PAUSE + handshake.retry.age).min(LONGEST_PAUSE);
         let pause = mean.mul_f32(0.5 + self.jitter.f32());
         handshake.retry.pause = Some((pause, self.now + pause));
-        let Some(over) = over else { return };
+        let Some(over) = over else { return Ok(()) };
         handshake.retry.age += over;
         handshake.unreachable += over * u32::from(std::mem::take(&mut handshake.is_set_back));
         // The peer of a connection that is closing is alive for as long as its device answers.
         handshake.waited += over * u32::from(*stage != Some(Stage::Closing));
+        let is_overdue = *stage == Some(Stage::Closing) && handshake.retry.age >= CLOSING_GRACE;
         if handshake.waited >= PATIENCE {
             let cause = format_args!(
                 "the peer did not answer for {} s. Check that it is running, and that \
@@ -301,6 +308,7 @@ impl VerbsLane {
         } else {
             self.owe_hello(channel, true);
         }
+        if is_overdue { self.connections[channel].check_life(&mut self.nic) } else { Ok(()) }
     }
 
     /// Rule 5: a peer that has stopped, or that waits for this rank in turn, must not hold up others.
@@ -324,6 +332,7 @@ impl VerbsLane {
             job: self.job,
             from: self.rank,
             to: connection.rank,
+            place: self.place,
             stage: if self.has_finished { Stage::Finished } else { stage },
             asks,
             partner: (stage >= Stage::Listening).then_some(connection.peer.incarnation),

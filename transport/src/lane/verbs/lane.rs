@@ -10,7 +10,7 @@ use super::device::{BATCH, Completion, Device, GRH_LEN};
 use super::inbound::BROKEN_PROTOCOL;
 use super::nic::Nic;
 use super::replies::{PROBE_WORD, Replies};
-use super::wire::{Address, Hello, Offer, Stage, Warning};
+use super::wire::{Address, Hello, Offer, Place, Stage, Warning};
 use super::work::{FLUSHED, Work, explain};
 use crate::job::settings::Settings;
 use crate::lane::Payload;
@@ -36,6 +36,7 @@ pub(crate) struct VerbsLane {
     pub(super) rank: Rank,
     pub(super) size: usize,
     pub(super) job: u64,
+    pub(super) place: Place,
     /// By channel.
     pub(super) connections: Vec<Connection>,
     pub(super) channels: HashMap<Rank, Channel>,
@@ -58,6 +59,8 @@ pub(crate) struct VerbsLane {
     roll_call: (Duration, Channel),
     /// Whether a peer has been woken since the last tick.
     has_woken: bool,
+    /// Whether a wake-up has come that has not been [passed on](Self::pass_on_wake_up).
+    was_woken: bool,
     /// The rank that has failed the job, once peers are warned of it.
     pub(super) culprit: Option<Rank>,
     /// Whether the job has ended well.
@@ -86,6 +89,7 @@ impl VerbsLane {
             rank,
             size,
             job,
+            place: Place::default(),
             connections: Vec::new(),
             channels: HashMap::new(),
             retries: Vec::new(),
@@ -98,6 +102,7 @@ impl VerbsLane {
             now: Duration::ZERO,
             roll_call: (ROLL_CALL, 0),
             has_woken: false,
+            was_woken: false,
             culprit: None,
             has_finished: false,
             completions: [Completion::default(); BATCH],
@@ -116,6 +121,26 @@ impl VerbsLane {
     pub fn sharing(mut self, budget: &Budget) -> Self {
         self.share = budget.join(self.nic.address, self.nic.device.capacity().queue_pairs);
         self
+    }
+
+    /// Makes a new lane one of that worker's, and not of the first's.
+    pub fn of_worker(mut self, worker: usize) -> Self {
+        self.place.worker = worker as u32;
+        self
+    }
+
+    /// Makes a new lane that rail of its worker, and not the first.
+    pub fn on_rail(mut self, rail: usize) -> Self {
+        self.place.rail = rail as u32;
+        self
+    }
+
+    /// Has the next poll of the `others` act on a wake-up that this lane has had, if any. Its sender
+    /// may want their queue pairs, and cannot reach their ports.
+    pub fn pass_on_wake_up<'a>(&mut self, others: impl Iterator<Item = &'a mut Self>) {
+        if std::mem::take(&mut self.was_woken) {
+            others.for_each(|other| other.has_chores = true);
+        }
     }
 
     /// Readies it for a job that may have a wire between two of its ports.
@@ -178,6 +203,7 @@ impl VerbsLane {
                     }
                     _ => {
                         self.has_chores = true; // another lane may want a queue pair
+                        self.was_woken = true;
                         return Ok(false);
                     }
                 }
@@ -490,7 +516,7 @@ impl Network for VerbsLane {
             self.wake_holders();
         }
         self.call_roll();
-        self.repeat_hellos();
+        self.repeat_hellos()?;
         let is_short = self.relieve_admission();
         if self.has_chores {
             self.do_chores()?;

@@ -123,6 +123,14 @@ impl Warning {
     }
 }
 
+/// Which of a rank's lanes one is. It connects only to those with the same place: on separate
+/// networks, another may have the very address that was called.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Place {
+    pub worker: u32,
+    pub rail: u32,
+}
+
 /// The one message of the handshake.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Hello {
@@ -130,6 +138,7 @@ pub(super) struct Hello {
     pub job: u64,
     pub from: Rank,
     pub to: Rank,
+    pub place: Place,
     pub stage: Stage,
     /// Whether its sender wants one back.
     pub asks: bool,
@@ -146,6 +155,8 @@ impl Hello {
             &self.job.to_le_bytes(),
             &(self.from as u64).to_le_bytes(),
             &(self.to as u64).to_le_bytes(),
+            &self.place.worker.to_le_bytes(),
+            &self.place.rail.to_le_bytes(),
             &[self.stage as u8, self.asks.into(), offer.responder_reads],
             &self.partner.unwrap_or(u32::MAX).to_le_bytes(),
             &offer.channel.to_le_bytes(),
@@ -164,6 +175,7 @@ impl Hello {
         let mut fields = Fields(bytes);
         let address = Address::read(&mut fields)?;
         let (job, from, to) = (fields.u64()?, fields.rank()?, fields.rank()?);
+        let place = Place { worker: fields.u32()?, rail: fields.u32()? };
         let [stage, asks, responder_reads] = fields.bytes()?;
         let stage = *Stage::ALL.get(usize::from(stage))?;
         let partner = Some(fields.u32()?).filter(|&it| it != u32::MAX);
@@ -184,6 +196,7 @@ impl Hello {
             job,
             from,
             to,
+            place,
             stage,
             asks: asks == 1,
             partner,
@@ -323,6 +336,7 @@ mod tests {
         job: !1,
         from: 5,
         to: 6,
+        place: Place { worker: 7, rail: 2 },
         stage: Stage::Listening,
         asks: true,
         partner: Some(1),

@@ -231,3 +231,18 @@ fn a_peer_that_dies_is_found_while_its_connection_closes() {
     };
     for_some_seeds(0..4, 2, |sim: Sim| sim, test);
 }
+
+/// Nothing probes a further rail but the lane itself.
+#[test]
+fn a_peer_that_has_lost_its_fin_is_found_unasked() {
+    let test = |rig: &mut Rig| {
+        rig.flush((0, 1));
+        rig.ends[1].stopped = true;
+        close(rig, (0, 1));
+        rig.settle();
+        rig.lane(1).release(0);
+        assert!(rig.failure((0, 1)).to_string().contains("status 12"));
+        assert_eq!(held(rig, 0), 0);
+    };
+    for_some_seeds(0..4, 2, |sim: Sim| sim, test);
+}

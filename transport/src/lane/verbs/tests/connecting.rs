@@ -1,4 +1,4 @@
-use super::rig::{JOB, Rig, assert_says, for_seeds};
+use super::rig::{JOB, Rig, assert_says, for_seeds, for_some_seeds};
 use crate::ErrorKind;
 use crate::lane::network::Network;
 use crate::lane::sim::Link;
@@ -55,6 +55,17 @@ fn a_peer_that_is_stopped_for_minutes_still_connects(rig: &mut Rig) {
 fn another_job_is_ignored_and_given_up_on(rig: &mut Rig) {
     rig.lane(1).job = JOB + 1;
     check_that_calling_fails(rig);
+}
+
+#[test]
+fn another_worker_or_rail_is_ignored_and_given_up_on() {
+    for (worker, rail) in [(1, 0), (0, 1)] {
+        let test = |rig: &mut Rig| {
+            rig.ends[1].lane = rig.ends[1].lane.take().map(|it| it.of_worker(worker).on_rail(rail));
+            check_that_calling_fails(rig);
+        };
+        for_some_seeds(0..2, 2, |sim| sim, test);
+    }
 }
 
 #[test]
