@@ -56,6 +56,8 @@ pub struct Plan {
     has_receive_phase: bool,
     /// Whether the whole run was over by the time that [`Plan::wait_recv`] returned.
     ended_with_recv: bool,
+    /// Whether [`Plan::wait`] has given an error since the last start.
+    has_complained: bool,
 }
 
 impl Plan {
@@ -88,6 +90,7 @@ impl Plan {
             hears_by_am,
             has_receive_phase,
             ended_with_recv: false,
+            has_complained: false,
         })
     }
 
@@ -227,7 +230,7 @@ impl Plan {
         if self.hears_by_am {
             self.listen()?;
         }
-        (self.phase, self.ended_with_recv) = (Phase::Started, false);
+        (self.phase, self.ended_with_recv, self.has_complained) = (Phase::Started, false, false);
         self.executor.with(
             #[inline(always)]
             |executor, worker| executor.start(worker),
@@ -278,10 +281,16 @@ impl Plan {
         })
     }
 
-    /// What [`Plan::wait`] waits for, unless the plan is idle.
+    /// Whether [`Plan::wait`] has an outcome still to give.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        self.phase != Phase::Idle && !self.has_complained
+    }
+
+    /// What [`Plan::wait`] waits for, if the plan is active.
     pub fn watch(&self) -> Option<Watch<'_>> {
         let is_over = || self.phase == Phase::Receiving || self.is_over();
-        (self.phase != Phase::Idle).then(|| Watch::task(self.executor.transport(), is_over))
+        self.is_active().then(|| Watch::task(self.executor.transport(), is_over))
     }
 
     /// Makes one round of progress, and ends the run if it is over. An idle plan has no run.
@@ -295,9 +304,12 @@ impl Plan {
     /// Waits until both buffers are the user's. An idle plan returns at once.
     #[inline]
     pub fn wait(&mut self) -> Result<()> {
-        self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received])?;
+        let allowed = self.allow("wait", &[Phase::Idle, Phase::Started, Phase::Received]);
+        allowed.inspect_err(|_| self.has_complained = true)?;
         if self.phase != Phase::Idle && !self.ended_with_recv {
-            self.executor.wait(Executor::has_finished)?;
+            self.executor
+                .wait(Executor::has_finished)
+                .inspect_err(|_| self.has_complained = true)?;
         }
         self.phase = Phase::Idle;
         Ok(())

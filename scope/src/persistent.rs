@@ -124,8 +124,8 @@ impl<T, S: BufMut<T>, R: BufMut<T>> LentPlan<'_, T, S, R> {
     /// What a wait for it waits for, unless it is idle.
     #[inline]
     pub fn watch(&self) -> Option<Watch<'_>> {
-        let is_idle = self.table.plan(self.place).phase() == Phase::Idle;
-        (!is_idle).then(|| self.table.watch(self.place))
+        let is_active = self.table.plan(self.place).is_active();
+        is_active.then(|| self.table.watch(self.place))
     }
 }
 

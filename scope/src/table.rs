@@ -95,6 +95,18 @@ fn finish_message(transport: &Transport, request: Request, room: &str) -> Result
     check_fit(transport.finish(request)?, room)
 }
 
+/// Ending a collective drops the program's reduction, which may panic. Other operations could then
+/// outlive their buffers, or go on unknown to their handles.
+struct NoUnwinding;
+
+impl Drop for NoUnwinding {
+    fn drop(&mut self) {
+        abort(
+            "a panic interrupted the end of a scope's operation, and its buffers may still be in use",
+        );
+    }
+}
+
 struct Entry {
     operation: Operation,
     transport: NonNull<Transport>,
@@ -136,6 +148,7 @@ impl Places {
     /// Ends the operations that are over and have no handle, so that a long scope stays small.
     #[cold]
     fn sweep(&mut self) {
+        let guard = NoUnwinding;
         let watch = |entry: &Entry| entry.operation.watch(entry.transport());
         self.all.iter().flatten().take(1).for_each(|entry| _ = watch(entry).advance());
         for (place, entry) in self.all.iter_mut().enumerate() {
@@ -144,6 +157,7 @@ impl Places {
                 self.failure = self.failure.take().or(entry.finish().err());
             }
         }
+        std::mem::forget(guard);
         // So many more come before the next sweep that sweeping takes constant time for each.
         if self.vacant.len() < self.all.len() / 2 {
             self.all.reserve(self.all.len());
@@ -233,16 +247,6 @@ impl Table {
 
     #[cold]
     fn cancel_all(&mut self) {
-        /// Ending a collective drops the program's reduction, which may panic. The other operations
-        /// could then outlive their buffers.
-        struct NoUnwinding;
-
-        impl Drop for NoUnwinding {
-            fn drop(&mut self) {
-                abort("a panic interrupted the end of a scope, whose buffers may still be in use");
-            }
-        }
-
         let guard = NoUnwinding;
         for entry in self.0.get_mut().all.drain(..).flatten() {
             let transport = entry.transport();

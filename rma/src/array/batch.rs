@@ -189,8 +189,10 @@ impl<T: Pod> DistributedArray<T> {
     where
         T: Scalar,
     {
-        // The padding of a pair must not travel, so those go one by one too.
-        if self.check_batch(indices, values.len())? && T::ELEMENT.packed_size() == size_of::<T>() {
+        // The padding of a pair must not travel, so those go one by one too. There a compare-and-swap is
+        // refused, since it lacks its second operand.
+        let is_listed = T::ELEMENT.packed_size() == size_of::<T>() && action != Action::CompareSwap;
+        if self.check_batch(indices, values.len())? && is_listed {
             let accumulate = Accumulate::new(T::ELEMENT, action)?;
             return match action {
                 Action::Keep => self.each(accumulate, (indices, &vec![(); values.len()]), before),

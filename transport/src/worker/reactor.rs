@@ -5,12 +5,13 @@
 //!
 //! Invariant: wakers are the program's code, so none is cloned, woken or dropped under a lock.
 
-use crate::job::host::without_signals;
+use crate::job::host::{REACTOR_NAME, without_signals};
 use crate::lane::shm::mailbox::sleeper;
 use crate::worker::watch::Condition;
 use crate::{Result, Transport, error};
 use parking_lot::{Condvar, Mutex};
 use rustc_hash::FxHashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Waker;
 use std::time::Duration;
@@ -59,7 +60,9 @@ impl Reactor {
                 self.is_busy.store(!wakers.is_empty(), Relaxed);
                 Ok((std::mem::take(has_news) || !due.is_empty()).then_some(due))
             });
-            due.into_iter().flatten().for_each(Waker::wake);
+            // One executor's panic, which its hook has reported, must not strand the other futures.
+            let wake = |waker: Waker| _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
+            due.into_iter().flatten().for_each(wake);
         }
     }
 }
@@ -74,7 +77,7 @@ impl Transport {
         if !state.is_running {
             let transport = self.clone();
             let run = move || transport.0.reactor.run(&transport);
-            without_signals(|| std::thread::Builder::new().name("farside-async".into()).spawn(run))
+            without_signals(|| std::thread::Builder::new().name(REACTOR_NAME.into()).spawn(run))
                 .map_err(|cause| {
                     error!(
                         Resource,

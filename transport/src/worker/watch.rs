@@ -48,6 +48,8 @@ impl<W: Watched + ?Sized> Watched for Box<W> {
 pub(super) enum Condition {
     /// The send or receive with that id is over.
     Message(u64),
+    /// The same for a future, whose rank may yet send to itself from another task.
+    Awaited(u64),
     /// A one-sided operation is complete.
     Flight(Flight),
     /// The count of events is no longer this. The operation may or may not be over then.
@@ -58,7 +60,8 @@ impl Condition {
     #[inline]
     pub fn holds(self, worker: &mut Worker) -> bool {
         let holds = match self {
-            Self::Message(id) => worker.is_message_over(id),
+            Self::Message(id) => worker.is_message_over(id, false),
+            Self::Awaited(id) => worker.is_message_over(id, true),
             Self::Flight(flight) => flight.is_done(worker),
             Self::Event(seen) => worker.events() != seen,
         };
@@ -121,6 +124,10 @@ impl<'a> Watch<'a> {
     ) -> Poll<Result<T>> {
         let mut patience = None;
         while let Some(Watch(Some((transport, condition)))) = operation.watch() {
+            let condition = match condition {
+                Condition::Message(id) => Condition::Awaited(id),
+                other => other,
+            };
             if !transport.linger(condition, &mut patience) {
                 transport.wake_when(condition, context.waker())?;
                 return Poll::Pending;

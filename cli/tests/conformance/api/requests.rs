@@ -46,6 +46,8 @@ pub fn persistent_requests_are_active_only_in_a_run(world: &Comm, lab: &Lab) -> 
     }
     plans[0].start_recv()?;
     assert_fails(wait_any(&mut plans), ErrorKind::Phase, "call start first");
+    assert_eq!(wait_any(&mut plans)?, None, "an error is given once");
     plans[0].start()?;
+    assert!(plans[0].is_active());
     plans[0].finish()
 }

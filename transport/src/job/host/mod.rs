@@ -5,7 +5,7 @@ mod os;
 mod threads;
 
 pub(crate) use os::{OsHost, without_signals};
-pub(crate) use threads::MONITOR_NAME;
+pub(crate) use threads::{MONITOR_NAME, REACTOR_NAME};
 
 use crate::Result;
 use std::os::fd::OwnedFd;

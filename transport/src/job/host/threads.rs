@@ -8,6 +8,9 @@ use std::sync::OnceLock;
 /// The name of the registration cache's thread, which outlasts the job that started it.
 pub(crate) const MONITOR_NAME: &str = "farside-memory";
 
+/// The name of the threads that wait for futures, which start when they are needed.
+pub(crate) const REACTOR_NAME: &str = "farside-async";
+
 pub(super) struct Threads {
     /// Those that were there before start-up.
     earlier: BTreeSet<i32>,
@@ -34,7 +37,9 @@ impl Threads {
     pub fn has_others(&self) -> bool {
         let is_named_ours = |id: i32| {
             let name = read(format!("/proc/self/task/{id}/comm"));
-            name.is_ok_and(|name| name.trim_ascii() == MONITOR_NAME.as_bytes())
+            name.is_ok_and(|name| {
+                [MONITOR_NAME, REACTOR_NAME].map(str::as_bytes).contains(&name.trim_ascii())
+            })
         };
         let (Some(live), Some(ours)) = (live(), self.ours.get()) else { return true };
         live.difference(ours).any(|&id| id != gettid().as_raw_pid() && !is_named_ours(id))

@@ -5,13 +5,13 @@ use crate::Worker;
 
 impl Worker<'_> {
     /// Whether a wait for the request with that `id` would return at once, or it has ended. If not,
-    /// its peer's library is wanted.
+    /// its peer's library is wanted. A receive from any rank that `is_patient` never gives up.
     #[inline]
-    pub(crate) fn is_message_over(&mut self, id: u64) -> bool {
-        let request = Request(id);
-        self.state.messages.operations.place_of(id).is_none()
-            || self.is_complete(&request)
-            || self.check_hope(&request).is_err()
+    pub(crate) fn is_message_over(&mut self, id: u64, is_patient: bool) -> bool {
+        let (request, operations) = (Request(id), &self.state.messages.operations);
+        let Some(place) = operations.place_of(id) else { return true };
+        let may_give_up = !is_patient || operations[place].endpoint.is_some();
+        self.is_complete(&request) || may_give_up && self.check_hope(&request).is_err()
     }
 }
 
