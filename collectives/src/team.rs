@@ -63,7 +63,8 @@ impl Team {
     /// The same ranks on the same worker, for a part of the call with that `number`, which has been
     /// checked and counted as a whole. It does not enter the library.
     pub(crate) fn aside(&self, number: u64) -> Self {
-        let context = mix(!self.context, number) & !3;
+        // Salts are hashed from all ones, which the world's context must not be turned into.
+        let context = mix(mix(self.context, 1 << 63), number) & !3;
         Self {
             transport: self.transport.clone(),
             group: self.group.clone(),

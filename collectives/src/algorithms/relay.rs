@@ -137,7 +137,8 @@ pub(super) fn estimate(t: &Terms) -> Option<Estimate> {
     let time = t.crowded().rounds((t.ranks - 1).div_ceil(blocks), 1, t.of(blocks))
         + t.near().round(t.ranks - nodes.each, t.bytes)
         + t.reconnecting(nodes.count - 1);
-    let rooms = nodes.count + 3 * nodes.each;
+    // Each block may have edges of its own: to its relay, from it, or straight if it is long.
+    let rooms = nodes.count + 3 * t.ranks;
     Some(Estimate { time, len: t.of(blocks), rooms, whole: ROOMS * BUNDLE_MAX })
 }
 
