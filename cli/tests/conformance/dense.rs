@@ -144,6 +144,8 @@ fn simulate(name: &str, seed: u64, (size, queue_pairs): (usize, usize), faults: 
     let sim = Sim::new(seed).queue_pairs(queue_pairs, claimed).turn_limit(turns);
     // Only such devices wait for as long as they are told to.
     let sim = if faults.is_empty() { sim } else { sim.gentle().flight(Duration::from_micros(1)) };
+    // Then receive queues do not grow, which would cost a large job many gigabytes.
+    let sim = sim.locked_memory(32 << 20);
     let struck = OnceLock::new();
     let job = |mut node: farside_transport::sim::Node| {
         node.coll = Overrides::parse("alltoallv:direct").unwrap();
@@ -194,6 +196,6 @@ simulations! {
     a_small_job_outlasts_a_stop_and_an_outage: 2, (16, 8), [STOP, OUTAGE];
     a_small_job_names_a_killed_rank: 2, (16, 8), [Fault::Kill];
     a_job_of_128_outlasts_a_stop_and_an_outage_full_only: 1, (128, 64), [STOP, OUTAGE];
-    a_job_of_1024_outlasts_a_stop_and_an_outage_full_only: 1, (1024, 768), [STOP, OUTAGE];
+    a_job_of_1024_outlasts_a_stop_and_an_outage_full_only: 1, (1024, 256), [STOP, OUTAGE];
     a_job_of_1024_names_a_killed_rank_full_only: 1, (1024, 256), [Fault::Kill];
 }
