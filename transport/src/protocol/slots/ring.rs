@@ -136,7 +136,7 @@ impl Slot {
     #[inline(always)]
     pub fn lines(&self, len: usize) -> impl Iterator<Item = Raw> {
         let second =
-            (FIRST_LINE + 1..=INLINE_MAX).contains(&len).then(|| self.body().skip(FIRST_LINE));
+            (FIRST_LINE + 1..=INLINE_MAX).contains(&len).then(|| self.body().slice(FIRST_LINE, 1));
         [self.body()].into_iter().chain(second)
     }
 
