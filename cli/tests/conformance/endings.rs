@@ -229,7 +229,13 @@ fn a_skipped_blocking_call_is_named(lab: &Lab) {
         (0..9).try_for_each(|_| world.allreduce(&mut [1], Op::Sum))?;
         if lab.rank != VICTIM {
             let words = "rank 0 finished without joining a collective (allreduce)";
-            assert_fails(world.allreduce(&mut [1], Op::Sum), ErrorKind::PeerLeft(VICTIM), words);
+            let sum = world.allreduce(&mut [1], Op::Sum);
+            // The first rank to find that out fails the job, and a third may hear of that sooner.
+            let is_told =
+                |it: &Error| lab.size == 3 && it.kind() == ErrorKind::PeerFailed(3 - lab.rank);
+            if !sum.as_ref().is_err_and(is_told) {
+                assert_fails(sum, ErrorKind::PeerLeft(VICTIM), words);
+            }
         }
         Ok(())
     });
