@@ -2,7 +2,7 @@
 
 use super::Remote;
 use crate::endpoint::EndpointId;
-use crate::{Attachment, Completion, Flush, Rank, Result, Ticket, Transport, Worker};
+use crate::{Attachment, Completion, Flight, Flush, Rank, Result, Ticket, Transport, Worker};
 use std::sync::atomic::{Ordering::SeqCst, fence};
 
 impl Remote {
@@ -180,36 +180,7 @@ impl Transport {
     }
 }
 
-/// A started operation that a request stands for: its ticket, and any flush that remote completion
-/// needs.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Flight(Ticket, Flush);
-
 impl Flight {
-    /// An operation that is complete once `ticket` is done.
-    #[inline(always)]
-    pub fn of(ticket: Ticket) -> Self {
-        Self(ticket, Flush::DONE)
-    }
-
-    /// Whether it was complete from the start.
-    #[inline(always)]
-    pub fn was_instant(self) -> bool {
-        self.0.was_instant() && self.1.awaited().is_none()
-    }
-
-    /// Once this is done, its local buffers are free.
-    #[inline]
-    pub fn ticket(self) -> Ticket {
-        self.0
-    }
-
-    /// Whether it is complete.
-    #[inline]
-    pub fn is_done(self, worker: &Worker) -> bool {
-        worker.is_done(self.0) && worker.has_flushed(self.1)
-    }
-
     /// Whether [`Flight::finish`] would return at once. It makes no progress.
     #[inline]
     pub fn is_over(self, transport: &Transport) -> bool {

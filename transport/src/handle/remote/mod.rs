@@ -23,7 +23,6 @@ mod signal;
 
 pub use accumulate::WordAtomic;
 pub use batch::Batch;
-pub use flush::Flight;
 
 use crate::lane::shm::node::Node;
 use crate::protocol::rma::hazard::{self, Hazard};

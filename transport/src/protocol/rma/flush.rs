@@ -35,6 +35,37 @@ impl Flush {
     }
 }
 
+/// A started operation that a request stands for: its ticket, and any flush that remote completion
+/// needs.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Flight(pub(crate) Ticket, pub(crate) Flush);
+
+impl Flight {
+    /// An operation that is complete once `ticket` is done.
+    #[inline(always)]
+    pub fn of(ticket: Ticket) -> Self {
+        Self(ticket, Flush::DONE)
+    }
+
+    /// Whether it was complete from the start.
+    #[inline(always)]
+    pub fn was_instant(self) -> bool {
+        self.0.was_instant() && self.1.awaited().is_none()
+    }
+
+    /// Once this is done, its local buffers are free.
+    #[inline]
+    pub fn ticket(self) -> Ticket {
+        self.0
+    }
+
+    /// Whether it is complete.
+    #[inline]
+    pub fn is_done(self, worker: &Worker) -> bool {
+        worker.is_done(self.0) && worker.has_flushed(self.1)
+    }
+}
+
 /// Whether a worker may have operations to flush. Threads read it without entering the worker.
 #[derive(Clone, Default)]
 pub(crate) struct Outstanding(Arc<AtomicBool>);

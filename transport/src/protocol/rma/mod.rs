@@ -31,8 +31,8 @@ mod signal;
 mod unattended;
 
 pub use attachment::{Attachment, GrantId};
-pub use flush::Flush;
 pub(crate) use flush::Outstanding;
+pub use flush::{Flight, Flush};
 pub(crate) use layout::check_sizes;
 pub use region::{Exposure, RegionId};
 pub(super) use serve::Wholes;
