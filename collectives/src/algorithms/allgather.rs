@@ -13,7 +13,7 @@ use std::ops::Range;
 pub(super) const ALLGATHER: &[Algorithm] = &[
     Algorithm {
         name: "direct",
-        estimate: |t| by_blocks(t, t.crowded().round(t.ranks - 1, t.bytes)),
+        estimate: |t| Some(by_blocks(t, t.crowded().round(t.ranks - 1, t.bytes))?.reaching_all(t)),
         build: |b, call| direct(b, call.shape.all(), call.input, |rank| place(call, rank)),
     },
     Algorithm {

@@ -29,7 +29,12 @@ pub(super) const ALLREDUCE: &[Algorithm] = &[
     },
     Algorithm {
         name: "direct",
-        estimate: |t| by_shares(t, t.crowded(), |link, share| link.round(t.ranks - 1, share)),
+        estimate: |t| {
+            Some(
+                by_shares(t, t.crowded(), |link, share| link.round(t.ranks - 1, share))?
+                    .reaching_all(t),
+            )
+        },
         build: |b, call| split(b, call, call.shape.all(), Builder::copy),
     },
     Algorithm {
@@ -100,7 +105,8 @@ pub(super) const ALLREDUCE: &[Algorithm] = &[
             let others = t.ranks - 1;
             let time = t.crowded().folding().rounds(2, others, t.bytes) + others as Time * COPY;
             let whole = t.of(t.ranks);
-            t.is_small().then(|| Estimate { whole, ..Estimate::new(time, t.bytes, 2 * others) })
+            let estimate = Estimate { whole, ..Estimate::new(time, t.bytes, 2 * others) };
+            t.is_small().then(|| estimate.reaching_all(t))
         },
         build: funnel,
     },

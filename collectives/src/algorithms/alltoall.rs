@@ -4,7 +4,7 @@
 //! segment. An alltoallv shares no lengths, so each of its blocks takes one edge, or none if empty.
 
 use super::model::{COPY, Estimate, Time};
-use super::{Algorithm, Call, Terms, doublings, log, relay};
+use super::{Algorithm, Call, Relayed, Terms, doublings, log, relay};
 use crate::schedule::{Builder, Bytes, SLOT_MAX};
 
 /// How many rounds a rank's sends may be ahead of its receives in a pairwise exchange.
@@ -13,37 +13,46 @@ const ROUNDS_AHEAD: usize = 2;
 /// Past this many long edges at once, a rank's transfers are taken to slow each other by a quarter.
 const UNCROWDED_EDGES_MAX: usize = 32;
 
-pub(super) const ALLTOALL: &[Algorithm] = &[
-    Algorithm {
-        name: "direct",
-        estimate: |t| {
-            let time = t.crowded().round(t.ranks - 1, t.bytes);
-            let is_crowded = t.bytes > SLOT_MAX && t.ranks - 1 > UNCROWDED_EDGES_MAX;
-            by_blocks(t, if is_crowded { time + time / 4 } else { time })
-        },
-        build: direct,
+pub(super) const ALLTOALL: &[Algorithm] = &[DIRECT, PAIRWISE, TWO_LEVEL, BRUCK];
+
+/// A team chooses once among these, and so either relays all its alltoallvs or none.
+pub(super) const ALLTOALLV: &[Algorithm] = &[DIRECT, PAIRWISE, TWO_LEVEL];
+pub(super) const UNRELAYED: &[Algorithm] = &[DIRECT, PAIRWISE];
+pub(super) const RELAYED: &[Algorithm] = &[TWO_LEVEL];
+
+const DIRECT: Algorithm = Algorithm {
+    name: "direct",
+    estimate: |t| {
+        let time = t.crowded().round(t.ranks - 1, t.bytes);
+        let is_crowded = t.bytes > SLOT_MAX && t.ranks - 1 > UNCROWDED_EDGES_MAX;
+        by_blocks(t, if is_crowded { time + time / 4 } else { time })
     },
-    Algorithm {
-        name: "pairwise",
-        estimate: |t| by_blocks(t, t.crowded().rounds(t.ranks - 1, 1, t.bytes)),
-        build: pairwise,
+    build: direct,
+};
+
+const PAIRWISE: Algorithm = Algorithm {
+    name: "pairwise",
+    estimate: |t| by_blocks(t, t.crowded().rounds(t.ranks - 1, 1, t.bytes)),
+    build: pairwise,
+};
+
+const TWO_LEVEL: Algorithm =
+    Algorithm { name: Relayed::NAME, estimate: relay::estimate, build: relay::build };
+
+const BRUCK: Algorithm = Algorithm {
+    name: "bruck",
+    estimate: |t| {
+        let len = t.of(t.ranks / 2);
+        let round = |distance| t.at(distance).round(1, len) + t.near().round(2, len);
+        let time = doublings(t.ranks).map(round).sum::<Time>() + 3 * t.ranks as Time * COPY;
+        let whole = t.of(2 * t.ranks);
+        t.is_small().then_some(Estimate { time, len, rooms: 2 * log(t.ranks), whole })
     },
-    Algorithm { name: relay::NAME, estimate: relay::estimate, build: relay::build },
-    Algorithm {
-        name: "bruck",
-        estimate: |t| {
-            let len = t.of(t.ranks / 2);
-            let round = |distance| t.at(distance).round(1, len) + t.near().round(2, len);
-            let time = doublings(t.ranks).map(round).sum::<Time>() + 3 * t.ranks as Time * COPY;
-            let whole = t.of(2 * t.ranks);
-            t.is_small().then_some(Estimate { time, len, rooms: 2 * log(t.ranks), whole })
-        },
-        build: bruck,
-    },
-];
+    build: bruck,
+};
 
 fn by_blocks(t: &Terms, time: Time) -> Option<Estimate> {
-    Some(Estimate::new(time, t.bytes, 3 * (t.ranks - 1)))
+    Some(Estimate::new(time, t.bytes, 3 * (t.ranks - 1)).reaching_all(t))
 }
 
 /// Where the block for `peer` is sent from.

@@ -14,7 +14,7 @@ pub(super) const BARRIER: &[Algorithm] = &[
     },
     Algorithm {
         name: "direct",
-        estimate: |t| taking(t.crowded().round(t.ranks - 1, 0)),
+        estimate: |t| Some(taking(t.crowded().round(t.ranks - 1, 0))?.reaching_all(t)),
         build: direct,
     },
     Algorithm {

@@ -25,7 +25,7 @@ pub(super) const BROADCAST: &[Algorithm] = &[
     },
     Algorithm {
         name: "direct",
-        estimate: |t| estimate(t, Passage::new(Form::Flat, t)),
+        estimate: |t| Some(estimate(t, Passage::new(Form::Flat, t))?.reaching_all(t)),
         build: |b, call| rotated(b, call, Form::Flat),
     },
     Algorithm {

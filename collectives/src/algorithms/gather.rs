@@ -39,7 +39,7 @@ pub(super) const SCATTER: &[Algorithm] = &[
 ];
 
 fn direct(t: &Terms) -> Option<Estimate> {
-    Some(Estimate::new(t.far().round(t.ranks - 1, t.bytes), t.bytes, t.ranks - 1))
+    Some(Estimate::new(t.far().round(t.ranks - 1, t.bytes), t.bytes, t.ranks - 1).reaching_all(t))
 }
 
 fn binomial(t: &Terms) -> Option<Estimate> {

@@ -65,8 +65,8 @@ pub(crate) fn family(collective: Collective<'_>) -> (&'static str, &'static [Alg
         Collective::Allgather { .. } => ("allgather", allgather::ALLGATHER),
         Collective::Allgatherv { .. } => ("allgatherv", allgather::ALLGATHER),
         Collective::Alltoall { .. } => ("alltoall", alltoall::ALLTOALL),
-        Collective::Alltoallv { .. } => ("alltoallv", &alltoall::ALLTOALL[..2]),
-        Collective::Relayed(_) => ("alltoallv", &alltoall::ALLTOALL[2..3]),
+        Collective::Alltoallv { .. } => ("alltoallv", alltoall::UNRELAYED),
+        Collective::Relayed(_) => ("alltoallv", alltoall::RELAYED),
         Collective::Reduce { .. } => ("reduce", reduce::REDUCE),
         Collective::Allreduce { .. } => ("allreduce", allreduce::ALLREDUCE),
         Collective::ReduceScatterBlock { .. } | Collective::ReduceScatter { .. } => {
@@ -121,7 +121,7 @@ fn alltoallv_algorithm(shape: Shape) -> &'static str {
     let any = Collective::Alltoallv { send_lens: &[], recv_lens: &[] };
     let call = Call::new(any, shape, false, [0, 0]);
     let wanted = shape.overrides.algorithm("alltoallv", call.size_for_rules());
-    let choice = model::choose(&alltoall::ALLTOALL[..3], &call.terms, wanted);
+    let choice = model::choose(alltoall::ALLTOALLV, &call.terms, wanted);
     choice.expect("any alltoallv can go directly").algorithm.name
 }
 

@@ -58,9 +58,6 @@ pub(super) const COPY: Time = 10_000;
 /// adapter at each end.
 const RECONNECT: Time = 200_000_000;
 
-/// The algorithms in which some rank has an edge to every other, in whichever collective.
-const REACHING_ALL: [&str; 4] = ["direct", "pairwise", "split", "funnel"];
-
 impl Link {
     /// The same for bytes that are reduced as they arrive.
     pub fn folding(self) -> Self {
@@ -202,6 +199,12 @@ impl Estimate {
         Self { time, len, rooms, whole: 0 }
     }
 
+    /// The same for an algorithm in which some rank has an edge to every other.
+    pub fn reaching_all(self, terms: &Terms) -> Self {
+        let reconnecting = terms.reconnecting(terms.ranks - terms.node_size);
+        Self { time: self.time.saturating_add(reconnecting), ..self }
+    }
+
     /// The best segment that keeps to the budget, or else the shortest that there can be.
     pub fn segment(&self, terms: &Terms) -> usize {
         let (mut target, element) = (terms.segment(self.len), terms.element());
@@ -237,10 +240,7 @@ pub(super) fn choose(
         let segment = estimate.segment(terms);
         let fits =
             |of: Operands| of.size <= ELEMENT_MAX && estimate.memory(segment) <= MEMORY_BUDGET;
-        let reaches_all = REACHING_ALL.contains(&algorithm.name);
-        let partners = if reaches_all { terms.ranks - terms.node_size } else { 0 };
-        let time = estimate.time.saturating_add(terms.reconnecting(partners));
-        let choice = Choice { algorithm, segment, time };
+        let choice = Choice { algorithm, segment, time: estimate.time };
         terms.operands.is_none_or(fits).then_some(choice)
     });
     able.min_by_key(|choice| (wanted != Some(choice.algorithm.name), choice.time))

@@ -27,7 +27,7 @@ pub(super) const REDUCE: &[Algorithm] = &[
     },
     Algorithm {
         name: "direct",
-        estimate: |t| estimate(t, Passage::new(Form::Flat, t)),
+        estimate: |t| Some(estimate(t, Passage::new(Form::Flat, t))?.reaching_all(t)),
         build: |b, call| along(b, call, Tree::new(Form::Flat, call.shape, call.root)),
     },
     Algorithm {
@@ -35,7 +35,7 @@ pub(super) const REDUCE: &[Algorithm] = &[
         estimate: |t| {
             let (others, share) = (t.ranks - 1, Shares::new(t, t.ranks).longest());
             let time = t.crowded().folding().round(others, share) + t.far().round(others, share);
-            Some(Estimate::new(time, share, 3 * others + 1))
+            Some(Estimate::new(time, share, 3 * others + 1).reaching_all(t))
         },
         build: split,
     },

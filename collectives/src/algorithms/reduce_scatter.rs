@@ -14,7 +14,7 @@ pub(super) const REDUCE_SCATTER: &[Algorithm] = &[
         name: "direct",
         estimate: |t| {
             let time = t.crowded().folding().round(t.ranks - 1, t.bytes);
-            Some(Estimate::new(time, t.longest, 2 * t.ranks - 1))
+            Some(Estimate::new(time, t.longest, 2 * t.ranks - 1).reaching_all(t))
         },
         build: |b, call| {
             let room = room(b, call);

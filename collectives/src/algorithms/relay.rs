@@ -20,8 +20,6 @@ use crate::schedule::{Builder, Peer};
 use farside_transport::{Result, error};
 use std::ops::Range;
 
-pub(super) const NAME: &str = "two_level";
-
 /// The most bytes in a bundle.
 pub const BUNDLE_MAX: usize = 1 << 20;
 
@@ -45,9 +43,12 @@ pub struct Relayed<'a> {
 }
 
 impl<'a> Relayed<'a> {
+    /// The algorithm's name in `FARSIDE_COLL`.
+    pub(crate) const NAME: &'static str = "two_level";
+
     /// Whether the alltoallvs of a team are relayed. All its ranks have the same answer.
     pub fn suits(shape: Shape) -> bool {
-        Nodes::of(shape).is_some() && super::alltoallv_algorithm(shape) == NAME
+        Nodes::of(shape).is_some() && super::alltoallv_algorithm(shape) == Self::NAME
     }
 
     /// The sides and the send buffer of the exchange in which each relay learns what its node's ranks
