@@ -3,6 +3,7 @@
 use crate::translate::Sort;
 use crate::{library, mpich, standard};
 use std::ffi::c_int;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Up to this many predefined handles are compared sooner than one is looked up.
 const FEW: usize = 4;
@@ -144,6 +145,43 @@ impl Sort for File {
     }
 }
 
+/// A wait translates many requests, so it is spared a call of the library for each.
+pub struct Request;
+
+/// The requests that the program was given last, by their low bits. Every request is noted as it is
+/// made, and so replaces any freed one that had the same integer. The program's own synchronization
+/// orders that before any use.
+static RECENT: [AtomicUsize; 2048] = [const { AtomicUsize::new(0) }; 2048];
+
+impl Sort for Request {
+    type Mpich = u32;
+    type Standard = usize;
+    const UNWRITTEN: usize = usize::MAX;
+
+    #[inline(always)]
+    fn to_standard(request: u32) -> usize {
+        #[cold]
+        fn ask(request: u32) -> usize {
+            // SAFETY: the call takes any integer.
+            unsafe { library::MPI_Request_fromint(request as c_int) }
+        }
+        match RECENT[request as usize % RECENT.len()].load(Relaxed) {
+            recent if recent as u32 == request => recent,
+            _ if request == mpich::MPI_REQUEST_NULL => standard::MPI_REQUEST_NULL,
+            _ => ask(request),
+        }
+    }
+
+    #[inline(always)]
+    fn to_mpich(request: usize) -> u32 {
+        if request == standard::MPI_REQUEST_NULL {
+            return mpich::MPI_REQUEST_NULL;
+        }
+        RECENT[request % RECENT.len()].store(request, Relaxed);
+        request as u32
+    }
+}
+
 handles! {
     Comm, MPI_Comm_fromint { MPI_COMM_NULL MPI_COMM_WORLD MPI_COMM_SELF }
     Datatype, MPI_Type_fromint {
@@ -170,7 +208,6 @@ handles! {
         MPI_OP_NULL MPI_SUM MPI_PROD MPI_MIN MPI_MAX MPI_MINLOC MPI_MAXLOC MPI_BAND MPI_BOR MPI_BXOR
         MPI_LAND MPI_LOR MPI_LXOR MPI_REPLACE MPI_NO_OP
     }
-    Request, MPI_Request_fromint { MPI_REQUEST_NULL }
     Session, MPI_Session_fromint { MPI_SESSION_NULL }
     Win, MPI_Win_fromint { MPI_WIN_NULL }
 }

@@ -1,6 +1,7 @@
-//! Generalized requests, whose callbacks get a status and give error codes.
+//! Cancelling, and generalized requests, whose callbacks get a status and give error codes.
 
 use crate::prelude::*;
+use crate::translate::One;
 use std::cell::Cell;
 use std::mem::transmute;
 use std::sync::atomic::AtomicBool;
@@ -76,6 +77,12 @@ unsafe extern "C" fn free(callbacks: Box<Callbacks>) -> c_int {
 }
 
 export!(
+    /// Another thread may be waiting for the request, so the handle must not be written back.
+    fn MPI_Cancel(request: *mut u32) -> c_int {
+        let mut room = Request::UNWRITTEN;
+        Error::to_mpich(library::MPI_Cancel(One::<Request>::new(request, In, &mut room).pointer()))
+    }
+
     fn MPI_Grequest_start(
         query_fn: Pointer,
         free_fn: Pointer,
