@@ -1,7 +1,7 @@
 //! A job that lasts as long as a guard, and ending a job at once.
 
 use crate::{Comm, Result};
-use farside_transport::Job;
+use farside_transport::{Job, abort_status, warn};
 use std::io::Write;
 use std::ops::Deref;
 
@@ -57,24 +57,18 @@ impl Deref for World {
 impl Drop for World {
     fn drop(&mut self) {
         if let Some(Err(error)) = self.job.take_if(|_| !std::thread::panicking()).map(Job::finish) {
-            say(self.rank(), format_args!("the job did not end well: {error}"));
+            warn(format_args!("rank {}: the job did not end well: {error}", self.rank()));
         }
     }
-}
-
-/// Writes a whole line at once, so that other ranks' do not come between.
-fn say(rank: crate::Rank, what: std::fmt::Arguments<'_>) {
-    let line = format!("farside: rank {rank}: {what}\n");
-    let _ = std::io::stderr().write_all(line.as_bytes()); // there is nowhere else to complain
 }
 
 impl Comm {
     /// Ends all ranks of the job at once, whatever the communicator. The launcher exits with `code`,
     /// or with 1 if the shell would read that as success. No destructor runs.
     pub fn abort(&self, code: i32) -> ! {
-        let code = if code as u8 == 0 { 1 } else { code };
+        let (code, rank) = (abort_status(code), self.transport().rank());
         let _ = std::io::stdout().flush(); // the launcher may end this process at any moment
-        say(self.transport().rank(), format_args!("the program aborted the job with code {code}"));
+        warn(format_args!("rank {rank}: the program aborted the job with code {code}"));
         self.transport().abort(code);
         std::process::exit(code)
     }

@@ -41,7 +41,7 @@ export!(
                  FARSIDE_SEPARATE"
             )
         })?;
-        team.transport().with(|worker| worker.check())?;
+        team.transport().attempt(|worker| worker.check())?;
         region.create(|| {
             // SAFETY: the header has the program keep the memory until it has revoked it.
             let memory = unsafe { Memory::borrowed(bytes) };

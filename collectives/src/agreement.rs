@@ -273,7 +273,7 @@ impl Team {
             return Ok(());
         }
         judge.wait(|judge| Ok(judge.is_over))?;
-        transport.with(|worker| worker.check())?;
+        transport.attempt(|worker| worker.check())?;
         let mut others = self.group().job_ranks().skip(1);
         others.try_for_each(|rank| transport.send_detached(to(rank), Vec::new()))
     }

@@ -1,10 +1,11 @@
-//! The contexts of new teams.
+//! The contexts of new teams, and the keys of their collectives.
 //!
 //! Invariant: a context is a hash of history that all of the new team's ranks share, so they need
 //! not communicate. Only a group that derives a team on its own shares none, and hears its first
 //! rank's. A context has 62 bits: a million teams collide with a chance of about 1 in 10^7.
 
 use crate::Group;
+use crate::agreement::Form;
 use farside_transport::{Envelope, Fit, Rank, Result, Selector, Transport};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -74,6 +75,29 @@ impl Lineage {
     }
 }
 
+/// The keys of a team's blocking collectives, and those of its nonblocking ones. The two never match
+/// each other, so they are counted apart, and ranks may interleave them differently. MPI forbids that,
+/// but other libraries allow it and mpi4py's `Iagree` relies on it.
+pub(crate) struct Keys([AtomicU64; 2]);
+
+impl Keys {
+    pub fn new(context: u64) -> Self {
+        Self([1, 2].map(|form| mix(context, form << 62).into()))
+    }
+
+    /// The caller must be inside the team's worker, whose lock makes the two accesses one.
+    #[inline]
+    pub fn next(&self, form: Form) -> u64 {
+        let last = &self.0[usize::from(form != Form::Blocking)];
+        let key = last.load(Relaxed).wrapping_add(GOLDEN);
+        last.store(key, Relaxed);
+        key
+    }
+}
+
+/// 2^64 over the golden ratio. It is odd, so its multiples take every value before one repeats.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// A team tells its kinds of traffic apart by the two lowest bits.
 fn context(hash: u64, count: u64) -> u64 {
     mix(hash, count) & !3
@@ -82,7 +106,7 @@ fn context(hash: u64, count: u64) -> u64 {
 /// A step of SplitMix64, which is the same in every build.
 #[inline]
 pub(crate) fn mix(hash: u64, word: u64) -> u64 {
-    let word = (hash ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    let word = (hash ^ word).wrapping_add(GOLDEN);
     let word = (word ^ word >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     let word = (word ^ word >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
     word ^ word >> 31

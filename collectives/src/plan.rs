@@ -113,8 +113,9 @@ impl Plan {
 
     #[cold]
     fn out_of_phase(&self, call: &str) -> Error {
-        let sound =
-            self.executor.with(|executor, worker| worker.check().and_then(|()| executor.check()));
+        let sound = self
+            .executor
+            .attempt(|executor, worker| worker.check().and_then(|()| executor.check()));
         let (when, remedy) = match self.phase {
             Phase::Idle => ("before start", "start"),
             Phase::Receiving => ("between start_recv and start", "start"),
@@ -220,7 +221,7 @@ impl Plan {
             self.listen()?;
         }
         self.phase = Phase::Receiving;
-        if self.has_receive_phase { self.executor.with(Executor::start_recv) } else { Ok(()) }
+        if self.has_receive_phase { self.executor.attempt(Executor::start_recv) } else { Ok(()) }
     }
 
     /// Hands over the send buffer, and does what can be done at once. It never waits.
@@ -231,7 +232,7 @@ impl Plan {
             self.listen()?;
         }
         (self.phase, self.ended_with_recv, self.has_complained) = (Phase::Started, false, false);
-        self.executor.with(
+        self.executor.attempt(
             #[inline(always)]
             |executor, worker| executor.start(worker),
         )

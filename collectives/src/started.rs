@@ -65,7 +65,7 @@ impl Team {
         }
         let mut account = None;
         let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
-        let launched = self.transport().with(
+        let launched = self.transport().attempt(
             #[inline(always)]
             |worker| {
                 let mut run = worker.companion::<Cache>().take((call, gist), self)?;
@@ -74,7 +74,8 @@ impl Team {
                     run.bind_steps(call, views);
                     account = Some(run.executor.account_of(1));
                 }
-                if !run.start(worker, self, (call, views), spins)? || run.has_remains() {
+                let key = self.next_unplanned(form);
+                if !run.start(worker, key, (call, views), spins)? || run.has_remains() {
                     return Ok(Some(run));
                 }
                 worker.companion::<Cache>().put(run);
@@ -103,9 +104,10 @@ impl Team {
             self.transport().enter_account(lengths.account(self));
         }
         // SAFETY: the caller keeps the buffers apart and valid until the run is over.
-        let start =
-            |worker: &mut Worker| unsafe { Unplanned::start_relayed(worker, self, lengths, views) };
-        self.transport().with(start).map(Some)
+        let start = |worker: &mut Worker| unsafe {
+            Unplanned::start_relayed(worker, (self, form), lengths, views)
+        };
+        self.transport().attempt(start).map(Some)
     }
 
     /// Runs a collective on a send and a receive buffer.
@@ -132,7 +134,7 @@ impl Team {
     fn finish(&self, run: Box<Unplanned>) -> Result<()> {
         // The caller's `call` keeps its operation, so no drop in here is the last.
         if run.executor.has_finished()? {
-            return self.transport().with(|worker| retire(run, worker).0);
+            return self.transport().attempt(|worker| retire(run, worker).0);
         }
         let running = RefCell::new(Running { run: Some(run), owned: Vec::new() });
         let what = |worker: &mut Worker| worker.describe_task(&*running.borrow());
@@ -173,7 +175,9 @@ impl Started {
         // SAFETY: the task keeps what is owned, and the caller the rest.
         match unsafe { team.launch(Form::Nonblocking, (call, &Gist::of(call)), views) } {
             Ok(None) => Ok(Self(State::Over(Ok(owned)))),
-            Ok(Some(run)) if run.executor.has_finished().unwrap_or(false) => {
+            Ok(Some(run))
+                if team.agreement.is_none() && run.executor.has_finished().unwrap_or(false) =>
+            {
                 Ok(Self(State::Over(returning(team.finish(run), owned))))
             }
             Ok(Some(run)) => Ok(Self::running(team, run, owned)),
@@ -221,7 +225,7 @@ impl Started {
             let run = task.run.take().expect("it is waited for once");
             (retire(run, worker), std::mem::take(&mut task.owned))
         });
-        returning(outcome, owned)
+        returning(outcome.map_err(|mismatch| task.transport().await_finding(mismatch)), owned)
     }
 
     fn take(&mut self) -> State {

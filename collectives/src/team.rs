@@ -3,13 +3,13 @@
 use crate::agreement::{Agreement, Form};
 use crate::algorithms::{Relayed, Shape};
 use crate::buffers::Buffers;
-use crate::context::{Child, Lineage, mix};
+use crate::context::{Child, Keys, Lineage, mix};
 use crate::executor::Lengths;
 use crate::pattern::Pattern;
 use crate::{Call, Group, Placement, Plan, Room, Started, View};
 use farside_transport::{BLOCK_ALIGN, Envelope, Memory, Rank, Result, Selector, Transport, error};
 use parking_lot::Mutex;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 /// A group of ranks, this one among them, with a context that keeps their traffic apart from any
 /// other team's.
@@ -27,7 +27,7 @@ pub struct Team {
     context: u64,
     lineage: Lineage,
     plans: AtomicU32,
-    unplanned: AtomicU64,
+    unplanned: Keys,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
     /// As its transport says.
@@ -60,8 +60,8 @@ impl Team {
         Some(Self::shaped(transport, group, context, shape))
     }
 
-    /// The same ranks on the same worker, for a part of the call with that `number`, which has been
-    /// checked and counted as a whole. It does not enter the library.
+    /// The same ranks on the same worker, for a part of a call that has been checked and counted as a
+    /// whole. `number` is the call's key, or a plan's number. It does not enter the library.
     pub(crate) fn aside(&self, number: u64) -> Self {
         // Salts are hashed from all ones, which the world's context must not be turned into.
         let context = mix(mix(self.context, 1 << 63), number) & !3;
@@ -71,7 +71,7 @@ impl Team {
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
-            unplanned: AtomicU64::new(0),
+            unplanned: Keys::new(context),
             planning: Mutex::default(),
             keeps_accounts: false,
             agreement: None,
@@ -91,7 +91,7 @@ impl Team {
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
-            unplanned: AtomicU64::new(0),
+            unplanned: Keys::new(context),
             planning: Mutex::default(),
             is_crowded: transport.is_crowded(),
             has_rules: shape.overrides != Default::default(),
@@ -208,13 +208,10 @@ impl Team {
         self.plans.load(Relaxed)
     }
 
-    /// The number of the next collective that runs without a plan. Call it inside the library, whose
-    /// lock makes the two accesses one.
+    /// The key of the next collective of that `form`. Call it inside the library.
     #[inline]
-    pub(crate) fn next_unplanned(&self) -> u64 {
-        let number = self.unplanned.load(Relaxed);
-        self.unplanned.store(number + 1, Relaxed);
-        number
+    pub(crate) fn next_unplanned(&self, form: Form) -> u64 {
+        self.unplanned.next(form)
     }
 
     /// Whether a rank of the team shares memory with this one.
@@ -266,15 +263,23 @@ impl Team {
     /// As for [`Team::plan_lent`], if the buffers are lent.
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers) -> Result<Plan> {
         let _turn = self.planning.lock();
-        if let Err(refusal) = self.agree_on(Form::Persistent, call) {
-            return Err(refusal.with_memory(buffers.owned));
-        }
+        let lengths = match self.prepare_plan(call) {
+            Ok(lengths) => lengths,
+            Err(refusal) => return Err(refusal.with_memory(buffers.owned)),
+        };
         // SAFETY: the caller vouches for what is lent.
         let plan = |call: &Call<'_>| unsafe { Plan::new(self, call, buffers) };
-        let Some(mut lengths) = Lengths::of(self, call) else { return plan(call) };
-        // Plans are numbered down from the top, apart from the calls that have none.
-        lengths.exchange(&self.aside(!u64::from(self.plans_made())))?;
-        lengths.relayed(plan)
+        match lengths {
+            Some(lengths) => lengths.relayed(plan),
+            None => plan(call),
+        }
+    }
+
+    /// Checks a call that is to be planned, and exchanges its lengths if it is relayed.
+    fn prepare_plan(&self, call: &Call<'_>) -> Result<Option<Lengths>> {
+        self.agree_on(Form::Persistent, call)?;
+        let Some(mut lengths) = Lengths::of(self, call) else { return Ok(None) };
+        lengths.exchange(&self.aside(self.plans_made().into())).map(|()| Some(lengths))
     }
 
     /// Starts a collective on memory that it takes over.

@@ -243,7 +243,7 @@ impl<'a> Messages<'a> {
         let (to, from) =
             (self.team.envelope(rank, tag)?, self.team.selector(Some(rank), Some(tag))?);
         // SAFETY: the caller keeps `data` valid until `finish`, which ends the request.
-        let request = self.team.transport().with(|worker| unsafe {
+        let request = self.team.transport().attempt(|worker| unsafe {
             match is_send {
                 true => worker.start_send(to, data, false),
                 false => worker.start_recv(from, data, Fit::Cut),

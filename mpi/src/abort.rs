@@ -20,8 +20,7 @@ static STATUS: AtomicI32 = AtomicI32::new(1);
 
 /// Prints `cause`, fails the job, and exits with `code`.
 pub fn abort(code: c_int, cause: Arguments<'_>) -> ! {
-    // Only the low byte reaches the shell, where a failure must not read as success.
-    let code = if code as u8 == 0 { 1 } else { code };
+    let code = farside_transport::abort_status(code);
     STATUS.store(code, SeqCst);
     set_alarm();
     unsafe extern "C" {

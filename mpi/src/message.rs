@@ -114,7 +114,7 @@ impl<D: Into<Data>> Message<D> {
                 Self::Send { to: None, .. } => Started::Done(Status::EMPTY),
                 Self::Recv { from: None, .. } => Started::Done(Status::FROM_NOBODY),
                 Self::Send { to: Some(to), data, synchronous } => {
-                    match transport.with(
+                    match transport.attempt(
                         #[inline(always)]
                         |it| it.start_send(to, data.into(), synchronous),
                     )? {
@@ -122,7 +122,7 @@ impl<D: Into<Data>> Message<D> {
                         request => Started::Sending(request),
                     }
                 }
-                Self::Recv { from: Some(from), data } => Started::Receiving(transport.with(
+                Self::Recv { from: Some(from), data } => Started::Receiving(transport.attempt(
                     #[inline(always)]
                     |it| it.start_recv(from, data.into(), Fit::Cut),
                 )?),
@@ -200,7 +200,7 @@ impl Started {
             Self::Done(status) => *status,
             Self::Sending(send) => sent(&transport.with(|it| it.status(send))),
             Self::Receiving(receive) => {
-                Status::of(&transport.with(|it| it.check().map(|()| it.status(receive)))?)
+                Status::of(&transport.attempt(|it| it.check().map(|()| it.status(receive)))?)
             }
         })
     }

@@ -55,7 +55,7 @@ struct Receive {
 
 impl Receive {
     /// Its status, once the run is over.
-    fn look(&mut self, worker: &mut Worker) -> Result<Option<Status>> {
+    fn look(&mut self, worker: &mut Worker) -> farside_transport::Result<Option<Status>> {
         let Some(inner) = &mut self.inner else { return Ok(Some(Status::FROM_NOBODY)) };
         Ok(inner.outcome(worker)?.as_ref().map(Status::of))
     }
@@ -79,7 +79,7 @@ impl Operation for Receive {
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
-        Ok(transport.with(|worker| self.look(worker))?.unwrap_or(Status::EMPTY))
+        Ok(transport.attempt(|worker| self.look(worker))?.unwrap_or(Status::EMPTY))
     }
 
     fn has_hope(&mut self, worker: &mut Worker) -> bool {

@@ -58,7 +58,7 @@ fn receive(
         let claimed = unsafe { message.free() }?.claimed;
         // SAFETY: the standard has the program leave its buffer alone until the receive completes,
         // and this is the worker that claimed the message.
-        let request = transport.with(|it| unsafe { it.start_recv_claimed(claimed, data) })?;
+        let request = transport.attempt(|it| unsafe { it.start_recv_claimed(claimed, data) })?;
         rest(home, Started::Receiving(request))
     };
     start().map_err(|error: Error| error.on_handle(comm))

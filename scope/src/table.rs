@@ -115,11 +115,21 @@ struct Entry {
 }
 
 impl Entry {
-    /// The reference must not outlive the table.
+    /// The reference must not outlive the table. Nor must a watch.
     #[inline]
     fn transport<'a>(&self) -> &'a Transport {
         // SAFETY: whoever added the entry has borrowed the transport for longer than the table lives.
         unsafe { self.transport.as_ref() }
+    }
+
+    #[inline]
+    fn watch<'a>(&self) -> Watch<'a> {
+        self.operation.watch(self.transport())
+    }
+
+    #[inline]
+    fn receive(&self) -> Option<&Request> {
+        if let Operation::Recv(request, _) = &self.operation { Some(request) } else { None }
     }
 
     #[inline(always)]
@@ -145,14 +155,41 @@ impl Places {
         self.all[place].as_mut().expect("an operation keeps its place while it has a handle")
     }
 
+    /// Ends all receives, as far as the first error. One that refuses its message ends out of turn,
+    /// since the earlier ones may wait for what that message's sender does next.
+    #[inline]
+    fn finish_receives(&mut self) -> Result<()> {
+        let is_receive = |it: &Option<Entry>| it.as_ref().is_some_and(|it| it.receive().is_some());
+        let Some(last) = self.all.iter().rposition(is_receive) else { return Ok(()) };
+        let mut refusals = 0;
+        for place in 0..=last {
+            while let Some(entry) = &self.all[place]
+                && let Some(request) = entry.receive()
+            {
+                if place == last || entry.transport().await_unless_refused(request, &mut refusals) {
+                    self.all[place].take().map(Entry::finish).transpose()?;
+                } else {
+                    self.finish_receives_that_are_over()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn finish_receives_that_are_over(&mut self) -> Result<()> {
+        let is_due = |it: &mut Entry| it.receive().is_some() && it.watch().is_over();
+        let mut due = self.all.iter_mut().filter_map(|entry| entry.take_if(is_due));
+        due.try_for_each(|entry| entry.finish().map(drop))
+    }
+
     /// Ends the operations that are over and have no handle, so that a long scope stays small.
     #[cold]
     fn sweep(&mut self) {
         let guard = NoUnwinding;
-        let watch = |entry: &Entry| entry.operation.watch(entry.transport());
-        self.all.iter().flatten().take(1).for_each(|entry| _ = watch(entry).advance());
+        self.all.iter().flatten().take(1).for_each(|entry| _ = entry.watch().advance());
         for (place, entry) in self.all.iter_mut().enumerate() {
-            if let Some(entry) = entry.take_if(|it| !it.is_held && watch(it).is_over()) {
+            if let Some(entry) = entry.take_if(|it| !it.is_held && it.watch().is_over()) {
                 self.vacant.push(place);
                 self.failure = self.failure.take().or(entry.finish().err());
             }
@@ -199,9 +236,7 @@ impl Table {
 
     #[inline]
     pub fn watch(&self, place: usize) -> Watch<'_> {
-        let mut places = self.0.borrow_mut();
-        let entry = places.at(place);
-        entry.operation.watch(entry.transport())
+        self.0.borrow_mut().at(place).watch()
     }
 
     #[inline]
@@ -228,18 +263,12 @@ impl Table {
     /// Waits for all operations, as far as the first error.
     #[inline]
     pub fn finish_all(&mut self) -> Result<()> {
-        let Places { all, failure, .. } = self.0.get_mut();
-        failure.take().map_or(Ok(()), Err)?;
+        let places = self.0.get_mut();
+        places.failure.take().map_or(Ok(()), Err)?;
         // Receives come first. If two ranks refuse each other's message, neither send ever ends.
-        for receives_only in [true, false] {
-            let is_due =
-                |it: &mut Entry| !receives_only || matches!(it.operation, Operation::Recv(..));
-            for entry in all.iter_mut() {
-                if let Some(entry) = entry.take_if(is_due) {
-                    entry.finish()?;
-                }
-            }
-        }
+        places.finish_receives()?;
+        let all = &mut places.all;
+        all.iter_mut().filter_map(Option::take).try_for_each(|entry| entry.finish().map(drop))?;
         // SAFETY: shortening only forgets the places, all of which are vacant.
         unsafe { all.set_len(0) };
         Ok(())

@@ -152,8 +152,14 @@ pub(crate) fn say(lines: &str) {
 }
 
 /// Says `what` in a line. Unlike `eprintln!`, it cannot panic.
-pub(crate) fn warn(what: impl fmt::Display) {
+pub fn warn(what: impl fmt::Display) {
     say(&format!("farside: {what}\n"));
+}
+
+/// The exit status of a job that is aborted with `code`. Only its low byte reaches the shell, where a
+/// failure must not read as success.
+pub fn abort_status(code: i32) -> i32 {
+    if code as u8 == 0 { 1 } else { code }
 }
 
 /// Ends the process, where going on or unwinding would be unsound.

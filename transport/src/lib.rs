@@ -30,7 +30,7 @@ mod worker;
 
 pub use check::footprint::Journal;
 pub use endpoint::Ticket;
-pub use error::{Error, ErrorKind, Result, abort};
+pub use error::{Error, ErrorKind, Result, abort, abort_status, warn};
 pub use handle::job::Job;
 pub use handle::matched::Matched;
 pub use handle::one_shot::OneShot;

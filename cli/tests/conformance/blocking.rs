@@ -15,6 +15,7 @@ cases! {
     any_call_on_a_fresh_communicator_goes_through_slots: [2, 3],
     slots_and_messages_mix_when_a_root_runs_ahead: [2, 3],
     a_collective_that_waits_holds_up_no_other: [2, 3],
+    blocking_and_nonblocking_calls_keep_their_own_orders: [2, 3],
     a_wrong_count_is_an_error_wherever_its_data_goes: [2, 3, 4],
     an_operation_may_own_handles: [1, 2, 3],
     bad_arguments_leave_the_communicator_usable: [2, 3],
@@ -132,6 +133,21 @@ fn a_collective_that_waits_holds_up_no_other(world: &Comm, lab: &Lab) -> Result<
         (0..lab.times(12)).try_for_each(|round| check_all(world, lab, [8, 70_000][round % 2]))?;
         let sums = early.map_or_else(start, Ok)?.wait()?;
         assert!(sums.iter().all(|&it| it == (0..lab.size as u64).sum()));
+    }
+    Ok(())
+}
+
+/// As in mpi4py's `Iagree`.
+fn blocking_and_nonblocking_calls_keep_their_own_orders(world: &Comm, lab: &Lab) -> Result<()> {
+    for first in 0..2 * lab.size {
+        let sum = Collective::allreduce(1, Op::Sum);
+        let start = || world.start_in_place(&sum, vec![first + lab.rank]);
+        let early = (lab.rank == first % lab.size).then(start).transpose()?;
+        check_all(world, lab, 8)?;
+        assert_eq!(
+            early.map_or_else(start, Ok)?.wait()?,
+            [(first..first + lab.size).sum::<usize>()]
+        );
     }
     Ok(())
 }

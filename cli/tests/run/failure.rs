@@ -1,6 +1,7 @@
 //! What happens when a rank fails.
 
 use crate::harness::*;
+use farside::{Collective, Reduction};
 
 /// Runs `fault` on rank 1 while ranks 0 and 2 go to a barrier, which must fail them.
 fn beside_a_barrier(fault: &str) -> Ended {
@@ -79,4 +80,42 @@ fn what_the_launchers_shell_started_is_spared() {
 fn statuses_survive_an_ignored_sigchld() {
     let script = r#"env --ignore-signal=CHLD "$0" run -n 1 sh -c 'exit 6'"#;
     run(&mut shell(script)).expect(6, "rank 0 exited with status 6");
+}
+
+/// A program that caught the panic could get a buffer back from an operation that is under way.
+#[test]
+fn a_panic_while_a_scope_ends_an_operation_aborts() {
+    struct Bomb;
+
+    impl Drop for Bomb {
+        fn drop(&mut self) {
+            panic!("a reduction panics as it is dropped");
+        }
+    }
+
+    if !is_rank() {
+        ranks("2").expect(134, "a panic interrupted the end of a scope's operation");
+        return;
+    }
+    limit(rustix::process::Resource::Core, 0);
+    let outcome = farside::run(|world| {
+        let (mut value, bomb) = ([1u8], (world.rank() == 0).then(|| Bomb));
+        let add = Reduction::commutative(move |left: u8, right| (&bomb, left + right).1);
+        let sum = Collective::allreduce(1, add);
+        // Rank 1 starts second, so that the collective holds the last reference to the bomb.
+        if world.rank() == 1 {
+            world.recv::<u8>(0, 0)?;
+            world.start_in_place(&sum, vec![1])?.wait()?;
+            return world.barrier();
+        }
+        world.scope(|scope| {
+            scope.start_in_place(&sum, &mut value)?;
+            drop(sum);
+            world.send(1, 0, &[0u8])?;
+            world.barrier()?;
+            // A long scope ends the operations that are over.
+            (0..10_000).try_for_each(|_| scope.recv(1, 1, &mut [0u8; 0]).map(drop))
+        })
+    });
+    assert!(outcome.is_err());
 }

@@ -7,7 +7,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 /// What ranks 1, 2 and so on wait for while rank 0 is away.
-const STALLS: [&str; 9] = [
+const STALLS: [&str; 10] = [
     "a message with tag 5 from rank 0",
     "a message with any tag from any rank",
     "rank 0 to receive a message of 3 bytes",
@@ -17,6 +17,8 @@ const STALLS: [&str; 9] = [
     "rank 0 to call fence or free on a window",
     "the holder of a lock on rank 0 to unlock it",
     "any rank to change the word at byte 8 of its region",
+    "a message with tag 6 from rank 0. Meanwhile the 3 bytes with tag 4 from rank 0 do not fit their \
+     receive: wait for that one first",
 ];
 
 /// The part of rank 0 or of its `partner`, in the wait of that number. `go` holds rank 0 back.
@@ -28,6 +30,11 @@ fn meet_late(world: &Comm, partner: usize, go: &dyn Fn() -> Result<()>) -> Resul
     let words = pair.attach::<u64>(pair.recv(1 - pair.rank(), 0)?)?;
     let held = is_late.then(|| pair.attach::<u64>(region.key())).transpose()?;
     let held = held.as_ref().map(|own| own.lock(0, Lock::Exclusive)).transpose()?;
+    let _refusing = match (partner, is_late) {
+        (10, true) => pair.send(1, 4, &[0u8; 3]).map(|()| None)?,
+        (10, false) => Some(pair.start_recv(0, 4, vec![0u8])?),
+        _ => None,
+    };
     pair.barrier()?;
     go()?;
     drop(held);
@@ -44,6 +51,8 @@ fn meet_late(world: &Comm, partner: usize, go: &dyn Fn() -> Result<()>) -> Resul
         (8, false) => drop(words.lock(0, Lock::Exclusive)?),
         (9, true) => _ = words.fetch_add(1, 1)?,
         (9, false) => _ = region.wait_until(1, 1)?,
+        (10, true) => pair.send(1, 6, &[0u8])?,
+        (10, false) => _ = pair.recv::<u8>(0, 6)?,
         _ => {}
     }
     pair.barrier()

@@ -91,7 +91,7 @@ impl<'a> PlanMemory<'a> {
         let (index, offset) = self.find(bytes, access).expect("what is shared is exposed");
         let grant = match self.grants.get(&(index, rank)) {
             Some(&grant) => grant,
-            None => self.transport.with(|worker| worker.grant(self.region(index), rank))?,
+            None => self.transport.attempt(|worker| worker.grant(self.region(index), rank))?,
         };
         self.grants.insert((index, rank), grant);
         let len = bytes.len();
@@ -102,7 +102,7 @@ impl<'a> PlanMemory<'a> {
         if let Some(attachment) = self.claims.get(&(rank, grant.0)) {
             return Ok(attachment.clone());
         }
-        let attachment = self.transport.with(|worker| worker.claim(rank, grant))?;
+        let attachment = self.transport.attempt(|worker| worker.claim(rank, grant))?;
         self.resources.attachments.push(attachment.clone());
         Ok(self.claims.entry((rank, grant.0)).or_insert(attachment).clone())
     }

@@ -229,18 +229,18 @@ impl Unplanned {
         self.is_long = longest > SLOT_MAX || self.scratch_len > Scratch::KEPT_MAX;
     }
 
-    /// Starts the call that it has been prepared for, as its team's next collective, and polls it so
+    /// Starts the call that it has been prepared for, under its team's next `key`, and polls it so
     /// many times. Returns whether it has finished.
     #[inline(always)]
     pub fn start(
         &mut self,
         worker: &mut Worker,
-        team: &Team,
+        key: u64,
         (call, views): (&Call<'_>, &[View; 2]),
         polls: u32,
     ) -> Result<bool> {
         let Executor { unplanned: run, ops, .. } = &mut self.executor;
-        run.key = mix(team.context(), team.next_unplanned());
+        run.key = key;
         run.signature = self.pattern.signature();
         worker.check()?;
         // SAFETY: it has been bound to the views, which are the caller's for this run.

@@ -79,7 +79,7 @@ impl Operation for Arc<General> {
     }
 
     fn peek(&mut self, transport: &Transport) -> Result<Status> {
-        transport.with(|worker| worker.check())?;
+        transport.attempt(|worker| worker.check())?;
         let (status, outcome) = self.query();
         outcome.map(|()| status)
     }

@@ -5,6 +5,7 @@ pub(crate) mod footprint;
 
 use crate::job::settings::Settings;
 use crate::{Error, ErrorKind, Rank, Result, Task, TaskHandle, Transport, Worker, error};
+use std::time::Duration;
 
 /// A task that is always active, so that every round of progress advances the deferred operations.
 pub(crate) struct Releaser;
@@ -62,7 +63,19 @@ impl Transport {
     /// Keeps the next short messages to `peer` from being read until this rank next makes progress.
     pub fn hold_up(&self, peer: Rank) -> Result<()> {
         self.with(|worker| worker.draw_delay()).into_iter().for_each(std::thread::sleep);
-        self.with(|worker| worker.hold_up(peer))
+        self.attempt(|worker| worker.hold_up(peer))
+    }
+
+    /// The error to give for a `mismatch` that this rank has met. Under `FARSIDE_CHECK` another rank
+    /// is about to fail the job with a better account of it, for which this waits a while.
+    #[cold]
+    pub fn await_finding(&self, mismatch: Error) -> Error {
+        if !self.is_checking() {
+            return mismatch;
+        }
+        let host = self.0.node.host();
+        let deadline = host.now() + Duration::from_secs(5);
+        self.wait(|_| Ok((host.now() >= deadline).then_some(()))).err().unwrap_or(mismatch)
     }
 }
 

@@ -280,7 +280,7 @@ impl Job {
         let (rank, size) = (transport.rank(), transport.size());
         for round in 0..size.next_power_of_two().ilog2() as u8 {
             let (to, from) = ((rank + (1 << round)) % size, (rank + size - (1 << round)) % size);
-            let sent = transport.with(|worker| worker.bid_farewell(to, round))?;
+            let sent = transport.attempt(|worker| worker.bid_farewell(to, round))?;
             let what = |rank| {
                 move |_: &mut Worker| {
                     format!("the end of the job, to which rank {rank} has not agreed")

@@ -58,7 +58,7 @@ impl Matched {
         let message = self.message.take().expect("receiving takes the handle");
         // SAFETY: the message is this worker's, and the request ends before this call does.
         let request =
-            self.transport.with(|it| unsafe { it.start_recv_claimed(message, room.into()) })?;
+            self.transport.attempt(|it| unsafe { it.start_recv_claimed(message, room.into()) })?;
         self.transport.finish(request).map(drop)
     }
 }

@@ -54,7 +54,7 @@ impl Transport {
             return self.send_copy(to, &data);
         }
         // SAFETY: `bytes` outlives the wait, which ends the request.
-        let request = self.with(|worker| unsafe { worker.start_send(to, data, synchronous) })?;
+        let request = self.attempt(|worker| unsafe { worker.start_send(to, data, synchronous) })?;
         self.finish(request).map(drop)
     }
 
@@ -67,7 +67,7 @@ impl Transport {
 
     /// Sends without ever waiting. The library keeps `bytes` until they have gone.
     pub fn send_detached(&self, to: Envelope, bytes: Vec<u8>) -> Result<()> {
-        self.with(|worker| {
+        self.attempt(|worker| {
             // SAFETY: the request is given the vector, whose elements do not move.
             let request = unsafe { worker.start_send(to, Raw::of(&bytes).into(), false) }?;
             worker.abandon(request, Box::new(bytes));
@@ -151,7 +151,7 @@ impl Transport {
     #[inline(never)]
     unsafe fn post_and_wait(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
         // SAFETY: the request ends before this call does.
-        self.finish(self.with(|worker| unsafe { worker.start_recv(from, data, fit) })?)
+        self.finish(self.attempt(|worker| unsafe { worker.start_recv(from, data, fit) })?)
     }
 
     /// Waits for a message of any length, and stores it if it is whole elements.
@@ -189,7 +189,7 @@ impl Transport {
     }
 
     fn await_message<R>(&self, from: Selector, find: impl Find<R>) -> Result<R> {
-        if let Some(found) = self.with(|worker| find(worker, from))? {
+        if let Some(found) = self.attempt(|worker| find(worker, from))? {
             return Ok(found);
         }
         let what = |_: &mut Worker| from.describe();
@@ -234,6 +234,19 @@ impl Transport {
             }
             self.await_request(&request)?;
         }
+    }
+
+    /// Waits until [`Transport::finish`] would not, and returns true. Returns false instead if any
+    /// receive has refused a message since the count of those was `seen`, which it updates.
+    pub fn await_unless_refused(&self, request: &Request, seen: &mut u64) -> bool {
+        let outcome = self.wait_for(request.describer(), |worker| {
+            if worker.is_message_over(request.id(), false) {
+                return Ok(Some(true));
+            }
+            let refusals = worker.refusals();
+            Ok((std::mem::replace(seen, refusals) != refusals).then_some(false))
+        });
+        outcome.unwrap_or(true)
     }
 
     #[inline(never)]

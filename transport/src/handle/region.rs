@@ -38,7 +38,7 @@ impl Region {
     /// received any later message directly from this rank.
     pub fn grant(&self, rank: Rank) -> Result<GrantId> {
         let id = self.id.as_ref().expect("only revoking takes the id");
-        self.transport.with(|worker| worker.grant(id, rank))
+        self.transport.attempt(|worker| worker.grant(id, rank))
     }
 
     /// Its address and length. Peers may be reading and writing those bytes.

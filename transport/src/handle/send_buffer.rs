@@ -95,7 +95,7 @@ impl SendBuffer {
         let has_room = size <= self.capacity.saturating_sub(self.taken.load(Relaxed));
         if let Some(bytes) = data.contiguous().filter(|_| has_room)
             // SAFETY: the caller vouches for reads of `data`.
-            && transport.with(|worker| unsafe { worker.try_send(to, bytes) })?
+            && transport.attempt(|worker| unsafe { worker.try_send(to, bytes) })?
         {
             return Ok(());
         }
@@ -139,7 +139,7 @@ impl SendBuffer {
     pub fn is_flushed(&self, mark: u64) -> Result<bool> {
         let mut all = true;
         self.try_for_each(|it| {
-            it.with(|worker| self.is_flushed_on(worker, mark)).map(|it| all &= it)
+            it.attempt(|worker| self.is_flushed_on(worker, mark)).map(|it| all &= it)
         })?;
         Ok(all)
     }

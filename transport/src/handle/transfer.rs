@@ -26,7 +26,7 @@ impl Direction {
     #[inline(always)]
     pub unsafe fn start(self, transport: &Transport, data: Data) -> Result<Request> {
         // SAFETY: the caller keeps the data valid for as long as the request lasts.
-        transport.with(
+        transport.attempt(
             #[inline(always)]
             |worker| unsafe {
                 match self {

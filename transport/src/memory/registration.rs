@@ -28,6 +28,9 @@ impl Rights {
         relaxed: false,
     };
 
+    /// The local device may read and write it, and no peer may touch it.
+    pub const PRIVATE: Self = Self { local_write: true, ..Self::NONE };
+
     /// Whether these allow all that `other` does, and keep all the order that it keeps.
     #[inline]
     pub(crate) fn include(self, other: Self) -> bool {

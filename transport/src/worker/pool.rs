@@ -227,3 +227,26 @@ impl Worker<'_> {
         self.state.node.worker()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::job::settings::Settings;
+    use crate::{Envelope, Job, error};
+
+    /// The agent is woken for the same purpose, but seldom comes first.
+    #[test]
+    fn once_a_call_has_reported_a_fault_no_worker_takes_another() {
+        for _ in 0..20 {
+            let job = Job::alone(&Settings { workers: Some(3), ..Settings::default() });
+            let send = |steps| {
+                let to = Envelope { peer: 0, context: 0, source: 0, tag: 0 };
+                job.transport().after(steps).send(to, &[0], None, false)
+            };
+            (0..3).for_each(|steps| send(steps).unwrap());
+            job.workers()[1].with(|worker| worker.fail(error!(Resource, "a fault of this test")));
+            for steps in [1, 2, 0] {
+                assert_eq!(send(steps).unwrap_err().to_string(), "a fault of this test");
+            }
+        }
+    }
+}

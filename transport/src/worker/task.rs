@@ -282,6 +282,12 @@ impl<T: Task> TaskHandle<T> {
         result
     }
 
+    /// As [`Transport::attempt`], with the task too.
+    #[inline(always)]
+    pub fn attempt<R>(&self, work: impl FnOnce(&mut T, &mut Worker) -> Result<R>) -> Result<R> {
+        self.with(work).inspect_err(|_| self.transport.0.spread_failure())
+    }
+
     /// Makes progress until `ready` is true of the task or gives an error, or the job fails.
     #[inline(always)]
     pub fn wait(&self, ready: impl Fn(&T) -> Result<bool>) -> Result<()> {
@@ -298,7 +304,7 @@ impl<T: Task> TaskHandle<T> {
     ) -> Result<()> {
         // Most waits are short, so the first polls skip the other tasks and stay inside the lock.
         let polls = if self.transport.0.crowded { 0 } else { 4 * BURST };
-        let finished = self.with(
+        let finished = self.attempt(
             #[inline(always)]
             |task, worker| {
                 start(task, worker)?;

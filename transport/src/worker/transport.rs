@@ -99,6 +99,13 @@ impl Transport {
         result
     }
 
+    /// Like [`Transport::with`], for `work` whose error the program gets. If that is the job's
+    /// failure, all later calls fail too, on every worker.
+    #[inline(always)]
+    pub fn attempt<R>(&self, work: impl FnOnce(&mut Worker) -> Result<R>) -> Result<R> {
+        self.with(work).inspect_err(|_| self.0.spread_failure())
+    }
+
     /// Makes progress until `ready` gives a value or an error, or the job fails.
     #[inline]
     pub fn wait<R>(&self, ready: impl FnMut(&mut Worker) -> Result<Option<R>>) -> Result<R> {

@@ -267,7 +267,9 @@ impl<'a> LongWait<'a> {
                 if now - self.began < NETWORK_WAKE_AFTER { Urgency::Node } else { Urgency::Probe };
             if urgency == Urgency::Probe {
                 self.is_visit_due = true;
-                node.note_wait(stall, core.steps(), || what(&mut core));
+                node.note_wait(stall, core.steps(), || {
+                    what(&mut core) + &core.worker.describe_refusal().unwrap_or_default()
+                });
             }
             core.wake_peers(urgency, now);
             self.interval = (4 * self.interval).min(WAKE_INTERVAL_MAX);

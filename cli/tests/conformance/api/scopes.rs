@@ -90,6 +90,21 @@ pub fn a_scope_reports_what_nobody_waited_for(world: &Comm, lab: &Lab) -> Result
     });
     assert_fails(outcome, ErrorKind::Mismatch, "do not fit");
     assert_eq!(world.recv::<[u64; 2]>(previous, 0)?, [1, 2]);
+
+    // The first receive's message is sent only after the one that the second refuses.
+    if lab.rank == 0 {
+        let outcome = world.scope(|scope| {
+            scope.recv(1, 1, &mut short)?;
+            scope.recv(1, 2, &mut [0u64; 0]).map(drop)
+        });
+        assert_fails(outcome, ErrorKind::Mismatch, "tag 2");
+        assert_eq!(world.recv_vec::<u64>(1, 2)?.0, block(1, 0, LONG));
+        assert_eq!(world.recv::<u64>(1, 1)?, 7);
+    } else if lab.rank == 1 {
+        lab.dawdle();
+        world.send_sync(0, 2, &block(1, 0, LONG))?;
+        world.send(0, 1, &[7u64])?;
+    }
     Ok(())
 }
 

@@ -5,6 +5,7 @@
 //! team may have started other collectives, so the sequel has a team of its own.
 
 use super::Unplanned;
+use crate::agreement::Form;
 use crate::algorithms::{Relayed, Side};
 use crate::cache::Cache;
 use crate::pattern::Gist;
@@ -51,7 +52,7 @@ impl Lengths {
     /// What one run amounts to.
     pub fn account(&self, team: &Team) -> Account {
         let bytes = self.own[0].iter().sum::<usize>() - self.own[0][team.rank()];
-        Account { collective: "alltoallv", algorithm: "two_level", runs: 1, bytes: bytes as u64 }
+        Account { collective: "alltoallv", algorithm: Relayed::NAME, runs: 1, bytes: bytes as u64 }
     }
 }
 
@@ -68,7 +69,7 @@ impl Unplanned {
     /// The buffers must be apart, valid and left alone until it is over.
     pub unsafe fn start_relayed(
         worker: &mut Worker,
-        team: &Team,
+        (team, form): (&Team, Form),
         mut lengths: Lengths,
         views: &[View; 2],
     ) -> Result<Box<Self>> {
@@ -76,8 +77,8 @@ impl Unplanned {
         let buffers =
             [Raw::of(cast_slice(&lengths.told)), Raw::of_mut(cast_slice_mut(&mut lengths.heard))];
         let call = Collective::Exchange(&lengths.sides).into();
-        let aside = team.aside(team.next_unplanned());
-        let mut run = Self::started(worker, team, &call, &buffers.map(View::from))?;
+        let aside = team.aside(team.next_unplanned(form));
+        let mut run = Self::started(worker, (team, form), &call, &buffers.map(View::from))?;
         run.sequel = Some(Box::new(Sequel { team: aside, lengths, views: views.clone() }));
         run.go_on(worker);
         Ok(run)
@@ -85,14 +86,14 @@ impl Unplanned {
 
     fn started(
         worker: &mut Worker,
-        team: &Team,
+        (team, form): (&Team, Form),
         call: &Call<'_>,
         views: &[View; 2],
     ) -> Result<Box<Self>> {
         let gist = Gist::of(call);
         let mut run = worker.companion::<Cache>().take((call, &gist), team)?;
         run.prepare(worker, team, (call, gist.count), views)?;
-        run.start(worker, team, (call, views), 0).map(|_| run)
+        run.start(worker, team.next_unplanned(form), (call, views), 0).map(|_| run)
     }
 
     /// Gives way to its sequel, if it has one and has finished. A fault fails the job.
@@ -102,7 +103,8 @@ impl Unplanned {
         let Some(sequel) = self.sequel.take_if(|_| has_finished) else { return };
         let Sequel { team, lengths, views } = *sequel;
         let started = self.end().0.and_then(|()| {
-            let next = lengths.relayed(|call| Self::started(worker, &team, call, &views))?;
+            let team = (&team, Form::Nonblocking);
+            let next = lengths.relayed(|call| Self::started(worker, team, call, &views))?;
             worker.companion::<Cache>().put(std::mem::replace(self, next));
             Ok(())
         });

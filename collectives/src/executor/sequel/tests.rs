@@ -98,6 +98,22 @@ fn several_may_be_under_way_beside_other_collectives() {
 }
 
 #[test]
+fn a_plan_whose_lengths_cannot_be_exchanged_gives_its_buffers_back() {
+    Sim::new(0).run(2 * NODE_SIZE, |node| {
+        let job = Job::start_simulated(node).unwrap();
+        let size = 2 * NODE_SIZE;
+        let shape = Shape { connections: 1, ..Shape::new(job.transport().rank(), size, NODE_SIZE) };
+        let team = Team::shaped(job.transport(), Group::world(size), 0, shape);
+        let part = Part::new(&team, |_, _| 8);
+        job.transport().fail(&farside_transport::error!(Resource, "a fault of this test"));
+        let [send, recv] = [&part.input, &part.output].map(|it| Memory::from_vec(it.clone()));
+        let planned = team.plan_in(part.call(), &Placement::default(), Room::Apart(send, recv));
+        let returned: Vec<Memory> = planned.err().unwrap().take_buffers().unwrap();
+        assert!(returned.iter().map(Memory::as_slice).eq([&part.input[..], &part.output]));
+    });
+}
+
+#[test]
 fn a_rank_that_expects_another_length_gets_an_error() {
     let outcomes = on_team(Sim::new(0), (2 * NODE_SIZE, 1), |team| {
         let is_wrong = |from, to| (team.rank(), from, to) == (6, 1, 6);

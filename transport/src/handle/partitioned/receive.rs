@@ -156,7 +156,8 @@ impl PartitionedRecv {
             Selector { context: context_beside(from.context, Aside::PartitionShapes), ..from };
         // SAFETY: the target is the heap buffer of `shape`, which does not move with the vector.
         // The intake keeps it until the request ends, or hands it over with the abandoned request.
-        let greeting = Some(transport.with(|it| unsafe { it.start_recv(first, place, Fit::Cut) })?);
+        let greeting =
+            Some(transport.attempt(|it| unsafe { it.start_recv(first, place, Fit::Cut) })?);
         let (status, parts) = (Status::default(), None);
         let intake = Intake { from, data, staging, greeting, shape, status, parts, settled: 0 };
         let intake = Arc::new(Mutex::new(intake));

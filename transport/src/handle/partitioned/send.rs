@@ -68,7 +68,7 @@ impl PartitionedSend {
             return Err(fault);
         }
         let Some(to) = self.to else { return Ok(()) };
-        self.transport.with(|worker| {
+        self.transport.attempt(|worker| {
             for index in partitions {
                 let (to, data) = (Envelope { tag: index as u32, ..to }, self.data[index].clone());
                 // SAFETY: the caller of `new` keeps this partition readable from now until the run
@@ -101,7 +101,7 @@ impl PartitionedSend {
     /// Waits for the run, if there is one. While a partition is not ready, it fails and the run stays.
     pub fn wait(&mut self) -> Result<()> {
         if let Some(index) = self.unready() {
-            self.transport.with(|worker| worker.check())?;
+            self.transport.attempt(|worker| worker.check())?;
             return Err(error!(Phase, "partition {index} is not ready. Mark all before waiting"));
         }
         self.settled = 0;

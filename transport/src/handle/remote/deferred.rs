@@ -30,8 +30,8 @@ impl Remote {
             self.transport.flush_all(Completion::Remote)?;
         }
         let footprint = self.journal.is_some().then(|| Footprint::new(op, part));
-        let ticket = self.transport.with(|worker| {
-            worker.with_deferred(|deferred, worker| {
+        let ticket = self.transport.attempt(|worker| {
+            let ticket = worker.with_deferred(|deferred, worker| {
                 let to = (&self.attachment, part);
                 // SAFETY: the caller keeps the source and the result valid until the operation is
                 // locally complete, which is when the ticket is done. The operands of a
@@ -41,9 +41,9 @@ impl Remote {
                     deferred.read_source(worker, ticket.number())?;
                 }
                 Result::<_>::Ok(ticket)
-            })
-        });
-        let ticket = ticket.expect("a worker with checks defers")?;
+            });
+            ticket.expect("a worker with checks defers")
+        })?;
         if let Some((journal, footprint)) = self.journal.as_ref().zip(footprint) {
             journal.lock().enter(&footprint);
         }

@@ -29,7 +29,7 @@ impl Remote {
     #[inline(never)]
     fn flush_endpoint(&self, completion: Completion) -> Result<()> {
         let may_watch = completion == Completion::Remote && !self.transport.0.crowded;
-        self.transport.finish_flush(self.transport.with(|worker| {
+        self.transport.finish_flush(self.transport.attempt(|worker| {
             worker.release_deferred(completion, |to| to.region() == self.region())?;
             match may_watch && worker.flush_by_watching(self) {
                 true => Ok(Flush::DONE),
@@ -45,7 +45,7 @@ impl Remote {
         if self.is_stored_to() {
             return self.flush().map(|()| Flush::DONE);
         }
-        self.transport.with(|worker| {
+        self.transport.attempt(|worker| {
             worker.release_deferred(completion, |to| to.region() == self.region())?;
             worker.flush(self, completion)
         })
@@ -86,7 +86,7 @@ impl Remote {
             |it: &Self| std::sync::Arc::ptr_eq(&it.transport.0, &self.transport.0);
         match earlier {
             Some(earlier) if shares_a_worker(earlier) && earlier.shares_an_endpoint_with(self) => {
-                self.transport.finish_flush(self.transport.with(|worker| {
+                self.transport.finish_flush(self.transport.attempt(|worker| {
                     worker.release_deferred(Completion::Remote, |to| {
                         to.region() == earlier.region()
                     })?;
@@ -101,7 +101,7 @@ impl Remote {
         }
         // SAFETY: the attachment came from the worker that is entered, and the operation uses no
         // memory of the caller's.
-        self.transport.complete(self.transport.with(|worker| unsafe {
+        self.transport.complete(self.transport.attempt(|worker| unsafe {
             worker.add_and_flush((self, offset), amount, earlier.is_none())
         })?)
     }
@@ -155,7 +155,7 @@ impl Transport {
         }
         // Most flushes wait for one endpoint, and so allocate nothing.
         let (mut first, mut others) = (None, Vec::new());
-        self.with(|worker| {
+        self.attempt(|worker| {
             worker.release_deferred(deferred.0, deferred.1)?;
             worker.flush_each(
                 |worker, id, rank| completion(worker, id, rank),

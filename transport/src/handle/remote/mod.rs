@@ -31,6 +31,7 @@ use crate::{
     Access, Attachment, Completion, Error, GrantId, Key, Rank, Raw, Result, Ticket, Transport,
     Worker,
 };
+use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -75,14 +76,14 @@ impl Remote {
         let mut answer = [0; 8];
         let into = Raw::of_mut(&mut answer);
         // SAFETY: `answer` outlives the wait for the ticket.
-        let (owner, ticket) = transport.with(|worker| unsafe { worker.ask(key, into) })?;
+        let (owner, ticket) = transport.attempt(|worker| unsafe { worker.ask(key, into) })?;
         transport.complete(ticket)?;
         Self::claim(transport, owner, GrantId(u64::from_le_bytes(answer)))
     }
 
     pub(crate) fn claim(transport: Transport, owner: Rank, grant: GrantId) -> Result<Self> {
         let (is_deferred, journal) = (transport.has_checks(), transport.is_checking());
-        let (attachment, is_direct) = transport.with(|worker| {
+        let (attachment, is_direct) = transport.attempt(|worker| {
             let attachment = worker.claim(owner, grant)?;
             let is_direct = attachment.mapped().is_some() && !is_deferred;
             // If the region is not direct, its flushes must go through the worker.
@@ -153,14 +154,15 @@ impl Remote {
     #[cold]
     #[inline(never)]
     fn explain(&self, cause: Error) -> Error {
-        self.transport.with(|worker| worker.explain(cause))
+        let explained = self.transport.attempt::<Infallible>(|worker| Err(worker.explain(cause)));
+        explained.unwrap_err()
     }
 
     /// Runs `start` inside the worker, and records the operation for later flushes. If too many are
     /// unfinished, it then waits for an earlier one.
     #[inline(always)]
     fn launch(&self, start: impl FnOnce(&mut Worker) -> Result<Ticket>) -> Result<Ticket> {
-        let (ticket, earlier) = self.transport.with(
+        let (ticket, earlier) = self.transport.attempt(
             #[inline(always)]
             |worker| {
                 let ticket = start(worker)?;

@@ -120,7 +120,7 @@ impl Remote {
         let word = (&*self.attachment, at);
         // SAFETY: the attachment came from the worker that is entered, and the put is empty, so it
         // uses no local memory.
-        self.transport.complete(self.transport.with(|worker| unsafe {
+        self.transport.complete(self.transport.attempt(|worker| unsafe {
             if matches!(signal, Signal::Add(_)) {
                 worker.release_deferred(Completion::Remote, |_| true)?;
             }

@@ -12,7 +12,7 @@ use super::library::Library;
 use super::offer::Offer;
 use super::outbound::Pending;
 use super::peer::Peer;
-use super::sharing::{PRIVATE, Sizes};
+use super::sharing::Sizes;
 use super::slots::{Slot, Slots};
 use super::sys::{Opaque, fi_cq_msg_entry};
 use super::wire::{Address, Kind};
@@ -90,7 +90,10 @@ impl OfiLane {
         let public = Rights { remote_read: true, ..Rights::default() };
         // SAFETY: both outlive the fabric, here and in the lane.
         let (own, shown) = unsafe {
-            (fabric.register(usual, PRIVATE)?, fabric.register(beacon.all().take(8), public)?)
+            (
+                fabric.register(usual, Rights::PRIVATE)?,
+                fabric.register(beacon.all().take(8), public)?,
+            )
         };
         let mut lane = Self {
             address: Address { beacon: shown.start, name: fabric.name()? }.encode(),

@@ -16,9 +16,6 @@ const ASSURED: usize = 4;
 const RESERVE_MAX: usize = 4096;
 const RESERVE_STEP: usize = 32;
 
-/// The rights of the slots' memory.
-pub(super) const PRIVATE: Rights = Rights { local_write: true, ..Rights::NONE };
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sizes {
     /// Slots for requests to peers. They come first, and those for receives after them.
@@ -75,7 +72,8 @@ impl OfiLane {
         let end = Some(std::mem::take(&mut self.unopened)).filter(|&end| end != 0)?;
         let start = end.saturating_sub(RESERVE_STEP);
         // SAFETY: the slots outlive the fabric.
-        let opened = unsafe { self.fabric.register(self.slots.range(start..end), PRIVATE) }.ok()?;
+        let opened =
+            unsafe { self.fabric.register(self.slots.range(start..end), Rights::PRIVATE) }.ok()?;
         self.keys[start..end].fill(opened.local_key);
         self.free.extend(start..end);
         self.unopened = start;

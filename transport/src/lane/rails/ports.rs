@@ -67,7 +67,7 @@ fn reaches(
             let mut device = (ports.open)(port)?;
             let number =
                 device.create_queues(Depths { completions: 2, receives: 1, datagrams: 1 })?;
-            let keys = device.register(bytes, Rights { local_write: true, ..Rights::NONE })?;
+            let keys = device.register(bytes, Rights::PRIVATE)?;
             Result::<_>::Ok((device, number, Buffer { bytes, key: Some(keys.local) }))
         };
         let (mut sender, _, outbox) = open(from, memory.bytes().take(token.len()))?;

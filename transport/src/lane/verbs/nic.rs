@@ -77,18 +77,18 @@ impl Nic {
             })
         };
         let mut nic = Self {
-            frames_in: pool(sizes.receives, FRAME_MAX, Pool::PRIVATE)?,
+            frames_in: pool(sizes.receives, FRAME_MAX, Rights::PRIVATE)?,
             receives: 0,
             senders: Senders::default(),
             emptied: Vec::with_capacity(BATCH),
-            bounces: pool(sizes.bounces, FRAME_MAX, Pool::PRIVATE)?,
+            bounces: pool(sizes.bounces, FRAME_MAX, Rights::PRIVATE)?,
             destinations: (0..sizes.bounces).map(|_| Vec::with_capacity(1)).collect(),
-            datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Pool::PRIVATE)?,
-            datagrams_out: pool(sizes.shared.datagrams, DATAGRAM_MAX, Pool::PRIVATE)?,
+            datagrams_in: pool(sizes.shared.datagrams, GRH_LEN + DATAGRAM_MAX, Rights::PRIVATE)?,
+            datagrams_out: pool(sizes.shared.datagrams, DATAGRAM_MAX, Rights::PRIVATE)?,
             probes: pool(
                 2,
                 PROBE_LEN,
-                Rights { remote_read: true, remote_atomic: limits.atomics, ..Pool::PRIVATE },
+                Rights { remote_read: true, remote_atomic: limits.atomics, ..Rights::PRIVATE },
             )?,
             // SAFETY: no work is posted until the rings are in a `Nic`, which drops the device first.
             rings: unsafe { Rings::new(&mut *device, ranks, &mut stats) },
@@ -125,8 +125,9 @@ impl Nic {
         let is_short = self.sizes.window_among(connections, self.receives) < window;
         if is_short && self.receives < shared.receives {
             // SAFETY: this drops the device before the pool.
-            match unsafe { self.frames_in.grow(&mut *self.device, step, FRAME_MAX, Pool::PRIVATE) }
-            {
+            match unsafe {
+                self.frames_in.grow(&mut *self.device, step, FRAME_MAX, Rights::PRIVATE)
+            } {
                 Ok(_) => {
                     self.stats.registrations += 1;
                     self.add_receives()?;
@@ -191,7 +192,7 @@ impl Nic {
         if std::mem::replace(&mut self.is_starved, self.bounces.is_exhausted()) {
             // SAFETY: this drops the device before the pool.
             let grown =
-                unsafe { self.bounces.grow(&mut *self.device, RELIEF, FRAME_MAX, Pool::PRIVATE) };
+                unsafe { self.bounces.grow(&mut *self.device, RELIEF, FRAME_MAX, Rights::PRIVATE) };
             if grown.is_ok() {
                 self.destinations.extend((0..RELIEF).map(|_| Vec::with_capacity(1)));
                 self.stats.registrations += 1;

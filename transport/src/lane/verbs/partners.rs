@@ -40,7 +40,7 @@ impl Rings {
     /// `device` must be dropped before the rings, or never be given any work.
     pub unsafe fn new(device: &mut dyn Device, ranks: usize, stats: &mut Stats) -> Self {
         let (count, rights) =
-            (ranks.min(RINGS_MAX), Rights { remote_write: true, ..Pool::PRIVATE });
+            (ranks.min(RINGS_MAX), Rights { remote_write: true, ..Rights::PRIVATE });
         // SAFETY: the pool is part of the rings, which the caller keeps for longer than the device.
         let pool = unsafe { Pool::new(device, count as u32, RING_LEN, rights) }.ok();
         stats.registrations += u64::from(pool.is_some());

@@ -18,9 +18,6 @@ pub(super) struct Pool {
 }
 
 impl Pool {
-    /// Rights for buffers that no peer can reach.
-    pub const PRIVATE: Rights = Rights { local_write: true, ..Rights::NONE };
-
     /// Maps and registers `count` zeroed buffers of `stride` bytes.
     ///
     /// # Safety

@@ -1,7 +1,7 @@
 //! What an unfinished request waits for, in words.
 
 use super::operations::{Operation, Stage};
-use super::{Request, Selector};
+use super::{Request, Selector, Status};
 use crate::Worker;
 
 impl Request {
@@ -18,6 +18,19 @@ impl Request {
 impl Worker<'_> {
     pub(in crate::protocol) fn describe_messages(&self) -> impl Iterator<Item = String> {
         (0..self.state.messages.operations.places()).filter_map(|it| self.describe_operation(it))
+    }
+
+    /// What a stalled rank should know if a receive has refused its message, and has not been waited
+    /// for. That message's sender may be what holds it up.
+    pub(crate) fn describe_refusal(&self) -> Option<String> {
+        let operations = &self.state.messages.operations;
+        let refusing = operations.in_use().find(|it| it.status.refused)?;
+        let Status { tag, sent, .. } = refusing.status;
+        let rank = self.state.endpoints[refusing.endpoint?].rank;
+        Some(format!(
+            ". Meanwhile the {sent} bytes with tag {tag} from rank {rank} do not fit their \
+             receive: wait for that one first"
+        ))
     }
 
     fn describe_operation(&self, index: usize) -> Option<String> {

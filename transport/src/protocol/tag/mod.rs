@@ -68,6 +68,8 @@ pub(super) struct Messages {
     sought: Option<Pattern>,
     /// Whether a receive from any rank has been waited for since peers were last woken.
     pub wants_anyone: bool,
+    /// How many receives have refused a message.
+    refusals: u64,
 }
 
 /// The messages to and from one peer.
@@ -113,6 +115,7 @@ impl Messages {
             is_sated: false,
             sought: None,
             wants_anyone: false,
+            refusals: 0,
         }
     }
 
@@ -156,6 +159,13 @@ impl Messages {
             self.due.push(operation.id);
         }
         self.is_sated = self.operations.open() == 0;
+    }
+
+    /// Ends a receive that its message does not fit.
+    #[cold]
+    fn refuse(&mut self, index: usize) {
+        self.refusals += 1;
+        self.complete(index);
     }
 
     /// Has an operation wait for the ticket of its last work on the endpoint. If it is a receive with

@@ -164,6 +164,10 @@ impl Operations {
         self.place_of(id).filter(|&index| self.all[index].endpoint == Some(peer))
     }
 
+    pub fn in_use(&self) -> impl Iterator<Item = &Operation> {
+        self.all.iter().filter(|it| it.id != VACANT)
+    }
+
     pub fn places(&self) -> usize {
         self.all.len()
     }

@@ -53,7 +53,7 @@ impl Worker<'_> {
     fn take_unexpected(&mut self, index: usize, at: usize) {
         let messages = &mut self.state.messages;
         if !messages.operations[index].accept(&messages.unexpected.arrivals[at].header) {
-            return messages.complete(index);
+            return messages.refuse(index);
         }
         let arrival = self.state.dequeue(at);
         self.take_kept(index, arrival);
@@ -164,7 +164,7 @@ impl State {
                 self.earn(&header);
                 return Some(());
             }
-            self.messages.complete(index);
+            self.messages.refuse(index);
         }
     }
 

@@ -153,7 +153,7 @@ impl Worker<'_> {
             // SAFETY: the request keeps the bytes pinned, and covers the ticket, only while its
             // caller keeps them valid.
             (Reach::Nic(start), Route::Network(_), Some(bytes)) => unsafe {
-                let rights = Rights { local_write: true, ..Rights::default() };
+                let rights = Rights::PRIVATE;
                 let pinned = self.pin(bytes.take(end), rights);
                 let into = pinned.as_ref().map_or(bytes.into(), |pinned| pinned.local);
                 self.state.messages.operations[index].pinned = pinned;

@@ -13,6 +13,11 @@ impl Worker<'_> {
         let may_give_up = !is_patient || operations[place].endpoint.is_some();
         self.is_complete(&request) || may_give_up && self.check_hope(&request).is_err()
     }
+
+    /// How many receives have refused a message so far.
+    pub(crate) fn refusals(&self) -> u64 {
+        self.state.messages.refusals
+    }
 }
 
 impl Request {
