@@ -7,11 +7,10 @@
 use super::accumulate::Atomic;
 use super::accumulate::apply::share;
 use super::accumulate::operand::Operand;
-use super::accumulate::target::TargetMemory;
+use super::accumulate::target::{Accumulator, TargetMemory};
 use crate::lane::network::Rdma;
 use crate::lane::shm::mailbox::sleeper;
 use crate::lane::shm::node::Node;
-use crate::memory::cursor::Strided;
 use crate::protocol::am::Grant;
 use crate::{Accumulate, Attachment, Data, Part, Raw, Result};
 use std::mem::MaybeUninit;
@@ -165,9 +164,7 @@ impl Attachment {
                 {
                     accumulator.block(part.start, part.size(), operand, result)
                 }
-                _ => relay(accumulate, part, (operand, result), |blocks, operand, result| {
-                    accumulator.blocks(blocks, operand, result)
-                }),
+                _ => relay(&mut accumulator, (accumulate, part), (operand, result)),
             }?;
         }
         drop(accumulator);
@@ -176,17 +173,16 @@ impl Attachment {
     }
 }
 
-/// Gives `run` the blocks of `part` in order, each with its share of the operand and the result.
-/// Those pass through the stack if they have gaps.
+/// Updates the blocks of `part` in order. The operand and the result pass through the stack if they
+/// have gaps.
 ///
 /// # Safety
-/// The operand must be valid for reads, and the result for writes.
+/// The region must be valid, the operand for reads, and the result for writes.
 #[inline(never)]
 unsafe fn relay(
-    accumulate: Accumulate,
-    part: &Part<'_>,
+    accumulator: &mut Accumulator<'_>,
+    (accumulate, part): (Accumulate, &Part<'_>),
     (operand, result): (&Operand, Option<&Data>),
-    mut run: impl FnMut(Strided, Raw, Raw) -> Result<()>,
 ) -> Result<()> {
     let mut relays = MaybeUninit::<[u8; 2 * RELAY]>::uninit();
     let relays = Raw::new(relays.as_mut_ptr().cast(), 2 * RELAY);
@@ -195,20 +191,21 @@ unsafe fn relay(
     let step = if needs_relay { accumulate.floor(RELAY) } else { part.size() };
     let mut cursor = part.cursor();
     for offset in (0..part.size()).step_by(step) {
-        let (len, mut done) = (step.min(part.size() - offset), 0);
+        let len = step.min(part.size() - offset);
         let results =
             in_place.map_or_else(|| relays.slice(RELAY, len), |all| share(all, offset, len));
         // SAFETY: the caller vouches for the operand, and the relay is on this stack.
         let operands = unsafe { operand.view(&accumulate, offset, len, relays.take(RELAY)) };
-        while done < len
-            && let Some(blocks) = accumulate.next_blocks(&mut cursor, len - done)
-        {
-            let operand = share(operands, done, accumulate.operand_len(blocks.size()));
-            run(blocks, operand, share(results, done, blocks.size()))?;
-            done += blocks.size();
-        }
+        let mut left = len;
+        let runs = std::iter::from_fn(|| {
+            let run = (left > 0).then(|| accumulate.next_blocks(&mut cursor, left))??;
+            left -= run.size();
+            Some(run)
+        });
+        // SAFETY: the caller vouches for the region, and both shares are as long as the runs.
+        unsafe { accumulator.runs(runs, operands, results) }?;
         if let (Some(result), None) = (result, in_place) {
-            // SAFETY: the caller vouches for the result, and `run` has filled the relay.
+            // SAFETY: the caller vouches for the result, and the runs have filled the relay.
             unsafe { result.unpack(offset, results) };
         }
     }

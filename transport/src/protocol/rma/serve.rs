@@ -3,11 +3,11 @@
 use crate::endpoint::EndpointId;
 use crate::protocol::State;
 use crate::protocol::am::Am;
-use crate::protocol::rma::accumulate::apply::{load, share};
-use crate::protocol::rma::accumulate::target::Accumulator;
+use crate::protocol::rma::accumulate::apply::load;
 use crate::protocol::rma::accumulate::wire::{Header, Piece};
 use crate::protocol::rma::key::Usage;
-use crate::{Access, Accumulate, Atomicity, Raw, Result};
+use crate::{Access, Accumulate, Atomicity, Raw};
+use smallvec::SmallVec;
 use std::collections::HashMap;
 
 /// By endpoint, the frames so far of an accumulate that is atomic as a whole. They wait for the last,
@@ -79,16 +79,17 @@ impl State {
         &mut self,
         endpoint: EndpointId,
         last: Header,
-        frames: impl Iterator<Item = (Header, &'a [u8])> + Clone,
+        frames: impl Iterator<Item = (Header, &'a [u8])>,
     ) -> Option<()> {
         let Self { regions, endpoints, node, .. } = self;
         let target = regions.target(last.at.region, node)?;
         let accumulate = last.accumulate()?.in_order(target.order);
-        let (mut start, mut end) = (usize::MAX, 0);
-        for (header, body) in frames.clone() {
+        let (mut pieces, mut start, mut end) = (SmallVec::<[_; 1]>::new(), usize::MAX, 0);
+        for (header, body) in frames {
             let fits = header.len <= endpoints[endpoint].route.body_max() as u64;
-            let span = Piece::open(header, &accumulate, body).filter(|_| fits)?.span;
-            (start, end) = (start.min(span.start), end.max(span.end));
+            let piece = Piece::open(header, &accumulate, body).filter(|_| fits)?;
+            (start, end) = (start.min(piece.span.start), end.max(piece.span.end));
+            pieces.push(piece);
         }
         let is_copy = accumulate.usage() != Usage::Atomic;
         let suits = is_copy
@@ -99,15 +100,14 @@ impl State {
             .then_some(())?;
 
         let outcome = target.begin(accumulate, start..end).and_then(|mut accumulator| {
-            for (header, body) in frames {
-                let piece = Piece::open(header, &accumulate, body).expect("it was opened above");
-                let len = if last.fetches() { header.len as usize } else { 0 };
+            for piece in &pieces {
+                let len = if last.fetches() { piece.size() } else { 0 };
                 let mut reply = endpoints.buffer(len);
                 reply.resize(len, 0);
+                let (runs, results) = (piece.runs().flatten(), Raw::of_mut(&mut reply));
                 // SAFETY: an exposed region is valid, and behind no reference if peers may write.
-                unsafe {
-                    run_piece(&mut accumulator, &accumulate, &piece, Raw::of_mut(&mut reply))
-                }?;
+                // Opening the piece has checked the lengths.
+                unsafe { accumulator.runs(runs, piece.operand, results) }?;
                 if len > 0 {
                     endpoints.tell_with(endpoint, Am::Reply, reply);
                 }
@@ -117,24 +117,4 @@ impl State {
         self.note(outcome);
         Some(())
     }
-}
-
-/// # Safety
-/// The region and `results` must be valid.
-#[inline]
-unsafe fn run_piece(
-    accumulator: &mut Accumulator<'_>,
-    accumulate: &Accumulate,
-    piece: &Piece<'_>,
-    results: Raw,
-) -> Result<()> {
-    let mut done = 0;
-    for run in piece.runs().flatten() {
-        let operand = share(piece.operand, done, accumulate.operand_len(run.size()));
-        // SAFETY: the caller vouches for the region and the results, and opening the piece has
-        // checked the lengths.
-        unsafe { accumulator.blocks(run, operand, share(results, done, run.size())) }?;
-        done += run.size();
-    }
-    Ok(())
 }

@@ -26,16 +26,6 @@ use farside_datatype::{Element, Kernel, Op};
 /// The size of the largest element.
 pub(crate) const ELEMENT_MAX: usize = 32;
 
-/// The packed size of each element, by its number. A lookup is quicker than the sum.
-const UNITS: [u8; 256] = {
-    let (mut units, mut index) = ([0; 256], 0);
-    while index < Element::ALL.len() {
-        units[Element::ALL[index] as usize] = Element::ALL[index].packed_size() as u8;
-        index += 1;
-    }
-    units
-};
-
 /// What an accumulate does to each element `x` of its target, given the operand `y`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -150,7 +140,7 @@ impl Accumulate {
     /// The packed bytes of one element.
     #[inline]
     pub const fn unit(&self) -> usize {
-        UNITS[self.element as usize] as usize
+        self.element.packed_size()
     }
 
     /// Whether the element has padding, which is neither sent nor touched.

@@ -106,16 +106,43 @@ fn misshapen() -> crate::Error {
 }
 
 impl Accumulator<'_> {
-    /// Updates evenly spaced blocks of elements, in order.
+    /// Updates `runs` of evenly spaced blocks, in order.
     ///
     /// # Safety
-    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `blocks`.
-    pub unsafe fn blocks(&mut self, mut blocks: Strided, operand: Raw, result: Raw) -> Result<()> {
-        let (accumulate, len, mut done) = (self.accumulate, blocks.len, 0);
-        let span = blocks.span(accumulate.reach(len));
-        if span.is_none_or(|it| it.end > self.memory.bytes.len()) || accumulate.floor(len) != len {
-            return Err(misshapen());
+    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `runs`.
+    #[inline(always)]
+    pub unsafe fn runs(
+        &mut self,
+        runs: impl Iterator<Item = Strided>,
+        operand: Raw,
+        result: Raw,
+    ) -> Result<()> {
+        let (accumulate, region, mut done) = (self.accumulate, self.memory.bytes, 0);
+        for run in runs {
+            let span = run.span(accumulate.reach(run.len));
+            if span.is_none_or(|it| it.end > region.len()) || accumulate.floor(run.len) != run.len {
+                return Err(misshapen());
+            }
+            let operand = share(operand, done, accumulate.operand_len(run.size()));
+            let result = share(result, done, run.size());
+            // SAFETY: the run lies in the region, and the caller vouches for that and the shares.
+            unsafe {
+                match run.count {
+                    1 => self.block(run.offset, run.len, operand, result),
+                    _ => self.blocks(run, operand, result),
+                }
+            }?;
+            done += run.size();
         }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `blocks` must be whole elements within the region, which must be valid. So must `operand` and
+    /// `result`, with lengths that suit `blocks`.
+    #[inline(never)]
+    unsafe fn blocks(&mut self, mut blocks: Strided, operand: Raw, result: Raw) -> Result<()> {
+        let (accumulate, len, mut done) = (self.accumulate, blocks.len, 0);
         while blocks.count > 0 {
             let count = self.leading(blocks);
             let operand = share(operand, done, accumulate.operand_len(count * len));

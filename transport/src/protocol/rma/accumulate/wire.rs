@@ -138,6 +138,11 @@ impl<'a> Piece<'a> {
         (len as u64 == header.len && operand.len() == accumulate.operand_len(len)).then_some(piece)
     }
 
+    /// The packed bytes of all its blocks.
+    pub fn size(&self) -> usize {
+        self.header.len as usize
+    }
+
     /// None of them is `None`, once it is open.
     #[inline]
     pub fn runs(&self) -> impl Iterator<Item = Option<Strided>> + use<'a> {
