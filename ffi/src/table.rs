@@ -190,15 +190,40 @@ impl<T> Table<T> {
     /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
     #[inline(always)]
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
+        // SAFETY: the caller's duties are those of `vacate`, which gives a whole object once.
+        unsafe { self.vacate(handle, |value| value.assume_init_read()) }
+    }
+
+    /// Drops an object where it lies, which is quicker than moving it out.
+    ///
+    /// # Safety
+    /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
+    #[inline(always)]
+    pub unsafe fn destroy(&self, handle: usize) -> Option<()> {
+        // SAFETY: the caller's duties are those of `vacate`, which gives a whole object once.
+        unsafe { self.vacate(handle, |value| value.assume_init_drop()) }
+    }
+
+    /// Ends a handle, and has `take` dispose of its object before the slot can be used again.
+    ///
+    /// # Safety
+    /// No borrow of the object may be used again, and no other thread may be removing it.
+    #[inline(always)]
+    unsafe fn vacate<R>(
+        &self,
+        handle: usize,
+        take: impl FnOnce(&mut MaybeUninit<T>) -> R,
+    ) -> Option<R> {
         // With `LIVE` set, a number that is no handle would pass its caller's test for a created one.
         let slot = self.find(handle).filter(|_| handle & LIVE == 0)?;
-        // SAFETY: the slot is marked empty next, so the object is moved out once.
-        let value = unsafe { (*slot.value.get()).assume_init_read() };
         slot.mark.store(handle.wrapping_add(TURN) & !LIVE & !(TURN - 1), Relaxed);
+        // SAFETY: the handle finds nothing now, the caller has ended all borrows, and the slot is in no
+        // list yet. So this is the only reference.
+        let taken = take(unsafe { &mut *slot.value.get() });
         if handle & INDEX >= CHUNK {
             self.push(handle & INDEX, slot);
         }
-        Some(value)
+        Some(taken)
     }
 
     #[inline(always)]

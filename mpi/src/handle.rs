@@ -116,7 +116,11 @@ impl<T: Object> Handle<T> {
     /// A handle for the object that `make` builds from it.
     #[inline(always)]
     pub fn create(make: impl FnOnce(Self) -> T) -> Result<Self> {
-        let raw = T::table().insert(T::KIND.tag, |raw| make(Self::from_raw(raw)));
+        let raw = T::table().insert(
+            T::KIND.tag,
+            #[inline(always)]
+            |raw| make(Self::from_raw(raw)),
+        );
         raw.map(Self::from_raw).ok_or_else(Self::exhausted)
     }
 
@@ -186,11 +190,26 @@ impl<T: Object> Handle<T> {
     /// other threads.
     #[inline(always)]
     pub unsafe fn free(&mut self) -> Result<T> {
+        // SAFETY: the caller uses no borrow of the object again.
+        self.end(|raw| unsafe { T::table().remove(raw) })
+    }
+
+    /// The same, but it drops the object.
+    ///
+    /// # Safety
+    /// No borrow of the object may be used again.
+    #[inline(always)]
+    pub unsafe fn destroy(&mut self) -> Result<()> {
+        // SAFETY: the caller uses no borrow of the object again.
+        self.end(|raw| unsafe { T::table().destroy(raw) })
+    }
+
+    #[inline(always)]
+    fn end<R>(&mut self, remove: impl FnOnce(usize) -> Option<R>) -> Result<R> {
         self.check_created()?;
-        // SAFETY: the caller's promise.
-        let stored = unsafe { T::table().remove(self.0) }.ok_or_else(|| self.refuse(""))?;
+        let removed = remove(self.0).ok_or_else(|| self.refuse(""))?;
         *self = Self::NULL;
-        Ok(stored)
+        Ok(removed)
     }
 
     /// Refuses a handle that cannot be freed because it is predefined.

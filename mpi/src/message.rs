@@ -111,14 +111,14 @@ impl<D: Into<Data>> Message<D> {
         // SAFETY: the standard has the program leave its buffer alone until the operation completes.
         Ok(unsafe {
             match self {
-                Self::Send { to: None, .. } => Started::Done(Status::EMPTY),
-                Self::Recv { from: None, .. } => Started::Done(Status::FROM_NOBODY),
+                Self::Send { to: None, .. } => Started::Done,
+                Self::Recv { from: None, .. } => Started::FromNobody,
                 Self::Send { to: Some(to), data, synchronous } => {
                     match transport.attempt(
                         #[inline(always)]
                         |it| it.start_send(to, data.into(), synchronous),
                     )? {
-                        request if request.was_instant() => Started::Done(Status::EMPTY),
+                        request if request.was_instant() => Started::Done,
                         request => Started::Sending(request),
                     }
                 }
@@ -146,10 +146,13 @@ impl Message {
     }
 }
 
-/// A message that is under way.
+/// A message that is under way. It fits two registers.
 #[must_use]
 pub enum Started {
-    Done(Status),
+    /// With an empty status.
+    Done,
+    /// A receive from `MPI_PROC_NULL`.
+    FromNobody,
     Sending(Request),
     Receiving(Request),
 }
@@ -161,7 +164,7 @@ impl Started {
     #[inline]
     pub fn request(&self) -> Option<&Request> {
         match self {
-            Self::Done(_) => None,
+            Self::Done | Self::FromNobody => None,
             Self::Sending(request) | Self::Receiving(request) => Some(request),
         }
     }
@@ -170,7 +173,8 @@ impl Started {
     #[inline(always)]
     pub fn finish(self, transport: &Transport) -> Outcome {
         match self {
-            Self::Done(status) => (status, Ok(())),
+            Self::Done => (Status::EMPTY, Ok(())),
+            Self::FromNobody => (Status::FROM_NOBODY, Ok(())),
             Self::Sending(request) => match transport.finish(request) {
                 Ok(found) => (sent(&found), Ok(())),
                 Err(error) => (Status::EMPTY, Err(error.into())),
@@ -197,7 +201,8 @@ impl Started {
     /// Its status, once it is over.
     pub fn peek(&self, transport: &Transport) -> Result<Status> {
         Ok(match self {
-            Self::Done(status) => *status,
+            Self::Done => Status::EMPTY,
+            Self::FromNobody => Status::FROM_NOBODY,
             Self::Sending(send) => sent(&transport.with(|it| it.status(send))),
             Self::Receiving(receive) => {
                 Status::of(&transport.attempt(|it| it.check().map(|()| it.status(receive)))?)

@@ -49,7 +49,7 @@ fn receive(
 ) -> Result<()> {
     if message.raw() == MPI_MESSAGE_NO_PROC {
         *message = Handle::NULL;
-        return rest((Handle::NULL, Workers::FIRST), Started::Done(Status::FROM_NOBODY));
+        return rest((Handle::NULL, Workers::FIRST), Started::FromNobody);
     }
     let home @ (comm, workers) = message.named("message")?.home;
     let start = || {

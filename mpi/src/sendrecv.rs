@@ -51,8 +51,7 @@ impl Swap {
 
     #[inline(always)]
     fn take(&mut self) -> [Started; 2] {
-        [&mut self.sending, &mut self.receiving]
-            .map(|it| std::mem::replace(it, Started::Done(Status::EMPTY)))
+        [&mut self.sending, &mut self.receiving].map(|it| std::mem::replace(it, Started::Done))
     }
 
     #[inline(always)]

@@ -62,7 +62,7 @@ impl Operation for MessageRequest {
                 _ = transport.with(|worker| worker.cancel(receive))
             }
             Some(Started::Sending(send)) => transport.with(|worker| worker.cancel_send(send)),
-            Some(Started::Done(_)) | None => return Ok(()),
+            Some(Started::Done | Started::FromNobody) | None => return Ok(()),
         }
         transport.wake();
         Ok(())

@@ -54,8 +54,7 @@ impl Object for Request {
     own_table!(Request);
 
     fn predefined(handle: usize) -> Option<Self> {
-        let state =
-            State::Message(MessageRequest { again: None, run: Some(Started::Done(Status::EMPTY)) });
+        let state = State::Message(MessageRequest { again: None, run: Some(Started::Done) });
         (handle == Self::DONE.raw()).then(|| Self {
             comm: Handle::NULL,
             workers: Workers::FIRST,
@@ -68,9 +67,14 @@ impl Request {
     /// The one request of all sends that were complete at once. Ending it only nulls the handle.
     pub const DONE: Handle<Self> = Handle::from_raw(MPI_REQUEST_NULL + 1);
 
+    /// The state is built in its place. To move a new one, the processor would wait for all earlier
+    /// stores, and among those are the last message's to a peer's cache lines.
     #[inline(always)]
-    fn on((comm, workers): Home, state: State) -> Result<Handle<Self>> {
-        Handle::create(|_| Self { comm, workers, state: Latch::new(state) })
+    fn on((comm, workers): Home, state: impl FnOnce() -> State) -> Result<Handle<Self>> {
+        Handle::create(
+            #[inline(always)]
+            |_| Self { comm, workers, state: Latch::new(state()) },
+        )
     }
 
     /// Starts a message. The request goes when it completes.
@@ -79,9 +83,8 @@ impl Request {
         if comm.team().transport().has_checks() {
             return Self::checked(comm, message.kept(), false);
         }
-        let is_send = matches!(message, Message::Send { .. });
         match message.start(comm.team().transport())? {
-            Started::Done(_) if is_send => Ok(Self::DONE),
+            Started::Done => Ok(Self::DONE),
             run => Self::started(home(comm), run),
         }
     }
@@ -89,17 +92,18 @@ impl Request {
     /// The request of a message that is under way.
     #[inline(always)]
     pub fn started(home: Home, run: Started) -> Result<Handle<Self>> {
-        Self::on(home, State::Message(MessageRequest { again: None, run: Some(run) }))
+        Self::on(home, || State::Message(MessageRequest { again: None, run: Some(run) }))
     }
 
     /// The request of work that has been done already.
     pub fn done(comm: &Comm) -> Result<Handle<Self>> {
-        Self::started(home(comm), Started::Done(Status::EMPTY))
+        Self::started(home(comm), Started::Done)
     }
 
     /// As [`Request::boxed`], for an operation that may belong to no communicator.
     pub fn boxed_on(home: Home, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::on(home, State::Boxed(Box::new(operation)))
+        let operation = Box::new(operation);
+        Self::on(home, || State::Boxed(operation))
     }
 
     /// An inactive persistent message.
@@ -107,10 +111,8 @@ impl Request {
         if comm.team().transport().has_checks() {
             return Self::checked(comm, message, true);
         }
-        Self::on(
-            home(comm),
-            State::Message(MessageRequest { again: Some(Box::new(message)), run: None }),
-        )
+        let again = Some(Box::new(message));
+        Self::on(home(comm), || State::Message(MessageRequest { again, run: None }))
     }
 
     /// A request of any other kind.
@@ -177,7 +179,7 @@ impl Request {
         let (is_persistent, (status, outcome)) = dispatch!(&mut *request.state.lock(), it => (it.is_persistent(), it.finish(request.transport(job))));
         let outcome = outcome.map_err(|error| request.blame(error));
         // SAFETY: `request` is not used again.
-        let freed = if is_persistent { Ok(()) } else { unsafe { handle.free() }.map(drop) };
+        let freed = if is_persistent { Ok(()) } else { unsafe { handle.destroy() } };
         (status, outcome.and(freed))
     }
 }
@@ -203,7 +205,7 @@ export!(
         let released = dispatch!(&mut *found.state.lock(), it => it.release(transport, user));
         released.map_err(|error| found.blame(error))?;
         // SAFETY: `found` is not used again.
-        unsafe { request.free() }.map(drop)
+        unsafe { request.destroy() }
     }
 
     fn MPI_Cancel(request: &mut Handle<Request>) -> Result<()> {

@@ -295,14 +295,19 @@ impl Worker<'_> {
         submitted.map_err(|fault| self.fail(fault))
     }
 
-    /// Sends an active message.
+    /// Sends the active message that `am` makes. It is compiled for each caller, and so for one kind.
     ///
     /// # Safety
     /// The body must be valid for reads until the ticket is done or this has closed.
     #[inline(never)]
-    unsafe fn send(&mut self, endpoint: EndpointId, am: Am, body: Raw) -> Result<Ticket> {
+    unsafe fn send(
+        &mut self,
+        endpoint: EndpointId,
+        am: impl FnOnce() -> Am,
+        body: Raw,
+    ) -> Result<Ticket> {
         // SAFETY: closing clears the endpoints, so the caller's promise is enough for them.
-        let sent = unsafe { self.state.endpoints.send(&mut self.lanes, endpoint, &am, body) };
+        let sent = unsafe { self.state.endpoints.send(&mut self.lanes, endpoint, &am(), body) };
         sent.map_err(|fault| self.fail(fault))
     }
 

@@ -116,14 +116,15 @@ impl Shared {
         }
     }
 
-    /// Called before a call returns an error. If the job has failed, it closes every worker now, so
+    /// Passes on the `error` of a call. If the job has failed, it closes every worker now, so
     /// that later calls fail too. The agent would do the same, but only after a delay.
     #[cold]
     #[inline(never)]
-    pub(super) fn spread_failure(&self) {
+    pub fn spread_failure(&self, error: Error) -> Error {
         if let Some(fault) = self.node.failure().filter(|_| !self.pool.has_failed.load(Acquire)) {
             self.fail_all(fault);
         }
+        error
     }
 }
 

@@ -285,7 +285,7 @@ impl<T: Task> TaskHandle<T> {
     /// As [`Transport::attempt`], with the task too.
     #[inline(always)]
     pub fn attempt<R>(&self, work: impl FnOnce(&mut T, &mut Worker) -> Result<R>) -> Result<R> {
-        self.with(work).inspect_err(|_| self.transport.0.spread_failure())
+        self.with(work).map_err(|error| self.transport.0.spread_failure(error))
     }
 
     /// Makes progress until `ready` is true of the task or gives an error, or the job fails.

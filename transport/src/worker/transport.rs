@@ -103,7 +103,7 @@ impl Transport {
     /// failure, all later calls fail too, on every worker.
     #[inline(always)]
     pub fn attempt<R>(&self, work: impl FnOnce(&mut Worker) -> Result<R>) -> Result<R> {
-        self.with(work).inspect_err(|_| self.0.spread_failure())
+        self.with(work).map_err(|error| self.0.spread_failure(error))
     }
 
     /// Makes progress until `ready` gives a value or an error, or the job fails.

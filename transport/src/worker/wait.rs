@@ -52,7 +52,7 @@ impl Shared {
             }
         };
         tripwire.disarm();
-        outcome.inspect_err(|_| self.spread_failure())
+        outcome.map_err(|error| self.spread_failure(error))
     }
 
     #[cold]
@@ -76,7 +76,7 @@ impl Shared {
     /// its peers, notices their death, and shares its core.
     #[inline(always)]
     pub fn test(&self, ready: impl FnOnce(&mut Core) -> Result<bool>) -> Result<bool> {
-        self.test_here(ready).inspect_err(|_| self.spread_failure())
+        self.test_here(ready).map_err(|error| self.spread_failure(error))
     }
 
     #[inline(always)]

@@ -31,7 +31,6 @@ use crate::{
     Access, Attachment, Completion, Error, GrantId, Key, Rank, Raw, Result, Ticket, Transport,
     Worker,
 };
-use std::convert::Infallible;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -154,8 +153,7 @@ impl Remote {
     #[cold]
     #[inline(never)]
     fn explain(&self, cause: Error) -> Error {
-        let explained = self.transport.attempt::<Infallible>(|worker| Err(worker.explain(cause)));
-        explained.unwrap_err()
+        self.transport.0.spread_failure(self.transport.with(|worker| worker.explain(cause)))
     }
 
     /// Runs `start` inside the worker, and records the operation for later flushes. If too many are

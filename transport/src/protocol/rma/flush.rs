@@ -265,7 +265,7 @@ impl Worker<'_> {
                     Unflushed::Nothing => Ticket::DONE,
                     Unflushed::Rdma => self.submit(id, Work::Flush)?,
                     Unflushed::Served => {
-                        self.send(id, Am::Flush, Raw::EMPTY)?;
+                        self.send(id, || Am::Flush, Raw::EMPTY)?;
                         self.state.endpoints.expect_reply(id, Raw::EMPTY.into())
                     }
                 }

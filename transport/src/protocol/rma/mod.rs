@@ -124,7 +124,7 @@ impl Worker<'_> {
                 Path::Served if self.copy_unattended(Rdma::Write, (to, offset), from.bytes) => {
                     Ok(Ticket::DONE)
                 }
-                Path::Served => self.send(to.endpoint, Am::Put(to.at(offset)), from.bytes),
+                Path::Served => self.send(to.endpoint, move || Am::Put(to.at(offset)), from.bytes),
             }
         }
     }
@@ -149,7 +149,7 @@ impl Worker<'_> {
                     Ok(Ticket::DONE)
                 }
                 Path::Served => {
-                    let request = Am::Get { from: from.at(offset), len: len as u64 };
+                    let request = move || Am::Get { from: from.at(offset), len: len as u64 };
                     self.send(from.endpoint, request, Raw::EMPTY)?;
                     Ok(self.state.endpoints.expect_reply(from.endpoint, into.bytes.into()))
                 }

@@ -136,7 +136,7 @@ impl Worker<'_> {
         }
         // SAFETY: both ranges were admitted, and the caller vouches for `from`.
         unsafe {
-            let frame = Am::Signal { data: to.at(offset), word: words.at(at), signal };
+            let frame = move || Am::Signal { data: to.at(offset), word: words.at(at), signal };
             if len <= if matches!(to.path, Path::Served) { BODY_MAX } else { RIDES_WITH_SIGNAL } {
                 return self.send(to.endpoint, frame, from.bytes);
             }
@@ -147,7 +147,7 @@ impl Worker<'_> {
                     &mut self.lanes,
                     to.endpoint,
                     &write,
-                    &frame.encode(),
+                    &frame().encode(),
                 );
                 if let Some(written) = chain.map_err(|fault| self.fail(fault))? {
                     return Ok(written);
