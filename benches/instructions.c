@@ -112,8 +112,8 @@ static void on_a_node(void) {
     COUNT("send", 330, receive_later(), send());
     COUNT("isend", 400, receive_later(), MPI_Isend(&in, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
     COUNT("irecv", 1320, send(), MPI_Irecv(&out, 1, MPI_LONG, 1, 0, WORLD, &request), finish(&request));
-    COUNT("barrier", 640, MPI_Barrier(WORLD), MPI_Barrier(WORLD));
-    COUNT("allreduce", 920, allreduce(), allreduce());
+    COUNT("barrier", 530, MPI_Barrier(WORLD), MPI_Barrier(WORLD));
+    COUNT("allreduce", 750, allreduce(), allreduce());
     COUNT("persistent_allreduce", 870, (MPI_Start(&plan), finish(&plan)), MPI_Start(&plan), finish(&plan));
     COUNT("lock_put", 520, , MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win), put(), MPI_Win_unlock(1, win));
     meet();

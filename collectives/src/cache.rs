@@ -14,6 +14,9 @@ use std::collections::VecDeque;
 const PLACES: usize = 256;
 const WAYS: usize = 4;
 
+/// How many kinds of call are remembered with the place of their last executor.
+const HINTS: usize = 64;
+
 /// A miss looks at so many of those that found no place.
 const OVERFLOW_SEARCHED: usize = 64;
 
@@ -22,6 +25,8 @@ const WEIGHT_MAX: usize = 8 << 20;
 
 pub(crate) struct Cache {
     places: [Option<Box<Unplanned>>; PLACES + WAYS - 1],
+    /// By the hash of a call's gist, the place to look at first.
+    hints: [u16; HINTS],
     /// Those that have lost their place, oldest first, as when many calls of one pattern overlap.
     overflow: VecDeque<Box<Unplanned>>,
     weight: usize,
@@ -35,6 +40,7 @@ impl Default for Cache {
     fn default() -> Self {
         Self {
             places: [const { None }; PLACES + WAYS - 1],
+            hints: [0; HINTS],
             overflow: VecDeque::new(),
             weight: 0,
             hand: 0,
@@ -56,19 +62,26 @@ impl Cache {
         (call, gist): (&Call<'_>, &Gist),
         team: &Team,
     ) -> Result<Box<Unplanned>> {
+        let hint = (gist.hash() >> (u64::BITS - HINTS.ilog2())) as usize;
+        let place = &mut self.places[usize::from(self.hints[hint])];
+        let Some(found) = place.take_if(|it| it.serves(gist, team)) else {
+            return self
+                .search((call, gist), team)
+                .inspect(|it| self.hints[hint] = it.place as u16);
+        };
+        self.weight -= found.weight;
+        Ok(found)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, (call, gist): (&Call<'_>, &Gist), team: &Team) -> Result<Box<Unplanned>> {
         // The rules of `FARSIDE_COLL` go by the exact size.
-        let count = if gist.rounded == 0 || team.has_rules { gist.count } else { gist.rounded };
+        let rounded = gist.rounded().filter(|_| !team.has_rules);
+        let count = rounded.unwrap_or(gist.count);
         self.wanted.describe((call, gist), count, team.pattern_words);
         let is_exact = count == gist.count;
-        match self.find(move |it| is_exact || it.is_scaled()) {
-            Some(found) => Ok(found),
-            None => self.make(
-                call,
-                team.shape,
-                gist.count,
-                Some(gist.rounded).filter(|&it| it > 0 && !team.has_rules),
-            ),
-        }
+        let found = self.find(move |it| is_exact || it.is_scaled());
+        found.map_or_else(|| self.make(call, team.shape, gist.count, rounded), Ok)
     }
 
     #[inline(always)]
@@ -119,18 +132,18 @@ impl Cache {
     /// Keeps an idle executor, perhaps in place of others.
     #[inline(always)]
     pub fn put(&mut self, idle: Box<Unplanned>) {
-        let ways = &mut self.places[idle.home..idle.home + WAYS];
-        match ways.iter_mut().find(|place| place.is_none()) {
-            Some(place) if self.weight + idle.weight <= WEIGHT_MAX => {
+        match &mut self.places[idle.place] {
+            place @ None if self.weight + idle.weight <= WEIGHT_MAX => {
                 self.weight += idle.weight;
-                *place = Some(idle);
+                // It is vacant, so there is nothing to drop.
+                std::mem::forget(place.replace(idle));
             }
-            _ => self.evict_for(idle),
+            _ => self.make_room_for(idle),
         }
     }
 
-    #[cold]
-    fn evict_for(&mut self, idle: Box<Unplanned>) {
+    #[inline(never)]
+    fn make_room_for(&mut self, mut idle: Box<Unplanned>) {
         if idle.weight > WEIGHT_MAX {
             return;
         }
@@ -142,7 +155,7 @@ impl Cache {
         let ways = idle.home..idle.home + WAYS;
         let free = ways.clone().find(|&place| self.places[place].is_none());
         let place = free.unwrap_or_else(|| ways.start + self.turn() % WAYS);
-        self.weight += idle.weight;
+        (self.weight, idle.place) = (self.weight + idle.weight, place);
         self.overflow.extend(self.places[place].replace(idle));
     }
 

@@ -96,7 +96,7 @@ impl Keys {
 }
 
 /// 2^64 over the golden ratio. It is odd, so its multiples take every value before one repeats.
-const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+pub(crate) const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// A team tells its kinds of traffic apart by the two lowest bits.
 fn context(hash: u64, count: u64) -> u64 {

@@ -5,6 +5,7 @@
 //! calls share the schedule of the next power of two, whose count is scaled down.
 
 use crate::algorithms::{Overrides, Shape, Side};
+use crate::context::GOLDEN;
 use crate::schedule::{Buffer, Place, SLOT_MAX, Schedule, Step};
 use crate::{Call, Collective, Operands, Reducer};
 use farside_transport::Result;
@@ -31,8 +32,6 @@ pub(crate) struct Gist {
     words: [u64; 2],
     /// The elements or bytes in a block.
     pub count: usize,
-    /// The count of the schedule that a short call would share with others, or else 0.
-    pub rounded: usize,
 }
 
 impl Gist {
@@ -63,10 +62,20 @@ impl Gist {
         // No team has so many ranks, so a root that is cut stays wrong.
         let root = root.min(u32::MAX as usize) as u64;
         let first = root << 32 | u64::from(call.in_place) << 16 | operation << 5 | kind;
-        let rounded = if (1..=SLOT_MAX).contains(&count) { count.next_power_of_two() } else { 0 };
-        let rounded =
-            if of.size <= SLOT_MAX && rounded * of.size <= SLOT_MAX { rounded } else { 0 };
-        Self { words: [first, of.size as u64], count, rounded }
+        Self { words: [first, of.size as u64], count }
+    }
+
+    /// The count of the schedule that it would share with others, if the call is short.
+    pub fn rounded(&self) -> Option<usize> {
+        let (count, size) = (self.count, self.words[1] as usize);
+        let rounded = (1..=SLOT_MAX).contains(&count).then(|| count.next_power_of_two());
+        rounded.filter(|rounded| size <= SLOT_MAX && rounded * size <= SLOT_MAX)
+    }
+
+    /// A hash of its kind, root and operation, whose high bits are good.
+    #[inline(always)]
+    pub fn hash(&self) -> u64 {
+        self.words[0].wrapping_mul(GOLDEN)
     }
 }
 
@@ -121,6 +130,18 @@ impl Pattern {
         (kind, own)
     }
 
+    /// Whether it is that of a regular call on a team with those words, if the count is left aside.
+    #[inline(always)]
+    pub fn is_like(&self, gist: &Gist, team: [u64; 2]) -> bool {
+        let [call, size, _, ranks, nodes] = self.words;
+        are_same(&[call, size, ranks, nodes], &[gist.words[0], gist.words[1], team[0], team[1]])
+    }
+
+    /// The count of a regular call.
+    pub fn count(&self) -> usize {
+        self.words[2] as usize
+    }
+
     /// Becomes that of the same regular call with `count`.
     pub fn set_count(&mut self, count: usize) {
         self.words[2] = count as u64;
@@ -141,9 +162,7 @@ impl Pattern {
     /// A hash whose high bits are good.
     #[inline]
     pub fn hash(&self) -> u64 {
-        let add = |hash: u64, word: &u64| {
-            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
+        let add = |hash: u64, word: &u64| (hash.rotate_left(23) ^ word).wrapping_mul(GOLDEN);
         let [call, _, count, ranks, _] = self.words;
         self.lists.iter().fold(add(add(0, &(call ^ ranks >> 12)), &count), add)
     }

@@ -9,7 +9,7 @@ use crate::cache::Cache;
 use crate::executor::{Executor, Lengths, Unplanned};
 use crate::pattern::Gist;
 use crate::{Call, Operation, Team, View};
-use farside_transport::{Memory, Result, Task, TaskHandle, Watch, Worker};
+use farside_transport::{Account, Memory, Result, Task, TaskHandle, Watch, Worker};
 use std::cell::RefCell;
 use std::sync::Arc;
 
@@ -63,17 +63,12 @@ impl Team {
         {
             return Ok(Some(run));
         }
-        let mut account = None;
         let spins = if form == Form::Blocking && !self.is_crowded { SPINS } else { 0 };
-        let launched = self.transport().attempt(
+        self.transport().attempt(
             #[inline(always)]
             |worker| {
                 let mut run = worker.companion::<Cache>().take((call, gist), self)?;
                 run.prepare(worker, self, (call, gist.count), views)?;
-                if self.keeps_accounts {
-                    run.bind_steps(call, views);
-                    account = Some(run.executor.account_of(1));
-                }
                 let key = self.next_unplanned(form);
                 if !run.start(worker, key, (call, views), spins)? || run.has_remains() {
                     return Ok(Some(run));
@@ -81,12 +76,11 @@ impl Team {
                 worker.companion::<Cache>().put(run);
                 Ok(None)
             },
-        );
-        account.into_iter().for_each(|account| self.transport().enter_account(account));
-        launched
+        )
     }
 
-    /// Compares the call with the others' under `FARSIDE_CHECK`, and starts it if it is relayed.
+    /// Compares the call with the others' under `FARSIDE_CHECK`, counts it under `FARSIDE_STATS`, and
+    /// starts it if it is relayed.
     ///
     /// # Safety
     /// As for [`Team::launch`].
@@ -99,15 +93,31 @@ impl Team {
     ) -> Result<Option<Box<Unplanned>>> {
         call.check(self.shape(), views.each_ref())?;
         self.agree_on(form, call)?;
-        let Some(lengths) = Lengths::of(self, call) else { return Ok(None) };
+        let lengths = Lengths::of(self, call);
         if self.keeps_accounts {
-            self.transport().enter_account(lengths.account(self));
+            let relayed = lengths.as_ref().map(|it| Ok(it.account(self)));
+            self.transport()
+                .enter_account(relayed.unwrap_or_else(|| self.account_of(call, views))?);
         }
+        let Some(lengths) = lengths else { return Ok(None) };
         // SAFETY: the caller keeps the buffers apart and valid until the run is over.
         let start = |worker: &mut Worker| unsafe {
             Unplanned::start_relayed(worker, (self, form), lengths, views)
         };
         self.transport().attempt(start).map(Some)
+    }
+
+    /// What one run of a call amounts to. Its executor stays in the cache, for that run.
+    fn account_of(&self, call: &Call<'_>, views: &[View; 2]) -> Result<Account> {
+        self.transport().attempt(|worker| {
+            let gist = Gist::of(call);
+            let mut run = worker.companion::<Cache>().take((call, &gist), self)?;
+            run.prepare(worker, self, (call, gist.count), views)?;
+            run.bind_steps(call, views);
+            let account = run.executor.account_of(1);
+            // The call keeps its operation, so this is not the last reference to that.
+            retire(run, worker).0.map(|()| account)
+        })
     }
 
     /// Runs a collective on a send and a receive buffer.

@@ -39,7 +39,7 @@ pub struct Team {
     pub(crate) agreement: Option<Box<Agreement>>,
     /// Whether its alltoallvs are [`Relayed`].
     pub(crate) relays: bool,
-    /// Whether it has an agreement or relays, so that a call may have more to do before it starts.
+    /// Whether it has an agreement, keeps accounts or relays, so that a call has more to do first.
     pub(crate) has_preludes: bool,
 }
 
@@ -98,7 +98,7 @@ impl Team {
             keeps_accounts: transport.keeps_accounts(),
             agreement: is_checked.then(Box::default),
             relays,
-            has_preludes: is_checked || relays,
+            has_preludes: is_checked || relays || transport.keeps_accounts(),
         }
     }
 

@@ -126,12 +126,22 @@ scalar!(usize, if usize::BITS == 64 { Element::U64 } else { Element::U32 });
 impl Element {
     /// The bytes of one value in the packed form of a [`Layout`](crate::Layout): its size, less the
     /// padding of a pair.
-    #[inline]
+    #[inline(always)]
     pub const fn packed_size(self) -> usize {
-        match self.pair() {
-            Some((value, index)) => value.size() + index.size(),
-            None => self.size(),
-        }
+        // The compiler would make the `match` a computed jump.
+        const SIZES: [u8; 256] = {
+            let (mut sizes, mut at) = ([0; 256], 0);
+            while at < Element::ALL.len() {
+                let element = Element::ALL[at];
+                sizes[element as usize] = match element.pair() {
+                    Some((value, index)) => value.size() + index.size(),
+                    None => element.size(),
+                } as u8;
+                at += 1;
+            }
+            sizes
+        };
+        SIZES[self as usize] as usize
     }
 
     /// The types of the value and the index, if it is a pair.

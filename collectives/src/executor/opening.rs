@@ -108,7 +108,7 @@ impl Opening {
     ///
     /// # Safety
     /// The buffers that it is bound to must be this run's, by the executor's invariant.
-    #[inline(never)]
+    #[inline(always)]
     pub unsafe fn play(
         &self,
         worker: &mut Worker,
@@ -137,19 +137,25 @@ impl Opening {
 }
 
 /// A send or receive returns whether it has done the step. If not, the executor meets the same obstacle,
-/// and knows what to do about it. All three need the move's buffers to be valid, and theirs alone.
+/// and knows what to do about it. All need the move's buffers to be valid, and theirs alone.
 impl Move {
     #[inline(always)]
     unsafe fn send(&self, worker: &mut Worker, run: &Run) -> Result<bool> {
         let (context, note) = (run.context(self.edge.salt), run.note(1));
-        let to = Envelope { peer: self.edge.rank, context, source: note, tag: 0 };
         // SAFETY: the caller vouches for the bytes.
         unsafe {
             match self.edge.near {
                 Some(peer) => Ok(worker.try_fill_slot(peer, (context, note), self.bytes)),
-                None => worker.try_send(to, self.bytes),
+                None => self.send_message(worker, (context, note)),
             }
         }
+    }
+
+    #[inline(never)]
+    unsafe fn send_message(&self, worker: &mut Worker, label: (u64, u32)) -> Result<bool> {
+        let to = Envelope { peer: self.edge.rank, context: label.0, source: label.1, tag: 0 };
+        // SAFETY: the caller vouches for the bytes.
+        unsafe { worker.try_send(to, self.bytes) }
     }
 
     #[inline(always)]
@@ -159,20 +165,14 @@ impl Move {
         (ops, run): (&mut LocalOps, &Run),
         polls: u32,
     ) -> Result<bool> {
-        let (context, len) = (run.context(self.edge.salt), self.bytes.len());
-        let is_due = move |note: u32, sent: usize| note == run.note(1) && sent == len;
         let Some(peer) = self.edge.near else {
-            let from = Selector { peer: Some(self.edge.rank), context, tag: Some(0) };
-            let taken = worker.try_recv(from, polls > 0, move |(note, _), bytes: &[u8]| {
-                // SAFETY: the caller vouches for the buffers, and the message is as long.
-                is_due(note, bytes.len()).then(|| unsafe { self.absorb(ops, Raw::of(bytes)) })
-            });
-            return Ok(taken.transpose()?.is_some());
+            // SAFETY: the caller vouches for the buffers.
+            return unsafe { self.recv_message(worker, (ops, run), polls > 0) };
         };
-        let mut left = polls;
+        let (context, len, mut left) = (run.context(self.edge.salt), self.bytes.len(), polls);
         let slot = loop {
             match worker.find_slot(peer, context)? {
-                Some(slot) if is_due(slot.note, slot.bytes.len()) => break slot,
+                Some(slot) if self.is_due(run, slot.note, slot.bytes.len()) => break slot,
                 None if left > 0 && !worker.has_news() => left -= 1,
                 _ => return Ok(false),
             }
@@ -185,6 +185,27 @@ impl Move {
         }
         worker.take_slot(peer, slot, left == polls);
         Ok(true)
+    }
+
+    #[inline(never)]
+    unsafe fn recv_message(
+        &self,
+        worker: &mut Worker,
+        (ops, run): (&mut LocalOps, &Run),
+        spins: bool,
+    ) -> Result<bool> {
+        let context = run.context(self.edge.salt);
+        let from = Selector { peer: Some(self.edge.rank), context, tag: Some(0) };
+        let taken = worker.try_recv(from, spins, move |(note, _), bytes: &[u8]| {
+            // SAFETY: the caller vouches for the buffers, and the message is as long.
+            self.is_due(run, note, bytes.len()).then(|| unsafe { self.absorb(ops, Raw::of(bytes)) })
+        });
+        Ok(taken.transpose()?.is_some())
+    }
+
+    #[inline(always)]
+    fn is_due(&self, run: &Run, note: u32, sent: usize) -> bool {
+        note == run.note(1) && sent == self.bytes.len()
     }
 
     #[inline(always)]

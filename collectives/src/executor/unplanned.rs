@@ -16,7 +16,7 @@ use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
 use crate::context::mix;
-use crate::pattern::{Outline, Pattern, Scale, Stretch, are_same};
+use crate::pattern::{Gist, Outline, Pattern, Scale, Stretch, are_same};
 use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule};
 use crate::{Call, Operation, Reducer, Team, View};
 use farside_transport::{Local, Raw, Result, Worker};
@@ -29,8 +29,11 @@ const UNBOUND: [u64; 6] = [u64::MAX; 6];
 pub(crate) struct Unplanned {
     pub executor: Executor,
     pub pattern: Pattern,
-    /// Its first place in the [cache](crate::cache).
+    /// If its pattern is regular: the least count that it serves, and how many more it does.
+    counts: (usize, usize),
+    /// Its first place in the [cache](crate::cache), and the one that it had last.
     pub home: usize,
+    pub place: usize,
     /// About the most bytes of memory that it keeps between runs. If it must not be kept, too many.
     pub weight: usize,
     pub sequel: Option<Box<Sequel>>,
@@ -91,9 +94,13 @@ impl Unplanned {
         let scratch_len = lay_out(schedule.rooms());
         let weight = size_of::<Self>() + scratch_len.min(Scratch::KEPT_MAX) + steps.sum::<usize>();
         let executor = Executor::new(String::new(), call, shape, &schedule, kinds, resources);
+        let count = pattern.count();
+        let least = if matches!(stretch, Stretch::Scale(..)) { count / 2 + 1 } else { count };
         Ok(Box::new(Self {
             opening: Opening::new(&schedule),
+            counts: (least, count - least),
             home,
+            place: home,
             weight: if pattern.is_complete() { weight } else { isize::MAX as usize },
             executor,
             sequel: None,
@@ -113,6 +120,13 @@ impl Unplanned {
     #[inline]
     pub fn is_scaled(&self) -> bool {
         matches!(self.stretch, Stretch::Scale(..))
+    }
+
+    /// Whether a regular call on `team` has its pattern.
+    #[inline(always)]
+    pub fn serves(&self, gist: &Gist, team: &Team) -> bool {
+        self.pattern.is_like(gist, team.pattern_words)
+            && gist.count.wrapping_sub(self.counts.0) <= self.counts.1
     }
 
     /// Readies it for a call of its pattern. An error changes nothing that the peers could notice.

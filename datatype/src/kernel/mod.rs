@@ -103,7 +103,7 @@ impl Kernel {
     ///   as many. During the call nothing else, be it a thread, a peer or a device, writes any of
     ///   them or reads `out`.
     /// - `out` is either equal to an operand or apart from it: it overlaps neither in part.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn apply(&self, left: *const u8, right: *const u8, out: *mut u8, bytes: usize) {
         debug_assert!(bytes.is_multiple_of(self.element.size()), "{bytes} bytes for {self:?}");
         let _mode = self.has_floats.then(DefaultMode::enter);

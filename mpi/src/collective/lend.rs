@@ -4,31 +4,41 @@
 //! earlier stores, and among those are the last call's to a peer's cache lines.
 
 use super::prelude::*;
+use farside_transport::Raw;
+use std::mem::ManuallyDrop;
 
 /// What describes one buffer of a collective.
 pub trait Lend {
+    /// Its bytes, if a glance shows that they have no gaps.
+    fn run(&self) -> Option<Raw>;
+
     /// Replaces an empty view.
     fn lend(self, view: &mut View) -> Result<()>;
 }
 
 impl Lend for Buffer<'_> {
     #[inline(always)]
+    fn run(&self) -> Option<Raw> {
+        self.dense()
+    }
+
+    #[inline(always)]
     fn lend(self, view: &mut View) -> Result<()> {
-        #[cold]
         #[inline(never)]
-        fn with_layout(base: *mut u8, count: usize, of: &Datatype, view: &mut View) -> Result<()> {
-            let buffer = Buffer { base, count, datatype: of, dense_size: 0 };
+        fn fill(base: *mut u8, count: usize, of: &Datatype, view: &mut View) -> Result<()> {
+            let buffer = Buffer { base, count, datatype: of, dense_size: of.dense_size() };
             buffer.data().map(|data| *view = data.into())
         }
-        match self.dense() {
-            Some(bytes) => *view = bytes.into(),
-            None => with_layout(self.base, self.count, self.datatype, view)?,
-        }
-        Ok(())
+        fill(self.base, self.count, self.datatype, view)
     }
 }
 
 impl Lend for View {
+    #[inline(always)]
+    fn run(&self) -> Option<Raw> {
+        None
+    }
+
     #[inline(always)]
     fn lend(self, view: &mut View) -> Result<()> {
         *view = self;
@@ -39,6 +49,14 @@ impl Lend for View {
 /// `None` is no buffer.
 impl<L: Lend> Lend for Option<L> {
     #[inline(always)]
+    fn run(&self) -> Option<Raw> {
+        match self {
+            Some(buffer) => buffer.run(),
+            None => Some(Raw::EMPTY),
+        }
+    }
+
+    #[inline(always)]
     fn lend(self, view: &mut View) -> Result<()> {
         self.map_or(Ok(()), |it| it.lend(view))
     }
@@ -47,12 +65,16 @@ impl<L: Lend> Lend for Option<L> {
 /// No buffer.
 pub const NOTHING: Option<Buffer<'_>> = None;
 
-/// Runs `work` on the views of a send and a receive buffer.
+/// Runs `work` on the views of a send and a receive buffer. It is compiled apart for two runs, which
+/// own nothing and stay in registers.
 #[inline(always)]
 pub fn lending(
     (send, recv): (impl Lend, impl Lend),
     work: impl FnOnce(&[View; 2]) -> Result<()>,
 ) -> Result<()> {
+    if let (Some(send), Some(recv)) = (send.run(), recv.run()) {
+        return work(&ManuallyDrop::new([send.into(), recv.into()]));
+    }
     let mut views = [View::empty(), View::empty()];
     send.lend(&mut views[0])?;
     recv.lend(&mut views[1])?;

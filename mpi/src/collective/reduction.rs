@@ -3,6 +3,7 @@
 use super::blocks::{array, is_in_place};
 use super::prelude::*;
 use crate::error::Error;
+use crate::message::apart;
 use crate::op::Operation;
 use farside_collectives::{Operands, Reducer};
 
@@ -24,21 +25,18 @@ impl<'a> Reduction<'a> {
         self.op.reducer(self.datatype)
     }
 
-    /// Writes that where it will be used, for the reason that views are.
+    /// Runs `work` on that. It is compiled apart for a built-in operation on a type with no padding,
+    /// which owns nothing and stays in registers.
     #[inline(always)]
-    fn put_reducer(&self, place: &mut Option<Reducer>) -> Result<()> {
-        #[cold]
-        #[inline(never)]
-        fn put_any(op: &Operation, of: &Datatype, place: &mut Option<Reducer>) -> Result<()> {
-            op.reducer(of).map(|reducer| *place = Some(reducer))
-        }
-        match (self.op, self.datatype.element) {
-            (&Operation::Builtin(op), Some(element)) if self.of.size == element.size() => {
-                *place = Some(Reducer::Builtin(element, op))
+    fn with_reducer(self, work: impl FnOnce(Reducer) -> Result<()>) -> Result<()> {
+        let Self { datatype, op, of } = self;
+        let outcome = match (op, datatype.element) {
+            (&Operation::Builtin(op), Some(element)) if of.size == element.size() => {
+                work(Reducer::Builtin(element, op))
             }
-            _ => put_any(self.op, self.datatype, place)?,
-        }
-        Ok(())
+            _ => apart(move || work(op.reducer(datatype)?)),
+        };
+        outcome.map_err(|error| self.blame_operation(error))
     }
 
     /// How many operands there are in `count` instances of the datatype.
@@ -77,9 +75,10 @@ impl<'a> Reduction<'a> {
         let in_place = is_in_place(sendbuf);
         let input = Some(input(if in_place { recvbuf } else { sendbuf })?);
         let buffers = if in_place { (None, input) } else { (input, result(recvbuf)?) };
-        let mut call = Call { collective, in_place, reducer: None };
-        self.put_reducer(&mut call.reducer)?;
-        form.call(comm, &call, buffers).map_err(|error| self.blame_operation(error))
+        self.with_reducer(
+            #[inline(always)]
+            move |it| form.call(comm, &Call { collective, in_place, reducer: Some(it) }, buffers),
+        )
     }
 
     /// The same where both have `count` instances.
@@ -128,10 +127,10 @@ collective! {
     fn [MPI_Allreduce, MPI_Iallreduce, MPI_Allreduce_init](
         sendbuf: In, recvbuf: InOut, count: N, datatype: &Datatype, op: &Operation, comm: &Comm,
     ) |form| {
-        let it = Reduction::new(datatype, op)?;
         if let Some(inter) = Inter::of(comm) {
-            return inter.allreduce(form, it, [sendbuf, recvbuf], count);
+            return inter.allreduce(form, Reduction::new(datatype, op)?, [sendbuf, recvbuf], count);
         }
+        let it = Reduction::new(datatype, op)?;
         let collective = Collective::Allreduce { count: it.count(count)?, of: it.of };
         it.take_equal((form, comm, collective), [sendbuf, recvbuf], count)
     }
@@ -194,12 +193,11 @@ export!(
         op: &Operation,
     ) -> Result<()> {
         let it = Reduction::new(datatype, op)?;
-        let (buffers, mut reducer) =
-            ((it.buffer(inbuf, count, 1)?, it.buffer(inoutbuf, count, 1)?), None);
-        it.put_reducer(&mut reducer)?;
-        let reducer = reducer.as_ref().expect("it was just put there");
-        // SAFETY: the program vouches for its buffers until the call returns.
-        lending(buffers, |views| Ok(unsafe { reducer.reduce_locally(views) }?))
-            .map_err(|error| it.blame_operation(error))
+        let buffers = (it.buffer(inbuf, count, 1)?, it.buffer(inoutbuf, count, 1)?);
+        it.with_reducer(
+            #[inline(always)]
+            // SAFETY: the program vouches for its buffers until the call returns.
+            move |reducer| lending(buffers, |views| Ok(unsafe { reducer.reduce_locally(views) }?)),
+        )
     }
 );

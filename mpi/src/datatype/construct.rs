@@ -11,7 +11,7 @@ use std::ffi::{c_int, c_void};
 /// Makes the type of a call whose counts are `N`, from its integers and arrays in order.
 macro_rules! create {
     ($combiner:ident::<$N:ty>($($numbers:expr),*), $types:expr, $newtype:expr) => {{
-        let mut numbers = Vec::new();
+        let mut numbers = Vec::with_capacity(0 $(+ $numbers.len())*);
         $(numbers.extend($numbers.iter().map(|&it| Into::<i64>::into(it)));)*
         create::<$N>($combiner, numbers, &$types, $newtype)
     }};

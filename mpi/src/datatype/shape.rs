@@ -76,9 +76,12 @@ fn arrays<const N: usize>(len: i64, numbers: &[i64]) -> Result<[&[i64]; N]> {
 
 /// Pairs each displacement with its length.
 fn blocks(lens: impl Iterator<Item = i64>, displacements: &[i64]) -> Result<Vec<(usize, isize)>> {
-    lens.zip(displacements)
-        .map(|(len, &at)| Ok((len.count("a block length")?, at as isize)))
-        .collect()
+    // Collecting results would not know how many come.
+    let mut blocks = Vec::with_capacity(displacements.len());
+    for (len, &at) in lens.zip(displacements) {
+        blocks.push((len.count("a block length")?, at as isize));
+    }
+    Ok(blocks)
 }
 
 fn indexed(

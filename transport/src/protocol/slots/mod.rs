@@ -329,7 +329,9 @@ impl Worker<'_> {
         if bytes.len() > INLINE_MAX {
             return self.fill_block(peer, label, bytes.len(), fill);
         }
-        fill(outbox.next_body());
+        if !bytes.is_empty() {
+            fill(outbox.next_body());
+        }
         let may_sleep = outbox.publish(label, bytes.len(), inbox);
         self.note_slot(peer, bytes.len(), may_sleep);
         true

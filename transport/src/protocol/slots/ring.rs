@@ -114,14 +114,23 @@ impl Ring {
     /// The number of the filled slot with `key`, among those that are not `taken`.
     #[inline(always)]
     pub fn find(&self, taken: Taken, key: u64) -> Option<u64> {
-        let mut number = taken.up_to() + 1;
-        while self.slot(number).number.load(Acquire) == number {
-            if self.slot(number).key.load(Relaxed) == key && !taken.includes(number) {
-                return Some(number);
-            }
-            number += 1;
-        }
-        None
+        // The first of those is not taken, and is nearly always the one.
+        let first = taken.up_to() + 1;
+        let is_due = self.key_of(first)? == key;
+        if is_due { Some(first) } else { self.find_after(first, taken, key) }
+    }
+
+    #[inline(never)]
+    fn find_after(&self, first: u64, taken: Taken, key: u64) -> Option<u64> {
+        let mut filled = (first + 1..).map_while(|number| Some((number, self.key_of(number)?)));
+        filled.find(|&(number, it)| it == key && !taken.includes(number)).map(|it| it.0)
+    }
+
+    /// The key of the slot with that number, if it has been filled.
+    #[inline(always)]
+    fn key_of(&self, number: u64) -> Option<u64> {
+        let slot = self.slot(number);
+        (slot.number.load(Acquire) == number).then(|| slot.key.load(Relaxed))
     }
 }
 
