@@ -4,14 +4,18 @@
 
 use crate::errors::fail;
 use crate::prelude::*;
-use libc::{RTLD_DEFAULT, RTLD_LOCAL, RTLD_NOLOAD, RTLD_NOW, dlerror, dlopen, dlsym};
+use libc::{RTLD_LAZY, RTLD_LOCAL, RTLD_NOLOAD, RTLD_NOW};
+use libc::{dl_phdr_info, dlclose, dlerror, dlopen, dlsym};
 use library::SYMBOLS;
-use std::ffi::CStr;
+use std::ffi::{CStr, CString};
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
 /// The loader expands `$ORIGIN` to this library's folder.
 const LIBRARY: &CStr = c"$ORIGIN/../../mpi/lib/libmpi_abi.so.1";
+
+const SONAME: &CStr = c"libmpi_abi.so.1";
 
 /// They are written while the loader holds its lock, before any call can be made.
 static ADDRESSES: [AtomicPtr<std::ffi::c_void>; SYMBOLS.len()] =
@@ -28,8 +32,7 @@ extern "C" fn load() {
     // SAFETY: the names are C strings, and the library's initializers ask nothing of the caller.
     // After a failure, `dlerror` gives a C string.
     unsafe {
-        IS_STANDARD
-            .store(!dlopen(c"libmpi_abi.so.1".as_ptr(), RTLD_NOW | RTLD_NOLOAD).is_null(), Relaxed);
+        IS_STANDARD.store(!dlopen(SONAME.as_ptr(), RTLD_NOW | RTLD_NOLOAD).is_null(), Relaxed);
         let found = |pointer: Pointer| {
             if pointer.is_null() {
                 let cause = CStr::from_ptr(dlerror()).to_string_lossy();
@@ -52,18 +55,49 @@ pub fn address(index: usize) -> Pointer {
     ADDRESSES[index].load(Relaxed)
 }
 
-/// Another ABI's handles are wider than MPICH's, so such a program's memory would be misread.
+/// The files that this process has loaded, each before those that it links to. The program's name is empty.
+fn loaded_files() -> Vec<CString> {
+    unsafe extern "C" fn add(object: *mut dl_phdr_info, _: usize, files: Pointer) -> c_int {
+        // SAFETY: the loader describes an object with a C string for a name, and passes on `files`.
+        unsafe { (*files.cast::<Vec<CString>>()).push(CStr::from_ptr((*object).dlpi_name).into()) };
+        0
+    }
+    let mut files = Vec::new();
+    // SAFETY: `add` takes just such a vector.
+    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut files).cast()) };
+    files
+}
+
+/// Where a loaded `file`, or a library that it links to, defines `symbol`.
+fn definition(file: &CStr, symbol: &CStr) -> Option<Pointer> {
+    // SAFETY: the names are C strings. The file is loaded already, so no code of it runs.
+    unsafe {
+        let object = NonNull::new(dlopen(file.as_ptr(), RTLD_LAZY | RTLD_NOLOAD))?.as_ptr();
+        let address = dlsym(object, symbol.as_ptr());
+        dlclose(object);
+        (!address.is_null()).then_some(address)
+    }
+}
+
+/// Another ABI's handles are wider than MPICH's, so such a program's memory would be misread. The calls
+/// of a plug-in, such as a Python module, come here too, whichever library it links to.
 fn refuse_other_abis() {
-    // SAFETY: the name is a C string.
-    if !unsafe { dlsym(RTLD_DEFAULT, c"ompi_mpi_comm_world".as_ptr()) }.is_null() {
-        fail(
-            "this program was built for Open MPI, and with-farside serves only MPICH's ABI. \
-              Build it with farside's mpicc, or take its package for MPICH",
-        );
-    } else if IS_STANDARD.load(Relaxed) {
-        fail(
-            "this program was built for the standard MPI ABI, not MPICH's. Run it without with-farside",
-        );
+    let standard_init = definition(SONAME, c"MPI_Init");
+    let is_standard =
+        |file| definition(file, c"MPI_Init").is_some_and(|it| Some(it) == standard_init);
+    let files = loaded_files();
+    for file in files.iter().filter(|file| !file.to_bytes().ends_with(SONAME.to_bytes())) {
+        let name = if file.is_empty() { "this program".into() } else { file.to_string_lossy() };
+        if definition(file, c"ompi_mpi_comm_world").is_some() {
+            fail(&format!(
+                "{name} was built for Open MPI, and with-farside serves only MPICH's ABI. Build it \
+                 with farside's mpicc, or take its package for MPICH"
+            ));
+        } else if IS_STANDARD.load(Relaxed) || is_standard(file) {
+            fail(&format!(
+                "{name} was built for the standard MPI ABI, not MPICH's. Run it without with-farside"
+            ));
+        }
     }
 }
 
