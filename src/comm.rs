@@ -9,7 +9,8 @@ use farside_transport::Transport;
 /// A set of ranks, with a context that keeps their messages and collectives apart from others'.
 ///
 /// Calls that say *collective* must be made by all its ranks, in the same order and with the same
-/// arguments. Planning compares them with the ranks that it exchanges data with.
+/// arguments. A blocking call matches only a blocking one, and likewise for the other forms. Planning
+/// compares the arguments with those of the ranks that it exchanges data with.
 ///
 /// Dropping a communicator involves no other rank, and its plans and regions stay usable. Errors
 /// about a peer name its rank in the world.
