@@ -156,6 +156,12 @@ fn a_hole_in_a_file_is_noticed(world: &Comm, _: &Lab) -> Result<()> {
     })
 }
 
+/// Before Linux 5.12, a fork may give pinned pages to the child, so the cache must forget them.
+fn forks_leave_pins() -> bool {
+    let release = rustix::system::uname().release().to_str().unwrap().to_owned();
+    release.split(['.', '-']).take(2).map(|it| it.parse::<u32>().unwrap()).ge([5, 12])
+}
+
 /// The child reads the rest of a page that has a region on it, and outlives the parent's stores.
 fn a_fork_leaves_buffers_and_regions_working(world: &Comm, lab: &Lab) -> Result<()> {
     // SAFETY: the mapping is new, and used only through this.
@@ -176,10 +182,15 @@ fn a_fork_leaves_buffers_and_regions_working(world: &Comm, lab: &Lab) -> Result<
             Pid::from_raw(child)
         };
         region.write(0, &[3])?;
-        let hits = world.stats().cache_hits;
+        let before = world.stats();
         on_last_rank(world, |remote| {
             round_trip(remote, rest, 4)?;
-            assert!(world.stats().cache_hits > hits || !must_cache(lab));
+            let after = world.stats();
+            let is_right = match forks_leave_pins() {
+                true => after.cache_hits > before.cache_hits,
+                false => after.cache_misses > before.cache_misses,
+            };
+            assert!(is_right || !must_cache(lab), "{before:?} {after:?}");
             Ok(())
         })?;
         assert_eq!(fetch(&window, 0, 1)?, [3]);
