@@ -2,7 +2,8 @@
 
 use crate::data::{assert_same, pattern};
 use crate::exposed::{attach_one, hear, tell};
-use crate::lab::{Lab, Lane};
+use crate::lab::Lab;
+use crate::runner::is_on_host;
 use farside::{Access, Comm, Layout, Result};
 use std::time::Duration;
 
@@ -37,7 +38,7 @@ fn waiting_and_computing_ranks_leave_their_cores_alone(world: &Comm, lab: &Lab) 
     let [microseconds, sleeps] = [0, 1].map(|at| (used()[at] - before[at]) / SECONDS);
     assert!(sleeps < 200, "it woke {sleeps} times a second");
     // An emulated processor takes far longer over each wake-up.
-    if matches!(lab.lane, Lane::Shm | Lane::Ofi | Lane::OfiMixed) {
+    if is_on_host(lab.lane) {
         assert!(microseconds < 10_000, "it used {microseconds} µs a second");
     }
     Ok(())

@@ -95,6 +95,11 @@ const SHIFT: &str = "CONFORMANCE_SHIFT";
 /// What a rank prints if another seed would have given its memory another style.
 const STYLED: &str = "the style mattered";
 
+/// Whether a job on `lane` runs on this machine's processors, and not in emulated guests.
+pub fn is_on_host(lane: Lane) -> bool {
+    matches!(lane, Lane::Shm | Lane::Ofi | Lane::OfiMixed) && env::var_os(LAUNCHER).is_none()
+}
+
 pub const TCP_ON_LOOPBACK: [(&str, &str); 3] = tcp_on("lo");
 
 const fn tcp_on(interface: &str) -> [(&str, &str); 3] {
@@ -226,7 +231,7 @@ impl Test {
         let register = NamedTempFile::new().unwrap();
         let seconds = match self.lane {
             _ if self.path.contains("full_only") => "3000",
-            Lane::Shm | Lane::Ofi | Lane::OfiMixed if env::var_os(LAUNCHER).is_none() => "120",
+            lane if is_on_host(lane) => "120",
             _ => "300",
         };
         let mut job = Command::new("timeout");
