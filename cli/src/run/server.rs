@@ -11,6 +11,9 @@ use std::io::ErrorKind;
 use std::mem::take;
 use std::os::unix::net::UnixStream;
 
+/// The most requests of one rank that are read at a time.
+const REQUESTS_MAX: usize = 64;
+
 // The limits that MPICH is used to. Each counts a NUL.
 const NAME_MAX: usize = 256;
 const KEY_MAX: usize = 64;
@@ -70,15 +73,32 @@ impl Server {
     }
 
     /// Answers whatever `rank` has sent.
+    ///
+    /// It reads before it answers. What the rank does on an answer, such as dying, is then an event of
+    /// its own, and so keeps its place after what other ranks have done meanwhile.
     pub fn serve(&mut self, rank: Rank) {
         while let Client { socket: Some(socket), reader, .. } = &mut self.clients[rank] {
-            match reader.receive(socket) {
-                Ok(Some(request)) => self.answer(rank, &request),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) if error.kind() == ErrorKind::InvalidData => {
+            let mut requests = Vec::new();
+            let end = (0..REQUESTS_MAX).find_map(|_| match reader.receive(&*socket) {
+                Ok(Some(request)) => {
+                    requests.push(request);
+                    None
+                }
+                end => Some(end),
+            });
+            for request in &requests {
+                self.answer(rank, request);
+                if self.clients[rank].socket.is_none() {
+                    return;
+                }
+            }
+            match end {
+                None => {}
+                Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => break,
+                Some(Err(error)) if error.kind() == ErrorKind::InvalidData => {
                     self.expel(rank, Fault::Protocol(error.to_string()));
                 }
-                Ok(None) | Err(_) => self.hang_up(rank),
+                Some(_) => self.hang_up(rank),
             }
         }
     }
