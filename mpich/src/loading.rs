@@ -8,7 +8,6 @@ use libc::{RTLD_LAZY, RTLD_LOCAL, RTLD_NOLOAD, RTLD_NOW};
 use libc::{dl_phdr_info, dlclose, dlerror, dlopen, dlsym};
 use library::SYMBOLS;
 use std::ffi::{CStr, CString};
-use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicPtr};
 
@@ -68,32 +67,34 @@ fn loaded_files() -> Vec<CString> {
     files
 }
 
-/// Where a loaded `file`, or a library that it links to, defines `symbol`.
-fn definition(file: &CStr, symbol: &CStr) -> Option<Pointer> {
+/// Where a loaded `file`, or a library that it links to, defines each of `symbols`.
+fn definitions<const N: usize>(file: &CStr, symbols: [&CStr; N]) -> [Option<Pointer>; N] {
     // SAFETY: the names are C strings. The file is loaded already, so no code of it runs.
     unsafe {
-        let object = NonNull::new(dlopen(file.as_ptr(), RTLD_LAZY | RTLD_NOLOAD))?.as_ptr();
-        let address = dlsym(object, symbol.as_ptr());
+        let object = dlopen(file.as_ptr(), RTLD_LAZY | RTLD_NOLOAD);
+        if object.is_null() {
+            return [None; N];
+        }
+        let found = symbols.map(|it| Some(dlsym(object, it.as_ptr())).filter(|it| !it.is_null()));
         dlclose(object);
-        (!address.is_null()).then_some(address)
+        found
     }
 }
 
 /// Another ABI's handles are wider than MPICH's, so such a program's memory would be misread. The calls
 /// of a plug-in, such as a Python module, come here too, whichever library it links to.
 fn refuse_other_abis() {
-    let standard_init = definition(SONAME, c"MPI_Init");
-    let is_standard =
-        |file| definition(file, c"MPI_Init").is_some_and(|it| Some(it) == standard_init);
+    let [standard_init] = definitions(SONAME, [c"MPI_Init"]);
     let files = loaded_files();
     for file in files.iter().filter(|file| !file.to_bytes().ends_with(SONAME.to_bytes())) {
         let name = if file.is_empty() { "this program".into() } else { file.to_string_lossy() };
-        if definition(file, c"ompi_mpi_comm_world").is_some() {
+        let [open_mpi, init] = definitions(file, [c"ompi_mpi_comm_world", c"MPI_Init"]);
+        if open_mpi.is_some() {
             fail(&format!(
                 "{name} was built for Open MPI, and with-farside serves only MPICH's ABI. Build it \
                  with farside's mpicc, or take its package for MPICH"
             ));
-        } else if IS_STANDARD.load(Relaxed) || is_standard(file) {
+        } else if IS_STANDARD.load(Relaxed) || init.is_some() && init == standard_init {
             fail(&format!(
                 "{name} was built for the standard MPI ABI, not MPICH's. Run it without with-farside"
             ));
