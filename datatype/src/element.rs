@@ -129,7 +129,7 @@ impl Element {
     #[inline(always)]
     pub const fn packed_size(self) -> usize {
         // The compiler would make the `match` a computed jump.
-        const SIZES: [u8; 256] = {
+        const SIZES: &[u8; 256] = &{
             let (mut sizes, mut at) = ([0; 256], 0);
             while at < Element::ALL.len() {
                 let element = Element::ALL[at];

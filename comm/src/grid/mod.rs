@@ -68,7 +68,7 @@ impl Grid {
     /// The rank at `coords`, which wrap around in periodic dimensions.
     pub fn rank(&self, coords: &[isize]) -> Result<Rank> {
         self.check_each("coordinate", coords.len())?;
-        let rank = (0..coords.len()).try_fold(0, |rank, d| self.moved(rank, d, coords[d] as i128));
+        let rank = (0..coords.len()).try_fold(0, |rank, d| self.line(rank, d)(coords[d] as i128));
         rank.ok_or_else(|| {
             let dims = &self.dims;
             error!(Argument, "the coordinates {coords:?} lie outside the grid {dims:?}")
@@ -77,6 +77,7 @@ impl Grid {
 
     /// The source and the target of `rank` when all ranks send `by` places up a dimension. Past an
     /// open boundary there is none.
+    #[inline]
     pub fn shift(
         &self,
         rank: Rank,
@@ -87,7 +88,8 @@ impl Grid {
         if dimension >= self.dims.len() {
             return Err(error!(Argument, "the grid {:?} has no dimension {dimension}", self.dims));
         }
-        Ok((self.moved(rank, dimension, -(by as i128)), self.moved(rank, dimension, by as i128)))
+        let moved = self.line(rank, dimension);
+        Ok((moved(-(by as i128)), moved(by as i128)))
     }
 
     /// Returns the sub-grid that passes through `rank` along the dimensions to `keep`, and the
@@ -111,7 +113,7 @@ impl Grid {
     /// keeps the two apart when both neighbours in a dimension are the same rank.
     pub(crate) fn neighbours(&self, rank: Rank) -> Neighbours {
         let peer = |side: usize, tag: usize| {
-            let rank = self.moved(rank, side / 2, [-1, 1][side % 2])?;
+            let rank = self.line(rank, side / 2)([-1, 1][side % 2])?;
             Some(Peer { rank, tag: tag as u32 })
         };
         let sides = (0..2 * self.dims.len()).map(|side| (peer(side, side ^ 1), peer(side, side)));
@@ -119,20 +121,24 @@ impl Grid {
         Neighbours { sources, targets }
     }
 
-    /// The rank `by` places up dimension `d` from `rank`.
-    fn moved(&self, rank: Rank, d: usize, by: i128) -> Option<Rank> {
-        let (here, stride) = (self.coord(rank, d), self.stride(d));
-        let there = here as i128 + by;
-        let wrapped = match (there, self.dims[d] as i128) {
-            (-1, len) => len - 1,
-            (there, len) if there == len => 0,
-            (there, len) if (0..len).contains(&there) => there,
-            (there, len) => there.rem_euclid(len), // which is slow
-        };
-        let exists = wrapped == there || self.boundaries[d] == Boundary::Periodic;
-        exists.then(|| rank - here * stride + wrapped as usize * stride)
+    /// Gives the rank that is so many steps from `rank` in dimension `d`, if the grid has one.
+    #[inline(always)]
+    fn line(&self, rank: Rank, d: usize) -> impl Fn(i128) -> Option<Rank> {
+        let (here, stride, len) = (self.coord(rank, d), self.stride(d), self.dims[d] as i128);
+        let is_periodic = self.boundaries[d] == Boundary::Periodic;
+        move |by| {
+            let there = match here as i128 + by {
+                there if (0..len).contains(&there) => there,
+                _ if !is_periodic => return None,
+                -1 => len - 1,
+                there if there == len => 0,
+                there => there.rem_euclid(len), // which is slow
+            };
+            Some(rank - here * stride + there as usize * stride)
+        }
     }
 
+    #[inline(always)]
     fn coord(&self, rank: Rank, d: usize) -> usize {
         rank / self.stride(d) % self.dims[d]
     }

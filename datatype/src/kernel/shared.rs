@@ -11,7 +11,7 @@ static KERNELS: [[OnceLock<Kernel>; Op::ALL.len()]; Element::ALL.len()] =
 impl Kernel {
     /// As [`Kernel::new`], but after the first call only a lookup.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn shared(element: Element, op: Op) -> Result<&'static Self, Error> {
         #[cold]
         fn select(slot: &OnceLock<Kernel>, element: Element, op: Op) -> Result<&Kernel, Error> {

@@ -80,7 +80,10 @@ impl Layout {
 
     /// Like [`vector`](Self::vector), with `stride` in bytes.
     pub fn strided(count: usize, block: usize, stride: isize, inner: &Self) -> Result<Self, Error> {
-        Self::contiguous(if count > 0 { block } else { 0 }, inner)?.repeat(count, stride)
+        match if count > 0 { block } else { 0 } {
+            1 => inner.repeat(count, stride),
+            block => Self::contiguous(block, inner)?.repeat(count, stride),
+        }
     }
 
     /// For each `(len, displacement)`, that many instances of `inner`, that many of its extents
@@ -148,21 +151,23 @@ impl Layout {
     /// Blocks of `(len, displacement)` of this, with displacements in `unit`s of bytes.
     fn scatter(&self, blocks: &[(usize, isize)], unit: isize) -> Result<Self, Error> {
         let (Parts { map, signature, bounds, .. }, extent) = (&*self.0, self.extent());
-        let (mut size, mut maps) = (0isize, Vec::with_capacity(blocks.len()));
         // Where instances start, from the lowest to the highest.
-        let mut starts = Interval { low: isize::MAX, high: isize::MIN };
+        let (mut starts, mut count) = (Interval { low: isize::MAX, high: isize::MIN }, 0usize);
         for &(len, at) in blocks.iter().filter(|&&(len, _)| len > 0) {
-            let bytes = self.packed_size(len);
-            size = bytes.and_then(|bytes| size.checked_add_unsigned(bytes)).ok_or(Overflow)?;
             let at = at.checked_mul(unit).ok_or(Overflow)?;
-            starts =
-                starts.union(Interval { low: at, high: at }.repeat(len, extent).ok_or(Overflow)?);
-            maps.push(match map.is_run() && extent == map.size as isize {
-                true => Map { at: map.at.wrapping_add(at), ..Map::run(len * map.size) },
-                false => map.clone().repeat(len, extent).shift(at),
-            });
+            let block = Interval { low: at, high: at }.repeat(len, extent).ok_or(Overflow)?;
+            (starts, count) = (starts.union(block), count.saturating_add(len));
         }
-        let bounds = if maps.is_empty() { Some(Bounds::EMPTY) } else { bounds.spread(starts) };
+        self.packed_size(count).ok_or(Overflow)?;
+        let bounds = if count == 0 { Some(Bounds::EMPTY) } else { bounds.spread(starts) };
+        // Empty blocks may lie anywhere, and are dropped from the list.
+        let blocks = blocks.iter().map(|&(len, at)| (len, at.wrapping_mul(unit)));
+        let maps = match *map {
+            Map { at: first, size, .. } if map.is_run() && extent == size as isize => {
+                blocks.map(|(len, at)| Map::run(len * size).shift(first.wrapping_add(at))).collect()
+            }
+            _ => blocks.map(|(len, at)| map.clone().repeat(len, extent).shift(at)).collect(),
+        };
         Self::new(Map::list(maps), signature.clone(), bounds.ok_or(Overflow)?)
     }
 

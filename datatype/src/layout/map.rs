@@ -74,6 +74,7 @@ impl Map {
         }
     }
 
+    #[inline]
     pub fn shift(self, by: isize) -> Self {
         Self { at: self.at.wrapping_add(by), ..self }
     }
@@ -166,6 +167,7 @@ impl Map {
         });
     }
 
+    #[inline]
     fn short_list(&self) -> Option<&[Self]> {
         let Shape::List(list) = &self.shape else { return None };
         Some(&*list.parts).filter(|parts| parts.len() <= SPLICED)
