@@ -3,8 +3,9 @@
  *     mpicc -O2 split_phase.c -o split_phase && mpiexec -n 2 ./split_phase [BYTES_AN_EDGE...]
  *
  * A step is: start_recv, pack, start, work, wait_recv, unpack, wait. It is timed against plain start
- * and wait, and against MPI_Irecv and MPI_Isend. With uneven ranks, the even ones compute before they
- * pack. The three take turns, and each figure is the best round's time for a step, in nanoseconds.
+ * and wait, and against MPI_Irecv and MPI_Isend. Ranks that are "idle" pack at once. Others compute
+ * first: all of them if they are "balanced", and the even ones if "uneven".
+ * The three take turns, and each figure is the best round's time for a step, in nanoseconds.
  */
 
 #include <mpix.h>
@@ -13,6 +14,7 @@
 #include <string.h>
 
 enum { SPLIT, PLAIN, MESSAGES, STYLES, ROUNDS = 40 };
+enum { IDLE, BALANCED, UNEVEN, LOADS };
 static int rank, neighbours[2];
 static MPI_Comm ring;
 
@@ -78,9 +80,9 @@ static double seconds_a_step(struct halo *h, int style) {
     return time;
 }
 
-static void compare(int bytes, int in_library, int uneven) {
+static void compare(int bytes, int in_library, int load) {
     struct halo h = {.bytes = bytes, .grid = malloc(2L * bytes), .during = bytes / 20e9};
-    h.before = uneven && rank % 2 == 0 ? 1e-6 + 8 * h.during : 0;
+    h.before = load == BALANCED || (load == UNEVEN && rank % 2 == 0) ? 1e-6 + 8 * h.during : 0;
     if (in_library) MPI_Alloc_mem(4L * bytes, MPI_INFO_NULL, &h.send);
     else h.send = malloc(4L * bytes);
     h.recv = h.send + 2L * bytes;
@@ -92,7 +94,7 @@ static void compare(int bytes, int in_library, int uneven) {
     }
     if (rank == 0)
         printf("%9d %9s %9s %9.0f %9.0f %9.0f %9.2f %9.2f\n", bytes, in_library ? "library" : "malloc",
-               uneven ? "uneven" : "balanced", best[SPLIT], best[PLAIN], best[MESSAGES],
+               (char *[]){"idle", "balanced", "uneven"}[load], best[SPLIT], best[PLAIN], best[MESSAGES],
                best[PLAIN] / best[SPLIT], best[MESSAGES] / best[SPLIT]);
     MPI_Request_free(&h.plan);
     if (in_library) MPI_Free_mem(h.send);
@@ -118,7 +120,7 @@ int main(int argc, char **argv) {
             fprintf(stderr, "split_phase: give sizes from 1 to %d, not \"%s\"\n", 1 << 28, argv[i + 1]);
             MPI_Abort(MPI_COMM_WORLD, 2);
         }
-        for (int kind = 0; kind < 4; kind++) compare(bytes, kind < 2, kind % 2);
+        for (int kind = 0; kind < 2 * LOADS; kind++) compare(bytes, kind < LOADS, kind % LOADS);
     }
     return MPI_Finalize();
 }
