@@ -94,8 +94,8 @@ static void over_the_network(void) {
     MPI_Win_allocate(8, 8, hints, WORLD, &base, &win);
     MPI_Info_free(&hints);
     MPI_Win_lock_all(0, win);
-    COUNT("nic_accumulate", 420, , accumulate());
-    COUNT("nic_fetch_add", 420, , fetch_add());
+    COUNT("nic_accumulate", 380, , accumulate());
+    COUNT("nic_fetch_add", 380, , fetch_add());
     MPI_Win_unlock_all(win);
 }
 

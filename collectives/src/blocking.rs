@@ -39,8 +39,10 @@ impl Team {
     /// Returns once every rank has called it.
     #[inline]
     pub fn barrier(&self) -> Result<()> {
+        // They own nothing, and this saves the call that would find that out.
+        let views = std::mem::ManuallyDrop::new([View::empty(), View::empty()]);
         // SAFETY: it has no buffers.
-        unsafe { self.run_lent(&Collective::Barrier.into(), &[View::empty(), View::empty()]) }
+        unsafe { self.run_lent(&Collective::Barrier.into(), &views) }
     }
 
     /// Copies the `bytes` of `data` from `root` to every other rank.

@@ -5,7 +5,8 @@
 
 use crate::algorithms::Shape;
 use crate::executor::Unplanned;
-use crate::pattern::{Gist, Pattern, Scale};
+use crate::pattern::{Gist, Pattern};
+use crate::stretch::Class;
 use crate::{Call, Team};
 use farside_transport::Result;
 use std::collections::VecDeque;
@@ -76,12 +77,12 @@ impl Cache {
     #[inline(never)]
     fn search(&mut self, (call, gist): (&Call<'_>, &Gist), team: &Team) -> Result<Box<Unplanned>> {
         // The rules of `FARSIDE_COLL` go by the exact size.
-        let rounded = gist.rounded().filter(|_| !team.has_rules);
-        let count = rounded.unwrap_or(gist.count);
+        let class = gist.class().filter(|_| !team.has_rules);
+        let count = class.map_or(gist.count, |class| class.most);
         self.wanted.describe((call, gist), count, team.pattern_words);
         let is_exact = count == gist.count;
         let found = self.find(move |it| is_exact || it.is_scaled());
-        found.map_or_else(|| self.make(call, team.shape, gist.count, rounded), Ok)
+        found.map_or_else(|| self.make(call, team.shape, gist.count, class), Ok)
     }
 
     #[inline(always)]
@@ -106,26 +107,24 @@ impl Cache {
         self.overflow.remove(at).inspect(|found| self.weight -= found.weight)
     }
 
-    /// One for a call that has found none under its `rounded` count, if it has that.
+    /// One for a call that has found none for its `class`, if it has that.
     #[cold]
     fn make(
         &mut self,
         call: &Call<'_>,
         shape: Shape,
         count: usize,
-        rounded: Option<usize>,
+        class: Option<Class>,
     ) -> Result<Box<Unplanned>> {
-        if rounded.is_some() {
+        if class.is_some() {
             self.wanted.set_count(count);
             if let Some(exact) = self.find(|_| true) {
                 return Ok(exact);
             }
         }
         call.collective.check(shape)?;
-        let scaled = rounded.map_or(Ok(None), |rounded| Scale::schedule(call, shape, rounded))?;
-        if let Some(rounded) = rounded.filter(|_| scaled.is_some()) {
-            self.wanted.set_count(rounded);
-        }
+        let scaled = class.map_or(Ok(None), |class| class.schedule(call, shape))?;
+        let scaled = class.zip(scaled).inspect(|(class, _)| self.wanted.set_count(class.most));
         Unplanned::new(call, shape, scaled, (self.wanted.clone(), Self::first_way(&self.wanted)))
     }
 

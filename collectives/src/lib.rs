@@ -22,6 +22,7 @@ mod pattern;
 mod plan;
 mod reducer;
 mod started;
+mod stretch;
 mod team;
 mod variable;
 mod view;

@@ -69,7 +69,7 @@ impl Team {
             |worker| {
                 let mut run = worker.companion::<Cache>().take((call, gist), self)?;
                 run.prepare(worker, self, (call, gist.count), views)?;
-                let key = self.next_unplanned(form);
+                let key = self.keys.next(form);
                 if !run.start(worker, key, (call, views), spins)? || run.has_remains() {
                     return Ok(Some(run));
                 }

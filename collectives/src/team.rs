@@ -27,7 +27,7 @@ pub struct Team {
     context: u64,
     lineage: Lineage,
     plans: AtomicU32,
-    unplanned: Keys,
+    pub(crate) keys: Keys,
     /// Held while planning, so that two ranks always pair up the same two plans.
     planning: Mutex<()>,
     /// As its transport says.
@@ -71,7 +71,7 @@ impl Team {
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
-            unplanned: Keys::new(context),
+            keys: Keys::new(context),
             planning: Mutex::default(),
             keeps_accounts: false,
             agreement: None,
@@ -91,7 +91,7 @@ impl Team {
             context,
             lineage: Lineage::new(context),
             plans: AtomicU32::new(0),
-            unplanned: Keys::new(context),
+            keys: Keys::new(context),
             planning: Mutex::default(),
             is_crowded: transport.is_crowded(),
             has_rules: shape.overrides != Default::default(),
@@ -206,12 +206,6 @@ impl Team {
     /// How often it has planned.
     pub fn plans_made(&self) -> u32 {
         self.plans.load(Relaxed)
-    }
-
-    /// The key of the next collective of that `form`. Call it inside the library.
-    #[inline]
-    pub(crate) fn next_unplanned(&self, form: Form) -> u64 {
-        self.unplanned.next(form)
     }
 
     /// Whether a rank of the team shares memory with this one.

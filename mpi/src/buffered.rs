@@ -216,7 +216,7 @@ export!(
         request: Out<Handle<Request>>,
     ) -> Result<()> {
         let send = Bsend::new(Buffer::of((buf, count, datatype), "datatype")?, dest, tag, comm)?;
-        request.give(Request::boxed(comm, send)?)
+        request.give(Request::of(comm, send)?)
     }
 );
 
@@ -237,7 +237,7 @@ macro_rules! slots {
 
         fn $iflush($($owner: $type,)? request: Out<Handle<Request>>) -> Result<()> {
             let home = ($comm, Workers::all(running()?));
-            request.give(Request::boxed_on(home, $slot.start_flush())?)
+            request.give(Request::of_home(home, $slot.start_flush())?)
         }
     );)*};
 }

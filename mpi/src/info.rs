@@ -30,6 +30,10 @@ impl Info {
         if info == Handle::NULL { Ok(&NONE) } else { info.named("info") }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     /// The value of a hint, in lower case and without the space around it. An empty one is none.
     pub fn hint(&self, key: &str) -> Option<String> {
         let value = String::from_utf8_lossy(&self.get(key.as_bytes())?).trim().to_lowercase();

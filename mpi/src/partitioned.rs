@@ -141,7 +141,7 @@ export!(
         let data = (0..partitions).map(|index| first.block(index)).collect::<Result<_>>()?;
         // SAFETY: the standard has the program leave a ready partition alone until the run completes.
         let send = unsafe { PartitionedSend::new(comm.team().transport().clone(), to, data) }?;
-        request.give(Request::boxed(comm, send)?)
+        request.give(Request::of(comm, send)?)
     }
 
     fn MPI_Precv_init(
@@ -164,7 +164,7 @@ export!(
         // that is active cannot be freed.
         let inner =
             from.map(|from| unsafe { PartitionedRecv::new(transport, from, data) }).transpose()?;
-        request.give(Request::boxed(comm, Receive { inner, partitions, len, is_active: false })?)
+        request.give(Request::of(comm, Receive { inner, partitions, len, is_active: false })?)
     }
 
     fn MPI_Pready(partition: c_int, request: &Request) -> Result<()> {

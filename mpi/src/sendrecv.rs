@@ -1,5 +1,5 @@
-//! A send and a receive as one call. Both start before either is waited for, so that a ring of
-//! these cannot deadlock.
+//! A send and a receive as one call. The send is not waited for until the receive has started, so
+//! that a ring of these cannot deadlock.
 
 use crate::argument::Out;
 use crate::buffer::Buffer;
@@ -21,42 +21,43 @@ struct Swap {
     copy: Vec<u8>,
 }
 
+/// A call's send, its receive, and any copy that the send reads.
+type Halves<D> = (Message<D>, Message<D>, Vec<u8>);
+
+fn replacing(
+    buffer: Buffer<'_>,
+    to: [c_int; 2],
+    from: [c_int; 2],
+    comm: &Comm,
+) -> Result<Halves<Data>> {
+    let mut send = Message::send(buffer.data()?, to[0], to[1], comm, false)?;
+    let recv = Message::recv(buffer.data()?, from[0], from[1], comm)?;
+    let (Message::Send { data, .. } | Message::Recv { data, .. }) = &mut send;
+    // SAFETY: the program vouches for its buffer.
+    let copy = unsafe { data.packed() }?;
+    *data = Raw::of(&copy).into();
+    Ok((send, recv, copy))
+}
+
+#[inline(always)]
+fn run((send, recv, _copy): Halves<impl Into<Data>>, comm: &Comm, status: OutStatus) -> Result<()> {
+    let transport = comm.team().transport();
+    let sending = send.start(transport)?;
+    let (found, received) = recv.run(transport);
+    status.report((found, sending.finish(transport).1.and(received)))
+}
+
 impl Swap {
     #[inline(always)]
-    fn start<D: Into<Data>>(
-        send: Message<D>,
-        recv: Message<D>,
-        copy: Vec<u8>,
-        comm: &Comm,
-    ) -> Result<Self> {
+    fn start((send, recv, copy): Halves<impl Into<Data>>, comm: &Comm) -> Result<Self> {
         let transport = comm.team().transport();
         // A start fails only once the job has, and then nothing touches the memory of the other.
         Ok(Self { sending: send.start(transport)?, receiving: recv.start(transport)?, copy })
     }
 
-    fn replacing(
-        buffer: Buffer<'_>,
-        to: [c_int; 2],
-        from: [c_int; 2],
-        comm: &Comm,
-    ) -> Result<Self> {
-        let mut send = Message::send(buffer.data()?, to[0], to[1], comm, false)?;
-        let recv = Message::recv(buffer.data()?, from[0], from[1], comm)?;
-        let (Message::Send { data, .. } | Message::Recv { data, .. }) = &mut send;
-        // SAFETY: the program vouches for its buffer.
-        let copy = unsafe { data.packed() }?;
-        *data = Raw::of(&copy).into();
-        Self::start(send, recv, copy, comm)
-    }
-
     #[inline(always)]
     fn take(&mut self) -> [Started; 2] {
         [&mut self.sending, &mut self.receiving].map(|it| std::mem::replace(it, Started::Done))
-    }
-
-    #[inline(always)]
-    fn run(mut self, comm: &Comm, status: OutStatus) -> Result<()> {
-        status.report(self.finish(comm.team().transport()))
     }
 }
 
@@ -95,7 +96,7 @@ impl Operation for Swap {
 
 /// Exports both calls in one form. `$end` gives their last parameter its due.
 macro_rules! swaps {
-    ($($separate:ident, $replace:ident, $last:ident: $type:ty => |$swap:ident, $comm:ident| $end:expr;)*) => {$(export!(
+    ($($separate:ident, $replace:ident, $last:ident: $type:ty => |$halves:ident, $comm:ident| $end:expr;)*) => {$(export!(
         fn $separate<N>(
             sendbuf: *const c_void, sendcount: N, sendtype: Handle<Datatype>, dest: c_int, sendtag: c_int,
             recvbuf: *mut c_void, recvcount: N, recvtype: Handle<Datatype>, source: c_int, recvtag: c_int,
@@ -105,7 +106,7 @@ macro_rules! swaps {
             let into = Buffer::of((recvbuf, recvcount, recvtype), "recvtype")?;
             with_bytes!(out, into => {
                 let send = Message::send(out, dest, sendtag, $comm, false)?;
-                let $swap = Swap::start(send, Message::recv(into, source, recvtag, $comm)?, Vec::new(), $comm)?;
+                let $halves = (send, Message::recv(into, source, recvtag, $comm)?, Vec::new());
                 $end
             })
         }
@@ -115,14 +116,14 @@ macro_rules! swaps {
             source: c_int, recvtag: c_int, $comm: &Comm, $last: $type,
         ) -> Result<()> {
             let buffer = Buffer::of((buf, count, datatype), "datatype")?;
-            let $swap = Swap::replacing(buffer, [dest, sendtag], [source, recvtag], $comm)?;
+            let $halves = replacing(buffer, [dest, sendtag], [source, recvtag], $comm)?;
             $end
         }
     );)*};
 }
 
 swaps! {
-    MPI_Sendrecv, MPI_Sendrecv_replace, status: OutStatus => |swap, comm| swap.run(comm, status);
+    MPI_Sendrecv, MPI_Sendrecv_replace, status: OutStatus => |halves, comm| run(halves, comm, status);
     MPI_Isendrecv, MPI_Isendrecv_replace, request: Out<Handle<Request>> =>
-        |swap, comm| request.give(Request::boxed(comm, swap)?);
+        |halves, comm| request.give(Request::of(comm, Swap::start(halves, comm)?)?);
 }

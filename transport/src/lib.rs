@@ -59,6 +59,7 @@ pub use protocol::rma::accumulate::{Accumulate, Action, Atomicity, Completion, O
 pub use protocol::rma::key::{Access, ByteOrder, Key};
 pub use protocol::rma::part::Part;
 pub use protocol::rma::{Attachment, Exposure, Flight, Flush, GrantId, Local, RegionId};
+pub use protocol::slabs::Slab;
 pub use protocol::slots::{Filled, SlotPeer, SlotRoom, Vacancy};
 pub use protocol::tag::{Aside, Claimed, Envelope, Fit, Request, Selector, Status, context_beside};
 pub use stats::Stats;

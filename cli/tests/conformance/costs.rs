@@ -5,6 +5,7 @@ use crate::lab::{Lab, Lane};
 use crate::reference::{Kind, Model, Operation};
 use crate::trial::{Home, Task, Trial};
 use farside::{Access, Comm, Result};
+use farside_rma::{Backing, RawWindow};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
@@ -14,6 +15,7 @@ cases! {
     an_iteration_neither_allocates_nor_registers: [1, 2, 3, 4],
     a_repeated_blocking_call_does_not_allocate: [2, 3],
     a_mapped_window_neither_allocates_nor_sends: [2, 3],
+    a_small_window_is_neither_mapped_nor_registered: [2, 3],
     small_one_sided_operations_do_not_allocate: [2, 3],
     a_neighbour_that_computes_is_not_woken_for_each_put: [2],
     a_large_halo_is_not_copied: [2, 3],
@@ -115,14 +117,10 @@ fn a_repeated_blocking_call_does_not_allocate(world: &Comm, lab: &Lab) -> Result
     };
     (0..10).try_for_each(|_| calls(8))?;
     lab.meet();
-    // A queue or a landing room is allocated once, when a peer first runs ahead. So the best batch counts.
-    let (plans, mut fewest) = (world.team().plans_made(), u64::MAX);
-    for _ in 0..4 {
-        let before = ALLOCATIONS.load(Relaxed);
-        (0..lab.times(60)).try_for_each(|run| calls(5 + run % 4))?;
-        fewest = fewest.min(ALLOCATIONS.load(Relaxed) - before);
-    }
-    assert_eq!((fewest, world.team().plans_made()), (0, plans), "allocations and plans");
+    let counts = || (ALLOCATIONS.load(Relaxed), world.team().plans_made());
+    let before = counts();
+    (0..lab.times(60)).try_for_each(|run| calls(5 + run % 4))?;
+    assert_eq!(counts(), before, "allocations and plans");
     lab.meet();
     Ok(())
 }
@@ -149,6 +147,33 @@ fn a_mapped_window_neither_allocates_nor_sends(world: &Comm, lab: &Lab) -> Resul
     assert_eq!(world.stats().registrations, registrations);
     lab.meet();
     window.free().map(drop)
+}
+
+/// It still starts on a page and holds zeroes, whatever had its memory before.
+fn a_small_window_is_neither_mapped_nor_registered(world: &Comm, lab: &Lab) -> Result<()> {
+    let make = || -> Result<RawWindow> {
+        let window =
+            RawWindow::new(world.team(), Backing::Allocated(5000), (1, 0), <_>::default())?;
+        let own = window.own().unwrap();
+        // SAFETY: the window has these bytes, and no epoch is open.
+        let bytes = unsafe { std::slice::from_raw_parts_mut(own.ptr(), own.len()) };
+        assert!(own.address() % 4096 == 0 && bytes == [0; 5000]);
+        bytes.fill(7);
+        Ok(window)
+    };
+    let mappings =
+        || std::fs::read_to_string("/proc/self/maps").unwrap().matches("memfd:farside").count();
+    // These leave the arena with room for those that follow.
+    let several = Vec::from_iter((0..8).map(|_| make().unwrap()));
+    several.into_iter().try_for_each(|window| window.free().map(drop))?;
+    lab.settle(world)?;
+    let before = (mappings(), world.stats().registrations);
+    for _ in 0..lab.times(20) {
+        let window = make()?;
+        assert!(mappings() <= before.0 && world.stats().registrations == before.1);
+        window.free()?;
+    }
+    Ok(())
 }
 
 /// Neither at the origin nor at the owner, whose agent serves the vector.

@@ -163,6 +163,7 @@ impl Across<'_> {
     fn segment(&self, shape: Shape, bytes: usize) -> usize {
         let (ranks, node_size, operands) = (shape.size, shape.node_size, self.operands());
         let terms = Terms {
+            traded_max: 0,
             ranks,
             node_size,
             connections: shape.connections,

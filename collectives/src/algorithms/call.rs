@@ -5,6 +5,7 @@ use super::blocks::Blocks;
 use super::model::{Lengths, Terms, UNSHARED_LEN};
 use crate::Collective::{self, *};
 use crate::schedule::{Buffer, Bytes};
+use farside_transport::Slab;
 
 pub(super) struct Call {
     pub shape: Shape,
@@ -79,6 +80,14 @@ impl Call {
             bytes,
             longest,
             operands: collective.operands(),
+            traded_max: match collective {
+                // Each further segment is another wait for the scheduler.
+                _ if shape.shares_cores => 0,
+                // Data goes one way, so slabs last for only a few segments.
+                Scan { .. } | Exscan { .. } => 7 * Slab::LEN,
+                _ if collective.root().is_some() => 7 * Slab::LEN,
+                _ => usize::MAX,
+            },
         };
         let synchronizing = match collective {
             Barrier => true,

@@ -8,11 +8,12 @@ use super::Shape;
 use super::model::UNSHARED_SEGMENT;
 use crate::schedule::Buffer::{Recv, Send};
 use crate::schedule::{Builder, Peer, Schedule};
+use farside_transport::Slab;
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
-/// On one node, both ends of an edge are busy with their other edges, so finer cuts gain nothing.
-const NODE_SEGMENT_MAX: usize = 256 << 10;
+/// Where ranks share cores, each further segment is another wait for the scheduler.
+const CROWDED_SEGMENT: usize = 256 << 10;
 
 /// One block of each buffer, and the neighbours that they go to and come from.
 ///
@@ -41,7 +42,8 @@ pub struct Side {
 pub(super) fn exchange(shape: Shape, sides: &[Side]) -> Schedule {
     let send_len = sides.iter().map(|side| side.send_len).sum();
     let recv_len = sides.iter().map(|side| side.recv_len).sum();
-    let segment = if shape.one_node { NODE_SEGMENT_MAX } else { UNSHARED_SEGMENT };
+    let on_node = if shape.shares_cores { CROWDED_SEGMENT } else { Slab::LEN };
+    let segment = if shape.one_node { on_node } else { UNSHARED_SEGMENT };
     let mut b = Builder::new("exchange", segment, send_len, recv_len);
 
     let mut to_self = BTreeMap::<u32, VecDeque<_>>::new();

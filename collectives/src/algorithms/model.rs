@@ -5,6 +5,7 @@
 use super::Algorithm;
 use crate::Operands;
 use crate::schedule::{SLOT_MAX, WINDOW};
+use farside_transport::Slab;
 
 /// The most bytes in a segment on one node, unless an element has more: few enough to stay in cache.
 pub const NODE_SEGMENT: usize = 128 << 10;
@@ -111,6 +112,8 @@ pub(super) struct Terms {
     /// Of the longest block.
     pub longest: usize,
     pub operands: Option<Operands>,
+    /// On a node, edges of up to this many bytes have segments that fit slabs.
+    pub traded_max: usize,
 }
 
 impl Terms {
@@ -175,8 +178,10 @@ impl Terms {
 
     /// The segment for edges of `len` bytes, before rounding to elements.
     pub fn segment(&self, len: usize) -> usize {
-        let (least, most) =
-            if self.nodes() == 1 { (16 << 10, NODE_SEGMENT) } else { (32 << 10, NETWORK_SEGMENT) };
+        let (least, most) = match self.nodes() {
+            1 => (16 << 10, if len <= self.traded_max { Slab::LEN } else { NODE_SEGMENT }),
+            _ => (32 << 10, NETWORK_SEGMENT),
+        };
         len.div_ceil(SEGMENTS).clamp(least, most).next_multiple_of(SLOT_MAX)
     }
 }
@@ -235,13 +240,19 @@ pub(super) fn choose(
     terms: &Terms,
     wanted: Option<&str>,
 ) -> Option<Choice> {
-    let able = algorithms.iter().filter_map(|algorithm| {
-        let estimate = (algorithm.estimate)(terms)?;
+    let mut best: Option<Choice> = None;
+    let rank = |algorithm: &Algorithm, time| (wanted != Some(algorithm.name), time);
+    for algorithm in algorithms {
+        let Some(estimate @ Estimate { time, .. }) = (algorithm.estimate)(terms) else { continue };
+        if best.as_ref().is_some_and(|it| rank(it.algorithm, it.time) <= rank(algorithm, time)) {
+            continue;
+        }
         let segment = estimate.segment(terms);
         let fits =
             |of: Operands| of.size <= ELEMENT_MAX && estimate.memory(segment) <= MEMORY_BUDGET;
-        let choice = Choice { algorithm, segment, time: estimate.time };
-        terms.operands.is_none_or(fits).then_some(choice)
-    });
-    able.min_by_key(|choice| (wanted != Some(choice.algorithm.name), choice.time))
+        if terms.operands.is_none_or(fits) {
+            best = Some(Choice { algorithm, segment, time });
+        }
+    }
+    best
 }

@@ -13,11 +13,12 @@ use super::plan_memory::PlanMemory;
 use super::slot::{SlotReceiver, SlotSender, Slots};
 use super::{Executor, StepKind};
 use crate::buffers::Buffers;
-use crate::pattern::Stretch;
-use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step, WINDOW};
+use crate::schedule::{Action, Buffer, Few, Peer, Place, Schedule, Step, WINDOW};
+use crate::stretch::Stretch;
 use crate::{Call, Team, View};
 use farside_transport::{Access, Attachment, Error, ErrorKind, Local, Rank, Result, error};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use smallvec::SmallVec;
+use std::fmt::Write;
 use std::sync::Arc;
 
 /// # Safety
@@ -37,7 +38,8 @@ pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) ->
     let accesses = [Access::Read, Access::Write].into_iter().skip(2 - buffers.owned.len());
     buffers.owned.into_iter().zip(accesses).for_each(|(owned, access)| memory.adopt(owned, access));
 
-    let name = call.to_string();
+    let mut name = String::with_capacity(128);
+    write!(name, "{call}").expect("a string takes any text");
     let mut assembly =
         Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, memory };
     // SAFETY: the same contract.
@@ -71,6 +73,23 @@ struct Edge {
     /// The size of its staging or landing area, if it needs one; and then that area.
     room_len: usize,
     room: Option<Local>,
+    /// The other end, once its rank has described it.
+    theirs: Option<Counterpart>,
+}
+
+struct Counterpart {
+    end: End,
+    area: Arc<Attachment>,
+    /// The region of the end's bytes, if it has any.
+    buffer: Option<Arc<Attachment>>,
+}
+
+/// The rank that a step's edge leads to, whether it sends, its tag, and the step. Sorted, these are in
+/// the order of a [`Description`].
+type Way = (Rank, bool, u32, usize);
+
+fn by_partner(ways: &[Way]) -> impl Iterator<Item = &[Way]> {
+    ways.chunk_by(|one, other| one.0 == other.0)
 }
 
 impl Edge {
@@ -81,12 +100,6 @@ impl Edge {
 
 fn holds(region: &Attachment, offset: usize, len: usize) -> bool {
     offset.checked_add(len).is_some_and(|end| end <= region.size())
-}
-
-/// What a partner has described: its signal area, and its ends by (whether it sends, tag).
-struct Partner {
-    area: Arc<Attachment>,
-    ends: BTreeMap<(bool, u32), VecDeque<End>>,
 }
 
 struct Assembly<'a> {
@@ -100,7 +113,15 @@ struct Assembly<'a> {
 impl Assembly<'_> {
     unsafe fn build(&mut self, call: &Call<'_>) -> Result<Vec<StepKind>> {
         let (schedule, reducer) = (self.schedule, call.reducer.as_ref());
-        let (mut edges, area_len) = self.lay_out();
+        let way = |(index, step)| {
+            let (Peer { rank, tag }, sends) = peer_of(step)?;
+            let rank = self.team.group().job_rank(rank).expect("a schedule keeps to its team");
+            Some((rank, sends, tag, index))
+        };
+        let mut ways: SmallVec<[Way; 8]> =
+            schedule.steps.iter().enumerate().filter_map(way).collect();
+        ways.sort_unstable();
+        let (mut edges, area_len) = self.lay_out(&ways);
         let area = self.memory.allocate(area_len, true)?;
         let scratch = self.memory.allocate(lay_out(schedule.rooms()), false)?;
         let scratch = Vec::from_iter(rooms_in(scratch, schedule.rooms()));
@@ -108,62 +129,57 @@ impl Assembly<'_> {
         let mut parts = Vec::from_iter(schedule.steps.iter().map(|it| places.part(it)));
         self.make_room(&mut edges, &parts)?;
 
-        let mut descriptions = BTreeMap::new();
-        for ((edge, part), step) in edges.iter_mut().zip(&mut parts).zip(&schedule.steps) {
-            let Some(edge) = edge else { continue };
-            let area = self.memory.share(area.bytes(), Access::Write, edge.rank)?.0.grant;
-            if edge.slots.is_none() {
-                // SAFETY: the caller vouches for the views.
-                unsafe { self.share(edge, part, step) }?;
+        let mut post = Post::new(self.team);
+        for ways in by_partner(&ways) {
+            let (rank, mut ends) = (ways[0].0, Few::new());
+            let area = self.memory.share(area.bytes(), Access::Write, rank)?.0.grant;
+            for &(.., index) in ways {
+                let edge = edges[index].as_mut().expect("it has a peer");
+                if edge.slots.is_none() {
+                    // SAFETY: the caller vouches for the views.
+                    unsafe { self.share(edge, &mut parts[index], &schedule.steps[index]) }?;
+                }
+                ends.push(edge.end);
             }
-            let new = || Description { name: self.name.into(), area, ends: Vec::new() };
-            descriptions.entry(edge.rank).or_insert_with(new).ends.push(edge.end);
+            post.send(rank, &Description { name: self.name.as_bytes(), area, ends })?;
         }
-        let mut partners = self.swap(descriptions)?;
-        let kinds = edges.into_iter().zip(parts).map(|(edge, part)| match (edge, part) {
-            (_, Part::Local(kind)) => Ok(kind),
-            (edge, part) => self.kind(edge.expect("it has a peer"), part, area, &mut partners),
-        });
-        let kinds = kinds.collect::<Result<_>>()?;
-        let unmet = |partner: &Partner| partner.ends.values().any(|ends| !ends.is_empty());
-        match partners.iter().find(|(_, partner)| unmet(partner)) {
-            Some((&rank, _)) => Err(self.disagreement(rank)),
-            None => Ok(kinds),
+        self.meet_partners(&mut post, &ways, &mut edges)?;
+
+        let mut kinds = Vec::with_capacity(parts.len());
+        for (edge, part) in edges.into_iter().zip(parts) {
+            kinds.push(match part {
+                Part::Local(kind) => kind,
+                part => self.kind(edge.expect("it has a peer"), part, area)?,
+            });
         }
+        Ok(kinds)
     }
 
     /// The edge of each step that has one, and the size of the signal area that they need.
-    fn lay_out(&self) -> (Vec<Option<Edge>>, usize) {
+    fn lay_out(&self, ways: &[Way]) -> (Vec<Option<Edge>>, usize) {
         let Schedule { steps, synchronizing, .. } = self.schedule;
-        let ways: BTreeSet<_> =
-            steps.iter().filter_map(peer_of).map(|(peer, sends)| (peer.rank, sends)).collect();
-        let mut area_len = 0;
-        let edges = steps.iter().map(|step| {
-            let (Peer { rank, tag }, sends) = peer_of(step)?;
-            let is_mutual = ways.contains(&(rank, !sends));
+        let (mut edges, mut area_len) = (Vec::from_iter(steps.iter().map(|_| None)), 0);
+        for ways in by_partner(ways) {
+            let is_mutual = ways[0].1 != ways[ways.len() - 1].1;
             let paced = *synchronizing || is_mutual;
-            let prompt = step.after.is_empty();
-            let edge = Edge {
-                rank: self.team.group().job_rank(rank).expect("a schedule keeps to its team"),
-                is_near: self.team.is_near(rank),
-                is_mutual,
-                end: End {
-                    sends,
-                    prompt,
-                    has_room: false,
-                    tag,
-                    len: step.len,
-                    area: area_len,
-                    bytes: None,
-                },
-                slots: self.schedule.is_short(step.len).then(|| Slots::new(step.len, !paced)),
-                room_len: 0,
-                room: None,
-            };
-            area_len += edge.area_len();
-            Some(edge)
-        });
-        (edges.collect(), area_len)
+            let is_near = peer_of(&steps[ways[0].3]).is_some_and(|it| self.team.is_near(it.0.rank));
+            for &(rank, sends, tag, index) in ways {
+                let Step { len, ref after, .. } = steps[index];
+                let (prompt, area) = (after.is_empty(), area_len);
+                let edge = edges[index].insert(Edge {
+                    rank,
+                    is_near,
+                    is_mutual,
+                    end: End { sends, prompt, has_room: false, tag, len, area, bytes: None },
+                    slots: self.schedule.is_short(len).then(|| Slots::new(len, !paced)),
+                    room_len: 0,
+                    room: None,
+                    theirs: None,
+                });
+                area_len += edge.area_len();
+            }
+        }
+        (edges, area_len)
     }
 
     /// Whether the peer of `edge` can use `buffer` directly.
@@ -230,49 +246,69 @@ impl Assembly<'_> {
         Ok(())
     }
 
+    /// Gives each edge its other end.
+    ///
     /// Ranks that disagree may wait for each other in a circle. So descriptions are read as they
-    /// come, even from a rank that is no partner, and the first that differs ends the planning.
-    fn swap(&mut self, mine: BTreeMap<Rank, Description>) -> Result<BTreeMap<Rank, Partner>> {
-        let post = Post::new(self.team);
-        for (&rank, description) in &mine {
-            post.send(rank, description)?;
-        }
-        let mut partners = BTreeMap::new();
-        while let Some(&awaited) = mine.keys().find(|rank| !partners.contains_key(*rank)) {
-            let (rank, theirs) = post.recv(awaited).map_err(|cause| match cause.kind() {
-                ErrorKind::PeerLeft(rank) => error!(
-                    PeerLeft(rank),
-                    "rank {rank} finished without joining {}. Every rank must call each collective",
-                    self.name
-                ),
-                _ => cause,
-            })?;
-            partners.insert(rank, self.meet(rank, theirs)?);
-            if !mine.contains_key(&rank) {
-                return Err(self.disagreement(rank));
+    /// come, even from a rank that is no partner, and the first of another call ends the planning.
+    fn meet_partners(
+        &mut self,
+        post: &mut Post<'_>,
+        ways: &[Way],
+        edges: &mut [Option<Edge>],
+    ) -> Result<()> {
+        let mut unmet: SmallVec<[_; 8]> = by_partner(ways).map(|it| (it[0].0, Some(it))).collect();
+        let mut odd_one = None;
+        for awaited in 0..unmet.len() {
+            while let (rank, Some(_)) = unmet[awaited] {
+                let (rank, theirs) = post.recv(rank).map_err(|cause| self.explain(cause))?;
+                let mut ends = self.meet(rank, theirs)?;
+                let place = unmet.binary_search_by_key(&rank, |it| it.0).ok();
+                let ways = place.and_then(|place| unmet[place].1.take());
+                let ways = ways.ok_or_else(|| self.disagreement(rank))?;
+                // Its sends meet this rank's receives, which come first.
+                let receives = ends.partition_point(|it| !it.end.sends);
+                ends.rotate_left(receives);
+                let theirs = ends.iter().map(|it| (!it.end.sends, it.end.tag));
+                if !theirs.eq(ways.iter().map(|it| (it.1, it.2))) {
+                    odd_one.get_or_insert(rank);
+                }
+                for (&(.., index), theirs) in ways.iter().zip(ends) {
+                    edges[index].as_mut().expect("it has a peer").theirs = Some(theirs);
+                }
             }
         }
-        Ok(partners)
+        odd_one.map_or(Ok(()), |rank| Err(self.disagreement(rank)))
     }
 
-    fn meet(&mut self, rank: Rank, theirs: Description) -> Result<Partner> {
-        let mut partner =
-            Partner { area: self.memory.claim(rank, theirs.area)?, ends: BTreeMap::new() };
+    /// Takes up a partner's grants, and checks that it has made the same call.
+    fn meet(&mut self, rank: Rank, theirs: Description<'_>) -> Result<Few<Counterpart>> {
+        let (area, mut ends) = (self.memory.claim(rank, theirs.area)?, Few::new());
         for end in theirs.ends {
-            end.bytes.map(|share| self.memory.claim(rank, share.grant)).transpose()?;
-            partner.ends.entry((end.sends, end.tag)).or_default().push_back(end);
+            let buffer = end.bytes.map(|share| self.memory.claim(rank, share.grant)).transpose()?;
+            ends.push(Counterpart { end, area: area.clone(), buffer });
         }
-        if theirs.name != self.name {
+        if theirs.name != self.name.as_bytes() {
             return Err(error!(
                 Mismatch,
                 "rank {} planned {}, but rank {rank} planned {}. All ranks must plan the same \
                  collectives in the same order",
                 self.team.transport().rank(),
                 self.name,
-                theirs.name
+                String::from_utf8_lossy(theirs.name)
             ));
         }
-        Ok(partner)
+        Ok(ends)
+    }
+
+    /// Names the call in the error of a wait for a description.
+    #[cold]
+    fn explain(&self, cause: Error) -> Error {
+        let ErrorKind::PeerLeft(rank) = cause.kind() else { return cause };
+        error!(
+            PeerLeft(rank),
+            "rank {rank} finished without joining {}. Every rank must call each collective",
+            self.name
+        )
     }
 
     fn disagreement(&self, rank: Rank) -> Error {
@@ -280,13 +316,11 @@ impl Assembly<'_> {
         error!(Mismatch, "ranks {me} and {rank} disagree on what they send each other in {name}")
     }
 
-    /// The other end of `edge`, which must be as long.
-    fn counterpart(&self, edge: &Edge, partner: &mut Partner) -> Result<End> {
+    /// Checks that the other end of `edge` is as long.
+    fn check_length(&self, edge: &Edge, theirs: End) -> Result<()> {
         let (rank, mine) = (edge.rank, edge.end);
-        let theirs = partner.ends.get_mut(&(!mine.sends, mine.tag)).and_then(VecDeque::pop_front);
-        let theirs = theirs.ok_or_else(|| self.disagreement(rank))?;
         if theirs.len == mine.len {
-            return Ok(theirs);
+            return Ok(());
         }
         let (me, name) = (self.team.transport().rank(), self.name);
         let ((from, sent), (to, expected)) = match mine.sends {
@@ -299,25 +333,18 @@ impl Assembly<'_> {
         ))
     }
 
-    fn kind(
-        &mut self,
-        edge: Edge,
-        part: Part,
-        area: Local,
-        partners: &mut BTreeMap<Rank, Partner>,
-    ) -> Result<StepKind> {
+    fn kind(&self, mut edge: Edge, part: Part, area: Local) -> Result<StepKind> {
         let (rank, len) = (edge.rank, edge.end.len);
-        let partner = partners.get_mut(&rank).expect("every peer was met");
-        let theirs = self.counterpart(&edge, partner)?;
+        let Counterpart { end: theirs, area: peer, buffer } =
+            edge.theirs.take().expect("every partner was met");
+        self.check_length(&edge, theirs)?;
         let their_area = edge.slots.filter(|_| edge.end.sends).map_or(LINE, Slots::area_len);
-        if !theirs.area.is_multiple_of(LINE) || !holds(&partner.area, theirs.area, their_area) {
+        if !theirs.area.is_multiple_of(LINE) || !holds(&peer, theirs.area, their_area) {
             return Err(self.disagreement(rank));
         }
         let mine = area.bytes().slice(edge.end.area, edge.area_len());
-        let signals = Signals { mine, peer: partner.area.clone(), theirs: theirs.area };
-        let far = theirs.bytes.map(|share| -> Result<_> {
-            let (buffer, Share { offset, len: room, .. }) =
-                (self.memory.claim(rank, share.grant)?, share);
+        let signals = Signals { mine, peer, theirs: theirs.area };
+        let far = theirs.bytes.zip(buffer).map(|(Share { offset, len: room, .. }, buffer)| {
             let is_ring = room > 0 && room.is_multiple_of(self.schedule.segment);
             match (room == len || is_ring) && holds(&buffer, offset, room) {
                 true => Ok(FarEnd { buffer, offset, len: room, is_room: theirs.has_room }),
@@ -325,6 +352,7 @@ impl Assembly<'_> {
             }
         });
         let (far, room) = (far.transpose()?, edge.room.map(|room| StepBuffer::within(room, len)));
+        let near = || self.team.transport().with(|worker| worker.slot_peer(rank));
         Ok(match (part, edge.slots) {
             (Part::Send(from), Some(slots)) => {
                 StepKind::SlotSender(SlotSender::new(signals, slots, from, edge.room))
@@ -333,7 +361,7 @@ impl Assembly<'_> {
                 StepKind::SlotReceiver(SlotReceiver { signals, slots, sink, len })
             }
             (Part::Send(from), None) => {
-                StepKind::DirectSender(DirectSender::new(signals, from, room, far))
+                StepKind::DirectSender(DirectSender::new(signals, from, room, far, near()))
             }
             (Part::Receive(sink), None) => {
                 let from = far.ok_or_else(|| self.disagreement(rank))?;
@@ -353,7 +381,14 @@ impl Assembly<'_> {
                     }
                     Some(_) => Preference::Written,
                 };
-                StepKind::DirectReceiver(DirectReceiver::new(signals, sink, from, room, preference))
+                StepKind::DirectReceiver(DirectReceiver::new(
+                    signals,
+                    sink,
+                    from,
+                    room,
+                    preference,
+                    near(),
+                ))
             }
             (Part::Local(_), _) => unreachable!("it has an edge"),
         })

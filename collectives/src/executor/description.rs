@@ -1,7 +1,8 @@
 //! What a rank tells each of its partners when they plan, as little-endian 64-bit words.
 
 use crate::Team;
-use farside_transport::{Envelope, GrantId, Rank, Result, Selector, Transport, Worker, error};
+use crate::schedule::Few;
+use farside_transport::{Envelope, Fit, GrantId, Rank, Result, Selector, Transport, Worker, error};
 
 /// One end of an edge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,38 +29,44 @@ pub(super) struct Share {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Description {
+pub(super) struct Description<'a> {
     /// The collective, in words.
-    pub name: String,
+    pub name: &'a [u8],
     pub area: GrantId,
-    /// The ends of the edges with this partner, in the order of their steps.
-    pub ends: Vec<End>,
+    /// The ends of the edges with this partner: those that receive and then those that send, each by tag
+    /// and then in the order of their steps.
+    pub ends: Few<End>,
 }
 
 const END_WORDS: usize = 6;
 
-impl Description {
+impl<'a> Description<'a> {
     /// The signal area, the number of ends, the ends, and the name.
     fn encode(&self) -> Vec<u8> {
-        let ends = self.ends.iter().flat_map(|end| -> [u64; END_WORDS] {
+        let mut bytes = Vec::with_capacity(8 * (2 + END_WORDS * self.ends.len()) + self.name.len());
+        bytes.extend([self.area.0, self.ends.len() as u64].map(u64::to_le_bytes).as_flattened());
+        for end in &self.ends {
             let flags = u64::from(end.tag) << 32
                 | u64::from(end.has_room) << 2
                 | u64::from(end.prompt) << 1
                 | u64::from(end.sends);
             let [grant, offset, room] =
                 end.bytes.map_or([0; 3], |it| [it.grant.0, it.offset as u64, it.len as u64]);
-            [flags, end.len as u64, end.area as u64, grant, offset, room]
-        });
-        let words = [self.area.0, self.ends.len() as u64].into_iter().chain(ends);
-        words.flat_map(u64::to_le_bytes).chain(self.name.bytes()).collect()
+            let words: [_; END_WORDS] =
+                [flags, end.len as u64, end.area as u64, grant, offset, room];
+            bytes.extend(words.map(u64::to_le_bytes).as_flattened());
+        }
+        bytes.extend(self.name);
+        bytes
     }
 
-    fn decode(bytes: &[u8]) -> Option<Self> {
-        let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        let (&[area, count], rest) = words.split_first_chunk()?;
+    fn decode(bytes: &'a [u8]) -> Option<Self> {
+        let (head, rest) = bytes.as_chunks().0.split_first_chunk()?;
+        let [area, count] = head.map(u64::from_le_bytes);
         let ends = rest.as_chunks::<END_WORDS>().0.get(..count.try_into().ok()?)?;
-        let name = String::from_utf8_lossy(&bytes[8 * (2 + END_WORDS * ends.len())..]).into();
-        let ends = ends.iter().map(|&[flags, len, area, grant, offset, room]| End {
+        let name = &bytes[8 * (2 + END_WORDS * ends.len())..];
+        let ends = ends.iter().map(|words| words.map(u64::from_le_bytes));
+        let ends = ends.map(|[flags, len, area, grant, offset, room]| End {
             sends: flags & 1 != 0,
             prompt: flags & 2 != 0,
             has_room: flags & 4 != 0,
@@ -81,15 +88,17 @@ pub(super) struct Post<'a> {
     transport: &'a Transport,
     context: u64,
     tag: u32,
+    /// The last one that was received.
+    received: Vec<u8>,
 }
 
 impl<'a> Post<'a> {
     pub fn new(team: &'a Team) -> Self {
         let (context, tag) = team.next_planning();
-        Self { transport: team.transport(), context, tag }
+        Self { transport: team.transport(), context, tag, received: Vec::new() }
     }
 
-    pub fn send(&self, to: Rank, description: &Description) -> Result<()> {
+    pub fn send(&self, to: Rank, description: &Description<'_>) -> Result<()> {
         let source = self.transport.rank() as u32;
         let to = Envelope { peer: to, context: self.context, source, tag: self.tag };
         self.transport.send_detached(to, description.encode())
@@ -100,18 +109,20 @@ impl<'a> Post<'a> {
     }
 
     /// The next description from any rank. Until one comes, it fails as a receive from `rank` would.
-    pub fn recv(&self, rank: Rank) -> Result<(Rank, Description)> {
+    pub fn recv(&mut self, rank: Rank) -> Result<(Rank, Description<'_>)> {
         let (anyone, awaited) = (self.selector(None), self.selector(Some(rank)));
         let transport = self.transport;
         let what = |_: &mut Worker| format!("rank {rank} to make the same collective call");
         let found = transport.wait_for(what, |worker| {
-            match worker.probe(anyone)?.or(worker.probe(awaited)?) {
+            match worker.probe(awaited)?.map_or_else(|| worker.probe(anyone), |it| Ok(Some(it)))? {
                 None => worker.check_senders(awaited).map(|()| None),
                 found => Ok(found),
             }
         })?;
         let rank = found.source as Rank;
-        let description = Description::decode(&transport.recv_vec(self.selector(Some(rank)))?.0);
+        self.received.resize(found.sent, 0);
+        transport.recv(self.selector(Some(rank)), &mut self.received, None, Fit::Cut)?;
+        let description = Description::decode(&self.received);
         Ok((
             rank,
             description.ok_or_else(|| error!(Mismatch, "rank {rank} sent a malformed plan"))?,
@@ -134,7 +145,7 @@ mod tests {
             area: 128,
             bytes: None,
         };
-        let ends = vec![
+        let ends = smallvec::smallvec![
             end,
             End {
                 sends: false,
@@ -144,7 +155,7 @@ mod tests {
                 ..end
             },
         ];
-        let description = Description { name: "a barrier".into(), area: GrantId(2), ends };
+        let description = Description { name: b"a barrier", area: GrantId(2), ends };
         let bytes = description.encode();
         assert_eq!(Description::decode(&bytes), Some(description));
         assert!((0..14 * 8).all(|len| Description::decode(&bytes[..len]).is_none()));

@@ -17,13 +17,14 @@
 //! | *landing* | a receiver on another node that folds, or whose bytes have gaps | A NIC can only store runs. |
 //!
 //! On one node a receiver works straight from the sender's memory. If it folds, and the result is to
-//! be sent on, it *echoes* that to where the send would have copied it, in the same pass.
+//! be sent on, it *echoes* that to where the send would have copied it, in the same pass. Ranks
+//! that stage for each other do so in [`Slab`]s while they have any, so that each cache line crosses once.
 
 use super::buffer::StepBuffer;
 use super::edge::{Progress, Signals};
 use super::local::{LocalOps, Sink};
 use crate::schedule::WINDOW;
-use farside_transport::{Attachment, Local, Raw, Result, Signal, Ticket, Worker};
+use farside_transport::{Attachment, Raw, Result, Signal, Slab, SlotPeer, Ticket, Worker};
 use std::sync::Arc;
 
 /// Words of the sender's signal area: a [`cts`], and a count of segments.
@@ -32,6 +33,11 @@ const TAKEN: usize = 8;
 /// Words of the receiver's signal area: counts of segments.
 const WRITTEN: usize = 0;
 const RTS: usize = 8;
+
+/// The word of the receiver's signal area that names the slab of a segment on offer, or is 0.
+fn slab_word(segment: u64) -> usize {
+    16 + 8 * (segment as usize % WINDOW)
+}
 
 /// After looking this often in vain, a receiver counts as idle.
 const IDLE_POLLS: u32 = 8;
@@ -72,6 +78,10 @@ pub(super) struct DirectSender {
     pub signals: Signals,
     pub from: StepBuffer,
     staging: Option<StepBuffer>,
+    /// Present if it stages for a rank of its node.
+    near: Option<SlotPeer>,
+    /// The slabs of segments that are staged, and not yet on offer.
+    slabs: [Option<Slab>; WINDOW],
     /// Absent if the receiver never permits.
     into: Option<FarEnd>,
     /// The run that the next three belong to.
@@ -90,6 +100,7 @@ impl DirectSender {
         from: StepBuffer,
         staging: Option<StepBuffer>,
         into: Option<FarEnd>,
+        near: Option<SlotPeer>,
     ) -> Self {
         // A NIC writes all that is allowed at once, so it needs all of that to be in memory.
         let is_whole = !staging.as_ref().unwrap_or(&from).wraps();
@@ -97,6 +108,8 @@ impl DirectSender {
         Self {
             signals,
             from,
+            near: near.filter(|_| staging.is_some()),
+            slabs: Default::default(),
             staging,
             into,
             run: 0,
@@ -125,18 +138,16 @@ impl DirectSender {
     }
 
     /// Where it would copy `segment`, if the fold that is about to compute that is to echo it there.
-    fn take_echo(&mut self, progress: Progress, segment: u64) -> Option<Raw> {
+    fn take_echo(&mut self, worker: &mut Worker, progress: Progress, segment: u64) -> Option<Raw> {
         self.decide(progress.run);
         let (offset, len) = progress.at(segment);
-        let place = match (&self.into, &self.staging) {
+        let place = match &self.into {
             _ if self.begun.max(self.echoed) != segment => None,
-            (Some(into), _) if self.writes => {
+            Some(into) if self.writes => {
                 into.mapped((offset, len)).filter(|_| into.buffer.is_live())
             }
-            (_, Some(staging))
-                if segment < progress.count(self.signals.load(TAKEN)) + WINDOW as u64 =>
-            {
-                staging.run(offset, len).map(Local::bytes)
+            _ if segment < progress.count(self.signals.load(TAKEN)) + WINDOW as u64 => {
+                self.room_for(worker, progress, segment)
             }
             _ => None,
         }?;
@@ -150,15 +161,24 @@ impl DirectSender {
         if self.writes { self.write(worker, progress) } else { self.offer(worker, progress) }
     }
 
-    /// Copies a segment to the staging area, if there is one and no fold has echoed it there.
-    fn stage(&self, worker: &mut Worker, progress: Progress, segment: u64) {
-        let (offset, len) = progress.at(segment);
-        if let Some(room) = self.staging.as_ref().and_then(|staging| staging.run(offset, len))
-            && segment >= self.echoed
+    /// Where to stage a segment, if it stages. The segment that was there must have been taken.
+    fn room_for(&mut self, worker: &mut Worker, progress: Progress, segment: u64) -> Option<Raw> {
+        let ((offset, len), slab) =
+            (progress.at(segment), &mut self.slabs[segment as usize % WINDOW]);
+        *slab = self.near.filter(|_| !self.writes).and_then(|peer| worker.take_slab(peer, len));
+        slab.as_ref()
+            .map(Slab::bytes)
+            .or_else(|| Some(self.staging.as_ref()?.run(offset, len)?.bytes()))
+    }
+
+    /// Stages a segment, if it stages and no fold has echoed that.
+    fn stage(&mut self, worker: &mut Worker, progress: Progress, segment: u64) {
+        if segment >= self.echoed
+            && let Some(room) = self.room_for(worker, progress, segment)
         {
             // SAFETY: by the executor's invariant. The segment that was there has been taken.
-            unsafe { self.from.load(offset, room.bytes()) };
-            worker.count_staged(len);
+            unsafe { self.from.load(progress.at(segment).0, room) };
+            worker.count_staged(room.len());
         }
     }
 
@@ -171,6 +191,14 @@ impl DirectSender {
         });
         while self.begun < end {
             self.stage(worker, progress, self.begun);
+            if self.near.is_some() {
+                let slab = self.slabs[self.begun as usize % WINDOW].take();
+                self.signals.store(
+                    worker,
+                    slab_word(self.begun),
+                    slab.map_or(0, Slab::into_word),
+                )?;
+            }
             self.begun = if self.staging.is_some() { self.begun + 1 } else { end };
             self.signals.store(worker, RTS, progress.base() + self.begun)?;
         }
@@ -197,6 +225,7 @@ impl DirectSender {
             self.signals.store(worker, WRITTEN, written)?;
         } else {
             (before..progress.allowed).for_each(|segment| self.stage(worker, progress, segment));
+            let into = self.into.as_ref().expect("it was permitted");
             let (offset, len) = progress.bytes(before..progress.allowed);
             let from = self.staging.as_ref().unwrap_or(&self.from).run(offset, len);
             let (from, word) = (
@@ -229,6 +258,8 @@ pub(super) struct DirectReceiver {
     pub signals: Signals,
     pub sink: Sink,
     from: FarEnd,
+    /// Present if a rank of its node stages for it.
+    near: Option<SlotPeer>,
     landing: Option<StepBuffer>,
     preference: Preference,
     /// The last run for which it has decided whether to permit.
@@ -249,11 +280,13 @@ impl DirectReceiver {
         from: FarEnd,
         landing: Option<StepBuffer>,
         preference: Preference,
+        near: Option<SlotPeer>,
     ) -> Self {
         let tickets = [Ticket::DONE; WINDOW];
         Self {
             signals,
             sink,
+            near: near.filter(|_| from.is_room),
             from,
             landing,
             preference,
@@ -313,15 +346,21 @@ impl DirectReceiver {
             // It stops after each segment, so that later steps find that in the cache.
             let bytes = progress.at(progress.done);
             let echo = echo.filter(|_| ops.can_echo(&self.sink));
-            let echo = echo.and_then(|sender| sender.take_echo(progress, progress.done));
-            let theirs = self.from.mapped(bytes).expect("it is mapped");
-            // SAFETY: by the executor's invariant. The attachment is live, and the bytes on offer.
+            let echo = echo.and_then(|sender| sender.take_echo(worker, progress, progress.done));
+            // SAFETY: by the executor's invariant. The attachment is live, and the bytes on offer. Their
+            // sender has named their slab for this segment alone, and this rank is done with it here.
             unsafe {
+                let slab = worker.slab_of(self.signals.load(slab_word(progress.done)), bytes.1);
+                let theirs = slab.as_ref().map(Slab::bytes).or_else(|| self.from.mapped(bytes));
+                let theirs = theirs.expect("it is mapped");
                 match self.from.is_room {
                     true => ops.consume(&self.sink, bytes.0, theirs, echo),
                     false => ops.absorb(&self.sink, bytes.0, theirs, echo),
+                }?;
+                if let Some(peer) = self.near {
+                    worker.keep_slab(peer, slab);
                 }
-            }?;
+            }
             progress.done + 1
         } else {
             progress.done

@@ -165,8 +165,8 @@ impl MessageSender {
 
     /// Where it would copy `segment`, if the fold that is about to compute that is to echo it there.
     pub fn take_echo(&mut self, worker: &mut Worker, segment: u64, len: usize) -> Option<Raw> {
-        let is_next = self.channel.near.is_some() && self.begun == segment;
-        let room = is_next.then(|| worker.slot_room(len))??;
+        let peer = self.channel.near.filter(|_| self.begun == segment)?;
+        let room = worker.slot_room(peer, len)?;
         Some(self.echoed.insert(room).bytes().slice(0, len))
     }
 
@@ -238,7 +238,10 @@ impl MessageSender {
 
     #[inline(never)]
     fn send_message(&mut self, worker: &mut Worker, run: &Run, progress: Progress) -> Result<()> {
-        self.echoed = None;
+        if let Some((peer, room)) = self.channel.near.zip(self.echoed.take()) {
+            // SAFETY: by the executor's invariant it is this worker's, and the echo in it is not needed.
+            unsafe { worker.return_room(peer, room) };
+        }
         let (channel, segment) = (&mut self.channel, self.begun);
         let (offset, len) = progress.at(segment);
         let data = if self.from.is_one_piece() {
@@ -276,15 +279,19 @@ impl MessageReceiver {
         Selector { peer, context, tag: Some(segment as u32) }
     }
 
-    /// Posts the receives that have a place to go to. A segment that usually comes in a slot, or in one
-    /// frame, gets one only once its message has come.
+    /// Posts the receives that have a place to go to. A segment that usually comes in a slot gets one only
+    /// once its message has come. A short one needs none unless its sender waits for that.
     pub fn post(&mut self, worker: &mut Worker, run: &Run, progress: Progress) -> Result<()> {
         let end = if self.lands { progress.segments } else { progress.allowed };
         let has_slots = self.channel.near.map_or(Ok(false), |peer| worker.has_slots_from(peer))?;
-        let is_lazy = has_slots || progress.len <= SLOT_MAX;
         for segment in progress.done..end.min(progress.done + WINDOW as u64) {
             let from = self.selector(run, segment);
-            if self.channel.request(segment).is_some() || is_lazy && worker.probe(from)?.is_none() {
+            let needs_receive = match self.channel.request(segment) {
+                Some(_) => false,
+                None if progress.len <= SLOT_MAX => worker.is_offered(from)?,
+                None => !has_slots || worker.probe(from)?.is_some(),
+            };
+            if !needs_receive {
                 continue;
             }
             let (offset, len) = progress.at(segment);
@@ -342,19 +349,25 @@ impl MessageReceiver {
         progress: Progress,
     ) -> Result<u64> {
         let (done, from) = (progress.done, self.selector(run, progress.done));
-        if self.channel.near.is_none()
-            && progress.len <= SLOT_MAX
-            && self.channel.request(0).is_none()
-        {
-            let due = (run.note(1), progress.len);
-            let taken = worker.try_recv(from, run.is_awaited, |(note, _), bytes: &[u8]| {
-                // SAFETY: the step may write its buffer, and the message is as long as the step.
-                ((note, bytes.len()) == due)
-                    .then(|| unsafe { ops.absorb(&self.sink, 0, Raw::of(bytes), None) })
-            });
-            match taken {
-                Some(absorbed) => return absorbed.map(|()| 1),
-                None => run.is_awaited = false,
+        if progress.len <= SLOT_MAX && self.channel.request(0).is_none() {
+            // A sender that is always ahead has offered its ring in vain unless this accepts it.
+            self.channel.near.map(|peer| worker.has_slots_from(peer)).transpose()?;
+            // Polling may queue the message and not give it, so a second look follows.
+            loop {
+                let spins = std::mem::take(&mut run.is_awaited) && self.channel.near.is_none();
+                let taken = worker.try_recv(from, spins, |(note, _), bytes: &[u8]| {
+                    Some(match run.admits(self.channel.rank, progress, note, bytes.len()) {
+                        // SAFETY: the step may write its buffer, and the message is as long as the step.
+                        Ok(true) => unsafe { ops.absorb(&self.sink, 0, Raw::of(bytes), None) },
+                        refused => refused.map(drop),
+                    })
+                });
+                if let Some(absorbed) = taken {
+                    run.is_awaited = spins;
+                    return absorbed.map(|()| 1);
+                } else if !spins {
+                    break;
+                }
             }
         }
         self.post(worker, run, progress)?;

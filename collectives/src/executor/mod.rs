@@ -39,7 +39,7 @@ pub(crate) use unplanned::Unplanned;
 
 use crate::Call;
 use crate::algorithms::{Shape, family};
-use crate::schedule::{SLOT_MAX, Schedule};
+use crate::schedule::{Few, SLOT_MAX, Schedule};
 use edge::Progress;
 use farside_transport::{Account, Error, ErrorKind, RegionId, Result, Task, Ticket, Worker, error};
 use local::LocalOps;
@@ -114,7 +114,7 @@ impl Executor {
     }
 
     /// Stops for good. Returns the caller's regions, revoked, and the transfers that may use them.
-    pub fn surrender(&mut self, worker: &mut Worker) -> (Vec<RegionId>, Vec<Ticket>) {
+    pub fn surrender(&mut self, worker: &mut Worker) -> (Few<RegionId>, Vec<Ticket>) {
         self.stage = Stage::Idle;
         self.resources.revoke(worker);
         (std::mem::take(&mut self.resources.callers), self.in_flight(worker))

@@ -6,8 +6,8 @@ use super::local::LocalOps;
 use super::message::{Channel, Run};
 use super::step::Step;
 use crate::View;
-use crate::pattern::Stretch;
 use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule};
+use crate::stretch::Stretch;
 use farside_transport::{Envelope, Local, Rank, Raw, Result, Selector, SlotPeer, Worker};
 
 struct Move {

@@ -4,8 +4,8 @@ use super::StepKind;
 use super::buffer::StepBuffer;
 use super::edge::LINE;
 use super::local::{Fold, Sink};
-use crate::pattern::Stretch;
 use crate::schedule::{Action, Buffer, Peer, Place, Schedule, Step};
+use crate::stretch::Stretch;
 use crate::{Reducer, View};
 use farside_transport::Local;
 

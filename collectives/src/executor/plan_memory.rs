@@ -2,10 +2,10 @@
 
 use super::description::Share;
 use super::resources::Resources;
+use crate::schedule::Few;
 use farside_transport::{
     Access, Attachment, Exposure, GrantId, Local, Memory, Rank, Raw, RegionId, Result, Transport,
 };
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// A region in the resources.
@@ -15,6 +15,8 @@ struct Exposed {
     access: Access,
     is_callers: bool,
     index: usize,
+    /// Its last grant.
+    granted: Option<(Rank, GrantId)>,
 }
 
 pub(super) struct PlanMemory<'a> {
@@ -22,16 +24,12 @@ pub(super) struct PlanMemory<'a> {
     pub resources: Resources,
     /// Whether a NIC will move any long edge.
     registers: bool,
-    exposed: Vec<Exposed>,
-    /// By the index in `exposed`, and the job rank.
-    grants: BTreeMap<(usize, Rank), GrantId>,
-    claims: BTreeMap<(Rank, u64), Arc<Attachment>>,
+    exposed: Few<Exposed>,
 }
 
 impl<'a> PlanMemory<'a> {
     pub fn new(transport: &'a Transport, registers: bool) -> Self {
-        let (resources, exposed, grants, claims) = Default::default();
-        Self { transport, resources, registers, exposed, grants, claims }
+        Self { transport, resources: Resources::default(), registers, exposed: Few::new() }
     }
 
     /// Library memory that partners may be granted. A signal area is written by frames, and not registered.
@@ -56,7 +54,7 @@ impl<'a> PlanMemory<'a> {
         });
         let list =
             if is_callers { &mut self.resources.callers } else { &mut self.resources.regions };
-        self.exposed.push(Exposed { local, access, is_callers, index: list.len() });
+        self.exposed.push(Exposed { local, access, is_callers, index: list.len(), granted: None });
         list.push(region);
         local
     }
@@ -87,23 +85,27 @@ impl<'a> PlanMemory<'a> {
     }
 
     /// Lets `rank` use bytes that are exposed. Returns what to tell it, and the bytes as registered.
+    /// Calls for one rank that follow each other share their grants.
     pub fn share(&mut self, bytes: Raw, access: Access, rank: Rank) -> Result<(Share, Local)> {
         let (index, offset) = self.find(bytes, access).expect("what is shared is exposed");
-        let grant = match self.grants.get(&(index, rank)) {
-            Some(&grant) => grant,
-            None => self.transport.attempt(|worker| worker.grant(self.region(index), rank))?,
+        let grant = match self.exposed[index].granted {
+            Some((last, grant)) if last == rank => grant,
+            _ => self.transport.attempt(|worker| worker.grant(self.region(index), rank))?,
         };
-        self.grants.insert((index, rank), grant);
+        self.exposed[index].granted = Some((rank, grant));
         let len = bytes.len();
         Ok((Share { grant, offset, len }, self.exposed[index].local.slice(offset, len)))
     }
 
+    /// Takes up a grant of `rank`. Calls for one rank must follow each other.
     pub fn claim(&mut self, rank: Rank, grant: GrantId) -> Result<Arc<Attachment>> {
-        if let Some(attachment) = self.claims.get(&(rank, grant.0)) {
+        let attachments = &mut self.resources.attachments;
+        let mut theirs = attachments.iter().rev().take_while(|it| it.owner() == rank);
+        if let Some(attachment) = theirs.find(|it| it.grant() == grant) {
             return Ok(attachment.clone());
         }
         let attachment = self.transport.attempt(|worker| worker.claim(rank, grant))?;
-        self.resources.attachments.push(attachment.clone());
-        Ok(self.claims.entry((rank, grant.0)).or_insert(attachment).clone())
+        attachments.push(attachment.clone());
+        Ok(attachment)
     }
 }

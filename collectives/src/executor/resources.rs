@@ -1,15 +1,16 @@
 //! What an executor has from its worker and its caller, and must give back.
 
+use crate::schedule::Few;
 use farside_transport::{Attachment, Memory, Raw, RegionId, Result, Ticket, Worker, error};
 use std::sync::Arc;
 
 #[derive(Default)]
 pub(crate) struct Resources {
     /// The library's own. The signal area is first, and so is revoked first, which is how partners see it go.
-    pub(super) regions: Vec<RegionId>,
+    pub(super) regions: Few<RegionId>,
     /// The caller's memory: that which was handed over, in its order, and then what is only lent.
-    pub(super) callers: Vec<RegionId>,
-    pub(super) attachments: Vec<Arc<Attachment>>,
+    pub(super) callers: Few<RegionId>,
+    pub(super) attachments: Few<Arc<Attachment>>,
     /// Whether a failure must end the job, as when nothing else takes the memory out of all reach.
     pub(super) fails_job: bool,
 }
@@ -22,7 +23,7 @@ impl Resources {
     pub(super) fn give_back(self, worker: &mut Worker, in_flight: &[Ticket]) {
         self.attachments.iter().for_each(|attachment| worker.detach(attachment));
         for region in self.regions.into_iter().chain(self.callers) {
-            worker.release(region, in_flight.to_vec());
+            worker.release(region, in_flight.iter().copied());
         }
     }
 }

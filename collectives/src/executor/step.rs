@@ -5,7 +5,7 @@ use super::direct::{DirectReceiver, DirectSender};
 use super::edge::Signals;
 use super::message::{Channel, MessageReceiver, MessageSender};
 use super::slot::{SlotReceiver, SlotSender};
-use crate::schedule::{self, Action, After, Buffer, Place, Schedule, WINDOW};
+use crate::schedule::{self, Action, After, Buffer, Few, Place, Schedule, WINDOW};
 use farside_transport::{Ticket, Worker};
 use std::ops::Range;
 
@@ -45,8 +45,8 @@ impl StepKind {
 
 pub(super) struct Step {
     pub kind: StepKind,
-    pub after: Vec<After>,
-    pub trailed_by: Vec<usize>,
+    pub after: Few<After>,
+    pub trailed_by: Few<usize>,
     pub len: usize,
     /// At least one.
     pub segments: u64,
@@ -65,7 +65,7 @@ pub(super) fn link(
     kinds: Vec<StepKind>,
     input: Range<usize>,
 ) -> (Box<[Step]>, Box<[usize]>) {
-    let mut echoes = Vec::new();
+    let mut echoes = Few::new();
     for (index, send) in schedule.steps.iter().enumerate().rev() {
         if let (
             Action::Send { from, .. },
@@ -93,8 +93,8 @@ pub(super) fn link(
         kind,
         uses_recv: uses_recv(step),
         stages: matches!(step.action, Action::Copy { from, into } if [from, into].iter().any(|it| matches!(it.buffer, Buffer::Scratch(_)))),
-        after: step.after.clone(),
-        trailed_by: step.trailed_by.clone(),
+        after: Few::from_slice(&step.after),
+        trailed_by: Few::from_slice(&step.trailed_by),
         len: step.len,
         segments: segments(step.len, schedule.segment),
         done: 0,

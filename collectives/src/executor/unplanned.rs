@@ -16,8 +16,9 @@ use super::step::Step;
 use super::{Executor, StepKind};
 use crate::algorithms::Shape;
 use crate::context::mix;
-use crate::pattern::{Gist, Outline, Pattern, Scale, Stretch, are_same};
+use crate::pattern::{Gist, Pattern, are_same};
 use crate::schedule::{Action, Buffer, Place, SLOT_MAX, Schedule};
+use crate::stretch::{Class, Outline, Stretch};
 use crate::{Call, Operation, Reducer, Team, View};
 use farside_transport::{Local, Raw, Result, Worker};
 use std::collections::BTreeMap;
@@ -61,11 +62,13 @@ impl Unplanned {
     pub fn new(
         call: &Call<'_>,
         shape: Shape,
-        scaled: Option<(Schedule, Scale)>,
+        scaled: Option<(Class, (Schedule, Stretch))>,
         (pattern, home): (Pattern, usize),
     ) -> Result<Box<Self>> {
+        let count = pattern.count();
+        let least = scaled.as_ref().map_or(count, |(class, _)| class.least);
         let (schedule, stretch) = match (scaled, Outline::schedule(call, shape)) {
-            (Some((schedule, scale)), _) => (schedule, Stretch::Scale(scale, 0)),
+            (Some((_, scaled)), _) => scaled,
             (None, Some(schedule)) => (schedule?, Stretch::Outline(Outline::default())),
             (None, None) => (call.schedule(shape)?, Stretch::None),
         };
@@ -94,8 +97,6 @@ impl Unplanned {
         let scratch_len = lay_out(schedule.rooms());
         let weight = size_of::<Self>() + scratch_len.min(Scratch::KEPT_MAX) + steps.sum::<usize>();
         let executor = Executor::new(String::new(), call, shape, &schedule, kinds, resources);
-        let count = pattern.count();
-        let least = if matches!(stretch, Stretch::Scale(..)) { count / 2 + 1 } else { count };
         Ok(Box::new(Self {
             opening: Opening::new(&schedule),
             counts: (least, count - least),
@@ -119,7 +120,7 @@ impl Unplanned {
 
     #[inline]
     pub fn is_scaled(&self) -> bool {
-        matches!(self.stretch, Stretch::Scale(..))
+        matches!(self.stretch, Stretch::Blocks { .. } | Stretch::Ratio { .. })
     }
 
     /// Whether a regular call on `team` has its pattern.

@@ -5,7 +5,7 @@
 //! independent.
 
 use super::hazards::Hazards;
-use super::{Action, After, Buffer, Peer, Place, Schedule, Scratch, Step};
+use super::{Action, After, Buffer, Few, Peer, Place, Schedule, Scratch, Step};
 use std::ops::Range;
 
 /// Consecutive bytes of a buffer.
@@ -70,11 +70,11 @@ impl From<usize> for Peer {
 pub struct Builder {
     schedule: Schedule,
     /// Of the receive buffer, and then of each scratch buffer. Nothing writes the send buffer.
-    hazards: Vec<Hazards>,
+    hazards: Few<Hazards>,
     /// The first step that writes each scratch buffer.
     leaders: Vec<Option<usize>>,
     /// The steps of the stream's last turn, until the next step has waited for them.
-    last_turn: Vec<After>,
+    last_turn: Few<After>,
 }
 
 impl Builder {
@@ -92,9 +92,9 @@ impl Builder {
                 synchronizing: false,
                 frugal: false,
             },
-            hazards: vec![Hazards::default()],
+            hazards: smallvec::smallvec![Hazards::default()],
             leaders: Vec::new(),
-            last_turn: Vec::new(),
+            last_turn: Few::new(),
         }
     }
 
@@ -234,7 +234,7 @@ impl Builder {
         let index = self.schedule.steps.len();
         assert!(after.is_none_or(|step| step < index), "step {index} waits for a later one");
         let after = after.map(|step| After { step, by_segment: false }).into_iter().collect();
-        self.schedule.steps.push(Step { action, len: 0, after, trailed_by: Vec::new() });
+        self.schedule.steps.push(Step { action, len: 0, after, trailed_by: Few::new() });
         index
     }
 
@@ -268,7 +268,7 @@ impl Builder {
         // Of two waits for one step, the one for all of it sorts first and stays.
         after.sort_unstable_by_key(|wait| (wait.step, wait.by_segment));
         after.dedup_by_key(|wait| wait.step);
-        self.schedule.steps.push(Step { action, len, after, trailed_by: Vec::new() });
+        self.schedule.steps.push(Step { action, len, after, trailed_by: Few::new() });
     }
 }
 

@@ -4,7 +4,7 @@
 //! waits, directly or not, for every earlier access to the byte. So a read needs only the writer,
 //! and a write only the readers, or the writer if there are none.
 
-use super::After;
+use super::{After, Few};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
@@ -27,11 +27,11 @@ impl Access {
 #[derive(Clone, Debug, Default)]
 struct History {
     writer: Option<Access>,
-    readers: Vec<Access>,
+    readers: Few<Access>,
 }
 
 /// The accesses to one buffer so far.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Hazards {
     /// Each history holds from its offset up to the next one's.
     spans: BTreeMap<usize, History>,
@@ -39,7 +39,7 @@ pub(super) struct Hazards {
 
 impl Hazards {
     /// Records that `step` reads `bytes`, and adds what it must wait for to `after`.
-    pub(super) fn read(&mut self, step: usize, bytes: Range<usize>, after: &mut Vec<After>) {
+    pub(super) fn read(&mut self, step: usize, bytes: Range<usize>, after: &mut Few<After>) {
         let access = Access { step, start: bytes.start };
         self.cut_around(&bytes);
         for (_, history) in self.spans.range_mut(bytes) {
@@ -49,24 +49,27 @@ impl Hazards {
     }
 
     /// Records that `step` writes `bytes`, and adds what it must wait for to `after`.
-    pub(super) fn write(&mut self, step: usize, bytes: Range<usize>, after: &mut Vec<After>) {
+    pub(super) fn write(&mut self, step: usize, bytes: Range<usize>, after: &mut Few<After>) {
         let access = Access { step, start: bytes.start };
         self.cut_around(&bytes);
-        while let Some((&offset, History { writer, readers })) =
-            self.spans.range(bytes.clone()).next()
-        {
-            let latest = if readers.is_empty() { writer.as_slice() } else { readers };
+        let mut merged = Few::new();
+        for (&offset, history) in self.spans.range_mut(bytes.clone()) {
+            let History { writer, readers } = std::mem::take(history);
+            let latest = if readers.is_empty() { writer.as_slice() } else { &readers };
             after.extend(latest.iter().map(|earlier| earlier.awaited_by(access)));
-            self.spans.remove(&offset);
+            match offset == bytes.start {
+                true => history.writer = Some(access),
+                false => merged.push(offset),
+            }
         }
-        self.spans.insert(bytes.start, History { writer: Some(access), readers: Vec::new() });
+        merged.iter().for_each(|offset| _ = self.spans.remove(offset));
     }
 
     /// Makes a span begin at each end of `bytes`.
     fn cut_around(&mut self, bytes: &Range<usize>) {
         for offset in [bytes.start, bytes.end] {
-            if !self.spans.contains_key(&offset) {
-                let around = self.spans.range(..offset).next_back();
+            let around = self.spans.range(..=offset).next_back();
+            if around.is_none_or(|(&start, _)| start < offset) {
                 let history = around.map(|(_, history)| history.clone()).unwrap_or_default();
                 self.spans.insert(offset, history);
             }

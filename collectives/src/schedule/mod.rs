@@ -18,6 +18,9 @@ mod hazards;
 
 pub use builder::{Builder, Bytes};
 
+/// A list that seldom has more than two entries.
+pub type Few<T> = smallvec::SmallVec<[T; 2]>;
+
 /// The longest edge that goes through a standing slot, in bytes.
 pub const SLOT_MAX: usize = 4096;
 
@@ -143,10 +146,10 @@ pub struct Step {
     /// To how many bytes. With none, an edge still carries the news that its sender got this far.
     pub len: usize,
     /// What it waits for.
-    pub after: Vec<After>,
+    pub after: Few<After>,
     /// Later steps that it leads by at most a [window](Schedule::window) of w segments: its segment
     /// k + w waits for their segment k (or for all of a step that has fewer).
-    pub trailed_by: Vec<usize>,
+    pub trailed_by: Few<usize>,
 }
 
 /// One rank's part in a collective.

@@ -71,7 +71,15 @@ fn medium_edges_have_four_segments() {
     let segment = |bytes| schedule(case("broadcast", 2, 2, bytes), 0).segment;
     let expected = [16 << 10, 16 << 10, 32 << 10, NODE_SEGMENT, NODE_SEGMENT];
     assert_eq!([8, 64 << 10, 128 << 10, 512 << 10, 1 << 30].map(segment), expected);
-    assert_eq!(schedule(case("alltoallv", 2, 2, 1 << 30), 0).segment, 64 << 10);
+    assert_eq!(schedule(case("alltoallv", 2, 1, 1 << 30), 0).segment, 64 << 10);
+}
+
+#[test]
+fn ranks_of_a_node_that_send_to_each_other_have_segments_that_fit_a_slab() {
+    for family in ["allreduce", "allgather", "alltoall", "alltoallv"] {
+        let segment = schedule(case(family, 2, 2, 1 << 30), 0).segment;
+        assert_eq!(segment, farside_transport::Slab::LEN, "{family}");
+    }
 }
 
 #[test]

@@ -65,7 +65,7 @@ use crate::argument::Out;
 use crate::request::Request;
 use blocks::same_buffer;
 use prelude::*;
-use requests::{Nonblocking, Persistent};
+pub use requests::{Nonblocking, Persistent};
 use std::ffi::c_void;
 
 type In = *const c_void;
@@ -139,6 +139,7 @@ fn is_aliased(collective: &Collective<'_>, [send, recv]: &[View; 2]) -> bool {
 }
 
 /// What `FARSIDE_CHECK` needs to see that the send buffer stays as it is.
+#[inline(always)]
 fn seal(comm: &Comm, call: &Call<'_>, send: &View, form: &str) -> Option<(View, String)> {
     comm.team().transport().is_checking().then(|| (send.clone(), format!("{call} ({form})")))
 }

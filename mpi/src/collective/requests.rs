@@ -4,7 +4,7 @@ use crate::error::{Error, Result};
 use crate::job::User;
 use crate::message::Outcome;
 use crate::op::progress::NeedsCalls;
-use crate::request::Operation;
+use crate::request::{Operation, State};
 use crate::status::Status;
 use farside_collectives::{Call, Phase, Plan, Reducer, Started};
 use farside_transport::{ErrorKind, Transport};
@@ -33,10 +33,16 @@ impl Nonblocking {
 }
 
 impl Operation for Nonblocking {
+    #[inline(always)]
+    fn into_state(self) -> State {
+        State::Nonblocking(self)
+    }
+
     fn is_over(&mut self, _: &Transport) -> bool {
         self.run.as_ref().is_none_or(Started::is_over)
     }
 
+    #[inline(never)]
     fn finish(&mut self, _: &Transport) -> Outcome {
         let outcome = self.run.take().map_or(Ok(()), |started| started.wait().map(drop));
         (Status::EMPTY, outcome.map_err(Into::into))
@@ -91,6 +97,10 @@ impl Persistent {
 }
 
 impl Operation for Persistent {
+    fn into_state(self) -> State {
+        State::Persistent(Box::new(self))
+    }
+
     fn is_persistent(&self) -> bool {
         true
     }
@@ -101,7 +111,7 @@ impl Operation for Persistent {
         self.plan.as_ref().is_some_and(is_started) && !self.has_failed
     }
 
-    #[inline]
+    #[inline(never)]
     fn start(&mut self, _: &Transport) -> Result<()> {
         self.is_seen_over = false;
         self.need = self.needs_calls.then(NeedsCalls::begin);
@@ -117,7 +127,7 @@ impl Operation for Persistent {
         self.plan().is_over()
     }
 
-    #[inline]
+    #[inline(never)]
     fn finish(&mut self, _: &Transport) -> Outcome {
         let outcome = self
             .plan()

@@ -15,17 +15,20 @@ use std::ffi::c_int;
 
 type Requests<'a> = &'a mut [Handle<Request>];
 
-/// Runs `work` on the plan of a request, unless that is null.
-#[inline]
+/// Runs `work` on the plan of a request.
+#[inline(always)]
+fn with_plan<R>(request: Handle<Request>, work: impl FnOnce(&mut Plan) -> Result<R>) -> Result<R> {
+    let work = |persistent: &mut Persistent| work(persistent.plan());
+    request.named("request")?.with("a persistent collective", work)
+}
+
+/// The same, unless the request is null.
+#[inline(always)]
 fn on_plan<R>(
     request: Handle<Request>,
     work: impl FnOnce(&mut Plan) -> Result<R>,
 ) -> Result<Option<R>> {
-    if request == Handle::NULL {
-        return Ok(None);
-    }
-    let work = |persistent: &mut Persistent| work(persistent.plan());
-    request.named("request")?.with("a persistent collective", work).map(Some)
+    if request == Handle::NULL { Ok(None) } else { with_plan(request, work).map(Some) }
 }
 
 /// Fails unless all `requests` are in one of `phases`.
@@ -57,8 +60,7 @@ fn first_received(requests: &[Handle<Request>]) -> Result<Result<usize, bool>> {
 
 export!(
     fn MPIX_Start_recv(request: &mut Handle<Request>) -> Result<()> {
-        request.named("request")?;
-        on_plan(*request, |plan| Ok(plan.start_recv()?)).map(drop)
+        with_plan(*request, |plan| Ok(plan.start_recv()?))
     }
 
     fn MPIX_Startall_recv(_count: c_int, #[len(_count)] requests: Requests<'_>) -> Result<()> {

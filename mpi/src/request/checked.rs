@@ -14,16 +14,16 @@ use farside_collectives::View;
 type Seal = Option<(View, String)>;
 
 impl Request {
-    /// As [`Request::boxed`]. With a `seal`, it reports a change to that buffer during a run.
+    /// As [`Request::of`]. With a `seal`, it reports a change to that buffer during a run.
     ///
     /// # Safety
     /// As for [`Sealed::new`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn sealed(comm: &Comm, inner: impl Operation, seal: Seal) -> Result<Handle<Self>> {
         match seal {
-            None => Self::boxed(comm, inner),
+            None => Self::of(comm, inner),
             // SAFETY: the same contract.
-            Some((buffer, call)) => Self::boxed(comm, unsafe { Sealed::new(inner, buffer, call) }),
+            Some((buffer, call)) => Self::of(comm, unsafe { Sealed::new(inner, buffer, call) }),
         }
     }
 

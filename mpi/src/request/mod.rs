@@ -15,7 +15,7 @@ mod peek;
 mod sealed;
 mod workers;
 
-pub use operation::Operation;
+pub use operation::{Operation, State};
 pub use workers::{Watch, Workers, progress};
 
 use crate::abi::MPI_REQUEST_NULL;
@@ -28,7 +28,6 @@ use crate::status::Status;
 use farside_transport::{Data, Transport};
 use latch::Latch;
 use message::MessageRequest;
-use operation::State;
 use std::ffi::c_int;
 
 /// What an `MPI_Request` names.
@@ -100,10 +99,10 @@ impl Request {
         Self::started(home(comm), Started::Done)
     }
 
-    /// As [`Request::boxed`], for an operation that may belong to no communicator.
-    pub fn boxed_on(home: Home, operation: impl Operation) -> Result<Handle<Self>> {
-        let operation = Box::new(operation);
-        Self::on(home, || State::Boxed(operation))
+    /// As [`Request::of`], for an operation that may belong to no communicator.
+    #[inline(always)]
+    pub fn of_home(home: Home, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::on(home, || operation.into_state())
     }
 
     /// An inactive persistent message.
@@ -116,13 +115,14 @@ impl Request {
     }
 
     /// A request of any other kind.
-    pub fn boxed(comm: &Comm, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::boxed_on(home(comm), operation)
+    #[inline(always)]
+    pub fn of(comm: &Comm, operation: impl Operation) -> Result<Handle<Self>> {
+        Self::of_home(home(comm), operation)
     }
 
     /// The same, for an operation that belongs to no communicator, and that `transport` advances.
     pub fn unowned(transport: &Transport, operation: impl Operation) -> Result<Handle<Self>> {
-        Self::boxed_on((Handle::NULL, Workers::only(transport)), operation)
+        Self::of_home((Handle::NULL, Workers::only(transport)), operation)
     }
 
     /// The worker that its operation is given.
@@ -132,7 +132,7 @@ impl Request {
     }
 
     /// Runs `work` on its operation, for a call that suits only a `T`, which is `kind` in words.
-    #[inline]
+    #[inline(always)]
     pub fn with<T: Operation, R>(
         &self,
         kind: &str,

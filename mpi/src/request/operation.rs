@@ -1,8 +1,9 @@
 //! What a kind of request must say about itself.
 //!
-//! To add a kind, implement [`Operation`] and pass it to [`Request::boxed`](super::Request::boxed).
-//! One that cannot afford the allocation becomes a variant of [`State`].
+//! To add a kind, implement [`Operation`] and pass it to [`Request::of`](super::Request::of).
+//! One that cannot afford the allocation or the virtual calls becomes a variant of [`State`].
 
+use crate::collective::{Nonblocking, Persistent};
 use crate::error::Result;
 use crate::job::User;
 use crate::message::Outcome;
@@ -58,6 +59,14 @@ pub trait Operation: Any + Send {
         }
     }
 
+    /// The form in which a request keeps it.
+    fn into_state(self) -> State
+    where
+        Self: Sized,
+    {
+        State::Boxed(Box::new(self))
+    }
+
     /// The operation that it only adds to, for calls that suit one kind.
     fn wrapped(&mut self) -> Option<&mut dyn Any> {
         None
@@ -67,6 +76,8 @@ pub trait Operation: Any + Send {
 /// The operation of a request.
 pub enum State {
     Message(super::message::MessageRequest),
+    Nonblocking(Nonblocking),
+    Persistent(Box<Persistent>),
     Boxed(Box<dyn Operation>),
 }
 
@@ -75,19 +86,21 @@ macro_rules! dispatch {
     ($state:expr, $operation:ident => $work:expr) => {
         match $state {
             State::Message($operation) => $work,
+            State::Nonblocking($operation) => $work,
+            State::Persistent($operation) => $work,
             State::Boxed($operation) => $work,
         }
     };
 }
 
 impl State {
-    /// The operation, if it is a `T`.
-    #[inline]
+    /// The operation, if it is a `T` and its kind has calls of its own.
+    #[inline(always)]
     pub fn downcast<T: Operation>(&mut self) -> Option<&mut T> {
-        let operation: &mut dyn Any = match self {
-            Self::Message(message) => message,
-            Self::Boxed(boxed) => &mut **boxed,
-        };
-        operation.downcast_mut()
+        match self {
+            Self::Persistent(collective) => (&mut **collective as &mut dyn Any).downcast_mut(),
+            Self::Boxed(boxed) => (&mut **boxed as &mut dyn Any).downcast_mut(),
+            Self::Message(_) | Self::Nonblocking(_) => None,
+        }
     }
 }

@@ -117,6 +117,8 @@ unsafe fn operate(
             (MPI_SUM, F64) => atomic(name, at, (F64, Sum.into()), operands, result),
             (MPI_REPLACE, I64 | U64) => atomic(name, at, (U64, Action::Replace), operands, result),
             (MPI_NO_OP, I64 | U64) => atomic(name, at, (U64, Action::Keep), operands, result),
+            (MPI_REPLACE, F64) => atomic(name, at, (F64, Action::Replace), operands, result),
+            (MPI_NO_OP, F64) => atomic(name, at, (F64, Action::Keep), operands, result),
             _ => None,
         }
     }

@@ -8,6 +8,8 @@ use crate::memory::ALIGNMENT;
 use farside_rma::{Model, WindowOptions};
 use farside_transport::settings::syntax;
 use farside_transport::{ByteOrder, Ordering};
+use parking_lot::Mutex;
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
@@ -78,18 +80,30 @@ impl Values {
 }
 
 pub struct Hints {
-    values: Info,
+    values: Mutex<Vec<(&'static str, Cow<'static, str>)>>,
     is_ordered: AtomicBool,
 }
 
 impl Hints {
     pub fn new(given: &Info) -> Result<Self> {
-        let hints = Self { values: Info::default(), is_ordered: true.into() };
-        for &(key, _, default) in CHANGEABLE.iter().chain(FIXED) {
-            hints.values.set(key, default);
+        let defaults = CHANGEABLE.iter().chain(FIXED).map(|&(key, _, it)| (key, it.into()));
+        let hints = Self { values: Mutex::new(defaults.collect()), is_ordered: true.into() };
+        if !given.is_empty() {
+            hints.take(given, FIXED).and_then(|()| hints.change(given))?;
         }
-        hints.take(given, FIXED)?;
-        hints.change(given).map(|()| hints)
+        Ok(hints)
+    }
+
+    fn set(&self, key: &'static str, value: impl Into<Cow<'static, str>>) {
+        let mut values = self.values.lock();
+        match values.iter_mut().find(|entry| entry.0 == key) {
+            Some(entry) => entry.1 = value.into(),
+            None => values.push((key, value.into())),
+        }
+    }
+
+    fn read<R>(&self, key: &str, look: impl FnOnce(&str) -> R) -> R {
+        look(self.values.lock().iter().find(|entry| entry.0 == key).map_or("", |entry| &entry.1))
     }
 
     pub fn change(&self, given: &Info) -> Result<()> {
@@ -97,14 +111,14 @@ impl Hints {
         // The standard has this one ignored, unless all the kinds in it are supported.
         let is_known = |kind: &str| matches!(kind.trim().split(':').next(), Some("mpi" | "system"));
         if let Some(kinds) = given.hint(KINDS).filter(|kinds| kinds.split(',').all(is_known)) {
-            self.values.set(KINDS, kinds);
+            self.set(KINDS, kinds);
         }
         self.is_ordered.store(!self.is(ORDERING, "none"), Relaxed);
         Ok(())
     }
 
     /// Takes the values of those `keys`, unless one is bad.
-    fn take(&self, given: &Info, keys: &[(&str, Values, &str)]) -> Result<()> {
+    fn take(&self, given: &Info, keys: &[(&'static str, Values, &str)]) -> Result<()> {
         let mut taken = Vec::new();
         for &(key, values, _) in keys {
             let Some(text) = given.hint(key) else { continue };
@@ -113,16 +127,16 @@ impl Hints {
             });
             taken.push((key, value?));
         }
-        taken.into_iter().for_each(|(key, value)| self.values.set(key, value));
+        taken.into_iter().for_each(|(key, value)| self.set(key, value));
         Ok(())
     }
 
     pub fn is(&self, key: &str, value: &str) -> bool {
-        self.values.hint(key).is_some_and(|found| found == value)
+        self.read(key, |found| found == value)
     }
 
     pub fn alignment(&self) -> usize {
-        self.values.hint(ALIGNMENT).and_then(|text| text.parse().ok()).unwrap_or(1)
+        self.read(ALIGNMENT, |text| text.parse().unwrap_or(1))
     }
 
     pub fn options(&self) -> WindowOptions {
@@ -136,7 +150,7 @@ impl Hints {
 
     /// Notes the model that the window has, whatever was asked for.
     pub fn settle(&self, model: Model) {
-        self.values.set(MODEL, if model == Model::Unified { "unified" } else { "separate" });
+        self.set(MODEL, if model == Model::Unified { "unified" } else { "separate" });
     }
 
     #[inline(always)]
@@ -145,7 +159,8 @@ impl Hints {
     }
 
     pub fn used(&self) -> Info {
-        let used = self.values.duplicate();
+        let used = Info::default();
+        self.values.lock().iter().for_each(|(key, value)| used.set(key, &**value));
         used.describe_memory();
         used
     }

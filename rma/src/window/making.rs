@@ -187,7 +187,10 @@ impl<R: Reach> RawWindow<R> {
             Backing::Given(memory) => expose(memory).map(Memories::Fixed),
             Backing::Lacking(cause) => Err(cause),
             Backing::Dynamic => Ok(Memories::Dynamic(Mutex::default())),
-            Backing::Allocated(_) | Backing::Shared { .. } => {
+            Backing::Allocated(_) => {
+                transport.carve_pages(len).and_then(expose).map(Memories::Fixed)
+            }
+            Backing::Shared { .. } => {
                 let total = || sizes.iter().copied().fold(0, usize::saturating_add).max(1);
                 let len = if !is_contiguous {
                     len

@@ -329,7 +329,7 @@ impl<R: Reach> RawWindow<R> {
     }
 
     /// Fails unless a passive epoch includes `rank`. `what` names the call for the error message.
-    #[inline]
+    #[inline(always)]
     pub fn check_passive(&self, what: &str, rank: Rank) -> Result<()> {
         if self.target(rank)?.state.load(Relaxed) == PASSIVE {
             return Ok(());

@@ -70,7 +70,9 @@ impl Transport {
         self.attempt(|worker| {
             // SAFETY: the request is given the vector, whose elements do not move.
             let request = unsafe { worker.start_send(to, Raw::of(&bytes).into(), false) }?;
-            worker.abandon(request, Box::new(bytes));
+            if !request.was_instant() {
+                worker.abandon(request, Box::new(bytes));
+            }
             Ok(())
         })
     }

@@ -12,6 +12,7 @@ use super::shared::{Segment, SharedFile};
 use crate::Raw;
 use parking_lot::Mutex;
 use range_alloc::RangeAllocator;
+use rustix::param::page_size;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -21,7 +22,10 @@ pub const BLOCK_ALIGN: usize = 128;
 /// The most bytes in a block.
 pub const BLOCK_MAX: usize = 1 << 20;
 
-/// The fewest bytes in a step. Every step is a multiple of it.
+/// The most in one of [whole pages](Arena::carve_pages).
+const PAGES_MAX: usize = 64 << 10;
+
+/// The fewest bytes in a step. A step is a multiple of it, unless a bound cuts it short.
 const STEP_MIN: usize = 32 << 10;
 
 pub(crate) struct Arena {
@@ -34,6 +38,8 @@ pub(crate) struct Arena {
 
 struct Step {
     segment: Segment,
+    /// The bytes in it and in all before it.
+    end: usize,
     free: RangeAllocator<usize>,
 }
 
@@ -49,29 +55,41 @@ impl Arena {
 
     /// A block of at least `len` bytes, if there is room. It holds what its last user left there.
     pub fn carve(self: &Arc<Self>, len: usize) -> Option<Block> {
-        let len = (1..=BLOCK_MAX).contains(&len).then(|| len.next_multiple_of(BLOCK_ALIGN))?;
+        self.carve_within(len, BLOCK_ALIGN, self.bound)
+    }
+
+    /// The same in whole pages, for a program's own small memory. That gets a quarter of the arena at
+    /// most, since collectives need the rest.
+    pub fn carve_pages(self: &Arc<Self>, len: usize) -> Option<Block> {
+        (len <= PAGES_MAX).then(|| self.carve_within(len, page_size(), self.bound / 4))?
+    }
+
+    /// A block of whole `unit`s, from the steps that lie within the first `bound` bytes.
+    fn carve_within(self: &Arc<Self>, len: usize, unit: usize, bound: usize) -> Option<Block> {
+        let len = (1..=BLOCK_MAX).contains(&len).then(|| len.next_multiple_of(unit))?;
         // A relaxed load is enough: if a block was freed after the arena closed, the mutex orders
         // the closing before this load.
         let mut steps = Some(self.steps.lock()).filter(|_| !self.is_closed.load(Relaxed))?;
         let take = |(index, step): (usize, &mut Step)| {
-            let start = step.free.allocate_range(len).ok()?.start;
+            let start = step.free.allocate_range_aligned(len, unit).ok()?.start;
             let (whole, offset) = (step.segment.bytes(), step.segment.offset_in(&self.file)?);
             let (bytes, offset) = (whole.slice(start, len), offset + start as u64);
             Some(Block { arena: self.clone(), step: (index, whole), bytes, offset })
         };
-        steps.iter_mut().enumerate().find_map(take).or_else(|| {
-            self.grow(&mut steps, len)?;
+        let within = steps.iter_mut().take_while(|step| step.end <= bound);
+        within.enumerate().find_map(take).or_else(|| {
+            self.grow(&mut steps, len, bound)?;
             take((steps.len() - 1, steps.last_mut()?))
         })
     }
 
     /// Adds a step that holds `len` bytes, if the bound and the system allow it.
     #[cold]
-    fn grow(&self, steps: &mut Vec<Step>, len: usize) -> Option<()> {
-        let total: usize = steps.iter().map(|step| step.segment.bytes().len()).sum();
-        let size = total.max(len).next_multiple_of(STEP_MIN).min(self.bound.saturating_sub(total));
+    fn grow(&self, steps: &mut Vec<Step>, len: usize, bound: usize) -> Option<()> {
+        let total = steps.last().map_or(0, |step| step.end);
+        let size = total.max(len).next_multiple_of(STEP_MIN).min(bound.saturating_sub(total));
         let segment = (size >= len).then(|| self.file.allocate(size))?.ok()?;
-        steps.push(Step { segment, free: RangeAllocator::new(0..size) });
+        steps.push(Step { segment, end: total + size, free: RangeAllocator::new(0..size) });
         Some(())
     }
 }
@@ -133,18 +151,28 @@ mod tests {
         for _ in 0..3000 {
             let most = 1 << random.u8(1..17);
             let len = random.usize(1..most);
-            let Some(block) = arena.carve(len) else {
+            let align = [BLOCK_ALIGN, page_size()][random.usize(..2)];
+            let Some(block) = arena.carve_within(len, align, BOUND) else {
                 refused += 1;
                 live.retain(|_| random.bool());
                 continue;
             };
-            assert!(block.bytes().len() >= len && block.offset % BLOCK_ALIGN as u64 == 0);
+            assert!(block.bytes().len() >= len && block.bytes().ptr().addr() % align == 0);
             let new = span(&block);
             assert!(new.end <= BOUND as u64, "the file has nothing but the arena");
             assert!(live.iter().map(span).all(|old| old.end <= new.start || new.end <= old.start));
             live.push(block);
         }
         assert!(refused > 0, "the bound was reached");
+    }
+
+    #[test]
+    fn whole_pages_leave_most_of_it_to_others() {
+        let arena = arena(4 << 20);
+        let pages = Vec::from_iter(std::iter::from_fn(|| arena.carve_pages(1)));
+        assert_eq!(pages.len() * page_size(), 1 << 20);
+        let rest = Vec::from_iter(std::iter::from_fn(|| arena.carve(BLOCK_MAX)));
+        assert_eq!(rest.len() * BLOCK_MAX, 3 << 20);
     }
 
     #[test]

@@ -81,7 +81,7 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next block, cut to `most` bytes.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self, most: usize) -> Option<(usize, usize)> {
         if self.rest.1 == 0 {
             let (at, len) = self.blocks.as_mut().filter(|_| self.later > 0)?.next()?;
@@ -95,7 +95,7 @@ impl<'a> Cursor<'a> {
 
     /// The next block together with the evenly spaced blocks that follow it, up to `most` bytes in
     /// all. It takes constant time.
-    #[inline]
+    #[inline(always)]
     pub fn strided(&mut self, most: usize) -> Option<Strided> {
         let (offset, len) = self.bytes(most)?;
         let (stride, more) = match &mut self.blocks {

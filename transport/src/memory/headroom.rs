@@ -25,14 +25,26 @@ struct Budget {
 
 static BUDGET: Mutex<Budget> = Mutex::new(Budget { left: UNCOUNTED, found_full: None });
 
+/// What happens if a mapping is refused.
+#[derive(Clone, Copy)]
+pub(crate) enum Need {
+    /// A call fails, or takes a slower path.
+    Optional,
+    /// The job fails. Such mappings are few, and may use the program's reserve.
+    Vital,
+}
+
 /// Counts a mapping that is about to be made, unless there is no room for it.
-pub(super) fn take() -> Result<(), Errno> {
+pub(super) fn take(need: Need) -> Result<(), Errno> {
     let mut budget = BUDGET.lock();
     if budget.left == 0 && budget.found_full.is_none_or(|at| at.elapsed() > BELIEVED) {
         budget.left = room().map_or(UNCOUNTED, |room| room.div_ceil(2).max(room.min(UNCOUNTED)));
         budget.found_full = (budget.left == 0).then(Instant::now);
     }
-    budget.left = budget.left.checked_sub(1).ok_or(Errno::NOMEM)?;
+    budget.left = match need {
+        Need::Optional => budget.left.checked_sub(1).ok_or(Errno::NOMEM)?,
+        Need::Vital => budget.left.saturating_sub(1),
+    };
     Ok(())
 }
 

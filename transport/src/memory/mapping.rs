@@ -1,5 +1,6 @@
 //! Memory that a lane has mapped. It never moves.
 
+use super::headroom::{self, Need};
 use crate::job::fork::Precaution;
 use crate::job::limits::exhausted;
 use crate::{Raw, Result};
@@ -15,8 +16,13 @@ pub(crate) struct Mapping(Raw, Option<Precaution>);
 impl Mapping {
     /// Maps part of some rank's shared file, which should stay open for as long as the mapping
     /// lives. In the child of a fork, the mapping becomes private.
-    pub fn shared(file: BorrowedFd<'_>, offset: u64, len: usize) -> Result<Self, Errno> {
-        super::headroom::take()?;
+    pub fn shared(
+        file: BorrowedFd<'_>,
+        offset: u64,
+        len: usize,
+        need: Need,
+    ) -> Result<Self, Errno> {
+        headroom::take(need)?;
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap(null_mut(), len, ACCESS, MapFlags::SHARED, file, offset) }?;
         let (bytes, file) = (Raw::new(start.cast(), len), file.as_raw_fd());
@@ -28,7 +34,7 @@ impl Mapping {
     /// Maps zeroed memory that shares no page with the program's, even across a fork. `purpose`
     /// goes into the error message.
     pub fn private(len: usize, purpose: &str) -> Result<Self> {
-        let _ = super::headroom::take(); // a lane cannot do without these, so they may use the reserve
+        let _ = headroom::take(Need::Vital);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let start = unsafe { mmap_anonymous(null_mut(), len, ACCESS, MapFlags::PRIVATE) }
             .map_err(|cause| exhausted(format_args!("map {len} bytes for {purpose}"), cause))?;
@@ -63,7 +69,7 @@ unsafe fn make_private(bytes: Raw, file: RawFd, offset: u64) {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        super::headroom::give_back();
+        headroom::give_back();
         self.1 = None;
         // It goes through libc, so that the registration cache hears of it.
         // SAFETY: this is the range that was mapped. Its users keep `self` alive, and whoever lent it

@@ -5,7 +5,7 @@ pub(crate) mod cache;
 pub(crate) mod crossing;
 pub(crate) mod cursor;
 pub(crate) mod data;
-mod headroom;
+pub(crate) mod headroom;
 pub(crate) mod mapping;
 pub(crate) mod raw;
 pub(crate) mod registration;

@@ -5,6 +5,7 @@
 
 use crate::job::fork::Precaution;
 use crate::job::limits::{exhausted, memory_shortage, overcommits};
+use crate::memory::headroom::Need;
 use crate::memory::mapping::Mapping;
 use crate::{Raw, Result, error};
 use parking_lot::Mutex;
@@ -90,7 +91,7 @@ impl SharedFile {
         let pages = (len.max(1).checked_next_multiple_of(rustix::param::page_size()))
             .ok_or_else(|| refuse("no address space is that large".into()))?;
         let offset = self.reserve(pages).map_err(refuse)?;
-        let mapping = Mapping::shared(self.file(), offset, pages)
+        let mapping = Mapping::shared(self.file(), offset, pages, Need::Optional)
             .map_err(|cause| exhausted(format_args!("allocate {len} bytes"), cause))?;
         let segment = Segment { shared: self.clone(), offset, mapping };
         // Allocating just the last byte lengthens the file, and unlike `ftruncate` never shortens it.

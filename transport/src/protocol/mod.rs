@@ -6,6 +6,7 @@ mod companion;
 mod ending;
 mod pinning;
 pub(crate) mod rma;
+pub(crate) mod slabs;
 pub(crate) mod slots;
 pub(crate) mod tag;
 #[cfg(test)]
@@ -17,6 +18,7 @@ use crate::job::bootstrap::{Bootstrap, Identity};
 use crate::job::settings::Settings;
 use crate::lane::Lanes;
 use crate::lane::network::{Channel, Network, Transfer};
+use crate::lane::shm::ShmLane;
 use crate::lane::shm::node::Node;
 use crate::protocol::am::Am;
 use crate::stats::ByLane;
@@ -228,11 +230,16 @@ impl Worker<'_> {
             return false;
         }
         state.messages.is_sated = false;
-        for _ in 0..BATCH {
+        for earlier in 0..BATCH {
             // A sender may count a taken frame as done, so one that ends in a fault stays in the mailbox.
             let taken = lanes.shm.take(
                 #[inline(always)]
                 |frame| {
+                    // Answers go first, or else two ranks that swap would take turns, and not copy at once.
+                    let owes = || state.endpoints.is_backlogged() || state.messages.is_working();
+                    if frame.body.len() >= ShmLane::BULKY && earlier > 0 && owes() {
+                        return None;
+                    }
                     state.receive_near(frame);
                     state.fault.is_none().then_some(())
                 },
@@ -255,7 +262,7 @@ impl Worker<'_> {
     /// Whether a fault, a pin or a region waits for the next pump.
     #[inline(always)]
     fn is_settling(&self) -> bool {
-        self.state.fault.is_some() || self.pinning.holds_any() || self.state.regions.are_closing()
+        self.state.fault.is_some() || self.pinning.holds_any() || self.state.regions.are_settling()
     }
 
     /// Sends what is queued, and acts on what frames and faults have left to do.

@@ -92,7 +92,8 @@ impl Core {
     #[inline]
     pub fn progress(&mut self) -> bool {
         self.rounds += 1;
-        let busy = self.worker.poll() | self.tasks.advance(&mut self.worker);
+        let has_news = self.worker.poll();
+        let busy = has_news | self.tasks.advance(&mut self.worker, has_news);
         if busy {
             self.worker.events += 1;
             self.announce();

@@ -58,8 +58,8 @@ impl Worker<'_> {
 struct Entry<T: ?Sized> {
     /// Whether it is counted in [`Tasks::active`].
     counted: bool,
-    /// Whether it is in [`Tasks::listed`].
-    listed: bool,
+    /// Its place in [`Tasks::listed`], if it has one.
+    place: Option<usize>,
     /// Whether its handle is gone, so that the list owns it.
     detached: bool,
     task: T,
@@ -109,6 +109,14 @@ impl<T: Task + ?Sized> Entry<T> {
     }
 }
 
+#[cold]
+#[inline(never)]
+fn poll_again(worker: &mut Worker, times: usize) {
+    for _ in 0..times {
+        worker.poll();
+    }
+}
+
 impl Tasks {
     pub fn new(keeps_accounts: bool) -> Self {
         let books = keeps_accounts.then(Books::default);
@@ -137,8 +145,21 @@ impl Tasks {
         self.active != 0
     }
 
+    /// Advances all tasks, and returns whether any moved.
+    ///
+    /// One poll can bring news for just a few. So after news, many tasks first wait for as many polls as
+    /// cost about the same. Otherwise the time to finish them all would grow as the square of their
+    /// number.
     #[inline]
-    pub fn advance(&mut self, worker: &mut Worker) -> bool {
+    pub fn advance(&mut self, worker: &mut Worker, has_news: bool) -> bool {
+        const FEW: usize = 32;
+        const EACH_POLL: usize = 4;
+        if self.listed.is_empty() {
+            return false;
+        }
+        if has_news && self.listed.len() > FEW {
+            poll_again(worker, (self.listed.len() - FEW) / EACH_POLL);
+        }
         let (mut busy, mut index) = (false, 0);
         while let Some(pointer) = self.listed.get_mut(index) {
             // SAFETY: an entry is removed from the list before it is freed, so this one is alive.
@@ -162,11 +183,11 @@ impl Tasks {
     /// first, because [`Task::end`] may panic.
     #[inline]
     fn unlist(&mut self, index: usize, worker: &mut Worker) {
-        let mut pointer = self.listed.remove(index);
+        let mut pointer = self.remove(index);
         // SAFETY: the entry was listed until now, so it is alive. `&mut self` shows that this
         // thread holds the worker's lock, so nothing else refers to it.
         let entry = unsafe { pointer.as_mut() };
-        entry.listed = false;
+        entry.place = None;
         if entry.detached {
             (self.total, self.detached) = (self.total - 1, self.detached - 1);
             self.books.iter_mut().for_each(|books| books.close(entry));
@@ -175,6 +196,18 @@ impl Tasks {
             entry.task.end(worker);
             self.ended.push(entry);
         }
+    }
+
+    /// Takes an entry off the list, and gives its place to the last.
+    #[inline]
+    fn remove(&mut self, place: usize) -> NonNull<Entry<dyn Task>> {
+        let removed = self.listed.swap_remove(place);
+        if let Some(moved) = self.listed.get_mut(place) {
+            // SAFETY: listed entries are alive. `&mut self` shows that this thread holds the worker's
+            // lock, so nothing else refers to that one.
+            unsafe { moved.as_mut() }.place = Some(place);
+        }
+        removed
     }
 
     pub fn active(&mut self) -> impl Iterator<Item = &dyn Task> {
@@ -223,7 +256,7 @@ impl<T: Task> TaskHandle<T> {
     pub fn new(transport: Transport, task: T) -> Self {
         let entry = NonNull::from(Box::leak(Box::new(Entry {
             counted: false,
-            listed: false,
+            place: None,
             detached: false,
             task,
         })));
@@ -265,8 +298,8 @@ impl<T: Task> TaskHandle<T> {
         let entry = unsafe { &mut *self.entry.as_ptr() };
         let result = work(&mut entry.task, &mut core.worker);
         entry.recount(&mut core.tasks.active);
-        if entry.counted && !entry.listed {
-            entry.listed = true;
+        if entry.counted && entry.place.is_none() {
+            entry.place = Some(core.tasks.listed.len());
             core.tasks.listed.push(self.entry);
         }
         core.announce();
@@ -319,11 +352,11 @@ impl<T: Task> TaskHandle<T> {
                 ready(task)
             },
         )?;
-        if finished { Ok(()) } else { self.wait_longer(&ready) }
+        if finished { Ok(()) } else { self.wait_longer(ready) }
     }
 
     #[inline(never)]
-    fn wait_longer(&self, ready: &dyn Fn(&T) -> Result<bool>) -> Result<()> {
+    fn wait_longer(&self, ready: impl Fn(&T) -> Result<bool>) -> Result<()> {
         self.transport.0.wait(
             &mut StallTimer::default(),
             |core| self.lend(core, |task, worker| worker.describe_task(task)),
@@ -344,9 +377,10 @@ impl<T: Task> Drop for TaskHandle<T> {
         }
         let mut guard = self.transport.0.lock.enter();
         let core = &mut *guard;
-        core.tasks.listed.retain(|entry| entry.addr() != self.entry.addr());
-        // SAFETY: `new` leaked this box, and it is no longer listed.
+        // SAFETY: `new` leaked this box. The only other pointers to it are taken out of the list and
+        // the books here, with no use.
         let mut entry = unsafe { Box::from_raw(self.entry.as_ptr()) };
+        entry.place.into_iter().for_each(|place| _ = core.tasks.remove(place));
         core.tasks.active -= usize::from(entry.counted);
         core.tasks.total -= 1;
         core.tasks.books.iter_mut().for_each(|books| books.close(&*entry));

@@ -1,6 +1,7 @@
 //! The handle through which the layers above use a worker.
 
 use crate::lane::shm::mailbox::sleeper;
+use crate::memory::arena::Block;
 use crate::worker::{Core, Shared, Tripwire};
 use crate::{Memory, Rank, Raw, Result, StallTimer, Ticket, Worker};
 use std::sync::Arc;
@@ -75,7 +76,16 @@ impl Transport {
     /// to it or drop it. Past [`BLOCK_MAX`](crate::BLOCK_MAX) or the arena's bound, it comes from
     /// [`Transport::allocate`].
     pub fn carve(&self, len: usize) -> Result<Memory> {
-        let Some(block) = self.0.node.arena().carve(len) else { return self.allocate(len) };
+        self.clear_or_allocate(self.0.node.arena().carve(len), len)
+    }
+
+    /// Page-aligned like [`Transport::allocate`], and from the arena if it is small.
+    pub fn carve_pages(&self, len: usize) -> Result<Memory> {
+        self.clear_or_allocate(self.0.node.arena().carve_pages(len), len)
+    }
+
+    fn clear_or_allocate(&self, block: Option<Block>, len: usize) -> Result<Memory> {
+        let Some(block) = block else { return self.allocate(len) };
         let mut memory = Memory::carved(block, len);
         memory.as_mut_slice().fill(0);
         Ok(memory)

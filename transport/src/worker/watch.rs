@@ -1,6 +1,5 @@
 //! One way to wait for operations of any kind: for one, for any of several, or as a future.
 
-use crate::worker::wait::BURST;
 use crate::{Flight, Request, Result, StallTimer, Transport, Worker, error};
 use smallvec::SmallVec;
 use std::task::{Context, Poll};
@@ -191,8 +190,8 @@ impl Transport {
             return false;
         }
         loop {
-            let advance = |_| self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
-            let holds = (0..if is_brief { 1 } else { BURST }).any(advance);
+            let holds = !is_brief && shared.poll_briefly(|worker| condition.holds(worker))
+                || self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
             if holds && !matches!(condition, Condition::Event(_)) {
                 return true;
             }

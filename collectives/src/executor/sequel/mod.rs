@@ -77,7 +77,7 @@ impl Unplanned {
         let buffers =
             [Raw::of(cast_slice(&lengths.told)), Raw::of_mut(cast_slice_mut(&mut lengths.heard))];
         let call = Collective::Exchange(&lengths.sides).into();
-        let aside = team.aside(team.next_unplanned(form));
+        let aside = team.aside(team.keys.next(form));
         let mut run = Self::started(worker, (team, form), &call, &buffers.map(View::from))?;
         run.sequel = Some(Box::new(Sequel { team: aside, lengths, views: views.clone() }));
         run.go_on(worker);
@@ -93,7 +93,7 @@ impl Unplanned {
         let gist = Gist::of(call);
         let mut run = worker.companion::<Cache>().take((call, &gist), team)?;
         run.prepare(worker, team, (call, gist.count), views)?;
-        run.start(worker, team.next_unplanned(form), (call, views), 0).map(|_| run)
+        run.start(worker, team.keys.next(form), (call, views), 0).map(|_| run)
     }
 
     /// Gives way to its sequel, if it has one and has finished. A fault fails the job.

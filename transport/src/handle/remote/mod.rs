@@ -66,6 +66,8 @@ pub struct Remote {
     /// Whether an atomic on a word can start at once: the region is writable, has this machine's
     /// byte order, and is not deferred.
     takes_atomics: bool,
+    /// As its attachment says, but one load nearer.
+    atomics_are_nics: bool,
     /// The accesses of the current epoch, under `FARSIDE_CHECK`.
     journal: Option<Box<parking_lot::Mutex<crate::Journal>>>,
 }
@@ -96,7 +98,16 @@ impl Remote {
         let takes_atomics =
             !is_deferred && !attachment.order().is_foreign() && attachment.access() != Access::Read;
         let journal = journal.then(Box::default);
-        Ok(Self { transport, attachment, is_deferred, is_direct, takes_atomics, journal })
+        let atomics_are_nics = attachment.has_nic_atomics();
+        Ok(Self {
+            transport,
+            attachment,
+            is_deferred,
+            is_direct,
+            takes_atomics,
+            atomics_are_nics,
+            journal,
+        })
     }
 
     /// The transport that completes this region's tickets.

@@ -28,7 +28,7 @@ impl Remote {
         // SAFETY: each asks only what the caller guarantees of `result`.
         unsafe {
             match atomic {
-                _ if !self.has_nic_atomics() => self.start_on_cpu(atomic, offset, result),
+                _ if !self.atomics_are_nics => self.start_on_cpu(atomic, offset, result),
                 Atomic::Add(amount) => self.add_on_nic(amount, ordering, offset, result),
                 Atomic::Keep => self.add_on_nic(0, ordering, offset, result),
                 Atomic::CompareSwap { new, expected } => {

@@ -7,7 +7,7 @@ pub(crate) mod locks;
 pub(crate) mod mailbox;
 pub(crate) mod node;
 mod queue;
-mod slabs;
+pub(crate) mod slabs;
 mod views;
 pub(crate) mod windows;
 
@@ -50,6 +50,9 @@ impl ShmLane {
     /// The longest body of a frame.
     pub const BODY_MAX: usize = queue::BODY_MAX;
 
+    /// From this length, copying a body takes much longer than a round of progress.
+    pub const BULKY: usize = 8 << 10;
+
     /// # Safety
     /// A node has one lane, which is the only reader of its mailbox.
     pub unsafe fn new(node: Arc<Node>) -> Self {
@@ -69,7 +72,7 @@ impl ShmLane {
         }
     }
 
-    /// Copies a frame into a member's mailbox, if there is room.
+    /// Copies a frame into a member's mailbox, unless there is no room, or will be better room after a poll.
     ///
     /// # Safety
     /// `body` must be valid for reads.
@@ -87,8 +90,30 @@ impl ShmLane {
 
     #[inline(never)]
     unsafe fn send_long(&mut self, member: usize, head: &[u8], body: impl Payload) -> bool {
+        let slab = self.stock.next_for(member);
+        let had_better_wait = slab.is_none()
+            && body.len() >= Self::BULKY
+            && self.stock.is_due(member)
+            && self.inbox.queue.brings_slab(self.read);
         // SAFETY: the caller of `send` keeps the body readable.
-        unsafe { self.push(member, head, body, self.stock.next_for(member)) }
+        !had_better_wait && unsafe { self.push(member, head, body, slab) }
+    }
+
+    /// Takes a slab for `member` from the stock, if it should have one.
+    #[inline]
+    pub fn take_slab(&mut self, member: usize) -> Option<Slab> {
+        self.stock.next_for(member).inspect(|_| self.stock.spend(member))
+    }
+
+    /// Notes that long data from `member` has been read, and stocks the slab that it came in.
+    #[inline]
+    pub fn keep_slab(&mut self, member: usize, slab: Option<Slab>) {
+        self.stock.earn(member, slab);
+    }
+
+    #[inline]
+    pub fn slab(&self, slab: Slab) -> Raw {
+        bytes_of(slab, &self.outlets)
     }
 
     #[inline(always)]

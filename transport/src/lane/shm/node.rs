@@ -15,6 +15,7 @@ use crate::job::limits::{exhausted, remedy};
 use crate::job::settings::Settings;
 use crate::lane::network::Rdma;
 use crate::memory::arena::Arena;
+use crate::memory::headroom::Need;
 use crate::memory::mapping::Mapping;
 use crate::memory::shared::{Segment, SharedFile};
 use crate::{Error, ErrorKind, Host, Rank, Raw, Result, StallTimer, error};
@@ -150,8 +151,8 @@ impl Member {
 
     /// The `len` bytes at `offset` of its shared file, and the mapping that keeps them valid. Small
     /// parts share their mappings, so they mostly cost no system call.
-    pub fn view(&self, offset: u64, len: usize) -> Result<(Raw, Arc<Mapping>), Errno> {
-        self.files.views.lock().part(self.files.shared.as_fd(), offset, len)
+    pub fn view(&self, offset: u64, len: usize, need: Need) -> Result<(Raw, Arc<Mapping>), Errno> {
+        self.files.views.lock().part(self.files.shared.as_fd(), offset, len, need)
     }
 
     /// Wakes its agent. If the pipe is full, the agent has been woken enough.
@@ -165,7 +166,7 @@ fn map(shared: &OwnedFd, offset: u64, len: usize) -> Result<Mapping, Errno> {
     if offset.saturating_add(len as u64) > rustix::fs::fstat(shared)?.st_size as u64 {
         return Err(Errno::RANGE);
     }
-    Mapping::shared(shared.as_fd(), offset, len)
+    Mapping::shared(shared.as_fd(), offset, len, Need::Optional)
 }
 
 pub(crate) struct Node {

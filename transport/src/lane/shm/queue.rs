@@ -197,6 +197,12 @@ impl Queue {
         (label.lap == at.lap()).then_some(label)
     }
 
+    /// Whether one of the next few frames has come, in a slab.
+    pub fn brings_slab(&self, at: Position) -> bool {
+        let label = |ahead| self.label(Position { cell: at.cell.wrapping_add(ahead), ..at });
+        (0..AHEAD).map_while(label).any(|label| label.slab.is_some())
+    }
+
     /// Shows the next frame to `accept`, if one of `polls` looks finds one, and removes it if that gives a value. Its
     /// slab is then the caller's.
     ///

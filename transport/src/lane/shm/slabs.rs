@@ -5,7 +5,7 @@
 //! carry its body in a *slab*, which then belongs to the receiver. A rank spends slabs only on those
 //! that send it long bodies too, so one-way traffic does not drain it, and none is ever sent back.
 //!
-//! Invariant: each slab is in one rank's [`Stock`] or one frame. It lies in the mailbox of the rank
+//! Invariant: each slab is in one rank's [`Stock`] or on its way to one rank. It lies in the mailbox of the rank
 //! that had it first, which outlives that rank.
 
 use std::num::NonZeroU16;
@@ -18,7 +18,7 @@ const DUE_MAX: u8 = 2 * SLABS as u8;
 
 /// Names a slab to the whole node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Slab(pub NonZeroU16);
+pub(crate) struct Slab(pub NonZeroU16);
 
 impl Slab {
     /// The member in whose mailbox it lies, and its index there.
@@ -50,7 +50,12 @@ impl Stock {
     /// The slab for a long body to `member`, if it should have one.
     #[inline(always)]
     pub fn next_for(&self, member: usize) -> Option<Slab> {
-        self.held.last().copied().filter(|_| self.due[member] > 0)
+        self.held.last().copied().filter(|_| self.is_due(member))
+    }
+
+    #[inline(always)]
+    pub fn is_due(&self, member: usize) -> bool {
+        self.due[member] > 0
     }
 
     /// That slab has been sent.

@@ -5,6 +5,7 @@
 
 use crate::Raw;
 use crate::memory::arena::BLOCK_MAX;
+use crate::memory::headroom::Need;
 use crate::memory::mapping::Mapping;
 use rustix::io::Errno;
 use std::os::fd::BorrowedFd;
@@ -31,6 +32,7 @@ impl Views {
         file: BorrowedFd<'_>,
         offset: u64,
         len: usize,
+        need: Need,
     ) -> Result<(Raw, Arc<Mapping>), Errno> {
         let end = offset.saturating_add(len as u64);
         if end > self.file_len {
@@ -39,23 +41,29 @@ impl Views {
         if end > self.file_len {
             return Err(Errno::RANGE);
         }
-        let wide = (len <= BLOCK_MAX).then(|| self.view(file, offset / SPACING));
+        let wide = (len <= BLOCK_MAX).then(|| self.view(file, offset / SPACING, need));
         let (skip, mapping) = match wide {
             Some(Ok(view)) => ((offset % SPACING) as usize, view),
             // It is too long for a view, or the address space is too short.
             _ => {
                 let skip = offset as usize % rustix::param::page_size();
-                (skip, Arc::new(Mapping::shared(file, offset - skip as u64, skip + len)?))
+                (skip, Arc::new(Mapping::shared(file, offset - skip as u64, skip + len, need)?))
             }
         };
         Ok((mapping.bytes().slice(skip, len), mapping))
     }
 
-    fn view(&mut self, file: BorrowedFd<'_>, number: u64) -> Result<Arc<Mapping>, Errno> {
+    fn view(
+        &mut self,
+        file: BorrowedFd<'_>,
+        number: u64,
+        need: Need,
+    ) -> Result<Arc<Mapping>, Errno> {
         if let Some((_, view)) = self.kept.iter().rfind(|(known, _)| *known == number) {
             return Ok(view.clone());
         }
-        let view = Arc::new(Mapping::shared(file, number * SPACING, SPACING as usize + BLOCK_MAX)?);
+        let view =
+            Arc::new(Mapping::shared(file, number * SPACING, SPACING as usize + BLOCK_MAX, need)?);
         if self.kept.len() == KEPT_MAX {
             self.kept.remove(0);
         }

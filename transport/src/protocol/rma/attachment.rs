@@ -8,6 +8,7 @@ use crate::endpoint::{EndpointId, Endpoints, Ticket, Unflushed, Work};
 use crate::lane::Route;
 use crate::lane::network::{Network, RemoteAddress};
 use crate::lane::shm::mailbox::MappedMailbox;
+use crate::memory::headroom::Need;
 use crate::memory::mapping::Mapping;
 use crate::memory::word::misaligned;
 use crate::protocol::State;
@@ -15,7 +16,7 @@ use crate::protocol::am::{Am, Grant, Reach, RegionOffset};
 use crate::protocol::rma::hazard;
 use crate::protocol::rma::key::Usage;
 use crate::{Access, ByteOrder, Error, Key, Rank, Raw, Result, Worker, error};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use std::sync::atomic::{
     AtomicBool, AtomicUsize,
@@ -61,6 +62,11 @@ impl Attachment {
     /// The rank whose memory it is.
     pub fn owner(&self) -> Rank {
         self.owner
+    }
+
+    /// The grant under which it is used.
+    pub fn grant(&self) -> GrantId {
+        GrantId(self.grant.id)
     }
 
     /// What all attachments of one region have in common.
@@ -233,7 +239,7 @@ enum Entry {
 #[derive(Default)]
 pub(crate) struct Attachments {
     /// By owner and grant.
-    table: HashMap<(Rank, u64), Entry>,
+    table: FxHashMap<(Rank, u64), Entry>,
     /// Those that their owners want back, but that were held.
     recalled: Vec<Arc<Attachment>>,
 }
@@ -308,7 +314,7 @@ impl State {
             }
             (Route::Shm(member), Reach::Mapped(offset)) => {
                 // If the address space is short, the owner's library can still do the work.
-                match self.node.members()[member].view(offset, grant.len as usize) {
+                match self.node.members()[member].view(offset, grant.len as usize, Need::Optional) {
                     Ok((bytes, mapping)) => (Path::Mapped(bytes), Some(mapping)),
                     Err(_) => (Path::Served, None),
                 }
@@ -391,10 +397,11 @@ impl Worker<'_> {
             neighbour,
             _mapping,
         });
-        self.state.attachments.table.remove(&name);
-        if live {
-            self.state.attachments.table.insert(name, Entry::Claimed(attachment.clone()));
-        }
+        let table = &mut self.state.attachments.table;
+        match live {
+            true => table.insert(name, Entry::Claimed(attachment.clone())),
+            false => table.remove(&name),
+        };
         Ok(attachment)
     }
 

@@ -14,6 +14,7 @@ use crate::protocol::rma::accumulate::target::TargetMemory;
 use crate::protocol::rma::key::Usage;
 use crate::{Access, ByteOrder, GrantId, Key, Local, Memory, Rank, Raw, Result, Worker};
 use slab::Slab;
+use smallvec::SmallVec;
 use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
@@ -58,14 +59,15 @@ enum Phase {
 struct Region {
     /// The index in the table, under a serial number that makes stale ids miss.
     id: u64,
+    secret: u64,
     memory: Memory,
     exposure: Exposure,
     /// Where it lies in this rank's shared file, if it does.
     in_shared_file: Option<u64>,
     registration: Option<Share>,
-    grants: Vec<(u64, EndpointId)>,
+    grants: SmallVec<[(u64, EndpointId); 1]>,
     /// Operations of this rank that use the memory and that no grant covers.
-    uses: Vec<Ticket>,
+    uses: SmallVec<[Ticket; 2]>,
     phase: Phase,
 }
 
@@ -88,8 +90,12 @@ pub(crate) struct Regions {
     registered: BTreeSet<(usize, usize)>,
     /// The registration of each step of the arena that has needed one. It lasts as long as the lane.
     steps: Vec<Option<Share>>,
-    /// Indices of the regions that are not open.
-    closing: Vec<usize>,
+    /// Indices of the regions in [`Phase::Revoking`].
+    revoking: BTreeSet<usize>,
+    /// How many are released.
+    released: usize,
+    /// Indices of those that have no grant left. After a failure, of all that are released.
+    settling: Vec<usize>,
     serial: u64,
     secrets: RandomState,
     warned: bool,
@@ -101,8 +107,8 @@ fn index(id: u64) -> usize {
 
 impl Regions {
     #[inline(always)]
-    pub fn are_closing(&self) -> bool {
-        !self.closing.is_empty()
+    pub fn are_settling(&self) -> bool {
+        !self.settling.is_empty()
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -116,9 +122,8 @@ impl Regions {
     }
 
     fn own(&mut self, &RegionId { id, secret }: &RegionId) -> &mut Region {
-        let is_ours = self.secrets.hash_one(id) == secret;
         self.find(id)
-            .filter(|_| is_ours)
+            .filter(|region| region.secret == secret)
             .expect("a region id is used with its own worker, until it is reclaimed")
     }
 
@@ -164,21 +169,23 @@ impl Regions {
         let index = region.grants.iter().position(|&(known, _)| known == grant)?;
         region.grants.swap_remove(index);
         region.uses.push(replied);
+        if region.phase == Phase::Released && region.grants.is_empty() {
+            self.settling.push(self::index(id));
+        }
         Some(())
     }
 
     /// The endpoints whose detaching an owner waits for.
     pub fn holdouts(&self) -> impl Iterator<Item = EndpointId> {
-        let closing = self.closing.iter().map(|&index| &self.table[index]);
-        let awaited = closing.filter(|region| region.phase == Phase::Revoking);
+        let awaited = self.revoking.iter().map(|&index| &self.table[index]);
         awaited.flat_map(|region| region.grants.iter().map(|&(_, endpoint)| endpoint))
     }
 }
 
 impl State {
     pub(crate) fn answer_attach(&mut self, endpoint: EndpointId, id: u64, secret: u64) {
-        let valid = self.regions.secrets.hash_one(id) == secret
-            && self.regions.find(id).is_some_and(|region| region.phase == Phase::Open);
+        let is_named = |region: &mut Region| region.secret == secret && region.phase == Phase::Open;
+        let valid = self.regions.find(id).is_some_and(is_named);
         let grant = if valid { self.grant(endpoint, id) } else { 0 };
         self.endpoints.tell_with(endpoint, Am::Reply, grant.to_le_bytes().into());
     }
@@ -198,21 +205,26 @@ impl State {
         let bytes = region.memory.bytes();
         let (len, address) = (bytes.len() as u64, bytes.address());
         region.grants.push((grant, endpoint));
-        region.uses.retain(|&ticket| !self.endpoints.is_done(ticket));
+        region.uses.retain(|&mut ticket| !self.endpoints.is_done(ticket));
         let details = Grant { id: grant, region: id, len, label, access, order, address, reach };
         self.endpoints.tell(endpoint, Am::Grant(details));
         grant
     }
 
     fn close_region(&mut self, index: usize, phase: Phase) {
-        let region = &mut self.regions.table[index];
-        if std::mem::replace(&mut region.phase, phase) == Phase::Open {
-            self.regions.closing.push(index);
-            if self.closed.is_none() {
-                for &(grant, endpoint) in &region.grants {
-                    self.endpoints.tell(endpoint, Am::Revoke { grant });
-                }
+        let Regions { table, revoking, released, settling, .. } = &mut self.regions;
+        let region = &mut table[index];
+        if std::mem::replace(&mut region.phase, phase) == Phase::Open && self.closed.is_none() {
+            for &(grant, endpoint) in &region.grants {
+                self.endpoints.tell(endpoint, Am::Revoke { grant });
             }
+        }
+        if phase == Phase::Revoking {
+            revoking.insert(index);
+        } else {
+            revoking.remove(&index);
+            *released += 1;
+            settling.extend((region.grants.is_empty() || self.closed.is_some()).then_some(index));
         }
     }
 
@@ -276,9 +288,11 @@ impl Worker<'_> {
             regions.registered.insert((memory.bytes().ptr().addr(), regions.table.vacant_key()));
         }
         let id = regions.next_serial() << 32 | regions.table.vacant_key() as u64;
-        let (grants, uses, phase) = (Vec::new(), Vec::new(), Phase::Open);
+        let (secret, phase) = (regions.secrets.hash_one(id), Phase::Open);
+        let (grants, uses) = Default::default();
         regions.table.insert(Region {
             id,
+            secret,
             memory,
             exposure,
             in_shared_file,
@@ -287,7 +301,7 @@ impl Worker<'_> {
             uses,
             phase,
         });
-        RegionId { id, secret: regions.secrets.hash_one(id) }
+        RegionId { id, secret }
     }
 
     fn register(
@@ -394,13 +408,18 @@ impl Worker<'_> {
 
     /// Drops the released regions that have fallen quiet.
     pub(crate) fn settle_regions(&mut self) {
-        for at in (0..self.state.regions.closing.len()).rev() {
-            let index = self.state.regions.closing[at];
-            let region = &self.state.regions.table[index];
+        let Regions { table, released, settling, .. } = &mut self.state.regions;
+        if self.state.closed.is_some() && settling.len() != *released {
+            let all = table.iter().filter(|(_, region)| region.phase == Phase::Released);
+            *settling = all.map(|(index, _)| index).collect();
+        }
+        for at in (0..self.state.regions.settling.len()).rev() {
+            let region = &self.state.regions.table[self.state.regions.settling[at]];
             // After a failure the shared file makes this safe: it never hands out the same pages again.
             let is_retired = self.state.closed.is_some() && region.in_shared_file.is_some();
-            let unreachable = is_retired || self.state.is_quiet(region);
-            if region.phase == Phase::Released && unreachable {
+            if is_retired || self.state.is_quiet(region) {
+                let index = self.state.regions.settling.swap_remove(at);
+                self.state.regions.released -= 1;
                 self.remove(index);
             }
         }
@@ -408,8 +427,10 @@ impl Worker<'_> {
 
     fn remove(&mut self, index: usize) -> Memory {
         let region = self.state.regions.table.remove(index);
-        self.state.regions.closing.retain(|&other| other != index);
-        self.state.regions.registered.remove(&(region.memory.bytes().ptr().addr(), index));
+        self.state.regions.revoking.remove(&index);
+        if region.registration.is_some() {
+            self.state.regions.registered.remove(&(region.memory.bytes().ptr().addr(), index));
+        }
         let last = region.registration.and_then(|share| Arc::into_inner(share.registration));
         if let (Some(network), Some(registration)) = (&mut self.lanes.network, last) {
             network.deregister(registration);

@@ -7,16 +7,17 @@
 //! message. Until the peer has accepted, and whenever no slot is free, there is no [`Vacancy`], and
 //! the caller sends a tagged message instead. So nothing waits for set-up.
 //!
-//! Invariant: a ring lasts as long as its worker. Bytes that do not fit a slot lie in a block of the
-//! sender's arena, which it keeps until the slot has been taken.
+//! Invariant: a ring lasts as long as its worker. Bytes that do not fit a slot lie in a [`Slab`], which
+//! the receiver keeps, or else in a block of the sender's arena, which it keeps until the slot has been taken.
 
 mod ring;
 
 use super::Worker;
 use crate::lane::shm::mailbox::{MappedMailbox, sleeper};
 use crate::memory::arena::Block;
+use crate::memory::headroom::Need;
 use crate::memory::mapping::Mapping;
-use crate::{Envelope, Fit, Rank, Raw, Result, Selector, error};
+use crate::{Envelope, Fit, Rank, Raw, Result, Selector, Slab, error};
 use ring::{INLINE_MAX, Ring, SLOTS, Taken};
 use std::sync::Arc;
 
@@ -29,6 +30,9 @@ const OFFERED_AFTER: u32 = 4;
 /// A slot keeps a block of up to this many bytes for its next use. Longer ones go back to the arena.
 const KEPT_MAX: usize = 4096;
 
+/// In a slot, marks the word of a slab. Without it, the slot has an offset in its sender's shared file.
+const IN_SLAB: u64 = 1 << 63;
+
 /// Each end asks for the lines of the slot that is so many after its own. A stream of calls would
 /// otherwise wait for one line at a time.
 const AHEAD: u64 = 4;
@@ -39,6 +43,13 @@ const PATIENCE: u32 = 500;
 /// Another rank of this node.
 #[derive(Clone, Copy, Debug)]
 pub struct SlotPeer(usize);
+
+impl SlotPeer {
+    #[inline]
+    pub(super) fn member(self) -> usize {
+        self.0
+    }
+}
 
 /// Whether a sender can have a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,14 +62,22 @@ pub enum Vacancy {
     None,
 }
 
-/// A block for the bytes of a slot that is still to be filled.
-pub struct SlotRoom(Block);
+/// Room for the bytes of a slot that is still to be filled.
+pub struct SlotRoom(Room);
+
+enum Room {
+    Block(Block),
+    Slab(Slab),
+}
 
 impl SlotRoom {
     /// Its bytes, which are the holder's alone. They may be more than were asked for.
     #[inline]
     pub fn bytes(&self) -> Raw {
-        self.0.bytes()
+        match &self.0 {
+            Room::Block(block) => block.bytes(),
+            Room::Slab(slab) => slab.bytes(),
+        }
     }
 }
 
@@ -256,14 +275,28 @@ impl Worker<'_> {
         self.state.node.members()[peer.0].rank
     }
 
-    /// Room for `len` bytes of a later slot, if the arena has it. Blocks that have been taken return
-    /// first, so that the same few stay in the caches.
-    pub fn slot_room(&mut self, len: usize) -> Option<SlotRoom> {
+    /// Room for `len` bytes of a later slot to `peer`, if there is any. Blocks that have been taken
+    /// return first, so that the same few stay in the caches.
+    pub fn slot_room(&mut self, peer: SlotPeer, len: usize) -> Option<SlotRoom> {
+        if let Some(slab) = (len > KEPT_MAX).then(|| self.take_slab(peer, len)).flatten() {
+            return Some(SlotRoom(Room::Slab(slab)));
+        }
         let Slots { peers, lent } = &mut self.slots;
         lent.retain(|&(peer, number, _)| {
             peers[peer].outbox.as_mut().is_some_and(|outbox| !outbox.is_taken(number))
         });
-        self.state.node.arena().carve(len.next_power_of_two()).map(SlotRoom)
+        self.state.node.arena().carve(len.next_power_of_two()).map(|it| SlotRoom(Room::Block(it)))
+    }
+
+    /// Gives back a room that no slot to `peer` has taken.
+    ///
+    /// # Safety
+    /// It must be from this worker, and its bytes must not be used again.
+    pub unsafe fn return_room(&mut self, peer: SlotPeer, room: SlotRoom) {
+        if let Room::Slab(slab) = room.0 {
+            // SAFETY: the caller has it from this worker, and is done with it.
+            unsafe { self.keep_slab(peer, Some(slab)) };
+        }
     }
 
     /// Sends `len` bytes in the next slot: those that are `prepared`, or else those that `fill`
@@ -356,7 +389,7 @@ impl Worker<'_> {
         }
     }
 
-    /// The bytes and the offset of a block that is kept until the next slot to `peer` is taken.
+    /// Bytes that the next slot to `peer` can have until it is taken, and the word that leads to them.
     #[inline(never)]
     fn block_for(
         &mut self,
@@ -375,11 +408,16 @@ impl Worker<'_> {
             }
             return kept.as_ref().map(|block| (block.bytes(), block.offset()));
         }
-        let SlotRoom(block) = prepared.or_else(|| self.slot_room(len))?;
-        assert!(len <= block.bytes().len());
-        let place = (block.bytes(), block.offset());
-        self.slots.lent.push((peer.0, number, block));
-        Some(place)
+        let room = prepared.or_else(|| self.slot_room(peer, len))?;
+        let bytes = room.bytes().slice(0, len);
+        Some(match room.0 {
+            Room::Slab(slab) => (bytes, IN_SLAB | slab.into_word()),
+            Room::Block(block) => {
+                let offset = block.offset();
+                self.slots.lent.push((peer.0, number, block));
+                (bytes, offset)
+            }
+        })
     }
 
     /// Whether `peer` has taken the slot with that number, which had 4 KiB at least. If not,
@@ -412,7 +450,8 @@ impl Worker<'_> {
         let request = unsafe { self.start_recv(from, Raw::EMPTY.into(), Fit::Cut) }?;
         self.abandon(request, Box::new(()));
         let offset = u64::from(offer.tag) << 32 | u64::from(offer.source);
-        let mapped = self.state.node.members()[peer.0].view(offset, size_of::<Ring>()).ok();
+        let mapped =
+            self.state.node.members()[peer.0].view(offset, size_of::<Ring>(), Need::Optional).ok();
         // If it cannot be mapped, the peer goes on sending messages.
         let Some((ring, mapping)) = mapped.filter(|(it, _)| it.ptr().cast::<Ring>().is_aligned())
         else {
@@ -435,21 +474,30 @@ impl Worker<'_> {
         if len <= INLINE_MAX {
             return Ok(Some(Filled { number, note, bytes: slot.body().slice(0, len) }));
         }
-        // SAFETY: the body is aligned, and the sender leaves it alone until the slot is taken.
-        let offset = unsafe { slot.body().ptr().cast::<u64>().read() };
-        let (start, mapping) = &inbox.view;
+        let (offset, (start, mapping)) = (slot.word(), &inbox.view);
         let bytes = match mapping.bytes().get(offset.wrapping_sub(*start) as usize, len) {
             Some(bytes) => bytes,
-            None => self.map_block(peer, offset, len)?,
+            None => self.find_bytes(peer, offset, len)?,
         };
         Ok(Some(Filled { number, note, bytes }))
     }
 
-    #[cold]
-    fn map_block(&mut self, peer: SlotPeer, offset: u64, len: usize) -> Result<Raw> {
+    /// The slab that a slot's word names, if it names one.
+    #[inline]
+    fn slab_in(&self, word: u64, len: usize) -> Option<Slab> {
+        // SAFETY: the slot has sent the slab, and only taking the slot keeps it.
+        unsafe { self.slab_of(word ^ IN_SLAB, len) }
+    }
+
+    /// The bytes of a slot that are not in the mapping that held the last block.
+    #[inline(never)]
+    fn find_bytes(&mut self, peer: SlotPeer, offset: u64, len: usize) -> Result<Raw> {
+        if let Some(slab) = self.slab_in(offset, len) {
+            return Ok(slab.bytes());
+        }
         let rank = self.rank_of(peer);
         let (bytes, mapping) =
-            self.state.node.members()[peer.0].view(offset, len).map_err(|cause| {
+            self.state.node.members()[peer.0].view(offset, len, Need::Vital).map_err(|cause| {
                 error!(
                     Resource,
                     "rank {rank}'s buffer cannot be mapped: {cause}. Raise `ulimit -v` or \
@@ -475,12 +523,22 @@ impl Worker<'_> {
         let (before, is_long) = (inbox.taken, slot.bytes.len() >= KEPT_MAX);
         inbox.taken = before.with(slot.number);
         // Telling costs a cache miss if the sender is looking, so short slots are told a few at a time.
-        if is_long || inbox.taken.is_news_after(before) {
+        if is_long {
+            self.take_long(peer, slot.number);
+        } else if inbox.taken.is_news_after(before) {
             inbox.ring().set_taken(inbox.taken);
         }
-        // A sender sleeps only while it waits for a long slot to be taken.
-        if is_long {
-            self.state.node.alert(peer.0, sleeper::ANY);
-        }
+    }
+
+    /// Keeps the slab of a long slot that has just been taken, and tells its sender, who may be asleep.
+    #[inline(never)]
+    fn take_long(&mut self, peer: SlotPeer, number: u64) {
+        let inbox = self.slots.peers[peer.0].inbox.as_ref().expect("it has a filled slot");
+        // Once the sender is told, it may fill the slot again.
+        let word = inbox.ring().slot(number).word();
+        inbox.ring().set_taken(inbox.taken);
+        // SAFETY: the slot's bytes were the caller's only until it was taken.
+        unsafe { self.keep_slab(peer, self.slab_in(word, 0)) };
+        self.state.node.alert(peer.0, sleeper::ANY);
     }
 }

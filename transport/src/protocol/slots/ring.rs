@@ -39,7 +39,7 @@ pub(super) struct Slot {
     taken_back: AtomicU64,
     note: AtomicU32,
     len: AtomicU32,
-    /// The bytes, or else where they lie in the sender's shared file.
+    /// The bytes, or else a word that says where they lie.
     body: UnsafeCell<[u64; INLINE_MAX / 8]>,
 }
 
@@ -139,6 +139,13 @@ impl Slot {
     #[inline]
     pub fn body(&self) -> Raw {
         Raw::new(self.body.get().cast(), INLINE_MAX)
+    }
+
+    /// Where the bytes lie, in a slot that was found and is too short for them.
+    #[inline]
+    pub fn word(&self) -> u64 {
+        // SAFETY: the sender leaves the body alone until the slot is taken.
+        unsafe { (*self.body.get())[0] }
     }
 
     /// A byte in each of its cache lines that a sender of `len` bytes writes.

@@ -47,7 +47,7 @@ impl State {
             Some(rank) => Some(self.endpoints.of_rank(rank)?),
             None => None,
         };
-        let is_ready = self.closed.is_none() && !self.leaving && !self.endpoints.is_backlogged();
+        let is_ready = self.closed.is_none() && !self.leaving;
         is_ready.then_some(Wanted { sender, context: from.context, tag: from.tag, has_rivals })
     }
 
@@ -126,7 +126,7 @@ impl Worker<'_> {
         let taken = match self.state.messages.unexpected.oldest(Pattern::new(context, sender, tag))
         {
             Some(at) => self.state.take_arrived(at, accept),
-            None if spins => self.recv_next(wanted, accept),
+            None if spins && !self.is_backlogged() => self.recv_next(wanted, accept),
             None => None,
         };
         taken.inspect(|_| self.pump_backlog())
@@ -145,7 +145,8 @@ impl Worker<'_> {
         from: Selector,
         accept: impl Accept<R>,
     ) -> Option<R> {
-        let wanted = self.state.wanted(from, false).filter(|_| self.has_empty_queues())?;
+        let wanted = self.state.wanted(from, false)?;
+        (!self.is_backlogged() && self.has_empty_queues()).then_some(())?;
         let taken = self.recv_next(wanted, accept)?;
         self.pump_backlog();
         Some(taken)

@@ -184,19 +184,20 @@ impl Unexpected {
 
     /// The oldest that a receive selects.
     #[inline(always)]
-    pub fn oldest(&mut self, pattern: Pattern) -> Option<usize> {
-        if self.arrivals.is_empty() { None } else { self.search(pattern) }
+    pub fn oldest(&mut self, Pattern { class, key }: Pattern) -> Option<usize> {
+        match &mut self.queues[class % CLASSES] {
+            _ if self.arrivals.is_empty() => None,
+            Some(queue) => queue.oldest(key),
+            None => self.catch_up(class).oldest(key),
+        }
     }
 
-    #[inline(never)]
-    fn search(&mut self, Pattern { class, key }: Pattern) -> Option<usize> {
-        let catch_up = || {
-            let (mut queue, mut all) = (Queue::default(), Vec::from_iter(&self.arrivals));
-            all.sort_unstable_by_key(|(_, arrival)| arrival.order);
-            all.iter().for_each(|&(index, arrival)| queue.push(index, arrival.header.key(class)));
-            queue
-        };
-        self.queues[class].get_or_insert_with(catch_up).oldest(key)
+    #[cold]
+    fn catch_up(&mut self, class: usize) -> &mut Queue {
+        let (mut queue, mut all) = (Queue::default(), Vec::from_iter(&self.arrivals));
+        all.sort_unstable_by_key(|(_, arrival)| arrival.order);
+        all.iter().for_each(|&(index, arrival)| queue.push(index, arrival.header.key(class)));
+        self.queues[class].insert(queue)
     }
 
     pub fn offered_by(&self, sender: EndpointId, send: u64) -> Option<usize> {

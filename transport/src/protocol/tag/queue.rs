@@ -4,11 +4,12 @@
 //! new entry joins the *fresh* list, and moves to its key's *bin* only when a search passes over it.
 //! That happens to each entry once at most.
 //!
+//! The bins are a hash table whose links lie in the entries themselves, so that it allocates only when the
+//! caller's table grows. A general one took twice as long over 2,000 tags.
+//!
 //! Invariant: every list is in order of age, and all that is in a bin is older than all that is fresh.
 
 use super::FEW;
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use std::collections::hash_map::Entry;
 
 /// A context, and a sender and a tag.
 pub(super) type Key = (u64, u64);
@@ -19,48 +20,30 @@ const FRESH: u32 = NONE - 1;
 #[derive(Clone, Copy, Default)]
 struct Node {
     key: Key,
+    /// A bin is a circle, and the fresh list ends with [`NONE`].
     next: u32,
-    /// Kept only in a bin, where it is [`NONE`] for the first. Fresh entries have [`FRESH`].
+    /// Fresh entries have [`FRESH`].
     previous: u32,
+    /// In the first entry of a bin: the first of the next bin in its bucket.
+    next_bin: u32,
 }
 
-/// `last` means nothing while it is empty.
-#[derive(Clone, Copy)]
-struct List {
-    first: u32,
-    last: u32,
-}
-
-impl Default for List {
-    fn default() -> Self {
-        Self { first: NONE, last: NONE }
-    }
-}
-
-impl List {
-    #[inline(always)]
-    fn append(&mut self, nodes: &mut [Node], index: usize, key: Key, previous: u32) {
-        nodes[index] = Node { key, next: NONE, previous };
-        if self.first == NONE {
-            self.first = index as u32;
-        } else {
-            nodes[self.last as usize].next = index as u32;
-        }
-        self.last = index as u32;
-    }
-}
-
-/// Its entries are indices into a table of the caller's, which should be dense and under 2^32 - 2.
+/// Its entries are indices into a table of the caller's, which should be dense and under 2^31.
 pub(super) struct Queue {
+    /// Their number is a power of two.
     nodes: Vec<Node>,
-    fresh: List,
-    bins: FxHashMap<Key, List>,
+    first_fresh: u32,
+    /// It means nothing while none is fresh.
+    last_fresh: u32,
+    /// As many as the nodes. Each is the first entry of its first bin.
+    buckets: Vec<u32>,
+    binned: usize,
 }
 
 impl Default for Queue {
     fn default() -> Self {
-        let bins = FxHashMap::with_capacity_and_hasher(FEW, FxBuildHasher);
-        Self { nodes: Vec::with_capacity(FEW), fresh: List::default(), bins }
+        let (nodes, buckets) = (vec![Node::default(); FEW], vec![NONE; FEW]);
+        Self { nodes, first_fresh: NONE, last_fresh: NONE, buckets, binned: 0 }
     }
 }
 
@@ -71,55 +54,100 @@ impl Queue {
         if index >= self.nodes.len() {
             self.grow(index);
         }
-        self.fresh.append(&mut self.nodes, index, key, FRESH);
+        let node = &mut self.nodes[index];
+        (node.key, node.next, node.previous) = (key, NONE, FRESH);
+        if self.first_fresh == NONE {
+            self.first_fresh = index as u32;
+        } else {
+            self.nodes[self.last_fresh as usize].next = index as u32;
+        }
+        self.last_fresh = index as u32;
     }
 
     #[cold]
     fn grow(&mut self, index: usize) {
-        assert!(index < FRESH as usize, "under 2^32 - 2 receives or messages wait at a time");
-        self.nodes.resize(index + 1, Node::default());
+        assert!(index < 1 << 31, "under 2^31 receives or messages wait at a time");
+        let len = (index + 1).next_power_of_two();
+        self.nodes.resize(len, Node::default());
+        for mut first in std::mem::replace(&mut self.buckets, vec![NONE; len]) {
+            while let Some(&Node { key, next_bin, .. }) = self.nodes.get(first as usize) {
+                let bucket = self.bucket_of(key);
+                self.nodes[first as usize].next_bin = self.buckets[bucket];
+                (self.buckets[bucket], first) = (first, next_bin);
+            }
+        }
     }
 
     #[inline(always)]
     pub fn is_empty(&self) -> bool {
-        self.fresh.first == NONE && self.bins.is_empty()
+        self.first_fresh == NONE && self.binned == 0
     }
 
     /// The oldest entry with that key.
     #[inline(always)]
     pub fn oldest(&mut self, key: Key) -> Option<usize> {
-        let index = self.fresh.first as usize;
+        let index = self.first_fresh as usize;
         match self.nodes.get(index) {
-            Some(node) if node.key == key && self.bins.is_empty() => Some(index),
-            None if self.bins.is_empty() => None,
+            Some(node) if node.key == key && self.binned == 0 => Some(index),
+            None if self.binned == 0 => None,
             _ => self.search(key),
         }
     }
 
     #[inline(never)]
     fn search(&mut self, key: Key) -> Option<usize> {
-        if let Some(bin) = self.bins.get(&key) {
-            return Some(bin.first as usize);
+        let first = *self.bin(key);
+        if first != NONE {
+            return Some(first as usize);
         }
-        while self.nodes.get(self.fresh.first as usize)?.key != key {
+        while self.nodes.get(self.first_fresh as usize)?.key != key {
             self.bin_first();
         }
-        Some(self.fresh.first as usize)
+        Some(self.first_fresh as usize)
     }
 
+    /// Multiplying by 2^64 over the golden ratio spreads consecutive tags, and senders, evenly.
+    #[inline(always)]
+    fn bucket_of(&self, (context, rest): Key) -> usize {
+        let hash = context.wrapping_add(rest).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (hash >> (u64::BITS - self.buckets.len().trailing_zeros())) as usize
+    }
+
+    /// The link to the first entry of a key's bin. If it has none, that is the end of its bucket.
+    #[inline(always)]
+    fn bin(&mut self, key: Key) -> &mut u32 {
+        let bucket = self.bucket_of(key);
+        let (mut before, mut first) = (NONE, self.buckets[bucket]);
+        while let Some(node) = self.nodes.get(first as usize).filter(|node| node.key != key) {
+            (before, first) = (first, node.next_bin);
+        }
+        self.nodes.get_mut(before as usize).map_or(&mut self.buckets[bucket], |it| &mut it.next_bin)
+    }
+
+    #[inline(always)]
     fn bin_first(&mut self) {
-        let index = self.fresh.first as usize;
-        let Node { key, next, .. } = self.nodes[index];
-        self.fresh.first = next;
-        let bin = self.bins.entry(key).or_default();
-        bin.append(&mut self.nodes, index, key, bin.last);
+        let index = self.first_fresh;
+        let Node { key, next, .. } = self.nodes[index as usize];
+        (self.first_fresh, self.binned) = (next, self.binned + 1);
+        let (first, last) = match self.bin(key) {
+            absent @ &mut NONE => {
+                *absent = index;
+                (index, index)
+            }
+            &mut first => {
+                let last = std::mem::replace(&mut self.nodes[first as usize].previous, index);
+                self.nodes[last as usize].next = index;
+                (first, last)
+            }
+        };
+        self.nodes[index as usize] = Node { key, next: first, previous: last, next_bin: NONE };
     }
 
     /// Removes an index that it holds.
     #[inline(always)]
     pub fn remove(&mut self, index: usize) {
-        if self.fresh.first as usize == index {
-            self.fresh.first = self.nodes[index].next;
+        if self.first_fresh as usize == index {
+            self.first_fresh = self.nodes[index].next;
         } else {
             self.remove_from_bin(index);
         }
@@ -130,13 +158,45 @@ impl Queue {
         while self.nodes[index].previous == FRESH {
             self.bin_first();
         }
-        let Node { key, next, previous } = self.nodes[index];
-        let Entry::Occupied(mut entry) = self.bins.entry(key) else { unreachable!("it has a bin") };
-        let bin = entry.get_mut();
-        *self.nodes.get_mut(previous as usize).map_or(&mut bin.first, |it| &mut it.next) = next;
-        *self.nodes.get_mut(next as usize).map_or(&mut bin.last, |it| &mut it.previous) = previous;
-        if bin.first == NONE {
-            entry.remove();
+        let Node { key, next, previous, next_bin } = self.nodes[index];
+        self.binned -= 1;
+        if next as usize == index {
+            *self.bin(key) = next_bin;
+            return;
+        }
+        (self.nodes[previous as usize].next, self.nodes[next as usize].previous) = (next, previous);
+        let first = self.bin(key);
+        if *first as usize == index {
+            *first = next;
+            self.nodes[next as usize].next_bin = next_bin;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A plain list is the model. The table grows meanwhile, and there are keys enough to share buckets.
+    #[test]
+    fn it_behaves_as_a_list() {
+        for seed in 0..30 {
+            let (mut random, keys) = (fastrand::Rng::with_seed(seed), 1 << (seed % 10));
+            let (mut queue, mut table, mut list) = (Queue::default(), slab::Slab::new(), vec![]);
+            for step in 0..3000 {
+                let key = (random.u64(..2), random.u64(..keys) * 0x1_0000_0003 % 1009);
+                let oldest = list.iter().position(|&index| table[index] == key);
+                assert_eq!(queue.oldest(key), oldest.map(|at| list[at]));
+                if list.is_empty() || random.u8(..10) < [7, 3][step / 1000 % 2] {
+                    list.push(table.insert(key));
+                    queue.push(list[list.len() - 1], key);
+                } else {
+                    let at = oldest.filter(|_| random.bool()).unwrap_or(random.usize(..list.len()));
+                    queue.remove(list[at]);
+                    table.remove(list.remove(at));
+                }
+                assert_eq!(queue.is_empty(), list.is_empty());
+            }
         }
     }
 }

@@ -89,7 +89,14 @@ impl Worker<'_> {
         Ok(found.map(|at| self.state.messages.unexpected.arrivals[at].header.status()))
     }
 
-    /// The same, but the message leaves the queue. It is not found until its lead has come.
+    /// Whether that message is a rendezvous, whose sender waits for a receive.
+    #[inline(always)]
+    pub fn is_offered(&mut self, from: Selector) -> Result<bool> {
+        let (found, arrivals) = (self.look_for(from)?, &self.state.messages.unexpected.arrivals);
+        Ok(found.is_some_and(|at| arrivals[at].header.offer.is_some()))
+    }
+
+    /// As [`Worker::probe`], but the message leaves the queue. It is not found until its lead has come.
     pub fn claim_message(&mut self, from: Selector) -> Result<Option<Claimed>> {
         let Some(at) = self.look_for(from)? else { return Ok(None) };
         let Arrival { header, kept, .. } = &self.state.messages.unexpected.arrivals[at];
@@ -123,7 +130,16 @@ impl Worker<'_> {
     }
 
     /// Fails if all the ranks that `from` selects, other than this one, have finished.
+    #[inline(always)]
     pub fn check_senders(&mut self, from: Selector) -> Result<()> {
+        match self.state.any_left {
+            true => self.check_those_left(Selector { ..from }),
+            false => self.pattern_for(from).map(drop),
+        }
+    }
+
+    #[cold]
+    fn check_those_left(&mut self, from: Selector) -> Result<()> {
         let tag = || from.tag.map_or("any tag".into(), |tag| format!("tag {tag}"));
         let advice = "that this rank waits for. Every receive needs a send";
         let (sender, _) = self.pattern_for(from)?;
@@ -184,7 +200,12 @@ impl State {
         if lead > kept.inline_size() {
             *kept = self.endpoints.buffer(lead).into();
         }
-        kept.extend_from_slice(body);
+        // SAFETY: it has room for the lead, of which the body is the start. This copy, unlike libc's, is
+        // fast on another core's cache lines.
+        unsafe {
+            Raw::new(kept.as_mut_ptr(), lead).copy_from(Raw::of(body));
+            kept.set_len(body.len());
+        }
         if body.len() < lead {
             let lead = Lead { owner: Owner::Arrival(at), arrived: body.len(), len: lead };
             messages.peers[sender].lead = Some(lead);

@@ -46,7 +46,11 @@ impl Worker<'_> {
             Route::Shm(_) => {
                 let offset = bytes.and_then(|bytes| self.state.node.shared_file().locate(bytes));
                 reach = offset.map_or(reach, Reach::Mapped);
-                if offset.is_some() { 0 } else { piece_of(len).min(NODE_LEAD) }
+                match offset {
+                    Some(_) => 0,
+                    None if len <= route.body_max() => len,
+                    None => piece_of(len).min(NODE_LEAD),
+                }
             }
             Route::Network(_) => {
                 let rights = Rights { remote_read: true, ..Rights::default() };

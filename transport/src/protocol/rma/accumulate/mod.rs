@@ -138,7 +138,7 @@ impl Accumulate {
     }
 
     /// The packed bytes of one element.
-    #[inline]
+    #[inline(always)]
     pub const fn unit(&self) -> usize {
         self.element.packed_size()
     }
@@ -156,19 +156,19 @@ impl Accumulate {
     }
 
     /// How much memory a block of `len` packed bytes covers. With padding, it has just one element.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn reach(&self, len: usize) -> usize {
         if self.is_padded() { self.pair().1 + 4 } else { len }
     }
 
     /// The bytes of the whole elements among `len` packed bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn floor(&self, len: usize) -> usize {
         if self.is_padded() { len - len % self.unit() } else { len & !(self.element.size() - 1) }
     }
 
     /// The bytes of operand that `len` packed bytes of target take.
-    #[inline]
+    #[inline(always)]
     pub(crate) const fn operand_len(&self, len: usize) -> usize {
         match self.action {
             Action::Keep => 0,
@@ -196,7 +196,7 @@ impl Accumulate {
 
     /// The next blocks of whole elements, cut to `most` bytes, which hold at least one. Pairs
     /// without their padding come one at a time.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next_blocks(&self, cursor: &mut Cursor<'_>, most: usize) -> Option<Strided> {
         if !self.is_padded() {
             return cursor.strided(self.floor(most));

@@ -11,6 +11,7 @@ use crate::lane::shm::locks::{Guard, Locks, STRIPE};
 use crate::lane::shm::node::Node;
 use crate::memory::cursor::Strided;
 use crate::memory::word::{misaligned, word};
+use crate::protocol::rma::key::Usage;
 use crate::{Access, ByteOrder, Raw, Result, error};
 use farside_datatype::racing::Chunk;
 use std::ops::Range;
@@ -118,6 +119,7 @@ impl Accumulator<'_> {
         result: Raw,
     ) -> Result<()> {
         let (accumulate, region, mut done) = (self.accumulate, self.memory.bytes, 0);
+        let is_copy = accumulate.usage() != Usage::Atomic && !accumulate.is_padded();
         for run in runs {
             let span = run.span(accumulate.reach(run.len));
             if span.is_none_or(|it| it.end > region.len()) || accumulate.floor(run.len) != run.len {
@@ -128,6 +130,12 @@ impl Accumulator<'_> {
             // SAFETY: the run lies in the region, and the caller vouches for that and the shares.
             unsafe {
                 match run.count {
+                    1 if is_copy => {
+                        let target = region.slice(run.offset, run.len);
+                        result.copy_from(target.take(result.len()));
+                        target.copy_from(operand);
+                        Ok(())
+                    }
                     1 => self.block(run.offset, run.len, operand, result),
                     _ => self.blocks(run, operand, result),
                 }
@@ -206,31 +214,60 @@ impl Accumulator<'_> {
         operand: Raw,
         result: Raw,
     ) -> Result<()> {
-        let (memory, accumulate, mut done) = (self.memory, self.accumulate, 0);
-        let is_by_element = accumulate.atomicity == Atomicity::Element;
-        let is_by_word = is_by_element && memory.access.is_for_words();
-        while done < len {
-            let (at, unit) = (offset + done, accumulate.unit());
-            let step = if is_by_word || accumulate.is_padded() {
-                unit
-            } else if is_by_element {
-                let in_stripe = STRIPE - memory.address.wrapping_add(at) % STRIPE;
-                accumulate.floor(in_stripe + unit - 1).min(len - done)
-            } else {
-                len
-            };
-            let target = memory.bytes.slice(at, accumulate.reach(step));
-            let operand = share(operand, done, accumulate.operand_len(step));
-            let result = share(result, done, step);
-            // SAFETY: the target is a slice of the region, and the caller vouches for all three.
-            unsafe {
-                if is_by_word {
-                    accumulate.on_word(target, operand, result)?;
-                } else {
-                    self.lock(at)?;
-                    accumulate.on_block(target, operand, result);
-                }
+        // SAFETY: the caller vouches for all three.
+        unsafe {
+            match self.step_at(offset, len) == len {
+                true => self.step(offset, len, operand, result),
+                false => self.steps(offset, len, operand, result),
             }
+        }
+    }
+
+    #[inline(always)]
+    fn is_by_word(&self) -> bool {
+        self.accumulate.atomicity == Atomicity::Element && self.memory.access.is_for_words()
+    }
+
+    /// How many of the `len` packed bytes at `offset` can be updated at once.
+    #[inline(always)]
+    fn step_at(&self, offset: usize, len: usize) -> usize {
+        let (accumulate, unit) = (self.accumulate, self.accumulate.unit());
+        if self.is_by_word() || accumulate.is_padded() {
+            unit
+        } else if accumulate.atomicity == Atomicity::Element {
+            let in_stripe = STRIPE - self.memory.address.wrapping_add(offset) % STRIPE;
+            accumulate.floor(in_stripe + unit - 1).min(len)
+        } else {
+            len
+        }
+    }
+
+    /// # Safety
+    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `len`.
+    #[inline(always)]
+    unsafe fn step(&mut self, offset: usize, len: usize, operand: Raw, result: Raw) -> Result<()> {
+        let target = self.memory.bytes.slice(offset, self.accumulate.reach(len));
+        // SAFETY: the target is a slice of the region, and the caller vouches for all three.
+        unsafe {
+            if self.is_by_word() {
+                return self.accumulate.on_word(target, operand, result);
+            }
+            self.lock(offset)?;
+            self.accumulate.on_block(target, operand, result);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The region must be valid, and so must `operand` and `result`, with lengths that suit `len`.
+    #[inline(never)]
+    unsafe fn steps(&mut self, offset: usize, len: usize, operand: Raw, result: Raw) -> Result<()> {
+        let mut done = 0;
+        while done < len {
+            let step = self.step_at(offset + done, len - done);
+            let operand = share(operand, done, self.accumulate.operand_len(step));
+            // SAFETY: the caller vouches for all three, and the shares suit the step.
+            unsafe { self.step(offset + done, step, operand, share(result, done, step)) }?;
             done += step;
         }
         Ok(())

@@ -95,6 +95,11 @@ impl Header {
 /// The bytes of a run in a body.
 const RUN: usize = 24;
 
+/// Describing runs takes about as long as following them, so a frame leaves when it has this many, and
+/// the owner works while the next is made.
+const RUNS_MAX: usize = 96;
+
+#[inline(always)]
 fn encode(run: Strided, body: &mut Vec<u8>) {
     let sizes = (run.count as u64) << 32 | run.len as u64;
     body.extend([run.offset as u64, run.stride as u64, sizes].map(u64::to_le_bytes).as_flattened());
@@ -191,7 +196,7 @@ impl Stream {
     /// # Safety
     /// The operand must be valid for reads.
     unsafe fn make(&mut self, most: usize) -> (Am, Raw) {
-        let Self { accumulate, done, body, .. } = self;
+        let &mut Self { accumulate, ref mut done, ref mut body, .. } = self;
         let (mut header, size) = (self.header, self.header.len as usize);
         let mut cursor = self.target.get().cursor_over(*done..size);
         let mut last = accumulate.next_blocks(&mut cursor, most).expect("an element is left");
@@ -199,7 +204,7 @@ impl Stream {
         body.clear();
         // There must be room for the last run, and for one that the next blocks may begin.
         while let room = most.saturating_sub(len + body.len() + 2 * RUN)
-            && room >= accumulate.unit()
+            && (room >= accumulate.unit() && body.len() < RUNS_MAX * RUN)
             && let Some(next) = accumulate.next_blocks(&mut cursor, room)
         {
             len += next.size();
