@@ -3,6 +3,7 @@
 
 use crate::argument::{Address, Arg, In};
 use crate::datatype::Type;
+use crate::frameless::{accumulate, compare_and_swap, copy, fetch_and_op};
 use crate::handle::Handle;
 use crate::remote::Remote;
 use crate::request::{Finish, Request};
@@ -92,6 +93,7 @@ fn fetch(
 }
 
 export!(
+    #[frameless(copy::<false>((remote, offset, request), remote_type, (source, count, datatype)))]
     fn farside_put(
         remote: Handle<Remote>,
         offset: i64,
@@ -106,6 +108,7 @@ export!(
         access(remote, request)?.put(to, from)
     }
 
+    #[frameless(copy::<true>((remote, offset, request), remote_type, (result, count, datatype)))]
     fn farside_get(
         remote: Handle<Remote>,
         offset: i64,
@@ -191,6 +194,7 @@ export!(
         access(remote, request)?.gather(places(&offsets, count)?, into)
     }
 
+    #[frameless(accumulate((remote, offset, request), remote_type, (source, count, datatype), op))]
     fn farside_accumulate(
         remote: Handle<Remote>,
         offset: i64,
@@ -240,6 +244,7 @@ export!(
         )
     }
 
+    #[frameless(fetch_and_op((remote, offset, request), [source, result], datatype, op))]
     fn farside_fetch_and_op(
         remote: Handle<Remote>,
         offset: i64,
@@ -253,6 +258,7 @@ export!(
         fetch(access(remote, request)?, (offset, datatype), (source, result, one, datatype), op)
     }
 
+    #[frameless(compare_and_swap((remote, offset, request), [source, expected, result], datatype))]
     fn farside_compare_and_swap(
         remote: Handle<Remote>,
         offset: i64,

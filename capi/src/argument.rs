@@ -104,8 +104,15 @@ impl<T> Place<T> {
 /// The program's data.
 pub type Address = *mut u8;
 
+/// Nothing lies within a page of 0, where MPIs keep `MPI_IN_PLACE`.
+#[inline(always)]
+pub fn is_address(address: Address) -> bool {
+    const PAGE: usize = 4096;
+    address.addr().wrapping_add(PAGE) >= 2 * PAGE
+}
+
 impl Arg<Address> {
-    /// The address of `len` bytes. Nothing lies within a page of 0, where MPIs keep `MPI_IN_PLACE`.
+    /// The address of `len` bytes.
     #[inline(always)]
     pub fn holding(self, len: usize) -> Result<Address> {
         #[cold]
@@ -114,8 +121,7 @@ impl Arg<Address> {
                 if raw.is_null() { "a null pointer" } else { "a constant like MPI_IN_PLACE" };
             error!(Argument, "`{name}` is {what}, but must be the address of {len} bytes")
         }
-        const PAGE: usize = 4096;
-        match self.raw.addr().wrapping_add(PAGE) < 2 * PAGE && len > 0 {
+        match !is_address(self.raw) && len > 0 {
             true => Err(nowhere(self, len)),
             false => Ok(self.raw),
         }

@@ -10,8 +10,8 @@ use farside_ffi::types::{self, Fault};
 use farside_transport::{Action, Data, Error, Result, error};
 use std::ffi::c_int;
 
-const REPLACE: c_int = 32;
-const KEEP: c_int = 33;
+pub const REPLACE: c_int = 32;
+pub const KEEP: c_int = 33;
 const ROW_MAJOR: c_int = 1;
 const COLUMN_MAJOR: c_int = 2;
 

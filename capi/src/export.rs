@@ -9,12 +9,23 @@ use std::io::Write;
 
 /// Exports functions that return an error code. The list of parameters is that of the C prototype.
 /// The body has each as an [`Arg`](crate::argument::Arg), and gives a `Result<()>`.
+///
+/// `#[frameless(step)]` first tries a function of [`frameless`](crate::frameless), on the arguments as C
+/// passed them.
 macro_rules! export {
-    ($(fn $name:ident($($arg:ident: $type:ty),* $(,)?) $body:block)*) => {$(
+    ($($(#[frameless($first:expr)])? fn $name:ident($($arg:ident: $type:ty),* $(,)?) $body:block)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name($($arg: $type),*) -> std::ffi::c_int {
-            $(let $arg = $crate::argument::Arg { raw: $arg, name: stringify!($arg) };)*
-            $crate::export::guard(stringify!($name), #[inline(always)] move || $body)
+            #[inline(never)]
+            extern "C" fn framed($($arg: $type),*) -> std::ffi::c_int {
+                $(let $arg = $crate::argument::Arg { raw: $arg, name: stringify!($arg) };)*
+                $crate::export::guard(stringify!($name), #[inline(always)] move || $body)
+            }
+            // SAFETY: the program passes what the header asks for.
+            $(if unsafe { $first }.is_some() {
+                return 0;
+            })?
+            framed($($arg),*)
         }
     )*};
 }

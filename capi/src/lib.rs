@@ -16,6 +16,7 @@ mod access;
 mod argument;
 mod datatype;
 mod exclusive;
+mod frameless;
 mod memory;
 mod plan;
 mod planning;

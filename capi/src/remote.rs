@@ -1,6 +1,7 @@
 //! An origin's handle on a region: attaching, its guarantees, flushes and locks.
 
 use crate::argument::{Arg, In, Out};
+use crate::frameless::flush;
 use crate::handle::Handle;
 use crate::team::Team;
 use farside_ffi::origin::Origin;
@@ -63,6 +64,7 @@ export!(
         })
     }
 
+    #[frameless(flush(remote))]
     fn farside_flush(remote: Handle<Remote>) {
         remote.get()?.origin.inner.flush()
     }

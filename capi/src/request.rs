@@ -11,8 +11,8 @@ use farside_transport::Flight;
 use farside_transport::{Completion, Result, Ticket, Transport, error};
 use std::ffi::c_int;
 
-const BLOCKING: usize = 1;
-const BY_FLUSH: usize = 2;
+pub const BLOCKING: usize = 1;
+pub const BY_FLUSH: usize = 2;
 
 /// What a `farside_request` names: any number of operations of one job.
 pub struct Request {

@@ -38,6 +38,9 @@ pub struct Guarantees {
 }
 
 impl Guarantees {
+    /// The flags for whole atomicity and remote completion.
+    pub const BEYOND_MPI: c_int = 0x12000;
+
     /// What the flags choose, if they are valid.
     #[inline(always)]
     pub fn of(flags: c_int) -> Option<Self> {

@@ -30,7 +30,13 @@ impl Origin {
         Guarantees::of(self.guarantees.load(Relaxed)).expect("they were checked")
     }
 
-    /// Changes that, if the flags are valid.
+    /// Whether they promise nothing beyond MPI's guarantees.
+    #[inline(always)]
+    pub fn asks_no_more_than_mpi(&self) -> bool {
+        self.guarantees.load(Relaxed) & Guarantees::BEYOND_MPI == 0
+    }
+
+    /// Changes what they promise, if the flags are valid.
     pub fn set_guarantees(&self, flags: c_int) -> Option<()> {
         Guarantees::of(flags).map(|_| self.guarantees.store(flags, Relaxed))
     }

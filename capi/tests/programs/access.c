@@ -80,6 +80,30 @@ static void atomics(int32_t *own) {
     close_ring();
 }
 
+static void words(int64_t *own) {
+    int64_t five = 5, seven = 7, nine = 9, got[6];
+    double half = 0.5, sum;
+    memset(own, 0, 16);
+    open_ring(own, 16, FARSIDE_ACCESS_WRITE);
+    OK(farside_accumulate(remote, 0, I64, &five, 1, I64, FARSIDE_SUM, how));
+    OK(farside_fetch_and_op(remote, 0, &seven, got, I64, FARSIDE_SUM, how));
+    OK(farside_fetch_and_op(remote, 0, &seven, got + 1, I64, FARSIDE_REPLACE, how));
+    OK(farside_compare_and_swap(remote, 0, &nine, &five, got + 2, I64, how));
+    OK(farside_compare_and_swap(remote, 0, &nine, &seven, got + 3, I64, how));
+    OK(farside_fetch_and_op(remote, 0, &five, got + 4, I64, FARSIDE_MIN, how));
+    OK(farside_fetch_and_op(remote, 0, NULL, got + 5, I64, FARSIDE_KEEP, how));
+    for (int i = 0; i < 2; i++)
+        OK(farside_accumulate(remote, 8, FARSIDE_DOUBLE, &half, 1, FARSIDE_DOUBLE, FARSIDE_SUM, how));
+    FAILS(farside_fetch_and_op(remote, 16, &five, got, I64, FARSIDE_SUM, how), RANGE, "");
+    FAILS(farside_fetch_and_op(remote, 0, NULL, got, I64, FARSIDE_SUM, how), ARGUMENT, "`source`");
+    FAILS(farside_compare_and_swap(remote, 0, &five, &five, NULL, I64, how), ARGUMENT, "`result`");
+    arrive();
+    memcpy(&sum, own + 1, sizeof sum);
+    CHECK(own[0] == 5 && sum == 1);
+    HOLDS(int64_t, got, 5, 12, 7, 7, 9, 5);
+    close_ring();
+}
+
 static void notified(void) {
     int64_t own[2] = {0}, value = 7 + rank, seen, size;
     open_ring(own, sizeof own, FARSIDE_ACCESS_WRITE);
@@ -182,6 +206,7 @@ void test_access(void) {
         how = ways[way];
         copies(stack), copies(mapped);
         atomics(stack), atomics(mapped);
+        words((int64_t[2]){0}), words((int64_t *)mapped);
         notified();
         guarantees();
     }
