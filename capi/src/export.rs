@@ -1,6 +1,6 @@
 //! The one way from C into the library, and errors on their way out.
 //!
-//! Invariant: no panic leaves an exported function.
+//! Invariant: no panic leaves an exported function. A frameless step has none to catch.
 
 use farside_transport::{Error, ErrorKind, Result};
 use std::cell::RefCell;

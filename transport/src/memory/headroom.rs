@@ -11,15 +11,15 @@ use std::io::{BufRead, BufReader};
 use std::time::{Duration, Instant};
 
 /// The program keeps the limit divided by this.
-const RESERVED: usize = 16;
+const RESERVED: isize = 16;
 /// The number of mappings that are made before the first count.
-const UNCOUNTED: usize = 256;
+const UNCOUNTED: isize = 256;
 /// How long to trust a count that found no room, unless the library unmaps something.
 const BELIEVED: Duration = Duration::from_secs(1);
 
 struct Budget {
-    /// How many more may be made before the next count.
-    left: usize,
+    /// How many more may be made before the next count. Below 0, vital ones are using the reserve.
+    left: isize,
     found_full: Option<Instant>,
 }
 
@@ -30,21 +30,21 @@ static BUDGET: Mutex<Budget> = Mutex::new(Budget { left: UNCOUNTED, found_full: 
 pub(crate) enum Need {
     /// A call fails, or takes a slower path.
     Optional,
-    /// The job fails. Such mappings are few, and may use the program's reserve.
+    /// The job fails. So such a mapping may use the program's reserve.
     Vital,
 }
 
 /// Counts a mapping that is about to be made, unless there is no room for it.
 pub(super) fn take(need: Need) -> Result<(), Errno> {
     let mut budget = BUDGET.lock();
-    if budget.left == 0 && budget.found_full.is_none_or(|at| at.elapsed() > BELIEVED) {
-        budget.left = room().map_or(UNCOUNTED, |room| room.div_ceil(2).max(room.min(UNCOUNTED)));
-        budget.found_full = (budget.left == 0).then(Instant::now);
+    if budget.left <= 0 && budget.found_full.is_none_or(|at| at.elapsed() > BELIEVED) {
+        budget.left = room().map_or(UNCOUNTED, |room| room.min(UNCOUNTED.max(room / 2)));
+        budget.found_full = (budget.left <= 0).then(Instant::now);
     }
-    budget.left = match need {
-        Need::Optional => budget.left.checked_sub(1).ok_or(Errno::NOMEM)?,
-        Need::Vital => budget.left.saturating_sub(1),
-    };
+    if budget.left <= 0 && matches!(need, Need::Optional) {
+        return Err(Errno::NOMEM);
+    }
+    budget.left -= 1;
     Ok(())
 }
 
@@ -57,8 +57,8 @@ pub(super) fn give_back() {
 }
 
 /// How many more mappings the library may make, if the system tells.
-fn room() -> Option<usize> {
-    let limit: usize = read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()?;
+fn room() -> Option<isize> {
+    let limit: isize = read_to_string("/proc/sys/vm/max_map_count").ok()?.trim().parse().ok()?;
     let lines = BufReader::new(File::open("/proc/self/maps").ok()?).split(b'\n');
-    Some((limit - limit / RESERVED).saturating_sub(lines.map_while(Result::ok).count()))
+    Some(limit - limit / RESERVED - lines.map_while(Result::ok).count() as isize)
 }
