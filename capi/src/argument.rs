@@ -52,7 +52,8 @@ impl<T> Arg<In<T>> {
             _ if len > isize::MAX as usize / size_of::<T>() => {
                 Err(error!(Argument, "`{}` cannot have {len} elements", self.name))
             }
-            // SAFETY: the invariant.
+            // SAFETY: it is not null, and C passes `len` elements there that stay readable until
+            // the call returns.
             _ => Ok(unsafe { std::slice::from_raw_parts(self.raw.0, len) }),
         }
     }
@@ -88,7 +89,7 @@ impl<T> Arg<Out<T>> {
 impl<T> Place<T> {
     #[inline(always)]
     pub fn give(self, value: T) -> Result<()> {
-        // SAFETY: the invariant.
+        // SAFETY: a `Place` is not null, and C keeps it writable for a `T` until the call returns.
         unsafe { self.0.write(value) };
         Ok(())
     }
@@ -96,7 +97,8 @@ impl<T> Place<T> {
     /// # Safety
     /// It must be initialized.
     pub unsafe fn read(&self) -> T {
-        // SAFETY: the invariant, and the caller's promise.
+        // SAFETY: it is not null, C keeps it valid until the call returns, and the caller knows it
+        // is initialized.
         unsafe { self.0.read() }
     }
 }

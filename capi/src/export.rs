@@ -21,7 +21,7 @@ macro_rules! export {
                 $(let $arg = $crate::argument::Arg { raw: $arg, name: stringify!($arg) };)*
                 $crate::export::guard(stringify!($name), #[inline(always)] move || $body)
             }
-            // SAFETY: the program passes what the header asks for.
+            // SAFETY: `farside.h` has the program pass buffers that hold what the call reads or writes.
             $(if unsafe { $first }.is_some() {
                 return 0;
             })?

@@ -74,7 +74,7 @@ impl Plan {
             received: claim(received, 0..0),
             sent: claim(sent, 0..0),
         });
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps lent buffers valid until the plan is closed or the job ends.
         let executor = TaskHandle::new(team.transport().clone(), unsafe {
             executor::assemble(team, call, buffers)
         }?);
@@ -182,7 +182,8 @@ impl Plan {
         if self.claims.is_some() {
             return Err(error!(Argument, "a plan in place has one buffer: call recv_buf"));
         }
-        // SAFETY: as for `lend`, and the two are separate memory.
+        // SAFETY: the memory lives as long as the plan, and the two buffers are separate. No step
+        // and no peer touches them while the plan is idle, and the borrow keeps it idle.
         let lend = |raw: Raw| unsafe { std::slice::from_raw_parts_mut(raw.ptr(), raw.len()) };
         Ok((lend(self.send), lend(self.recv)))
     }
@@ -202,7 +203,8 @@ impl Plan {
     pub fn part(&self, range: Range<usize>) -> Result<&[u8]> {
         let bytes = self.bytes_of_one_memory(range)?;
         self.check_claims(bytes, false)?;
-        // SAFETY: as for `lend`, but that they may be read meanwhile.
+        // SAFETY: the bytes lie in the plan's memory, and the claims show that no step and no peer
+        // writes them in this phase. The borrow keeps the phase from changing.
         Ok(unsafe { std::slice::from_raw_parts(bytes.ptr(), bytes.len()) })
     }
 

@@ -249,7 +249,8 @@ impl Team {
     /// leave each alone while it is the library's.
     pub unsafe fn plan_lent(&self, call: &Call<'_>, views: [View; 2]) -> Result<Plan> {
         let buffers = Buffers::lent(views, call, self.shape)?;
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the buffers apart and valid until the plan is closed or the job
+        // ends, and leaves each alone while it is the library's.
         unsafe { self.plan_in_turn(call, buffers) }
     }
 

@@ -193,7 +193,8 @@ impl View {
     /// This must be valid for reads, and `out` for writes.
     #[inline]
     pub unsafe fn pack(&self, offset: usize, out: Raw) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the view readable and `out` writable, and `each` gives parts of
+        // those.
         self.each(offset, out, |data, offset, out| unsafe { data.pack(offset, out) });
     }
 
@@ -203,7 +204,8 @@ impl View {
     /// This must be valid for writes, and `input` for reads.
     #[inline]
     pub unsafe fn unpack(&self, offset: usize, input: Raw) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the view writable and `input` readable, and `each` gives parts
+        // of those.
         self.each(offset, input, |data, offset, input| unsafe { data.unpack(offset, input) });
     }
 

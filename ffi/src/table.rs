@@ -56,7 +56,8 @@ impl<T> Slot<T> {
     #[inline(always)]
     unsafe fn fill(&self, kind: u8, index: usize, make: impl FnOnce(usize) -> T) -> usize {
         let handle = self.mark.load(Relaxed) | usize::from(kind) << 24 | index;
-        // SAFETY: the same contract.
+        // SAFETY: the caller has this empty slot to itself, and no lookup finds it until the store
+        // below.
         unsafe { (*self.value.get()).write(make(handle)) };
         self.mark.store(handle | LIVE, Release);
         handle
@@ -89,8 +90,8 @@ pub struct Table<T> {
     used: BiasedLock<usize>,
 }
 
-// SAFETY: by the invariant, threads share a value only once it is whole, and only by reference.
-// Any thread may take it out.
+// SAFETY: a slot is marked live, with Release, only once its value is whole, and threads then share
+// that only by reference. Any thread may take it out, which `Send` allows.
 unsafe impl<T: Send + Sync> Sync for Table<T> {}
 
 impl<T> Default for Table<T> {
@@ -135,7 +136,8 @@ impl<T> Table<T> {
     /// The object that `handle` names, if any.
     #[inline(always)]
     pub fn get(&self, handle: usize) -> Option<&T> {
-        // SAFETY: by the invariant the object is there, and `remove` is not called while it is borrowed.
+        // SAFETY: `find` saw the live mark, which is stored only once the object is whole. Whoever
+        // removes the object must first have ended this borrow.
         self.find(handle).map(|slot| unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
@@ -143,7 +145,8 @@ impl<T> Table<T> {
     #[inline(always)]
     pub fn get_near(&self, handle: usize) -> Option<&T> {
         let slot = &self.near[handle % NEAR];
-        // SAFETY: as for `get`.
+        // SAFETY: `has` saw the live mark, which is stored only once the object is whole. Whoever
+        // removes the object must first have ended this borrow.
         slot.has(handle).then(|| unsafe { (*slot.value.get()).assume_init_ref() })
     }
 
@@ -190,7 +193,8 @@ impl<T> Table<T> {
     /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
     #[inline(always)]
     pub unsafe fn remove(&self, handle: usize) -> Option<T> {
-        // SAFETY: the caller's duties are those of `vacate`, which gives a whole object once.
+        // SAFETY: the caller has ended all borrows, and is the only thread that removes the object.
+        // `vacate` gives it whole and only once, so it is moved out once.
         unsafe { self.vacate(handle, |value| value.assume_init_read()) }
     }
 
@@ -200,7 +204,8 @@ impl<T> Table<T> {
     /// No borrow of it from [`Table::get`] may be used again, and no other thread may be removing it.
     #[inline(always)]
     pub unsafe fn destroy(&self, handle: usize) -> Option<()> {
-        // SAFETY: the caller's duties are those of `vacate`, which gives a whole object once.
+        // SAFETY: the caller has ended all borrows, and is the only thread that removes the object.
+        // `vacate` gives it whole and only once, so it is dropped once.
         unsafe { self.vacate(handle, |value| value.assume_init_drop()) }
     }
 

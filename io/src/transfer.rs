@@ -43,8 +43,9 @@ impl Transfer {
         let (from, to) = if is_write { (own, part) } else { (part, own) };
         let mut room = [MaybeUninit::<u8>::uninit(); 16 << 10];
         let room = Raw::new(room.as_mut_ptr().cast(), room.len());
-        // SAFETY: the caller vouches for `part`, and the invariant for the data. Both have `size`
-        // bytes. `room` is read only as far as it has just been filled.
+        // SAFETY: the caller keeps `part` in its window, and the data is valid for its direction
+        // until the transfer has run. Both have `size` bytes. `room` is read only as far as it has
+        // just been filled.
         unsafe {
             match (from.contiguous(), to.contiguous()) {
                 (Some(bytes), _) => to.unpack(0, bytes),

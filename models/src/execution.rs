@@ -66,9 +66,10 @@ fn spawn(work: &dyn Fn()) -> loom::thread::JoinHandle<()> {
     struct Job(*const dyn Fn());
     // SAFETY: only one of loom's threads runs at a time.
     unsafe impl Send for Job {}
-    // SAFETY: callers join the thread within the borrow, here and below.
+    // SAFETY: callers join the thread while `work` is still borrowed.
     let job = Job(unsafe { std::mem::transmute::<&dyn Fn(), &'static dyn Fn()>(work) });
-    // SAFETY: as above.
+    // SAFETY: only the new thread follows the pointer, and it is joined before the borrow of `work`
+    // ends.
     let run = |job: Job| unsafe { (*job.0)() };
     loom::thread::Builder::new().stack_size(1 << 15).spawn(move || run(job)).unwrap()
 }

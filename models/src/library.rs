@@ -74,6 +74,8 @@ pub mod lane {
 
     pub const HEAD_MAX: usize = 56;
 
+    /// # Safety
+    /// `room` must be valid for writes of the head's length.
     pub unsafe fn put_head(head: &[u8], room: *mut u8) {
         // SAFETY: the caller has made room.
         unsafe { room.copy_from(head.as_ptr(), head.len()) }
@@ -81,6 +83,8 @@ pub mod lane {
 
     pub trait Payload: Copy {
         fn len(self) -> usize;
+        /// # Safety
+        /// The body must be valid for reads, and `room` for writes.
         unsafe fn copy_to(self, room: super::Raw);
     }
 
@@ -90,7 +94,7 @@ pub mod lane {
         }
 
         unsafe fn copy_to(self, room: Self) {
-            // SAFETY: the caller vouches for both.
+            // SAFETY: the caller keeps the body readable and `room` writable.
             unsafe { room.copy_from(self) }
         }
     }

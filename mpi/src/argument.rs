@@ -91,7 +91,7 @@ pub struct Out<T>(NonNull<T>);
 impl<T> Out<T> {
     #[inline(always)]
     pub fn set(self, value: T) {
-        // SAFETY: `take` was promised a place for a `T`.
+        // SAFETY: it is not null, and the caller of `take` keeps it writable for a `T` during the call.
         unsafe { self.0.write(value) }
     }
 
@@ -111,7 +111,7 @@ impl<T> OutArray<T> {
     #[inline]
     pub fn fill(&mut self, values: impl IntoIterator<Item = T>) -> usize {
         let places = (0..self.0.len()).zip(values);
-        // SAFETY: `take` was promised room for that many.
+        // SAFETY: the caller of `take` keeps room for that many writable during the call.
         places.map(|(index, value)| unsafe { self.0.cast::<T>().add(index).write(value) }).count()
     }
 
@@ -119,7 +119,7 @@ impl<T> OutArray<T> {
     #[inline]
     pub fn keep<'a>(mut self, values: impl IntoIterator<Item = T>) -> &'a [T] {
         let len = self.fill(values);
-        // SAFETY: `fill` has written that many, in room that `take` was promised for the call.
+        // SAFETY: `fill` has written that many, in room that the caller of `take` keeps during the call.
         unsafe { std::slice::from_raw_parts(self.0.cast().as_ptr(), len) }
     }
 
@@ -216,7 +216,7 @@ impl<T> Argument for &mut T {
 
     #[inline(always)]
     unsafe fn take(raw: *mut T, name: &str, (): ()) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller passes null, or a `T` that this call may read and write until it returns.
         unsafe { raw.as_mut() }.ok_or_else(|| null(name))
     }
 }
@@ -226,7 +226,7 @@ impl Argument for &CStr {
     type Len = ();
 
     unsafe fn take(raw: *const c_char, name: &str, (): ()) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: it is not null, so the caller passes a C string that lasts until the call returns.
         if raw.is_null() { Err(null(name)) } else { Ok(unsafe { CStr::from_ptr(raw) }) }
     }
 }
@@ -237,7 +237,8 @@ impl<T> Argument for &[T] {
 
     #[inline(always)]
     unsafe fn take(raw: *const T, name: &str, len: usize) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is empty, or else not null and the caller keeps its `len` elements
+        // readable until the call returns.
         array(raw.cast_mut(), name, len).map(|array| unsafe { array.as_ref() })
     }
 }
@@ -248,7 +249,8 @@ impl<T> Argument for &mut [T] {
 
     #[inline(always)]
     unsafe fn take(raw: *mut T, name: &str, len: usize) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the array is empty, or else not null and the caller leaves its `len` elements to
+        // this call, to read and write until it returns.
         array(raw, name, len).map(|mut array| unsafe { array.as_mut() })
     }
 }

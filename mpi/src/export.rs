@@ -66,7 +66,8 @@ macro_rules! export {
                 }
                 $(
                     let len = ($($crate::argument::length($len, stringify!($arg))?)?);
-                    // SAFETY: the program passes what the standard asks for, as declared here.
+                    // SAFETY: the standard has the program pass null, or a pointer that is valid
+                    // for the declared type and length until the call returns.
                     let $arg = unsafe { <$type as Arg>::take($arg, stringify!($arg), len) }?;
                 )*
                 $function($($arg),*).into_raw()
@@ -77,6 +78,9 @@ macro_rules! export {
             })
         }
 
+        /// # Safety
+        /// Each pointer must be null or valid for its declared type during the call, and a buffer
+        /// for as long as the standard asks.
         #[inline(always)]
         #[allow(clippy::too_many_arguments, clippy::useless_conversion, unused_assignments, unused_mut)]
         unsafe fn call($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
@@ -85,7 +89,8 @@ macro_rules! export {
             #[inline(never)]
             #[allow(dead_code)]
             unsafe extern "C" fn decline($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-                // SAFETY: the program passes what the standard asks for.
+                // SAFETY: the caller keeps each pointer null or valid for its declared type during
+                // the call.
                 unsafe { enter($($arg),*) }
             }
 
@@ -93,26 +98,29 @@ macro_rules! export {
             $(
                 if !$crate::op::progress::is_due() {
                     let name = &$symbol;
-                    // SAFETY: the program passes what the standard asks for.
+                    // SAFETY: the program's pointers are valid for this call, and it keeps its
+                    // buffers until the operation is complete.
                     if let Some(code) = unsafe { $first(name, $($given),+) } {
                         return code;
                     }
                 }
                 framed = decline;
             )?
-            // SAFETY: the program passes what the standard asks for.
+            // SAFETY: the caller keeps each pointer null or valid for its declared type during the call.
             unsafe { framed($($arg),*) }
         }
 
         #[unsafe(export_name = $symbol)]
         unsafe extern "C" fn plain($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-            // SAFETY: the contract is the same.
+            // SAFETY: the program keeps each pointer null or valid for its declared type during the
+            // call.
             unsafe { call($($arg),*) }
         }
 
         #[unsafe(export_name = concat!("P", $symbol))]
         unsafe extern "C" fn shifted($($arg: <$type as Arg>::Raw),*) -> <$reply as Reply>::Raw {
-            // SAFETY: the contract is the same.
+            // SAFETY: the program keeps each pointer null or valid for its declared type during the
+            // call.
             unsafe { call($($arg),*) }
         }
     };

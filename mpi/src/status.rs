@@ -58,7 +58,8 @@ impl Status {
     #[inline]
     pub unsafe fn store(self, place: *mut Self) {
         if !place.is_null() {
-            // SAFETY: the caller's promise. No field is read, so they may be uninitialized.
+            // SAFETY: `place` is not null, so the caller keeps it writable. No field is read, so
+            // they may be uninitialized.
             unsafe {
                 ((*place).source, (*place).tag) = (self.source, self.tag);
                 ((*place).bytes, (*place).cancelled) = (self.bytes, self.cancelled);
@@ -96,7 +97,7 @@ impl OutStatus {
 
     #[inline(always)]
     pub fn set(self, status: Status) {
-        // SAFETY: the invariant.
+        // SAFETY: the program passed null, or a status that is writable until the call returns.
         unsafe { status.store(self.0) }
     }
 
@@ -116,7 +117,7 @@ impl OutStatus {
 
     pub fn set_error(self, code: c_int) {
         if !self.is_ignored() {
-            // SAFETY: the invariant.
+            // SAFETY: it is not null, so the program keeps the status writable until the call returns.
             unsafe { (*self.0).error = code };
         }
     }

@@ -29,7 +29,8 @@ macro_rules! export {
         const _: () = {
             #[unsafe(export_name = $symbol)]
             unsafe extern "C" fn symbol($($argument: $type),*) -> $result {
-                // SAFETY: the program passes what the MPI standard asks for this call.
+                // SAFETY: the MPI standard has the program keep each pointer valid, for the extent
+                // and the time that this call uses it.
                 unsafe { $name($($argument),*) }
             }
         };

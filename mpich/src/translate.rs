@@ -149,8 +149,8 @@ impl<'a, S: Sort> Array<'a, S> {
     pub fn give_back(self) {
         if self.direction != Direction::In {
             for (index, copy) in self.copies.iter().enumerate() {
-                // SAFETY: by the invariant the copy is initialized, and there are as many as elements
-                // that the caller of `new` vouched for.
+                // SAFETY: `new` initialized a copy for each of the program's elements, and in this
+                // direction its caller keeps those writable.
                 unsafe { S::store(copy.assume_init_ref(), self.start.add(index)) };
             }
         }

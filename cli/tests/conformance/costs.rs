@@ -44,13 +44,14 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.fetch_add(1, Relaxed);
         HEAP.fetch_add(layout.size() as u64, Relaxed);
-        // SAFETY: the same contract.
+        // SAFETY: the caller passes a layout whose size is not zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
         HEAP.fetch_sub(layout.size() as u64, Relaxed);
-        // SAFETY: the same contract.
+        // SAFETY: the caller passes a live block and its layout, and `alloc` took every block from
+        // `System`.
         unsafe { System.dealloc(ptr, layout) }
     }
 }

@@ -70,7 +70,7 @@ unsafe fn map(start: *mut c_void) -> *mut c_void {
 /// # Safety
 /// [`LEN`] bytes must be mapped at `start`, and left to the result while it is in use.
 unsafe fn bytes<'a>(start: *mut c_void) -> &'a mut [u8] {
-    // SAFETY: the same contract.
+    // SAFETY: the caller has `LEN` bytes mapped at `start`, and reaches them only through this slice.
     unsafe { std::slice::from_raw_parts_mut(start.cast(), LEN) }
 }
 

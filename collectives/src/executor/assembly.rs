@@ -42,7 +42,8 @@ pub(crate) unsafe fn assemble(team: &Team, call: &Call<'_>, buffers: Buffers) ->
     write!(name, "{call}").expect("a string takes any text");
     let mut assembly =
         Assembly { team, name: &name, schedule: &schedule, views: &buffers.views, memory };
-    // SAFETY: the same contract.
+    // SAFETY: the caller keeps lent views valid until the executor gives them back or the job
+    // fails, and `memory` has adopted the owned ones.
     let kinds = unsafe { assembly.build(call) };
     let mut resources = assembly.memory.resources;
     match kinds {
@@ -111,6 +112,8 @@ struct Assembly<'a> {
 }
 
 impl Assembly<'_> {
+    /// # Safety
+    /// The views must stay valid until the resources have them back, or the job has failed.
     unsafe fn build(&mut self, call: &Call<'_>) -> Result<Vec<StepKind>> {
         let (schedule, reducer) = (self.schedule, call.reducer.as_ref());
         let way = |(index, step)| {
@@ -213,6 +216,9 @@ impl Assembly<'_> {
     }
 
     /// Grants the peer of a long edge the bytes that it may read or write, if there are any.
+    ///
+    /// # Safety
+    /// The views must stay valid until the resources have them back, or the job has failed.
     unsafe fn share(&mut self, edge: &mut Edge, part: &mut Part, step: &Step) -> Result<()> {
         let (buffer, access, folds) = match part {
             Part::Send(from) => (from, Access::Read, false),

@@ -75,7 +75,7 @@ impl StepBuffer {
     /// This must be valid for reads, and `out` for writes.
     #[inline(always)]
     pub unsafe fn load(&self, offset: usize, out: Raw) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps this buffer readable and `out` writable during the copy.
         unsafe {
             match (self, self.run(offset, out.len())) {
                 (_, Some(run)) => out.copy_from(run.bytes()),
@@ -91,7 +91,7 @@ impl StepBuffer {
     /// This must be valid for writes, and `input` for reads.
     #[inline]
     pub unsafe fn store(&self, offset: usize, input: Raw) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps this buffer writable and `input` readable during the copy.
         unsafe {
             match (self, self.run(offset, input.len())) {
                 (_, Some(run)) => run.bytes().copy_from(input),

@@ -176,7 +176,8 @@ impl DirectSender {
         if segment >= self.echoed
             && let Some(room) = self.room_for(worker, progress, segment)
         {
-            // SAFETY: by the executor's invariant. The segment that was there has been taken.
+            // SAFETY: the step may read this segment of its buffer, which stays valid during the
+            // run. The room is free, because the segment that was there has been taken.
             unsafe { self.from.load(progress.at(segment).0, room) };
             worker.count_staged(room.len());
         }
@@ -219,7 +220,8 @@ impl DirectSender {
             for bytes in
                 (before.max(self.echoed)..progress.allowed).map(|segment| progress.at(segment))
             {
-                // SAFETY: by the executor's invariant. The attachment is live, and the receiver permits.
+                // SAFETY: the step may read its allowed segments. The live attachment keeps the
+                // receiver's buffer mapped, and its clear-to-send leaves that to this rank.
                 unsafe { self.from.load(bytes.0, into.mapped(bytes).expect("it is mapped")) };
             }
             self.signals.store(worker, WRITTEN, written)?;
@@ -232,7 +234,8 @@ impl DirectSender {
                 from.expect("gaps are staged"),
                 (&*self.signals.peer, self.signals.theirs + WRITTEN),
             );
-            // SAFETY: by the executor's invariant.
+            // SAFETY: both attachments are this worker's. The source stays valid and registered
+            // during the run, and its segments count as finished only once the ticket is done.
             self.ticket =
                 unsafe { worker.put_signal(into.at(offset), from, word, Signal::Set(written)) }?;
         }
@@ -319,7 +322,8 @@ impl DirectReceiver {
             // For a longer edge, a pass over the buffer costs more than it saves.
             let claims = self.from.is_mapped() && !shares_the_work;
             if let Some(room) = self.sink.into.room().filter(|_| claims) {
-                // SAFETY: by the executor's invariant. The sender does not write before the permit.
+                // SAFETY: the destination is valid and the library's in this run, and the sender
+                // does not write it before the clear-to-send below.
                 unsafe { room.bytes().claim() };
             }
             self.bound = if is_binding { progress.run } else { 0 };
@@ -347,8 +351,9 @@ impl DirectReceiver {
             let bytes = progress.at(progress.done);
             let echo = echo.filter(|_| ops.can_echo(&self.sink));
             let echo = echo.and_then(|sender| sender.take_echo(worker, progress, progress.done));
-            // SAFETY: by the executor's invariant. The attachment is live, and the bytes on offer. Their
-            // sender has named their slab for this segment alone, and this rank is done with it here.
+            // SAFETY: the step may write this segment of its sink. The live attachment keeps the
+            // offered bytes mapped, and their sender leaves them alone until they are taken. It has
+            // named their slab for this segment alone, and this rank is done with the slab here.
             unsafe {
                 let slab = worker.slab_of(self.signals.load(slab_word(progress.done)), bytes.1);
                 let theirs = slab.as_ref().map(Slab::bytes).or_else(|| self.from.mapped(bytes));
@@ -405,7 +410,8 @@ impl DirectReceiver {
             return Ok(());
         };
         worker.count_staged(if self.sink.fold.is_none() { len } else { 0 });
-        // SAFETY: by the executor's invariant. The segment has arrived.
+        // SAFETY: the step may write this segment of its sink. The segment has arrived in the
+        // landing room, where nothing overwrites it until it is absorbed.
         unsafe { ops.absorb(&self.sink, offset, landed.bytes(), None) }
     }
 
@@ -431,7 +437,8 @@ impl DirectReceiver {
             let (offset, len) = progress.bytes(requested..end);
             let ((buffer, at), into) =
                 (self.from.at(offset), target.run(offset, len).expect("gaps have a landing"));
-            // SAFETY: by the executor's invariant. The segment that was there has been absorbed.
+            // SAFETY: the attachment is this worker's, and the target stays valid and registered during
+            // the run. The segment that was there has been absorbed, and this one waits for its ticket.
             self.tickets[turn(requested)] = unsafe { worker.get(buffer, at, into) }?;
             (requested, self.requested) = (end, progress.base() + end);
         }

@@ -31,7 +31,7 @@ impl Signals {
         if !self.peer.is_live() {
             return Ok(());
         }
-        // SAFETY: by the executor's invariant.
+        // SAFETY: the peer's signal area was attached by the worker that drives this executor.
         unsafe { worker.signal((&self.peer, self.theirs + offset), Signal::Set(value)) }
     }
 }

@@ -1,6 +1,6 @@
 //! The work that a rank does on bytes that it has: copying and reducing, a segment at a time.
 //!
-//! Every function here is unsafe by the executor's invariant, and takes a range within one segment.
+//! Every function here takes a range within one segment.
 
 use super::buffer::StepBuffer;
 use super::edge::LINE;
@@ -45,6 +45,9 @@ fn sized(buffer: &mut Vec<u8>, len: usize) -> Raw {
 }
 
 /// The bytes of `buffer`, packed into `spare` if they have gaps.
+///
+/// # Safety
+/// That range of `buffer` must be valid for reads.
 unsafe fn gathered(buffer: &StepBuffer, offset: usize, len: usize, spare: &mut Vec<u8>) -> Raw {
     buffer.run(offset, len).map(|run| run.bytes()).unwrap_or_else(|| {
         let packed = sized(spare, len);
@@ -123,13 +126,15 @@ impl LocalOps {
         )
     }
 
+    /// # Safety
+    /// The range must be valid for reads in `from`, and for writes in `into`.
     pub unsafe fn copy(
         &mut self,
         from: &StepBuffer,
         into: &StepBuffer,
         (offset, len): (usize, usize),
     ) {
-        // SAFETY: by the executor's invariant.
+        // SAFETY: the caller keeps this segment readable in `from` and writable in `into`.
         unsafe {
             match into.run(offset, len) {
                 Some(run) => from.load(offset, run.bytes()),
@@ -138,6 +143,9 @@ impl LocalOps {
         }
     }
 
+    /// # Safety
+    /// The range must be whole elements, valid for reads in `left` and `right` and for writes in `into`,
+    /// which is one of them or apart from both. A buffer with gaps must be the collective's own.
     pub unsafe fn combine(
         &mut self,
         buffers @ [left, right, into]: &[StepBuffer; 3],
@@ -151,11 +159,13 @@ impl LocalOps {
             && let [left, right, total] = buffers.each_ref().map(|buffer| buffer.data(offset, len))
             && start(&right) == start(&total)
         {
-            // SAFETY: by the executor's invariant.
+            // SAFETY: the caller keeps the element readable in `left` and writable in `total`, which is
+            // also the right operand. An operand with gaps lies in the collective's own buffers.
             return guarded(|| unsafe { operation.apply_to_one(&left, &total, &mut self.room) });
         }
         let [first, second] = &mut self.packed;
-        // SAFETY: by the executor's invariant.
+        // SAFETY: the caller keeps this segment readable in both operands and writable in `into`.
+        // An operand with gaps is packed at the start of its own spare.
         unsafe {
             let operands =
                 [gathered(left, offset, len, first), gathered(right, offset, len, second)];
@@ -164,6 +174,10 @@ impl LocalOps {
     }
 
     /// Copies or reduces `incoming`, which belongs at `offset`. An `echo` gets the result too.
+    ///
+    /// # Safety
+    /// `incoming` and its range of the fold's operand must be valid for reads. That range of the
+    /// destination, and `echo`, must be valid for writes.
     #[inline(always)]
     pub unsafe fn absorb(
         &mut self,
@@ -173,7 +187,8 @@ impl LocalOps {
         echo: Option<Raw>,
     ) -> Result<()> {
         let len = incoming.len();
-        // SAFETY: by the executor's invariant. A schedule's operand is its destination, or apart from it.
+        // SAFETY: the caller keeps `incoming` and the fold's operand readable, and the destination
+        // and `echo` writable. A schedule's operand is its destination, or apart from it.
         unsafe {
             match (&sink.into, &sink.fold, &self.tool) {
                 (StepBuffer::Run(into), None, _) => {
@@ -202,6 +217,10 @@ impl LocalOps {
     }
 
     /// The same for bytes that are this rank's alone, until their sender overwrites them.
+    ///
+    /// # Safety
+    /// The sink's range and `echo` must be valid. `incoming` must be valid for reads and writes,
+    /// and nobody else may write it meanwhile.
     #[inline(always)]
     pub unsafe fn consume(
         &mut self,
@@ -210,7 +229,8 @@ impl LocalOps {
         incoming: Raw,
         echo: Option<Raw>,
     ) -> Result<()> {
-        // SAFETY: as for `absorb`, and nobody else uses `incoming` now.
+        // SAFETY: the caller keeps the sink's segment and `echo` valid. `incoming` is writable and
+        // this rank's alone, so its lines may be claimed.
         unsafe {
             match (&sink.into, &sink.fold) {
                 (StepBuffer::Run(into), None) if incoming.len() >= LINE => {
@@ -222,6 +242,9 @@ impl LocalOps {
         Ok(())
     }
 
+    /// # Safety
+    /// `theirs` and its range of the fold's operand must be valid for reads, and that of `into` for
+    /// writes.
     #[inline(never)]
     unsafe fn absorb_any(
         &mut self,
@@ -230,7 +253,8 @@ impl LocalOps {
         theirs: Raw,
     ) -> Result<()> {
         let len = theirs.len();
-        // SAFETY: by the executor's invariant. Only a receive buffer is both written and has gaps.
+        // SAFETY: the caller keeps `theirs` and the fold's operand readable, and the destination
+        // writable. Only a receive buffer is both written and has gaps.
         unsafe {
             let Some(Fold { with, is_total, theirs_first }) = fold else {
                 into.store(offset, theirs);
@@ -253,6 +277,10 @@ impl LocalOps {
     }
 
     /// An operand may be in `packed`, but only at its start.
+    ///
+    /// # Safety
+    /// The operands must be equally many whole elements, valid for reads. Their range of `into`
+    /// must be valid for writes, and be one of them or apart from both.
     unsafe fn reduce(
         &mut self,
         [left, right]: [Raw; 2],
@@ -265,7 +293,8 @@ impl LocalOps {
         let in_spare =
             [left, right].into_iter().find(|it| it.ptr().addr() == spare.as_ptr().addr());
         let out = run.or(in_spare).unwrap_or_else(|| sized(spare, len));
-        // SAFETY: by the executor's invariant. `out` is an operand, or apart from both.
+        // SAFETY: the caller keeps the operands readable and this segment of `into` writable. `out`
+        // is that segment or the spare, and is an operand or apart from both.
         unsafe {
             self.apply([left, right], out)?;
             if run.is_none() {
@@ -276,9 +305,14 @@ impl LocalOps {
     }
 
     /// Reduces two runs into a third, which is one of them or apart from both.
+    ///
+    /// # Safety
+    /// The three must be equally many whole elements: the operands valid for reads, and `out` for
+    /// writes.
     #[inline(always)]
     pub unsafe fn apply(&mut self, [left, right]: [Raw; 2], out: Raw) -> Result<()> {
-        // SAFETY: by the executor's invariant, all three are valid and equally many elements.
+        // SAFETY: the caller passes equally many whole elements in each, with the operands readable
+        // and `out` writable. `out` is an operand, or apart from both.
         unsafe {
             match &self.tool {
                 Tool::Kernel(kernel) => kernel.apply(left.ptr(), right.ptr(), out.ptr(), out.len()),
@@ -303,15 +337,18 @@ impl Reducer {
             && let Ok(kernel) = Kernel::shared(element, op)
             && let Some((left, total)) = left.as_run().zip(total.as_run())
         {
-            // SAFETY: the caller vouches for both, which are apart.
+            // SAFETY: the caller keeps `left` readable and `total` writable, apart and equally long.
             unsafe { kernel.apply(left.ptr(), total.ptr(), total.ptr(), total.len()) };
             return Ok(());
         }
-        // SAFETY: the caller vouches for both, which are apart.
+        // SAFETY: the caller keeps `left` readable and `total` writable, apart and equally long.
         unsafe { self.reduce_by_segments(left, total) }
     }
 
     /// Packing and the user's operations need room, which this bounds.
+    ///
+    /// # Safety
+    /// The two must be apart, and equally many whole elements: valid for reads, and `total` for writes.
     #[inline(never)]
     unsafe fn reduce_by_segments(&self, left: &View, total: &View) -> Result<()> {
         self.check()?;

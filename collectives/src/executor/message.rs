@@ -217,8 +217,8 @@ impl MessageSender {
                 Vacancy::Free => {
                     let (offset, len) = progress.at(segment);
                     let label = (self.channel.slot_key(run, segment), run.note(progress.segments));
-                    // SAFETY: the step may read its buffer, by the executor's invariant, and the
-                    // room is this rank's until the slot is published.
+                    // SAFETY: the step may read this segment of its buffer, which stays valid
+                    // during the run, and the room is this rank's until the slot is published.
                     let fill = |room| unsafe { self.from.load(offset, room) };
                     worker.fill_slot(peer, label, len, self.echoed.take(), fill)
                 }
@@ -239,7 +239,7 @@ impl MessageSender {
     #[inline(never)]
     fn send_message(&mut self, worker: &mut Worker, run: &Run, progress: Progress) -> Result<()> {
         if let Some((peer, room)) = self.channel.near.zip(self.echoed.take()) {
-            // SAFETY: by the executor's invariant it is this worker's, and the echo in it is not needed.
+            // SAFETY: `take_echo` took the room from this worker, and the echo in it is not used again.
             unsafe { worker.return_room(peer, room) };
         }
         let (channel, segment) = (&mut self.channel, self.begun);

@@ -261,13 +261,15 @@ impl Executor {
             }
             // One segment at a time, so that edges keep moving meanwhile.
             StepKind::Copy(from, into) => {
-                // SAFETY: by the module's invariant.
+                // SAFETY: both buffers stay valid during the run. The steps before this one have
+                // finished the segment, so nothing else writes `from` or uses `into` there.
                 unsafe { ops.copy(from, into, progress.at(done)) };
                 worker.count_staged(if step.stages { progress.at(done).1 } else { 0 });
                 done + 1
             }
             StepKind::Combine(buffers) => {
-                // SAFETY: by the module's invariant.
+                // SAFETY: all three buffers stay valid during the run. The steps before this one have
+                // finished the segment, so nothing else writes its operands or uses its result.
                 unsafe { ops.combine(buffers, progress.at(done)) }?;
                 done + 1
             }

@@ -208,10 +208,12 @@ impl Move {
         note == run.note(1) && sent == self.bytes.len()
     }
 
+    /// # Safety
+    /// `theirs` and `other` must be valid for reads and `bytes` for writes, and all be equally long.
     #[inline(always)]
     unsafe fn absorb(&self, ops: &mut LocalOps, theirs: Raw) -> Result<()> {
-        // SAFETY: the caller vouches for all three. A schedule's operand is its destination or apart
-        // from it, and what a peer has sent is apart from both.
+        // SAFETY: the caller keeps `theirs` and `other` readable and `bytes` writable, all equally long.
+        // A schedule's operand is its destination or apart from it, and `theirs` is apart from both.
         unsafe {
             let operands = match self.kind {
                 Kind::FoldLeft => [theirs, self.other],

@@ -79,7 +79,9 @@ impl<'a> PlanMemory<'a> {
     /// It must stay valid until the resources have it back, or the job has failed.
     pub unsafe fn borrow(&mut self, whole: Raw, access: Access) {
         if self.find(whole, access).is_none() {
-            // SAFETY: the same contract.
+            // SAFETY: the caller keeps `whole` valid until the resources have it back or the job
+            // has failed. The executor makes no reference to it, and writes it only if it is a
+            // receive buffer.
             self.adopt(unsafe { Memory::borrowed(whole) }, access);
         }
     }

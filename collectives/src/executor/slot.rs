@@ -71,7 +71,8 @@ impl SlotSender {
             }
             let stamp = signals.theirs + slots.stamp(run);
             let (slot, word) = ((&*signals.peer, stamp + slots.payload), (&*signals.peer, stamp));
-            // SAFETY: by the executor's invariant.
+            // SAFETY: the attachment is this worker's. The source and the staging area stay valid
+            // during the run, and the step finishes only once the ticket is done.
             self.ticket = unsafe {
                 let from = match &self.from {
                     StepBuffer::Run(from) => *from,
@@ -106,7 +107,8 @@ impl SlotReceiver {
             return Ok(false);
         }
         let payload = signals.mine.slice(stamp + slots.payload, *len);
-        // SAFETY: by the executor's invariant. The stamp says that the slot is filled.
+        // SAFETY: the step may write its sink, which stays valid during the run. The stamp says
+        // that the slot is filled, and the sender does not write it again while this rank reads it.
         unsafe { ops.absorb(sink, 0, payload, None).map(|()| payload.claim()) }?;
         worker.count_staged(payload.len());
         if slots.credited && run.is_multiple_of(slots.count / 2) {

@@ -134,7 +134,7 @@ impl<T: Word> Atomic<T> {
     /// # Safety
     /// `place` must be aligned, and valid during `'a`.
     pub unsafe fn from_ptr<'a>(place: *mut T) -> &'a Self {
-        // SAFETY: the same contract, and the type is transparent.
+        // SAFETY: the caller keeps `place` aligned and valid during `'a`, and the type is transparent.
         unsafe { &*place.cast() }
     }
 

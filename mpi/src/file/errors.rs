@@ -72,7 +72,8 @@ impl<T: Argument> Argument for OnNull<T> {
     type Len = T::Len;
 
     unsafe fn take(raw: T::Raw, name: &'static str, len: T::Len) -> Result<Self> {
-        // SAFETY: this does with a pointer only what a `T` does, for which the caller vouches.
+        // SAFETY: the caller passes null, or a pointer that is valid for a `T` until the call
+        // returns. The wrapper does nothing more with it.
         unsafe { T::take(raw, name, len) }.map(Self)
     }
 

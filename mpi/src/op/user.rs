@@ -110,7 +110,8 @@ impl Applied {
     /// `packed` must hold `count` elements. Unless it has a base, `spare` must have room for them.
     unsafe fn present(&self, packed: Raw, count: usize, spare: *mut u8) -> *mut u8 {
         self.base_of(packed, count).unwrap_or_else(|| {
-            // SAFETY: the caller vouches for both.
+            // SAFETY: the caller passes `count` readable elements in `packed`, and room for them at
+            // `spare`.
             unsafe { self.layout.unpack(spare, count, 0, packed.ptr(), packed.len()) };
             spare
         })
@@ -186,7 +187,8 @@ impl Operation for Applied {
         };
         let left = bases[0].unwrap_or_else(|| unpacked(left));
         let base = bases[1].unwrap_or_else(|| unpacked(total));
-        // SAFETY: as above.
+        // SAFETY: each base has one element, in the caller's valid operands or unpacked in the
+        // room. The caller keeps `total` writable, so the result may be packed back into it.
         unsafe {
             self.call(left, (base, self.packed), 1);
             if let (None, Some(packed)) = (bases[1], total.contiguous()) {

@@ -41,7 +41,7 @@ impl Argument for Finish {
         match raw.addr() {
             BLOCKING => Ok(Self::Blocking),
             BY_FLUSH => Ok(Self::ByFlush),
-            // SAFETY: the same contract.
+            // SAFETY: it is neither marker, so the caller passes null or a place for a request's handle.
             _ => unsafe { Out::take(raw, name, ()) }.map(Self::ByRequest),
         }
     }

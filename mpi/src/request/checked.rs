@@ -22,7 +22,8 @@ impl Request {
     pub unsafe fn sealed(comm: &Comm, inner: impl Operation, seal: Seal) -> Result<Handle<Self>> {
         match seal {
             None => Self::of(comm, inner),
-            // SAFETY: the same contract.
+            // SAFETY: the caller keeps `buffer` readable from each start until that run is reported
+            // complete.
             Some((buffer, call)) => Self::of(comm, unsafe { Sealed::new(inner, buffer, call) }),
         }
     }

@@ -24,7 +24,7 @@ pub struct Sealed<O> {
 
 impl<O: Operation> Sealed<O> {
     /// # Safety
-    /// `buffer` must be valid for reads from each start of `inner` until that run is complete.
+    /// `buffer` must be valid for reads from each start of `inner` until that run is reported complete.
     pub unsafe fn new(inner: O, buffer: View, call: String) -> Self {
         let mut sealed = Self { inner, buffer, call, seal: None };
         sealed.seal = sealed.inner.is_active().then(|| sealed.hash());
@@ -36,7 +36,8 @@ impl<O: Operation> Sealed<O> {
         let mut room = vec![0; size.min(PIECE)];
         for offset in (0..size).step_by(PIECE) {
             let piece = &mut room[..PIECE.min(size - offset)];
-            // SAFETY: it is called only during a run, which the contract of `new` covers.
+            // SAFETY: it hashes only as a run starts and before that is reported complete, and the
+            // caller of `new` keeps the buffer readable for that long.
             unsafe { self.buffer.pack(offset, Raw::of_mut(piece)) };
             hasher.write(piece);
         }

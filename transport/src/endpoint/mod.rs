@@ -339,7 +339,8 @@ impl Endpoints {
             return Ok(None);
         };
         let number = endpoint.submitted + 1;
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the write's memory valid until its ticket is done, or until closing
+        // drops the lane and clears the endpoints. A write without a key is copied during the call.
         if !unsafe { lanes.network().write_and_send(channel, write, number, head.bytes()) }? {
             return Ok(None);
         }

@@ -80,7 +80,8 @@ impl Work {
         route: Route,
         number: u64,
     ) -> Result<bool> {
-        // SAFETY: the caller's promise covers every call to a lane here.
+        // SAFETY: the caller keeps the work's memory valid until its ticket is done. A lane reads a
+        // body only during the call, and is done with a transfer or a gather before that ticket is.
         unsafe {
             match (self, route) {
                 (Self::Am(head, Body::Borrowed(body)), _) => loop {

@@ -138,6 +138,8 @@ impl Transport {
         found
     }
 
+    /// # Safety
+    /// `room` must be valid for writes during the call.
     #[inline(never)]
     unsafe fn recv_among_others(&self, from: Selector, room: Raw, fit: Fit) -> Result<Status> {
         // SAFETY: the caller of `recv_data` keeps the room valid during the call.
@@ -150,6 +152,8 @@ impl Transport {
         }
     }
 
+    /// # Safety
+    /// `data` must be valid for writes during the call.
     #[inline(never)]
     unsafe fn post_and_wait(&self, from: Selector, data: Data, fit: Fit) -> Result<Status> {
         // SAFETY: the request ends before this call does.

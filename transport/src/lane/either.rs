@@ -32,7 +32,8 @@ macro_rules! forward {
     )+) => {$(
         #[inline(always)]
         $($unsafe)? fn $name(self: $receiver, $($argument: $type),*) $(-> $result)? {
-            // SAFETY: an unsafe method has the same contract in every lane.
+            // SAFETY: the arguments pass unchanged, and the caller keeps the memory that they name
+            // valid for as long as this method of `Network` lets any lane use it.
             $($unsafe)? {
                 match self {
                     Self::Verbs(lane) => lane.$name($($argument),*),

@@ -81,7 +81,7 @@ impl Payload for Raw {
 
     #[inline(always)]
     unsafe fn copy_to(self, room: Raw) {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: the caller keeps the body readable and `room` writable.
         unsafe { room.copy_from(self) }
     }
 }
@@ -98,7 +98,8 @@ impl Payload for &Data {
 
     #[inline(always)]
     unsafe fn copy_to(self, room: Raw) {
-        // SAFETY: the caller vouches for both.
+        // SAFETY: the caller keeps the body readable and `room` writable, and `slice` checks that
+        // it fits.
         unsafe { self.pack(0, room.slice(0, self.size())) }
     }
 }

@@ -162,7 +162,8 @@ pub(crate) trait Network: Send {
         gather: &mut Gather,
         serial: u64,
     ) -> Result<bool> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps each piece valid until the operation completes or the lane is
+        // dropped.
         unsafe { gather_by_transfers(self, channel, gather, serial) }
     }
 
@@ -236,7 +237,8 @@ pub(crate) unsafe fn gather_by_transfers(
         let reports = gather.op == Rdma::Read || local_key.is_some();
         let ends = reports && gather.pieces.len() == 1;
         // An earlier piece repeats the serial before, which by then is true.
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps this piece valid until the operation completes or the lane is
+        // dropped.
         let taken = unsafe { network.transfer(channel, &transfer, serial - u64::from(!ends)) }?;
         gather.advance(taken);
         if taken == 0 || ends && taken == local.len() {

@@ -297,7 +297,8 @@ impl Worker<'_> {
     /// The memory that `work` names must be valid until the ticket is done or this has closed.
     #[inline(always)]
     unsafe fn submit(&mut self, endpoint: EndpointId, work: Work) -> Result<Ticket> {
-        // SAFETY: the same contract, because closing clears the endpoints.
+        // SAFETY: the caller keeps the work's memory valid until the ticket is done or the worker
+        // has closed, which clears the endpoints.
         let submitted = unsafe { self.state.endpoints.submit(&mut self.lanes, endpoint, work) };
         submitted.map_err(|fault| self.fail(fault))
     }
@@ -313,7 +314,8 @@ impl Worker<'_> {
         am: impl FnOnce() -> Am,
         body: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: closing clears the endpoints, so the caller's promise is enough for them.
+        // SAFETY: the caller keeps `body` readable until the ticket is done or the worker has
+        // closed, which clears the endpoints.
         let sent = unsafe { self.state.endpoints.send(&mut self.lanes, endpoint, &am(), body) };
         sent.map_err(|fault| self.fail(fault))
     }
@@ -324,7 +326,8 @@ impl Worker<'_> {
     /// Its local memory must be valid until the ticket is done or this has closed.
     #[inline(always)]
     unsafe fn transfer(&mut self, endpoint: EndpointId, transfer: Transfer) -> Result<Ticket> {
-        // SAFETY: closing clears the endpoints, so the caller's promise is enough for them.
+        // SAFETY: the caller keeps the local memory valid until the ticket is done or the worker
+        // has closed, which clears the endpoints.
         let started = unsafe { self.state.endpoints.transfer(&mut self.lanes, endpoint, transfer) };
         started.map_err(|fault| self.fail(fault))
     }

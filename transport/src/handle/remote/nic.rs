@@ -25,7 +25,8 @@ impl Remote {
         offset: usize,
         result: Raw,
     ) -> Result<Ticket> {
-        // SAFETY: each asks only what the caller guarantees of `result`.
+        // SAFETY: the caller keeps `result`, which is empty or 8 bytes, valid until the ticket is
+        // done, and has the atomic from this region's `word_atomic`.
         unsafe {
             match atomic {
                 _ if !self.atomics_are_nics => self.start_on_cpu(atomic, offset, result),
@@ -79,6 +80,9 @@ impl Remote {
     }
 
     /// [`Remote::start_on_nic`], compiled for a fetch-add.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
     #[inline(never)]
     unsafe fn add_on_nic(
         &self,
@@ -92,6 +96,9 @@ impl Remote {
     }
 
     /// [`Remote::start_on_nic`], compiled for a compare-and-swap.
+    ///
+    /// # Safety
+    /// `result` must be empty, or 8 bytes that stay valid until the ticket is done.
     #[inline(never)]
     unsafe fn swap_on_nic(
         &self,

@@ -214,7 +214,8 @@ impl Fabric {
         // Short keys come round again, and may still be in use.
         for _ in 0..=self.regions.len() {
             let key = self.propose_key();
-            // SAFETY: the caller's contract.
+            // SAFETY: the domain is open, and the caller keeps `memory` valid for `rights` until it
+            // is deregistered or the fabric is dropped.
             status = unsafe {
                 call!(self.domain.0, mr => reg(start, len, access, 0, key, 0, &mut region, none))
             };
@@ -275,7 +276,8 @@ impl Fabric {
             local_key.map_or(null_mut(), |key| unsafe { (*self.regions[key as usize].0).mem_desc });
         let (desc, iov_count, data) = (&raw mut descriptor, 1, 0);
         let message = fi_msg { msg_iov, desc, iov_count, addr, context, data };
-        // SAFETY: the caller's contract. The provider keeps no pointer to the descriptions.
+        // SAFETY: the endpoint is open, and the caller leaves the bytes and the context to the
+        // provider until the request completes. The provider keeps no pointer to the descriptions.
         let status = unsafe {
             match verb {
                 Verb::Receive => call!(endpoint, msg => recvmsg(&message, FI_COMPLETION)),

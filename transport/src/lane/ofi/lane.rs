@@ -248,7 +248,7 @@ impl Network for OfiLane {
     }
 
     unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Registration> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps `memory` valid for `rights` until it is deregistered.
         let registration = unsafe { self.fabric.register(memory, rights) }?;
         self.stats.registrations += 1;
         Ok(registration)
@@ -267,7 +267,7 @@ impl Network for OfiLane {
         body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps `body` readable during the call, which copies it.
         Ok(unsafe { self.send_frame(channel, (head, body), serial) } || self.discards(channel))
     }
 
@@ -281,7 +281,7 @@ impl Network for OfiLane {
         assert!(!transfer.op.is_atomic(), "this lane has no atomics");
         let (mut taken, len) = (0, transfer.local.len());
         while taken < len {
-            // SAFETY: the same contract.
+            // SAFETY: the caller keeps `transfer.local` valid until it completes or the lane is dropped.
             let piece = unsafe { self.start_piece(channel, transfer, taken, serial) };
             let Some(piece) = piece else { break };
             taken += piece;

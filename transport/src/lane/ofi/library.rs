@@ -100,7 +100,7 @@ impl Library {
 /// # Safety
 /// Otherwise it must be valid.
 pub(super) unsafe fn text(string: *const c_char) -> String {
-    // SAFETY: the caller's contract.
+    // SAFETY: it is not null, so the caller passes a valid C string, which is copied at once.
     let string = (!string.is_null()).then(|| unsafe { CStr::from_ptr(string) });
     string.unwrap_or_default().to_string_lossy().into_owned()
 }
@@ -110,12 +110,12 @@ pub(super) unsafe fn text(string: *const c_char) -> String {
 /// # Safety
 /// `handle` must be an open library, and `F` the type of the function.
 unsafe fn symbol<F>(handle: Opaque, name: &CStr, version: &CStr) -> Result<F> {
-    // SAFETY: the caller's contract.
+    // SAFETY: the caller passes an open library, and both names are C strings.
     let address = unsafe { libc::dlvsym(handle, name.as_ptr(), version.as_ptr()) };
     if address.is_null() {
         return Err(error!(Device, "{FILE} has no {name:?} of {version:?}: use 1.9 or later"));
     }
-    // SAFETY: the caller's contract.
+    // SAFETY: the address is not null, and the caller gives the function's own pointer type as `F`.
     Ok(unsafe { transmute_copy(&address) })
 }
 

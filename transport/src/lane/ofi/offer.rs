@@ -59,7 +59,7 @@ impl Info {
     /// # Safety
     /// Otherwise it must be valid.
     unsafe fn copy(library: Library, entry: *const fi_info) -> Result<Self> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes a valid entry or null, and `fi_dupinfo` takes either.
         let copy = NonNull::new(unsafe { (library.dupinfo)(entry) });
         Ok(Self(library, copy.ok_or_else(|| error!(Resource, "libfabric is out of memory"))?))
     }

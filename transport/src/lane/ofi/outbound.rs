@@ -154,7 +154,7 @@ impl OfiLane {
             return false;
         }
         let kind = if serial.is_some() { Kind::Registered } else { Kind::Frame };
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps the frame's body readable during the call.
         let posted = unsafe { self.post_message(channel, kind, frame, serial) };
         if posted {
             self.peers[channel].sent = self.peers[channel].sent.wrapping_add(1);

@@ -88,6 +88,8 @@ impl ShmLane {
         }
     }
 
+    /// # Safety
+    /// `body` must be valid for reads during the call.
     #[inline(never)]
     unsafe fn send_long(&mut self, member: usize, head: &[u8], body: impl Payload) -> bool {
         let slab = self.stock.next_for(member);
@@ -116,6 +118,8 @@ impl ShmLane {
         bytes_of(slab, &self.outlets)
     }
 
+    /// # Safety
+    /// `body` must be valid for reads during the call, and `slab` be in this rank's stock.
     #[inline(always)]
     unsafe fn push(
         &mut self,
@@ -173,7 +177,8 @@ impl ShmLane {
         polls: usize,
         accept: impl FnOnce(Parcel<'_>) -> Option<R>,
     ) -> Option<R> {
-        // SAFETY: by the contract of `new`, this is the only reader. The outlets keep all slabs mapped.
+        // SAFETY: a node has one lane, so this is its mailbox's only reader, and `self.read` is
+        // where it stopped. The outlets keep all slabs mapped.
         unsafe {
             self.inbox.queue.take(
                 (&mut self.read, polls),

@@ -33,7 +33,8 @@ pub(super) struct Queue {
     slabs: [UnsafeCell<[u8; BODY_MAX]>; SLABS],
 }
 
-// SAFETY: the protocol above gives each byte outside the atomics one owner at a time.
+// SAFETY: each byte outside the atomics has one owner at a time. A writer claims it by a swap of
+// `tail`, its label hands it to the reader, and `head` hands it back. A slab passes with its label.
 unsafe impl Sync for Queue {}
 
 /// Keeps its content from sharing a cache line, or a prefetched pair of lines, with anything else.
@@ -177,8 +178,8 @@ impl Queue {
             }
         };
         let (head_to, body_to) = self.parts(at, bulk, head.len(), in_queue);
-        // SAFETY: the swap made this space ours, and the caller vouches for the rest. The cell comes
-        // last, because the reader is polling its line.
+        // SAFETY: the swap made this space ours, and the caller keeps `body` readable and owns the
+        // slab. The cell comes last, because the reader is polling its line.
         unsafe {
             body.copy_to(slab.map_or(body_to, |(_, bytes)| bytes));
             put_head(head, head_to.ptr());
@@ -280,6 +281,9 @@ mod tests {
     }
 
     /// Takes up to 64 frames, until `check` refuses one. Returns whether it took any.
+    ///
+    /// # Safety
+    /// The caller must be the only reader, and every slab must be the queue's own.
     unsafe fn drain(
         queue: &Queue,
         at: &mut Position,

@@ -239,7 +239,8 @@ pub trait Device: Send {
     /// # Safety
     /// As for [`Device::post`].
     unsafe fn post_chain(&mut self, handle: u32, requests: &[Request; 2]) -> Result<()> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller keeps each buffer valid until its request completes or, if inline, is
+        // posted.
         requests.iter().try_for_each(|request| unsafe { self.post(handle, request, &[]) })
     }
 
@@ -262,7 +263,8 @@ pub trait Device: Send {
     /// # Safety
     /// As for [`Device::post_receive`].
     unsafe fn post_receives(&mut self, receives: &[(u64, Buffer)]) -> Result<()> {
-        // SAFETY: the same contract.
+        // SAFETY: the caller has registered each buffer, and leaves it to the device until its
+        // receive completes.
         let post = |&(id, into)| unsafe { self.post_receive(Receives::Shared, id, into) };
         receives.iter().try_for_each(post)
     }

@@ -27,7 +27,8 @@ impl Connection {
             return Ok(self.is_broken());
         }
         let inline = self.inline_max;
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps the pieces valid until the operation completes or the queue is
+        // closed.
         unsafe {
             if !gather.reports && gather.fits(inline) {
                 return self.gather_inline(nic, gather);
@@ -37,6 +38,8 @@ impl Connection {
         Ok(gather.pieces.is_empty())
     }
 
+    /// # Safety
+    /// The pieces must be valid for reads during the call.
     unsafe fn gather_inline(&mut self, nic: &mut Nic, gather: &Gather) -> Result<bool> {
         let (mut stack, mut len) = ([0; INLINE_MAX], 0);
         let packed = Raw::of_mut(&mut stack);
@@ -53,6 +56,9 @@ impl Connection {
     }
 
     /// Posts one request from the front of `gather`, and returns whether there was room.
+    ///
+    /// # Safety
+    /// The pieces must be valid until the operation completes or the queue is closed.
     unsafe fn post_next(
         &mut self,
         nic: &mut Nic,

@@ -381,7 +381,7 @@ impl Network for VerbsLane {
     }
 
     unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Registration> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps `memory` valid for `rights` until it is deregistered.
         let keys = unsafe { self.nic.device.register(memory, rights) }?;
         self.nic.stats.registrations += 1;
         let start = RemoteAddress { address: memory.address(), key: keys.remote.into() };
@@ -401,7 +401,7 @@ impl Network for VerbsLane {
         body: impl Payload,
         serial: Option<u64>,
     ) -> Result<bool> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps `body` readable during the call, which copies it.
         if unsafe { self.connections[channel].send(&mut self.nic, head, body, serial) }? {
             return Ok(true);
         }
@@ -415,7 +415,8 @@ impl Network for VerbsLane {
         transfer: &Transfer,
         serial: u64,
     ) -> Result<usize> {
-        // SAFETY: the caller's contract. The queue is closed before the channel is reported broken.
+        // SAFETY: the caller keeps `transfer.local` valid until the operation completes or the lane
+        // is dropped. The queue is closed before the channel is reported broken.
         match unsafe { self.connections[channel].transfer(&mut self.nic, transfer, serial) }? {
             0 => self.note_miss(channel).map(|()| 0),
             taken => Ok(taken),
@@ -430,7 +431,8 @@ impl Network for VerbsLane {
         serial: u64,
         head: &[u8],
     ) -> Result<bool> {
-        // SAFETY: as for `transfer`.
+        // SAFETY: the caller keeps `write.local` valid until the write completes or the lane is
+        // dropped. The queue is closed before the channel is reported broken.
         unsafe { self.connections[channel].write_and_send(&mut self.nic, write, serial, head) }
     }
 
@@ -440,7 +442,8 @@ impl Network for VerbsLane {
         gather: &mut Gather,
         serial: u64,
     ) -> Result<bool> {
-        // SAFETY: as for `transfer`.
+        // SAFETY: the caller keeps each piece valid until the operation completes or the lane is
+        // dropped. The queue is closed before the channel is reported broken.
         if unsafe { self.connections[channel].gather(&mut self.nic, gather, serial) }? {
             return Ok(true);
         }

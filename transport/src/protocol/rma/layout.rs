@@ -94,6 +94,9 @@ impl Worker<'_> {
         }
     }
 
+    /// # Safety
+    /// The attachment must come from this worker, and `local` stay valid until the ticket is done
+    /// or the worker has closed.
     #[inline(never)]
     unsafe fn copy_with_gaps(
         &mut self,
@@ -131,6 +134,10 @@ impl Worker<'_> {
     }
 
     /// All blocks have the key or none has, so all end at one stage and the last stands for them.
+    ///
+    /// # Safety
+    /// The part must have been admitted by this worker. `local` must stay valid, and registered if
+    /// it has a key, until the ticket is done or the worker has closed.
     unsafe fn copy_by_blocks(
         &mut self,
         op: Rdma,

@@ -111,6 +111,9 @@ impl Worker<'_> {
         unsafe { self.write(to, offset, from) }
     }
 
+    /// # Safety
+    /// The range must have been admitted by this worker. `from` must stay valid and registered
+    /// until the ticket is done or the worker has closed.
     #[inline(always)]
     unsafe fn write(&mut self, to: &Attachment, offset: usize, from: Local) -> Result<Ticket> {
         // SAFETY: the caller has admitted the range, and vouches for `from`.
@@ -157,6 +160,8 @@ impl Worker<'_> {
         }
     }
 
+    /// # Safety
+    /// `local` must stay valid and registered until the ticket is done or the worker has closed.
     #[inline(always)]
     pub(super) unsafe fn rdma(
         &mut self,

@@ -144,7 +144,8 @@ impl Worker<'_> {
     ) -> Result<Ticket> {
         // It may have been revoked since it was checked.
         self.admit(to, accumulate.usage(), part.start, part.reach)?;
-        // SAFETY: the part was admitted inside the worker, and the caller vouches for the rest.
+        // SAFETY: the part was admitted inside the worker. The caller has the attachment from this
+        // worker, and keeps the operand and the result valid until the ticket is done.
         unsafe {
             if to.mapped().is_none() {
                 return self.request(accumulate, (to, part), operand, result);

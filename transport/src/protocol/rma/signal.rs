@@ -111,6 +111,9 @@ impl Worker<'_> {
         words.access() == Access::Write && !self.is_under_way(words.endpoint)
     }
 
+    /// # Safety
+    /// The attachments must come from this worker. `from` must stay valid and registered until the
+    /// ticket is done or the worker has closed.
     #[inline(never)]
     unsafe fn put_signal_by_frame(
         &mut self,

@@ -75,6 +75,9 @@ impl Worker<'_> {
     }
 
     /// It is compiled apart for bytes with no gaps. Like the words of the label, those travel in registers.
+    ///
+    /// # Safety
+    /// `body` must be valid for reads until the request ends.
     #[inline(never)]
     unsafe fn send_message(
         &mut self,

@@ -76,7 +76,8 @@ fn fetch(bytes: Raw) -> Vec<u8> {
 }
 
 fn store(bytes: Raw, data: &[u8]) {
-    // SAFETY: as for `fetch`.
+    // SAFETY: the lane leaves a request's context and target writable until it completes, and
+    // memory that peers may write for as long as it is registered.
     unsafe { bytes.copy_from(Raw::of(data)) };
 }
 

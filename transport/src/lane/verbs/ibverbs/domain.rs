@@ -38,7 +38,8 @@ impl MemoryRegion {
     pub unsafe fn new(domain: &Arc<Domain>, memory: Raw, rights: Rights) -> io::Result<Self> {
         let (start, len, address) = (memory.ptr().cast(), memory.len(), memory.address());
         // Only this entry point takes optional flags, which a kernel or device that lacks them ignores.
-        // SAFETY: the domain is live, the memory valid by the contract, and the region new.
+        // SAFETY: the domain is live and the region new. The caller keeps `memory` valid for
+        // `rights` as long as the region lives.
         let handle = unsafe {
             Handle::new(sys::ibv_reg_mr_iova2(domain.ptr(), start, len, address, access(rights)))
         }?;

@@ -123,7 +123,7 @@ impl Device for Ibverbs {
 
     unsafe fn register(&mut self, memory: Raw, rights: Rights) -> Result<Keys> {
         let rights = Rights { relaxed: rights.relaxed && self.port.relaxes, ..rights };
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller keeps `memory` valid for `rights` until `deregister` drops the region.
         let region =
             unsafe { MemoryRegion::new(&self.domain, memory, rights) }.map_err(|cause| {
                 pin_fault(&self.port, &format!("register {} bytes", memory.len()), &cause)
@@ -164,13 +164,15 @@ impl Device for Ibverbs {
     }
 
     unsafe fn post(&mut self, handle: u32, request: &Request, more: &[Buffer]) -> Result<()> {
-        // SAFETY: the buffers are valid by the caller's contract.
+        // SAFETY: the work lasts for the call, and the caller keeps the buffers valid until the
+        // request completes or, if it is inline, during the call.
         with_request(request, more, |work| unsafe { self.reliable[handle as usize].post(work) })
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
 
     unsafe fn post_chain(&mut self, handle: u32, requests: &[Request; 2]) -> Result<()> {
-        // SAFETY: the buffers are valid by the caller's contract.
+        // SAFETY: the work lasts for the call, and the caller keeps each buffer valid until its
+        // request completes or, if that is inline, during the call.
         with_chain(requests, |work| unsafe { self.reliable[handle as usize].post(work) })
             .map_err(|cause| fault(&self.port, "post a request", &cause))
     }
@@ -186,7 +188,8 @@ impl Device for Ibverbs {
             let route = AddressHandle::new(&self.domain, self.port.route(to));
             entry.insert(route.map_err(|cause| fault(&self.port, "find a route", &cause))?);
         }
-        // SAFETY: the buffer is valid by the caller's contract, and routes outlast queue pairs.
+        // SAFETY: the caller keeps the buffer valid until the request completes, and routes outlast
+        // queue pairs.
         with_datagram(id, &self.routes[to], number, from, |work| unsafe {
             self.datagram().post(work)
         })
@@ -194,7 +197,7 @@ impl Device for Ibverbs {
     }
 
     unsafe fn post_receive(&mut self, queue: Receives, id: u64, into: Buffer) -> Result<()> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller leaves the registered buffer to the device until the receive completes.
         let posted = unsafe {
             match queue {
                 Receives::Shared => self.shared().receives.post(&[(id, into)]),
@@ -205,7 +208,7 @@ impl Device for Ibverbs {
     }
 
     unsafe fn post_receives(&mut self, receives: &[(u64, Buffer)]) -> Result<()> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller leaves each registered buffer to the device until its receive completes.
         let posted = unsafe { self.shared().receives.post(receives) };
         posted.map_err(|cause| fault(&self.port, "post a receive", &cause))
     }

@@ -179,14 +179,16 @@ impl QueuePair {
     /// until it completes.
     #[inline]
     pub unsafe fn post(&self, work: &mut sys::ibv_send_wr) -> io::Result<()> {
-        // SAFETY: the queue pair is live, and the rest is the caller's contract.
+        // SAFETY: the queue pair is live. The caller keeps what `work` points to valid during the
+        // call, and its buffer and address handle until it completes.
         check(unsafe { sys::ibv_post_send(self.handle.ptr(), work, &mut null_mut()) })
     }
 
     /// # Safety
     /// The buffer must be left to the device until the receive completes.
     pub unsafe fn post_receive(&self, id: u64, into: Buffer) -> io::Result<()> {
-        // SAFETY: the queue pair is live, and the buffer the device's by the contract.
+        // SAFETY: the queue pair is live, and the caller leaves the buffer to the device until the
+        // receive completes.
         with_receives(&[(id, into)], |work| unsafe {
             check(sys::ibv_post_recv(self.handle.ptr(), work, &mut null_mut()))
         })

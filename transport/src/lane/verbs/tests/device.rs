@@ -22,12 +22,13 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes a layout whose size is not zero.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller passes a live block and its layout, and `alloc` took every block from
+        // `System`.
         unsafe { System.dealloc(ptr, layout) }
     }
 }
@@ -157,7 +158,7 @@ fn the_defaults_fit_4_mib_and_more_names_the_limit() {
 
     // The lane is still usable, and what is deregistered no longer counts.
     for _ in 0..20 {
-        // SAFETY: as above.
+        // SAFETY: the memory outlasts the rig, and this part is deregistered at once.
         let part = unsafe { rig.lane(0).register(Raw::of(&memory[..1 << 17]), Rights::default()) };
         rig.lane(0).deregister(part.unwrap());
     }

@@ -41,7 +41,7 @@ pub unsafe fn system_call(number: libc::c_long, [a, b, c, d, e, f]: [usize; 6]) 
 /// # Safety
 /// `N` bytes at `address` must be readable.
 unsafe fn bytes_at<const N: usize>(address: usize) -> [u8; N] {
-    // SAFETY: the caller vouches for them.
+    // SAFETY: the caller passes `N` readable bytes at `address`, and `at` is below `N`.
     std::array::from_fn(|at| unsafe { u8::load(with_exposed_provenance_mut(address + at)) })
 }
 

@@ -31,7 +31,8 @@ impl Accumulate {
     /// All three must be valid, with lengths that suit the accumulate.
     #[inline(always)]
     pub(super) unsafe fn on_block(self, target: Raw, operand: Raw, result: Raw) {
-        // SAFETY: the caller vouches for all three, and an atomic is only run on exactly one word.
+        // SAFETY: the caller keeps the target, the operand and the result valid, with lengths that
+        // suit the accumulate. An atomic is only run on exactly one word.
         unsafe {
             if target.len() == 8
                 && let Some(atomic) = self.as_atomic(|index| load(operand, index))
@@ -97,8 +98,8 @@ impl Accumulate {
     #[inline(always)]
     unsafe fn change(self, target: Raw, operand: Raw) {
         let len = target.len();
-        // SAFETY: the caller vouches for both, and the operand is cut to the target's length. See
-        // the module's documentation for races.
+        // SAFETY: the caller keeps the target and the operand valid, and the operand is cut to the
+        // target's length. Copies and kernels take any bytes, so a racing put only mixes them.
         unsafe {
             match self.action {
                 Action::Combine(op) if self.swapped => self.change_swapped(op, target, operand),
@@ -126,7 +127,8 @@ impl Accumulate {
         for at in (0..target.len()).step_by(STEP) {
             let target = target.skip(at).take(STEP);
             let (left, right) = (&mut left[..target.len()], &mut right[..target.len()]);
-            // SAFETY: the caller vouches for both, and the copies are on this stack.
+            // SAFETY: the caller keeps the target and the operand valid, and the copies are on this
+            // stack.
             unsafe {
                 for (copy, from) in [(&mut *left, target), (right, operand.slice(at, target.len()))]
                 {
@@ -176,7 +178,8 @@ impl Accumulate {
     /// All three must be valid, with lengths that suit one word.
     #[inline]
     pub(super) unsafe fn on_word(self, target: Raw, operand: Raw, result: Raw) -> Result<()> {
-        // SAFETY: the caller vouches for all three.
+        // SAFETY: the caller keeps the target, the operand and the result valid, with lengths that
+        // suit one word. `word` checks the target's alignment.
         unsafe {
             let word = word(target).ok_or_else(misaligned)?;
             let atomic = self.as_atomic(|index| load(operand, index));
@@ -231,7 +234,7 @@ pub(crate) unsafe fn store(bytes: Raw, word: u64) {
 #[inline(always)]
 unsafe fn same_bits(one: Raw, other: Raw) -> bool {
     let [mut left, mut right] = [[0u64; ELEMENT_MAX / 8]; 2];
-    // SAFETY: the caller vouches for both, and the copies are on this stack.
+    // SAFETY: the caller keeps both elements readable, and the copies are on this stack.
     unsafe {
         Raw::of_mut(bytemuck::bytes_of_mut(&mut left)).copy_from(one);
         Raw::of_mut(bytemuck::bytes_of_mut(&mut right)).copy_from(other);

@@ -65,7 +65,8 @@ impl Operand {
     /// # Safety
     /// The data must be valid for reads, and `out` for writes and the caller's alone.
     pub unsafe fn fill(&self, offset: usize, out: Raw) {
-        // SAFETY: the same contract. Each product takes whole elements that are in `out`.
+        // SAFETY: the caller keeps the data readable, and `out` writable and to itself. Each
+        // product takes whole elements that are in `out`.
         unsafe {
             self.data.pack(offset, out);
             if let Some(Scale { product, factors }) = self.scale.as_deref() {
@@ -93,7 +94,7 @@ impl Operand {
     ) -> Raw {
         let (offset, len) = (accumulate.operand_len(offset), accumulate.operand_len(len));
         self.in_place().map(|bytes| bytes.slice(offset, len)).unwrap_or_else(|| {
-            // SAFETY: the same contract.
+            // SAFETY: the caller keeps the data readable, and `room` writable and to itself.
             unsafe { self.fill(offset, room.slice(0, len)) };
             room.take(len)
         })

@@ -214,7 +214,8 @@ impl Accumulator<'_> {
         operand: Raw,
         result: Raw,
     ) -> Result<()> {
-        // SAFETY: the caller vouches for all three.
+        // SAFETY: the caller keeps the region, `operand` and `result` valid, with lengths that suit
+        // `len`.
         unsafe {
             match self.step_at(offset, len) == len {
                 true => self.step(offset, len, operand, result),
@@ -247,7 +248,8 @@ impl Accumulator<'_> {
     #[inline(always)]
     unsafe fn step(&mut self, offset: usize, len: usize, operand: Raw, result: Raw) -> Result<()> {
         let target = self.memory.bytes.slice(offset, self.accumulate.reach(len));
-        // SAFETY: the target is a slice of the region, and the caller vouches for all three.
+        // SAFETY: the target is a slice of the region. The caller keeps that, `operand` and
+        // `result` valid, with lengths that suit `len`.
         unsafe {
             if self.is_by_word() {
                 return self.accumulate.on_word(target, operand, result);
@@ -266,7 +268,8 @@ impl Accumulator<'_> {
         while done < len {
             let step = self.step_at(offset + done, len - done);
             let operand = share(operand, done, self.accumulate.operand_len(step));
-            // SAFETY: the caller vouches for all three, and the shares suit the step.
+            // SAFETY: the caller keeps the region, `operand` and `result` valid, and the shares
+            // suit the step.
             unsafe { self.step(offset + done, step, operand, share(result, done, step)) }?;
             done += step;
         }
