@@ -37,7 +37,7 @@ fn reduce<T: Scalar>(criterion: &mut Criterion, op: Op, value: T) {
                 });
             }
             group.bench_function(format!("{isa}/twice/{bytes}"), |bencher| {
-                // SAFETY: as above.
+                // SAFETY: the four buffers are separate, and each holds `bytes` of whole elements.
                 bencher.iter(|| unsafe { kernel.apply_twice(left, right, out, copy, bytes) });
             });
         }

@@ -1,8 +1,8 @@
 //! Criterion benches of the library's operations.
 //!
-//! Plain `cargo bench` is a job of one rank, which shows the library's own cost. For more ranks,
-//! build with `--no-run` and start the binary by `farside run -n 2 BINARY --bench`. Rank 0 then runs
-//! criterion, and tells the others what to join in.
+//! Plain `cargo bench` is a job of one rank, which shows the library's own cost. For more ranks, build
+//! with `--no-run` and start the binary by `farside run -n 2 BINARY --bench`. Rank 0 then runs
+//! criterion, and tells the others which case to run.
 
 use criterion::{Criterion, Throughput};
 use farside::{Access, Boundary::Periodic, Comm, Key, Op::Sum, Result};
@@ -45,7 +45,7 @@ fn main() -> Result<()> {
     })
 }
 
-/// An order is a case and how often to run it. An unknown case ends the run.
+/// Tells the other ranks to run `case` `count` times. An unknown case ends the run.
 fn order(world: &Comm, case: u64, count: u64) -> Result<()> {
     (1..world.size()).try_for_each(|rank| world.send(rank, ORDER, &[case, count]))
 }

@@ -1,4 +1,4 @@
-//! Names the library.
+//! Sets the library's soname, and keeps `dlclose` from unloading it.
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");

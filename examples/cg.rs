@@ -1,7 +1,8 @@
 //! Poisson's equation on a square, by conjugate gradients.
 //!
-//! Each rank owns some rows. The search direction has a ghost row above and below, which a plan fills
-//! where it lies. One allreduce gives each dot product. The right side comes from a known solution.
+//! Each rank owns some rows. The search direction has a ghost row above and below, which a persistent
+//! halo exchange fills in place. One allreduce gives each dot product. The right-hand side comes from
+//! a known solution.
 //!
 //!     farside run -n 4 cg [POINTS_PER_EDGE]
 

@@ -22,7 +22,8 @@ struct Table {
 }
 
 impl Table {
-    /// Every slot once, from where `key` belongs, as a share and the index of the slot's key.
+    /// Linear probing: yields every slot once, from the home slot of `key`, as a share and the index
+    /// of the slot's key in it.
     fn probe(&self, key: u64) -> impl Iterator<Item = (&Remote<u64>, usize)> {
         let each = self.shares[0].len() / 2;
         let all = each * self.shares.len();

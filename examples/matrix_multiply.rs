@@ -29,7 +29,7 @@ impl Shape {
     }
 }
 
-/// Every rank's way to every rank's region. Collective.
+/// Attaches every rank's region, and returns the handles by rank. Collective.
 fn attach_all<T: Pod, S>(world: &Comm, mine: &Region<T, S>) -> Result<Vec<Remote<T>>> {
     let mut keys: Vec<Key> = vec![mine.key(); world.size()];
     world.allgather(&[mine.key()], &mut keys)?;

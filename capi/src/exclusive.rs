@@ -1,17 +1,19 @@
-//! State that the header reserves for one thread at a time.
+//! State that `farside.h` allows only one thread at a time to use.
 
 use farside_transport::{Result, error};
 use std::cell::UnsafeCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// It takes no lock, which would cost a short collective much of its time. Its flag is no
-/// protection, but finds the common misuse: a call while another thread waits.
+/// A cell with no lock, because locking would be a large part of a short collective's time. The `busy`
+/// flag does not synchronize threads. It only detects the common misuse: a call while another thread
+/// is waiting on the same handle.
 pub struct Exclusive<T> {
     busy: AtomicBool,
     value: UnsafeCell<T>,
 }
 
-// SAFETY: the header has the program order its calls on one plan or request.
+// SAFETY: `farside.h` allows only one thread at a time to use a plan or a request, so the value is
+// never accessed concurrently. It may pass between threads, which `T: Send` permits.
 unsafe impl<T: Send> Sync for Exclusive<T> {}
 
 impl<T> Exclusive<T> {
@@ -19,14 +21,15 @@ impl<T> Exclusive<T> {
         Self { busy: false.into(), value: value.into() }
     }
 
-    /// Runs `work` on the value. After a panic in that, it stays busy.
+    /// Runs `work` on the value. If `work` panics, the cell stays busy.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         if self.busy.load(Relaxed) {
             return Err(error!(Phase, "another thread is using this handle. Let them take turns"));
         }
         self.busy.store(true, Relaxed);
-        // SAFETY: the program keeps other threads out, and the flag this one.
+        // SAFETY: this is the only reference to the value. `farside.h` forbids concurrent use by other
+        // threads, and `busy` rejects a reentrant call on this one.
         let result = work(unsafe { &mut *self.value.get() });
         self.busy.store(false, Relaxed);
         result

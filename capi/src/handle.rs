@@ -1,4 +1,4 @@
-//! Handles, and what an object must say about itself to have them.
+//! The handles of the C API, and the trait for the objects that they name.
 
 use crate::argument::{Arg, Out};
 use farside_ffi::table::{CAPACITY, CHUNK, Table};
@@ -65,7 +65,7 @@ impl<T: Object> Handle<T> {
 }
 
 impl<T: Object> Arg<Handle<T>> {
-    /// Its object.
+    /// The object that the handle names.
     #[inline(always)]
     pub fn get(self) -> Result<&'static T> {
         T::table().get(self.raw.0).map_or_else(|| self.find_missing(), Ok)
@@ -91,20 +91,22 @@ impl<T: Object> Arg<Handle<T>> {
 }
 
 impl<T: Object> Arg<Out<Handle<T>>> {
-    /// Stores a handle for what `make` builds, which runs only if there is a place for that.
+    /// Stores a handle for the object that `make` builds. If the output pointer is null, `make` does
+    /// not run.
     pub fn create(self, make: impl FnOnce() -> Result<T>) -> Result<()> {
         self.place()?.give(Handle::new(make()?)?)
     }
 
-    /// Ends the handle that is there, sets it to null and gives its object to `end`, unless
-    /// `may_end` refuses. A null handle is left alone.
+    /// Frees the handle that the argument points to, sets it to null and passes its object to `end`,
+    /// unless `may_end` returns an error. A null handle is left alone.
     pub fn free(
         self,
         may_end: impl FnOnce(&T) -> Result<()>,
         end: impl FnOnce(T) -> Result<()>,
     ) -> Result<()> {
         let place = self.place()?;
-        // SAFETY: the header has the program pass its handle there.
+        // SAFETY: the pointer is not null, and `farside.h` requires it to point to the program's
+        // handle. Any bits are a valid `Handle`.
         let handle = self.with(unsafe { place.read() });
         if handle.raw.0 == 0 {
             return Ok(());
@@ -113,7 +115,8 @@ impl<T: Object> Arg<Out<Handle<T>>> {
         if handle.raw.0 < CHUNK {
             return Err(error!(Argument, "a predefined {} cannot be freed", T::NAME));
         }
-        // SAFETY: the borrow above is over, and the header lets no other call use it meanwhile.
+        // SAFETY: the borrow given to `may_end` has ended, and `farside.h` forbids freeing a handle
+        // that another thread is using.
         let object = unsafe { T::table().remove(handle.raw.0) }.ok_or_else(|| handle.refuse())?;
         place.give(Handle(0, PhantomData))?;
         end(object)

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-/// By their addresses. Any other owner of one is a [`Hold`].
+/// The blocks from `farside_alloc`, by address. Every other reference to a block is in a [`Hold`].
 static BLOCKS: Mutex<BTreeMap<usize, Arc<Memory>>> = Mutex::new(BTreeMap::new());
 
 /// Keeps the program from freeing library memory that peers can reach.
@@ -17,7 +17,7 @@ pub struct Hold {
 }
 
 impl Hold {
-    /// On the blocks that any of `addresses` lie in.
+    /// Holds each block that contains one of `addresses`.
     pub fn on(addresses: impl IntoIterator<Item = Address>) -> Self {
         let blocks = BLOCKS.lock();
         let around = |address: Address| {

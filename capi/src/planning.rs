@@ -1,7 +1,8 @@
 //! Making a persistent collective on the program's buffers.
 //!
-//! Invariant: every rank of the team votes before any plans, and again afterwards. So if one refuses
-//! its arguments, or lists a neighbour that does not list it, all get an error and none waits for ever.
+//! Invariant: the team's ranks vote on success before any of them plans, and again afterwards. So if
+//! one rejects its arguments, or lists a neighbour that does not list it, all get an error and none
+//! waits for ever.
 
 use crate::argument::{Address, Arg, In, Out};
 use crate::datatype::Type;
@@ -15,7 +16,7 @@ use farside_collectives::{Call, Collective, Reducer, View};
 use farside_transport::{Action, Data, Rank, Raw, Result, error};
 use std::ffi::c_int;
 
-/// Overlap is looked for among this many runs of adjacent bytes in each buffer.
+/// The overlap check covers at most this many contiguous runs of each buffer.
 const RUNS_MAX: usize = 1 << 20;
 
 /// `farside_block`.
@@ -48,7 +49,7 @@ impl Block {
     }
 }
 
-/// What `check` gives for each element of an array. An error names the element.
+/// Applies `check` to each element of an array, and collects the results. An error names the element.
 fn each<T: Copy, R>(
     array: &Arg<In<T>>,
     len: usize,
@@ -91,8 +92,8 @@ impl Proposal<'_> {
     }
 }
 
-/// Votes, and plans what this rank proposes.
-fn settle(
+/// Creates the plan if every rank's arguments are valid, and stores its handle in `plan`.
+fn vote_and_plan(
     team: &Team,
     kind: Kind,
     proposal: Result<Proposal<'_>>,
@@ -108,8 +109,9 @@ fn settle(
 
     let (Proposal { call, blocks }, place) = checked?;
     let hold = Hold::on(blocks.iter().flatten().filter_map(|it| Some(it.runs().next()?.ptr())));
-    // SAFETY: the header has the program keep its buffers until it frees the plan, and leave each
-    // alone while that is the library's.
+    // SAFETY: `Proposal::check` looked for overlap with the receive blocks, which `farside.h` forbids.
+    // The header also requires the program to keep its buffers valid until it frees the plan, and not
+    // to touch one while the library owns it.
     let inner = unsafe { team.inner.plan_lent(&call, blocks.map(View::from_iter)) };
     if let Err(error) = vote(team, kind, inner.as_ref().map(|_| 0).map_err(Clone::clone)) {
         drop(inner.map(|inner| inner.close())); // the buffers are the program's again
@@ -152,7 +154,7 @@ export!(
             let blocks = [Vec::from_iter((!in_place).then_some(sent)), vec![received]];
             Ok(Proposal { call: Call { collective, in_place, reducer: Some(reducer) }, blocks })
         };
-        settle(team.get()?, Kind::Allreduce, propose(), plan)
+        vote_and_plan(team.get()?, Kind::Allreduce, propose(), plan)
     }
 
     fn farside_plan_alltoallv(
@@ -167,7 +169,7 @@ export!(
             &[&sent, &received].map(|it| Vec::from_iter(it.iter().flatten().map(Data::size)));
         let call = Collective::Alltoallv { send_lens, recv_lens }.into();
         let proposal = sent.and_then(|sent| Ok(Proposal { call, blocks: [sent, received?] }));
-        settle(team, Kind::Alltoallv, proposal, plan)
+        vote_and_plan(team, Kind::Alltoallv, proposal, plan)
     }
 
     fn farside_plan_exchange(
@@ -200,6 +202,6 @@ export!(
             call: Collective::Exchange(&sides).into(),
             blocks: lists.map(|list| list.into_iter().map(|(_, _, data)| data).collect()),
         });
-        settle(team.get()?, Kind::Exchange, proposal, plan)
+        vote_and_plan(team.get()?, Kind::Exchange, proposal, plan)
     }
 );

@@ -11,7 +11,7 @@ pub struct Team {
     pub inner: farside_collectives::Team,
     /// Tells the jobs of this process apart.
     pub job_number: u64,
-    /// Present in the team of all ranks.
+    /// Only the world team, from `farside_init`, owns the job.
     job: Option<Job>,
 }
 
@@ -22,7 +22,7 @@ impl Team {
         self.inner.transport()
     }
 
-    /// The team of some of its ranks, which only those make.
+    /// Creates a subteam of `ranks`. Only those ranks call this.
     fn part(&self, ranks: impl IntoIterator<Item = Rank>) -> Result<Self> {
         let group = self.inner.group().include(ranks)?;
         let inner = self.inner.derive_apart(&group, 0)?.ok_or_else(|| {
@@ -36,7 +36,8 @@ impl Team {
 type Allgather = Option<unsafe extern "C" fn(*const u8, *mut u8, i64, *mut c_void) -> c_int>;
 type Gathered = Result<(), String>;
 
-/// The program's allgather, whose `all` must have room for each rank's `mine`.
+/// Wraps the program's allgather callback in a closure. Its `all` must have room for each rank's
+/// `mine`.
 fn gatherer(
     allgather: Arg<Allgather>,
     context: Arg<*mut c_void>,
@@ -44,7 +45,8 @@ fn gatherer(
     let missing = || error!(Argument, "`allgather` is a null pointer. Pass a function");
     let allgather = allgather.raw.ok_or_else(missing)?;
     Ok(move |mine: &[u8], all: &mut [u8]| {
-        // SAFETY: the header has it write as many blocks as the size that the program gave.
+        // SAFETY: `farside.h` requires the callback to read only `mine`, and to write `mine.len()`
+        // bytes for each rank. Both callers size `all` by the number of ranks that the program gave.
         match unsafe { allgather(mine.as_ptr(), all.as_mut_ptr(), mine.len() as i64, context.raw) }
         {
             0 => Ok(()),

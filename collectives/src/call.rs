@@ -1,4 +1,4 @@
-//! One rank's whole request for a collective, but for its memory.
+//! One rank's arguments to a collective, apart from its buffers.
 
 use crate::algorithms::Shape;
 use crate::schedule::Schedule;
@@ -10,11 +10,11 @@ use std::ops::Range;
 /// A collective as this rank calls it.
 #[derive(Clone)]
 pub struct Call<'a> {
-    /// Which, and of what size.
+    /// Which collective, and its sizes.
     pub collective: Collective<'a>,
     /// Whether this rank's input is in its receive buffer, as [`Collective`] describes.
     pub in_place: bool,
-    /// Present in a reduction, whose operands it must have.
+    /// Present exactly in a reduction. Its operands must equal the collective's.
     pub reducer: Option<Reducer>,
 }
 
@@ -78,7 +78,7 @@ impl Call<'_> {
     }
 }
 
-/// All that the ranks must agree on.
+/// Prints everything that the ranks must agree on.
 impl fmt::Display for Call<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.collective)?;

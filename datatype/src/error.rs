@@ -205,7 +205,7 @@ impl Error {
     }
 }
 
-/// The end of a remedy: the operations that `element` has, if any.
+/// The end of the message for [`Error::Undefined`]: the operations that `element` has, if any.
 fn alternatives(element: Element) -> String {
     let defined = Op::ALL.iter().filter(|&&op| Kernel::new(element, op).is_ok());
     let names = defined.map(Op::to_string).collect::<Vec<_>>().join(", ");

@@ -12,17 +12,19 @@ thread_local! {
 
 struct Counting;
 
-// SAFETY: every call is passed on to the system's allocator.
+// SAFETY: every block comes from `System` and returns to it with its layout unchanged. Counting does
+// not allocate.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: alloc::Layout) -> *mut u8 {
         BYTES.set([BYTES.get()[0] + layout.size(), BYTES.get()[1]]);
-        // SAFETY: the caller has the same duties.
+        // SAFETY: the caller of `GlobalAlloc::alloc` guarantees that `layout` has a non-zero size.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: alloc::Layout) {
         BYTES.set([BYTES.get()[0], BYTES.get()[1] + layout.size()]);
-        // SAFETY: the caller has the same duties.
+        // SAFETY: the caller passes a live block from `alloc`, which `System` allocated with this
+        // layout.
         unsafe { System.dealloc(pointer, layout) }
     }
 }

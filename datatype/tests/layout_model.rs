@@ -166,7 +166,7 @@ fn for_random_layouts(test: impl Fn(&mut Rng, &Layout, usize, &TypeMap, &TypeMap
         println!("seed {seed}");
         let rng = &mut Rng::with_seed(seed);
         let ((layout, one), count) = (random(rng, 1 + seed as u32 % 4), count(rng));
-        // Every other one has travelled.
+        // Every other layout is serialized and decoded first.
         let travelled = || Layout::from_bytes(&layout.to_bytes().unwrap()).unwrap();
         let layout = if seed / 4 % 2 == 0 { travelled() } else { layout };
         test(rng, &layout, count, &one, &TypeMap::blocks([(count, 0)], &one));
@@ -238,7 +238,8 @@ fn any_chunking_moves_the_right_bytes_and_no_others() {
 
             rng.fill(&mut packed);
             let base = target.as_mut_ptr().wrapping_offset(origin);
-            // SAFETY: as above, for `target`.
+            // SAFETY: `target` covers the span, the range is within the packed size, and `packed` is a
+            // separate buffer of at least `len` bytes.
             unsafe { layout.unpack(base, count, offset, packed.as_ptr(), len) };
             places.zip(packed).for_each(|(at, byte)| expected[at] = byte);
             offset += len;

@@ -37,7 +37,7 @@ fn fifty_thousand_blocks_all_arrive() {
     let mut expected: Vec<_> = values.iter().flat_map(|&value| [value, 0]).collect();
     let mut blocks: Vec<_> = (0..50_000).map(|index| (1, 2 * index)).collect();
     assert!(unpacked(&Layout::indexed(&blocks, &int()).unwrap(), &values, 100_000) == expected);
-    // Out of step, they can no longer be kept as a vector.
+    // With two blocks swapped the stride is irregular, so they can no longer be stored as a vector.
     blocks.swap(7, 9);
     expected.swap(14, 18);
     assert!(unpacked(&Layout::indexed(&blocks, &int()).unwrap(), &values, 100_000) == expected);

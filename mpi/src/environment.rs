@@ -42,7 +42,7 @@ export!(
         sizes.give(info)
     }
 
-    /// It is empty, because communicators are split by no resource but the node.
+    /// The result is empty, although `MPI_Comm_split_type` can split by hardware resources.
     fn MPI_Get_hw_resource_info(hw_info: Out<Handle<Info>>) -> Result<()> {
         Info::default().give(hw_info)
     }

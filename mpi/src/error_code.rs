@@ -24,9 +24,9 @@ static CODES: Mutex<Codes> = Mutex::new(Codes {
 });
 
 struct Codes {
-    /// The last of each class.
+    /// The last serial number used in each class.
     serials: [u8; CLASSES as usize],
-    /// The class of each code that the program added. A class is its own.
+    /// The class of each code that the program added. An added class maps to itself.
     added: BTreeMap<c_int, c_int>,
     strings: BTreeMap<c_int, Vec<u8>>,
 }
@@ -43,7 +43,7 @@ pub fn record(class: c_int, message: String) -> c_int {
         *serial = serial.checked_add(1).unwrap_or(1);
         c_int::from(*serial) * CLASSES + class
     };
-    // The code of the tools interface lies among these.
+    // `MPI_T_ERR_NOT_SUPPORTED` falls in the range of these codes, and is skipped.
     let code = Some(next()).filter(|&code| code != MPI_T_ERR_NOT_SUPPORTED).unwrap_or_else(next);
     codes.strings.insert(code, message.into());
     code

@@ -1,8 +1,9 @@
 //! `MPI_Alloc_mem`: library memory, which the node's ranks can map.
 //!
-//! Each piece of library memory is a mapping, of which Linux allows about 65,000. So small blocks
-//! are cut from slabs, each as large as all earlier ones for its size together, up to a limit.
-//! A freed small block is kept for reuse. The books are in private memory, out of any peer's reach.
+//! Each piece of library memory is a mapping, of which Linux allows about 65,000. So small blocks are
+//! cut from slabs, each as large as all earlier ones for its size together, up to a limit. A freed
+//! small block is kept for reuse. The allocator's metadata is in private memory, out of any peer's
+//! reach.
 
 use crate::abi::Aint;
 use crate::argument::Out;
@@ -63,7 +64,7 @@ impl Heap {
     fn lend(&mut self, transport: &Transport, len: usize, alignment: usize) -> Result<usize> {
         let len = len.max(1).saturating_add(alignment - LINE);
         let block = if len <= SMALL_MAX {
-            // Four sizes to each doubling waste at most a fifth of a block.
+            // Four size classes per power of two waste at most a fifth of a block.
             let size = len.next_multiple_of((len.next_power_of_two() / 8).max(LINE));
             Block::Small { start: self.pools.entry(size).or_default().take(transport, size)?, size }
         } else {

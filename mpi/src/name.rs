@@ -20,7 +20,7 @@ impl Name {
         *self.0.lock() = fitting.trim_ascii_end().into();
     }
 
-    /// Returns its length.
+    /// Copies the name into `name`, and returns its length.
     pub fn get(&self, name: OutArray<c_char>) -> c_int {
         name.text(&*self.0.lock())
     }

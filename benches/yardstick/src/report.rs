@@ -7,7 +7,7 @@ use crate::samples::Samples;
 struct Row {
     case: String,
     ours: f64,
-    /// The fastest.
+    /// The time and name of the fastest other library.
     peer: (f64, String),
     floor: Option<f64>,
 }

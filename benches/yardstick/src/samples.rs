@@ -1,13 +1,16 @@
 //! The times that were taken, and which of them can be compared.
+//!
+//! The *distance* is the time for a cache line to cross between the two ranks' cores. It changes when
+//! a hypervisor moves them, so either only the near samples count, or only the far ones.
 
-/// Distances within this factor of the shortest are near. Far ones measure about 4.
+/// Distances within this factor of the shortest are near. Far ones are about 4 times as long.
 const SPREAD: f64 = 2.0;
 
 struct Sample {
     case: String,
     library: String,
     time: f64,
-    /// Between the cores, before and after.
+    /// The distance between the cores, before and after the case.
     distances: Vec<f64>,
 }
 
@@ -48,7 +51,7 @@ impl Samples {
         cases
     }
 
-    /// Those that count.
+    /// The times of one case and library that were taken at the chosen distance.
     pub fn times(&self, case: &str, library: &str) -> impl Iterator<Item = f64> {
         let counts =
             |it: &&Sample| it.distances.iter().all(|&d| (d > self.limit) == self.keeps_far);

@@ -1,4 +1,4 @@
-//! What is measured.
+//! The cases of `farside bench`, and their workloads.
 
 use super::busy::Busy;
 use super::choices::{SUM, Way};
@@ -67,7 +67,8 @@ pub const CASES: &[Case] = &[
     Case { name: "halo", sizes: &[K, 64 * K, M], run: halo },
 ];
 
-/// With no early exit, so that it vectorizes and the batches follow each other closely.
+/// Whether every value is `expected`. It has no early exit, so that it vectorizes and the batches
+/// follow each other closely.
 pub fn all_are(values: &[f64], expected: f64) -> bool {
     values.iter().fold(true, |all, &value| all & (value == expected))
 }
@@ -112,7 +113,7 @@ impl Workload for Messages<'_> {
     }
 }
 
-/// Rank 1's region, and rank 0's way to it.
+/// This rank's end of a one-sided case: rank 1 exposes a region, and rank 0 attaches it.
 pub enum End<T, S> {
     Origin(Remote<T>),
     Target(Region<T, S>),
@@ -135,7 +136,7 @@ impl<T: Pod, S: Storage<T>> End<T, S> {
 
 #[derive(Clone, Copy)]
 enum Rma {
-    /// So many puts, and a flush.
+    /// This many puts, and then a flush.
     Put(usize),
     Get,
 }
@@ -276,7 +277,7 @@ impl<T: Pod> Workload for Collective<T> {
     }
 }
 
-/// On a ring, with half the bytes to each side.
+/// Times a halo exchange on a ring, with half the bytes to each side.
 fn halo(timer: &mut Timer<'_>, bytes: usize) -> failure::Result<f64> {
     let ring = timer.world.cartesian([0], [Periodic])?;
     timer.time(bytes, ring.plan_exchange::<f64>(&[bytes / 16; 2])?)

@@ -1,11 +1,11 @@
-//! Cases that show what the choices of one-sided access cost.
+//! Accumulate cases, which show what each choice of ordering, atomicity and completion costs.
 
 use super::cases::{End, WINDOW};
 use super::timing::{Timer, Workload};
 use crate::failure;
 use farside::{Access, Action, Atomicity, Completion, Layout, Op, Ordering, Result, Storage};
 
-/// The updates of more than one element that share a flush.
+/// The number of updates per flush, when an update has more than one element.
 const LONG_SERIES: usize = 4;
 
 /// One way to update an array of `i64`.

@@ -6,20 +6,20 @@ use std::time::{Duration, Instant};
 
 /// Operations on more bytes than this are timed one at a time, on freshly written input.
 const BATCHED_BYTES_MAX: usize = 1024;
-/// A batch of smaller ones lasts about this long, so that reading the clock does not show.
+/// A batch of smaller ones lasts about this long, so that the cost of reading the clock is negligible.
 const BATCH_NANOSECONDS: f64 = 2e5;
 const BATCHES_MIN: usize = 5;
 const BATCHES_MAX: usize = 41;
 
 /// What one rank does in a case. `value` differs from batch to batch.
 pub trait Workload {
-    /// Writes the input, outside the clock.
+    /// Writes the input. This is not timed.
     fn prepare(&mut self, value: f64) -> farside::Result<()>;
 
     /// Does the operation `count` times.
     fn run(&mut self, count: usize) -> farside::Result<()>;
 
-    /// Reads the result, outside the clock, and returns whether it is right.
+    /// Returns whether the result is right. This is not timed.
     fn verify(&mut self, value: f64) -> farside::Result<bool>;
 }
 

@@ -1,7 +1,9 @@
 //! Which ranks failed, why, and which was first.
 //!
-//! A dying rank hangs up before it exits, and its peers may exit in between. So the first sign of
-//! trouble fixes the order, but a mere hang-up is described only when the exit says more.
+//! A dying rank closes its PMI connection before it exits, and its peers may exit in between. So the
+//! first sign of failure decides which rank was first, but the report of a closed connection waits for
+//! the exit status, which may give a better cause.
+//!
 //! Invariant: each failed rank is described once.
 
 use farside_transport::Rank;
@@ -17,7 +19,7 @@ pub enum Fault {
     MissedBarrier,
 }
 
-enum Standing {
+enum RankState {
     Running,
     Succeeded,
     /// It is at fault, and has yet to exit.
@@ -26,14 +28,14 @@ enum Standing {
 }
 
 pub struct Verdict {
-    ranks: Vec<Standing>,
+    ranks: Vec<RankState>,
     first: Option<Rank>,
 }
 
-/// The methods that take news return what to tell the user, if anything.
+/// The methods that record an event return the message for the user, if there is one.
 impl Verdict {
     pub fn new(size: usize) -> Self {
-        Self { ranks: (0..size).map(|_| Standing::Running).collect(), first: None }
+        Self { ranks: (0..size).map(|_| RankState::Running).collect(), first: None }
     }
 
     pub fn any_failed(&self) -> bool {
@@ -42,15 +44,15 @@ impl Verdict {
 
     /// The status of the first rank that failed.
     pub fn status(&self) -> Option<u8> {
-        Some(if let Standing::Failed(status) = self.ranks[self.first?] { status } else { 1 })
+        Some(if let RankState::Failed(status) = self.ranks[self.first?] { status } else { 1 })
     }
 
     pub fn fault(&mut self, rank: Rank, fault: Fault) -> Option<String> {
         self.first.get_or_insert(rank);
         match (&self.ranks[rank], &fault) {
-            (Standing::Suspect(_) | Standing::Failed(_), _) => None,
-            (Standing::Running, Fault::Unfinalized | Fault::MissedBarrier) => {
-                self.ranks[rank] = Standing::Suspect(fault);
+            (RankState::Suspect(_) | RankState::Failed(_), _) => None,
+            (RankState::Running, Fault::Unfinalized | Fault::MissedBarrier) => {
+                self.ranks[rank] = RankState::Suspect(fault);
                 None
             }
             _ => Some(self.fail(rank, fault.describe())),
@@ -59,25 +61,25 @@ impl Verdict {
 
     pub fn exit(&mut self, rank: Rank, status: ExitStatus) -> Option<String> {
         match &self.ranks[rank] {
-            Standing::Failed(_) => None,
+            RankState::Failed(_) => None,
             _ if !status.success() => Some(self.fail(rank, describe_exit(status))),
-            Standing::Suspect(_) => self.overdue(rank),
-            Standing::Running | Standing::Succeeded => {
-                self.ranks[rank] = Standing::Succeeded;
+            RankState::Suspect(_) => self.overdue(rank),
+            RankState::Running | RankState::Succeeded => {
+                self.ranks[rank] = RankState::Succeeded;
                 None
             }
         }
     }
 
-    /// No more will be learnt about `rank`.
+    /// Stops waiting for the exit status of `rank`, and reports its fault if it is a suspect.
     pub fn overdue(&mut self, rank: Rank) -> Option<String> {
-        let Standing::Suspect(fault) = &self.ranks[rank] else { return None };
+        let RankState::Suspect(fault) = &self.ranks[rank] else { return None };
         Some(self.fail(rank, fault.describe()))
     }
 
     fn fail(&mut self, rank: Rank, (status, cause): (u8, String)) -> String {
         self.first.get_or_insert(rank);
-        self.ranks[rank] = Standing::Failed(status);
+        self.ranks[rank] = RankState::Failed(status);
         format!("rank {rank} {cause}")
     }
 }

@@ -1,14 +1,14 @@
 //! When a candidate counts as better than the default.
 //!
-//! Noise only ever adds time, so the best rounds are compared. But a host also has lucky spells, so
-//! the candidates take turns, and a winner must win most rounds, and then a second series too.
+//! Noise only ever adds time, so the best rounds are compared. But a host's speed also drifts, so the
+//! candidates are interleaved, and a winner must win most rounds, and then a second series too.
 
 use super::experiments::Experiment;
 use super::work::Case;
 use crate::failure::Result;
 use std::ops::Range;
 
-/// The part of the default's time that a candidate must save.
+/// The fraction of the default's time that a candidate must save.
 pub const MARGIN: f64 = 0.1;
 
 /// A candidate that won a group of cases.
@@ -59,8 +59,9 @@ pub fn settle(
     Ok(findings)
 }
 
-/// The geometric mean of the rival's best times over the default's, if it wins those `cases`: by the
-/// margin there and in most rounds, and with no case worse by half the margin.
+/// The geometric mean of the rival's best times over the default's, if it wins `cases`. To win, it
+/// must save [`MARGIN`] both in that mean and in most single rounds, and no case may be slower by more
+/// than half the margin.
 fn winning_share(rival: &Rounds, default: &Rounds, cases: Range<usize>) -> Option<f64> {
     let best =
         |rounds: &Rounds, case: usize| rounds.iter().map(|it| it[case]).fold(f64::MAX, f64::min);

@@ -1,4 +1,4 @@
-//! What is tried, and on what work.
+//! The settings that `farside tune` tries, and the cases that it times for each.
 
 use super::work::{COLLECTIVES, Case, Kind};
 use crate::failure::{Failure, Result};
@@ -9,8 +9,8 @@ use std::ops::RangeInclusive;
 const K: usize = 1 << 10;
 const M: usize = 1 << 20;
 
-/// The sizes that a rule of `FARSIDE_COLL` may cover, each with the one that is measured for it. The
-/// engine changes its protocol past 4 KiB.
+/// The size ranges of the `FARSIDE_COLL` rules, each with the size that is measured for it. The
+/// executor switches from eager to rendezvous above 4 KiB.
 const BANDS: [(RangeInclusive<usize>, usize); 5] = [
     (0..=64, 8),
     (65..=4 * K, K),
@@ -19,10 +19,10 @@ const BANDS: [(RangeInclusive<usize>, usize); 5] = [
     (512 * K + 1..=8 * M, 2 * M),
 ];
 
-/// The most bytes in a block for each rank, which bounds a rank's buffers.
+/// The largest buffer, in bytes, for a collective whose buffer holds a block for each rank.
 const BLOCKS_MAX: usize = 16 * M;
 
-/// These serve only jobs of several nodes.
+/// The algorithms that apply only to jobs of several nodes, and so are not tried.
 const ACROSS_NODES: [&str; 2] = ["two_level", "rails"];
 
 /// Candidates for one variable, or for the algorithm of one collective.
@@ -37,7 +37,7 @@ pub struct Experiment {
 /// Cases that are judged together.
 pub struct Group {
     pub cases: Vec<Case>,
-    /// Those that its winner is for, unless it is for all.
+    /// The message sizes that the group's winner applies to, or `None` for all sizes.
     pub sizes: Option<RangeInclusive<usize>>,
 }
 
@@ -101,7 +101,7 @@ pub fn all(ranks: usize, quick: bool) -> Vec<Experiment> {
     all
 }
 
-/// Those that `names` ask for, or all if there are none. A variable's name will do too.
+/// The experiments that `names` select, or all if there are none. A variable's name will do too.
 pub fn named(mut all: Vec<Experiment>, names: &[String]) -> Result<Vec<Experiment>> {
     let is_called = |experiment: &Experiment, name: &String| {
         let name = name.trim().replace('-', "_");

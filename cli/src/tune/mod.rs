@@ -14,7 +14,7 @@ use std::process::{ExitCode, Stdio};
 use std::time::{Duration, Instant};
 use work::Case;
 
-/// After this long with no word of progress, one comes before the next job.
+/// After this long with no progress message, one is printed before the next job.
 const SILENCE_MAX: Duration = Duration::from_secs(10);
 
 const DETAILS: &str = "\
@@ -84,7 +84,7 @@ pub fn main(args: &Args) -> Result<ExitCode> {
 struct Jobs {
     ranks: usize,
     quick: bool,
-    /// Those that are tuned. The jobs inherit all other settings.
+    /// The variables that are tuned. The jobs inherit all other settings.
     variables: Vec<&'static str>,
 }
 

@@ -16,7 +16,7 @@ pub struct Pattern {
     pub name: &'static str,
     /// Whether a buffer holds a block for each rank.
     pub has_blocks: bool,
-    /// For so many elements. A barrier has none.
+    /// Builds the collective for a number of elements. `None` for the barrier.
     describe: Option<fn(usize) -> Collective<f64>>,
 }
 
@@ -96,7 +96,7 @@ impl Case {
         match kind {
             Kind::Ping => timer.time(size, Messages::new(world, size, 1)),
             Kind::Stream => timer.time(size, Messages::new(world, size, WINDOW)),
-            // The timer takes large work one at a time.
+            // A huge size makes the timer measure one operation per batch.
             Kind::Late => timer.time(usize::MAX, Late(world, Duration::from_micros(size as u64))),
             Kind::Planned(pattern) | Kind::Blocking(pattern) => {
                 // Every rank gives the same value, and gets it back. An exscan leaves rank 0 its zeros.
@@ -151,7 +151,8 @@ impl<T: Pod> Workload for Blocking<'_, T> {
     }
 }
 
-/// Rank 0 needs a core for so long, so the time shows both slow wake-ups and waiters in its way.
+/// A barrier before which rank 0 uses this much CPU time. The time thus grows both when waiters wake
+/// slowly and when their spinning takes rank 0's core.
 struct Late<'a>(&'a Comm, Duration);
 
 impl Workload for Late<'_> {

@@ -24,7 +24,7 @@ cases! {
     a_root_may_run_far_ahead: [2, 3, 5],
 }
 
-/// Around a slot's first cache line, a whole slot, and segments of both sizes.
+/// Sizes around a slot's first cache line, a whole slot, and segments of both sizes.
 const SIZES: &[usize] = &[
     0,
     1,
@@ -74,7 +74,7 @@ fn no_rank_leaves_a_barrier_before_all_arrive(world: &Comm, lab: &Lab) -> Result
     let mut plan = world.plan_barrier()?;
     for round in 0..lab.times(100) {
         if round % 3 == 2 {
-            plan.start_recv()?; // which is not arriving
+            plan.start_recv()?; // this does not count as arriving at the barrier
         }
         if lab.agree(lab.size) == lab.rank {
             lab.compute(Duration::from_micros(500));
@@ -210,7 +210,7 @@ fn plans_start_in_any_order(world: &Comm, lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// Nothing in a broadcast holds the root back, so the slots must.
+/// A broadcast's root waits for nobody, so only flow control keeps it from overwriting unread slots.
 fn a_root_may_run_far_ahead(world: &Comm, lab: &Lab) -> Result<()> {
     for size in [8, SLOT_MAX, SLOT_MAX + 1] {
         let mut trial = Trial::new(world, lab, Task::Broadcast(0, size), Home::Library)?;
@@ -222,7 +222,7 @@ fn a_root_may_run_far_ahead(world: &Comm, lab: &Lab) -> Result<()> {
             trial.finish()?;
         }
     }
-    // Short data outlasts a root that has dropped its plan before the others start.
+    // Eager data still arrives if the root drops its plan before the others start.
     let mut trial = Trial::new(world, lab, Task::Broadcast(0, 100), Home::Library)?;
     if lab.rank != 0 {
         hear(world, 0)?;

@@ -1,7 +1,8 @@
 //! The three kinds of exposed memory behind one interface, and the passing of keys.
 //!
-//! A job's seed gives its kinds a style, so that every case also meets the separate memory model and
-//! the other byte order. Over shared memory, a case that exposes memory runs in all three.
+//! A job's seed picks a [`Style`] for its regions, so that every case also meets the separate memory
+//! model and the foreign byte order. Over shared memory, a case that exposes memory runs in all three
+//! styles.
 
 use farside::{Access, ByteOrder, Comm, Key, Pod, Rank, Region, Remote, Result, Scalar};
 use farside::{Separate, Word};
@@ -17,9 +18,9 @@ pub enum Style {
 pub const STYLES: [Style; 3] = [Style::Plain, Style::Foreign, Style::Separate];
 
 thread_local! {
-    /// Of the job whose rank this thread is.
+    /// The style of the job in which this thread is a rank.
     pub static STYLE: Cell<Style> = const { Cell::new(Style::Plain) };
-    /// Whether a case has asked for it.
+    /// Whether the case has read `STYLE`.
     pub static STYLE_MATTERS: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -28,7 +29,7 @@ fn is_in(style: Style) -> bool {
     STYLE.get() == style
 }
 
-/// The tag of keys. Cases use lower ones.
+/// The tag of the messages that carry keys. Cases use lower ones.
 const KEY: u32 = 1 << 30;
 
 #[derive(Clone, Copy, Debug, Hash)]

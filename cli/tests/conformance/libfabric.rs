@@ -1,4 +1,5 @@
-//! What only the ofi lane needs proved: how it is chosen, and that it is a quiet guest.
+//! Tests of the ofi lane alone: how it is chosen, and that it leaves the process's signal handlers and
+//! environment alone and sleeps when idle.
 
 use crate::exposed::attach_one;
 use crate::lab::Lab;

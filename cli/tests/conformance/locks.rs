@@ -25,7 +25,7 @@ whole_jobs! {
 const PLACES: [(Kind, Access); 3] =
     [(KINDS[0], Access::Write), (KINDS[1], Access::Write), (KINDS[1], Access::Counter)];
 
-/// Computes until that many wait for the lock at index 0.
+/// Computes until `length` ranks wait for the lock at index 0.
 fn await_queue(lab: &Lab, locks: &Remote<u64>, length: usize) -> Result<()> {
     while (locks.fetch_add(0, 0)? >> 22) & 0xffff != length as u64 {
         lab.compute(Duration::from_micros(200));

@@ -1,4 +1,4 @@
-//! `FARSIDE_CHAOS` and `FARSIDE_CHECK` find the mistakes that safe Rust allows, and none in right
+//! `FARSIDE_CHAOS` and `FARSIDE_CHECK` find the mistakes that safe Rust allows, and none in correct
 //! programs. A job's ranks run the test that started it.
 
 use farside::{Access, Collective, Comm, Key, Op, Result};

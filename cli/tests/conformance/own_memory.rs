@@ -177,7 +177,7 @@ fn a_rank_that_finishes_does_its_part_first(lab: &Lab) {
     outcome.unwrap();
 }
 
-/// The panic's own value panics as it is dropped, which is outside the guard around the closure.
+/// The panic's payload panics as it is dropped, which is outside the guard around the closure.
 fn a_panic_that_escapes_a_kept_plan_fails_the_job(lab: &Lab) {
     struct Bomb;
     impl Drop for Bomb {

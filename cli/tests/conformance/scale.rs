@@ -1,4 +1,4 @@
-//! What a node's ranks share, as they grow in number.
+//! How a node's shared memory grows with the number of ranks.
 
 #[path = "../../../collectives/tests/scale/arenas.rs"]
 mod arenas;
@@ -14,7 +14,7 @@ mod shared_memory_full_only {
     tests!(shm, [128], Script::Cases(&[cases!(@one super::shared_memory, [128])]));
 }
 
-/// The mean bytes in the ranks' arenas, while all stand still.
+/// The mean bytes in the ranks' arenas, measured while all ranks wait.
 fn mean_bytes(lab: &Lab) -> usize {
     lab.meet();
     let bytes = if lab.rank == 0 { arenas::bytes() / lab.size } else { 0 };
@@ -22,7 +22,8 @@ fn mean_bytes(lab: &Lab) -> usize {
     bytes
 }
 
-/// Messages between all pairs take nothing more, and plans take by their edges.
+/// Messages between all pairs take no more shared memory, and a plan takes it in proportion to its
+/// edges.
 fn shared_memory(world: &Comm, lab: &Lab) -> Result<()> {
     let (rank, size) = (lab.rank, lab.size);
     let idle = mean_bytes(lab);

@@ -17,7 +17,7 @@ mod full_only {
     tests!([rxe mixed], [3], Script::WholeJob(|lab| super::soak(lab, 100)));
 }
 
-/// Each thing that a rank holds, and how much of it may come and go with timing.
+/// Each resource that a rank holds: its name, its amount, and how much that may vary with timing.
 fn holdings(world: &Comm) -> [(&'static str, u64, u64); 6] {
     let descriptors = Vec::from_iter(fs::read_dir("/proc/self/fd").unwrap().flatten());
     let is_arena = |link: std::path::PathBuf| link.to_string_lossy().starts_with("/memfd:farside");

@@ -17,8 +17,8 @@ cases! {
     everything_completes_while_the_owner_computes: [2, 3, 5],
 }
 
-/// Around what goes inline, rides with a signal, fills a frame of each lane, is registered for one
-/// operation, and overflows a mailbox.
+/// Sizes around each threshold: an inline write, data that travels with its signal, a full active
+/// message of each lane, registration for one operation, and a full mailbox.
 const SIZES: &[usize] = &[
     0, 1, 8, 9, 63, 257, 1024, 1025, 8192, 8193, 32_768, 32_769, 131_071, 131_072, 300_001,
     3_000_017,

@@ -150,10 +150,11 @@ impl Trial {
         self.check()
     }
 
-    /// Whether this run's result is in the receive buffer, whoever's that is.
+    /// Whether this run's result is in the receive buffer, even if the library still owns that.
     pub fn has_landed(&self) -> bool {
         let mut copy = vec![0; self.recv.len()];
-        // SAFETY: the plan keeps the buffer, and a raw copy may overlap with a peer's writes.
+        // SAFETY: the plan keeps the receive buffer allocated, and `copy` is as long. `copy_from`
+        // allows a race with a peer's writes.
         unsafe { Raw::of_mut(&mut copy).copy_from(self.recv) };
         copy == self.output()
     }

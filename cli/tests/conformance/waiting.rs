@@ -49,7 +49,8 @@ fn run(comm: &Comm, model: Model, form: Form, mut at: impl FnMut(&str)) -> Resul
     Ok(())
 }
 
-/// Of `kinds` in `forms`, all where time allows, and never none.
+/// The pairs of `kinds` and `forms` to test: all where time allows, and otherwise a random sample of
+/// at least one.
 fn some(lab: &Lab, kinds: &[Kind], forms: &[Form]) -> Vec<(Kind, Form)> {
     let all = kinds.iter().flat_map(|&kind| forms.iter().map(move |&form| (kind, form)));
     let sure = lab.agree(kinds.len() * forms.len());

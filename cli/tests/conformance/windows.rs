@@ -45,7 +45,8 @@ fn a_fence_completes_puts_for_all(world: &Comm, lab: &Lab) -> Result<()> {
     Ok(())
 }
 
-/// With a NIC's atomics, a put to this node goes through the NIC, and the count by a store.
+/// With a NIC's atomics, a put to this node goes through the NIC, while the signal of `complete` is a
+/// CPU store.
 fn completing_covers_puts_through_the_nodes_nic(world: &Comm, lab: &Lab) -> Result<()> {
     let options = WindowOptions::USUAL.with_nic_atomics(true);
     let window = world.window_with(vec![0u64], options)?;
@@ -217,7 +218,8 @@ fn a_window_publishes_and_refreshes_by_the_range(world: &Comm, lab: &Lab) -> Res
     window.free().map(drop)
 }
 
-/// Enough of them pass that the directory is replaced, and addresses are used again.
+/// Enough containers are attached and detached that the directory is replaced, and addresses are used
+/// again.
 fn containers_come_and_go_in_a_dynamic_window(world: &Comm, lab: &Lab) -> Result<()> {
     let options = [WindowOptions::USUAL, SEPARATE][lab.agree(2)];
     let window = world.dynamic_window::<usize, Vec<_>>(options)?;

@@ -5,7 +5,7 @@ use farside::{Comm, ErrorKind, Op, Result};
 use rustix::process::{Signal, getpid, pidfd_send_signal};
 use std::time::{Duration, Instant};
 
-/// From a death to the end of the job, on a machine that is not overloaded.
+/// The longest time from a death to the end of the job, on a machine that is not overloaded.
 const PROMISED: Duration = Duration::from_secs(10);
 
 fn sum_for_ever(world: &Comm, mut each_time: impl FnMut(usize)) -> Result<()> {
@@ -77,7 +77,7 @@ fn a_rank_panics_while_another_is_in_a_barrier() {
     }));
 }
 
-/// The network alone would give a first contact 300 s.
+/// The network alone would wait 300 s for a first connection.
 #[test]
 fn a_node_knows_of_a_death_on_any_lane_with_no_connection() {
     if !is_rank() {

@@ -78,7 +78,7 @@ pub fn limit(resource: Resource, most: u64) {
     setrlimit(resource, Rlimit { current: Some(most), ..getrlimit(resource) }).unwrap();
 }
 
-/// Readable once the process has ended.
+/// A pidfd, which becomes readable once the process has ended.
 pub fn watch(pid: &str) -> OwnedFd {
     pidfd_open(Pid::from_raw(pid.parse().unwrap()).unwrap(), PidfdFlags::empty()).unwrap()
 }
@@ -91,7 +91,7 @@ pub fn start(command: &mut Command) -> Running {
     Running(command.spawn().unwrap())
 }
 
-/// Killed if the test fails first.
+/// A child process, which is killed if the test fails before it ends.
 pub struct Running(pub Child);
 
 impl Running {

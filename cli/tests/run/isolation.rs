@@ -53,7 +53,7 @@ fn a_job_refuses_anothers_key_and_outlives_it() {
     assert!(lasting.end().succeeded().text().contains("from another job"));
 }
 
-/// What has no name cannot be opened by a stranger, and cannot be left behind.
+/// A file or socket with no name cannot be opened by name from another job, and cannot be left behind.
 #[test]
 fn nothing_that_a_job_shares_has_a_name() {
     if is_rank() {

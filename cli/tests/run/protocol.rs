@@ -1,4 +1,4 @@
-//! The server's replies, word for word.
+//! The PMI server's replies, word for word.
 
 use crate::harness::*;
 

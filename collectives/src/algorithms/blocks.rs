@@ -26,7 +26,7 @@ impl Blocks {
         self.of_all(rank..rank + 1)
     }
 
-    /// The bytes of several.
+    /// The bytes of the blocks of consecutive ranks.
     pub fn of_all(&self, ranks: Range<usize>) -> Range<usize> {
         match self {
             Self::Even(each) => ranks.start * each..ranks.end * each,
@@ -34,7 +34,8 @@ impl Blocks {
         }
     }
 
-    /// The same bytes in as few edges as can be, given that a long one must not join listed blocks.
+    /// Splits the blocks of `ranks` into as few edges as possible. Listed blocks may be apart in
+    /// memory, so they share an edge only up to [`SLOT_MAX`] bytes.
     pub fn edges(&self, mut ranks: Range<usize>) -> impl Iterator<Item = Range<usize>> {
         std::iter::from_fn(move || {
             let first = ranks.next()?;

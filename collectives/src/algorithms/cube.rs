@@ -1,8 +1,10 @@
-//! Hypercubes: a power of two of a row's ranks, whose partners differ in one bit.
+//! The hypercube of recursive doubling and halving. Its *corners* are a power of two of a row's ranks,
+//! and the indices of two partners differ in one bit.
 //!
 //! Invariant: corners are in rank order, and rounds go from the lowest bit up. So a partial result
-//! always covers consecutive ranks. Where the row has ranks to spare, each of the first corners
-//! stands for two, of which the upper works and the lower stays *outside*.
+//! always covers consecutive ranks. If the row's size is not a power of two, each of the first corners
+//! stands for two ranks. The upper one takes part in the rounds, and the lower stays *outside*: it
+//! only sends its input and receives the result.
 
 use super::doublings;
 use super::shape::Row;
@@ -11,11 +13,11 @@ use std::ops::Range;
 
 pub(super) struct Cube {
     row: Row,
-    /// How many corners.
+    /// The number of corners.
     pub size: usize,
     /// How many of them stand for two ranks.
     pairs: usize,
-    /// The one that stands for this rank.
+    /// The corner that stands for this rank.
     pub corner: usize,
 }
 
@@ -34,17 +36,17 @@ impl Cube {
         Self { row, size, pairs, corner }
     }
 
-    /// The positions that some corners stand for.
+    /// The positions in the row that `corners` stand for.
     pub fn positions(&self, corners: Range<usize>) -> Range<usize> {
         corners.start + corners.start.min(self.pairs)..corners.end + corners.end.min(self.pairs)
     }
 
-    /// The rank that works at a corner.
+    /// The rank that takes part in the rounds for a corner.
     pub fn rank(&self, corner: usize) -> usize {
         self.row.rank(self.positions(corner..corner + 1).end - 1)
     }
 
-    /// Whether this rank works.
+    /// Whether this rank takes part in the rounds.
     pub fn is_inside(&self) -> bool {
         self.rank(self.corner) == self.row.rank(self.row.at)
     }
@@ -59,8 +61,8 @@ impl Cube {
         doublings(self.size).map(|bit| (self.rank(self.corner ^ bit), self.corner & bit != 0))
     }
 
-    /// Joins the inputs of each corner, in `room` if there are two. Returns where the partial result
-    /// is, unless this rank is outside.
+    /// Reduces the inputs of a corner's two ranks into `room`, if it has two. Returns where the
+    /// partial result is, unless this rank is outside.
     pub fn enter(&self, b: &mut Builder, input: Bytes, room: Bytes) -> Option<Bytes> {
         match self.twin() {
             None => Some(input),
@@ -81,14 +83,15 @@ impl Cube {
         }
     }
 
-    /// The vector has a share for each corner. This is the share that halving leaves with a corner,
-    /// and also the corner that it leaves with a share.
+    /// The index of the share of the vector that `corner` holds after halving. This is a bit reversal,
+    /// so it also maps a share to its corner.
     pub fn mirror(&self, corner: usize) -> usize {
         corner.reverse_bits().unbounded_shr(usize::BITS - self.size.ilog2())
     }
 
-    /// Rounds in which partners give each other half of what they have been reducing, and fold the
-    /// other half into `room`. With one corner there are none, and nothing gets there.
+    /// Recursive halving: in each round, partners send each other half of what they have been
+    /// reducing, and fold the other half into `room`. With one corner there are no rounds, and `room`
+    /// is not written.
     pub fn halve(
         &self,
         b: &mut Builder,

@@ -1,13 +1,14 @@
-//! Reductions for which nothing else fits the budget: of giant elements, or scattered among thousands.
+//! Reductions for calls in which no other algorithm fits the memory budget: those with huge elements,
+//! and reduce-scatters among thousands of ranks.
 //!
-//! They pass along a chain of ranks, through one stream with room for one segment. That is all the
-//! scratch that they need, for these reasons:
+//! They pass along a chain of ranks, through one stream (a scratch buffer that segments reuse in turn)
+//! with room for one segment. That is all the scratch that they need, for these reasons:
 //!
-//! - Edges leave from the stream and arrive in it, so they need no staging and no landing.
-//! - A result replaces its right operand, as it does in a C program's function.
+//! - Edges are sent from the stream and received into it, so neither end needs a bounce buffer.
+//! - A result replaces its right operand, as it does in an `MPI_User_function`.
 //! - A step has the stream on one side, so only the other can have gaps.
 //!
-//! They keep to rank order, and assume of no edge that it is short.
+//! They reduce in rank order, and never assume that a send is eager.
 
 use super::model::{Choice, ELEMENT_MAX, Estimate};
 use super::{Algorithm, Call, Terms};
@@ -32,7 +33,7 @@ pub(super) fn choice(collective: Collective<'_>, terms: &Terms) -> Choice {
     Choice { algorithm, segment: estimate.segment(terms), time: estimate.time }
 }
 
-/// The time is that of a way down the chain and back, with nothing done at once.
+/// The time of one pass down the chain and one back, with no pipelining.
 fn estimate(t: &Terms) -> Estimate {
     Estimate::new(t.far().folding().rounds(2 * (t.ranks - 1), 1, t.longest), t.longest, 1)
 }
@@ -64,7 +65,8 @@ fn reduce_to(b: &mut Builder, call: &Call, input: Bytes, owner: usize) {
         (0, 0) => b.copy(room, call.output),
         (0, _) => b.send(owner, room),
         (rank, _) if rank != owner => {}
-        // Waiting for a total in the stream stalls the chain. Short elements can afford a landing.
+        // Receiving the total into the stream would stall the chain. So it goes straight to the
+        // output, if elements are small enough to afford the bounce buffer that this may take.
         _ if call.terms.element() <= ELEMENT_MAX => b.recv(0, call.output),
         _ => {
             b.recv(0, room);
@@ -77,7 +79,8 @@ fn reduce(b: &mut Builder, call: &Call) {
     reduce_to(b, call, call.input, call.root);
 }
 
-/// The blocks take turns. In place, a rank's output lies on no block after its own.
+/// Reduces one block at a time. In place, a rank's output overlaps no block after its own, so it
+/// overwrites no input that is still needed.
 fn reduce_scatter(b: &mut Builder, call: &Call) {
     for owner in 0..call.shape.size {
         reduce_to(b, call, call.input.slice(call.blocks.of(owner)), owner);
@@ -91,7 +94,8 @@ fn allreduce(b: &mut Builder, call: &Call) {
     b.copy(room, call.output);
 }
 
-/// In an exscan a rank has no room to keep what it gets from below, and so gets that twice.
+/// In an exscan a rank has no room to keep the partial result from the rank below, so that is sent
+/// twice.
 fn scan(b: &mut Builder, call: &Call, is_exclusive: bool) {
     let ([below, above], room) = (neighbours(call), b.turn(call.input.len()));
     b.copy(call.input, room);

@@ -78,7 +78,8 @@ fn from_below(b: &mut Builder, call: &Call) -> Bytes {
     room
 }
 
-/// Each rank gets its result from the one below, and passes it on with its own input joined.
+/// Each rank gets its result from the one below, and passes on the reduction of that with its own
+/// input.
 fn exscan_chain(b: &mut Builder, call: &Call) {
     if call.shape.rank == 0 {
         return next(call).into_iter().for_each(|next| b.send(next, call.input));

@@ -37,7 +37,7 @@ impl Shares {
         self.of_all(part..part + 1)
     }
 
-    /// The length of the longest.
+    /// The length of the longest share.
     pub(super) fn longest(&self) -> usize {
         self.of(0).len().max(self.of(self.parts - 1).len())
     }

@@ -1,8 +1,8 @@
 //! Trees over ranks, with any root.
 //!
-//! Invariant: the ranks below a rank, itself included, are consecutive: they are its *span*. Taken
-//! in order, each child's span is next to those of the rank and the children before. So a reduction
-//! up a tree keeps to rank order, and a gather moves blocks that lie together.
+//! Invariant: the ranks of a rank's subtree, itself included, are consecutive: they are its *span*.
+//! Taken in order, each child's span is next to those of the rank and the children before. So a
+//! reduction up a tree keeps to rank order, and a gather moves blocks that lie together.
 
 use super::model::{Link, Terms, Time};
 use super::shape::Row;
@@ -23,7 +23,7 @@ pub(super) enum Form {
 }
 
 impl Form {
-    /// What it takes for the whole vector to pass along every edge.
+    /// The estimated time for the whole vector to pass along every edge.
     pub fn time(self, link: Link, ranks: usize, terms: &Terms) -> Time {
         let (bytes, segment, others) = (terms.bytes, terms.segment(terms.bytes), ranks - 1);
         match self {
@@ -52,7 +52,7 @@ impl Form {
         })
     }
 
-    /// The parts of `span` that are the children's of `top`, the last child first.
+    /// The spans of the children of `top`, whose own span is `span`. The last child comes first.
     fn parts(self, mut span: Range<usize>, top: usize) -> impl Iterator<Item = Range<usize>> {
         let mut has_cut = false;
         std::iter::from_fn(move || {
@@ -72,7 +72,7 @@ impl Form {
     }
 }
 
-/// A rank with the ranks below it.
+/// A child, and the ranks of its subtree.
 #[derive(Clone)]
 pub(super) struct Branch {
     pub rank: usize,
@@ -115,7 +115,7 @@ impl Tree {
         tree
     }
 
-    /// A tree over consecutive ranks, whose root is at a position.
+    /// A tree over consecutive ranks, whose root is at position `root` of the row.
     pub fn over(form: Form, row: Row, root: usize) -> Self {
         debug_assert_eq!(row.step, 1);
         let mut tree = Self::of_positions(form, row.size, root, row.at);
@@ -157,7 +157,7 @@ impl Tree {
     }
 }
 
-/// What it takes for the whole vector to pass along a tree of one level, or else of two.
+/// The cost of passing the whole vector along a tree of one or two levels, without and with reduction.
 #[derive(Clone, Copy)]
 pub(super) struct Passage {
     pub plain: Time,

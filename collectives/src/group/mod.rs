@@ -17,8 +17,8 @@ use std::sync::Arc;
 /// An ordered set of a job's ranks. A member's *rank* is its place in the group, from 0, and its
 /// *job rank* is its place in the world.
 ///
-/// A group is a local value that never changes, and cloning it copies no table. If its job ranks
-/// are evenly spaced it takes no memory by its size, and otherwise 8 bytes a member.
+/// A group is a local value that never changes, and cloning it copies no table. If its job ranks are
+/// evenly spaced it takes constant memory, and otherwise 8 bytes a member.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Group(Form);
 
@@ -58,7 +58,7 @@ impl Group {
         Self(Form::Even { first, step, size })
     }
 
-    /// The group of some members of a world, or else a job rank that comes twice.
+    /// The group of `job_ranks`, in that order. The error is a job rank that occurs twice.
     fn collect(job_ranks: impl IntoIterator<Item = Rank>) -> Result<Self, Rank> {
         let job_ranks: Box<[u32]> = job_ranks.into_iter().map(|rank| rank as u32).collect();
         let mut steps = job_ranks.windows(2).map(|pair| pair[1] as isize - pair[0] as isize);
@@ -96,7 +96,7 @@ impl Group {
         self.check(rank).map(|()| self.at(rank))
     }
 
-    /// As [`job_rank`](Self::job_rank), for shortcuts, which must not make an error.
+    /// As [`job_rank`](Self::job_rank), but returns `None` instead of building an error.
     #[doc(hidden)]
     #[inline(always)]
     pub fn get(&self, rank: Rank) -> Option<Rank> {
@@ -131,7 +131,7 @@ impl Group {
         (0..self.size()).map(|rank| self.at(rank))
     }
 
-    /// Words that tell it from every other group.
+    /// A sequence of words that identifies the group: no other group has the same.
     pub(crate) fn words(&self) -> impl Iterator<Item = u64> {
         let telling = if let Form::Even { .. } = self.0 { 2 } else { self.size() };
         [self.size()].into_iter().chain(self.job_ranks().take(telling)).map(|word| word as u64)

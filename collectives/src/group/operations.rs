@@ -49,7 +49,7 @@ pub enum Likeness {
 impl Group {
     /// The members that have `ranks`, in that order. No rank may come twice.
     pub fn include(&self, ranks: impl IntoIterator<Item = Rank>) -> Result<Self> {
-        // One more than the group has is enough to hold a rank twice.
+        // A list that is longer than the group already has an error, so the rest is not read.
         let ranks = ranks.into_iter().take(self.size() + 1);
         let job_ranks = ranks.map(|rank| self.job_rank(rank)).collect::<Result<Vec<_>>>()?;
         Self::collect(job_ranks).map_err(|twice| {
@@ -113,7 +113,8 @@ impl Group {
     /// The job rank of a member that `other` lacks, if there is one.
     pub(crate) fn stranger_to(&self, other: &Self) -> Option<Rank> {
         let telling = match (&self.0, &other.0) {
-            // If two neighbours are in the other, so is everything up to the last that is.
+            // Both are evenly spaced, so if `other` has the first two members and the last, it has
+            // all.
             (Form::Even { .. }, Form::Even { .. }) => 2,
             _ => self.size(),
         };

@@ -1,4 +1,4 @@
-//! Every decoder, on seeded damage to valid input. `scripts/fuzz` searches further.
+//! Every decoder, on seeded mutations of valid input. `scripts/fuzz` searches further.
 
 mod targets;
 

@@ -24,16 +24,18 @@ struct Counting;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-// SAFETY: every call is passed on to the system's allocator.
+// SAFETY: every block comes from `System` and returns to it with its layout unchanged. Counting
+// neither allocates nor unwinds.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATED.set(ALLOCATED.get() + layout.size());
-        // SAFETY: the same contract.
+        // SAFETY: the caller of `GlobalAlloc::alloc` guarantees that `layout` has a non-zero size.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, ptr: *mut u8, layout: Layout) {
-        // SAFETY: the same contract.
+        // SAFETY: the caller passes a live block from `alloc`, which `System` allocated with this
+        // layout.
         unsafe { System.dealloc(ptr, layout) }
     }
 }

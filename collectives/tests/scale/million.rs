@@ -20,7 +20,7 @@ const WATCHED: Rank = 777_777;
 /// where rank 0 is, and so never answers.
 pub struct Part {
     inner: Box<dyn Bootstrap + Send>,
-    /// The first is 0.
+    /// The job ranks that exist. The first is 0.
     ranks: Vec<Rank>,
     size: usize,
 }
@@ -96,8 +96,8 @@ impl Planned {
         schedule.steps.iter().filter_map(peer).collect()
     }
 
-    /// Has `watch` plan it, once the partners have connected and sent their halves of the plan. So
-    /// it does all its own work, and waits for nobody.
+    /// Calls `watch` with a function that creates the plan, once the partners have connected and sent
+    /// their descriptions. The watched rank thus does all its own work, and waits for nobody.
     pub fn watch<T: Send>(self, seed: u64, watch: impl Fn(&dyn Fn() -> Plan) -> T + Sync) -> T {
         let ranks = Vec::from_iter([0, WATCHED].into_iter().chain(self.partners()));
         let controls = Mutex::new(Vec::new());

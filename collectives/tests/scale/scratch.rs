@@ -1,4 +1,4 @@
-//! The engine keeps to a schedule's bound on scratch, which the symbolic tests hold to the budget.
+//! The executor keeps to a schedule's bound on scratch, which the symbolic tests hold to the budget.
 
 use crate::{arenas, take_turn};
 use farside_collectives::algorithms::{ALGORITHMS, MEMORY_BUDGET, Overrides};
@@ -12,7 +12,7 @@ const RANKS: usize = 5;
 /// Doubles in the vector: 160 MiB, whose pages are never touched.
 const COUNT: usize = RANKS << 22;
 
-/// What a rank's board, and rounding to pages, may add.
+/// What a rank's signal area, and rounding to pages, may add.
 const SLACK: usize = 3 * (64 << 10);
 
 /// The shared memory that all ranks' plans take together, and the sum of their bounds. `None` if

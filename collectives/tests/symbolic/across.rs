@@ -1,4 +1,4 @@
-//! Collectives between two groups.
+//! Collectives on intercommunicators.
 
 use crate::case::{self, BYTES};
 use crate::memory::{Memory, Value};

@@ -1,4 +1,4 @@
-//! Calls that get no schedule, and the words by which ranks compare theirs.
+//! Calls that are rejected, and the descriptions by which ranks compare their calls.
 
 use farside_collectives::Collective::{self, *};
 use farside_collectives::Operands;
@@ -6,7 +6,7 @@ use farside_collectives::algorithms::Shape;
 
 const OF: Operands = Operands { size: 8, commutes: true };
 
-/// What rank 1 of 3 is told.
+/// The error message that rank 1 of 3 gets.
 fn refusal(collective: Collective<'_>) -> String {
     let shape = Shape::new(1, 3, 3);
     let error = collective.check(shape).unwrap_err().to_string();

@@ -14,7 +14,7 @@ fn assert_in_manual(table: &str) {
     assert!(manual.contains(table), "docs/scaling.md should have:\n{table}");
 }
 
-/// How many it sends or receives, whichever is more. Each segment is one.
+/// How many messages a schedule sends or receives, whichever is more. Each segment counts as one.
 fn messages(schedule: &Schedule) -> usize {
     let mut counts = [0; 2];
     for step in &schedule.steps {

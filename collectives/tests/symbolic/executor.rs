@@ -1,4 +1,4 @@
-//! Runs a team's schedules on symbolic bytes, by the engine's rules, in an adversary's order.
+//! Runs a team's schedules on symbolic bytes, by the real executor's rules, in an adversarial order.
 //!
 //! - A rank's run is `start_recv`, `start`, then its steps. The next begins when all have finished.
 //! - A segment may run once its waits are met and its rank has started. A long receive that waits
@@ -33,7 +33,7 @@ impl Adversary {
     pub const ALL: [Self; 4] = [Self::Random, Self::Uneven, Self::LateStart, Self::Backwards];
 }
 
-/// The two extremes of what an engine may do with a short send.
+/// The two extremes of what an executor may do with a short send.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slots {
     /// It waits for the receiver to start, which is the worst for deadlock. There is one run.
@@ -221,7 +221,7 @@ impl Executor<'_> {
         Ok(())
     }
 
-    /// Whether all on its own rank lets node `id` run its next segment.
+    /// Whether the next segment of node `id` waits for nothing more on its own rank.
     fn is_ready(&self, id: usize) -> bool {
         let (team, k) = (self.team, self.nodes[id].done.into());
         let phase = self.ranks[team.nodes[id].rank()].phase;

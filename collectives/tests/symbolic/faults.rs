@@ -1,4 +1,4 @@
-//! Breaks right schedules, to show that each check can fail.
+//! Breaks correct schedules, to show that each check can fail.
 
 use crate::case::{Case, InPlace};
 use crate::team::Part;

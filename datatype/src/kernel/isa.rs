@@ -39,7 +39,8 @@ impl Isa {
         }
     }
 
-    /// The loops that store each result once and twice. Only an available set's may be called.
+    /// The loop that stores each result once, and the one that stores it twice. They may be called
+    /// only if this set is available.
     pub(super) fn sweeps<T: Pod, C: Combine<T>>(self) -> [Sweep; 2] {
         match self {
             Self::Portable => portable_sweeps::<T, C>(),
@@ -81,7 +82,8 @@ macro_rules! x86 {
 
             /// # Safety
             ///
-            /// As for the portable loop, and [`is_available`] is true.
+            /// [`is_available`] is true, and the pointers, `bytes` and `C` meet the requirements of
+            /// [`portable::sweep`].
             $(#[target_feature(enable = $feature)])+
             pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
                 left: *const u8,
@@ -90,7 +92,9 @@ macro_rules! x86 {
                 copy: *mut u8,
                 bytes: usize,
             ) {
-                // SAFETY: the caller has the same duties.
+                // SAFETY: the caller guarantees that the buffers hold `bytes` of whole elements and
+                // that no output partly overlaps an operand, and that the processor has the
+                // instructions that `C` uses. The arguments are passed on unchanged.
                 unsafe { portable::sweep::<T, C, TWICE>(left, right, out, copy, bytes) }
             }
         }

@@ -26,20 +26,21 @@ impl ShortFloat for f16 {
     #[inline(always)]
     fn widen(self) -> f32 {
         let bits = u32::from(self.to_bits());
-        let (sign, size) = (bits & 0x8000, bits & 0x7fff);
-        let subnormal = f32::from_bits(SUBNORMAL_BASE.to_bits() | size) - SUBNORMAL_BASE;
-        let rebias = if size < 0x7c00 { REBIAS } else { 2 * REBIAS }; // infinity and NaN stay so
-        let size = if size < 0x0400 { subnormal.to_bits() } else { (size << EXTRA) + rebias };
-        f32::from_bits(sign << 16 | size)
+        let (sign, magnitude) = (bits & 0x8000, bits & 0x7fff);
+        let subnormal = f32::from_bits(SUBNORMAL_BASE.to_bits() | magnitude) - SUBNORMAL_BASE;
+        let rebias = if magnitude < 0x7c00 { REBIAS } else { 2 * REBIAS }; // infinity and NaN stay so
+        let magnitude =
+            if magnitude < 0x0400 { subnormal.to_bits() } else { (magnitude << EXTRA) + rebias };
+        f32::from_bits(sign << 16 | magnitude)
     }
 
     #[inline(always)]
     fn narrow(value: f32) -> Self {
-        let (sign, size) = (value.to_bits() >> 16 & 0x8000, value.abs());
-        let subnormal = (size + SUBNORMAL_BASE).to_bits() & 0x07ff;
-        let normal = round_off(size.to_bits().wrapping_sub(REBIAS), EXTRA).min(0x7c00);
-        let size = if size < LEAST_NORMAL { subnormal } else { normal };
-        Self::from_bits(if value.is_nan() { 0x7e00 } else { sign | size } as u16)
+        let (sign, magnitude) = (value.to_bits() >> 16 & 0x8000, value.abs());
+        let subnormal = (magnitude + SUBNORMAL_BASE).to_bits() & 0x07ff;
+        let normal = round_off(magnitude.to_bits().wrapping_sub(REBIAS), EXTRA).min(0x7c00);
+        let magnitude = if magnitude < LEAST_NORMAL { subnormal } else { normal };
+        Self::from_bits(if value.is_nan() { 0x7e00 } else { sign | magnitude } as u16)
     }
 }
 

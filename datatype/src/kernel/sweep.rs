@@ -16,8 +16,12 @@ use super::arithmetic::Combine;
 ///
 /// # Safety
 ///
-/// As for [`Kernel::apply_twice`](super::Kernel::apply_twice) if `TWICE`, else as for
-/// [`Kernel::apply`](super::Kernel::apply); and as for [`Combine::block`].
+/// - `bytes` is a multiple of the size of `T`.
+/// - `left` and `right` are valid for reading `bytes` initialized bytes, and `out` for writing as
+///   many. During the call no other thread, peer or device writes any of them or reads `out`.
+/// - `out` is either equal to an operand or apart from it.
+/// - If `TWICE`, `copy` meets the requirements on `out`, and is apart from the other three.
+/// - The processor has the instructions that `C` uses in [`Combine::block`].
 #[inline(always)]
 pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
     left: *const u8,
@@ -30,7 +34,8 @@ pub unsafe fn sweep<T: Pod, C: Combine<T>, const TWICE: bool>(
     macro_rules! block {
         ($bytes:literal) => {{
             // SAFETY: each use below has checked that this many bytes remain after `done`, and the
-            // caller vouches for the processor.
+            // caller guarantees that the buffers are valid for `bytes`. Byte arrays need no alignment.
+            // The caller also guarantees that the processor has the instructions of `C::block`.
             unsafe {
                 let (left, right) = (left.add(done).cast(), right.add(done).cast());
                 let result = C::block::<$bytes>(*left, *right);

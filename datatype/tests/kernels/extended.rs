@@ -62,7 +62,7 @@ fn sum(a: F80, b: F80) -> F80 {
     if (big.1, big.2) < (small.1, small.2) {
         (big, small) = (small, big);
     }
-    // Whatever is shifted out only needs to be known as more than nothing.
+    // The bits that are shifted out matter only as a sticky bit.
     let (gap, wide) = ((big.1 - small.1).min(127), small.2 << 63);
     let aligned = wide >> gap | u128::from(wide >> gap << gap != wide);
     let total = if big.0 == small.0 { (big.2 << 63) + aligned } else { (big.2 << 63) - aligned };

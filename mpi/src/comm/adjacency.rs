@@ -25,7 +25,7 @@ impl Comm {
         Ok(self.lists()?.of(member(rank, self.size())?))
     }
 
-    /// A graph that its ranks can fill.
+    /// Builds the graph, and checks that the communicator has enough ranks for it.
     fn fitting_lists(&self, index: &[c_int], edges: &[c_int]) -> Result<Adjacency> {
         let (needed, size) = (index.len(), self.size());
         if needed > size {

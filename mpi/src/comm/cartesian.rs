@@ -30,7 +30,7 @@ impl Comm {
         }
     }
 
-    /// A grid that its ranks can fill.
+    /// Builds the grid, and checks that the communicator has enough ranks for it.
     fn fitting(&self, dims: &[c_int], periods: &[c_int]) -> Result<Grid> {
         let boundary = |&period| if period == 0 { Boundary::Open } else { Boundary::Periodic };
         let boundaries: Vec<_> = periods.iter().map(boundary).collect();

@@ -19,13 +19,15 @@ impl<A: Argument<Len = usize>> Argument for Weights<A> {
     type Len = usize;
 
     unsafe fn take(raw: A::Raw, name: &'static str, len: usize) -> Result<Self> {
-        // SAFETY: C passes every array as a pointer.
+        // SAFETY: `A` is an array, which C passes as a pointer, so `raw` can be read as a `usize`.
         match unsafe { std::mem::transmute_copy(&raw) } {
             MPI_UNWEIGHTED => Ok(Self(None)),
             MPI_WEIGHTS_EMPTY if len > 0 => {
                 Err(error!(MPI_ERR_ARG, "`{name}` is MPI_WEIGHTS_EMPTY, but needs {len} weights"))
             }
-            // SAFETY: the caller's promise.
+            // SAFETY: `raw` is not `MPI_UNWEIGHTED`, and is `MPI_WEIGHTS_EMPTY` only if there are no
+            // elements to access. The caller guarantees that any other pointer is null, or valid for
+            // `len` weights until the MPI call returns.
             _ => unsafe { A::take(raw, name, len) }.map(|array| Self(Some(array))),
         }
     }
@@ -48,7 +50,11 @@ impl Comm {
         }
     }
 
-    fn weighed(&self, ranks: &[c_int], weights: &Weights<&[c_int]>) -> Result<Vec<Neighbour>> {
+    fn weighted_neighbours(
+        &self,
+        ranks: &[c_int],
+        weights: &Weights<&[c_int]>,
+    ) -> Result<Vec<Neighbour>> {
         let neighbour = |(index, rank): (usize, _)| {
             let weight = natural(weights.0.map_or(1, |weights| weights[index]))? as u32;
             Ok(Neighbour { rank, weight })
@@ -56,7 +62,7 @@ impl Comm {
         members(ranks, self.size())?.into_iter().enumerate().map(neighbour).collect()
     }
 
-    /// How many of `room` weights there are to write.
+    /// The length of an output array of weights: `room`, or 0 if the graph is unweighted.
     fn weights_wanted(&self, room: c_int) -> Result<usize> {
         if self.graph()?.weighted { natural(room) } else { Ok(0) }
     }
@@ -82,8 +88,8 @@ export!(
     ) -> Result<()> {
         let hints = Info::hints(info)?;
         let graph = Graph {
-            sources: comm.weighed(sources, &sourceweights)?,
-            targets: comm.weighed(destinations, &destweights)?,
+            sources: comm.weighted_neighbours(sources, &sourceweights)?,
+            targets: comm.weighted_neighbours(destinations, &destweights)?,
             weighted: sourceweights.0.or(destweights.0).is_some(),
         };
         newcomm.give(comm.child(Some(comm.intra()?.graph(graph)?), hints)?)
@@ -103,7 +109,7 @@ export!(
         let hints = Info::hints(info)?;
         let sources = members(sources, comm.size())?.into_iter().zip(degrees);
         let starts = sources.flat_map(|(rank, &degree)| std::iter::repeat_n(rank, degree as usize));
-        let edges: Vec<_> = (starts.zip(comm.weighed(destinations, &weights)?))
+        let edges: Vec<_> = (starts.zip(comm.weighted_neighbours(destinations, &weights)?))
             .map(|(source, end)| Edge { source, target: end.rank, weight: end.weight })
             .collect();
         let inner = comm.intra()?.graph_of_edges(&edges, weights.0.is_some())?;

@@ -21,7 +21,8 @@ impl Comm {
     }
 }
 
-/// Joins the ranks of `local` to the group that their leader learns of from `other`.
+/// Creates an intercommunicator from `local` and a remote group. Only the leader calls `other`, which
+/// returns that group.
 fn connect(
     local: &Communicator,
     leader: c_int,
@@ -37,7 +38,7 @@ fn connect(
     fault.and(connected.map_err(Into::into))
 }
 
-/// A number for a string tag. Two that collide matter only to threads that use both at once.
+/// The FNV-1a hash of a string tag. A collision matters only to threads that use both tags at once.
 fn hash(stringtag: &CStr) -> Result<u32> {
     let (len, limit) = (stringtag.count_bytes(), MPI_MAX_STRINGTAG_LEN as usize - 1);
     if len > limit {
@@ -47,7 +48,8 @@ fn hash(stringtag: &CStr) -> Result<u32> {
     Ok(stringtag.to_bytes().iter().fold(0x811c_9dc5, step))
 }
 
-/// Hands over what `make` makes of a communicator of `group`.
+/// Creates a communicator of `group`, passes it to `make`, and stores a handle for the result in
+/// `out`.
 fn from_group(
     (group, stringtag): (&Group, &CStr),
     (info, errhandler): (Handle<Info>, Initial<Comm>),

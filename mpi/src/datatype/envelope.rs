@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::handle::Handle;
 use std::ffi::c_int;
 
-/// The array that a number goes to.
+/// The output array of `MPI_Type_get_contents` that a constructor's argument goes to.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Class {
     Integer,
@@ -17,11 +17,12 @@ pub enum Class {
 }
 
 impl Call {
-    /// Its numbers of one class. It is the call of a recipe.
+    /// The numeric arguments of one class. The call must be a recipe's, so that its counts are
+    /// checked.
     pub fn of_class(&self, class: Class) -> impl Iterator<Item = i64> {
         let (numbers, len) = (&self.numbers, self.numbers.len());
         let count = |index: usize| numbers[index] as usize;
-        // Those that are not `int` are always side by side.
+        // The arguments that are wider than `int` are always consecutive.
         let wide = match (self.combiner, self.is_large) {
             (MPI_COMBINER_SUBARRAY, true) => 1..len - 1,
             (MPI_COMBINER_DARRAY, true) => 3..3 + count(2),
@@ -43,7 +44,7 @@ impl Call {
     }
 }
 
-/// The call of a type, for a form that has no place for large counts.
+/// The constructor call of `datatype`, for the queries without `_c`, which cannot return large counts.
 fn small(datatype: &Datatype) -> Result<&Call> {
     let call = &datatype.recipe.call;
     if call.is_large {

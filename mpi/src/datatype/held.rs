@@ -1,8 +1,8 @@
-//! Keeps a datatype's handle valid for a program's own operation, which is called with it even
-//! after the program has freed it.
+//! Keeps a datatype's handle valid after `MPI_Type_free`, while a user-defined reduction or a file
+//! access still needs it.
 //!
-//! Invariant: the holds on a datatype count the program's, until it frees the type, and each
-//! [`Held`]. Whoever gives up the last one ends the handle.
+//! Invariant: a datatype's reference count has one hold for the program, until it frees the type, and
+//! one for each [`Held`]. Whoever releases the last hold frees the handle.
 
 use super::Datatype;
 use crate::error::Result;
@@ -34,10 +34,11 @@ impl Datatype {
     /// Gives up the program's hold on a created handle, and sets that to null.
     ///
     /// # Safety
-    /// As for [`Handle::free`].
+    /// No borrow of the datatype may be used again, because this may free it.
     pub(super) unsafe fn release(handle: &mut Handle<Self>) -> Result<()> {
         match handle.get()?.holds.0.fetch_and(!PROGRAM, AcqRel) {
-            // SAFETY: the caller's promise, and nothing else holds it.
+            // SAFETY: the program's hold was the last, so no `Held` remains, and the caller uses no
+            // borrow of the datatype again.
             PROGRAM => unsafe { handle.free() }.map(drop),
             holds if holds & PROGRAM == 0 => {
                 Err(error!(MPI_ERR_TYPE, "`datatype` has been freed. Pass a valid MPI_Datatype"))
@@ -59,7 +60,8 @@ impl Held {
 impl Drop for Held {
     fn drop(&mut self) {
         if self.0.get().is_ok_and(|it| it.holds.0.fetch_sub(OTHER, AcqRel) == OTHER) {
-            // SAFETY: the program has freed it, and this was its last holder.
+            // SAFETY: the program has freed the datatype and this was the last hold, so no other user
+            // remains. The borrow in the condition has ended.
             drop(unsafe { self.0.free() });
         }
     }

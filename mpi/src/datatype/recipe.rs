@@ -25,9 +25,9 @@ pub struct Call {
 pub struct Recipe {
     pub call: Call,
     pub layout: Layout,
-    /// What all its values are, if that is one thing that can be reduced.
+    /// The element type of all its values, if they have only one and it can be reduced.
     pub element: Option<Element>,
-    /// What it holds, unless it was made from other types.
+    /// Its basic type, or `None` for a derived type.
     pub basic: Option<Basic>,
     /// The bytes of one instance in external32, which is never more than its size.
     pub external_size: usize,
@@ -51,7 +51,7 @@ impl Recipe {
     }
 
     /// Calls `visit` with each stretch of one basic type in `count` instances, in packed order, and
-    /// with the number of its values. Their packed size does not overflow.
+    /// with the number of its values. The packed size of `count` instances must not overflow.
     pub fn for_each_stretch(
         &self,
         count: usize,
@@ -82,7 +82,7 @@ impl Recipe {
 }
 
 impl Call {
-    /// What it holds, if it is a predefined type or a Fortran kind.
+    /// Its basic type, if it is a predefined type or a Fortran kind.
     fn basic(&self) -> Result<Option<Basic>> {
         const UNDEFINED: i64 = MPI_UNDEFINED as i64;
         let handle = match (self.combiner, &self.numbers[..], &self.types[..]) {
@@ -107,7 +107,8 @@ impl Call {
         })
     }
 
-    /// The type at `index`, and how many instances of it have bytes in one of `layout`, its result.
+    /// The input type at `index`, and how many instances of it there are in one instance of `layout`,
+    /// the call's result. An empty type counts as 0.
     fn part(&self, index: usize, layout: &Layout) -> (&Recipe, usize) {
         let part = &*self.types[index];
         let count = match (part.layout.size(), self.combiner) {

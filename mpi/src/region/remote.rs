@@ -1,4 +1,4 @@
-//! An origin's handle: attaching, its guarantees, completion and locks.
+//! `MPIX_Remote`, an origin's handle for a region: attaching, guarantees, flushes and locks.
 
 use super::{bytes_in, refusal};
 use crate::abi::*;
@@ -40,7 +40,7 @@ export!(
         let origin = remote.named("remote")?;
         origin.check_unlocked()?;
         let flushed = origin.inner.flush();
-        // SAFETY: the borrow above is over.
+        // SAFETY: `origin`, the only borrow of the object, is not used again.
         drop(unsafe { remote.free() }?);
         Ok(flushed?)
     }

@@ -15,12 +15,14 @@ use farside_transport::{ErrorKind, Memory, Raw};
 use rustix::param::page_size;
 use std::ffi::{c_int, c_void};
 
-/// The program's memory, which it keeps until the window has given it back.
+/// Borrows memory for a window. It must stay valid until it is detached or the window is freed.
 fn lent(base: *mut c_void, size: Aint) -> Result<Memory> {
     match (base.is_null(), bytes(size)?) {
         (true, 0) => Ok(Memory::EMPTY),
         (true, _) => Err(error!(MPI_ERR_BASE, "`base` is a null pointer, and `size` is not 0")),
-        // SAFETY: the standard makes the program answer for that.
+        // SAFETY: MPI requires the program to keep these `len` bytes readable and writable until it
+        // detaches them or frees the window. Memory from `MPI_Win_allocate` is kept by `Win::block`,
+        // which is dropped after the window is freed. No Rust reference points to either.
         (false, len) => Ok(unsafe { Memory::borrowed(Raw::new(base.cast(), len)) }),
     }
 }
@@ -36,23 +38,23 @@ pub fn classed(kind: ErrorKind, class: c_int) -> impl Fn(farside_transport::Erro
     move |error| if error.kind() == kind { Error::new(class, error) } else { error.into() }
 }
 
-/// What every way of making a window has.
-struct Order<'a> {
+/// The arguments that all window constructors share.
+struct WinArgs<'a> {
     comm: &'a Comm,
     flavor: c_int,
     unit: usize,
     hints: Hints,
 }
 
-impl<'a> Order<'a> {
+impl<'a> WinArgs<'a> {
     fn new(comm: &'a Comm, flavor: c_int, unit: impl Count, info: Handle<Info>) -> Result<Self> {
         let bad_unit = || error!(MPI_ERR_DISP, "`disp_unit` is {unit}, but must be 1 or more");
         let unit = unit.count("").ok().filter(|&unit| unit > 0).ok_or_else(bad_unit)?;
         Ok(Self { comm, flavor, unit, hints: Hints::new(Info::hints(info)?)? })
     }
 
-    /// Returns the window, and the address of this rank's memory.
-    fn fill(self, backing: Backing, block: Option<Memory>) -> Result<(Handle<Win>, usize)> {
+    /// Creates the window. Returns its handle, and the address of this rank's memory.
+    fn create(self, backing: Backing, block: Option<Memory>) -> Result<(Handle<Win>, usize)> {
         let Self { comm, flavor, unit, hints } = self;
         let inner = RawWindow::new(comm.intra()?.team(), backing, (unit, 0), hints.options())
             .map_err(classed(ErrorKind::Access, MPI_ERR_RMA_SHARED))?;
@@ -91,8 +93,8 @@ export!(
         comm: &Comm,
         win: Out<Handle<Win>>,
     ) -> Result<()> {
-        let order = Order::new(comm, MPI_WIN_FLAVOR_CREATE, disp_unit, info)?;
-        win.give(order.fill(Backing::Given(lent(base, size)?), None)?.0)
+        let args = WinArgs::new(comm, MPI_WIN_FLAVOR_CREATE, disp_unit, info)?;
+        win.give(args.create(Backing::Given(lent(base, size)?), None)?.0)
     }
 
     fn MPI_Win_allocate<N>(
@@ -103,17 +105,17 @@ export!(
         baseptr: Out<usize>,
         win: Out<Handle<Win>>,
     ) -> Result<()> {
-        let order = Order::new(comm, MPI_WIN_FLAVOR_ALLOCATE, disp_unit, info)?;
-        let (len, alignment) = (bytes(size)?, order.hints.alignment());
+        let args = WinArgs::new(comm, MPI_WIN_FLAVOR_ALLOCATE, disp_unit, info)?;
+        let (len, alignment) = (bytes(size)?, args.hints.alignment());
         let (handle, base) = if alignment <= page_size() {
-            order.fill(Backing::Allocated(len), None)?
+            args.create(Backing::Allocated(len), None)?
         } else {
             match comm.team().transport().allocate(len.saturating_add(alignment)) {
                 Ok(block) => {
                     let start = block.bytes().ptr().map_addr(|at| at.next_multiple_of(alignment));
-                    order.fill(Backing::Given(lent(start.cast(), size)?), Some(block))?
+                    args.create(Backing::Given(lent(start.cast(), size)?), Some(block))?
                 }
-                Err(cause) => order.fill(Backing::Lacking(cause), None)?,
+                Err(cause) => args.create(Backing::Lacking(cause), None)?,
             }
         };
         baseptr.set(base);
@@ -128,15 +130,16 @@ export!(
         baseptr: Out<usize>,
         win: Out<Handle<Win>>,
     ) -> Result<()> {
-        let order = Order::new(comm, MPI_WIN_FLAVOR_SHARED, disp_unit, info)?;
-        let (contiguous, page) = (order.hints.is(NONCONTIGUOUS, "false"), page_size());
-        if order.hints.alignment() > page {
+        let args = WinArgs::new(comm, MPI_WIN_FLAVOR_SHARED, disp_unit, info)?;
+        let (contiguous, page) = (args.hints.is(NONCONTIGUOUS, "false"), page_size());
+        if args.hints.alignment() > page {
             return Err(error!(
                 MPI_ERR_INFO_VALUE,
                 "{ALIGNMENT} of shared memory is at most {page}"
             ));
         }
-        let (handle, base) = order.fill(Backing::Shared { len: bytes(size)?, contiguous }, None)?;
+        let (handle, base) =
+            args.create(Backing::Shared { len: bytes(size)?, contiguous }, None)?;
         baseptr.set(base);
         win.give(handle)
     }
@@ -146,7 +149,8 @@ export!(
         comm: &Comm,
         win: Out<Handle<Win>>,
     ) -> Result<()> {
-        win.give(Order::new(comm, MPI_WIN_FLAVOR_DYNAMIC, 1, info)?.fill(Backing::Dynamic, None)?.0)
+        let args = WinArgs::new(comm, MPI_WIN_FLAVOR_DYNAMIC, 1, info)?;
+        win.give(args.create(Backing::Dynamic, None)?.0)
     }
 
     /// Memory that loads and stores cannot reach has the size 0.
@@ -167,7 +171,7 @@ export!(
         baseptr.give(base)
     }
 
-    /// No bytes at the null pointer may be attached and detached any number of times.
+    /// An empty range at the null pointer may be attached and detached any number of times.
     fn MPI_Win_attach(win: &Win, base: *mut c_void, size: Aint) -> Result<()> {
         win.check_dynamic(true)?;
         if base.is_null() && size == 0 {
@@ -190,7 +194,7 @@ export!(
         let is_idle = found.inner.check_idle().map_err(Error::from);
         is_idle.and_then(|()| found.attributes.clear(*win)).map_err(|error| error.on(found))?;
         let reporter = found.reporter();
-        // SAFETY: `found` is not used again.
+        // SAFETY: `found`, the only borrow of the window, is not used again.
         let Win { inner, block, .. } = unsafe { win.free() }?;
         let freed = inner.free();
         drop(block);

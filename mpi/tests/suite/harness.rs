@@ -1,7 +1,7 @@
 //! Installs the library as a user would, and builds and runs the programs in `tests/c` with it.
 //!
-//! Only a test that cargo started builds anything. One started by hand, as in a guest, runs what
-//! the last `cargo test` built.
+//! Only a test that cargo started builds anything. One started by hand, as in a virtual machine, runs
+//! what the last `cargo test` built.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;

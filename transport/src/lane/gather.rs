@@ -1,4 +1,5 @@
-//! A write from several local pieces to one remote range, or a read from one range into several.
+//! Scatter/gather RDMA: a write from several local pieces to one remote range, or a read from one
+//! range into several.
 
 use super::network::{Rdma, RemoteAddress};
 use crate::Raw;
@@ -8,12 +9,12 @@ use std::collections::VecDeque;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Piece {
     pub bytes: Raw,
-    /// Without a key, the lane copies through its own buffers.
+    /// The lkey. Without one, the lane copies through its bounce buffers.
     pub key: Option<u64>,
 }
 
-/// What is left of such an operation. Invariant: no piece is empty, and `remote` is where the
-/// first belongs.
+/// The part of a scatter/gather operation that has yet to be posted. Invariant: no piece is empty, and
+/// `remote` is the remote address of the first.
 #[derive(Debug)]
 pub(crate) struct Gather {
     /// A write or a read.

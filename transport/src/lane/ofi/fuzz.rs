@@ -1,4 +1,4 @@
-//! What must hold of any bytes that come as an address or a message.
+//! Fuzz target: any bytes that decode as an address or a message must survive encoding again.
 
 use super::wire::{Address, Header, Kind, NAME_MAX};
 use crate::fuzz::Target;

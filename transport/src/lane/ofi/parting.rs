@@ -1,15 +1,16 @@
 //! How the lane closes: it says goodbye to each peer, and waits for that peer's own.
 //!
-//! Closing discards what is still queued, and a peer may be waiting for its last receipt. Worse, the
-//! `ofi_rxm` of libfabric 1.17 to 2.4 uses a connection that it has freed if a message arrives while
-//! the endpoint closes. So nothing follows a goodbye, and whoever gets one answers it at once.
+//! Closing discards what is still queued, and a peer may be waiting for its last acknowledgement.
+//! Worse, the `ofi_rxm` of libfabric 1.17 to 2.4 uses a connection that it has freed if a message
+//! arrives while the endpoint closes. So nothing follows a goodbye, and whoever gets one answers it at
+//! once.
 
 use super::lane::OfiLane;
 use super::wire::Kind;
 use crate::lane::network::{Channel, Network};
 use std::time::{Duration, Instant};
 
-/// How long a closing lane waits for peers that are dead or stopped, for all that it can tell.
+/// How long a closing lane waits for peers that do not answer, and so may be dead or stopped.
 const LINGER: Duration = Duration::from_millis(250);
 
 impl OfiLane {

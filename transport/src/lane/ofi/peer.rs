@@ -1,4 +1,5 @@
-//! What the lane knows of one peer: the order of its frames, and what it is owed.
+//! The lane's state for one peer: sequence numbers and credits for frames (active messages), and any
+//! pending control message.
 //!
 //! Invariant: `sent - confirmed <= WINDOW`. So a peer never has more than a window of our frames to
 //! buffer, and one that arrives early is at most a window ahead of `taken`.
@@ -11,12 +12,12 @@ use std::time::Duration;
 
 pub(super) struct Peer {
     pub rank: Rank,
-    /// The provider's number for it.
+    /// Its `fi_addr_t` in the address vector.
     pub number: u64,
     pub beacon: RemoteAddress,
     /// Whether a message has come from it, which shows that it knows this rank.
     pub is_heard: bool,
-    /// Whether the provider has ever taken a request for it.
+    /// Whether the provider has ever accepted a request for it.
     pub was_reached: bool,
     /// Frames sent to it, and how many of them it is known to have taken.
     pub sent: u32,
@@ -24,17 +25,19 @@ pub(super) struct Peer {
     /// Frames taken from it, and how many of them it has been told of.
     pub taken: u32,
     pub told: u32,
-    /// Messages whose frames overtook others, by their numbers.
+    /// Messages that arrived out of order, with their sequence numbers.
     pub early: Vec<(u32, Vec<u8>)>,
-    /// How many frames it has said that it sent, until that many are found to have been taken.
+    /// The number of frames that it reports having sent, while some of them may not have arrived.
     expected: Option<u32>,
     /// The frame that was last found missing, and for how long it has been.
     missing: (u32, Duration),
-    /// The message of the lane's own that it is owed. Such a peer is among the lane's debts.
+    /// The control message that is waiting to be sent to it. If there is one, the peer is in the
+    /// lane's `debts`.
     pub owed: Option<Kind>,
     /// For how long the provider has refused that message, with nothing else in flight.
     pub refused_for: Duration,
-    /// Requests that the provider has: all of them, and the reads and writes among them.
+    /// Requests posted to the provider and not yet complete: all of them, and the reads and writes
+    /// among them.
     pub in_flight: usize,
     pub reads: usize,
     pub writes: usize,
@@ -107,7 +110,8 @@ impl Peer {
         self.taken.wrapping_sub(self.told) >= WINDOW / 2
     }
 
-    /// Takes note of a header from it, or returns `None` if that confirms what was never sent.
+    /// Records the acknowledgement in a header from it. Returns `None` if that covers frames that were
+    /// never sent.
     #[inline]
     pub fn hear(&mut self, header: Header) -> Option<()> {
         (self.is_heard, self.refused_for) = (true, Duration::ZERO);
@@ -118,7 +122,7 @@ impl Peer {
         Some(())
     }
 
-    /// It says that it has sent so many frames.
+    /// Records that the peer reports having sent `sent` frames.
     #[inline]
     pub fn expect(&mut self, sent: u32) {
         if self.is_ahead(sent) {
@@ -131,7 +135,8 @@ impl Peer {
         (1..=WINDOW).contains(&count.wrapping_sub(self.taken))
     }
 
-    /// For how long, after `step` more, its next frame has been known to be sent and has not come.
+    /// Advances the timer by `step`, and returns how long the next frame has been missing: known to be
+    /// sent, but not received.
     pub fn missing_for(&mut self, step: Duration) -> Option<Duration> {
         self.expected = self.expected.filter(|&sent| self.is_ahead(sent));
         let is_missing =

@@ -2,7 +2,7 @@
 //!
 //! Some NICs return what an atomic fetched as a big-endian number, and nothing that can be queried
 //! says which do. So the first atomic on a connection is preceded by one that adds 0 to a known word
-//! of the peer. Completions come in order, so its verdict is in before any other result is.
+//! of the peer. Completions come in order, so the byte order is known before any other result arrives.
 
 /// What every rank's probe word holds. No two of its bytes are alike.
 pub(super) const PROBE_WORD: u64 = 0x0102_0304_0506_0708;
@@ -20,7 +20,8 @@ pub(super) enum Replies {
 }
 
 impl Replies {
-    /// Takes in a result as the NIC gave it, and returns it as the word really was.
+    /// Converts a fetched value from the NIC's byte order to the host's. The self-test's result sets
+    /// that order instead.
     #[inline]
     pub fn interpret(&mut self, fetched: u64) -> u64 {
         match *self {

@@ -1,4 +1,4 @@
-//! An open device: what it says about itself, and its asynchronous events.
+//! An open device: its attributes, and its asynchronous events.
 
 use super::choose::{Gid, GidKind};
 use super::handle::{Handle, check, got_event, zeroed};
@@ -41,7 +41,8 @@ impl Context {
     /// # Safety
     /// `device` must be on a list that has not been freed.
     unsafe fn open(device: *mut sys::ibv_device) -> io::Result<Self> {
-        // SAFETY: the caller's contract.
+        // SAFETY: the caller guarantees that the device list has not been freed, so `device` is
+        // readable.
         if unsafe { (*device).transport_type } != sys::ibv_transport_type::IBV_TRANSPORT_IB {
             return Err(io::Error::other("it is neither InfiniBand nor RoCE"));
         }
@@ -101,14 +102,14 @@ impl Context {
         Ok(u16::from_be(pkey))
     }
 
-    /// Turns readable on an asynchronous event.
+    /// The descriptor that becomes readable on an asynchronous event.
     pub fn event_fd(&self) -> BorrowedFd<'_> {
         // SAFETY: the context is live, and keeps the descriptor open.
         unsafe { BorrowedFd::borrow_raw((*self.ptr()).async_fd) }
     }
 
-    /// Consumes and acknowledges asynchronous events, and fails on one that ends all traffic. What
-    /// befalls a single queue pair or the link shows in completions.
+    /// Consumes and acknowledges asynchronous events, and fails on one that ends all traffic. Errors
+    /// of a single queue pair or of the link show in completions.
     pub fn consume_events(&self) -> io::Result<()> {
         const FATAL: [(ibv_event_type, &str); 3] = [
             (ibv_event_type::IBV_EVENT_DEVICE_FATAL, "the device had a fatal error"),

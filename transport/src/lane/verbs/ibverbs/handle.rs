@@ -1,4 +1,4 @@
-//! Ownership of what libibverbs creates, and its ways of failing.
+//! Ownership of libibverbs objects, and conversion of its error returns.
 
 use rdma_mummy_sys as sys;
 use std::ffi::c_int;
@@ -35,7 +35,8 @@ pub(super) struct Handle<T: Object>(NonNull<T>);
 
 // SAFETY: verbs objects belong to no thread, and libibverbs locks them itself.
 unsafe impl<T: Object> Send for Handle<T> {}
-// SAFETY: as for `Send`.
+// SAFETY: a shared handle gives out only the raw pointer, and libibverbs serializes concurrent calls
+// on an object.
 unsafe impl<T: Object> Sync for Handle<T> {}
 
 impl<T: Object> Handle<T> {
@@ -57,8 +58,8 @@ impl<T: Object> Drop for Handle<T> {
     fn drop(&mut self) {
         // SAFETY: the object is live, and this is its one owner.
         let Err(cause) = check(unsafe { T::DESTROY(self.ptr()) }) else { return };
-        // A device that has been removed reaches no memory. Any other might, after the caller has
-        // freed it.
+        // A device that has been removed can do no DMA. After any other failure, the device might
+        // access memory that the caller goes on to free.
         if !matches!(cause.raw_os_error(), Some(libc::EIO | libc::ENODEV)) {
             crate::abort(format_args!("cannot destroy an {}: {cause}", std::any::type_name::<T>()));
         }

@@ -1,4 +1,4 @@
-//! The receive queue that all reliable queue pairs share.
+//! The shared receive queue (SRQ) of all reliable queue pairs.
 
 use super::domain::Domain;
 use super::handle::{Handle, check, zeroed};
@@ -31,7 +31,8 @@ impl ReceiveQueue {
     /// Each buffer must be left to the device until its receive completes.
     #[inline]
     pub unsafe fn post(&self, receives: &[(u64, Buffer)]) -> io::Result<()> {
-        // SAFETY: the queue is live, and the buffers the device's by the contract.
+        // SAFETY: `self` keeps the queue live, `work` is a valid list during the call, and the caller
+        // leaves each buffer to the device until its receive completes.
         with_receives(receives, |work| unsafe {
             check(sys::ibv_post_srq_recv(self.ptr(), work, &mut null_mut()))
         })

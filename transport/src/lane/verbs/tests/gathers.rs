@@ -12,13 +12,13 @@ on_both! {
 
 type Start = unsafe fn(&mut VerbsLane, usize, &mut Gather, u64) -> crate::Result<bool>;
 
-struct Ground {
+struct Buffers {
     local: Memory,
     remote: Memory,
     runs: usize,
 }
 
-impl Ground {
+impl Buffers {
     fn new(rig: &mut Rig, len: usize) -> Self {
         rig.flush((0, 1));
         Self { local: rig.memory(0, len), remote: rig.memory(1, len), runs: 0 }
@@ -49,7 +49,8 @@ impl Ground {
         let (serial, before) = (rig.serial(), rig.stats(0).work_requests);
         rig.until(|rig| {
             let (lane, channel) = rig.channel(0, 1);
-            // SAFETY: the rig keeps the memory.
+            // SAFETY: the pieces lie in `self.local`, which the rig keeps allocated and registered.
+            // The test does not touch them until the operation is complete.
             unsafe { start(lane, channel, &mut gather, serial) }.unwrap()
         });
         let requests = rig.stats(0).work_requests - before;
@@ -65,9 +66,9 @@ impl Ground {
     }
 }
 
-/// Both this lane's way and the one that any lane has.
+/// Tests both the verbs lane's `gather` and the generic `gather_by_transfers`.
 fn any_list_moves_its_bytes_and_no_others(rig: &mut Rig) {
-    let mut ground = Ground::new(rig, 60_000);
+    let mut buffers = Buffers::new(rig, 60_000);
     let mut random = fastrand::Rng::with_seed(rig.lane(0).nic.limits.completions.into());
     for start in [VerbsLane::gather as Start, gather_by_transfers] {
         for op in [Rdma::Write, Rdma::Read].repeat(2) {
@@ -78,13 +79,13 @@ fn any_list_moves_its_bytes_and_no_others(rig: &mut Rig) {
                 shape.extend((0..count).map(|_| (random.usize(..longest), random.u8(..2) < keyed)));
             }
             random.shuffle(&mut shape);
-            ground.run(rig, start, op, &shape);
+            buffers.run(rig, start, op, &shape);
         }
     }
 }
 
 fn registered_pieces_share_requests_up_to_the_limit(rig: &mut Rig) {
-    let mut ground = Ground::new(rig, 1000);
+    let mut buffers = Buffers::new(rig, 1000);
     let limits = rig.lane(0).nic.limits;
     let granted = rig.lane(0).connections[0].queue.queue_pair.pieces;
     assert!(granted > limits.pieces / 4);
@@ -92,19 +93,19 @@ fn registered_pieces_share_requests_up_to_the_limit(rig: &mut Rig) {
         let most = limit.min(granted);
         for (count, requests) in [(1, 1), (most, 1), (most + 1, 2), (3 * most, 3)] {
             let shape = vec![(7, true); count];
-            assert_eq!(ground.run(rig, VerbsLane::gather, op, &shape), requests, "{op:?} {count}");
+            assert_eq!(buffers.run(rig, VerbsLane::gather, op, &shape), requests, "{op:?} {count}");
         }
         let mixed: Vec<_> = (0..most).map(|index| (7, index % 2 == 1)).collect();
-        assert_eq!(ground.run(rig, VerbsLane::gather, op, &mixed), 1);
+        assert_eq!(buffers.run(rig, VerbsLane::gather, op, &mixed), 1);
     }
 }
 
 fn unregistered_pieces_share_a_bounce_buffer(rig: &mut Rig) {
-    let mut ground = Ground::new(rig, 2 * BODY_MAX);
+    let mut buffers = Buffers::new(rig, 2 * BODY_MAX);
     for op in [Rdma::Write, Rdma::Read] {
         for (count, requests) in [(2, 1), (BODY_MAX / 16, 1), (BODY_MAX / 16 + 1, 2)] {
             let shape = vec![(16, false); count];
-            assert_eq!(ground.run(rig, VerbsLane::gather, op, &shape), requests, "{op:?} {count}");
+            assert_eq!(buffers.run(rig, VerbsLane::gather, op, &shape), requests, "{op:?} {count}");
         }
     }
 }
