@@ -129,9 +129,14 @@ fn count_queue_pairs(world: &Comm, lab: &Lab) -> Result<()> {
 const STOP: Fault = Fault::Stop(Duration::from_secs(4));
 const OUTAGE: Fault = Fault::Outage(Duration::from_secs(8));
 
+/// The promised times to find a death across an open connection, and to give up opening one.
+const DETECTION: Duration = Duration::from_secs(30);
+const OPENING: Duration = Duration::from_secs(300);
+
 /// Runs a simulated job whose devices have `queue_pairs` each. Each of the `faults` befalls some rank
 /// early in the exchange. After a kill all must name the victim in time, and otherwise all must pass.
-fn simulate(name: &str, seed: u64, (size, queue_pairs): (usize, usize), faults: &[Fault]) {
+/// Returns whether that took the timeout for opening a connection, since none to the victim was left.
+fn simulate(name: &str, seed: u64, (size, queue_pairs): (usize, usize), faults: &[Fault]) -> bool {
     // Each rank has several descriptors.
     let maximum = getrlimit(Resource::Nofile).maximum;
     setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }).unwrap();
@@ -149,7 +154,7 @@ fn simulate(name: &str, seed: u64, (size, queue_pairs): (usize, usize), faults: 
     let struck = OnceLock::new();
     let job = |mut node: farside_transport::sim::Node| {
         node.coll = Overrides::parse("alltoallv:direct").unwrap();
-        let control = node.control.clone();
+        let (control, rank) = (node.control.clone(), node.bootstrap.rank());
         let ending = farside::run_in(Job::start_simulated(node).unwrap(), |world| {
             world.barrier()?;
             for (&fault, _) in faults.iter().zip(&victims).filter(|it| *it.1 == world.rank()) {
@@ -158,24 +163,38 @@ fn simulate(name: &str, seed: u64, (size, queue_pairs): (usize, usize), faults: 
             }
             exchange(world).and_then(|()| access(world))?;
             assert!(world.stats().connections >= size as u64 - 1);
+            // A quick job would otherwise be over before its fault.
+            control.compute(delay);
             Ok(())
         });
         assert!(control.most_queue_pairs() <= claimed - claimed / 4);
-        (ending, control.now())
+        let ended = control.now();
+        // A FIN that crosses the victim's own fails only after all retries, and proves no death.
+        let is_hidden = faults == [Fault::Kill] && rank == victims[0] && {
+            control.compute(DETECTION);
+            !control.is_connected()
+        };
+        (ending, ended, is_hidden)
     };
     let check = || {
-        for (rank, (ending, at)) in sim.run(size, job).into_iter().enumerate() {
+        let endings = sim.run(size, job);
+        let is_hidden = endings.iter().any(|&(.., is_hidden)| is_hidden);
+        let promised = DETECTION + if is_hidden { OPENING } else { Duration::ZERO };
+        let mut is_late = false;
+        for (rank, (ending, at, _)) in endings.into_iter().enumerate() {
             match faults {
                 [Fault::Kill] if rank == victims[0] => assert!(ending.is_err()),
                 [Fault::Kill] => {
                     assert_eq!(culprit(&ending.unwrap_err()), victims[0]);
-                    assert!(at < *struck.get().unwrap() + Duration::from_secs(30), "{at:?}");
+                    assert!(at < *struck.get().unwrap() + promised, "{at:?}");
+                    is_late |= at >= *struck.get().unwrap() + DETECTION;
                 }
                 _ => ending.unwrap(),
             }
         }
+        is_late
     };
-    assert_seed_passes(name, seed, (size, queue_pairs, faults), check);
+    assert_seed_passes(name, seed, (size, queue_pairs, faults), check)
 }
 
 /// Makes tests that try so many seeds, with so many ranks and queue pairs for each.
@@ -186,7 +205,8 @@ macro_rules! simulations {
             let name = concat!("dense::", stringify!($name));
             // `SIM_SEEDS` is far too many for the large jobs.
             let seeds = Test::seeds_of(name, $seeds, 1).take(if $seeds > 1 { usize::MAX } else { 1 });
-            seeds.for_each(|seed| simulate(name, seed, $job, &$faults));
+            let late = Vec::from_iter(seeds.clone().filter(|&seed| simulate(name, seed, $job, &$faults)));
+            assert!(20 * late.len() <= seeds.count(), "no connection found the victim of {late:?}");
         }
     )+};
 }

@@ -325,12 +325,18 @@ impl Test {
 }
 
 /// If `run` panics, this says how to replay it.
-pub fn assert_seed_passes<R>(test: &str, seed: u64, setting: impl Debug, run: impl FnOnce() -> R) {
-    assert!(
-        catch_unwind(AssertUnwindSafe(run)).is_ok(),
-        "seed {seed} failed with {setting:?}. Replay it with\n\
-         SIM_SEED={seed} cargo test -p farside-cli --test conformance -- --exact {test}"
-    );
+pub fn assert_seed_passes<R>(
+    test: &str,
+    seed: u64,
+    setting: impl Debug,
+    run: impl FnOnce() -> R,
+) -> R {
+    catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| {
+        panic!(
+            "seed {seed} failed with {setting:?}. Replay it with\n\
+             SIM_SEED={seed} cargo test -p farside-cli --test conformance -- --exact {test}"
+        )
+    })
 }
 
 /// The value of an environment variable, unless it is unset or empty.

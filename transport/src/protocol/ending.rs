@@ -23,7 +23,7 @@ const LEAST_POLLS: usize = 32;
 /// The numbers of the polls that last words may take.
 fn last_polls(host: &dyn Host) -> impl Iterator<Item = usize> {
     let deadline = host.now() + LAST_WORDS;
-    // Under a simulator, time stands still while this rank runs.
+    // Under a simulator, no peer runs meanwhile, and polls with nothing in flight take almost no time.
     let polls = if host.is_parallel() { usize::MAX } else { 1000 };
     (1..=polls).take_while(move |_| host.now() < deadline)
 }
@@ -134,9 +134,7 @@ impl Worker<'_> {
         let Self { lanes, state, .. } = self;
         let Some(network) = &mut lanes.network else { return Ok(()) };
         let endpoints = state.endpoints.ids().map(|id| &state.endpoints[id]);
-        // A culprit that is only cut off from one rank must hear it too, but is not waited for.
-        let skipped =
-            state.endpoints.over_network(culprit).map(|id| id - state.endpoints.of_channel(0));
+        // The culprit is among them, since it may only be cut off from one rank.
         let mut untold: Vec<_> = endpoints
             .filter(|endpoint| !endpoint.gone)
             .filter_map(|endpoint| match endpoint.route {
@@ -161,7 +159,7 @@ impl Worker<'_> {
                     untold.retain(|&(other, _)| other != channel);
                 }
             })?;
-            if poll >= LEAST_POLLS && untold.iter().all(|&(channel, _)| Some(channel) == skipped) {
+            if poll >= LEAST_POLLS && untold.is_empty() {
                 break;
             }
         }

@@ -96,6 +96,11 @@ impl Control {
         self.scheduler.fabric().nics[self.rank].most_pairs
     }
 
+    /// Whether any peer has a queue pair that is connected to the rank, and has been used.
+    pub fn is_connected(&self) -> bool {
+        self.scheduler.fabric().is_connected(self.rank)
+    }
+
     /// The bytes that the rank's devices have registered.
     pub fn pinned(&self) -> usize {
         let fabric = self.scheduler.fabric();

@@ -23,6 +23,13 @@ use std::collections::{BTreeMap, BTreeSet};
 /// Polls and looks at the clock after which a thread that never gives way counts as hung.
 const SPINS_MAX: u32 = 1_000_000;
 
+/// Those after which a thread is taken to wait for the wire, and each further one lasts until the
+/// next step. Without that, a wait of milliseconds would take millions of them.
+const SPINS_BEFORE_LULL: u32 = 32;
+
+/// The longest that such a poll lasts. No packet takes longer.
+const LULL_MAX: Nanos = 10_000_000;
+
 enum Step {
     /// The pair's next request reaches its target, or tries to.
     Transmit(PairId),
@@ -123,6 +130,10 @@ impl Fabric {
         self.tick();
         if self.skips_lulls && self.rng.u8(..8) == 0 {
             self.run_until(self.next_due().unwrap_or(0));
+        } else if self.spins > SPINS_BEFORE_LULL
+            && let Some(due) = self.next_due().filter(|&due| due <= self.now + LULL_MAX)
+        {
+            self.run_until(due);
         }
     }
 
@@ -184,6 +195,14 @@ impl Fabric {
             super::Fault::Outage(length) => self.nics[rank].down_until = self.now + nanos(length),
             super::Fault::Cut(other) => _ = self.cuts.insert((rank.min(other), rank.max(other))),
         }
+    }
+
+    /// Whether another rank has a queue pair that is connected to `rank`, and has sent on it.
+    pub fn is_connected(&self, rank: Rank) -> bool {
+        let owner = |device: usize| self.nics[device].place.owner;
+        let peer = |pair: &Pair| self.route(&pair.path.as_ref()?.port).map(owner);
+        let is_used = |pair: &&Pair| pair.state == State::Ready && pair.sent > 0;
+        self.pairs.iter().filter(is_used).any(|it| owner(it.rank) != rank && peer(it) == Some(rank))
     }
 
     fn is_cut(&self, one: Rank, other: Rank) -> bool {
