@@ -338,7 +338,11 @@ impl MessageReceiver {
         if self.skips_messages(run) {
             return Ok(done);
         }
-        self.receive_message(worker, (ops, run), progress)
+        let finished = self.receive_message(worker, (ops, run), progress)?;
+        if let Some(peer) = self.channel.near.filter(|_| finished > done) {
+            worker.note_overflow(peer);
+        }
+        Ok(finished)
     }
 
     #[inline(never)]

@@ -107,7 +107,7 @@ impl Opening {
     /// Does as many steps as it can, looking up to `polls` times more for each slot. Returns how many.
     ///
     /// # Safety
-    /// The buffers that it is bound to must be this run's, by the executor's invariant.
+    /// The buffers that it is bound to must be valid, and this run's alone.
     #[inline(always)]
     pub unsafe fn play(
         &self,
@@ -173,7 +173,9 @@ impl Move {
         let slot = loop {
             match worker.find_slot(peer, context)? {
                 Some(slot) if self.is_due(run, slot.note, slot.bytes.len()) => break slot,
-                None if left > 0 && !worker.has_news() => left -= 1,
+                None if left > 0 && !worker.has_news() => {
+                    left = if worker.has_any_slot(peer) { 0 } else { left - 1 };
+                }
                 _ => return Ok(false),
             }
         };

@@ -115,6 +115,8 @@ struct Outbox {
     /// The last number that this leaves room for.
     limit: u64,
     patience: u32,
+    /// The receiver's count of messages that found no slot, as last seen.
+    overflow: u32,
     receiver: MappedMailbox,
     kept: [Option<Block>; SLOTS as usize],
 }
@@ -123,6 +125,7 @@ struct Inbox {
     ring: Raw,
     _mapping: Arc<Mapping>,
     taken: Taken,
+    overflow: u32,
     /// The mapping that held the last block, and its offset in the sender's file.
     view: (u64, Arc<Mapping>),
 }
@@ -242,9 +245,15 @@ impl Worker<'_> {
             *uses = (*uses + 1) % OFFERED_AFTER;
             return if *uses == 0 { self.offer_ring(peer) } else { Ok(()) }.map(|()| Vacancy::None);
         };
-        Ok(if outbox.finds_room() {
-            Vacancy::Free
-        } else if outbox.taken.is_accepted() && outbox.patience > 0 && !self.in_background {
+        if outbox.finds_room() {
+            return Ok(Vacancy::Free);
+        }
+        // A receiver that is taking messages will come back to the ring, unless more are sent meanwhile.
+        let overflow = outbox.ring().overflow();
+        if std::mem::replace(&mut outbox.overflow, overflow) != overflow {
+            outbox.patience = PATIENCE;
+        }
+        Ok(if outbox.taken.is_accepted() && outbox.patience > 0 && !self.in_background {
             outbox.patience -= 1;
             Vacancy::Soon
         } else {
@@ -260,9 +269,9 @@ impl Worker<'_> {
         // SAFETY: a block that was just carved is valid, and nobody else has it.
         unsafe { ring.bytes().ptr().write_bytes(0, size_of::<Ring>()) };
         let (source, tag) = (ring.offset() as u32, (ring.offset() >> 32) as u32);
-        let (taken, kept) = Default::default();
+        let (taken, patience, overflow, kept) = Default::default();
         let receiver = self.state.node.members()[peer.0].mailbox().clone();
-        let outbox = Outbox { ring, sent: 0, taken, limit: 0, patience: 0, receiver, kept };
+        let outbox = Outbox { ring, sent: 0, taken, limit: 0, patience, overflow, receiver, kept };
         self.slots.peers[peer.0].outbox = Some(Box::new(outbox));
         let to = Envelope { peer: self.rank_of(peer), context: OFFERS, source, tag };
         // SAFETY: it names no memory.
@@ -458,7 +467,7 @@ impl Worker<'_> {
             return Ok(false);
         };
         let view = view_of(offset, ring, mapping.clone());
-        let inbox = Inbox { ring, _mapping: mapping, taken: Taken::NONE, view };
+        let inbox = Inbox { ring, _mapping: mapping, taken: Taken::NONE, overflow: 0, view };
         inbox.ring().set_taken(Taken::NONE);
         self.slots.peers[peer.0].inbox = Some(inbox);
         Ok(true)
@@ -480,6 +489,13 @@ impl Worker<'_> {
             None => self.find_bytes(peer, offset, len)?,
         };
         Ok(Some(Filled { number, note, bytes }))
+    }
+
+    /// Whether `peer` has filled any slot. If that is not the one that is due, it may have sent a
+    /// message in place of that.
+    #[inline]
+    pub fn has_any_slot(&self, peer: SlotPeer) -> bool {
+        self.slots.peers[peer.0].inbox.as_ref().is_some_and(|it| it.ring().has_any(it.taken))
     }
 
     /// The slab that a slot's word names, if it names one.
@@ -527,6 +543,16 @@ impl Worker<'_> {
             self.take_long(peer, slot.number);
         } else if inbox.taken.is_news_after(before) {
             inbox.ring().set_taken(inbox.taken);
+        }
+    }
+
+    /// Notes that a message from `peer` has been taken in place of a slot. Now and then it tells the
+    /// sender, who would otherwise stay ahead for good, since messages are quicker to send than to take.
+    pub fn note_overflow(&mut self, peer: SlotPeer) {
+        let Some(inbox) = &mut self.slots.peers[peer.0].inbox else { return };
+        inbox.overflow = inbox.overflow.wrapping_add(1);
+        if inbox.overflow.is_multiple_of(SLOTS as u32 / 4) {
+            inbox.ring().set_overflow(inbox.overflow);
         }
     }
 

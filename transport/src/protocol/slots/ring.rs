@@ -24,12 +24,17 @@ const FIRST_LINE: usize = 32;
 /// All zeroes is an empty ring that its receiver has yet to accept.
 #[repr(C)]
 pub(super) struct Ring {
-    taken: Line,
+    receiver: Line,
     slots: [Slot; SLOTS as usize],
 }
 
+/// What the receiver tells the sender.
 #[repr(align(128))]
-struct Line(AtomicU64);
+struct Line {
+    taken: AtomicU64,
+    /// How many messages it has taken that found no slot. It is only a sign of life, and orders nothing.
+    overflow: AtomicU32,
+}
 
 #[repr(C, align(128))]
 pub(super) struct Slot {
@@ -102,13 +107,25 @@ impl Ring {
     /// For the sender.
     #[inline]
     pub fn taken(&self) -> Taken {
-        Taken(self.taken.0.load(Acquire))
+        Taken(self.receiver.taken.load(Acquire))
     }
 
     /// For the receiver.
     #[inline]
     pub fn set_taken(&self, taken: Taken) {
-        self.taken.0.store(taken.0, Release);
+        self.receiver.taken.store(taken.0, Release);
+    }
+
+    /// For the sender.
+    #[inline]
+    pub fn overflow(&self) -> u32 {
+        self.receiver.overflow.load(Relaxed)
+    }
+
+    /// For the receiver.
+    #[inline]
+    pub fn set_overflow(&self, count: u32) {
+        self.receiver.overflow.store(count, Relaxed);
     }
 
     /// The number of the filled slot with `key`, among those that are not `taken`.
@@ -118,6 +135,12 @@ impl Ring {
         let first = taken.up_to() + 1;
         let is_due = self.key_of(first)? == key;
         if is_due { Some(first) } else { self.find_after(first, taken, key) }
+    }
+
+    /// Whether any slot is filled and not `taken`.
+    #[inline]
+    pub fn has_any(&self, taken: Taken) -> bool {
+        self.key_of(taken.up_to() + 1).is_some()
     }
 
     #[inline(never)]
