@@ -42,11 +42,6 @@ export!(
         sizes.give(info)
     }
 
-    /// The result is empty, although `MPI_Comm_split_type` can split by hardware resources.
-    fn MPI_Get_hw_resource_info(hw_info: Out<Handle<Info>>) -> Result<()> {
-        Info::default().give(hw_info)
-    }
-
     fn MPI_Get_processor_name(
         #[len(MPI_MAX_PROCESSOR_NAME)] name: OutArray<c_char>,
         resultlen: Out<c_int>,

@@ -1,6 +1,8 @@
 /* Versions, the host, the clock and addresses, all without MPI_Init. */
 
+#define _GNU_SOURCE
 #include "check.h"
+#include <sched.h>
 #include <unistd.h>
 
 int main(void) {
@@ -28,6 +30,12 @@ int main(void) {
     OK(MPI_Abi_get_fortran_booleans(sizeof(short), &truth[0], &truth[1], &flag));
     CHECK(flag && truth[0] == 1 && truth[1] == 0 && truth[2] == 7);
     OK(MPI_Get_hw_resource_info(&info));
+    OK(MPI_Info_get(info, "hwloc://Machine", 9, text, &flag));
+    CHECK(flag && !strcmp(text, "true"));
+    cpu_set_t cpus;
+    CHECK(sched_getaffinity(0, sizeof cpus, &cpus) == 0);
+    OK(MPI_Info_get(info, "hwloc://PU", 9, text, &flag));
+    CHECK(flag && !strcmp(text, CPU_COUNT(&cpus) == 1 ? "true" : "false"));
     OK(MPI_Info_free(&info));
 
     CHECK(gethostname(host, sizeof host) == 0);
