@@ -11,8 +11,9 @@ use crate::datatype::{KEEP, REPLACE, Type};
 use crate::handle::{Handle, Object};
 use crate::remote::Remote;
 use crate::request::{BLOCKING, BY_FLUSH, Request};
-use farside_datatype::Element::{self, F64, I64, U64};
+use farside_datatype::Element::{self, I64, U64};
 use farside_datatype::Op::Sum;
+use farside_ffi::word::if_atomic;
 use farside_transport::{Accumulate, Action, Raw};
 use std::ffi::c_int;
 
@@ -82,10 +83,10 @@ pub unsafe fn compare_and_swap(
     (matches!(element(datatype)?, I64 | U64) && buffers.into_iter().all(is_address))
         .then_some(())?;
     // SAFETY: the program vouches for one word at each.
-    unsafe { atomic(at, (U64, Action::CompareSwap), [new, expected], Raw::new(result, 8)) }
+    unsafe { atomic(at, Accumulate::SWAP_WORD, [new, expected], Raw::new(result, 8)) }
 }
 
-/// Does `op` if it is an atomic on a word. Each kind is compiled by itself.
+/// Does `op` if it is an atomic on a word.
 #[inline(always)]
 unsafe fn operate(
     at: At,
@@ -93,28 +94,28 @@ unsafe fn operate(
     source: Address,
     result: Raw,
 ) -> Option<()> {
-    const SUM: c_int = Sum as c_int;
-    let operands = [source; 2];
-    // SAFETY: the caller vouches for one value at each, which in these cases is a word.
-    unsafe {
-        match (op, element(datatype)?) {
-            (SUM, I64 | U64) => atomic(at, (U64, Sum.into()), operands, result),
-            (SUM, F64) => atomic(at, (F64, Sum.into()), operands, result),
-            (REPLACE, I64 | U64) => atomic(at, (U64, Action::Replace), operands, result),
-            (KEEP, I64 | U64) => atomic(at, (U64, Action::Keep), operands, result),
-            _ => None,
-        }
-    }
+    let action = match op {
+        REPLACE => Action::Replace,
+        KEEP => Action::Keep,
+        _ => (op == Sum as c_int).then_some(Sum.into())?,
+    };
+    if_atomic(
+        element(datatype)?,
+        action,
+        #[inline(always)]
+        // SAFETY: the caller vouches for one value at each address, which here is a word.
+        |accumulate| unsafe { atomic(at, accumulate, [source; 2], result) },
+    )
 }
 
 #[inline(always)]
 unsafe fn atomic(
     at: At,
-    (element, action): (Element, Action),
+    accumulate: Accumulate,
     operands: [Address; 2],
     result: Raw,
 ) -> Option<()> {
-    let ((remote, offset), accumulate) = (locate(at)?, Accumulate::new(element, action).ok()?);
+    let (remote, offset) = locate(at)?;
     // SAFETY: the caller vouches for the words that the action takes, and for the result.
     unsafe {
         let atomic = remote.word_atomic(accumulate, operands.map(Address::cast_const))?;

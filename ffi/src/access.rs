@@ -117,7 +117,7 @@ impl<'a, F: Finish> Access<'a, F> {
         let remote = &self.origin.inner;
         self.sending(
             #[inline(always)]
-            // SAFETY: by the invariant, the buffer stays as it is until the put is complete.
+            // SAFETY: the caller of `new` keeps the buffer unchanged until the put is complete.
             || unsafe { remote.start_put(to, from) },
         )
     }
@@ -127,7 +127,7 @@ impl<'a, F: Finish> Access<'a, F> {
         let remote = &self.origin.inner;
         self.fetching(
             #[inline(always)]
-            // SAFETY: by the invariant, the buffer may be written until the get is complete.
+            // SAFETY: the caller of `new` keeps the buffer writable until the get is complete.
             || unsafe { remote.start_get(from, into) },
         )
     }
@@ -161,7 +161,7 @@ impl<'a, F: Finish> Access<'a, F> {
     ) -> Outcome<F> {
         types::check_copy(*own, to.datatype)?;
         let (remote, to, counter) = (&self.origin.inner, to.part()?, (&counters.inner, offset));
-        // SAFETY: by the invariant, the buffer stays as it is until the put is complete.
+        // SAFETY: the caller of `new` keeps the buffer unchanged until the put is complete.
         self.sending(|| unsafe { remote.start_put_signal(&to, from, counter, 1) })
     }
 
@@ -206,7 +206,7 @@ impl<'a, F: Finish> Access<'a, F> {
         types::check_atomic(*own, to.datatype)?;
         let (remote, atomic, to) =
             (&self.origin.inner, self.atomic(action, to.datatype)?, to.part()?);
-        // SAFETY: by the invariant, the operand stays as it is until the atomic is complete.
+        // SAFETY: the caller of `new` keeps the operand unchanged until the atomic is complete.
         self.sending(|| unsafe { remote.start_accumulate(atomic, &to, operand, None) })
     }
 
@@ -221,7 +221,7 @@ impl<'a, F: Finish> Access<'a, F> {
         types::check_atomic(*own, to.datatype)?;
         let sum = self.atomic(Op::Sum.into(), to.datatype)?;
         let (remote, to, factor) = (&self.origin.inner, to.part()?, factor(sum.unit())?);
-        // SAFETY: by the invariant, the operand stays as it is until the atomic is complete.
+        // SAFETY: the caller of `new` keeps the operand unchanged until the atomic is complete.
         self.sending(|| unsafe { remote.start_scaled(sum, &to, factor, operand) })
     }
 
@@ -251,7 +251,8 @@ impl<'a, F: Finish> Access<'a, F> {
             (&self.origin.inner, self.atomic(action, at.datatype)?, at.part()?);
         self.fetching(
             #[inline(always)]
-            // SAFETY: by the invariant, both buffers are the library's until the atomic is complete.
+            // SAFETY: the caller of `new` keeps the operand unchanged and the result writable until
+            // the atomic is complete.
             || unsafe { remote.start_accumulate(atomic, &at, &operand, Some(into)) },
         )
     }
@@ -278,8 +279,8 @@ impl<'a, F: Finish> Access<'a, F> {
             }
         };
         let offset = Target { offset, count: 1, datatype }.part()?.span().start;
-        // SAFETY: the three have one type, so each is one value. By the invariant, they are the
-        // library's until the atomic is complete.
+        // SAFETY: the three have one type, so each is one value. The caller of `new` keeps them
+        // valid, and the result writable, until the atomic is complete.
         self.fetching(|| unsafe { remote.start_compare_swap(atomic, offset, values) })
     }
 }

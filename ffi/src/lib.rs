@@ -8,6 +8,7 @@ pub mod flags;
 pub mod origin;
 pub mod table;
 pub mod types;
+pub mod word;
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};

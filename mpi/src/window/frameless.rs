@@ -16,8 +16,9 @@ use crate::datatype::{Datatype, plain_element};
 use crate::export::{Name, finish};
 use crate::handle::Handle;
 use crate::op::Operation;
-use farside_datatype::Element::{self, F64, I64, U64};
+use farside_datatype::Element::{I64, U64};
 use farside_datatype::Op::Sum;
+use farside_ffi::word::if_atomic;
 use farside_rma::Lock;
 use farside_transport::{Accumulate, Action, Completion, Raw};
 use std::ffi::{c_int, c_void};
@@ -92,7 +93,7 @@ pub(super) unsafe fn compare_swap(
     let (_, I64 | U64) = plain_element(datatype)? else { return None };
     (is_address(new) && is_address(expected) && is_address(result)).then_some(())?;
     // SAFETY: the program vouches for one word at each.
-    unsafe { atomic(name, at, (U64, Action::CompareSwap), [new, expected], word(result)) }
+    unsafe { atomic(name, at, Accumulate::SWAP_WORD, [new, expected], word(result)) }
 }
 
 #[inline(always)]
@@ -100,7 +101,7 @@ fn word(base: *const c_void) -> Raw {
     Raw::new(base.cast_mut().cast(), 8)
 }
 
-/// Starts `op` if it is an atomic on a word. Each kind is compiled by itself.
+/// Starts `op` if it is an atomic on a word.
 #[inline(always)]
 unsafe fn operate(
     name: Name,
@@ -109,32 +110,31 @@ unsafe fn operate(
     operand: *const c_void,
     result: Raw,
 ) -> Option<c_int> {
-    let operands = [operand; 2];
-    // SAFETY: the caller vouches for one value at each, which in these cases is a word.
-    unsafe {
-        match (op.raw(), plain_element(datatype)?.1) {
-            (MPI_SUM, I64 | U64) => atomic(name, at, (U64, Sum.into()), operands, result),
-            (MPI_SUM, F64) => atomic(name, at, (F64, Sum.into()), operands, result),
-            (MPI_REPLACE, I64 | U64) => atomic(name, at, (U64, Action::Replace), operands, result),
-            (MPI_NO_OP, I64 | U64) => atomic(name, at, (U64, Action::Keep), operands, result),
-            (MPI_REPLACE, F64) => atomic(name, at, (F64, Action::Replace), operands, result),
-            (MPI_NO_OP, F64) => atomic(name, at, (F64, Action::Keep), operands, result),
-            _ => None,
-        }
-    }
+    let action = match op.raw() {
+        MPI_SUM => Sum.into(),
+        MPI_REPLACE => Action::Replace,
+        MPI_NO_OP => Action::Keep,
+        _ => return None,
+    };
+    if_atomic(
+        plain_element(datatype)?.1,
+        action,
+        #[inline(always)]
+        // SAFETY: the caller vouches for one value at each address, which here is a word.
+        |accumulate| unsafe { atomic(name, at, accumulate, [operand; 2], result) },
+    )
 }
 
 #[inline(always)]
 unsafe fn atomic(
     name: Name,
     (win, rank, displacement): At,
-    (element, action): (Element, Action),
+    accumulate: Accumulate,
     [first, second]: [*const c_void; 2],
     result: Raw,
 ) -> Option<c_int> {
     let win = win.find()?;
     let (remote, offset) = win.inner.locate_open(rank as usize, displacement as usize, 8)?;
-    let accumulate = Accumulate::new(element, action).ok()?;
     // SAFETY: the caller vouches for the words that the action takes, and for the result.
     unsafe {
         let atomic = remote.word_atomic(accumulate, [first.cast(), second.cast()])?;

@@ -100,8 +100,10 @@ pub struct Accumulate {
 impl Accumulate {
     pub(crate) const PUT: Self = Self::plain(Element::U8, Action::Replace).unguarded();
     pub(crate) const GET: Self = Self::plain(Element::U8, Action::Keep).unguarded();
-    pub(crate) const ADD_WORD: Self = Self::plain(Element::U64, Action::Combine(Op::Sum));
-    pub(crate) const SWAP_WORD: Self = Self::plain(Element::U64, Action::CompareSwap);
+    /// The wrapping sum of 64-bit integers.
+    pub const ADD_WORD: Self = Self::plain(Element::U64, Action::Combine(Op::Sum));
+    /// The compare-and-swap of a 64-bit integer.
+    pub const SWAP_WORD: Self = Self::plain(Element::U64, Action::CompareSwap);
 
     #[inline(always)]
     pub(super) const fn plain(element: Element, action: Action) -> Self {
