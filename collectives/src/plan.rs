@@ -62,7 +62,8 @@ pub struct Plan {
 
 impl Plan {
     /// # Safety
-    /// As for [`Team::plan_lent`].
+    /// Lent buffers must be apart, valid until [`Plan::close`] or the job's end, and left alone while
+    /// they are the library's.
     pub(crate) unsafe fn new(team: &Team, call: &Call<'_>, buffers: Buffers) -> Result<Self> {
         let [send, recv] = [buffers.owned.first(), buffers.owned.last()]
             .map(|it| it.map_or(Raw::EMPTY, Memory::bytes));

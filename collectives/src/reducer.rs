@@ -43,7 +43,8 @@ pub trait Operation: Send + Sync {
     /// Sets `total[i] = left[i] op total[i]`, where `total` has gaps.
     ///
     /// # Safety
-    /// As for [`Operation::apply`]. `total` must be a part of the collective's receive buffer.
+    /// The two must be apart, valid, and equally many whole elements. `total` must be a part of the
+    /// collective's receive buffer.
     unsafe fn apply_spread(&self, _left: Raw, _total: &Data, _room: &mut Vec<u8>) {
         unreachable!("it takes no gaps")
     }
@@ -57,7 +58,8 @@ pub trait Operation: Send + Sync {
     /// Sets `total = left op total` for one element.
     ///
     /// # Safety
-    /// As for [`Operation::apply`]. An operand with gaps must be a part of the collective's buffers.
+    /// The two must be apart, valid, and one whole element each. One with gaps must be a part of the
+    /// collective's buffers.
     unsafe fn apply_to_one(&self, _left: &Data, _total: &Data, _room: &mut Vec<u8>) {
         unreachable!("it works on packed elements")
     }

@@ -255,7 +255,8 @@ impl Team {
     }
 
     /// # Safety
-    /// As for [`Team::plan_lent`], if the buffers are lent.
+    /// Lent buffers must be apart, valid until [`Plan::close`] or the job's end, and left alone while
+    /// they are the library's.
     unsafe fn plan_in_turn(&self, call: &Call<'_>, buffers: Buffers) -> Result<Plan> {
         let _turn = self.planning.lock();
         let lengths = match self.prepare_plan(call) {

@@ -116,7 +116,8 @@ impl Kernel {
     ///
     /// # Safety
     ///
-    /// As for `apply`. `copy` has the duties of `out`, and is apart from the other three.
+    /// The four must be valid for `bytes`, a whole number of elements, and this call's alone where it
+    /// writes. `out` must be equal to an operand or apart from it, and `copy` apart from all three.
     #[inline]
     pub unsafe fn apply_twice(
         &self,

@@ -17,7 +17,8 @@ impl Request {
     /// As [`Request::of`]. With a `seal`, it reports a change to that buffer during a run.
     ///
     /// # Safety
-    /// As for [`Sealed::new`].
+    /// The buffer of a `seal` must be valid for reads from each start until that run is reported
+    /// complete.
     #[inline(always)]
     pub unsafe fn sealed(comm: &Comm, inner: impl Operation, seal: Seal) -> Result<Handle<Self>> {
         match seal {

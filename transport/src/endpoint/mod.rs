@@ -325,7 +325,7 @@ impl Endpoints {
     /// take them so, it submits neither.
     ///
     /// # Safety
-    /// As for [`Endpoints::submit`].
+    /// The source of `write` must be valid until the ticket is done or the endpoints are cleared.
     #[inline]
     pub unsafe fn submit_chain(
         &mut self,
@@ -353,7 +353,7 @@ impl Endpoints {
     /// Queues `work` for the next [`Endpoints::pump`].
     ///
     /// # Safety
-    /// As for [`Endpoints::submit`].
+    /// The memory that it names must be valid until the ticket is done or the endpoints are cleared.
     pub unsafe fn queue(&mut self, id: EndpointId, work: Work) -> Ticket {
         if self.all[id].outbox.is_empty() {
             self.backlogged.push(id);

@@ -140,7 +140,7 @@ pub(crate) trait Network: Send {
     /// lane cannot do that now, it starts neither. `serial` is the write's.
     ///
     /// # Safety
-    /// As for [`Network::transfer`].
+    /// The write's local memory must be valid until the operation completes or the lane is dropped.
     unsafe fn write_and_send(
         &mut self,
         _channel: Channel,
@@ -155,7 +155,7 @@ pub(crate) trait Network: Send {
     /// all. Then `serial`, which is not 0, completes with it if it [reports](Gather::reports).
     ///
     /// # Safety
-    /// As for [`Network::transfer`], for each piece.
+    /// Each piece must be valid until the operation completes or the lane is dropped.
     unsafe fn gather(
         &mut self,
         channel: Channel,
@@ -224,7 +224,7 @@ pub(crate) trait Network: Send {
 /// [`Network::gather`] for a lane that has no gather lists: a transfer for each piece.
 ///
 /// # Safety
-/// As for [`Network::gather`].
+/// Each piece must be valid until the operation completes or the lane is dropped.
 pub(crate) unsafe fn gather_by_transfers(
     network: &mut (impl Network + ?Sized),
     channel: Channel,

@@ -61,8 +61,10 @@ impl Memory {
     /// Memory that the caller keeps alive.
     ///
     /// # Safety
-    /// `bytes` must be initialized, and valid for reads and writes of any value, and behind no
-    /// reference, until this value has been dropped or has come back from a revocation.
+    /// `bytes` must be initialized and valid for reads until this value has been dropped or has come
+    /// back from a revocation. If they are exposed for more than reading, or reach
+    /// [`as_mut_slice`](Self::as_mut_slice), they must also take writes of any value, and be behind
+    /// no reference.
     pub unsafe fn borrowed(bytes: Raw) -> Self {
         Self { bytes, keeper: Keeper::Caller }
     }

@@ -139,7 +139,7 @@ impl OfiLane {
     }
 
     /// # Safety
-    /// As for `Network::send`.
+    /// The frame's body must be valid for reads during the call.
     #[inline]
     pub(super) unsafe fn send_frame(
         &mut self,
@@ -166,7 +166,7 @@ impl OfiLane {
     /// Starts the piece of `transfer` that begins at `offset`, and returns its length.
     ///
     /// # Safety
-    /// As for `Network::transfer`.
+    /// `transfer.local` must be valid until the operation completes or the lane is dropped.
     #[inline]
     pub(super) unsafe fn start_piece(
         &mut self,

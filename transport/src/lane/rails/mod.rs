@@ -95,7 +95,7 @@ impl Rails {
     }
 
     /// # Safety
-    /// As for [`Network::transfer`].
+    /// `transfer.local` must be valid until the operation completes or the lane is dropped.
     #[cold]
     #[inline(never)]
     unsafe fn stripe(&mut self, to: Channel, transfer: &Transfer, serial: u64) -> Result<usize> {

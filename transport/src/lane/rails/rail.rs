@@ -20,7 +20,7 @@ pub(super) enum News {
 /// Gives a lane as much of `rest` as it has room for, and advances that.
 ///
 /// # Safety
-/// As for [`Network::transfer`].
+/// `rest.local` must be valid until the operation completes or the lane is dropped.
 pub(super) unsafe fn feed(
     lane: &mut VerbsLane,
     channel: Channel,

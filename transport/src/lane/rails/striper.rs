@@ -186,7 +186,7 @@ impl Striper {
     /// rail is the one that reports `serial`.
     ///
     /// # Safety
-    /// As for [`Network::transfer`].
+    /// `transfer.local` must be valid until the operation completes or the lane is dropped.
     pub unsafe fn transfer(
         &mut self,
         first: &mut VerbsLane,

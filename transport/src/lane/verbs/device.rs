@@ -237,7 +237,7 @@ pub trait Device: Send {
     /// Posts two requests, in order, with one doorbell.
     ///
     /// # Safety
-    /// As for [`Device::post`].
+    /// The buffers of each must be valid until it completes or, if inline, during the call.
     unsafe fn post_chain(&mut self, handle: u32, requests: &[Request; 2]) -> Result<()> {
         // SAFETY: the caller keeps each buffer valid until its request completes or, if inline, is
         // posted.
@@ -261,7 +261,7 @@ pub trait Device: Send {
     /// Posts 1 to 32 buffers, each with its id, to the shared receive queue by one call.
     ///
     /// # Safety
-    /// As for [`Device::post_receive`].
+    /// Each buffer must be registered, and left to the device until its receive completes.
     unsafe fn post_receives(&mut self, receives: &[(u64, Buffer)]) -> Result<()> {
         // SAFETY: the caller has registered each buffer, and leaves it to the device until its
         // receive completes.

@@ -119,7 +119,7 @@ impl Connection {
     /// See [`Network::write_and_send`](crate::lane::network::Network::write_and_send).
     ///
     /// # Safety
-    /// As for [`Connection::transfer`].
+    /// `write.local` must be valid until the write completes or the queue is closed.
     #[inline]
     pub unsafe fn write_and_send(
         &mut self,

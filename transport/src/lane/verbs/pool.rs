@@ -38,7 +38,7 @@ impl Pool {
     /// Adds buffers, and returns their remote key.
     ///
     /// # Safety
-    /// As for [`Pool::new`].
+    /// `device` must be dropped before the pool, or never be given any work on it.
     pub unsafe fn grow(
         &mut self,
         device: &mut dyn Device,

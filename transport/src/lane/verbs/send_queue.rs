@@ -196,8 +196,8 @@ impl SendQueue {
     /// Posts a request that it [takes](Self::takes). If `ordered`, it waits for earlier fetches.
     ///
     /// # Safety
-    /// The buffers must be valid as [`Device::post`](super::device::Device::post) requires, and the
-    /// destinations of the bounce buffer for writes until the slot is retired or the queue closed.
+    /// The buffers must be valid until the request completes or, if inline, during the call. What the
+    /// slot copies to must be writable until it is retired or the queue closed.
     #[inline(always)]
     pub unsafe fn post(
         &mut self,
@@ -225,7 +225,8 @@ impl SendQueue {
     /// Posts two requests that wait for no fetch, for which there is room, with one doorbell.
     ///
     /// # Safety
-    /// As for [`SendQueue::post`].
+    /// Each buffer must be valid until its request completes or, if inline, during the call. What a
+    /// slot copies to must be writable until it is retired or the queue closed.
     #[inline]
     pub unsafe fn post_chain(
         &mut self,

@@ -128,7 +128,7 @@ impl Worker<'_> {
     /// effect, and without one it takes a flush.
     ///
     /// # Safety
-    /// As for [`Endpoints::expect_reply`](crate::endpoint::Endpoints::expect_reply).
+    /// `reply` must be valid for writes until the ticket is done or the endpoints are cleared.
     #[inline]
     pub(super) unsafe fn conclude(
         &mut self,

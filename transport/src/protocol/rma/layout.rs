@@ -37,7 +37,8 @@ impl Worker<'_> {
     /// write or a read.
     ///
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachment and any registration must be this worker's. `local` must stay valid until the
+    /// ticket is done or the worker has closed.
     #[inline]
     pub(crate) unsafe fn copy(
         &mut self,
@@ -57,7 +58,8 @@ impl Worker<'_> {
     /// The same between adjacent bytes, which it registers if that pays.
     ///
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachment and any registration must be this worker's. `local` must stay valid until the
+    /// ticket is done or the worker has closed.
     #[inline(always)]
     pub(crate) unsafe fn copy_bytes(
         &mut self,
@@ -76,7 +78,8 @@ impl Worker<'_> {
     }
 
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachment and any registration must be this worker's. `local` must stay valid until the
+    /// ticket is done or the worker has closed.
     #[inline(never)]
     unsafe fn copy_pinned(
         &mut self,

@@ -1,8 +1,6 @@
 //! Operations on a region that this rank maps. They are over when they return, and need no worker.
 //!
-//! Each is unsafe in the same way. The attachment must be mapped, and must have admitted the access
-//! since the caller took the worker or a [hazard pointer](super::hazard), which it still has. The
-//! local memory must be valid.
+//! A *guard* is what keeps the region mapped: the worker, or a [hazard pointer](super::hazard).
 
 use super::accumulate::Atomic;
 use super::accumulate::apply::share;
@@ -63,7 +61,8 @@ impl Attachment {
     /// Copies between `local` and the bytes at `offset`, as `op` says: a write or a read.
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
+    /// `local` must be valid.
     #[inline(always)]
     pub(crate) unsafe fn copy_mapped(&self, op: Rdma, offset: usize, local: Raw) {
         let remote = self.bytes_at(offset, local.len());
@@ -81,7 +80,8 @@ impl Attachment {
     /// The same for any two sides of one packed size.
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
+    /// `local` must be valid.
     pub(crate) unsafe fn copy_mapped_part(&self, op: Rdma, part: &Part<'_>, local: &Data) {
         let remote = part.within(self.bytes);
         // SAFETY: the admitted bytes are mapped, and the caller vouches for `local`.
@@ -98,7 +98,7 @@ impl Attachment {
     /// Runs `atomic` on the word at `offset`, and returns what that held.
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
     #[inline(always)]
     pub(crate) unsafe fn atomic_mapped(
         &self,
@@ -115,7 +115,7 @@ impl Attachment {
     /// The same if it need not wait and does not fail. The caller must then [alert](Self::alert).
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
     #[inline(always)]
     pub(crate) unsafe fn try_atomic_mapped(
         &self,
@@ -130,7 +130,7 @@ impl Attachment {
     /// Adds to the aligned count at `offset`, after all of this thread's earlier stores.
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
     #[inline]
     pub(crate) unsafe fn count_mapped(
         &self,
@@ -145,7 +145,8 @@ impl Attachment {
     /// Runs an accumulate whose sizes and elements have been checked, and that is not empty.
     ///
     /// # Safety
-    /// See [the module](self).
+    /// The attachment must be mapped, and have admitted the access under a guard that is still held.
+    /// The operand must be valid for reads, and `result` for writes.
     #[inline(always)]
     pub(crate) unsafe fn accumulate_mapped(
         &self,

@@ -135,7 +135,8 @@ impl Worker<'_> {
     /// Starts to copy from `offset` of a region to `into`.
     ///
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachment and any registration must be this worker's. `into` must stay valid and registered
+    /// until the ticket is done or the worker has closed.
     #[inline(always)]
     pub unsafe fn get(&mut self, from: &Attachment, offset: usize, into: Local) -> Result<Ticket> {
         let len = into.bytes.len();

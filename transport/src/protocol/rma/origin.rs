@@ -49,7 +49,8 @@ impl Worker<'_> {
     /// the word held. The ticket proves that the atomic has taken effect.
     ///
     /// # Safety
-    /// See [`Worker::put`]. `result` is empty or has 8 bytes.
+    /// The attachment must be this worker's. `result`, of 0 or 8 bytes, must stay valid until the
+    /// ticket is done or the worker has closed.
     ///
     /// # Panics
     /// If the region is not reached through a NIC. It must [have its atomics](Attachment::has_nic_atomics).
@@ -76,7 +77,8 @@ impl Worker<'_> {
     /// what the word held, and the ticket proves that the atomic has taken effect.
     ///
     /// # Safety
-    /// See [`Worker::put`]. `result` is empty or has 8 bytes.
+    /// The attachment must be this worker's. `result`, of 0 or 8 bytes, must stay valid until the
+    /// ticket is done or the worker has closed.
     #[inline(always)]
     pub(crate) unsafe fn cpu_atomic(
         &mut self,
@@ -134,7 +136,8 @@ impl Worker<'_> {
     /// on a region without a NIC's atomics. It copies the operands of a compare-and-swap.
     ///
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachment and any registration must be this worker's. The operand and `result` must stay
+    /// valid until the ticket is done or the worker has closed.
     pub(crate) unsafe fn accumulate(
         &mut self,
         accumulate: Accumulate,

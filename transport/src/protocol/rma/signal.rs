@@ -67,7 +67,8 @@ impl Worker<'_> {
     /// An owner that loads the new value with Acquire sees the data.
     ///
     /// # Safety
-    /// See [`Worker::put`].
+    /// The attachments and any registration must be this worker's. `from` must stay valid and
+    /// registered until the ticket is done or the worker has closed.
     #[inline(always)]
     pub unsafe fn put_signal(
         &mut self,

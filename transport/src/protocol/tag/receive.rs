@@ -62,7 +62,8 @@ impl Worker<'_> {
     /// Starts to receive a message that was claimed, and cuts it if it is too long.
     ///
     /// # Safety
-    /// As for [`Worker::start_recv`], and the message must be from this worker.
+    /// The message must be from this worker, and `data` valid for writes until the request has ended or
+    /// the worker has closed.
     pub unsafe fn start_recv_claimed(&mut self, message: Claimed, data: Data) -> Result<Request> {
         self.check()?;
         let operations = &mut self.state.messages.operations;

@@ -27,7 +27,7 @@ impl Worker<'_> {
     /// copying enough to do, and sends no lead of what a NIC can read.
     ///
     /// # Safety
-    /// As for [`Worker::start_send`].
+    /// `data` must be valid for reads until the request has ended or the worker has closed.
     #[inline(never)]
     pub(super) unsafe fn offer(
         &mut self,

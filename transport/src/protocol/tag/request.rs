@@ -155,7 +155,7 @@ impl Worker<'_> {
     /// whether it did.
     ///
     /// # Safety
-    /// As for [`Worker::start_recv`].
+    /// `data` must be valid for writes until the request has ended or the worker has closed.
     pub unsafe fn redirect(&mut self, receive: &Request, data: Data) -> bool {
         let index = self.state.messages.place(receive);
         let operation = &mut self.state.messages.operations[index];

@@ -83,7 +83,7 @@ impl Operand {
     /// The operand of `len` packed bytes of target from `offset` on: in place, or else in `room`.
     ///
     /// # Safety
-    /// As for [`Operand::fill`].
+    /// The data must be valid for reads, and `room` for writes and the caller's alone.
     #[inline]
     pub unsafe fn view(
         &self,
