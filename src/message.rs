@@ -3,7 +3,8 @@
 use crate::running::Operation;
 use crate::{Buf, BufMut, Comm, Layout, Pod, Rank, Result, Running, Storage};
 use bytemuck::{cast_slice, cast_slice_mut};
-use farside_transport::{Direction, Fit, Memory, OneShot, Selector, Watch, Watched, future_by};
+use farside_rma::{OneShot, giving_back};
+use farside_transport::{Direction, Fit, Selector, Watch, Watched, future_by};
 use std::marker::PhantomData;
 
 /// Who sent a message, with what tag, and how much.
@@ -39,11 +40,11 @@ impl Status {
 /// The container and the status of a transfer that has ended, or an error that has the container.
 #[inline(always)]
 fn restore<T, S: Storage<T>>(
-    (status, memory): (Result<farside_transport::Status>, Memory),
+    (status, storage): (Result<farside_transport::Status>, S),
 ) -> Result<(S, Status)> {
     match status.and_then(Status::of_receive::<S>) {
-        Ok(status) => Ok((S::from_memory(memory), status)),
-        Err(error) => Err(error.giving_back(|| S::from_memory(memory))),
+        Ok(status) => Ok((storage, status)),
+        Err(error) => Err(giving_back(error, storage)),
     }
 }
 
@@ -191,18 +192,6 @@ impl Comm {
 /// If one is refused, [its error](crate::Error::take_buffers) has that. For borrowed buffers, see
 /// [`Comm::scope`].
 impl Comm {
-    #[inline(always)]
-    fn start_message<T, S: Storage<T>, B>(
-        &self,
-        (direction, storage): (Result<Direction>, S),
-        finish: fn(&mut OneShot) -> Result<B>,
-    ) -> Result<Running<B>> {
-        match OneShot::start(self.transport(), direction, storage.into_memory()) {
-            Ok(message) => Ok(Running::new(Operation::Message(message, finish))),
-            Err(refusal) => Err(refusal.restoring(farside_rma::only::<T, S>)),
-        }
-    }
-
     /// Starts a [send](Comm::send), which gives `values` back.
     #[inline(always)]
     pub fn start_send<T: Pod, S: Storage<T>>(
@@ -213,7 +202,9 @@ impl Comm {
     ) -> Result<Running<S>> {
         let send =
             self.team().envelope(to, tag).map(|to| Direction::Send { to, synchronous: false });
-        self.start_message((send, values), |it| restore(it.finish()).map(|(values, _)| values))
+        let finish = |it: &mut OneShot<S>| restore(it.finish()?).map(|(values, _)| values);
+        let message = OneShot::alone(self.transport(), send, values)?;
+        Ok(Running::new(Operation::Message(message, finish)))
     }
 
     /// Starts a [receive](Comm::recv_into) into the start of `into`, which keeps its length.
@@ -226,7 +217,13 @@ impl Comm {
     ) -> Result<Running<(S, Status)>> {
         let fit = Fit::Elements(size_of::<T>());
         let receive = self.selector(from, tag).map(|from| Direction::Recv(from, fit));
-        self.start_message((receive, into), |it| restore(it.finish()))
+        let finish = |it: &mut OneShot<(S, Status)>| {
+            let (status, (into, _)) = it.finish()?;
+            restore((status, into))
+        };
+        let blank = Status::of(Default::default());
+        let message = OneShot::paired(self.transport(), receive, (into, blank))?;
+        Ok(Running::new(Operation::Message(message, finish)))
     }
 
     /// A send of `storage` that can be started without waiting, any number of times. From a
@@ -328,7 +325,8 @@ impl<T: Pod, S: Storage<T>> Transfer<T, S> {
     /// Waits for the end of the run, if one is under way, and gives the elements back. If the run fails,
     /// [its error](crate::Error::take_buffers) has them.
     pub fn into_inner(self) -> Result<S> {
-        restore(self.bytes.into_memory()).map(|(storage, _)| storage)
+        let (status, memory) = self.bytes.into_memory();
+        restore((status, S::from_memory(memory))).map(|(storage, _)| storage)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::Result;
 use farside_collectives::Started;
-use farside_transport::{Memory, OneShot, Watch, Watched, already_concluded, future_by};
+use farside_rma::OneShot;
+use farside_transport::{Memory, Watch, Watched, already_concluded, future_by};
 
 /// A collective, a send or a receive that has started, and owns its buffers until it is over. It then
 /// yields `B`, which has them. It advances while this rank computes.
@@ -30,14 +31,14 @@ use farside_transport::{Memory, OneShot, Watch, Watched, already_concluded, futu
 /// ```
 #[must_use = "only waiting gives the buffers back"]
 pub struct Running<B> {
-    /// Present until its outcome has been taken.
+    /// A collective leaves when its outcome is taken. A message stays, since moving it is slow.
     operation: Option<Operation<B>>,
 }
 
 /// Each with what turns its outcome into the program's types.
 pub(crate) enum Operation<B> {
     Collective(Started, fn(Result<Vec<Memory>>) -> Result<B>),
-    Message(OneShot, fn(&mut OneShot) -> Result<B>),
+    Message(OneShot<B>, fn(&mut OneShot<B>) -> Result<B>),
 }
 
 impl<B> Running<B> {
@@ -63,25 +64,23 @@ impl<B> Running<B> {
 
 #[doc(hidden)]
 impl<B> Watched for Running<B> {
-    #[inline]
+    #[inline(always)]
     fn watch(&self) -> Option<Watch<'_>> {
         match self.operation.as_ref()? {
             Operation::Collective(started, _) => Some(started.watch()),
-            Operation::Message(message, _) => Some(message.watch()),
+            Operation::Message(message, _) => message.watch(),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn conclude(&mut self) -> Result<B> {
-        // A message ends where it lies, since moving it takes a good part of its time.
-        if let Some(Operation::Message(message, finish)) = &mut self.operation {
-            let outcome = finish(message);
-            self.operation = None;
-            return outcome;
-        }
-        match self.operation.take() {
-            Some(Operation::Collective(started, restore)) => restore(started.wait()),
-            _ => Err(already_concluded()),
+        match &mut self.operation {
+            Some(Operation::Message(it, _)) if it.is_idle() => it.finish().map(|(_, value)| value),
+            Some(Operation::Message(message, finish)) => finish(message),
+            collective => match collective.take() {
+                Some(Operation::Collective(started, restore)) => restore(started.wait()),
+                _ => Err(already_concluded()),
+            },
         }
     }
 }

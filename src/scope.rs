@@ -2,7 +2,7 @@
 
 use crate::{Action, Buf, BufMut, Collective, Comm, Place, Pod, Rank, Remote, Result, Scalar};
 use crate::{Scoped, ScopedPlan, ScopedTransfer, Status};
-use farside_collectives::{Call, Placement};
+use farside_collectives::Call;
 use farside_datatype::Element;
 use farside_scope::Loans;
 use farside_transport::{Direction, Fit};
@@ -124,10 +124,10 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         self.0.recv(from, into).map(Scoped::receive)
     }
 
-    #[inline]
-    fn call_of<T: Pod>(self, collective: &Collective<T>) -> (Call<'_>, &Placement) {
+    #[inline(always)]
+    fn call_of<T: Pod>(self, collective: &Collective<T>) -> Call<'_> {
         self.0.team().declare(Element::of::<T>);
-        (collective.call(), collective.placement())
+        collective.call()
     }
 
     /// Starts any collective. Its request gives `recv` back. Collective.
@@ -138,7 +138,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         send: impl Buf<T> + 'env,
         recv: B,
     ) -> Result<Scoped<'scope, B>> {
-        self.0.collective(self.call_of(collective), Some(send), recv).map(Scoped::plain)
+        let call = (&mut self.call_of(collective), collective.placement());
+        self.0.collective(call, Some(send), recv).map(Scoped::plain)
     }
 
     /// Starts any collective on one buffer. Collective.
@@ -148,7 +149,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         collective: &Collective<T>,
         values: B,
     ) -> Result<Scoped<'scope, B>> {
-        self.0.collective(self.call_of(collective), None::<&[T]>, values).map(Scoped::plain)
+        let call = (&mut self.call_of(collective), collective.placement());
+        self.0.collective(call, None::<&[T]>, values).map(Scoped::plain)
     }
 
     /// Starts a [put](Remote::put). It completes as that does, so it may still need a flush.
@@ -218,7 +220,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         send: S,
         recv: R,
     ) -> Result<ScopedPlan<'scope, T, S, R>> {
-        self.0.plan(self.call_of(collective), (send, recv)).map(ScopedPlan)
+        let call = (self.call_of(collective), collective.placement());
+        self.0.plan(call, (send, recv)).map(ScopedPlan)
     }
 
     /// Plans any collective on one buffer, which it lends only between runs. Collective.
@@ -227,6 +230,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         collective: &Collective<T>,
         values: B,
     ) -> Result<ScopedPlan<'scope, T, B, B>> {
-        self.0.plan_in_place(self.call_of(collective), values).map(ScopedPlan)
+        let call = (self.call_of(collective), collective.placement());
+        self.0.plan_in_place(call, values).map(ScopedPlan)
     }
 }

@@ -3,8 +3,10 @@
 use crate::{Comm, Pod, Rank, Result};
 use farside_collectives::Sizes;
 
-fn with_lens<T>((values, sizes): (Vec<T>, Sizes)) -> (Vec<T>, Vec<usize>) {
-    (values, sizes.iter().map(|size| size / size_of::<T>()).collect())
+/// What a collective has received, with the length of each block.
+fn with_lens<T>(run: impl FnOnce(&mut Sizes) -> Result<Vec<T>>) -> Result<(Vec<T>, Vec<usize>)> {
+    let mut sizes = Sizes::new();
+    Ok((run(&mut sizes)?, sizes.iter().map(|size| size / size_of::<T>()).collect()))
 }
 
 /// Blocking collectives on blocks of any sizes. All are collective.
@@ -38,7 +40,7 @@ impl Comm {
 
     /// Every rank's `own` at `root`, and `None` at the others.
     pub fn gatherv<T: Pod>(&self, own: &[T], root: Rank) -> Result<Option<Vec<T>>> {
-        let (all, _) = self.team().gather_vec(own, root)?;
+        let all = self.team().gather_vec(own, root, &mut Sizes::new())?;
         Ok((self.rank() == root).then_some(all))
     }
 
@@ -48,18 +50,18 @@ impl Comm {
         own: &[T],
         root: Rank,
     ) -> Result<Option<(Vec<T>, Vec<usize>)>> {
-        let all = self.team().gather_vec(own, root)?;
-        Ok((self.rank() == root).then(|| with_lens(all)))
+        let all = with_lens(|sizes| self.team().gather_vec(own, root, sizes))?;
+        Ok((self.rank() == root).then_some(all))
     }
 
     /// Every rank's `own`.
     pub fn allgatherv<T: Pod>(&self, own: &[T]) -> Result<Vec<T>> {
-        self.team().allgather_vec(own).map(|(all, _)| all)
+        self.team().allgather_vec(own, &mut Sizes::new())
     }
 
     /// As [`allgatherv`](Self::allgatherv), with the length of each rank's block.
     pub fn allgatherv_with_lens<T: Pod>(&self, own: &[T]) -> Result<(Vec<T>, Vec<usize>)> {
-        self.team().allgather_vec(own).map(with_lens)
+        with_lens(|sizes| self.team().allgather_vec(own, sizes))
     }
 
     /// Gives rank r the block `blocks[r]` of `root`. The other ranks' `blocks` are ignored.
@@ -70,7 +72,7 @@ impl Comm {
     /// Sends `blocks[r]` to rank r, and returns what all ranks sent to this one. The blocks may be
     /// vectors or slices, and long ones are sent from where they lie.
     pub fn alltoallv<T: Pod>(&self, blocks: &[impl AsRef<[T]>]) -> Result<Vec<T>> {
-        self.team().alltoall_vec(blocks).map(|(all, _)| all)
+        self.team().alltoall_vec(blocks, &mut Sizes::new())
     }
 
     /// As [`alltoallv`](Self::alltoallv), with the length of each rank's block.
@@ -78,6 +80,6 @@ impl Comm {
         &self,
         blocks: &[impl AsRef<[T]>],
     ) -> Result<(Vec<T>, Vec<usize>)> {
-        self.team().alltoall_vec(blocks).map(with_lens)
+        with_lens(|sizes| self.team().alltoall_vec(blocks, sizes))
     }
 }

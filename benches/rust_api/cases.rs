@@ -93,11 +93,24 @@ fn messages(on: Setting<'_>) -> Result<()> {
     case!(on, "await", repeating count: futures::executor::block_on(async {
         for _ in 0..count {
             let receive = world.start_recv(previous, 0, std::mem::take(&mut recv))?;
+            let sending = world.start_send(next, 0, std::mem::take(&mut send))?;
+            recv = receive.await?.0;
+            send = sending.await?;
+        }
+        Result::<()>::Ok(())
+    }), swap(n, U64, s, r));
+    case!(on, "await.send_first", repeating count: futures::executor::block_on(async {
+        for _ in 0..count {
+            let receive = world.start_recv(previous, 0, std::mem::take(&mut recv))?;
             send = world.start_send(next, 0, std::mem::take(&mut send))?.await?;
             recv = receive.await?.0;
         }
         Result::<()>::Ok(())
-    }), swap(n, U64, s, r));
+    }), {
+        start(n, U64, s, r);
+        mpi!(Wait(both.add(1), IGNORE));
+        mpi!(Wait(both, IGNORE));
+    });
     case!(
         on,
         "matched_probe",

@@ -18,7 +18,8 @@ impl Team {
             Room::Apart(send, recv) => Room::Apart(Raw::of(send), Raw::of_mut(recv)),
             Room::Together(both) => Room::Together(Raw::of_mut(both)),
         };
-        let views = placement.views(room, &mut call, self.shape())?;
+        let mut views = View::none();
+        placement.find(room, &mut call, self.shape(), &mut views)?;
         // SAFETY: the views are apart, and lie in what is borrowed. Only the second is written.
         unsafe { self.run_lent(&call, &views) }
     }
@@ -40,7 +41,7 @@ impl Team {
     #[inline]
     pub fn barrier(&self) -> Result<()> {
         // They own nothing, and this saves the call that would find that out.
-        let views = std::mem::ManuallyDrop::new([View::empty(), View::empty()]);
+        let views = std::mem::ManuallyDrop::new(View::none());
         // SAFETY: it has no buffers.
         unsafe { self.run_lent(&Collective::Barrier.into(), &views) }
     }

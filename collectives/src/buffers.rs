@@ -48,15 +48,16 @@ impl Placement {
         [reach(&self.send).unwrap_or(lens[0]), reach(&self.recv).unwrap_or(lens[1])]
     }
 
-    /// Finds the buffers in `room`, and settles whether `call` is in place. The memory of a buffer
-    /// that this rank does not have is ignored.
-    #[inline]
-    pub(crate) fn views(
+    /// Finds the buffers in `room`, puts them in `views`, and settles whether `call` is in place. The
+    /// memory of a buffer that this rank does not have is ignored.
+    #[inline(always)]
+    pub(crate) fn find(
         &self,
         room: Room<Raw>,
         call: &mut Call<'_>,
         shape: Shape,
-    ) -> Result<[View; 2]> {
+        views: &mut [View; 2],
+    ) -> Result<()> {
         call.in_place = false;
         let mut lens = call.buffer_lens(shape)?;
         // In place, an alltoallv sends by the lengths that it receives.
@@ -87,13 +88,14 @@ impl Placement {
             Room::Apart(send, recv) => [send, recv],
             Room::Together(both) => [both; 2],
         };
-        let view = |which: usize| match blocks[which] {
-            _ if lens[which] == 0 => Ok(View::empty()),
-            None => Ok(memory[which].into()),
-            Some(blocks) => blocks.iter().map(|block| block.within(memory[which])).collect(),
-        };
-        let views: [View; 2] = [view(0)?, view(1)?];
-        call.check(shape, [&views[0], &views[1]])?;
+        for (which, view) in views.iter_mut().enumerate() {
+            match blocks[which] {
+                _ if lens[which] == 0 => *view = View::empty(),
+                None => *view = memory[which].into(),
+                Some(blocks) => *view = Block::all_within(blocks, memory[which])?,
+            }
+        }
+        call.check_lens(lens, views.each_ref())?;
         let overlap = |cover: fn(&View, Range<usize>) -> Runs| {
             let [sent, received] = views.each_ref().map(|view| cover(view, 0..0));
             received.0.iter().any(|run| sent.meets(run))
@@ -104,11 +106,15 @@ impl Placement {
                 "the blocks to send and to receive overlap. Keep them apart, or use two buffers"
             ));
         }
-        Ok(views)
+        Ok(())
     }
 }
 
 impl Block {
+    fn all_within(blocks: &[Self], memory: Raw) -> Result<View> {
+        blocks.iter().map(|block| block.within(memory)).collect()
+    }
+
     fn within(&self, memory: Raw) -> Result<Data> {
         match self {
             Self::Layout(layout) => Data::within(memory, Some(layout)),
@@ -183,8 +189,9 @@ impl Buffers {
             Room::Apart(send, recv) => (Room::Apart(send.bytes(), recv.bytes()), vec![send, recv]),
             Room::Together(both) => (Room::Together(both.bytes()), vec![both]),
         };
-        match placement.views(bytes, call, shape) {
-            Ok(views) => Ok(Self { views, owned }),
+        let mut views = View::none();
+        match placement.find(bytes, call, shape, &mut views) {
+            Ok(()) => Ok(Self { views, owned }),
             Err(refusal) => Err(refusal.with_memory(owned)),
         }
     }

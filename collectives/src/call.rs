@@ -37,8 +37,17 @@ impl Call<'_> {
 
     /// Checks the arguments, and that the buffers are as long as they need.
     #[inline(always)]
-    pub(crate) fn check(&self, shape: Shape, [send, recv]: [&View; 2]) -> Result<()> {
-        let [send_len, recv_len] = self.buffer_lens(shape)?;
+    pub(crate) fn check(&self, shape: Shape, views: [&View; 2]) -> Result<()> {
+        self.check_lens(self.buffer_lens(shape)?, views)
+    }
+
+    /// Checks that the buffers have the lengths that [`Call::buffer_lens`] gave.
+    #[inline(always)]
+    pub(crate) fn check_lens(
+        &self,
+        [send_len, recv_len]: [usize; 2],
+        [send, recv]: [&View; 2],
+    ) -> Result<()> {
         match [send.size(), recv.size()] {
             given if given == [send_len, recv_len] => Ok(()),
             [given, _] if given != send_len => Err(self.wrong_length("send", send_len, given)),

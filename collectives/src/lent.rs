@@ -4,15 +4,16 @@ use crate::{Call, Placement, Room, Team, View};
 use farside_transport::{Data, Raw, Result, error};
 
 impl Team {
-    /// The views of `call` in `room`, which are apart if its parts are. It settles whether the call
-    /// is in place. Memory with gaps is a whole buffer, in its packed order.
-    #[inline]
-    pub fn views_in(
+    /// Finds the `views` of `call` in `room`, which are apart if its parts are. It settles whether
+    /// the call is in place. Memory with gaps is a whole buffer, in its packed order.
+    #[inline(always)]
+    pub fn find_views(
         &self,
         call: &mut Call<'_>,
         placement: &Placement,
         room: Room<Data>,
-    ) -> Result<[View; 2]> {
+        views: &mut [View; 2],
+    ) -> Result<()> {
         // A placement only measures and cuts these, so one with no blocks needs only their sizes.
         let extent =
             |data: &Data| data.contiguous().unwrap_or(Raw::new(Raw::EMPTY.ptr(), data.size()));
@@ -20,17 +21,18 @@ impl Team {
             Room::Apart(send, recv) => (Room::Apart(extent(send), extent(recv)), [send, recv]),
             Room::Together(both) => (Room::Together(extent(both)), [both; 2]),
         };
-        if sides.iter().all(|side| side.contiguous().is_some()) {
-            return placement.views(extents, call, self.shape());
-        }
-        if placement.send.is_some() || placement.recv.is_some() {
+        let has_gaps = sides.iter().any(|side| side.contiguous().is_none());
+        if has_gaps && (placement.send.is_some() || placement.recv.is_some()) {
             return Err(error!(
                 Argument,
                 "`sending` and `receiving` need buffers without gaps. Slice the view instead"
             ));
         }
-        let views = placement.views(extents, call, self.shape())?;
-        Ok([0, 1]
-            .map(|at| if views[at].size() == 0 { View::empty() } else { sides[at].clone().into() }))
+        placement.find(extents, call, self.shape(), views)?;
+        if has_gaps {
+            let used = views.iter_mut().zip(sides).filter(|(view, _)| view.size() > 0);
+            used.for_each(|(view, side)| *view = side.clone().into());
+        }
+        Ok(())
     }
 }

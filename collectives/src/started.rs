@@ -83,7 +83,7 @@ impl Team {
     /// starts it if it is relayed.
     ///
     /// # Safety
-    /// As for [`Team::launch`].
+    /// The buffers must be apart, valid and left alone until the collective is over.
     #[cold]
     unsafe fn prelude(
         &self,
@@ -207,6 +207,7 @@ impl Started {
     }
 
     /// What a wait for it waits for.
+    #[inline(always)]
     pub fn watch(&self) -> Watch<'_> {
         let State::Running(task) = &self.0 else { return Watch::OVER };
         Watch::task(task.transport(), || self.is_over())

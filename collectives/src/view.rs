@@ -84,6 +84,12 @@ impl FromIterator<Data> for View {
 }
 
 impl View {
+    /// A send and a receive buffer with no bytes.
+    #[inline]
+    pub fn none() -> [Self; 2] {
+        [Self::empty(), Self::empty()]
+    }
+
     /// No bytes.
     #[inline]
     pub fn empty() -> Self {

@@ -1,7 +1,7 @@
 //! The containers that can be exposed.
 
 use bytemuck::Pod;
-use farside_transport::{Memory, Result, Transport, error};
+use farside_transport::{Memory, Raw, Result, Transport, error};
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -10,9 +10,11 @@ use std::ops::{Deref, DerefMut};
 pub trait Storage<T>: sealed::Convert<T> {}
 
 pub(crate) mod sealed {
-    use super::Memory;
+    use super::{Memory, Raw};
 
     pub trait Convert<T>: 'static {
+        /// Its elements, which stay in place when it moves or becomes a `Memory`.
+        fn bytes(&mut self) -> Raw;
         fn into_memory(self) -> Memory;
         /// Undoes `into_memory`.
         fn from_memory(memory: Memory) -> Self;
@@ -27,6 +29,11 @@ pub fn only<T, S: Storage<T>>(mut memories: Vec<Memory>) -> S {
 impl<T: Pod + Send + Sync> Storage<T> for Vec<T> {}
 
 impl<T: Pod + Send + Sync> sealed::Convert<T> for Vec<T> {
+    #[inline]
+    fn bytes(&mut self) -> Raw {
+        Raw::new(self.as_mut_ptr().cast(), self.len() * size_of::<T>())
+    }
+
     #[inline]
     fn into_memory(self) -> Memory {
         Memory::from_vec(self)
@@ -63,6 +70,11 @@ impl<T: Pod> Buffer<T> {
 impl<T: Pod> Storage<T> for Buffer<T> {}
 
 impl<T: Pod> sealed::Convert<T> for Buffer<T> {
+    #[inline]
+    fn bytes(&mut self) -> Raw {
+        self.memory.bytes()
+    }
+
     #[inline]
     fn into_memory(self) -> Memory {
         self.memory

@@ -3,7 +3,7 @@
 use crate::table::{Operation, Table};
 use crate::{Buf, BufMut, Loans};
 use bytemuck::Pod;
-use farside_collectives::{Call, Placement, Room};
+use farside_collectives::{Call, Placement, Room, View};
 use farside_datatype::Scalar;
 use farside_rma::{Place, Remote};
 use farside_transport::{Action, Data, Direction, Envelope, Fit, Flight, Selector, Transport};
@@ -127,21 +127,22 @@ impl<'env> Loans<'env> {
     }
 
     /// Starts a collective, in place if there is nothing to `send`.
+    ///
+    /// It only borrows `call`, whose drop may panic, so that the table has the collective by then.
     #[inline]
     pub fn collective<T, B: BufMut<T> + 'env>(
         &self,
-        (mut call, placement): (Call<'_>, &Placement),
+        (call, placement): (&mut Call<'_>, &Placement),
         send: Option<impl Buf<T> + 'env>,
         recv: B,
     ) -> Result<Loan<'_, B>> {
-        // The call outlives the loan's creation: dropping its reduction may panic.
-        let call = &mut call;
         self.lend(recv, |recv| {
             let room = match send {
                 Some(send) => Room::Apart(send.data()?, recv),
                 None => Room::Together(recv),
             };
-            let views = self.team.views_in(call, placement, room)?;
+            let mut views = View::none();
+            self.team.find_views(call, placement, room, &mut views)?;
             // SAFETY: the views are apart, as one borrow is exclusive. Nobody can change the send
             // buffer during `'env`, and the loan keeps the other until the collective has ended.
             let started = unsafe { self.team.start_lent(call, &views) }?;

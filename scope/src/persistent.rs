@@ -155,7 +155,8 @@ impl<'env> Loans<'env> {
         (mut call, placement): (Call<'_>, &Placement),
         room: Room<Data>,
     ) -> Result<usize> {
-        let views: [View; 2] = self.team.views_in(&mut call, placement, room)?;
+        let mut views = View::none();
+        self.team.find_views(&mut call, placement, room, &mut views)?;
         // SAFETY: the views are apart and lie in `room`, and the table closes the plan before `'env`
         // ends. The team's transport is borrowed for that long too.
         unsafe {

@@ -8,6 +8,7 @@ use farside_collectives::{Phase, Plan, Started};
 use farside_transport::{Error, Flight, Request, Result, Status, Transport, Watch, abort, error};
 use smallvec::SmallVec;
 use std::cell::{RefCell, RefMut};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 /// A table with fewer entries than this grows without looking for those that are over.
@@ -90,7 +91,7 @@ impl Operation {
     }
 }
 
-#[inline(never)]
+#[inline(always)]
 fn finish_message(transport: &Transport, request: Request, room: &str) -> Result<Status> {
     check_fit(transport.finish(request)?, room)
 }
@@ -213,15 +214,22 @@ impl Table {
     /// `transport` must outlive the table.
     #[inline(always)]
     pub unsafe fn add(&self, transport: &Transport, operation: Operation) -> usize {
+        // With no drop to run on a panic, it can stay in registers until it has its place.
+        let operation = ManuallyDrop::new(operation);
         let places = &mut *self.0.borrow_mut();
-        let place = places.vacant.pop().unwrap_or_else(|| {
-            places.all.push(None);
-            places.all.len() - 1
-        });
+        let all = &mut places.all;
+        let place = places.vacant.pop().unwrap_or(all.len());
+        if place == all.capacity() {
+            all.reserve(1);
+        }
+        let (operation, len) = (ManuallyDrop::into_inner(operation), all.len().max(place + 1));
         let entry = Entry { operation, transport: transport.into(), is_held: true };
-        // The place is vacant, so there is nothing to drop.
-        std::mem::forget(places.all[place].replace(entry));
-        let len = places.all.len();
+        // SAFETY: the place is within the capacity. It is either vacant, or the first after the end,
+        // so nothing is overwritten and all `len` places are initialized. `push` would copy it twice.
+        unsafe {
+            all.as_mut_ptr().add(place).write(Some(entry));
+            all.set_len(len);
+        }
         if len >= SWEPT_MIN && len == places.all.capacity() && places.vacant.is_empty() {
             places.sweep();
         }

@@ -33,7 +33,6 @@ pub use endpoint::Ticket;
 pub use error::{Error, ErrorKind, Result, abort, abort_status, warn};
 pub use handle::job::Job;
 pub use handle::matched::Matched;
-pub use handle::one_shot::OneShot;
 pub use handle::partitioned::{PartitionedRecv, PartitionedSend};
 pub use handle::region::Region;
 pub use handle::remote::{Batch, Remote, WordAtomic};

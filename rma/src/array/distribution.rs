@@ -21,10 +21,15 @@ impl Distribution {
     /// The owner of an element, and its index there.
     #[inline(always)]
     pub fn locate(self, index: usize) -> (Rank, usize) {
-        // The estimate is the quotient, or one less.
-        let estimate = ((index as u128 * self.reciprocal as u128) >> usize::BITS) as usize;
+        #[cold]
+        fn divide(index: usize, block: usize) -> (Rank, usize) {
+            (index / block, index % block)
+        }
+        // It is never too high, and too low only if `index * block` is near 2^64 or above.
+        let product = index.wrapping_add(1) as u128 * self.reciprocal as u128;
+        let estimate = (product >> usize::BITS) as usize;
         let rest = index - estimate * self.block;
-        if rest < self.block { (estimate, rest) } else { (estimate + 1, rest - self.block) }
+        if rest < self.block { (estimate, rest) } else { divide(index, self.block) }
     }
 
     pub fn range_of(self, rank: Rank) -> Range<usize> {

@@ -134,13 +134,13 @@ impl<T: Pod> Remote<T> {
     /// Copies `values` to a place, such as an index. On return `values` may be reused; they are
     /// certain to have arrived only after a [flush](Remote::flush) or a signal, or
     /// [with](Remote::with_completion) remote completion.
-    #[inline]
+    #[inline(always)]
     pub fn put(&self, to: impl Place, values: &[T]) -> Result<()> {
         self.put_from(to, values, 0)
     }
 
     /// As [`Remote::put`], for those of `values` that `from` selects.
-    #[inline]
+    #[inline(always)]
     pub fn put_from(&self, to: impl Place, values: &[T], from: impl Place) -> Result<()> {
         // SAFETY: `values` is borrowed until this call returns, and it first waits for local
         // completion.
@@ -169,13 +169,13 @@ impl<T: Pod> Remote<T> {
     }
 
     /// Fills `values` from a place, such as an index. It is complete on return.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, from: impl Place, values: &mut [T]) -> Result<()> {
         self.get_into(from, values, 0)
     }
 
     /// As [`Remote::get`], for those of `values` that `into` selects.
-    #[inline]
+    #[inline(always)]
     pub fn get_into(&self, from: impl Place, values: &mut [T], into: impl Place) -> Result<()> {
         let values = Raw::of_mut(cast_slice_mut(values));
         // SAFETY: `values` is borrowed until this call returns, and it first waits for local

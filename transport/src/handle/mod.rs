@@ -4,7 +4,6 @@ mod access;
 pub(crate) mod job;
 pub(crate) mod matched;
 mod messaging;
-pub(crate) mod one_shot;
 pub(crate) mod partitioned;
 pub(crate) mod region;
 pub(crate) mod remote;

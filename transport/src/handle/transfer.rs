@@ -125,3 +125,14 @@ impl Drop for Transfer {
         }
     }
 }
+
+impl Transport {
+    /// Cancels a receive that nothing has matched, and lets any other request finish with its `memory`.
+    #[cold]
+    pub fn give_up(&self, request: Request, memory: Memory) {
+        self.with(|worker| {
+            worker.cancel(&request);
+            worker.abandon(request, Box::new(memory));
+        });
+    }
+}

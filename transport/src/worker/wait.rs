@@ -72,20 +72,6 @@ impl Shared {
         outcome.expect("only an outcome ends a wait")
     }
 
-    /// Makes as many rounds of progress as a wait does before it looks at the clock, or fewer if
-    /// `ready` is true.
-    #[inline(always)]
-    pub(super) fn poll_briefly(&self, ready: impl Fn(&mut Worker) -> bool) -> bool {
-        let tripwire = Tripwire(self);
-        let is_ready = (0..BURST).any(|_| {
-            let mut core = self.lock.enter();
-            core.progress();
-            ready(&mut core.worker)
-        });
-        tripwire.disarm();
-        is_ready
-    }
-
     /// Makes one round of progress, and asks `ready`. A program that only ever tests still wakes
     /// its peers, notices their death, and shares its core.
     #[inline(always)]

@@ -1,12 +1,13 @@
 //! One way to wait for operations of any kind: for one, for any of several, or as a future.
 
-use crate::{Flight, Request, Result, StallTimer, Transport, Worker, error};
+use crate::worker::wait::BURST;
+use crate::{Flight, Host, Request, Result, StallTimer, Transport, Worker, error};
 use smallvec::SmallVec;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 /// How long a future's poll waits for a quiet worker. Waking the reactor would take longer.
-const LINGER: Duration = Duration::from_micros(20);
+const LINGER: Duration = Duration::from_micros(100);
 /// How long it stays while the worker is moving data.
 const LINGER_MAX: Duration = Duration::from_millis(1);
 
@@ -56,9 +57,9 @@ pub(super) enum Condition {
 }
 
 impl Condition {
-    #[inline]
-    pub fn holds(self, worker: &mut Worker) -> bool {
-        let holds = match self {
+    #[inline(always)]
+    pub fn holds(&self, worker: &mut Worker) -> bool {
+        let holds = match *self {
             Self::Message(id) => worker.is_message_over(id, false),
             Self::Awaited(id) => worker.is_message_over(id, true),
             Self::Flight(flight) => flight.is_done(worker),
@@ -116,18 +117,17 @@ impl<'a> Watch<'a> {
     }
 
     /// Polls an operation as a future.
-    #[inline]
+    #[inline(always)]
     pub fn poll<T>(
         operation: &mut (impl Watched<Output = Result<T>> + ?Sized),
         context: &Context<'_>,
     ) -> Poll<Result<T>> {
         let mut patience = None;
-        while let Some(Watch(Some((transport, condition)))) = operation.watch() {
-            let condition = match condition {
-                Condition::Message(id) => Condition::Awaited(id),
-                other => other,
-            };
-            if !transport.linger(condition, &mut patience) {
+        while let Some(Watch(Some((transport, mut condition)))) = operation.watch() {
+            if let Condition::Message(id) = condition {
+                condition = Condition::Awaited(id);
+            }
+            if !transport.linger(&condition, &mut patience) {
                 transport.wake_when(condition, context.waker())?;
                 return Poll::Pending;
             }
@@ -179,36 +179,49 @@ struct Patience {
     limit: Duration,
 }
 
-impl Transport {
-    /// Makes progress for as long as `patience` lasts, and returns whether `condition` holds.
-    fn linger(&self, condition: Condition, patience: &mut Option<Patience>) -> bool {
-        let shared = &*self.0;
-        // Of futures that are polled in a row, only the first holds up the executor.
-        let is_brief = shared.crowded || shared.reactor.is_busy();
-        // A caller that comes back has seen an event, and must not do so for ever.
-        if patience.is_some() && (is_brief || !self.has_patience(patience)) {
-            return false;
-        }
-        loop {
-            let holds = !is_brief && shared.poll_briefly(|worker| condition.holds(worker))
-                || self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
-            if holds && !matches!(condition, Condition::Event(_)) {
-                return true;
-            }
-            if !self.has_patience(patience) || holds || is_brief {
-                return holds;
-            }
-        }
-    }
-
-    fn has_patience(&self, patience: &mut Option<Patience>) -> bool {
-        let (now, events) = (self.0.node.host().now(), self.with(|worker| worker.events()));
+impl Patience {
+    /// Whether there is any left. The first call sets it.
+    fn lasts(patience: &mut Option<Self>, host: &dyn Host, worker: &Worker) -> bool {
+        let (now, events) = (host.now(), worker.events());
         let until = now + LINGER;
-        let patience = patience.get_or_insert(Patience { events, until, limit: now + LINGER_MAX });
+        let patience = patience.get_or_insert(Self { events, until, limit: now + LINGER_MAX });
         if std::mem::replace(&mut patience.events, events) != events {
             patience.until = until.min(patience.limit);
         }
         now < patience.until
+    }
+}
+
+impl Transport {
+    /// Waits for as long as `patience` lasts, and returns whether `condition` holds.
+    fn linger(&self, condition: &Condition, patience: &mut Option<Patience>) -> bool {
+        let shared = &*self.0;
+        // A poll must not sleep, and of those in a row only the first holds up the executor.
+        let is_brief = shared.crowded || shared.patience < LINGER_MAX || shared.reactor.is_busy();
+        let is_repeat = patience.is_some();
+        let mut lasts = |worker: &mut Worker| Patience::lasts(patience, shared.node.host(), worker);
+        // A caller comes back after each event, and must not do so for ever.
+        if matches!(condition, Condition::Event(_))
+            && (is_repeat && is_brief || !self.with(&mut lasts))
+        {
+            return false;
+        }
+        if is_brief {
+            return self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
+        }
+        // Further progress could take in the next message before its receive is posted.
+        if self.with(|worker| condition.holds(worker)) {
+            return true;
+        }
+        let (mut polls, mut holds) = (0, false);
+        let outcome = self.wait(
+            #[inline(always)]
+            |worker| {
+                (polls, holds) = (polls + 1, condition.holds(worker));
+                Ok((holds || polls > BURST && !lasts(worker)).then_some(()))
+            },
+        );
+        holds || outcome.is_err()
     }
 }
 
@@ -222,7 +235,7 @@ macro_rules! future_by {
         impl<$($generics)*> Future for $handle {
             type Output = $crate::Result<$output>;
 
-            #[inline]
+            #[inline(always)]
             fn poll(
                 self: std::pin::Pin<&mut Self>,
                 context: &mut std::task::Context<'_>,

@@ -32,7 +32,7 @@ pub fn the_everyday_collectives_are_methods(world: &Comm, lab: &Lab) -> Result<(
 
 pub fn blocks_of_any_sizes_arrive_in_rank_order(world: &Comm, lab: &Lab) -> Result<()> {
     let (me, size) = (lab.rank, lab.size);
-    for most in [1, 4, 12, 100, LONG / 4] {
+    for most in [1, 4, 7, 12, 14, 100, LONG / 4] {
         let (root, lens) =
             (lab.agree(size), Vec::from_iter((0..size * size).map(|_| lab.agree(most))));
         let between = |from, to| block(from, to, lens[from * size + to]);

@@ -135,7 +135,7 @@ impl Transport {
     }
 
     /// Completes the operations that went to the `wanted` ranks, all in one round trip.
-    #[inline]
+    #[inline(always)]
     pub fn flush_ranks(&self, completion: Completion, wanted: impl Fn(Rank) -> bool) -> Result<()> {
         let is_released = |to: &Attachment| wanted(to.owner());
         self.flush_each((completion, is_released), |_, _, rank| wanted(rank).then_some(completion))
@@ -143,7 +143,7 @@ impl Transport {
 
     /// Releases the deferred operations that `deferred` selects, and then flushes each endpoint
     /// with the completion that `completion` gives for it. `None` skips an endpoint.
-    #[inline]
+    #[inline(always)]
     fn flush_each(
         &self,
         deferred: (Completion, impl Fn(&Attachment) -> bool),
@@ -153,6 +153,15 @@ impl Transport {
             fence(SeqCst);
             return Ok(());
         }
+        self.flush_outstanding(deferred, completion)
+    }
+
+    #[inline(never)]
+    fn flush_outstanding(
+        &self,
+        deferred: (Completion, impl Fn(&Attachment) -> bool),
+        completion: impl Fn(&Worker, EndpointId, Rank) -> Option<Completion>,
+    ) -> Result<()> {
         // Most flushes wait for one endpoint, and so allocate nothing.
         let (mut first, mut others) = (None, Vec::new());
         self.attempt(|worker| {

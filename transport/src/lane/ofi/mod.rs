@@ -37,7 +37,7 @@ use crate::job::settings::Settings;
 use crate::job::topology::{Cpus, Topology};
 use crate::{Result, error};
 use library::{Library, keeping_signal_handlers};
-use offer::{Offer, Terms, Visibility};
+use offer::{Offer, Terms};
 
 /// A provider of libfabric that the ofi lane can use, on one of its devices or interfaces.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,8 +49,6 @@ pub struct Provider {
     pub domain: String,
     /// Whether it can reach other machines.
     pub crosses_nodes: bool,
-    /// Whether a signal can follow its data at once. If not, it waits for a round trip.
-    pub orders_writes: bool,
 }
 
 /// The providers of this machine, in the order in which a job tries them. Loads libfabric.
@@ -63,11 +61,10 @@ pub fn providers() -> Result<Vec<Provider>> {
     let find = |across_hosts| keeping_signal_handlers(|| offer::find(library, None, across_hosts));
     let (all, far) = (find(false)?, find(true)?);
     let mut providers = Vec::new();
-    for Offer { terms: Terms { provider, domain, visibility, .. }, .. } in all {
+    for Offer { terms: Terms { provider, domain, .. }, .. } in all {
         let is_it = |far: &Offer| far.terms.provider == provider && far.terms.domain == domain;
         let crosses_nodes = far.iter().any(is_it);
-        let orders_writes = visibility == Visibility::Ordered;
-        let provider = Provider { name: provider, domain, crosses_nodes, orders_writes };
+        let provider = Provider { name: provider, domain, crosses_nodes };
         if !providers.contains(&provider) {
             providers.push(provider);
         }

@@ -6,7 +6,7 @@ use crate::Worker;
 impl Worker<'_> {
     /// Whether a wait for the request with that `id` would return at once, or it has ended. If not,
     /// its peer's library is wanted. A receive from any rank that `is_patient` never gives up.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_message_over(&mut self, id: u64, is_patient: bool) -> bool {
         let (request, operations) = (Request(id), &self.state.messages.operations);
         let Some(place) = operations.place_of(id) else { return true };
