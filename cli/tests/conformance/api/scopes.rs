@@ -69,6 +69,7 @@ pub fn a_scope_that_is_left_early_cancels_its_messages(world: &Comm, lab: &Lab) 
 
 pub fn an_abandoned_collective_fails_the_job(lab: &Lab) {
     let outcome = lab.run(|world| {
+        lab.meet(); // or a rank may still be starting when the job fails
         if lab.rank == 0 {
             let mut values = [0u8];
             let left = world.scope(|scope| {
