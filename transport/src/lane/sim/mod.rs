@@ -33,6 +33,7 @@
 //! ```
 
 mod adapters;
+mod affinity;
 mod bootstrap;
 mod device;
 mod fabric;
@@ -172,6 +173,7 @@ impl Sim {
         let fabric = self.fabric(ranks);
         let scheduler = Arc::new(Scheduler::new(title, fabric.clone(), bounds));
         let board = Arc::default();
+        let _cpu = affinity::OneCpu::take();
         scheduler.run(|rank| body(Node::new(rank, &scheduler, &fabric, &board)))
     }
 
