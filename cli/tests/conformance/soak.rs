@@ -6,6 +6,9 @@ use farside::{Comm, Lock, Op, Result};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 
+/// The unused mappings of each neighbour's memory that a rank may keep.
+const VIEWS_KEPT: u64 = 12;
+
 mod communicators_windows_and_plans_come_and_go {
     tests!([shm ofi], [3], Script::WholeJob(|lab| super::soak(lab, lab.times(500))));
 }
@@ -18,7 +21,8 @@ mod full_only {
 }
 
 /// Each resource that a rank holds: its name, its amount, and how much that may vary with timing.
-fn holdings(world: &Comm) -> [(&'static str, u64, u64); 6] {
+fn holdings(world: &Comm, lab: &Lab) -> [(&'static str, u64, u64); 6] {
+    let neighbours = lab.others().filter(|&rank| !lab.are_apart(lab.rank, rank)).count() as u64;
     let descriptors = Vec::from_iter(fs::read_dir("/proc/self/fd").unwrap().flatten());
     let is_arena = |link: std::path::PathBuf| link.to_string_lossy().starts_with("/memfd:farside");
     let arenas = descriptors.iter().filter(|fd| fs::read_link(fd.path()).is_ok_and(is_arena));
@@ -33,7 +37,7 @@ fn holdings(world: &Comm) -> [(&'static str, u64, u64); 6] {
         ("resident bytes", resident << 10, 8 << 20),
         ("bytes of shared memory", shared, 0),
         ("descriptors", descriptors.len() as u64, 0),
-        ("mappings", mappings as u64, 8),
+        ("mappings", mappings as u64, 8 + VIEWS_KEPT * neighbours),
         ("registrations", stats.registrations - stats.deregistrations, 0),
     ]
 }
@@ -61,7 +65,7 @@ fn soak(lab: &Lab, rounds: usize) {
         let settle = |rounds| {
             (0..rounds).try_for_each(|round| one_round(world, round))?;
             lab.settle(world)?;
-            let held = holdings(world);
+            let held = holdings(world, lab);
             lab.meet();
             Result::<_>::Ok(held)
         };

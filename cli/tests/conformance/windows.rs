@@ -79,7 +79,9 @@ fn lock_all_takes_only_what_it_touches(world: &Comm, lab: &Lab) -> Result<()> {
         epoch()?;
         let before = world.stats().connections;
         epoch()?;
-        assert_eq!(world.stats().connections, before);
+        if lab.keeps_connections() {
+            assert_eq!(world.stats().connections, before);
+        }
     }
     lab.meet();
     if lab.rank > 1 {
