@@ -33,6 +33,8 @@ static atomic_long *turns;
 /* Outside the library, which would otherwise take rank 0's messages early. */
 static void meet(void) {
     if (!turns) return (void)MPI_Barrier(WORLD);
+    /* A poll sends the agent off duty, or it would find each message before the receive does. */
+    if (!rank) MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &(int){0}, MPI_STATUS_IGNORE);
     long turn = ++turns[rank];
     while (turns[!rank] < turn) sched_yield();
 }
