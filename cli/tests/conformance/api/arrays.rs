@@ -128,10 +128,9 @@ pub fn a_batch_takes_a_work_request_for_hundreds_of_updates(world: &Comm, lab: &
     let indices = Vec::from_iter((0..5000).map(|_| theirs.start + lab.choose(theirs.len())));
     array.load(theirs.start)?; // it attaches
     array.sync()?;
-    let before = world.stats();
+    let before = world.stats().work_requests;
     array.accumulate_each(&indices, &vec![1; indices.len()], Op::BitXor)?;
-    let after = world.stats();
-    let posted = (after.work_requests - after.probes) - (before.work_requests - before.probes);
+    let posted = world.stats().work_requests - before;
     assert!(posted < 50, "{posted} work requests");
     array.sync()
 }
