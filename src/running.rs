@@ -31,7 +31,7 @@ use farside_transport::{Memory, Watch, Watched, already_concluded, future_by};
 /// ```
 #[must_use = "only waiting gives the buffers back"]
 pub struct Running<B> {
-    /// A collective leaves when its outcome is taken. A message stays, since moving it is slow.
+    /// Present until its outcome is taken. A message is finished in place, since moving it is slow.
     operation: Option<Operation<B>>,
 }
 
@@ -74,14 +74,16 @@ impl<B> Watched for Running<B> {
 
     #[inline(always)]
     fn conclude(&mut self) -> Result<B> {
-        match &mut self.operation {
+        let outcome = match &mut self.operation {
             Some(Operation::Message(it, _)) if it.is_idle() => it.finish().map(|(_, value)| value),
             Some(Operation::Message(message, finish)) => finish(message),
             collective => match collective.take() {
                 Some(Operation::Collective(started, restore)) => restore(started.wait()),
                 _ => Err(already_concluded()),
             },
-        }
+        };
+        std::mem::forget(self.operation.take()); // a finished message owns nothing
+        outcome
     }
 }
 

@@ -247,7 +247,9 @@ impl Started {
 impl Drop for Started {
     #[inline]
     fn drop(&mut self) {
-        if let State::Running(task) = self.take() {
+        if matches!(self.0, State::Running(_))
+            && let State::Running(task) = self.take()
+        {
             task.detach();
         }
     }

@@ -12,12 +12,7 @@ pub struct OneShot<B> {
     /// Present until it is taken.
     value: Option<B>,
     /// Present while the container's bytes may be in use.
-    run: Option<Run<B>>,
-}
-
-struct Run<B> {
-    transport: Transport,
-    request: Request,
+    run: Option<(Transport, Request)>,
     into_memory: fn(B) -> Memory,
 }
 
@@ -82,17 +77,19 @@ impl<B> OneShot<B> {
         };
         let run = match started {
             Ok(request) if request.was_instant() => None,
-            Ok(request) => Some(Run { transport: transport.clone(), request, into_memory }),
+            Ok(request) => Some((transport.clone(), request)),
             Err(refusal) => return Err(giving_back(refusal, storage)),
         };
-        Ok(Self { value: Some(wrap(storage)), run })
+        Ok(Self { value: Some(wrap(storage)), run, into_memory })
     }
 
     /// What a wait for it waits for, unless its value has been taken.
     #[inline]
     pub fn watch(&self) -> Option<Watch<'_>> {
-        let Some(run) = &self.run else { return self.value.is_some().then_some(Watch::OVER) };
-        Some(Watch::message(&run.transport, &run.request))
+        match &self.run {
+            Some((transport, request)) => Some(Watch::message(transport, request)),
+            None => self.value.is_some().then_some(Watch::OVER),
+        }
     }
 
     /// Whether it was over as soon as it started, or has been waited for.
@@ -105,7 +102,7 @@ impl<B> OneShot<B> {
     #[inline(always)]
     pub fn finish(&mut self) -> Result<(Result<Status>, B)> {
         let status = match self.run.take() {
-            Some(run) => run.transport.finish(run.request),
+            Some((transport, request)) => transport.finish(request),
             None => Ok(Status::default()),
         };
         Ok((status, self.value.take().ok_or_else(already_concluded)?))
@@ -115,10 +112,10 @@ impl<B> OneShot<B> {
 impl<B> Drop for OneShot<B> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(Run { transport, request, into_memory }) = self.run.take()
+        if let Some((transport, request)) = self.run.take()
             && let Some(value) = self.value.take()
         {
-            transport.give_up(request, into_memory(value));
+            transport.give_up(request, (self.into_memory)(value));
         }
     }
 }

@@ -20,6 +20,12 @@ pub struct Loan<'scope, B> {
 }
 
 impl<B> Loan<'_, B> {
+    /// Whether it is still to be concluded.
+    #[inline]
+    pub(crate) fn is_active(&self) -> bool {
+        self.buffer.is_some()
+    }
+
     /// What a wait for it waits for, unless it has been concluded.
     #[inline]
     pub fn watch(&self) -> Option<Watch<'_>> {
@@ -64,6 +70,12 @@ impl<'env> Loans<'env> {
         Some(unsafe { self.table.add(transport, operation) })
     }
 
+    /// A handle on no operation.
+    #[inline(always)]
+    pub(crate) fn idle<B>(&self) -> Loan<'_, B> {
+        Loan { table: &self.table, place: None, buffer: None }
+    }
+
     /// Runs `start` with the elements of `buffer`, which nobody else can reach until it is concluded.
     #[inline(always)]
     fn lend<T, B: BufMut<T> + 'env>(
@@ -71,7 +83,7 @@ impl<'env> Loans<'env> {
         buffer: B,
         start: impl FnOnce(Data) -> Result<Begun<'env>>,
     ) -> Result<Loan<'_, B>> {
-        let mut loan = Loan { table: &self.table, place: None, buffer: None };
+        let mut loan = self.idle();
         // SAFETY: it is made from a value here.
         let parts =
             unsafe { loan.buffer.insert(MaybeUninit::new(buffer)).assume_init_mut() }.parts();

@@ -11,16 +11,17 @@ pub struct LentTransfer<'scope, 'env, T, B: BufMut<T>> {
     direction: Direction,
     parts: B::Parts,
     data: Data,
-    run: Option<Loan<'scope, ()>>,
+    run: Loan<'scope, ()>,
+    /// The sender, the tag and the size of the last message. Copying more would be slow.
     last: Status,
 }
 
 impl<T, B: BufMut<T>> LentTransfer<'_, '_, T, B> {
     #[inline]
     fn check_idle(&self, call: &str) -> Result<()> {
-        match self.run {
-            Some(_) => Err(error!(Phase, "{call} is not allowed after start: call wait first")),
-            None => Ok(()),
+        match self.run.is_active() {
+            true => Err(error!(Phase, "{call} is not allowed after start: call wait first")),
+            false => Ok(()),
         }
     }
 
@@ -33,27 +34,28 @@ impl<T, B: BufMut<T>> LentTransfer<'_, '_, T, B> {
     }
 
     /// Starts a run.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self) -> Result<()> {
         self.check_idle("start")?;
         let (data, room) = (self.data.clone(), std::any::type_name::<B>());
         // SAFETY: this took a borrow for `'env`, and lends it no more until the run has ended.
-        self.run =
-            Some(self.loans.plain(unsafe { self.loans.message(self.direction, data, room) }?));
+        self.run = self.loans.plain(unsafe { self.loans.message(self.direction, data, room) }?);
         Ok(())
     }
 
     /// What a wait for it waits for, unless it is idle.
     #[inline]
     pub fn watch(&self) -> Option<Watch<'_>> {
-        self.run.as_ref()?.watch()
+        self.run.watch()
     }
 
     /// Waits until it is idle, which it is after an error too. Returns the last status.
     #[inline]
     pub fn wait(&mut self) -> Result<Status> {
-        if let Some(mut run) = self.run.take() {
-            self.last = run.conclude()?.1;
+        if self.run.is_active() {
+            let ((), status) = self.run.conclude()?;
+            (self.last.source, self.last.tag) = (status.source, status.tag);
+            self.last.sent = status.sent;
         }
         Ok(self.last)
     }
@@ -143,8 +145,8 @@ impl<'env> Loans<'env> {
         mut buffer: B,
     ) -> Result<LentTransfer<'_, 'env, T, B>> {
         let parts = buffer.parts();
-        let data = B::data_of(&parts)?;
-        Ok(LentTransfer { loans: self, direction, parts, data, run: None, last: Status::default() })
+        let (data, run) = (B::data_of(&parts)?, self.idle());
+        Ok(LentTransfer { loans: self, direction, parts, data, run, last: Status::default() })
     }
 
     /// # Safety

@@ -156,6 +156,25 @@ impl Places {
         self.all[place].as_mut().expect("an operation keeps its place while it has a handle")
     }
 
+    /// Whether it has nothing to end, report or free.
+    #[inline(always)]
+    fn is_bare(&self) -> bool {
+        let has_memory = self.all.spilled() || self.vacant.capacity() > 0;
+        self.all.is_empty() && self.failure.is_none() && !has_memory
+    }
+
+    #[inline]
+    fn finish_all(&mut self) -> Result<()> {
+        self.failure.take().map_or(Ok(()), Err)?;
+        // Receives come first. If two ranks refuse each other's message, neither send ever ends.
+        self.finish_receives()?;
+        let all = &mut self.all;
+        all.iter_mut().filter_map(Option::take).try_for_each(|entry| entry.finish().map(drop))?;
+        // SAFETY: shortening only forgets the places, all of which are vacant.
+        unsafe { all.set_len(0) };
+        Ok(())
+    }
+
     /// Ends all receives, as far as the first error. One that refuses its message ends out of turn,
     /// since the earlier ones may wait for what that message's sender does next.
     #[inline]
@@ -205,7 +224,7 @@ impl Places {
 
 /// Dropping it cancels what is left.
 #[derive(Default)]
-pub(crate) struct Table(RefCell<Places>);
+pub(crate) struct Table(RefCell<ManuallyDrop<Places>>);
 
 impl Table {
     /// Takes over an operation that has started, and returns its place.
@@ -216,7 +235,7 @@ impl Table {
     pub unsafe fn add(&self, transport: &Transport, operation: Operation) -> usize {
         // With no drop to run on a panic, it can stay in registers until it has its place.
         let operation = ManuallyDrop::new(operation);
-        let places = &mut *self.0.borrow_mut();
+        let places = &mut **self.0.borrow_mut();
         let all = &mut places.all;
         let place = places.vacant.pop().unwrap_or(all.len());
         if place == all.capacity() {
@@ -256,9 +275,9 @@ impl Table {
     }
 
     /// Waits for an operation, and removes it.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&self, place: usize) -> Result<Status> {
-        let places = &mut *self.0.borrow_mut();
+        let places = &mut **self.0.borrow_mut();
         let entry = places.all[place].take().expect("an operation ends once");
         if place + 1 == places.all.len() {
             std::mem::forget(places.all.pop()); // it is vacant
@@ -269,23 +288,17 @@ impl Table {
     }
 
     /// Waits for all operations, as far as the first error.
-    #[inline]
+    #[inline(always)]
     pub fn finish_all(&mut self) -> Result<()> {
         let places = self.0.get_mut();
-        places.failure.take().map_or(Ok(()), Err)?;
-        // Receives come first. If two ranks refuse each other's message, neither send ever ends.
-        places.finish_receives()?;
-        let all = &mut places.all;
-        all.iter_mut().filter_map(Option::take).try_for_each(|entry| entry.finish().map(drop))?;
-        // SAFETY: shortening only forgets the places, all of which are vacant.
-        unsafe { all.set_len(0) };
-        Ok(())
+        if places.is_bare() { Ok(()) } else { places.finish_all() }
     }
 
+    /// Cancels what is left, and frees the memory.
     #[cold]
-    fn cancel_all(&mut self) {
+    fn clear(&mut self) {
         let guard = NoUnwinding;
-        for entry in self.0.get_mut().all.drain(..).flatten() {
+        for entry in std::mem::take(&mut **self.0.get_mut()).all.into_iter().flatten() {
             let transport = entry.transport();
             entry.operation.cancel(transport);
         }
@@ -294,10 +307,10 @@ impl Table {
 }
 
 impl Drop for Table {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        if !self.0.get_mut().all.is_empty() {
-            self.cancel_all();
+        if !self.0.get_mut().is_bare() {
+            self.clear();
         }
     }
 }

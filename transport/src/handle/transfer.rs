@@ -3,6 +3,7 @@
 use crate::{Data, Envelope, Fit, Memory, Request, Result, Selector, Status, Transport};
 use crate::{Watch, error};
 use farside_datatype::Layout;
+use std::mem::ManuallyDrop;
 
 /// What a [`Transfer`] does each time that it is started.
 #[derive(Clone, Copy, Debug)]
@@ -25,10 +26,13 @@ impl Direction {
     /// Until the request has ended, `data` must be valid for reads, and if it is received for writes.
     #[inline(always)]
     pub unsafe fn start(self, transport: &Transport, data: Data) -> Result<Request> {
+        // With no drop to run on a panic, what the closure holds can stay in registers.
+        let data = ManuallyDrop::new(data);
         // SAFETY: the caller keeps the data valid for as long as the request lasts.
         transport.attempt(
             #[inline(always)]
-            |worker| unsafe {
+            move |worker| unsafe {
+                let data = ManuallyDrop::into_inner(data);
                 match self {
                     Self::Send { to, synchronous } => worker.start_send(to, data, synchronous),
                     Self::Recv(from, fit) => worker.start_recv(from, data, fit),

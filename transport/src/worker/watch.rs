@@ -1,5 +1,6 @@
 //! One way to wait for operations of any kind: for one, for any of several, or as a future.
 
+use crate::worker::Core;
 use crate::worker::wait::BURST;
 use crate::{Flight, Host, Request, Result, StallTimer, Transport, Worker, error};
 use smallvec::SmallVec;
@@ -65,7 +66,7 @@ impl Condition {
             Self::Flight(flight) => flight.is_done(worker),
             Self::Event(seen) => worker.events() != seen,
         };
-        holds || worker.check().is_err()
+        holds || worker.is_closed()
     }
 }
 
@@ -124,10 +125,15 @@ impl<'a> Watch<'a> {
     ) -> Poll<Result<T>> {
         let mut patience = None;
         while let Some(Watch(Some((transport, mut condition)))) = operation.watch() {
-            if let Condition::Message(id) = condition {
-                condition = Condition::Awaited(id);
-            }
-            if !transport.linger(&condition, &mut patience) {
+            let holds = match condition {
+                Condition::Message(id) => {
+                    condition = Condition::Awaited(id);
+                    transport.linger(&mut patience, move |it| Condition::Awaited(id).holds(it))
+                }
+                Condition::Event(_) if !transport.may_go_on(&mut patience) => false,
+                _ => transport.linger(&mut patience, move |it| condition.holds(it)),
+            };
+            if !holds {
                 transport.wake_when(condition, context.waker())?;
                 return Poll::Pending;
             }
@@ -193,31 +199,41 @@ impl Patience {
 }
 
 impl Transport {
+    /// Whether a poll makes only one round of progress. It must not sleep, and of polls in a row only
+    /// the first holds up the executor.
+    #[inline]
+    fn polls_briefly(&self) -> bool {
+        self.0.crowded || self.0.patience < LINGER_MAX || self.0.reactor.is_busy()
+    }
+
+    /// Whether a poll may wait for one more event. It must not do so for ever.
+    fn may_go_on(&self, patience: &mut Option<Patience>) -> bool {
+        (patience.is_none() || !self.polls_briefly())
+            && self.with(|worker| Patience::lasts(patience, self.0.node.host(), worker))
+    }
+
     /// Waits for as long as `patience` lasts, and returns whether `condition` holds.
-    fn linger(&self, condition: &Condition, patience: &mut Option<Patience>) -> bool {
-        let shared = &*self.0;
-        // A poll must not sleep, and of those in a row only the first holds up the executor.
-        let is_brief = shared.crowded || shared.patience < LINGER_MAX || shared.reactor.is_busy();
-        let is_repeat = patience.is_some();
-        let mut lasts = |worker: &mut Worker| Patience::lasts(patience, shared.node.host(), worker);
-        // A caller comes back after each event, and must not do so for ever.
-        if matches!(condition, Condition::Event(_))
-            && (is_repeat && is_brief || !self.with(&mut lasts))
-        {
-            return false;
-        }
-        if is_brief {
-            return self.test(|worker| Ok(condition.holds(worker))).unwrap_or(true);
+    #[inline(never)]
+    fn linger(
+        &self,
+        patience: &mut Option<Patience>,
+        condition: impl Fn(&mut Worker) -> bool + Copy,
+    ) -> bool {
+        if self.polls_briefly() {
+            return self.test(|worker| Ok(condition(worker))).unwrap_or(true);
         }
         // Further progress could take in the next message before its receive is posted.
-        if self.with(|worker| condition.holds(worker)) {
+        if self.with(condition) {
             return true;
         }
+        let mut lasts = |worker: &mut Worker| Patience::lasts(patience, self.0.node.host(), worker);
         let (mut polls, mut holds) = (0, false);
-        let outcome = self.wait(
+        let outcome = self.0.wait(
+            &mut StallTimer::default(),
+            Core::describe,
             #[inline(always)]
-            |worker| {
-                (polls, holds) = (polls + 1, condition.holds(worker));
+            |Core { worker, .. }| {
+                (polls, holds) = (polls + 1, condition(worker));
                 Ok((holds || polls > BURST && !lasts(worker)).then_some(()))
             },
         );

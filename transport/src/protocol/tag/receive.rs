@@ -6,7 +6,7 @@ use super::{CHARGE_MIN, Fit, Lead, Owner, Request, Selector, Status};
 use crate::endpoint::{EndpointId, Ticket};
 use crate::protocol::State;
 use crate::protocol::am::{Am, Label, Offer};
-use crate::{Data, Raw, Result, Worker, error};
+use crate::{Data, Rank, Raw, Result, Worker, error};
 
 /// A message that a probe has taken out of the queue, so that no other receive can match it.
 pub struct Claimed(Arrival);
@@ -27,13 +27,21 @@ impl Worker<'_> {
     pub unsafe fn start_recv(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
         match data.into_contiguous() {
             Ok(bytes) => self.post(from, bytes, fit),
-            Err(data) => self.post_gapped(from, data, fit),
+            Err(data) => self.post_gapped(from.peer, from.context, from.tag, data, fit),
         }
     }
 
+    /// It takes the selector in parts, so that its caller need not keep that in memory.
     #[inline(never)]
-    fn post_gapped(&mut self, from: Selector, data: Data, fit: Fit) -> Result<Request> {
-        self.post(from, data, fit)
+    fn post_gapped(
+        &mut self,
+        peer: Option<Rank>,
+        context: u64,
+        tag: Option<u32>,
+        data: Data,
+        fit: Fit,
+    ) -> Result<Request> {
+        self.post(Selector { peer, context, tag }, data, fit)
     }
 
     /// It is compiled apart for bytes with no gaps, which then stay in registers.

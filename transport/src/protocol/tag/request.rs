@@ -43,7 +43,7 @@ impl Worker<'_> {
     }
 
     #[inline(always)]
-    fn is_complete_at(&mut self, index: usize) -> bool {
+    pub(super) fn is_complete_at(&mut self, index: usize) -> bool {
         let messages = &mut self.state.messages;
         let operation = &messages.operations[index];
         match (&operation.stage, operation.endpoint) {
