@@ -29,7 +29,7 @@ pub(super) struct Ring {
 }
 
 /// What the receiver tells the sender.
-#[repr(align(128))]
+#[repr(C, align(128))]
 struct Line {
     taken: AtomicU64,
     /// How many messages it has taken that found no slot. It is only a sign of life, and orders nothing.
