@@ -27,9 +27,11 @@ use std::task::{Context, Poll};
 /// # Futures
 ///
 /// Any executor can drive a request. A poll makes progress for up to 100 µs, or 1 ms while data keeps
-/// moving. After that a thread of the library waits in its place, sleeps while nothing happens, and
-/// wakes the task. Dropping a future is the same as dropping the request. An awaited receive from any
-/// rank goes on waiting after all other ranks have finished, since another task may still send.
+/// moving. It makes only one round if ranks outnumber cores, if another future is pending, or if
+/// `FARSIDE_SPIN` is under 1 ms. After that a thread of the library waits in its place, sleeps while
+/// nothing happens, and wakes the task. Dropping a future is the same as dropping the request. An
+/// awaited receive from any rank goes on waiting after all other ranks have finished, since another
+/// task may still send.
 ///
 /// ```
 /// use farside::{Collective, Op};
