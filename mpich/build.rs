@@ -26,7 +26,7 @@ fn sort_of(kind: Kind) -> Option<String> {
 }
 
 /// How a parameter crosses from the program to the library.
-enum Passage {
+enum Conversion {
     Unchanged,
     /// By this function of `src/pointers.rs`.
     Special(&'static str),
@@ -38,26 +38,26 @@ enum Passage {
     Array(String, String),
 }
 
-fn passage(call: &Call, parameter: &Parameter) -> Passage {
+fn conversion(call: &Call, parameter: &Parameter) -> Conversion {
     let &Parameter { name, kind, length, .. } = parameter;
     let Some(sort) = sort_of(kind) else {
         return match kind {
             // The address of a constant is the constant itself.
-            Kind::Buffer if call.name != "MPI_Get_address" => Passage::Special("buffer"),
-            Kind::Weights => Passage::Special("weights"),
-            _ => Passage::Unchanged,
+            Kind::Buffer if call.name != "MPI_Get_address" => Conversion::Special("buffer"),
+            Kind::Weights => Conversion::Special("weights"),
+            _ => Conversion::Unchanged,
         };
     };
     let length = match length {
-        None if is_pointer(parameter) => return Passage::One(sort),
-        None => return Passage::Value(sort),
+        None if is_pointer(parameter) => return Conversion::One(sort),
+        None => return Conversion::Value(sort),
         // The table gives no length where the elements are never constants.
-        Some(length) if length.is_empty() || !call.is_supported => return Passage::Unchanged,
+        Some(length) if length.is_empty() || !call.is_supported => return Conversion::Unchanged,
         Some("peers") if name == "sendtypes" => "lengths::peers_to_send_to(sendbuf_, comm_)".into(),
         Some(length @ ("peers" | "indegree" | "outdegree")) => format!("lengths::{length}(comm_)"),
         Some(length) => format!("{length}_ as i64"),
     };
-    Passage::Array(sort, length)
+    Conversion::Array(sort, length)
 }
 
 fn is_pointer(parameter: &Parameter) -> bool {
@@ -78,8 +78,8 @@ fn value_type(kind: Kind, side: &str) -> String {
 }
 
 fn parameter_type(call: &Call, parameter: &Parameter, side: &str) -> String {
-    match (value_type(parameter.kind, side), passage(call, parameter)) {
-        (_, Passage::Unchanged) if sort_of(parameter.kind).is_some() => "Pointer".into(),
+    match (value_type(parameter.kind, side), conversion(call, parameter)) {
+        (_, Conversion::Unchanged) if sort_of(parameter.kind).is_some() => "Pointer".into(),
         (value, _) if value != "Pointer" && is_pointer(parameter) => format!("*mut {value}"),
         (value, _) => value,
     }
@@ -119,12 +119,12 @@ fn translated(call: &Call) -> String {
             after += &format!("{name}_copy.give_back();\n");
             format!("{name}_copy.pointer()")
         };
-        arguments.push(match passage(call, parameter) {
-            Passage::Unchanged => format!("{name}_"),
-            Passage::Special(function) => format!("pointers::{function}({name}_)"),
-            Passage::Value(sort) => format!("{sort}::to_standard({name}_)"),
-            Passage::One(sort) => hold(format!("let mut room = {sort}::UNWRITTEN;"), format!("One::<{sort}>::new({name}_, {direction:?}, &mut room)")),
-            Passage::Array(sort, length) => {
+        arguments.push(match conversion(call, parameter) {
+            Conversion::Unchanged => format!("{name}_"),
+            Conversion::Special(function) => format!("pointers::{function}({name}_)"),
+            Conversion::Value(sort) => format!("{sort}::to_standard({name}_)"),
+            Conversion::One(sort) => hold(format!("let mut room = {sort}::UNWRITTEN;"), format!("One::<{sort}>::new({name}_, {direction:?}, &mut room)")),
+            Conversion::Array(sort, length) => {
                 hold(format!("let mut short = short_room::<{sort}>(); let mut long = Vec::new();"),
 format!("Array::<{sort}>::new({name}_, {length}, {direction:?}, (&mut short, &mut long))"))
             }

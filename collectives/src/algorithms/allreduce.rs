@@ -8,7 +8,7 @@ use super::cube::Cube;
 use super::model::{COPY, Estimate, Link, Time};
 use super::shape::Row;
 use super::shares::Shares;
-use super::tree::{Form, Passage, Tree};
+use super::tree::{Form, Tree, TreeCost};
 use super::{Algorithm, Call, Terms, allgather, broadcast, doublings, log, reduce, reduce_scatter};
 use crate::schedule::{Builder, Bytes, SLOT_MAX};
 
@@ -76,7 +76,7 @@ pub(super) const ALLREDUCE: &[Algorithm] = &[
         name: "two_level",
         estimate: |t| {
             let [_, form] = t.has_levels().then(|| Form::for_levels(t))?;
-            let within = Passage::on_node(form, t);
+            let within = TreeCost::on_node(form, t);
             let time = within.folding + across_time(t, t.far(), t.bytes) + within.plain;
             Some(Estimate::new(time, t.bytes, 2 * within.edges + 4 * log(t.nodes())))
         },
@@ -120,8 +120,8 @@ fn by_shares(t: &Terms, link: Link, phase: impl Fn(Link, usize) -> Time) -> Opti
 }
 
 fn by_tree(t: &Terms, form: Form) -> Option<Estimate> {
-    let passage = Passage::new(form, t);
-    Some(Estimate::new(passage.folding + passage.plain, t.bytes, 2 * passage.edges))
+    let cost = TreeCost::new(form, t);
+    Some(Estimate::new(cost.folding + cost.plain, t.bytes, 2 * cost.edges))
 }
 
 /// For the ranks outside a hypercube to give their input and get the result.

@@ -3,34 +3,34 @@
 //! Each algorithm is a tree, down which segments are passed as they arrive.
 
 use super::model::Estimate;
-use super::tree::{Form, Passage, Tree};
+use super::tree::{Form, Tree, TreeCost};
 use super::{Algorithm, Call, Shape, Terms};
 use crate::schedule::{Builder, Bytes};
 
 pub(super) const BROADCAST: &[Algorithm] = &[
     Algorithm {
         name: "binomial",
-        estimate: |t| estimate(t, Passage::new(Form::Binomial, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Binomial, t)),
         build: |b, call| rotated(b, call, Form::Binomial),
     },
     Algorithm {
         name: "binary_tree",
-        estimate: |t| estimate(t, Passage::new(Form::Binary, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Binary, t)),
         build: |b, call| rotated(b, call, Form::Binary),
     },
     Algorithm {
         name: "chain",
-        estimate: |t| estimate(t, Passage::new(Form::Chain, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Chain, t)),
         build: |b, call| rotated(b, call, Form::Chain),
     },
     Algorithm {
         name: "direct",
-        estimate: |t| Some(estimate(t, Passage::new(Form::Flat, t))?.reaching_all(t)),
+        estimate: |t| Some(estimate(t, TreeCost::new(Form::Flat, t))?.reaching_all(t)),
         build: |b, call| rotated(b, call, Form::Flat),
     },
     Algorithm {
         name: "two_level",
-        estimate: |t| estimate(t, Passage::two_level(t)?),
+        estimate: |t| estimate(t, TreeCost::two_level(t)?),
         build: |b, call| {
             let tree = Tree::two_level(Form::for_levels(&call.terms), call.shape, call.root);
             down(b, &tree, data(call));
@@ -38,8 +38,8 @@ pub(super) const BROADCAST: &[Algorithm] = &[
     },
 ];
 
-fn estimate(terms: &Terms, passage: Passage) -> Option<Estimate> {
-    Some(Estimate::new(passage.plain, terms.bytes, passage.edges))
+fn estimate(terms: &Terms, cost: TreeCost) -> Option<Estimate> {
+    Some(Estimate::new(cost.plain, terms.bytes, cost.edges))
 }
 
 fn data(call: &Call) -> Bytes {

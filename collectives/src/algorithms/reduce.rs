@@ -5,29 +5,29 @@
 
 use super::model::Estimate;
 use super::shares::Shares;
-use super::tree::{Form, Passage, Tree};
+use super::tree::{Form, Tree, TreeCost};
 use super::{Algorithm, Call, Terms, reduce_scatter};
 use crate::schedule::{Builder, Bytes};
 
 pub(super) const REDUCE: &[Algorithm] = &[
     Algorithm {
         name: "binomial",
-        estimate: |t| estimate(t, Passage::new(Form::Binomial, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Binomial, t)),
         build: |b, call| along(b, call, Tree::new(Form::Binomial, call.shape, call.root)),
     },
     Algorithm {
         name: "binary_tree",
-        estimate: |t| estimate(t, Passage::new(Form::Binary, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Binary, t)),
         build: |b, call| along(b, call, Tree::new(Form::Binary, call.shape, call.root)),
     },
     Algorithm {
         name: "chain",
-        estimate: |t| estimate(t, Passage::new(Form::Chain, t)),
+        estimate: |t| estimate(t, TreeCost::new(Form::Chain, t)),
         build: |b, call| along(b, call, Tree::new(Form::Chain, call.shape, call.root)),
     },
     Algorithm {
         name: "direct",
-        estimate: |t| Some(estimate(t, Passage::new(Form::Flat, t))?.reaching_all(t)),
+        estimate: |t| Some(estimate(t, TreeCost::new(Form::Flat, t))?.reaching_all(t)),
         build: |b, call| along(b, call, Tree::new(Form::Flat, call.shape, call.root)),
     },
     Algorithm {
@@ -41,15 +41,15 @@ pub(super) const REDUCE: &[Algorithm] = &[
     },
     Algorithm {
         name: "two_level",
-        estimate: |t| estimate(t, Passage::two_level(t)?),
+        estimate: |t| estimate(t, TreeCost::two_level(t)?),
         build: |b, call| {
             along(b, call, Tree::two_level(Form::for_levels(&call.terms), call.shape, call.root))
         },
     },
 ];
 
-fn estimate(t: &Terms, passage: Passage) -> Option<Estimate> {
-    Some(Estimate::new(passage.folding, t.bytes, passage.edges + usize::from(t.ranks > 2)))
+fn estimate(t: &Terms, cost: TreeCost) -> Option<Estimate> {
+    Some(Estimate::new(cost.folding, t.bytes, cost.edges + usize::from(t.ranks > 2)))
 }
 
 fn along(b: &mut Builder, call: &Call, tree: Tree) {

@@ -6,7 +6,7 @@
 use super::allreduce::after_sending;
 use super::model::{Estimate, Time};
 use super::shape::Row;
-use super::tree::{Form, Passage};
+use super::tree::{Form, TreeCost};
 use super::{Algorithm, Call, Terms, doublings, log};
 use crate::schedule::{Builder, Bytes};
 
@@ -32,8 +32,8 @@ pub(super) const EXSCAN: &[Algorithm] = &[
 ];
 
 fn by_chain(t: &Terms, streams: usize) -> Option<Estimate> {
-    let passage = Passage::new(Form::Chain, t);
-    Some(Estimate::new(passage.folding, t.bytes, passage.edges + streams))
+    let cost = TreeCost::new(Form::Chain, t);
+    Some(Estimate::new(cost.folding, t.bytes, cost.edges + streams))
 }
 
 fn doubling_time(t: &Terms, ranks: usize) -> Time {

@@ -159,14 +159,14 @@ impl Tree {
 
 /// The cost of passing the whole vector along a tree of one or two levels, without and with reduction.
 #[derive(Clone, Copy)]
-pub(super) struct Passage {
+pub(super) struct TreeCost {
     pub plain: Time,
     pub folding: Time,
     /// The most edges that a rank has.
     pub edges: usize,
 }
 
-impl Passage {
+impl TreeCost {
     pub fn new(form: Form, terms: &Terms) -> Self {
         Self::along(form, terms.far(), terms.ranks, terms)
     }

@@ -7,7 +7,7 @@ use crate::lane::network::RemoteAddress;
 pub(crate) const TARGET: Target = Target { name: "ofi", samples, check };
 
 fn samples() -> Vec<Vec<u8>> {
-    let address = Address { beacon: RemoteAddress { address: 1, key: 2 }, name: vec![3; 16] };
+    let address = Address { flush_word: RemoteAddress { address: 1, key: 2 }, name: vec![3; 16] };
     let header = Header { job: 4, rank: 5, sent: 6, taken: 7, kind: Kind::Frame, head_len: 8 };
     vec![address.encode(), [&header.encode()[..], &[9; 20]].concat()]
 }

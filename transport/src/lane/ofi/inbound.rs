@@ -78,7 +78,7 @@ impl OfiLane {
         if matches!(header.kind, Kind::Hello | Kind::Receipt) {
             peer.expect(header.sent);
             if header.kind == Kind::Hello {
-                self.owe(channel, Kind::Receipt);
+                self.queue_control(channel, Kind::Receipt);
             }
             return Some(());
         }
@@ -112,7 +112,7 @@ impl OfiLane {
         let peer = &mut self.peers[channel];
         peer.taken = peer.taken.wrapping_add(1);
         if header.kind == Kind::Registered || peer.needs_receipt() {
-            self.owe(channel, Kind::Receipt);
+            self.queue_control(channel, Kind::Receipt);
         }
     }
 }

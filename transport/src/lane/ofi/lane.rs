@@ -48,7 +48,7 @@ pub(crate) struct OfiLane {
     /// The slots before this one are a reserve that is not yet registered.
     pub(super) unopened: Slot,
     /// What peers read in order to flush. It stays zero.
-    _beacon: Slots,
+    _flush_word: Slots,
     pub(super) sizes: Sizes,
     pub(super) rank: Rank,
     pub(super) job: u64,
@@ -84,7 +84,7 @@ impl OfiLane {
     ) -> Result<Self> {
         let sizes = Sizes::new(&offer.terms, settings, me.size);
         let count = sizes.requests + sizes.receives;
-        let (slots, beacon) = (Slots::new(count)?, Slots::new(1)?);
+        let (slots, flush_word) = (Slots::new(count)?, Slots::new(1)?);
         let mut fabric = Fabric::open(library, offer, me.size, count)?;
         let usual = slots.range(sizes.reserve..count);
         let public = Rights { remote_read: true, ..Rights::default() };
@@ -92,17 +92,17 @@ impl OfiLane {
         let (own, shown) = unsafe {
             (
                 fabric.register(usual, Rights::PRIVATE)?,
-                fabric.register(beacon.all().take(8), public)?,
+                fabric.register(flush_word.all().take(8), public)?,
             )
         };
         let mut lane = Self {
-            address: Address { beacon: shown.start, name: fabric.name()? }.encode(),
+            address: Address { flush_word: shown.start, name: fabric.name()? }.encode(),
             alarm: Alarm::new(fabric.wait_fd())?,
             fabric,
             slots,
             keys: vec![own.local_key; count],
             unopened: sizes.reserve,
-            _beacon: beacon,
+            _flush_word: flush_word,
             sizes,
             rank: me.rank,
             job: me.job,
@@ -134,17 +134,18 @@ impl OfiLane {
 
     pub(super) fn add_peer(&mut self, rank: Rank, to: &Address, first: Kind) -> Result<Channel> {
         let channel = self.peers.len();
-        self.peers.push(Peer::new(rank, self.fabric.insert(&to.name)?, to.beacon));
+        self.peers.push(Peer::new(rank, self.fabric.insert(&to.name)?, to.flush_word));
         self.channels[rank] = Some(channel as u32);
         self.debts.reserve(self.peers.len());
         self.stats.connections += 1;
         self.alarm.stir();
-        self.owe(channel, first);
+        self.queue_control(channel, first);
         Ok(channel)
     }
 
-    /// Has the end of each poll try to send a message. Each kind serves as the lesser ones too.
-    pub(super) fn owe(&mut self, channel: Channel, kind: Kind) {
+    /// Queues a control message, which the end of each poll tries to send. Each kind serves as the
+    /// lesser ones too.
+    pub(super) fn queue_control(&mut self, channel: Channel, kind: Kind) {
         let peer = &mut self.peers[channel];
         if !peer.told_goodbye {
             if peer.owed.is_none() {
@@ -291,7 +292,7 @@ impl Network for OfiLane {
 
     #[inline]
     fn flush(&mut self, channel: Channel, serial: u64) -> Result<bool> {
-        Ok(self.read_beacon(channel, serial) || self.discards(channel))
+        Ok(self.read_flush_word(channel, serial) || self.discards(channel))
     }
 
     fn poll(&mut self, sink: &mut impl FnMut(Event<'_>)) -> Result<bool> {
@@ -304,7 +305,8 @@ impl Network for OfiLane {
                     self.fail(request.channel, &cause);
                 } else {
                     self.loss = Some(cause);
-                    (0..self.peers.len()).for_each(|channel| self.owe(channel, Kind::Hello));
+                    (0..self.peers.len())
+                        .for_each(|channel| self.queue_control(channel, Kind::Hello));
                 }
                 entries[0] = fi_cq_msg_entry { op_context: context, ..Zeroable::zeroed() };
                 1

@@ -75,7 +75,7 @@ impl OfiLane {
             Ok(true) => {}
             // With nothing in flight this is no full queue. A debt finds out whether it lasts.
             Ok(false) if peer.in_flight == 0 => {
-                self.owe(channel, Kind::Receipt);
+                self.queue_control(channel, Kind::Receipt);
                 return false;
             }
             Ok(false) => return false,
@@ -202,21 +202,21 @@ impl OfiLane {
         Some(len)
     }
 
-    /// Reads the peer's beacon. That follows earlier writes, or else retires behind them.
+    /// Reads the peer's flush word. That follows earlier writes, or else retires behind them.
     #[inline]
-    pub(super) fn read_beacon(&mut self, channel: Channel, serial: u64) -> bool {
+    pub(super) fn read_flush_word(&mut self, channel: Channel, serial: u64) -> bool {
         let peer = &self.peers[channel];
         // An old serial only asks for a sign of life.
         let is_probe = serial <= peer.reported;
         // A peer that died before it answered our hello shows that only when it is greeted again.
         if is_probe && !peer.is_heard && peer.fault.is_none() && peer.in_flight == 0 {
-            self.owe(channel, Kind::Hello);
+            self.queue_control(channel, Kind::Hello);
             return false;
         }
         if is_probe && peer.reads > 0 {
             return true; // any read will give it
         }
-        let (verb, purpose) = (Verb::Read(peer.beacon), Purpose::Read(Raw::EMPTY));
+        let (verb, purpose) = (Verb::Read(peer.flush_word), Purpose::Read(Raw::EMPTY));
         // SAFETY: the bytes are the lane's own.
         self.vacancy(channel).is_some()
             && unsafe { self.post(channel, verb, Bytes::Staged(8), purpose, Some(serial)) }

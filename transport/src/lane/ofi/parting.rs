@@ -16,13 +16,13 @@ const LINGER: Duration = Duration::from_millis(250);
 impl OfiLane {
     pub(super) fn hear_goodbye(&mut self, channel: Channel) {
         self.peers[channel].said_goodbye = true;
-        self.owe(channel, Kind::Goodbye);
+        self.queue_control(channel, Kind::Goodbye);
         self.fail(channel, "it has closed the connection. See that rank's output");
     }
 
     /// Takes one step towards closing, and returns whether no more are needed.
     pub(super) fn part(&mut self) -> bool {
-        (0..self.peers.len()).for_each(|channel| self.owe(channel, Kind::Goodbye));
+        (0..self.peers.len()).for_each(|channel| self.queue_control(channel, Kind::Goodbye));
         self.poll(&mut |_| {}).is_err() || self.peers.iter().all(|peer| peer.has_parted())
     }
 }

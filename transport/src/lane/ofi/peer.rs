@@ -14,7 +14,7 @@ pub(super) struct Peer {
     pub rank: Rank,
     /// Its `fi_addr_t` in the address vector.
     pub number: u64,
-    pub beacon: RemoteAddress,
+    pub flush_word: RemoteAddress,
     /// Whether a message has come from it, which shows that it knows this rank.
     pub is_heard: bool,
     /// Whether the provider has ever accepted a request for it.
@@ -54,11 +54,11 @@ pub(super) struct Peer {
 }
 
 impl Peer {
-    pub fn new(rank: Rank, number: u64, beacon: RemoteAddress) -> Self {
+    pub fn new(rank: Rank, number: u64, flush_word: RemoteAddress) -> Self {
         Self {
             rank,
             number,
-            beacon,
+            flush_word,
             is_heard: false,
             was_reached: false,
             sent: 0,

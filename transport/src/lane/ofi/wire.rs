@@ -73,14 +73,14 @@ impl Header {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Address {
     /// A word that any peer may read, to flush its writes.
-    pub beacon: RemoteAddress,
+    pub flush_word: RemoteAddress,
     /// The provider's name for the endpoint.
     pub name: Vec<u8>,
 }
 
 impl Address {
     pub fn encode(&self) -> Vec<u8> {
-        let RemoteAddress { address, key } = self.beacon;
+        let RemoteAddress { address, key } = self.flush_word;
         [&[WIRE_VERSION][..], &address.to_le_bytes(), &key.to_le_bytes(), &self.name].concat()
     }
 
@@ -89,8 +89,8 @@ impl Address {
             let (address, rest) = bytes.strip_prefix(&[WIRE_VERSION])?.split_first_chunk()?;
             let (key, name) = rest.split_first_chunk()?;
             let (address, key) = (u64::from_le_bytes(*address), u64::from_le_bytes(*key));
-            let beacon = RemoteAddress { address, key };
-            (1..=NAME_MAX).contains(&name.len()).then(|| Self { beacon, name: name.into() })
+            let flush_word = RemoteAddress { address, key };
+            (1..=NAME_MAX).contains(&name.len()).then(|| Self { flush_word, name: name.into() })
         };
         parse().ok_or_else(|| {
             error!(
