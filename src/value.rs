@@ -16,10 +16,24 @@ pub const VALUE_MAX: usize = 1 << 30;
 
 const CHECKSUM: usize = size_of::<u32>();
 
-/// Bytes that refuse to grow past the limit.
+/// Bytes that refuse to grow past the limit. Their capacity stays within it, so a write that fits needs
+/// no other check.
 struct Limited {
     bytes: Vec<u8>,
     is_exceeded: bool,
+}
+
+impl Limited {
+    #[cold]
+    fn grow_and_write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let (len, limit) = (self.bytes.len(), VALUE_MAX - CHECKSUM);
+        if len + bytes.len() > limit {
+            self.is_exceeded = true;
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.bytes.reserve_exact(len.max(bytes.len() + CHECKSUM).min(limit - len));
+        self.bytes.write_all(bytes)
+    }
 }
 
 impl Write for Limited {
@@ -30,9 +44,8 @@ impl Write for Limited {
 
     #[inline]
     fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
-        if self.bytes.len() + bytes.len() > VALUE_MAX - CHECKSUM {
-            self.is_exceeded = true;
-            return Err(io::ErrorKind::FileTooLarge.into());
+        if bytes.len() > self.bytes.capacity() - self.bytes.len() {
+            return self.grow_and_write(bytes);
         }
         self.bytes.write_all(bytes)
     }
