@@ -247,6 +247,7 @@ impl Started {
 impl Drop for Started {
     #[inline]
     fn drop(&mut self) {
+        // It looks first, since moving a state that has just been written is slow.
         if matches!(self.0, State::Running(_))
             && let State::Running(task) = self.take()
         {

@@ -222,7 +222,7 @@ impl Places {
     }
 }
 
-/// Dropping it cancels what is left.
+/// Dropping it cancels what is left. It drops the places itself, so that bare ones cost no call.
 #[derive(Default)]
 pub(crate) struct Table(RefCell<ManuallyDrop<Places>>);
 

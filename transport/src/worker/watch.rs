@@ -1,6 +1,5 @@
 //! One way to wait for operations of any kind: for one, for any of several, or as a future.
 
-use crate::worker::Core;
 use crate::worker::wait::BURST;
 use crate::{Flight, Host, Request, Result, StallTimer, Transport, Worker, error};
 use smallvec::SmallVec;
@@ -126,6 +125,7 @@ impl<'a> Watch<'a> {
         let mut patience = None;
         while let Some(Watch(Some((transport, mut condition)))) = operation.watch() {
             let holds = match condition {
+                // Its own closure spares the wait a match in each round.
                 Condition::Message(id) => {
                     condition = Condition::Awaited(id);
                     transport.linger(&mut patience, move |it| Condition::Awaited(id).holds(it))
@@ -228,11 +228,9 @@ impl Transport {
         }
         let mut lasts = |worker: &mut Worker| Patience::lasts(patience, self.0.node.host(), worker);
         let (mut polls, mut holds) = (0, false);
-        let outcome = self.0.wait(
-            &mut StallTimer::default(),
-            Core::describe,
+        let outcome = self.wait(
             #[inline(always)]
-            |Core { worker, .. }| {
+            |worker| {
                 (polls, holds) = (polls + 1, condition(worker));
                 Ok((holds || polls > BURST && !lasts(worker)).then_some(()))
             },

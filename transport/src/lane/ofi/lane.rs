@@ -64,8 +64,8 @@ pub(crate) struct OfiLane {
     pub(super) idle: Vec<Slot>,
     /// Buffers for frames that come early.
     pub(super) copies: Vec<Vec<u8>>,
-    /// Channels that are owed a message. It has the capacity for all.
-    debts: Vec<Channel>,
+    /// Channels with a control message to send. It has the capacity for all.
+    control_queue: Vec<Channel>,
     /// Channels that are broken but not yet reported, and for how long.
     breaking: Vec<(Channel, Duration)>,
     /// Why a receive last failed, if any has.
@@ -112,7 +112,7 @@ impl OfiLane {
             free: (sizes.reserve..sizes.requests).rev().collect(),
             idle: (sizes.requests..count).rev().collect(),
             copies: Vec::new(),
-            debts: Vec::new(),
+            control_queue: Vec::new(),
             breaking: Vec::new(),
             loss: None,
             last_tick: Duration::ZERO,
@@ -136,7 +136,7 @@ impl OfiLane {
         let channel = self.peers.len();
         self.peers.push(Peer::new(rank, self.fabric.insert(&to.name)?, to.flush_word));
         self.channels[rank] = Some(channel as u32);
-        self.debts.reserve(self.peers.len());
+        self.control_queue.reserve(self.peers.len());
         self.stats.connections += 1;
         self.alarm.stir();
         self.queue_control(channel, first);
@@ -148,25 +148,26 @@ impl OfiLane {
     pub(super) fn queue_control(&mut self, channel: Channel, kind: Kind) {
         let peer = &mut self.peers[channel];
         if !peer.told_goodbye {
-            if peer.owed.is_none() {
-                self.debts.push(channel);
+            if peer.control.is_none() {
+                self.control_queue.push(channel);
             }
-            peer.owed = peer.owed.max(Some(kind));
+            peer.control = peer.control.max(Some(kind));
         }
     }
 
-    fn pay_debts(&mut self) {
-        for at in (0..self.debts.len()).rev() {
-            let channel = self.debts[at];
-            let kind = self.peers[channel].owed.expect("a debt is of some kind");
+    fn send_controls(&mut self) {
+        for at in (0..self.control_queue.len()).rev() {
+            let channel = self.control_queue[at];
+            let kind = self.peers[channel].control.expect("a queued channel has a control message");
             let body = if kind == Kind::Hello { Raw::of(&self.address) } else { Raw::EMPTY };
             let is_last = kind == Kind::Goodbye;
             let is_void =
                 if is_last { !self.peers[channel].is_in_touch() } else { self.discards(channel) };
             // SAFETY: the address never changes.
             if is_void || unsafe { self.post_message(channel, kind, (&[], body), None) } {
-                let peer = &mut self.peers[self.debts.swap_remove(at)];
-                (peer.owed, peer.refused_for, peer.told_goodbye) = (None, Duration::ZERO, is_last);
+                let peer = &mut self.peers[self.control_queue.swap_remove(at)];
+                (peer.control, peer.refused_for, peer.told_goodbye) =
+                    (None, Duration::ZERO, is_last);
             }
         }
     }
@@ -244,7 +245,7 @@ impl Network for OfiLane {
 
     fn connect(&mut self, rank: Rank, address: &[u8]) -> Result<Channel> {
         let channel = self.add_peer(rank, &Address::decode(rank, address)?, Kind::Hello)?;
-        self.pay_debts();
+        self.send_controls();
         Ok(channel)
     }
 
@@ -323,8 +324,8 @@ impl Network for OfiLane {
             self.alarm.stir();
         }
         self.post_receives()?;
-        if !self.debts.is_empty() {
-            self.pay_debts();
+        if !self.control_queue.is_empty() {
+            self.send_controls();
         }
         Ok((!self.breaking.is_empty() && self.report_broken(sink)) || count > 0)
     }
@@ -336,9 +337,9 @@ impl Network for OfiLane {
 
     fn tick(&mut self, now: Duration) -> Result<bool> {
         let step = now.saturating_sub(std::mem::replace(&mut self.last_tick, now)).min(TICK_MAX);
-        self.pay_debts();
-        for at in 0..self.debts.len() {
-            let channel = self.debts[at];
+        self.send_controls();
+        for at in 0..self.control_queue.len() {
+            let channel = self.control_queue[at];
             let peer = &mut self.peers[channel];
             // While the queue that all peers share is nearly full, a refusal means nothing.
             if peer.in_flight == 0 && self.free.len() > self.sizes.spare {
@@ -360,7 +361,7 @@ impl Network for OfiLane {
                 return Err(fault.clone());
             }
         }
-        Ok(self.find_losers(step) || !self.debts.is_empty() || !self.breaking.is_empty())
+        Ok(self.find_losers(step) || !self.control_queue.is_empty() || !self.breaking.is_empty())
     }
 
     fn event_fds(&self) -> Result<Vec<OwnedFd>> {
@@ -372,7 +373,8 @@ impl Network for OfiLane {
             return self.alarm.look_in_later(self.fabric.wait_fd());
         }
         // No event tells when a request that was refused can be made.
-        let suffices = self.fabric.try_wait() && self.debts.is_empty() && self.idle.is_empty();
+        let suffices =
+            self.fabric.try_wait() && self.control_queue.is_empty() && self.idle.is_empty();
         self.alarm.listen(self.fabric.wait_fd(), suffices)
     }
 

@@ -73,7 +73,7 @@ impl OfiLane {
         // SAFETY: the slot is taken until the request completes, and outlives the fabric.
         match unsafe { self.fabric.post(request) } {
             Ok(true) => {}
-            // With nothing in flight this is no full queue. A debt finds out whether it lasts.
+            // With nothing in flight this is no full queue. A receipt tests whether it lasts.
             Ok(false) if peer.in_flight == 0 => {
                 self.queue_control(channel, Kind::Receipt);
                 return false;

@@ -32,8 +32,8 @@ pub(super) struct Peer {
     /// The frame that was last found missing, and for how long it has been.
     missing: (u32, Duration),
     /// The control message that is waiting to be sent to it. If there is one, the peer is in the
-    /// lane's `debts`.
-    pub owed: Option<Kind>,
+    /// lane's `control_queue`.
+    pub control: Option<Kind>,
     /// For how long the provider has refused that message, with nothing else in flight.
     pub refused_for: Duration,
     /// Requests posted to the provider and not yet complete: all of them, and the reads and writes
@@ -68,7 +68,7 @@ impl Peer {
             early: Vec::new(),
             expected: None,
             missing: (0, Duration::ZERO),
-            owed: None,
+            control: None,
             refused_for: Duration::ZERO,
             in_flight: 0,
             reads: 0,

@@ -8,11 +8,10 @@ impl Worker<'_> {
     /// its peer's library is wanted. A receive from any rank that `is_patient` never gives up.
     #[inline(always)]
     pub(crate) fn is_message_over(&mut self, id: u64, is_patient: bool) -> bool {
-        let Some(place) = self.state.messages.operations.place_of(id) else { return true };
-        self.is_complete_at(place)
-            || self.state.any_left
-                && (!is_patient || self.state.messages.operations[place].endpoint.is_some())
-                && self.check_hope(&Request(id)).is_err()
+        let operations = &self.state.messages.operations;
+        let Some(place) = operations.place_of(id) else { return true };
+        let may_give_up = !is_patient || operations[place].endpoint.is_some();
+        self.is_complete_at(place) || may_give_up && self.check_hope(&Request(id)).is_err()
     }
 
     /// How many receives have refused a message so far.
