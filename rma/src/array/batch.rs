@@ -15,6 +15,8 @@ fn round_of(ranks: usize) -> usize {
 
 /// On one node, sorting fewer elements than this takes longer than it saves.
 const SORTED_MIN: usize = 32;
+/// The same for operations that take no lock one by one: puts, gets and atomics on words.
+const SORTED_MIN_LOCK_FREE: usize = 128;
 
 /// An entry of a [`Batch`].
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -48,14 +50,16 @@ fn check_lens(indices: usize, values: usize) -> Result<()> {
 }
 
 impl<T: Pod> DistributedArray<T> {
-    /// Checks a batch with so many values, and returns whether it is worth sorting.
+    /// Checks a batch with so many values, and returns whether it is worth sorting. On one node, that
+    /// takes `least`.
     #[inline]
-    fn check_batch(&self, indices: &[usize], values: usize) -> Result<bool> {
+    fn check_batch(&self, indices: &[usize], values: usize, least: usize) -> Result<bool> {
         check_lens(indices.len(), values)?;
-        if let Some(last) = indices.iter().copied().max() {
-            self.distribution.check(last, 1)?;
+        // Comparing is quicker than finding the highest, which only the error needs.
+        if indices.iter().any(|&index| index >= self.len()) {
+            self.distribution.check(indices.iter().copied().fold(0, usize::max), 1)?;
         }
-        Ok(values >= if self.team.shape().one_node { SORTED_MIN } else { 2 })
+        Ok(values >= if self.team.shape().one_node { least } else { 2 })
     }
 
     /// Runs `accumulate` on each element of `indices`, with its operand. Unless `results` is empty, it
@@ -126,7 +130,7 @@ impl<T: Pod> DistributedArray<T> {
     /// [Puts](Self::put) `values[i]` at `indices[i]`. An index that is listed twice gets either value.
     #[inline]
     pub fn put_each(&self, indices: &[usize], values: &[T]) -> Result<()> {
-        if self.check_batch(indices, values.len())? {
+        if self.check_batch(indices, values.len(), SORTED_MIN_LOCK_FREE)? {
             return self.each(Batch::PUT, (indices, values), &mut []);
         }
         indices
@@ -138,7 +142,7 @@ impl<T: Pod> DistributedArray<T> {
     /// [Gets](Self::get) `values[i]` from `indices[i]`.
     #[inline]
     pub fn get_each(&self, indices: &[usize], values: &mut [T]) -> Result<()> {
-        if self.check_batch(indices, values.len())? {
+        if self.check_batch(indices, values.len(), SORTED_MIN_LOCK_FREE)? {
             return self.each(Batch::GET, (indices, &vec![(); values.len()]), values);
         }
         indices
@@ -192,8 +196,11 @@ impl<T: Pod> DistributedArray<T> {
         // The padding of a pair must not travel, so those go one by one too. There a compare-and-swap is
         // refused, since it lacks its second operand.
         let is_listed = T::ELEMENT.packed_size() == size_of::<T>() && action != Action::CompareSwap;
-        if self.check_batch(indices, values.len())? && is_listed {
-            let accumulate = Accumulate::new(T::ELEMENT, action)?;
+        let accumulate = Accumulate::new(T::ELEMENT, action);
+        let is_lock_free = accumulate.as_ref().is_ok_and(Accumulate::is_word_atomic);
+        let least = if is_lock_free { SORTED_MIN_LOCK_FREE } else { SORTED_MIN };
+        if self.check_batch(indices, values.len(), least)? && is_listed {
+            let accumulate = accumulate?;
             return match action {
                 Action::Keep => self.each(accumulate, (indices, &vec![(); values.len()]), before),
                 _ => self.each(accumulate, (indices, values), before),

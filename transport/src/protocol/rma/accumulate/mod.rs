@@ -184,6 +184,12 @@ impl Accumulate {
         matches!(self.element, Element::I64 | Element::U64)
     }
 
+    /// Whether it is an atomic on a word when it has one element, and so takes no lock.
+    #[inline]
+    pub fn is_word_atomic(&self) -> bool {
+        self.as_atomic(|_| 0).is_some()
+    }
+
     /// The same operation on one element, if that is a word and needs no kernel. `operand` gives
     /// the bits of the first operand, or the second.
     #[inline(always)]
