@@ -16,7 +16,7 @@ fn round_of(ranks: usize) -> usize {
 /// On one node, sorting fewer elements than this takes longer than it saves.
 const SORTED_MIN: usize = 32;
 /// The same for operations that take no lock one by one: puts, gets and atomics on words.
-const SORTED_MIN_LOCK_FREE: usize = 128;
+const SORTED_MIN_LOCK_FREE: usize = 256;
 
 /// An entry of a [`Batch`].
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -133,10 +133,9 @@ impl<T: Pod> DistributedArray<T> {
         if self.check_batch(indices, values.len(), SORTED_MIN_LOCK_FREE)? {
             return self.each(Batch::PUT, (indices, values), &mut []);
         }
-        indices
-            .iter()
-            .zip(values)
-            .try_for_each(|(&index, value)| self.put(index, slice::from_ref(value)))
+        indices.iter().zip(values).try_for_each(|(&index, value)| {
+            self.at(index, |part, at| part.put(at, slice::from_ref(value)))
+        })
     }
 
     /// [Gets](Self::get) `values[i]` from `indices[i]`.
@@ -145,10 +144,9 @@ impl<T: Pod> DistributedArray<T> {
         if self.check_batch(indices, values.len(), SORTED_MIN_LOCK_FREE)? {
             return self.each(Batch::GET, (indices, &vec![(); values.len()]), values);
         }
-        indices
-            .iter()
-            .zip(values)
-            .try_for_each(|(&index, value)| self.get(index, slice::from_mut(value)))
+        indices.iter().zip(values).try_for_each(|(&index, value)| {
+            self.at(index, |part, at| part.get(at, slice::from_mut(value)))
+        })
     }
 
     /// [Accumulates](Self::accumulate) `values[i]` into `indices[i]`, in order. An index that is listed
@@ -209,7 +207,7 @@ impl<T: Pod> DistributedArray<T> {
         let mut before = before.iter_mut();
         indices.iter().zip(values).try_for_each(|(&index, &value)| match before.next() {
             Some(before) => self.fetch_op(index, value, action).map(|held| *before = held),
-            None => self.accumulate(index, &[value], action),
+            None => self.at(index, |part, at| part.accumulate(at, &[value], action)),
         })
     }
 }

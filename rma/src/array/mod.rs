@@ -148,6 +148,18 @@ impl<T: Pod> DistributedArray<T> {
         Ok(())
     }
 
+    /// Runs `access` on one element. It gets the owner's part, and the index there.
+    #[inline(always)]
+    fn at<R>(
+        &self,
+        index: usize,
+        access: impl FnOnce(&Remote<T>, usize) -> Result<R>,
+    ) -> Result<R> {
+        self.distribution.check(index, 1)?;
+        let (owner, at) = self.distribution.locate(index);
+        access(self.part(owner)?, at).map_err(explain)
+    }
+
     /// Copies `values` to the elements from `index` on, whoever holds them.
     #[inline(always)]
     pub fn put(&self, index: usize, values: &[T]) -> Result<()> {
@@ -219,13 +231,6 @@ impl<T: Scalar> DistributedArray<T> {
             #[inline(always)]
             |part, at, piece| part.accumulate(at, &values[piece], action),
         )
-    }
-
-    #[inline(always)]
-    fn at(&self, index: usize, atomic: impl FnOnce(&Remote<T>, usize) -> Result<T>) -> Result<T> {
-        self.distribution.check(index, 1)?;
-        let (owner, at) = self.distribution.locate(index);
-        atomic(self.part(owner)?, at).map_err(explain)
     }
 
     /// Combines `value` into the element at `index`, and returns what it held.

@@ -69,9 +69,9 @@ fn replay<T: Scalar + Debug + PartialEq>(
 fn scatter_and_gather<T: Pod + PartialEq>(
     world: &Comm,
     lab: &Lab,
+    len: usize,
     value: fn(usize) -> T,
 ) -> Result<()> {
-    let len = lab.times(600);
     let array = world.distributed_array::<T>(len)?;
     let mine = Vec::from_iter((lab.rank..len).step_by(lab.size).rev());
     array.put_each(&mine, &Vec::from_iter(mine.iter().map(|&index| value(index))))?;
@@ -85,15 +85,17 @@ fn scatter_and_gather<T: Pod + PartialEq>(
 pub fn batches_agree_with_single_operations(world: &Comm, lab: &Lab) -> Result<()> {
     let on = (world, lab);
     let many = if lab.is_quick() { 40_000 } else { 2500 };
-    for sizes in [(1, 300), (7, 1), (50_000, many)] {
+    for sizes in [(1, 300), (7, 1), (7, 30), (50_000, many)] {
         replay(on, sizes, (Op::BitXor.into(), |x, y| x ^ y), |n| n as u64)?;
         replay(on, sizes, (Op::Sum.into(), |x, y| x + y), |n| n as f32)?;
     }
     replay(on, (99, 700), (Op::Sum.into(), u8::wrapping_add), |n| n as u8)?;
     replay(on, (99, 700), (Action::Replace, |_, y| y), |n| n as i16)?;
     replay(on, (99, 700), (Action::Keep, |x, _| x), |n| n as f64)?;
-    scatter_and_gather(world, lab, |n| [n as u8; 3])?;
-    scatter_and_gather(world, lab, |n| [n as u64; 32])?;
+    for len in [20, lab.times(300) * lab.size] {
+        scatter_and_gather(world, lab, len, |n| [n as u8; 3])?;
+        scatter_and_gather(world, lab, len, |n| [n as u64; 32])?;
+    }
 
     let pairs = world.distributed_array::<F64I32>(lab.size)?;
     pairs.accumulate_each(
@@ -110,14 +112,14 @@ pub fn batches_are_atomic_with_single_operations(world: &Comm, lab: &Lab) -> Res
     // Far enough apart to have different locks.
     let (array, rounds) = (world.distributed_array::<u64>(30_000)?, lab.times(200));
     let hot = Vec::from_iter((0..30_000).step_by(2500));
-    let indices = hot.repeat(20);
+    let indices = hot.repeat(25);
     for _ in 0..rounds {
         array.accumulate_each(&indices, &vec![1; indices.len()], Op::Sum)?;
         hot.iter().try_for_each(|&index| array.accumulate(index, &[1], Op::Sum))?;
     }
     array.sync()?;
     for &index in &hot {
-        assert_eq!(array.load(index)? as usize, 21 * rounds * lab.size);
+        assert_eq!(array.load(index)? as usize, 26 * rounds * lab.size);
     }
     array.sync()
 }
