@@ -67,10 +67,12 @@ impl Gist {
         Class::of(self.count, self.words[1] as usize)
     }
 
-    /// A hash of its kind, root and operation, whose high bits are good.
+    /// A hash of its kind, root and operation, and of the power of two that its count rounds up to.
+    /// Its high bits are good.
     #[inline(always)]
     pub fn hash(&self) -> u64 {
-        self.words[0].wrapping_mul(GOLDEN)
+        let magnitude = u64::from(self.count.wrapping_sub(1).leading_zeros());
+        (self.words[0] ^ magnitude << 24).wrapping_mul(GOLDEN)
     }
 }
 
