@@ -152,11 +152,13 @@ impl Comm {
         root: Rank,
     ) -> Result<T> {
         if self.rank() != root {
-            return decode_part(&self.team().broadcast_vec(&[], root)?, root);
+            let mut bytes = Vec::new();
+            self.broadcast_vec(&mut bytes, root)?;
+            return decode_part(&bytes, root);
         }
         let value = value.ok_or_else(|| error!(Argument, "the root of a broadcast needs a value"));
-        let bytes = value.as_ref().map_err(Clone::clone).and_then(encode);
-        self.team().broadcast_vec(bytes.as_deref().unwrap_or_default(), root)?;
+        let mut bytes = value.as_ref().map_err(Clone::clone).and_then(encode);
+        self.broadcast_vec(bytes.as_mut().unwrap_or(&mut Vec::new()), root)?;
         bytes.and(value)
     }
 

@@ -29,13 +29,10 @@ fn with_lens<T>(run: impl FnOnce(&mut Sizes) -> Result<Vec<T>>) -> Result<(Vec<T
 /// # Ok::<(), farside::Error>(()) }).unwrap();
 /// ```
 impl Comm {
-    /// Replaces every other rank's `values` with those of `root`.
+    /// Replaces every other rank's `values` with those of `root`, in the memory that the vector has if
+    /// that is enough. If the call fails on such a rank, its vector is empty.
     pub fn broadcast_vec<T: Pod>(&self, values: &mut Vec<T>, root: Rank) -> Result<()> {
-        let received = self.team().broadcast_vec(values, root)?;
-        if self.rank() != root {
-            *values = received;
-        }
-        Ok(())
+        self.team().broadcast_vec(values, root)
     }
 
     /// Every rank's `own` at `root`, and `None` at the others.
@@ -70,7 +67,7 @@ impl Comm {
     }
 
     /// Sends `blocks[r]` to rank r, and returns what all ranks sent to this one. The blocks may be
-    /// vectors or slices, and long ones are sent from where they lie.
+    /// vectors or slices, and are sent from where they lie.
     pub fn alltoallv<T: Pod>(&self, blocks: &[impl AsRef<[T]>]) -> Result<Vec<T>> {
         self.team().alltoall_vec(blocks, &mut Sizes::new())
     }

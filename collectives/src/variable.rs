@@ -1,11 +1,11 @@
 //! Blocking collectives whose receivers do not know the sizes. Each swaps the sizes first, and then
-//! receives into a new vector. Long blocks are sent from where they lie.
+//! receives into a vector. Blocks are sent from where they lie.
 
-use crate::{Call, Collective, Team, View};
+use crate::{Call, Collective, Team, View, ViewBuilder};
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
-use bytemuck::{cast_slice, cast_slice_mut, pod_collect_to_vec};
+use bytemuck::{cast_slice, cast_slice_mut, pod_read_unaligned};
 use farside_datatype::Element;
-use farside_transport::{Data, Rank, Raw, Result, error};
+use farside_transport::{Rank, Raw, Result, error};
 use smallvec::SmallVec;
 
 /// The bytes in each rank's block. It is filled in place: reading it to move it would wait for all
@@ -16,49 +16,73 @@ fn raw<T: Pod>(values: &[T]) -> Raw {
     Raw::of(cast_slice(values))
 }
 
-/// Blocks that have up to this many bytes in all are quicker to copy together than to send apart.
-const JOINED_MAX: usize = 1024;
+/// The longest block that travels with its size. A [`Head`] then takes one cache line of a slot.
+const EAGER_MAX: usize = 24;
 
-/// The longest block that travels with its size.
-const EAGER_MAX: usize = 40;
+/// Marks a size whose block comes in a second collective. No size has this bit.
+const FOLLOWS: usize = 1 << (usize::BITS - 1);
 
 /// What the root of a broadcast or a scatter first sends to a rank.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Head {
-    /// The bytes in that rank's block, and in the longest of any rank.
-    size: usize,
-    longest: usize,
+    /// The bytes in that rank's block, and perhaps [`FOLLOWS`].
+    word: usize,
     values: [u8; EAGER_MAX],
 }
 
 impl Head {
-    #[inline]
-    fn of<T: Pod>(block: &[T], longest: usize) -> Self {
-        let mut head = Self { size: size_of_val(block), longest, values: [0; _] };
-        if longest <= EAGER_MAX {
-            head.values[..head.size].copy_from_slice(cast_slice(block));
+    /// Becomes that of `block`.
+    #[inline(always)]
+    fn fill(&mut self, block: &[u8]) {
+        self.word = block.len();
+        match self.values.get_mut(..block.len()) {
+            Some(values) => values.copy_from_slice(block),
+            None => self.word |= FOLLOWS,
         }
-        head
+    }
+
+    #[inline]
+    fn size(&self) -> usize {
+        self.word & !FOLLOWS
     }
 
     /// The block, unless a second collective brings all of them.
     #[inline]
-    fn block<T: Pod>(&self, call: &Call<'_>) -> Option<Result<Vec<T>>> {
-        let bytes = self.values.get(..self.size).filter(|_| self.longest <= EAGER_MAX)?;
-        Some(check_whole::<T>(call, &[self.size]).map(|()| pod_collect_to_vec(bytes)))
+    fn block(&self) -> Option<&[u8]> {
+        self.values.get(..self.word)
     }
 }
 
-/// Runs `send` with the `blocks` as one stream, which is valid for reads until that returns.
-#[inline]
-fn joined<T: Pod, R>(blocks: &[&[T]], sizes: &[usize], send: impl FnOnce(View) -> R) -> R {
-    let mut copy = SmallVec::<[u8; JOINED_MAX]>::new();
-    if crate::collective::sum(sizes) > JOINED_MAX {
-        return send(blocks.iter().map(|block| Data::from(raw(block))).collect());
+/// The blocks that a rank sends. They are filled in place, as [`Sizes`] are.
+#[derive(Default)]
+struct Blocks {
+    view: ViewBuilder,
+    sizes: Sizes,
+}
+
+impl Blocks {
+    /// Takes a block for each of so many `ranks`, and shows its bytes to `each`. It asks for each once,
+    /// since the program's `as_ref` need not give the same slice twice.
+    #[inline(always)]
+    fn fill<T: Pod>(
+        &mut self,
+        blocks: &[impl AsRef<[T]>],
+        ranks: usize,
+        mut each: impl FnMut(&[u8]),
+    ) -> Result<()> {
+        if blocks.len() != ranks {
+            let given = blocks.len();
+            return Err(error!(Argument, "{ranks} ranks need a block each, but there are {given}"));
+        }
+        for block in blocks {
+            let bytes = cast_slice(block.as_ref());
+            each(bytes);
+            self.view.push_run(Raw::of(bytes));
+            self.sizes.push(bytes.len());
+        }
+        Ok(())
     }
-    blocks.iter().for_each(|block| copy.extend_from_slice(cast_slice(block)));
-    send(raw(&copy).into())
 }
 
 /// Fails unless blocks of `sizes` are whole elements.
@@ -101,48 +125,79 @@ impl Team {
         send: impl Into<View>,
         sizes: &[usize],
     ) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        // SAFETY: the caller keeps `send` valid for reads.
+        unsafe { self.collect_into(call, send, sizes, &mut values) }.map(|()| values)
+    }
+
+    /// The same, in place of what `values` has. It keeps its memory, and is empty after an error.
+    ///
+    /// # Safety
+    /// `send` must be valid for reads during the call.
+    #[inline(always)]
+    unsafe fn collect_into<T: Pod>(
+        &self,
+        call: &Call<'_>,
+        send: impl Into<View>,
+        sizes: &[usize],
+        values: &mut Vec<T>,
+    ) -> Result<()> {
         const { assert!(size_of::<T>() > 0, "an element has at least one byte") };
-        let (mut values, bytes) = (Vec::<T>::new(), crate::collective::sum(sizes));
+        let bytes = crate::collective::sum(sizes);
+        values.clear();
         values
             .try_reserve_exact(bytes.div_ceil(size_of::<T>()))
             .map_err(|_| error!(Resource, "there is no memory for the {bytes} bytes of {call}"))?;
         self.declare(Element::of::<T>);
         let recv = Raw::new(values.as_mut_ptr().cast(), bytes);
-        // SAFETY: the caller vouches for `send`, and the new vector has room for `recv`.
+        // SAFETY: the caller vouches for `send`, and the vector has room for `recv`.
         unsafe { self.run_lent(call, &[send.into(), recv.into()]) }?;
         // Only now, so that the other ranks do not wait for this one in vain.
         check_whole::<T>(call, sizes)?;
         // SAFETY: a collective that succeeds has filled its receive buffer, as these have no block
         // that they leave alone. Any bytes are valid in a `Pod`.
         unsafe { values.set_len(bytes / size_of::<T>()) };
-        Ok(values)
+        Ok(())
     }
 
-    fn sizes_of<T>(&self, blocks: &[&[T]]) -> Result<Sizes> {
-        if blocks.len() != self.size() {
-            let (ranks, given) = (self.size(), blocks.len());
-            return Err(error!(Argument, "{ranks} ranks need a block each, but there are {given}"));
-        }
-        Ok(blocks.iter().map(|block| size_of_val(*block)).collect())
+    /// Fills the empty `values` with the block of `head`. If that follows, `call` brings it.
+    ///
+    /// # Safety
+    /// What `send` returns must be valid for reads during the call.
+    #[inline(always)]
+    unsafe fn collect_after<T: Pod>(
+        &self,
+        head: &Head,
+        call: &Call<'_>,
+        send: impl FnOnce() -> View,
+        values: &mut Vec<T>,
+    ) -> Result<()> {
+        let Some(block) = head.block() else {
+            // SAFETY: the caller keeps the view valid for reads.
+            return unsafe { self.collect_into(call, send(), &[head.size()], values) };
+        };
+        check_whole::<T>(call, &[block.len()])?;
+        values.extend(block.chunks_exact(size_of::<T>()).map(pod_read_unaligned::<T>));
+        Ok(())
     }
 
-    /// The root's `values`, on every other rank. The root gets an empty vector.
-    pub fn broadcast_vec<T: Pod>(&self, values: &[T], root: Rank) -> Result<Vec<T>> {
-        let is_root = self.rank() == root;
-        let send = if is_root { values } else { &[] };
-        let mut head = Head::of(send, size_of_val(send));
-        let first = Collective::Broadcast { root, bytes: size_of::<Head>() }.into();
+    /// Replaces every other rank's `values` with the root's. After an error, those are empty.
+    pub fn broadcast_vec<T: Pod>(&self, values: &mut Vec<T>, root: Rank) -> Result<()> {
+        let (mut head, of) = (Head::zeroed(), |bytes| Collective::Broadcast { root, bytes }.into());
         self.declare(Element::of::<T>);
-        if is_root {
-            self.run_whole(&first, bytes_of(&head), &mut [])?;
-            head.size = 0;
-        } else {
-            self.run_whole(&first, &[], bytes_of_mut(&mut head))?;
+        if self.rank() == root {
+            head.fill(cast_slice(values));
+            self.run_whole(&of(size_of::<Head>()), bytes_of(&head), &mut [])?;
+            if head.block().is_some() {
+                return Ok(());
+            }
+            self.declare(Element::of::<T>);
+            return self.run_whole(&of(head.size()), cast_slice(values), &mut []);
         }
-        let rest = &Collective::Broadcast { root, bytes: head.longest }.into();
-        // SAFETY: `values` is borrowed until this returns.
-        let collect = || unsafe { self.collect(rest, raw(send), &[head.size]) };
-        head.block(rest).unwrap_or_else(collect)
+        values.clear();
+        self.run_whole(&of(size_of::<Head>()), &[], bytes_of_mut(&mut head))?;
+        // SAFETY: there is nothing to send.
+        unsafe { self.collect_after(&head, &of(head.size()), View::empty, values) }
     }
 
     /// Every rank's `own` and their `sizes`, at the root. The others get none.
@@ -166,20 +221,26 @@ impl Team {
 
     /// This rank's one of the root's `blocks`. The others' are ignored.
     pub fn scatter_vec<T: Pod>(&self, blocks: &[impl AsRef<[T]>], root: Rank) -> Result<Vec<T>> {
-        let is_root = self.rank() == root;
-        let blocks = slices(if is_root { blocks } else { &[] });
-        let lens = if is_root { self.sizes_of(&blocks)? } else { Sizes::new() };
-        let longest = lens.iter().copied().max().unwrap_or(0);
-        let heads = SmallVec::<[_; 8]>::from_iter(blocks.iter().map(|it| Head::of(it, longest)));
+        let (mut sent, mut heads) = (Blocks::default(), SmallVec::<[Head; 8]>::new());
+        if self.rank() == root {
+            let mut follows = 0;
+            sent.fill(blocks, self.size(), |block| {
+                heads.push(Head::zeroed());
+                let head = heads.last_mut().expect("it has just been pushed");
+                head.fill(block);
+                follows |= head.word & FOLLOWS;
+            })?;
+            heads.iter_mut().for_each(|head| head.word |= follows);
+        }
         let mut head = Head::zeroed();
         let first = Collective::Scatter { root, bytes: size_of::<Head>() }.into();
         self.declare(Element::of::<T>);
         self.run_whole(&first, cast_slice(&heads), bytes_of_mut(&mut head))?;
-        let rest = &Collective::Scatterv { root, own: head.size, lens: &lens }.into();
-        head.block(rest).unwrap_or_else(|| {
-            // SAFETY: the view is valid until this closure returns.
-            joined(&blocks, &lens, |send| unsafe { self.collect(rest, send, &[head.size]) })
-        })
+        let rest = &Collective::Scatterv { root, own: head.size(), lens: &sent.sizes }.into();
+        let mut values = Vec::new();
+        // SAFETY: the blocks are borrowed until this returns, and their view is dropped before.
+        unsafe { self.collect_after(&head, rest, || sent.view.lend(), &mut values) }?;
+        Ok(values)
     }
 
     /// Each rank's block for this one, and their `sizes`.
@@ -188,17 +249,12 @@ impl Team {
         blocks: &[impl AsRef<[T]>],
         sizes: &mut Sizes,
     ) -> Result<Vec<T>> {
-        let blocks = slices(blocks);
-        let sent = self.sizes_of(&blocks)?;
+        let mut sent = Blocks::default();
+        sent.fill(blocks, self.size(), |_| ())?;
         let first = Collective::Alltoall { bytes: size_of::<usize>() }.into();
-        self.swap_sizes(&first, &sent, sizes, self.size())?;
-        let alltoall = &Collective::Alltoallv { send_lens: &sent, recv_lens: sizes }.into();
-        // SAFETY: the view is valid until this closure returns.
-        joined(&blocks, &sent, |send| unsafe { self.collect(alltoall, send, sizes) })
+        self.swap_sizes(&first, &sent.sizes, sizes, self.size())?;
+        let alltoall = &Collective::Alltoallv { send_lens: &sent.sizes, recv_lens: sizes }.into();
+        // SAFETY: the blocks are borrowed until this returns, and their view is dropped before.
+        unsafe { self.collect(alltoall, sent.view.lend(), sizes) }
     }
-}
-
-/// It asks each block once, since the program's `as_ref` need not give the same slice twice.
-fn slices<T>(blocks: &[impl AsRef<[T]>]) -> SmallVec<[&[T]; 8]> {
-    blocks.iter().map(AsRef::as_ref).collect()
 }

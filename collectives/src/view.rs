@@ -4,6 +4,8 @@
 
 use farside_transport::{Data, Raw};
 use smallvec::SmallVec;
+use std::ops::Deref;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 /// Pieces of memory that are read or written as one stream. Like a [`Data`], it borrows nothing.
@@ -13,8 +15,42 @@ pub struct View(Pieces);
 #[derive(Clone)]
 enum Pieces {
     One(Data),
-    /// Each with the offset at which it ends.
-    Many(Arc<[(Data, usize)]>),
+    Many(List),
+}
+
+/// Pieces, each with the offset at which it ends.
+enum List {
+    Shared(Arc<[(Data, usize)]>),
+    /// Those of a builder, which is left alone while this exists. See [`ViewBuilder::lend`].
+    Lent(NonNull<[(Data, usize)]>),
+}
+
+// SAFETY: either kind only gives shared access to its pieces, which are `Send` and `Sync`.
+unsafe impl Send for List where Data: Send + Sync {}
+// SAFETY: either kind only gives shared access to its pieces, which are `Sync`.
+unsafe impl Sync for List where Data: Sync {}
+
+impl Deref for List {
+    type Target = [(Data, usize)];
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Shared(all) => all,
+            // SAFETY: the caller of `lend` keeps the builder in place and unchanged while this exists.
+            Self::Lent(all) => unsafe { all.as_ref() },
+        }
+    }
+}
+
+/// A clone may outlive the builder, so it is never lent.
+impl Clone for List {
+    fn clone(&self) -> Self {
+        Self::Shared(match self {
+            Self::Shared(all) => all.clone(),
+            Self::Lent(_) => self[..].into(),
+        })
+    }
 }
 
 impl<D: Into<Data>> From<D> for View {
@@ -67,10 +103,24 @@ impl ViewBuilder {
     /// The view.
     #[inline]
     pub fn finish(&self) -> View {
+        self.view(|all| List::Shared(all.into()))
+    }
+
+    /// The same, with no allocation.
+    ///
+    /// # Safety
+    /// The builder must not move, change or end until the view has been dropped.
+    #[inline(always)]
+    pub(crate) unsafe fn lend(&self) -> View {
+        self.view(|all| List::Lent(all.into()))
+    }
+
+    #[inline(always)]
+    fn view(&self, list: impl FnOnce(&[(Data, usize)]) -> List) -> View {
         match &self.pieces[..] {
             [] => View::empty(),
             [(only, _)] => only.clone().into(),
-            all => View(Pieces::Many(all.into())),
+            all => View(Pieces::Many(list(all))),
         }
     }
 }
@@ -238,6 +288,16 @@ mod tests {
         // SAFETY: the test keeps the viewed bytes alive.
         unsafe { view.pack(0, Raw::of_mut(&mut out)) };
         out
+    }
+
+    #[test]
+    fn the_clone_of_a_lent_view_outlives_its_builder() {
+        let (bytes, mut builder) = ([1, 2, 3, 4], ViewBuilder::default());
+        [3, 0].into_iter().for_each(|offset| builder.push_run(Raw::of(&bytes).slice(offset, 1)));
+        // SAFETY: the lent view is dropped in this statement.
+        let clone = unsafe { builder.lend() }.clone();
+        builder.push_run(Raw::of(&bytes).slice(1, 2));
+        assert_eq!((packed(&clone), packed(&builder.finish())), (vec![4, 1], vec![4, 1, 2, 3]));
     }
 
     #[test]

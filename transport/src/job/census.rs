@@ -12,7 +12,7 @@ use bytemuck::{Pod, Zeroable};
 use std::os::unix::fs::MetadataExt;
 
 /// The version of everything that ranks send each other. Ranks of one job must agree on it.
-pub(crate) const WIRE_VERSION: u8 = 8;
+pub(crate) const WIRE_VERSION: u8 = 9;
 
 pub(super) const RECORD: &str = "rank";
 

@@ -32,7 +32,7 @@ pub fn the_everyday_collectives_are_methods(world: &Comm, lab: &Lab) -> Result<(
 
 pub fn blocks_of_any_sizes_arrive_in_rank_order(world: &Comm, lab: &Lab) -> Result<()> {
     let (me, size) = (lab.rank, lab.size);
-    for most in [1, 4, 7, 12, 14, 100, LONG / 4] {
+    for most in [1, 4, 5, 12, 14, 100, LONG / 4] {
         let (root, lens) =
             (lab.agree(size), Vec::from_iter((0..size * size).map(|_| lab.agree(most))));
         let between = |from, to| block(from, to, lens[from * size + to]);
@@ -48,16 +48,33 @@ pub fn blocks_of_any_sizes_arrive_in_rank_order(world: &Comm, lab: &Lab) -> Resu
         assert_eq!(world.gatherv(&mine[root], root)?, (me == root).then(|| due(root).0));
         assert_eq!(world.gatherv_with_lens(&mine[root], root)?, (me == root).then(|| due(root)));
         assert_eq!(world.scatterv(&mine, root)?, between(root, me));
-        let mut values = mine[0].clone();
+        let mut values = Vec::with_capacity(most);
+        values.extend(&mine[0]);
+        let memory = values.as_ptr();
         world.broadcast_vec(&mut values, root)?;
-        assert_eq!(values, between(root, 0));
+        assert_eq!((values.as_ptr(), values), (memory, between(root, 0)));
+    }
+    // Around the most bytes that travel with their size, in blocks that lie back to back.
+    for len in 23..=25 {
+        let bytes = Vec::from_iter((0..len * size).map(|index| index as u8));
+        let blocks = Vec::from_iter(bytes.chunks(len));
+        assert_eq!(world.scatterv(&blocks, 0)?, blocks[me]);
+        assert_eq!(world.alltoallv(&blocks)?, blocks[me].repeat(size));
+        let mut values = if me == 0 { blocks[0].to_vec() } else { Vec::new() };
+        world.broadcast_vec(&mut values, 0)?;
+        assert_eq!(values, blocks[0]);
     }
     assert_fails(world.alltoallv(&vec![[0u8]; size + 1]), ErrorKind::Argument, "a block each");
     assert_fails(world.gatherv(&[0u8], size), ErrorKind::Argument, "no root");
     if me == 0 {
         assert_eq!(world.allgatherv(&[1u8; 3])?.len(), 3 + 8 * (size - 1));
+        [3, 99].into_iter().try_for_each(|len| world.broadcast_vec(&mut vec![1u8; len], 0))?;
     } else {
         assert_fails(world.allgatherv(&[1u64]), ErrorKind::Mismatch, "no whole number of `u64`");
+        for mut values in [vec![7u64], vec![7; 20]] {
+            assert_fails(world.broadcast_vec(&mut values, 0), ErrorKind::Mismatch, "no whole");
+            assert!(values.is_empty());
+        }
     }
     Ok(())
 }
