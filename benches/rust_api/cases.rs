@@ -323,15 +323,15 @@ fn variable_sizes(on: Setting<'_>) -> Result<()> {
 
 /// The C side has a window from `MPI_Win_allocate`, in one passive epoch.
 fn one_sided(on: Setting<'_>) -> Result<()> {
-    const PART: usize = 1 << 17;
+    let part = on.len.max(1 << 17);
     let (Setting { world, len, next, .. }, [n, to, _]) = (on, on.ints());
     let ([send, mut recv], [c_send, mut c_recv]) = (on.buffers(1), on.buffers(1));
     let (s, r) = (c_send.as_ptr(), c_recv.as_mut_ptr());
     let (mut window, mut request, mut base): (Handle, Handle, usize) = Default::default();
-    mpi!(Win_allocate(8 * PART, 8, INFO_NULL, WORLD, &raw mut base, &raw mut window));
+    mpi!(Win_allocate(8 * part, 8, INFO_NULL, WORLD, &raw mut base, &raw mut window));
     mpi!(Win_lock_all(0, window));
-    let array = world.distributed_array::<u64>(PART * world.size())?;
-    let (first, part) = black_box((next * PART, PART));
+    let array = world.distributed_array::<u64>(part * world.size())?;
+    let (first, part) = black_box((next * part, part));
     let locate = |index: usize| ((black_box(index) / part) as i32, index % part);
     let flushed = |access: &dyn Fn(i32, usize)| {
         let (owner, at) = locate(first);

@@ -15,6 +15,8 @@ use farside::{Comm, Op, Result};
 use mpi::{BYTE, LIBRARY, WORLD};
 use std::time::{Duration, Instant};
 
+/// The elements of 8 bytes in a message, a block or a batch.
+const LENS: [usize; 5] = [1, 12, 100, 2000, 1 << 17];
 const SAMPLES: usize = 31;
 const SAMPLE_TIME: Duration = Duration::from_millis(2);
 
@@ -35,7 +37,7 @@ fn main() -> Result<()> {
         Result::<()>::Ok(())
     };
     farside::run_with(rank as usize, size as usize, allgather, |world| {
-        [1, 1 << 17].into_iter().try_for_each(|len| cases::run_all(world, len))?;
+        LENS.into_iter().try_for_each(|len| cases::run_all(world, len))?;
         gups(world)
     })?;
     mpi!(Finalize());
