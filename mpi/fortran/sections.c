@@ -41,27 +41,34 @@ static void *refuse(Sections *sections, const int *code) {
 /* ---- In place, by a datatype ------------------------------------------------------------------ */
 
 /* A committed type for the first `count` instances of `unit`, of which each run holds `each`. They
- * are some whole slices of the last dimension, then some of the one before, and so on. */
+ * are some whole slices of the last dimension, then some of the one before, and so on. Every call with
+ * a section pays for this, so it makes only the types that it needs: one for a whole row. */
 static MPI_Datatype first_instances(const Section *section, MPI_Count count, MPI_Datatype unit,
                                     MPI_Count each) {
-    MPI_Datatype slices[MAX_RANK + 1], parts[MAX_RANK + 1], all;
-    MPI_Count ones[MAX_RANK + 1], starts[MAX_RANK + 1], start = 0, runs = count / each;
-    int rank = section->rank;
-    PMPI_Type_contiguous_c(each, unit, slices);
-    for (int i = 0; i < rank; i++)
-        PMPI_Type_create_hvector_c(section->dimensions[i].extent, 1, section->dimensions[i].stride,
-                                   slices[i], slices + i + 1);
-    for (int part = 0, i = rank - 1; i >= 0; part++, i--) {
+    MPI_Datatype slices[MAX_RANK], parts[MAX_RANK + 1], all;
+    MPI_Count lengths[MAX_RANK + 1], starts[MAX_RANK + 1], start = 0, runs = count / each;
+    int rank = section->rank, made = 0;
+    slices[0] = unit;
+    for (int i = 0; i + 1 < rank; i++)
+        PMPI_Type_create_hvector_c(section->dimensions[i].extent, i ? 1 : each,
+                                   section->dimensions[i].stride, slices[i], slices + i + 1);
+    for (int i = rank - 1; i >= 0; i--) {
         MPI_Count runs_in_slice = packed_size(section, i) / section->run, whole = runs / runs_in_slice;
-        PMPI_Type_create_hvector_c(whole, 1, section->dimensions[i].stride, slices[i], parts + part);
-        ones[part] = 1, starts[part] = start;
+        if (!whole) continue;
+        PMPI_Type_create_hvector_c(whole, i ? 1 : each, section->dimensions[i].stride, slices[i],
+                                   parts + made);
+        lengths[made] = 1, starts[made++] = start;
         start += whole * section->dimensions[i].stride, runs %= runs_in_slice;
     }
-    PMPI_Type_contiguous_c(count % each, unit, parts + rank);
-    ones[rank] = 1, starts[rank] = start;
-    PMPI_Type_create_struct_c(rank + 1, ones, starts, parts, &all);
+    if (made == 1 && count % each == 0) {
+        all = parts[--made];
+    } else {
+        parts[made] = unit, lengths[made] = count % each, starts[made] = start;
+        PMPI_Type_create_struct_c(made + 1, lengths, starts, parts, &all);
+    }
     PMPI_Type_commit(&all);
-    for (int i = 0; i <= rank; i++) PMPI_Type_free(slices + i), PMPI_Type_free(parts + i);
+    while (made) PMPI_Type_free(parts + --made);
+    for (int i = 1; i < rank; i++) PMPI_Type_free(slices + i);
     return all;
 }
 
@@ -86,15 +93,30 @@ typedef struct Copy {
     _Alignas(16) char bytes[];
 } Copy;
 
-/* Copies the first `rank` dimensions from `place` on, and returns the end of what it took in `packed`. */
+/* Copies `count` runs, which lie so many bytes apart on each side. */
+__attribute__((always_inline)) static inline void copy_runs(char *into, ptrdiff_t into_stride, const char *from,
+                                                            ptrdiff_t from_stride, ptrdiff_t count, size_t run) {
+    for (ptrdiff_t i = 0; i < count; i++) memcpy(into + i * into_stride, from + i * from_stride, run);
+}
+
+/* Copies the first `rank` dimensions from `place` on, and returns the end of what it took in `packed`.
+ * There is at least one. */
 static char *move(const Section *section, int rank, char *place, char *packed, bool unpacks) {
-    if (!rank) {
-        memcpy(unpacks ? place : packed, unpacks ? packed : place, section->run);
-        return packed + section->run;
+    ptrdiff_t extent = section->dimensions[rank - 1].extent, stride = section->dimensions[rank - 1].stride;
+    if (rank > 1) {
+        for (ptrdiff_t i = 0; i < extent; i++) packed = move(section, rank - 1, place + i * stride, packed, unpacks);
+        return packed;
     }
-    for (ptrdiff_t i = 0; i < section->dimensions[rank - 1].extent; i++)
-        packed = move(section, rank - 1, place + i * section->dimensions[rank - 1].stride, packed, unpacks);
-    return packed;
+    char *into = unpacks ? place : packed, *from = unpacks ? packed : place;
+    ptrdiff_t run = section->run, into_stride = unpacks ? stride : run, from_stride = unpacks ? run : stride;
+    /* With a constant size, a copy is one load and one store. */
+    switch (run) {
+    case 4: copy_runs(into, into_stride, from, from_stride, extent, 4); break;
+    case 8: copy_runs(into, into_stride, from, from_stride, extent, 8); break;
+    case 16: copy_runs(into, into_stride, from, from_stride, extent, 16); break;
+    default: copy_runs(into, into_stride, from, from_stride, extent, run);
+    }
+    return packed + extent * run;
 }
 
 static void follow(int event, void *copies) {

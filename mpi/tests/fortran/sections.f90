@@ -16,6 +16,8 @@ program sections
   right = modulo(me + 1, ranks)
   from = reshape([(i, i = 1, size(from))], shape(from))
   call every_count
+  call blocking_messages
+  call every_run
   call straddling_types
   call records
   call components
@@ -48,6 +50,37 @@ contains
     end do
   end subroutine
 
+  subroutine blocking_messages
+    type(MPI_Status) :: status
+    type(MPI_Message) :: message
+    integer :: count
+    call clear
+    call MPI_Isend(from(2, :3, 2), 3, MPI_INTEGER, right, 0, world, requests(1))
+    call MPI_Isend(from(3, :, 3), 5, MPI_INTEGER, right, 1, world, requests(2))
+    call MPI_Recv(into(1, :, 1), 5, MPI_INTEGER, left, 0, world, status)
+    call MPI_Get_count(status, MPI_INTEGER, count)
+    call MPI_Mprobe(left, 1, world, message, status)
+    call MPI_Mrecv(into(2, :, 1), 5, MPI_INTEGER, message, status)
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    into(3, :, 1) = me + 1
+    call MPI_Sendrecv_replace(into(3, :, 1), 5, MPI_INTEGER, right, 0, left, 0, world, status)
+    expected(1, :3, 1) = from(2, :3, 2)
+    expected(2, :, 1) = from(3, :, 3)
+    expected(3, :, 1) = left + 1
+    call check(count == 3 .and. all(into == expected), 'a short, a matched and a replacing receive')
+  end subroutine
+
+  ! A collective works on a copy, which is made run by run.
+  subroutine every_run
+    integer :: run
+    do run = 1, 5
+      call clear
+      call MPI_Allreduce(from(2:run + 1, 5:1:-2, 2:3), into(:run, ::2, ::3), 6 * run, MPI_INTEGER, MPI_SUM, world)
+      expected(:run, ::2, ::3) = ranks * from(2:run + 1, 5:1:-2, 2:3)
+      call check(all(into == expected), 'a blocking collective')
+    end do
+  end subroutine
+
   ! A derived type counts in the section's own elements.
   subroutine straddling_types
     type(MPI_Datatype) :: every_other
@@ -59,6 +92,10 @@ contains
     call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
     expected(1, ::2, 1) = from(2, ::2, 2)
     call check(all(into == expected), 'a derived type')
+    into = 0
+    call MPI_Sendrecv(from(2, :, 2), 1, every_other, right, 0, into(1, :, 1), 1, every_other, left, 0, world, &
+                      MPI_STATUS_IGNORE)
+    call check(all(into == expected), 'a derived type in a blocking call')
     call MPI_Type_free(every_other)
   end subroutine
 

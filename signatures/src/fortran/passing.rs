@@ -138,8 +138,7 @@ impl Passing {
         }
         let copy = if direction == Direction::In { "COPY_IN" } else { "COPY_IN_AND_OUT" };
         let way = match Gaps::of(procedure) {
-            Gaps::Copied => copy,
-            Gaps::Described if procedure.has(|it| it.name == "request") => copy,
+            Gaps::Copied | Gaps::DescribedOrCopied => copy,
             Gaps::Described | Gaps::Refused => "NO_COPY",
             Gaps::Ignored => "FIRST_ELEMENT",
         };
@@ -230,12 +229,13 @@ fn if_found(procedure: &Procedure) -> &'static str {
 }
 
 /// What a call does with an array section that has gaps.
-#[derive(PartialEq)]
 enum Gaps {
     /// It works on a copy, until it returns or its request completes.
     Copied,
-    /// It works in place, with a datatype that skips the gaps. Failing that, a request works on a copy.
+    /// It works in place, with a datatype that skips the gaps.
     Described,
+    /// The same where there is such a datatype. Otherwise it works on a copy.
+    DescribedOrCopied,
     /// The memory is used where it is, as one run.
     Refused,
     /// Only the first element counts.
@@ -251,8 +251,9 @@ impl Gaps {
             Self::Ignored
         } else if procedure.call.is_collective {
             Self::Copied
-        } else if is_named(&["_begin"]) || procedure.has(|it| matches!(it.name, "request" | "win"))
-        {
+        } else if procedure.has(|it| matches!(it.name, "request" | "dest" | "source" | "message")) {
+            Self::DescribedOrCopied
+        } else if is_named(&["_begin"]) || procedure.has(|it| it.name == "win") {
             Self::Described
         } else {
             Self::Copied
@@ -262,12 +263,14 @@ impl Gaps {
 
 /// Whether a call needs a buffer's own address, and so cannot be given the compiler's copy.
 pub fn keeps_address(procedure: &Procedure) -> bool {
-    Gaps::of(procedure) != Gaps::Copied || procedure.has(|it| it.name == "request")
+    !matches!(Gaps::of(procedure), Gaps::Copied | Gaps::DescribedOrCopied)
+        || procedure.has(|it| it.name == "request")
 }
 
 /// The names of the two parameters after a buffer, if they are to describe its section.
 fn count_and_type(procedure: &Procedure, buffer: &str) -> Option<[&'static str; 2]> {
-    let is_described = procedure.binding == Binding::F08 && Gaps::of(procedure) == Gaps::Described;
+    let is_described = procedure.binding == Binding::F08
+        && matches!(Gaps::of(procedure), Gaps::Described | Gaps::DescribedOrCopied);
     let mut triples = procedure.call.parameters.windows(3).filter(|_| is_described);
     let triple = triples.find(|it| it[0].name == buffer && it[0].kind == Kind::Buffer)?;
     Some([triple[1].name, triple[2].name])
