@@ -30,7 +30,7 @@ fn with_lens<T>(run: impl FnOnce(&mut Sizes) -> Result<Vec<T>>) -> Result<(Vec<T
 /// ```
 impl Comm {
     /// Replaces every other rank's `values` with those of `root`, in the memory that the vector has if
-    /// that is enough. If the call fails on such a rank, its vector is empty.
+    /// that is enough. If the call fails, a vector is as it was, or empty.
     pub fn broadcast_vec<T: Pod>(&self, values: &mut Vec<T>, root: Rank) -> Result<()> {
         self.team().broadcast_vec(values, root)
     }

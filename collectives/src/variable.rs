@@ -78,7 +78,7 @@ impl Blocks {
         for block in blocks {
             let bytes = cast_slice(block.as_ref());
             each(bytes);
-            self.view.push_run(Raw::of(bytes));
+            self.view.push_apart(Raw::of(bytes).into());
             self.sizes.push(bytes.len());
         }
         Ok(())
@@ -126,14 +126,14 @@ impl Team {
         sizes: &[usize],
     ) -> Result<Vec<T>> {
         let mut values = Vec::new();
-        // SAFETY: the caller keeps `send` valid for reads.
+        // SAFETY: the caller keeps `send` valid for reads, and a new vector has no memory yet.
         unsafe { self.collect_into(call, send, sizes, &mut values) }.map(|()| values)
     }
 
     /// The same, in place of what `values` has. It keeps its memory, and is empty after an error.
     ///
     /// # Safety
-    /// `send` must be valid for reads during the call.
+    /// `send` must be valid for reads during the call, and apart from the memory of `values`.
     #[inline(always)]
     unsafe fn collect_into<T: Pod>(
         &self,
@@ -150,7 +150,7 @@ impl Team {
             .map_err(|_| error!(Resource, "there is no memory for the {bytes} bytes of {call}"))?;
         self.declare(Element::of::<T>);
         let recv = Raw::new(values.as_mut_ptr().cast(), bytes);
-        // SAFETY: the caller vouches for `send`, and the vector has room for `recv`.
+        // SAFETY: the caller keeps `send` readable and apart from the vector, which has room for `recv`.
         unsafe { self.run_lent(call, &[send.into(), recv.into()]) }?;
         // Only now, so that the other ranks do not wait for this one in vain.
         check_whole::<T>(call, sizes)?;
@@ -163,7 +163,8 @@ impl Team {
     /// Fills the empty `values` with the block of `head`. If that follows, `call` brings it.
     ///
     /// # Safety
-    /// What `send` returns must be valid for reads during the call.
+    /// What `send` returns must be valid for reads during the call, and apart from the memory of
+    /// `values`.
     #[inline(always)]
     unsafe fn collect_after<T: Pod>(
         &self,
@@ -173,7 +174,7 @@ impl Team {
         values: &mut Vec<T>,
     ) -> Result<()> {
         let Some(block) = head.block() else {
-            // SAFETY: the caller keeps the view valid for reads.
+            // SAFETY: the caller keeps the view valid for reads, and apart from `values`.
             return unsafe { self.collect_into(call, send(), &[head.size()], values) };
         };
         check_whole::<T>(call, &[block.len()])?;
@@ -181,7 +182,7 @@ impl Team {
         Ok(())
     }
 
-    /// Replaces every other rank's `values` with the root's. After an error, those are empty.
+    /// Replaces every other rank's `values` with the root's. An error leaves those as they were, or empty.
     pub fn broadcast_vec<T: Pod>(&self, values: &mut Vec<T>, root: Rank) -> Result<()> {
         let (mut head, of) = (Head::zeroed(), |bytes| Collective::Broadcast { root, bytes }.into());
         self.declare(Element::of::<T>);
@@ -194,8 +195,8 @@ impl Team {
             self.declare(Element::of::<T>);
             return self.run_whole(&of(head.size()), cast_slice(values), &mut []);
         }
-        values.clear();
         self.run_whole(&of(size_of::<Head>()), &[], bytes_of_mut(&mut head))?;
+        values.clear();
         // SAFETY: there is nothing to send.
         unsafe { self.collect_after(&head, &of(head.size()), View::empty, values) }
     }
@@ -238,7 +239,8 @@ impl Team {
         self.run_whole(&first, cast_slice(&heads), bytes_of_mut(&mut head))?;
         let rest = &Collective::Scatterv { root, own: head.size(), lens: &sent.sizes }.into();
         let mut values = Vec::new();
-        // SAFETY: the blocks are borrowed until this returns, and their view is dropped before.
+        // SAFETY: the blocks are borrowed until this returns, and the vector is new. `sent` stays in
+        // place and unchanged until the call has dropped its view.
         unsafe { self.collect_after(&head, rest, || sent.view.lend(), &mut values) }?;
         Ok(values)
     }
@@ -254,7 +256,8 @@ impl Team {
         let first = Collective::Alltoall { bytes: size_of::<usize>() }.into();
         self.swap_sizes(&first, &sent.sizes, sizes, self.size())?;
         let alltoall = &Collective::Alltoallv { send_lens: &sent.sizes, recv_lens: sizes }.into();
-        // SAFETY: the blocks are borrowed until this returns, and their view is dropped before.
+        // SAFETY: the blocks are borrowed until this returns, and the vector is new. `sent` stays in
+        // place and unchanged until the call has dropped its view.
         unsafe { self.collect(alltoall, sent.view.lend(), sizes) }
     }
 }

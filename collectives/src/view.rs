@@ -1,6 +1,6 @@
 //! A buffer as a schedule sees it: one stream of packed bytes, wherever they lie.
 //!
-//! Invariant: of several pieces none is empty, and no two that follow each other are one run.
+//! Invariant: of several pieces none is empty.
 
 use farside_transport::{Data, Raw};
 use smallvec::SmallVec;
@@ -68,20 +68,25 @@ pub struct ViewBuilder {
 }
 
 impl ViewBuilder {
-    /// Adds a piece at the end.
+    /// Adds a piece at the end. A run that continues the last one is joined to it.
     #[inline]
     pub fn push(&mut self, piece: Data) {
         match piece.into_contiguous() {
             Ok(run) => self.push_run(run),
-            Err(piece) if piece.size() == 0 => {}
-            Err(piece) => {
-                let end = self.size().saturating_add(piece.size());
-                self.pieces.push((piece, end));
-            }
+            Err(piece) => self.push_apart(piece),
         }
     }
 
-    /// The same for one with no gaps.
+    /// Adds a piece that is never joined. One slice's pointer must not be used to read the next slice.
+    #[inline(always)]
+    pub(crate) fn push_apart(&mut self, piece: Data) {
+        if piece.size() > 0 {
+            let end = self.size().saturating_add(piece.size());
+            self.pieces.push((piece, end));
+        }
+    }
+
+    /// As [`push`](Self::push), for a piece with no gaps.
     #[inline(always)]
     pub fn push_run(&mut self, next: Raw) {
         let end = self.size().saturating_add(next.len());
@@ -234,7 +239,11 @@ impl View {
     pub(crate) fn part(&self, offset: usize, len: usize) -> Self {
         match self.single() {
             Some(data) => data.part(offset, len).into(),
-            None => self.pieces(offset, len).collect(),
+            None => {
+                let mut part = ViewBuilder::default();
+                self.pieces(offset, len).for_each(|piece| part.push_apart(piece));
+                part.finish()
+            }
         }
     }
 
@@ -288,6 +297,14 @@ mod tests {
         // SAFETY: the test keeps the viewed bytes alive.
         unsafe { view.pack(0, Raw::of_mut(&mut out)) };
         out
+    }
+
+    #[test]
+    fn slices_that_touch_stay_apart() {
+        let (bytes, mut builder) = ([1, 2, 3, 4], ViewBuilder::default());
+        bytes.chunks(2).for_each(|slice| builder.push_apart(Raw::of(slice).into()));
+        let middle = builder.finish().part(1, 2);
+        assert_eq!((packed(&middle), middle.single().is_some()), (vec![2, 3], false));
     }
 
     #[test]

@@ -66,6 +66,9 @@ pub fn blocks_of_any_sizes_arrive_in_rank_order(world: &Comm, lab: &Lab) -> Resu
     }
     assert_fails(world.alltoallv(&vec![[0u8]; size + 1]), ErrorKind::Argument, "a block each");
     assert_fails(world.gatherv(&[0u8], size), ErrorKind::Argument, "no root");
+    let mut kept = vec![7];
+    assert_fails(world.broadcast_vec(&mut kept, size), ErrorKind::Argument, "no root");
+    assert_eq!(kept, [7]);
     if me == 0 {
         assert_eq!(world.allgatherv(&[1u8; 3])?.len(), 3 + 8 * (size - 1));
         [3, 99].into_iter().try_for_each(|len| world.broadcast_vec(&mut vec![1u8; len], 0))?;
