@@ -91,6 +91,8 @@ fn sent_by(Choice { device, port, .. }: &Choice) -> u64 {
             carried.unwrap()(number.parse().unwrap())
         };
     }
+    // The kernel repeats a reading for about 10 ms, and a whole transfer may take less.
+    std::thread::sleep(Duration::from_millis(30));
     let read = |counter| {
         std::fs::read_to_string(format!("/sys/class/infiniband/{device}/ports/{port}/{counter}"))
     };
