@@ -9,37 +9,26 @@
 module c_functions
     use, intrinsic :: iso_c_binding
     implicit none
+    abstract interface
+        type(c_ptr) function from_integer(handle) bind(c)
+            import
+            integer(c_int), value :: handle
+        end function
+        subroutine start_message(buffer, count, datatype, peer, tag, comm, request) bind(c)
+            import
+            real(c_double) :: buffer(*)
+            integer(c_int), value :: count, peer, tag
+            type(c_ptr), value :: datatype, comm
+            type(c_ptr) :: request
+        end subroutine
+    end interface
+    procedure(from_integer), bind(c, name="MPI_Comm_fromint") :: c_comm
+    procedure(from_integer), bind(c, name="MPI_Type_fromint") :: c_type
+    procedure(from_integer), bind(c, name="MPI_Op_fromint") :: c_op
+    procedure(from_integer), bind(c, name="MPI_Win_fromint") :: c_win
+    procedure(start_message), bind(c, name="MPI_Isend") :: c_isend
+    procedure(start_message), bind(c, name="MPI_Irecv") :: c_irecv
     interface
-        type(c_ptr) function c_comm(handle) bind(c, name="MPI_Comm_fromint")
-            import
-            integer(c_int), value :: handle
-        end function
-        type(c_ptr) function c_type(handle) bind(c, name="MPI_Type_fromint")
-            import
-            integer(c_int), value :: handle
-        end function
-        type(c_ptr) function c_op(handle) bind(c, name="MPI_Op_fromint")
-            import
-            integer(c_int), value :: handle
-        end function
-        type(c_ptr) function c_win(handle) bind(c, name="MPI_Win_fromint")
-            import
-            integer(c_int), value :: handle
-        end function
-        subroutine c_isend(from, count, datatype, peer, tag, comm, request) bind(c, name="MPI_Isend")
-            import
-            real(c_double) :: from(*)
-            integer(c_int), value :: count, peer, tag
-            type(c_ptr), value :: datatype, comm
-            type(c_ptr) :: request
-        end subroutine
-        subroutine c_irecv(into, count, datatype, peer, tag, comm, request) bind(c, name="MPI_Irecv")
-            import
-            real(c_double) :: into(*)
-            integer(c_int), value :: count, peer, tag
-            type(c_ptr), value :: datatype, comm
-            type(c_ptr) :: request
-        end subroutine
         subroutine c_waitall(count, requests, statuses) bind(c, name="MPI_Waitall")
             import
             integer(c_int), value :: count

@@ -95,8 +95,8 @@ impl ViewBuilder {
             && run.ptr().wrapping_add(run.len()) == next.ptr()
         {
             (*last, *last_end) = (Raw::new(run.ptr(), run.len() + next.len()).into(), end);
-        } else if !next.is_empty() {
-            self.pieces.push((next.into(), end));
+        } else {
+            self.push_apart(next.into());
         }
     }
 
